@@ -1,0 +1,137 @@
+// Package observe is how a component tells its operator what is going on:
+// named counters, and a log that says once when something breaks and once when
+// it heals.
+package observe
+
+import (
+	"log/slog"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Reporter belongs to one component. Nothing given to it may quote an event
+// or a credential. It is safe for concurrent use.
+type Reporter struct {
+	Log *slog.Logger
+
+	mu       sync.Mutex
+	counters map[string]*atomic.Int64
+	troubles map[string]string
+	notices  map[string]*notice
+	last     Failure
+}
+
+// A Failure is something that went wrong, and when.
+type Failure struct {
+	Text string    `json:"text"`
+	Time time.Time `json:"time"`
+}
+
+type notice struct {
+	logged time.Time
+	muted  int
+}
+
+// noticeInterval is how long a repeated warning stays out of the log.
+const noticeInterval = time.Minute
+
+// New returns a Reporter that writes to log.
+func New(log *slog.Logger) *Reporter {
+	return &Reporter{
+		Log:      log,
+		counters: map[string]*atomic.Int64{},
+		troubles: map[string]string{},
+		notices:  map[string]*notice{},
+	}
+}
+
+// Discard returns a Reporter that counts but logs nothing.
+func Discard() *Reporter { return New(slog.New(slog.DiscardHandler)) }
+
+// Counter returns the counter with this snake_case name, which comes from the
+// code and never from data. Keep the result when counting on a hot path.
+func (r *Reporter) Counter(name string) *atomic.Int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c := r.counters[name]
+	if c == nil {
+		c = new(atomic.Int64)
+		r.counters[name] = c
+	}
+	return c
+}
+
+// Counts returns every counter's value.
+func (r *Reporter) Counts() map[string]int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	counts := make(map[string]int64, len(r.counters))
+	for name, c := range r.counters {
+		counts[name] = c.Load()
+	}
+	return counts
+}
+
+// Broken reports a lasting fault of subject, such as a destination or a disk.
+// Only the first call is logged, until Healed.
+func (r *Reporter) Broken(subject string, cause error, remedy string) {
+	r.mu.Lock()
+	_, known := r.troubles[subject]
+	r.troubles[subject] = cause.Error()
+	r.last = Failure{subject + ": " + cause.Error(), time.Now()}
+	r.mu.Unlock()
+	if !known {
+		r.Log.Warn(subject+" is failing", "cause", cause.Error(), "remedy", remedy)
+	}
+}
+
+// Healed ends a fault reported with Broken. Without one it does nothing.
+func (r *Reporter) Healed(subject string) {
+	r.mu.Lock()
+	_, known := r.troubles[subject]
+	delete(r.troubles, subject)
+	r.mu.Unlock()
+	if known {
+		r.Log.Info(subject + " works again")
+	}
+}
+
+// Warn logs a passing fault, such as a peer that sent garbage. The same
+// message, which must be a constant, is logged at most once a minute.
+func (r *Reporter) Warn(message string, attrs ...any) {
+	r.mu.Lock()
+	n := r.notices[message]
+	if n == nil {
+		n = new(notice)
+		r.notices[message] = n
+	}
+	now := time.Now()
+	r.last = Failure{message, now}
+	if now.Sub(n.logged) < noticeInterval {
+		n.muted++
+		r.mu.Unlock()
+		return
+	}
+	if n.muted > 0 {
+		attrs = append(attrs, "repeats", n.muted)
+	}
+	*n = notice{logged: now}
+	r.mu.Unlock()
+	r.Log.Warn(message, attrs...)
+}
+
+// Troubles returns the cause of each fault that has not healed, by subject.
+func (r *Reporter) Troubles() map[string]string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.troubles)
+}
+
+// LastFailure returns the latest fault, healed or not.
+func (r *Reporter) LastFailure() Failure {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.last
+}
