@@ -1,0 +1,316 @@
+package event
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/klauspost/compress/s2"
+)
+
+func parsed(t testing.TB, b *Batch, text string) Event {
+	t.Helper()
+	e := b.Add(NewID())
+	if !e.ParseJSON(b.PutString(text)) {
+		t.Fatalf("cannot parse %s", text)
+	}
+	return e
+}
+
+func TestJSONKeepsTypesOrderAndDigits(t *testing.T) {
+	for in, want := range map[string]string{
+		`{"order":1234567890123456789,"span":18446744073709551615,"f":1.50E+3}`: "", // E1
+		`{"z":null,"a":[1,{"b":true}],"":""}`:                                   "",
+		`{}`:                                                                    "",
+		`{"zone":"a","n":1,"zone":"b"}`:                                         `{"zone":"b","n":1}`, // E2
+		`{"o":{"k":1,"\u006b":[{"a":1,"a":2}]}}`:                                `{"o":{"k":[{"a":2}]}}`,
+		" {\"a\" : [ 1 ,\n\"x y\" ] }\r":                                        `{"a":[1,"x y"]}`,
+		`{"a\"\n":"\ud83d\ude00\/\ud800x"}`:                                     `{"a\"\n":"😀/�x"}`,
+		"{\"m\":\"caf\xe9 open\",\"l\":[\"\xe9\"],\"\xe9\":1,\"\xea\":2}":       `{"m":"caf� open","l":["�"],"�":2}`, // E4
+	} {
+		if want == "" {
+			want = in
+		}
+		if got := parsed(t, NewBatch(), in).String(); got != want {
+			t.Errorf("%s\n got %s\nwant %s", in, got, want)
+		}
+	}
+}
+
+func TestNestingLimit(t *testing.T) {
+	nest := func(n int) string { return `{"a":` + strings.Repeat("[", n-1) + strings.Repeat("]", n-1) + "}" }
+	b := NewBatch()
+	deepest := parsed(t, b, nest(MaxDepth))
+	if e := b.Add(ID{}); e.ParseJSON(b.PutString(nest(MaxDepth+1))) || len(e.Fields()) != 0 {
+		t.Error("JSON past the limit was parsed")
+	}
+	v, _ := NewRef("a").Value(deepest)
+	e := parsed(t, b, `{"o":{}}`)
+	if NewRef("o.x").Set(e, v); !b.Valid() {
+		t.Errorf("Set nested past the limit: %s", e)
+	}
+}
+
+func agreeWithReference(t *testing.T, b *Batch, text []byte) {
+	decode := func(text []byte) (object map[string]any) {
+		dec := json.NewDecoder(bytes.NewReader(text))
+		if dec.UseNumber(); !json.Valid(text) || dec.Decode(&object) != nil {
+			return nil
+		}
+		return object
+	}
+	text = bytes.ToValidUTF8(text, []byte("?"))
+	e, want := b.Add(ID{}), decode(text)
+	if ok := e.ParseJSON(b.Put(String, text)); ok != (want != nil) && bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= MaxDepth {
+		t.Fatalf("%q: parsed is %v", text, ok)
+	} else if ok && !reflect.DeepEqual(decode(e.AppendJSON(nil)), want) {
+		t.Fatalf("%q became %s", text, e)
+	}
+}
+
+func randomJSON(r *rand.Rand, depth int) string {
+	pick := func(from ...string) string { return from[r.IntN(len(from))] }
+	text := func() string {
+		return `"` + pick("a", "b", "", "é", `\u0061`, `\n\"`, `\ud83d\ude00`, `\udc00`, "long plain ! text # here") + `"`
+	}
+	var parts []string
+	switch kind := r.IntN(5); {
+	case depth == 0 || kind == 0 && depth < 4:
+		for range r.IntN(5) {
+			parts = append(parts, text()+pick(":", " : ")+randomJSON(r, depth+1))
+		}
+		return "{" + strings.Join(parts, pick(",", ",\n")) + "}"
+	case kind == 1 && depth < 4:
+		for range r.IntN(4) {
+			parts = append(parts, randomJSON(r, depth+1))
+		}
+		return "[" + strings.Join(parts, pick(",", " ,")) + "]"
+	case kind == 2:
+		return text()
+	}
+	return pick("0", "-12.5e-3", "true", "false", "null", "18446744073709551616")
+}
+
+func TestJSONAgreesWithReference(t *testing.T) {
+	r, b := rand.New(rand.NewPCG(1, 2)), NewBatch()
+	for range 20000 {
+		text := []byte(randomJSON(r, 0))
+		if r.IntN(2) == 0 {
+			const noise = "{}[],:\"\\0e.-+ \x01u"
+			text[r.IntN(len(text))] = noise[r.IntN(len(noise))]
+		}
+		agreeWithReference(t, b, text)
+	}
+	if !b.Valid() {
+		t.Error("the parser made an invalid value")
+	}
+}
+
+func TestQuotingEveryByteInEveryPlace(t *testing.T) {
+	for c := range 256 {
+		for at := range 19 {
+			text := bytes.Repeat([]byte("!"), 19)
+			text[at] = byte(c)
+			var got string
+			if err := json.Unmarshal(AppendQuoted(nil, text), &got); err != nil || got != strings.ToValidUTF8(string(text), "�") {
+				t.Fatalf("%q became %q: %v", text, got, err)
+			}
+		}
+	}
+}
+
+func FuzzJSON(f *testing.F) {
+	f.Add([]byte(`{"a":[1,{"b":"\u00e9"}],"a":-0.1e2}`))
+	f.Fuzz(func(t *testing.T, text []byte) { agreeWithReference(t, NewBatch(), text) })
+}
+
+func TestRef(t *testing.T) {
+	const in = `{"a.b":1,"a":{"b":2,"c":{"d":"x\n"},"e.f":3},"message":"m","@v":4,"v":5}`
+	for _, c := range []struct{ ref, get, set, deleted string }{
+		{"a.b", "1", `"a.b":"N"`, `{"a":{"b":2`},
+		{"a.c.d", "x\n", `"c":{"d":"N"}`, `"c":{}`},
+		{"@a.e.f", "3", `"e.f":"N"}`, `"x\n"}},`},
+		{"@message", "m", `"message":"N"`, `3},"@v"`},
+		{"@v", "4", `"@v":"N","v":5`, `"m","v":5`},
+		{"a.c.new", "", `{"d":"x\n","new":"N"}`, in},
+		{"v.new", "", `5,"v.new":"N"}`, in},
+		{"@new", "", `5,"new":"N"}`, in},
+		{"@timestamp", "", `5,"@timestamp":"N"}`, in},
+	} {
+		b, ref := NewBatch(), NewRef(c.ref)
+		set, deleted := parsed(t, b, in), parsed(t, b, in)
+		if _, got, ok := ref.Get(set); string(got) != c.get || ok != (c.get != "") {
+			t.Errorf("%s is %q, want %q", c.ref, got, c.get)
+		}
+		if ref.Set(set, b.PutString("N")); !strings.Contains(set.String(), c.set) {
+			t.Errorf("setting %s gave %s", c.ref, set)
+		}
+		if ref.Delete(deleted); !strings.Contains(deleted.String(), c.deleted) {
+			t.Errorf("deleting %s gave %s", c.ref, deleted)
+		}
+	}
+}
+
+func TestTag(t *testing.T) {
+	for in, want := range map[string]string{
+		`{}`: `["t"]`, `{"tags":[]}`: `["t"]`, `{"tags":["a"]}`: `["a","t"]`, `{"tags":["t"]}`: `["t"]`, `{"tags":"a"}`: `["a","t"]`,
+	} {
+		e := parsed(t, NewBatch(), in)
+		if e.Tag("t"); string(e.Text(Tags)) != want {
+			t.Errorf("%s became %s", in, e)
+		}
+	}
+}
+
+func dump(b *Batch) (lines []string) {
+	for _, e := range b.All() {
+		lines = append(lines, e.ID().String()+e.String())
+	}
+	return lines
+}
+
+func TestEditsSurviveCopyingAndEncoding(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	for range 200 {
+		b := NewBatch()
+		var ids Minter
+		for range r.IntN(30) {
+			if e := parsed(t, b, randomJSON(r, 0)); r.IntN(4) > 0 {
+				e.SetID(ids.Next())
+			}
+		}
+		b.Keep(func(e Event) bool {
+			e.Set(Source, b.Const(Message))
+			e.SetKey(b.KeyOf(fmt.Append(nil, r.IntN(100))), b.PutString(strings.Repeat("x", r.IntN(400))))
+			e.Delete(NameOf("a"))
+			return r.IntN(5) > 0
+		})
+		decoded, err := Decode(b.Encode())
+		if err != nil {
+			t.Fatal(err)
+		}
+		copied := NewBatch()
+		for _, e := range b.All() {
+			copied.AddCopy(e)
+		}
+		for _, other := range []*Batch{decoded, copied, b.Clone()} {
+			if !reflect.DeepEqual(dump(other), dump(b)) {
+				t.Fatalf("got %v, want %v", dump(other), dump(b))
+			}
+			other.Release()
+		}
+		b.Release()
+	}
+}
+
+func TestRecordHoldsNothingThatWasRemoved(t *testing.T) {
+	b := NewBatch()
+	e := parsed(t, b, `{"hunter2key":1,"password":"hunter2","user":"ann"}`)
+	e.Delete(NameOf("hunter2key"))
+	e.Set(NameOf("password"), b.PutString("hidden"))
+	_, packed, _ := openEnvelope(b.Encode())
+	if body, err := s2.Decode(nil, packed); err != nil || bytes.Contains(body, []byte("hunter2")) || !bytes.Contains(body, []byte("ann")) {
+		t.Errorf("body is %q, %v", body, err)
+	}
+}
+
+func TestNewerRecordIsToldApart(t *testing.T) {
+	record := NewBatch().Encode()
+	record[1]++
+	if _, err := Decode(record); !errors.Is(err, ErrVersion) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	b := NewBatch()
+	parsed(f, b, `{"a":"text","b":[1]}`)
+	parsed(f, b, `{"b":null}`)
+	_, packed, _ := openEnvelope(b.Encode())
+	body, _ := s2.Decode(nil, packed)
+	f.Add(b.Encode(), 2)
+	f.Add(body, 2)
+	f.Fuzz(func(t *testing.T, data []byte, count int) {
+		_, _ = Decode(data)
+		b := NewBatch()
+		defer b.Release()
+		if b.Put(String, data); count < 0 || count > len(data) || b.unpack(count) != nil || !b.Valid() {
+			return
+		}
+		for _, e := range b.All() {
+			if !json.Valid(e.AppendJSON(nil)) {
+				t.Fatalf("decoded to %s", e)
+			}
+		}
+	})
+}
+
+func TestForkedIDsAreStableAndDistinct(t *testing.T) {
+	b, id := NewBatch(), ID{1, 2}
+	for _, id := range []ID{id, id.Plus(1), {2, 2}} {
+		b.Add(id)
+	}
+	b.Fork("left")
+	seen := map[ID]bool{id: true, id.Derive("right"): true, id.Derive("left").Derive("right"): true, id.Derive("right").Derive("left"): true}
+	for _, e := range b.All() {
+		seen[e.ID()] = true
+	}
+	if len(seen) != 7 || b.At(1).ID() != id.Plus(1).Derive("left") {
+		t.Errorf("ids: %v", seen)
+	}
+	if back, ok := ParseID(id.Append(nil)); !ok || back != id {
+		t.Errorf("%v came back as %v", id, back)
+	}
+}
+
+const benchLine = `{"ts":"2025-03-01T12:00:00.000123Z","level":"info","service":"billing","host":"host-03","msg":"cache miss, loading from the primary database","path":"/api/v1/users/123","status":200,"ctx":{"a":[1,2]}}`
+
+func TestNothingIsAllocatedPerEvent(t *testing.T) {
+	b, out := NewBatch(), make([]byte, 0, 1024)
+	allocs := testing.AllocsPerRun(10, func() {
+		b.Reset()
+		for range 100 {
+			e := b.Add(ID{})
+			e.ParseJSON(b.PutString(benchLine))
+			e.Set(Source, b.Const(Message))
+			e.AppendJSON(out)
+		}
+	})
+	if allocs != 0 {
+		t.Errorf("%v allocations for 100 events", allocs)
+	}
+}
+
+func BenchmarkBatch(bench *testing.B) {
+	b := NewBatch()
+	fill := func() {
+		b.Reset()
+		for i := range 1000 {
+			b.Add(ID{1, uint64(i)}).ParseJSON(b.PutString(benchLine))
+		}
+	}
+	fill()
+	record := b.Encode()
+	var out []byte
+	for name, step := range map[string]func(){
+		"parse":  fill,
+		"encode": func() { b.Encode() },
+		"decode": func() { d, _ := Decode(record); d.Release() },
+		"json": func() {
+			for _, e := range b.All() {
+				out = e.AppendJSON(out[:0])
+			}
+		},
+	} {
+		bench.Run(name, func(bench *testing.B) {
+			for bench.Loop() {
+				step()
+			}
+		})
+	}
+}
