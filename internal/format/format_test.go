@@ -1,0 +1,74 @@
+package format
+
+import (
+	"testing"
+
+	"github.com/skidway/skidway/event"
+)
+
+func eventOf(text string) event.Event {
+	b := event.NewBatch()
+	e := b.Add(event.ID{Hi: 1, Lo: 2})
+	e.ParseJSON(b.PutString(text))
+	return e
+}
+
+func TestTemplate(t *testing.T) {
+	e := eventOf(`{"@timestamp":"2026-03-04T23:10:11-02:00","a":{"b":7},"text":"x\ny {a}","none":null}`)
+	for text, want := range map[string]string{
+		"{a.b} {@text}":                 `7 x\ny {a}`,
+		"{gone} {gone|x y}{none|}":      "- x y",
+		"{@timestamp:%Y.%m.%d %H:%M}":   "2026.03.05 01:10",
+		"{text:%Y|undated}":             "undated",
+		"{@id}@{@host}":                 "00000000000000010000000000000002@" + Hostname(),
+		`{"n":{"b":{a.b}}} {{a} {} end`: `{"n":{"b":7}} {a} {} end`,
+	} {
+		template, err := ParseTemplate(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := string(template.Append(nil, e, OneLine)); got != want {
+			t.Errorf("%s gave %s, want %s", text, got, want)
+		}
+	}
+	if _, err := ParseTemplate("a {b"); err == nil {
+		t.Error("an unclosed hole was accepted")
+	}
+}
+
+func FuzzTemplate(f *testing.F) {
+	f.Add("{a|b} {@timestamp:%Y} {{")
+	e := eventOf(`{"@timestamp":"2026-03-04T23:10:11Z","a":{"b":7}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if template, err := ParseTemplate(text); err == nil && len(template.Append(nil, e, nil)) > 100*len(text) {
+			t.Errorf("%q grew out of proportion", text)
+		}
+	})
+}
+
+func TestFormats(t *testing.T) {
+	full, bare := eventOf(`{"message":"a\r\nb","full_message":"f","pipeline_output":""}`), eventOf(`{"n":[1]}`)
+	for _, c := range []struct {
+		name    string
+		oneLine bool
+		e       event.Event
+		want    string
+	}{
+		{JSON, true, bare, `{"n":[1]}`},
+		{Pretty, true, bare, "{\n  \"n\": [\n    1\n  ]\n}"},
+		{Message, true, full, `a\r\nb`},
+		{Message, false, full, "a\r\nb"},
+		{Message, true, bare, `{"n":[1]}`},
+		{FullMessage, true, full, "f"},
+		{FullMessage, true, bare, "skipped"},
+		{PipelineOutput, true, full, "skipped"},
+	} {
+		f, got := New(c.name, nil, c.oneLine), "skipped"
+		if f.Skips == nil || !f.Skips(c.e) {
+			got = string(f.Append([]byte(">"), c.e)[1:])
+		}
+		if got != c.want {
+			t.Errorf("%s of %s is %q, want %q", c.name, c.e, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package format
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/skidway/skidway/event"
+)
+
+// The values of an output's `format`.
+const (
+	JSON           = "json"
+	Pretty         = "pretty"
+	Message        = "message"
+	FullMessage    = "full_message"
+	PipelineOutput = "pipeline_output"
+	Templated      = "template"
+	Passthrough    = "passthrough"
+)
+
+// Text lists the formats that make a payload, JSON first.
+var Text = []string{JSON, Pretty, Message, FullMessage, PipelineOutput, Templated}
+
+// A Formatter makes an event's payload. It only reads events, and is safe for
+// concurrent use.
+type Formatter struct {
+	// Append appends e's payload.
+	Append func(dst []byte, e event.Event) []byte
+	// Skips, if not nil, reports whether e has no payload in this format.
+	Skips func(e event.Event) bool
+}
+
+// New returns the formatter called name. With oneLine, no value from an event
+// can break the payload's line.
+func New(name string, template *Template, oneLine bool) Formatter {
+	escape := Escape(func(dst, value []byte) []byte { return append(dst, value...) })
+	if oneLine {
+		escape = OneLine
+	}
+	field := func(n event.Name) Formatter {
+		return Formatter{
+			Append: func(dst []byte, e event.Event) []byte { return escape(dst, e.Text(n)) },
+			Skips: func(e event.Event) bool {
+				v, _ := e.Get(n)
+				return v.Len == 0 || v.Kind == event.Null
+			},
+		}
+	}
+	switch name {
+	case Pretty:
+		return Formatter{Append: appendPretty}
+	case Message:
+		return Formatter{Append: func(dst []byte, e event.Event) []byte {
+			if message := e.Text(event.Message); len(message) > 0 {
+				return escape(dst, message)
+			}
+			return e.AppendJSON(dst) // rather than lose the event
+		}}
+	case FullMessage:
+		return field(event.FullMessage)
+	case PipelineOutput:
+		return field(event.PipelineOutput)
+	case Templated:
+		return Formatter{Append: func(dst []byte, e event.Event) []byte { return template.Append(dst, e, escape) }}
+	}
+	return Formatter{Append: func(dst []byte, e event.Event) []byte { return e.AppendJSON(dst) }}
+}
+
+func appendPretty(dst []byte, e event.Event) []byte {
+	start := len(dst)
+	dst = e.AppendJSON(dst)
+	// Indented after the compact form, then moved over it.
+	both := bytes.NewBuffer(dst)
+	if json.Indent(both, dst[start:], "", "  ") != nil {
+		return dst
+	}
+	return append(both.Bytes()[:start], both.Bytes()[len(dst):]...)
+}
+
+// OneLine is the Escape that writes line breaks as \n and \r.
+func OneLine(dst, value []byte) []byte {
+	if bytes.IndexByte(value, '\n') < 0 && bytes.IndexByte(value, '\r') < 0 {
+		return append(dst, value...)
+	}
+	for _, c := range value {
+		switch c {
+		case '\n':
+			dst = append(dst, `\n`...)
+		case '\r':
+			dst = append(dst, `\r`...)
+		default:
+			dst = append(dst, c)
+		}
+	}
+	return dst
+}

@@ -1,0 +1,135 @@
+// Package format turns events into text: templates, and outputs' payloads.
+package format
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/ncruces/go-strftime"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/option"
+)
+
+// Hostname returns this machine's name.
+var Hostname = sync.OnceValue(func() string {
+	name, err := os.Hostname()
+	if err != nil {
+		return "localhost"
+	}
+	return name
+})
+
+// A Template is text with holes: {field}, {field|fallback}, {field:%Y.%m.%d},
+// {@id} and {@host}. A brace that no name follows is text, and so is "{{".
+type Template struct {
+	source string
+	holes  []hole
+	tail   string
+}
+
+type hole struct {
+	before   string
+	isID     bool
+	field    event.Ref
+	layout   string
+	fallback string
+}
+
+// An Escape appends a value from an event so that it stays text where it goes.
+type Escape func(dst, value []byte) []byte
+
+// ParseTemplate compiles text.
+func ParseTemplate(text string) (*Template, error) {
+	t := &Template{source: text}
+	var literal strings.Builder
+	for {
+		before, rest, found := strings.Cut(text, "{")
+		if literal.WriteString(before); !found {
+			t.tail = literal.String()
+			return t, nil
+		}
+		if first, _ := utf8.DecodeRuneInString(rest); first != '@' && first != '_' && !unicode.IsLetter(first) && !unicode.IsDigit(first) {
+			literal.WriteByte('{')
+			text = strings.TrimPrefix(rest, "{")
+			continue
+		}
+		inside, after, closed := strings.Cut(rest, "}")
+		if !closed {
+			column := len(t.source) - len(rest)
+			return nil, fmt.Errorf("has a `{` at column %d with no closing `}`; write `{{` for the brace itself", column)
+		}
+		text = after
+		inside, fallback, hasFallback := strings.Cut(inside, "|")
+		if !hasFallback {
+			fallback = "-"
+		}
+		name, layout, isTime := strings.Cut(inside, ":%")
+		if isTime {
+			layout = "%" + layout
+		}
+		if name == "@host" {
+			literal.WriteString(Hostname())
+			continue
+		}
+		t.holes = append(t.holes, hole{literal.String(), name == "@id", event.NewRef(name), layout, fallback})
+		literal.Reset()
+	}
+}
+
+// UnmarshalOption reads the template from a settings file.
+func (t *Template) UnmarshalOption(n *option.Node) error {
+	if n.Kind != option.Text {
+		return errors.New(`must be a template such as "{host}: {message}"`)
+	}
+	parsed, err := ParseTemplate(n.Text)
+	if err == nil {
+		*t = *parsed
+	}
+	return err
+}
+
+func (t *Template) String() string { return t.source }
+
+// Prefix returns the text before the first hole, and whether that is all.
+func (t *Template) Prefix() (text string, whole bool) {
+	if len(t.holes) == 0 {
+		return t.tail, true
+	}
+	return t.holes[0].before, false
+}
+
+// Append appends the template filled in from e, which it only reads. Values
+// go through escape, unless that is nil. Times are given in UTC.
+func (t *Template) Append(dst []byte, e event.Event, escape Escape) []byte {
+	for i := range t.holes {
+		dst = t.holes[i].append(append(dst, t.holes[i].before...), e, escape)
+	}
+	return append(dst, t.tail...)
+}
+
+func (h *hole) append(dst []byte, e event.Event, escape Escape) []byte {
+	if h.isID {
+		return e.ID().Append(dst)
+	}
+	kind, value, ok := h.field.Get(e)
+	switch {
+	case !ok || kind == event.Null:
+	case h.layout != "":
+		var at time.Time
+		if at.UnmarshalText(value) == nil {
+			return strftime.AppendFormat(dst, h.layout, at.UTC())
+		}
+	case escape != nil:
+		return escape(dst, value)
+	default:
+		return append(dst, value...)
+	}
+	return append(dst, h.fallback...)
+}

@@ -1,0 +1,78 @@
+package option
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Expand returns a copy of n with ${VAR}, ${VAR:-default} and ${file:PATH}
+// filled in in every string, and the paths of the files that it read.
+func (n *Node) Expand() (_ *Node, files []string, _ error) {
+	filled := *n
+	if n.Kind == Text && strings.Contains(n.Text, "${") {
+		text, err := n.expandText(&files)
+		filled.Text, filled.written = text, n.Text
+		return &filled, files, n.Locate(err)
+	}
+	var errs []error
+	filled.Items = make([]*Node, len(n.Items))
+	for i, item := range n.Items {
+		item, read, err := item.Expand()
+		filled.Items[i], files, errs = item, append(files, read...), append(errs, err)
+	}
+	return &filled, files, errors.Join(errs...)
+}
+
+func (n *Node) expandText(files *[]string) (string, error) {
+	var out strings.Builder
+	for rest := n.Text; ; {
+		before, after, found := strings.Cut(rest, "${")
+		if literal, ok := strings.CutSuffix(before, "$"); ok && found {
+			out.WriteString(literal + "${")
+			rest = after
+			continue
+		}
+		if out.WriteString(before); !found {
+			return out.String(), nil
+		}
+		variable, after, closed := strings.Cut(after, "}")
+		if !closed {
+			return "", errors.New("`${` has no closing `}`; write `$${` for the text itself")
+		}
+		value, err := n.variable(variable, files)
+		if err != nil {
+			return "", err
+		}
+		out.WriteString(value)
+		rest = after
+	}
+}
+
+func (n *Node) variable(text string, files *[]string) (string, error) {
+	if path, ok := strings.CutPrefix(text, "file:"); ok {
+		path = n.resolve(path)
+		*files = append(*files, path)
+		data, err := os.ReadFile(path)
+		return strings.TrimRight(strings.TrimPrefix(string(data), string(byteOrderMark)), "\r\n"), err
+	}
+	name, fallback, hasFallback := strings.Cut(text, ":-")
+	switch value, set := os.LookupEnv(name); {
+	case value == "" && hasFallback:
+		return fallback, nil
+	case set:
+		return value, nil
+	}
+	return "", fmt.Errorf("variable %s is not set; set it, give a default with ${%[1]s:-default}, or write `$${` for the text itself", name)
+}
+
+// resolve returns path as an absolute one, starting at n's file.
+func (n *Node) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	dir, _ := filepath.Abs(filepath.Dir(n.File))
+	return filepath.Join(dir, path)
+}
