@@ -1,0 +1,183 @@
+package parse
+
+import (
+	"bytes"
+	"encoding/hex"
+	"unicode/utf8"
+
+	"github.com/skidway/skidway/event"
+)
+
+var (
+	vhostField    = event.NameOf("vhost")
+	clientField   = event.NameOf("client")
+	identField    = event.NameOf("ident")
+	userField     = event.NameOf("user")
+	requestField  = event.NameOf("request")
+	methodField   = event.NameOf("method")
+	pathField     = event.NameOf("path")
+	protocolField = event.NameOf("protocol")
+	statusField   = event.NameOf("status")
+	bytesField    = event.NameOf("bytes")
+	referrerField = event.NameOf("referrer")
+	agentField    = event.NameOf("agent")
+)
+
+// accessLog reads the common log format and its combined extension:
+//
+//	client ident user [time] "request" status bytes "referrer" "agent"
+type accessLog struct{}
+
+type accessLine struct {
+	record
+	escaped bool // there is a backslash somewhere
+}
+
+func (accessLog) Parse(e event.Event, text event.Value) bool {
+	var l accessLine
+	l.open(e, text)
+	l.escaped = bytes.IndexByte(l.text, '\\') >= 0
+	if !l.read() {
+		return l.reject()
+	}
+	return l.accept()
+}
+
+func (l *accessLine) read() bool {
+	var t stamp
+	bracket := until(l.text, 0, '[')
+	end := t.scanCommonLog(l.text, bracket+1)
+	for end < 0 && bracket < len(l.text) { // an address or a user may have brackets
+		bracket = until(l.text, bracket+1, '[')
+		end = t.scanCommonLog(l.text, bracket+1)
+	}
+	if end < 0 || !has(l.text, end, `] "`) || !l.addTime(clock{}, &t) || !l.addWho(bracket-1) {
+		return false
+	}
+	request := l.quoted(end + 2)
+	if !has(l.text, request.to, `" `) {
+		return false
+	}
+	l.addRequest(request)
+	if end = l.addNumber(statusField, request.to+2); !at(l.text, end, ' ') {
+		return false
+	}
+	if end = l.addNumber(bytesField, end+1); end < 0 {
+		return false
+	}
+	if has(l.text, end, ` "`) {
+		referrer := l.quoted(end + 1)
+		if has(l.text, referrer.to, `" "`) {
+			agent := l.quoted(referrer.to + 2)
+			l.addText(referrerField, referrer)
+			l.addText(agentField, agent)
+			end = agent.to + 1
+		} else if referrer.to == len(l.text) {
+			return false
+		}
+	}
+	if end > len(l.text) || end < len(l.text) && !blanks[l.text[end]] {
+		return false
+	}
+	if end = blanks.skip(l.text, end); end < len(l.text) {
+		l.add(event.Message, l.slice(l.rest(end)))
+	}
+	return true
+}
+
+// addWho adds the fields that come before the time, and end at end.
+func (l *accessLine) addWho(end int) bool {
+	client := l.word(0)
+	if client.empty() || !at(l.text, end, ' ') {
+		return false
+	}
+	if client.to+len(" - -") == end && has(l.text, client.to, " - -") {
+		l.addPresent(clientField, client)
+		return true
+	}
+	ident := l.word(client.to + 1)
+	if ident.to >= end {
+		return false
+	}
+	if third := l.word(ident.to + 1); !l.isDash(ident) && third.to < end {
+		if !l.isDash(third) || l.text[client.to-1] == ',' {
+			return false
+		}
+		l.addPresent(vhostField, client)
+		client, ident = ident, third
+	}
+	l.addPresent(clientField, client)
+	l.addPresent(identField, ident)
+	l.addText(userField, span{ident.to + 1, end})
+	return true
+}
+
+// addRequest splits a request line. Whatever else a client sent stays whole.
+func (l *accessLine) addRequest(request span) {
+	method := span{request.from, capitals.skip(l.text, request.from)}
+	path := span{method.to + 1, request.to}
+	if !method.empty() && at(l.text, method.to, ' ') {
+		last := path.from + bytes.LastIndexByte(l.bytes(path), ' ')
+		hasProtocol := last > path.from && has(l.text, last, " HTTP/")
+		if hasProtocol || last < path.from && at(l.text, path.from, '/') {
+			l.add(methodField, l.slice(method))
+			if !hasProtocol {
+				last = path.to
+			}
+			l.addText(pathField, span{path.from, last})
+			l.addText(protocolField, span{min(last+1, path.to), path.to})
+			return
+		}
+	}
+	l.addText(requestField, request)
+}
+
+// addNumber adds the number at i, or skips a dash. It returns the end, or -1.
+func (l *accessLine) addNumber(name event.Name, i int) int {
+	if at(l.text, i, '-') {
+		return i + 1
+	}
+	end := digits.skip(l.text, i)
+	if end == i {
+		return -1
+	}
+	for i+1 < end && l.text[i] == '0' { // nginx has a status 000
+		i++
+	}
+	l.add(name, l.value.Slice(i, end).As(event.Number))
+	return end
+}
+
+// quoted returns what is inside the quotes that open at i.
+func (l *accessLine) quoted(i int) span { return span{i + 1, closingQuote(l.text, i+1)} }
+
+func (l *accessLine) addText(name event.Name, s span) {
+	if l.escaped && bytes.IndexByte(l.bytes(s), '\\') >= 0 {
+		if arena, ok := appendReadable(l.batch.Arena(), l.bytes(s)); ok {
+			l.add(name, l.batch.Commit(event.String, arena))
+			return
+		}
+	}
+	l.addPresent(name, s)
+}
+
+// appendReadable undoes \", \\ and \xNN. It gives up on binary data, which
+// only survives in its escaped form.
+func appendReadable(dst, text []byte) ([]byte, bool) {
+	start := len(dst)
+	for i := 0; i < len(text); i++ {
+		c := [1]byte{text[i]}
+		switch {
+		case has(text, i, `\"`), has(text, i, `\\`):
+			i++
+			c[0] = text[i]
+		case has(text, i, `\x`) && i+4 <= len(text):
+			if _, err := hex.Decode(c[:], text[i+2:i+4]); err != nil || c[0] < ' ' {
+				return nil, false
+			}
+			i += 3
+		}
+		dst = append(dst, c[0])
+	}
+	return dst, utf8.Valid(dst[start:])
+}

@@ -1,0 +1,114 @@
+// Package parse turns the text of log records into fields.
+//
+// A parser's values point into the record wherever they can, so that parsing
+// copies and allocates nothing.
+package parse
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/nodes/component"
+)
+
+// A Library finds parsers by name: the built-in ones, and those that a
+// topology file defines.
+type Library struct{ named *option.Node }
+
+// NewLibrary takes the [parsers] table, or nil. A named parser's variables are
+// filled in, and its options decoded, only when it is used.
+func NewLibrary(parsers *option.Node) *Library {
+	if parsers == nil {
+		parsers = &option.Node{Kind: option.Table}
+	}
+	return &Library{parsers}
+}
+
+// Get returns a parser that tries each of the named ones in turn, or nil for
+// plain text. Times without an offset are read in zone, or else the machine's.
+func (l *Library) Get(names []string, zone *time.Location) (component.Parser, error) {
+	var parsers firstOf
+	var errs []error
+	for i, name := range names {
+		p, err := l.build(name, newClock(zone))
+		if _, catchesAll := p.(plainText); catchesAll && i < len(names)-1 {
+			err = fmt.Errorf("parser `%s` takes every record, so `%s` is never tried; put it last", name, names[i+1])
+		}
+		parsers, errs = append(parsers, p), append(errs, err)
+	}
+	switch err := errors.Join(errs...); {
+	case err != nil:
+		return nil, err
+	case len(parsers) > 1:
+		return parsers, nil
+	case len(parsers) == 0 || parsers[0] == plainText{}:
+		return nil, nil
+	}
+	return parsers[0], nil
+}
+
+// Check builds every named parser, and returns their problems.
+func (l *Library) Check() error {
+	if l.named.Kind != option.Table {
+		return l.named.Errorf("`parsers` must hold a table for each parser, as in [parsers.NAME]")
+	}
+	var errs []error
+	for _, name := range l.named.Keys {
+		_, err := l.build(name, newClock(nil))
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func (l *Library) build(name string, c clock) (component.Parser, error) {
+	if table := l.named.Get(name); table != nil {
+		return buildNamed(table, c)
+	}
+	options := optionsOf(name)
+	if options == nil {
+		return nil, fmt.Errorf("unknown parser `%s`; %s", name, option.Suggest(name, slices.Concat(l.named.Keys, typeNames())))
+	}
+	if option.Decode(&option.Node{Kind: option.Table}, options) != nil {
+		return nil, fmt.Errorf("parser `%s` needs options; define it under [parsers.NAME] with type = %[1]q, and use that name", name)
+	}
+	return options.build(c)
+}
+
+func buildNamed(table *option.Node, c clock) (component.Parser, error) {
+	table, _, err := table.Expand()
+	if err != nil {
+		return nil, err
+	}
+	kind := table.Get("type")
+	if kind == nil {
+		return nil, table.Errorf("a parser needs a `type`; %s", option.Suggest("", typeNames()))
+	}
+	options := optionsOf(kind.Text)
+	if options == nil {
+		return nil, kind.Errorf("unknown parser type `%s`; %s", kind.Text, option.Suggest(kind.Text, typeNames()))
+	}
+	var common struct {
+		Type string `key:"type" help:"The kind of parser."`
+	}
+	if err := option.Decode(table, &common, options); err != nil {
+		return nil, err
+	}
+	p, err := options.build(c)
+	return p, table.Locate(err)
+}
+
+// firstOf tries parsers in turn.
+type firstOf []component.Parser
+
+func (parsers firstOf) Parse(e event.Event, text event.Value) bool {
+	for _, p := range parsers {
+		if p.Parse(e, text) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,159 @@
+package parse
+
+import (
+	"bytes"
+
+	"github.com/skidway/skidway/event"
+)
+
+var byteOrderMark = []byte("\uFEFF")
+
+// A record is one text on its way into an event. Fields are appended without
+// a look for their keys, and made distinct at the end.
+type record struct {
+	event event.Event
+	batch *event.Batch
+	value event.Value
+	text  []byte
+	had   int // fields the event had before
+}
+
+func (r *record) open(e event.Event, text event.Value) {
+	r.event, r.batch, r.value, r.had = e, e.Batch(), text, len(e.Fields())
+	r.text = r.batch.Bytes(text)
+}
+
+// A span is a stretch of a record's text.
+type span struct{ from, to int }
+
+func (s span) empty() bool { return s.from == s.to }
+
+func (r *record) bytes(s span) []byte      { return r.text[s.from:s.to] }
+func (r *record) slice(s span) event.Value { return r.value.Slice(s.from, s.to) }
+func (r *record) rest(from int) span       { return span{from, len(r.text)} }
+
+func (r *record) add(name event.Name, v event.Value) { r.event.Append(r.batch.Key(name), v) }
+
+// addPresent adds a field unless it is empty or a dash.
+func (r *record) addPresent(name event.Name, s span) {
+	if !s.empty() && !r.isDash(s) {
+		r.event.Append(r.batch.Key(name), r.slice(s))
+	}
+}
+
+func (r *record) isDash(s span) bool { return s.to == s.from+1 && r.text[s.from] == '-' }
+
+// addTime adds @timestamp, unless there is no such time.
+func (r *record) addTime(c clock, t *stamp) bool {
+	arena, ok := c.append(r.batch.Arena(), t)
+	if ok {
+		r.add(event.Timestamp, r.batch.Commit(event.String, arena))
+	}
+	return ok
+}
+
+// accept ends a parse that added no name twice.
+func (r *record) accept() bool {
+	if r.had > 0 {
+		r.event.Dedupe()
+	}
+	return true
+}
+
+// acceptRepeats ends a parse that may have added a name twice.
+func (r *record) acceptRepeats() bool {
+	r.event.Dedupe()
+	return true
+}
+
+// reject leaves the event as it was.
+func (r *record) reject() bool {
+	r.event.Truncate(r.had)
+	return false
+}
+
+// word returns the text from i up to the next space, or the end.
+func (r *record) word(i int) span {
+	i = min(i, len(r.text))
+	return span{i, until(r.text, i, ' ')}
+}
+
+// at reports whether text has c at i.
+func at(text []byte, i int, c byte) bool { return uint(i) < uint(len(text)) && text[i] == c }
+
+// has reports whether text has prefix at i.
+func has(text []byte, i int, prefix string) bool {
+	return i+len(prefix) <= len(text) && string(text[i:i+len(prefix)]) == prefix
+}
+
+// until returns the index of the first c from i on, or len(text).
+func until(text []byte, i int, c byte) int {
+	if n := bytes.IndexByte(text[i:], c); n >= 0 {
+		return i + n
+	}
+	return len(text)
+}
+
+// closingQuote returns the index of the first quote from i on that no
+// backslash escapes, or len(text).
+func closingQuote(text []byte, i int) int {
+	for {
+		end := until(text, i, '"')
+		run := end
+		for run > i && text[run-1] == '\\' {
+			run--
+		}
+		if end == len(text) || (end-run)%2 == 0 {
+			return end
+		}
+		i = end + 1
+	}
+}
+
+// An escapes table gives the byte that each may stand for after a backslash.
+type escapes [256]byte
+
+// append appends text with its escapes undone. Any other backslash stays.
+func (table *escapes) append(dst, text []byte) []byte {
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		if c == '\\' && i+1 < len(text) && table[text[i+1]] != 0 {
+			i++
+			c = table[text[i]]
+		}
+		dst = append(dst, c)
+	}
+	return dst
+}
+
+// A class is a set of bytes.
+type class [256]bool
+
+func classOf(members string) *class {
+	var c class
+	for _, b := range []byte(members) {
+		c[b] = true
+	}
+	return &c
+}
+
+// skip returns the index of the first byte from i on that is not in c.
+func (c *class) skip(text []byte, i int) int {
+	for i < len(text) && c[text[i]] {
+		i++
+	}
+	return i
+}
+
+const (
+	digitBytes   = "0123456789"
+	capitalBytes = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	letterBytes  = capitalBytes + "abcdefghijklmnopqrstuvwxyz"
+)
+
+var (
+	digits   = classOf(digitBytes)
+	capitals = classOf(capitalBytes)
+	letters  = classOf(letterBytes)
+	blanks   = classOf(" \t\r\n")
+)

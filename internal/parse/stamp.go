@@ -1,0 +1,116 @@
+package parse
+
+// A stamp is a time as it was written. Its scan methods read from text at i,
+// and return where they stopped, or -1.
+type stamp struct {
+	year, month, day     int // year is 0 if it was left out
+	hour, minute, second int
+	fraction             []byte // digits, so that nothing is rounded
+	offset               int    // seconds east of UTC, if zoned
+	zoned                bool
+	zoneName             []byte
+}
+
+const (
+	isoLength = len("2006-01-02T15:04:05")
+	// notDigits is so far below zero that no sum of a time's parts hides it.
+	notDigits = -1 << 20
+)
+
+func twoDigits(text []byte, i int) int {
+	tens, ones := text[i]-'0', text[i+1]-'0'
+	if tens > 9 || ones > 9 {
+		return notDigits
+	}
+	return int(tens)*10 + int(ones)
+}
+
+// scanISO reads RFC 3339, and its relatives with a space for the T, a comma
+// for the point, or a shorter offset or none.
+func (t *stamp) scanISO(text []byte, i int) int {
+	if len(text) < i+isoLength {
+		return -1
+	}
+	s := text[i : i+isoLength]
+	if s[4] != '-' || s[7] != '-' || s[10] != 'T' && s[10] != ' ' && s[10] != 't' {
+		return -1
+	}
+	t.year, t.month, t.day = twoDigits(s, 0)*100+twoDigits(s, 2), twoDigits(s, 5), twoDigits(s, 8)
+	if !t.setClock(s[11:]) || !t.valid() {
+		return -1
+	}
+	i = t.scanFraction(text, i+isoLength)
+	return max(i, t.scanOffset(text, i))
+}
+
+// scanCommonLog reads a time such as 10/Oct/2000:13:55:36 -0700.
+func (t *stamp) scanCommonLog(text []byte, i int) int {
+	const length = len("02/Jan/2006:15:04:05")
+	if len(text) < i+length {
+		return -1
+	}
+	s := text[i : i+length]
+	t.year, t.month, t.day = twoDigits(s, 7)*100+twoDigits(s, 9), monthOf(s[3:]), twoDigits(s, 0)
+	if s[2] != '/' || s[6] != '/' || s[11] != ':' || !t.setClock(s[12:]) || t.year == 0 {
+		return -1
+	}
+	if i = t.scanFraction(text, i+length); !at(text, i, ' ') {
+		return -1
+	}
+	return t.scanOffset(text, i+1)
+}
+
+// setClock takes hh:mm:ss.
+func (t *stamp) setClock(s []byte) bool {
+	t.hour, t.minute, t.second = twoDigits(s, 0), twoDigits(s, 3), twoDigits(s, 6)
+	return s[2] == ':' && s[5] == ':'
+}
+
+// scanFraction reads a fraction of a second, if there is one.
+func (t *stamp) scanFraction(text []byte, i int) int {
+	if at(text, i, '.') || at(text, i, ',') {
+		if end := digits.skip(text, i+1); end > i+1 {
+			t.fraction = text[i+1 : end]
+			return end
+		}
+	}
+	return i
+}
+
+// scanOffset reads Z, +hh, +hhmm or +hh:mm.
+func (t *stamp) scanOffset(text []byte, i int) int {
+	if at(text, i, 'Z') || at(text, i, 'z') {
+		t.offset, t.zoned = 0, true
+		return i + 1
+	}
+	if len(text) < i+3 || text[i] != '+' && text[i] != '-' {
+		return -1
+	}
+	hours, minutes, end := twoDigits(text, i+1), 0, i+3
+	next := end
+	if at(text, next, ':') {
+		next++
+	}
+	if next+2 <= len(text) && twoDigits(text, next) >= 0 {
+		minutes, end = twoDigits(text, next), next+2
+	}
+	if uint(hours) > 23 || minutes > 59 {
+		return -1
+	}
+	if t.offset, t.zoned = hours*3600+minutes*60, true; text[i] == '-' {
+		t.offset = -t.offset
+	}
+	return end
+}
+
+// monthOf returns the month whose English name begins s, in any case, or 0.
+func monthOf(s []byte) int {
+	const names, lowerCase = "janfebmaraprmayjunjulaugsepoctnovdec", 0x20
+	a, b, c := s[0]|lowerCase, s[1]|lowerCase, s[2]|lowerCase
+	for i := 0; i+2 < len(names); i += 3 {
+		if names[i+2] == c && names[i+1] == b && names[i] == a {
+			return i/3 + 1
+		}
+	}
+	return 0
+}

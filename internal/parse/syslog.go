@@ -1,0 +1,138 @@
+package parse
+
+import (
+	"strings"
+	"time"
+
+	"github.com/skidway/skidway/event"
+)
+
+var (
+	facilityField = event.NameOf("facility")
+	severityField = event.NameOf("severity")
+	hostField     = event.NameOf("host")
+	appField      = event.NameOf("app")
+	pidField      = event.NameOf("pid")
+	msgidField    = event.NameOf("msgid")
+	sdField       = event.NameOf("sd")
+
+	facilities = namesOf("kern user mail daemon auth syslog lpr news uucp cron authpriv ftp ntp audit alert clock " +
+		"local0 local1 local2 local3 local4 local5 local6 local7")
+	severities = namesOf("emerg alert crit err warning notice info debug")
+)
+
+func namesOf(list string) (names []event.Name) {
+	for name := range strings.FieldsSeq(list) {
+		names = append(names, event.NameOf(name))
+	}
+	return names
+}
+
+// Syslog reads RFC 5424, RFC 3164 and the dialects of network devices, telling
+// them apart line by line. What it cannot place stays in the message.
+type Syslog struct{ clock clock }
+
+// NewSyslog reads times without an offset in zone, or else the machine's.
+func NewSyslog(zone *time.Location) *Syslog { return &Syslog{newClock(zone)} }
+
+// Header sets the header's fields and returns MSG, which at worst is all of text.
+func (s *Syslog) Header(e event.Event, text event.Value) (msg event.Value) {
+	l := syslogLine{clock: s.clock}
+	l.open(e, text)
+	start, _ := l.header()
+	l.accept()
+	return l.slice(l.rest(start))
+}
+
+// Parse sets the header's fields and message. It fails if there is no header.
+func (s *Syslog) Parse(e event.Event, text event.Value) bool {
+	l := syslogLine{clock: s.clock}
+	l.open(e, text)
+	start, ok := l.header()
+	if ok {
+		l.add(event.Message, l.slice(l.rest(start)))
+		l.accept()
+	}
+	return ok
+}
+
+// A syslogLine's methods for each dialect read from i, and return where MSG
+// starts. If the line is not in their dialect they add nothing and return -1.
+type syslogLine struct {
+	record
+	clock clock
+}
+
+// header adds the header's fields, if there is one, and returns where MSG starts.
+func (l *syslogLine) header() (start int, ok bool) {
+	i := l.priority()
+	if i > 0 && has(l.text, i, "1 ") {
+		if start = l.rfc5424(i+2, false); start >= 0 {
+			return start, true
+		}
+	}
+	return l.legacy(i)
+}
+
+// priority reads <PRI>, and returns its length or 0.
+func (l *syslogLine) priority() int {
+	if !at(l.text, 0, '<') {
+		return 0
+	}
+	n, end := scanNumber(l.text, 1, 1, 3)
+	if !at(l.text, end, '>') || n/8 >= len(facilities) {
+		return 0
+	}
+	l.add(facilityField, l.batch.Const(facilities[n/8]))
+	l.add(severityField, l.batch.Const(severities[n%8]))
+	return end + 1
+}
+
+// rfc5424 reads TIME HOST APP PROCID MSGID SD. A line that did not declare the
+// version is doubted, and must fit closely.
+func (l *syslogLine) rfc5424(i int, doubted bool) int {
+	var t stamp
+	end := i + 1
+	if !at(l.text, i, '-') {
+		end = t.scanISO(l.text, i)
+	}
+	if !at(l.text, end, ' ') {
+		return -1
+	}
+	host := l.word(end + 1)
+	app := l.word(host.to + 1)
+	pid := l.word(app.to + 1)
+	msgid := l.word(pid.to + 1)
+	if host.empty() || app.empty() || pid.empty() || msgid.empty() {
+		return -1
+	}
+	sd, start := l.structuredData(min(msgid.to+1, len(l.text)))
+	if doubted && (t.year == 0 || start <= msgid.to+1 || l.text[host.to-1] == ':' || l.text[app.to-1] == ':' ||
+		!l.isDash(pid) && digits.skip(l.text, pid.from) != pid.to) {
+		return -1
+	}
+	if t.year != 0 && !l.addISOTime(&t, span{i, end}) {
+		return -1
+	}
+	l.addPresent(hostField, host)
+	l.addPresent(appField, app)
+	l.addPresent(pidField, pid)
+	l.addPresent(msgidField, msgid)
+	if sd.Len > 0 {
+		l.add(sdField, sd)
+	}
+	if has(l.text, start, "\uFEFF") {
+		start += len(byteOrderMark)
+	}
+	return start
+}
+
+// addISOTime keeps a time that is already as @timestamp wants it.
+func (l *syslogLine) addISOTime(t *stamp, s span) bool {
+	text := l.bytes(s)
+	if text[len(text)-1] == 'Z' && text[10] == 'T' && text[isoLength] != ',' && t.second < 60 && len(t.fraction) <= maxFraction {
+		l.add(event.Timestamp, l.slice(s))
+		return true
+	}
+	return l.addTime(l.clock, t)
+}

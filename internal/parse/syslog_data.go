@@ -1,0 +1,121 @@
+package parse
+
+import (
+	"bytes"
+	"hash/maphash"
+	"slices"
+
+	"github.com/skidway/skidway/event"
+)
+
+var (
+	sdEscapes = &escapes{'"': '"', '\\': '\\', ']': ']'}
+	sdName    = classOf(letterBytes + digitBytes + "!#$%&'()*+,-./:;<>?@[\\^_`{|}~")
+)
+
+// structuredData reads a dash, or elements such as [id name="value"] into an
+// object, and returns where MSG starts. Anything else is a part of MSG.
+func (l *syslogLine) structuredData(i int) (sd event.Value, start int) {
+	end := i + 1
+	var arena []byte
+	if !at(l.text, i, '-') {
+		arena, end = appendElements(l.batch.Arena(), l.text, i)
+	}
+	if end != len(l.text) && !at(l.text, end, ' ') {
+		return sd, i
+	}
+	if arena != nil {
+		sd = l.batch.Commit(event.Object, arena)
+	}
+	return sd, min(end+1, len(l.text))
+}
+
+func appendElements(dst, text []byte, i int) (_ []byte, end int) {
+	if !at(text, i, '[') {
+		return nil, -1
+	}
+	var elements object
+	dst = elements.open(dst)
+	for at(text, i, '[') {
+		var id []byte
+		if id, i = scanRun(sdName, text, i+1); i < 0 {
+			return nil, -1
+		}
+		if dst, i = appendParameters(elements.member(dst, id), text, i); !at(text, i, ']') {
+			return nil, -1
+		}
+		dst, i = append(dst, ','), i+1
+	}
+	return elements.close(dst), i
+}
+
+func appendParameters(dst, text []byte, i int) (_ []byte, end int) {
+	var parameters object
+	dst = parameters.open(dst)
+	for at(text, i, ' ') {
+		var name []byte
+		if name, i = scanRun(sdName, text, i+1); i < 0 || !has(text, i, `="`) {
+			return nil, -1
+		}
+		end := closingQuote(text, i+2)
+		value := text[i+2 : end]
+		if bytes.IndexByte(value, '\\') >= 0 {
+			value = sdEscapes.append(make([]byte, 0, 256), value)
+		}
+		dst, i = append(event.AppendQuoted(parameters.member(dst, name), value), ','), end+1
+	}
+	return parameters.close(dst), i
+}
+
+// An object is a JSON object being written, in which the values of a name that
+// repeats become a list. The caller follows each value with a comma.
+type object struct {
+	start     int
+	hashes    [32]uint32
+	count     int
+	mayRepeat bool
+}
+
+var nameSeed = maphash.MakeSeed()
+
+func (o *object) open(dst []byte) []byte {
+	o.start = len(dst)
+	return append(dst, '{')
+}
+
+// member begins a member. Its name must be valid UTF-8.
+func (o *object) member(dst, name []byte) []byte {
+	hash := uint32(maphash.Bytes(nameSeed, name))
+	if o.count == len(o.hashes) || slices.Contains(o.hashes[:o.count], hash) {
+		o.mayRepeat = true
+	} else {
+		o.hashes[o.count] = hash
+		o.count++
+	}
+	return append(event.AppendQuoted(dst, name), ':')
+}
+
+func (o *object) close(dst []byte) []byte {
+	if dst = event.CloseJSON(dst, '}'); !o.mayRepeat {
+		return dst
+	}
+	var names []string
+	values := map[string][][]byte{}
+	for name, item := range event.Members(bytes.Clone(dst[o.start:])) {
+		if values[string(name)] == nil {
+			names = append(names, string(name))
+		}
+		values[string(name)] = append(values[string(name)], item.JSON)
+	}
+	dst = dst[:o.start+1]
+	for _, name := range names {
+		dst = append(event.AppendQuoted(dst, []byte(name)), ':')
+		if list := values[name]; len(list) == 1 {
+			dst = append(dst, list[0]...)
+		} else {
+			dst = append(append(append(dst, '['), bytes.Join(list, []byte{','})...), ']')
+		}
+		dst = append(dst, ',')
+	}
+	return event.CloseJSON(dst, '}')
+}

@@ -1,0 +1,3 @@
+package parse
+
+func (l *syslogLine) legacy(i int) (int, bool) { return i, i > 0 }

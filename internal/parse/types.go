@@ -1,0 +1,69 @@
+package parse
+
+import (
+	"bytes"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/nodes/component"
+)
+
+// Types lists the kinds of parser. Options returns a pointer to a new struct
+// that declares the kind's options.
+var Types = []struct {
+	Name, Help string
+	Options    func() any
+}{
+	{"text", "Keeps the record as `message`.", fixed(plainText{})},
+	{"json", "One JSON object.", fixed(jsonObject{})},
+	{"syslog", "RFC 5424, RFC 3164 and the dialects of network devices.", timed(func(c clock) component.Parser { return &Syslog{c} })},
+	{"access", "The common and combined formats of web servers.", fixed(accessLog{})},
+	{"pattern", "Splits a record on the literal text between {names}.", func() any { return new(patternOptions) }},
+	{"regex", "A regular expression whose named groups become fields.", func() any { return new(regexOptions) }},
+}
+
+// A builder is a kind of parser's options.
+type builder interface {
+	build(clock) (component.Parser, error)
+}
+
+type noOptions struct{ parser func(clock) component.Parser }
+
+func (o *noOptions) build(c clock) (component.Parser, error) { return o.parser(c), nil }
+
+func timed(parser func(clock) component.Parser) func() any {
+	return func() any { return &noOptions{parser} }
+}
+
+func fixed(p component.Parser) func() any {
+	return timed(func(clock) component.Parser { return p })
+}
+
+func optionsOf(kind string) builder {
+	for _, t := range Types {
+		if t.Name == kind {
+			return t.Options().(builder)
+		}
+	}
+	return nil
+}
+
+func typeNames() (names []string) {
+	for _, t := range Types {
+		names = append(names, t.Name)
+	}
+	return names
+}
+
+type plainText struct{}
+
+func (plainText) Parse(e event.Event, text event.Value) bool {
+	e.Set(event.Message, text)
+	return true
+}
+
+type jsonObject struct{}
+
+func (jsonObject) Parse(e event.Event, text event.Value) bool {
+	return e.ParseJSON(text) ||
+		bytes.HasPrefix(e.Batch().Bytes(text), byteOrderMark) && e.ParseJSON(text.Slice(len(byteOrderMark), int(text.Len)))
+}
