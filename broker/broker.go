@@ -1,0 +1,107 @@
+// Package broker is the fixed point that collectors, indexers and filters
+// connect to. It keeps nothing on disk.
+package broker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/internal/wire"
+)
+
+// Options are a broker's settings. New takes them with their defaults filled
+// in, as option.Decode leaves them.
+type Options struct {
+	Frontend       transport.Address `key:"frontend" required:"true" help:"Where senders, publishers or requesters connect."`
+	Backend        transport.Address `key:"backend" required:"true" help:"Where receivers, subscribers or workers connect."`
+	Topology       string            `key:"topology" default:"pushpull" oneof:"pushpull,reqrep,pubsub" help:"Whether a message goes to one receiver, to one worker that replies, or to every subscriber."`
+	TLS            *transport.TLS    `key:"tls" help:"Certificates for the tls:// addresses."`
+	AckTimeout     time.Duration     `key:"ack_timeout" default:"10s" min:"1ms" help:"How long a receiver may hold events unanswered before they go to another."`
+	DrainTimeout   time.Duration     `key:"drain_timeout" default:"3s" help:"Longest wait, when stopping, for the answers to what was passed on."`
+	BufferSize     option.Size       `key:"buffer_size" default:"8MiB" min:"1MiB" help:"Memory for events on their way through, shared by all senders."`
+	MaxEventSize   option.Size       `key:"max_event_size" default:"1MiB" min:"1" max:"32MiB" help:"Where a stock peer's message is cut when it becomes an event for a Skidway peer."`
+	MaxConnections int               `key:"max_connections" default:"10000" min:"1" help:"Most peers on each side."`
+	wire.KeepAlive
+}
+
+// A Broker passes messages between its two addresses. It is used once: Open,
+// Run, Close.
+type Broker struct {
+	options           Options
+	report            *observe.Reporter
+	frontend, backend *wire.Socket
+}
+
+// socketTypes are the frontend's and the backend's, by topology.
+var socketTypes = map[string][2]wire.Type{
+	"pushpull": {wire.Pull, wire.Push},
+	"pubsub":   {wire.XSub, wire.XPub},
+	"reqrep":   {wire.Router, wire.Dealer},
+}
+
+// New checks the options, and does no I/O.
+func New(o *Options, report *observe.Reporter) (*Broker, error) {
+	types, ok := socketTypes[o.Topology]
+	if !ok {
+		return nil, option.At("topology", errors.New("must be pushpull, reqrep or pubsub"))
+	}
+	b := &Broker{options: *o, report: report}
+	var frontErr, backErr error
+	b.frontend, frontErr = b.side("frontend", o.Frontend, o.Backend, types[0])
+	b.backend, backErr = b.side("backend", o.Backend, o.Frontend, types[1])
+	if frontErr != nil && backErr != nil && frontErr.Error() == backErr.Error() {
+		backErr = nil // both sides found the same fault in `tls`
+	}
+	if err := errors.Join(frontErr, backErr); err != nil {
+		return nil, err
+	}
+	if b.frontend.Endpoints[0].Target() == b.backend.Endpoints[0].Target() {
+		return nil, option.At("backend", errors.New("is the same as the frontend; give each its own address"))
+	}
+	return b, nil
+}
+
+func (b *Broker) side(key string, address, other transport.Address, kind wire.Type) (*wire.Socket, error) {
+	settings := b.options.TLS
+	if other.Secure() && !address.Secure() {
+		settings = nil
+	}
+	endpoints, err := transport.Endpoints(key, []transport.Address{address}, settings, transport.Listening, transport.Streams...)
+	return &wire.Socket{
+		Config:         wire.Config{Type: kind, KeepAlive: b.options.KeepAlive},
+		Endpoints:      endpoints,
+		Role:           transport.Listening,
+		MaxConnections: b.options.MaxConnections,
+		Report:         b.report,
+	}, err
+}
+
+// Open binds both addresses, or neither.
+func (b *Broker) Open() error {
+	err := b.frontend.Open()
+	if err == nil {
+		if err = b.backend.Open(); err != nil {
+			b.frontend.Close()
+		}
+	}
+	return err
+}
+
+// Run serves until ctx ends, and then for at most drain_timeout.
+func (b *Broker) Run(ctx context.Context) error {
+	if b.options.Topology == "reqrep" {
+		return b.runReqRep(ctx)
+	}
+	return errors.ErrUnsupported
+}
+
+// Close frees what Open took, whether or not Run was called.
+func (b *Broker) Close() error {
+	b.frontend.Close()
+	b.backend.Close()
+	return nil
+}
