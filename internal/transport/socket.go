@@ -5,14 +5,16 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"syscall"
 )
 
 // A socket is a connection that can be read without waiting, underneath TLS.
 type socket struct {
 	net.Conn
-	raw    syscall.RawConn
-	noWait bool
+	raw     syscall.RawConn
+	noWait  bool
+	written atomic.Int64
 }
 
 func newSocket(c net.Conn) (*socket, error) {
@@ -41,6 +43,21 @@ func (s *socket) Read(p []byte) (n int, err error) {
 		return 0, io.EOF
 	}
 	return n, nil
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	n, err := s.Conn.Write(p)
+	s.written.Add(int64(n))
+	return n, err
+}
+
+// Written returns the bytes that finished writes gave the kernel, TLS's own
+// included.
+func (c *Conn) Written() int64 { return c.socket.written.Load() }
+
+// Control runs f on the connection's descriptor, unless it is closed.
+func (c *Conn) Control(f func(fd int)) error {
+	return c.socket.raw.Control(func(fd uintptr) { f(int(fd)) })
 }
 
 // ReadReady fills p with what has already arrived and never waits, so that a
