@@ -119,14 +119,16 @@ func (s *Splitter) Next() (Record, bool) {
 }
 
 // Flush returns the unfinished record, if there is one, as if it ended here.
-// Call it after Next has returned false. The stream may go on afterwards.
+// Call it after Next has returned false. Should the rest come after all, it
+// is the next record.
 func (s *Splitter) Flush() (Record, bool) {
 	switch {
 	case s.seen == 0:
 		return Record{}, false
 	case s.count.kind == certain:
+		rest := s.count.end - int(s.seen)
 		r := s.takeCounted(0)
-		r.Short = true
+		r.Short, s.count = true, count{kind: certain, end: rest}
 		return r, true
 	}
 	return s.takeLine(0, 0), true

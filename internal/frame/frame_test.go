@@ -103,3 +103,16 @@ func FuzzSplitter(f *testing.F) {
 		}
 	})
 }
+
+func TestFramingSurvivesAFlushInsideACountedRecord(t *testing.T) {
+	s := NewSplitter(Octet, 20)
+	s.Push([]byte("8 half"))
+	s.Next()
+	half, _ := s.Flush()
+	s.Push([]byte("rest4 next"))
+	rest, _ := s.Next()
+	next, _ := s.Next()
+	if got := string(half.Data) + "|" + string(rest.Data) + "|" + string(next.Data); got != "half|rest|next" || !half.Short {
+		t.Fatalf("got %q, short %v", got, half.Short)
+	}
+}
