@@ -1,0 +1,84 @@
+package socket
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const unreadBytes = unix.SIOCINQ
+
+// unacknowledged returns the bytes written that the peer's kernel does not have.
+func unacknowledged(fd int) (int, error) { return unix.IoctlGetInt(fd, unix.SIOCOUTQ) }
+
+// silence returns how long ago the peer last answered, if it owes an answer.
+// TCP_USER_TIMEOUT would not do: it also ends a peer that answers but is full.
+func silence(fd int, _ time.Duration) time.Duration {
+	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err == nil && (info.Probes > 0 || info.Unacked > 0 && info.Last_data_sent < info.Last_ack_recv) {
+		return time.Duration(info.Last_ack_recv) * time.Millisecond
+	}
+	return 0
+}
+
+// kernelDrops returns how many datagrams the socket has had no room for.
+func kernelDrops(fd int) (uint32, bool) {
+	var info [unix.SK_MEMINFO_VARS]uint32
+	size := uint32(unsafe.Sizeof(info))
+	_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.SOL_SOCKET, unix.SO_MEMINFO,
+		uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
+	return info[unix.SK_MEMINFO_DROPS], errno == 0
+}
+
+// A burstReader reads many datagrams a call. x/net/ipv4 does too, but allocates
+// each one's address, and takes no Unix socket.
+type burstReader struct {
+	headers []multiHeader
+	names   []unix.RawSockaddrAny
+	burst   []datagram
+}
+
+// multiHeader is struct mmsghdr.
+type multiHeader struct {
+	unix.Msghdr
+	size uint32
+}
+
+func newBurstReader(count, size int) *burstReader {
+	r := &burstReader{make([]multiHeader, count), make([]unix.RawSockaddrAny, count), make([]datagram, count)}
+	for i := range count {
+		r.burst[i].data = make([]byte, size)
+		h := &r.headers[i]
+		h.Name, h.Namelen, h.Iov = (*byte)(unsafe.Pointer(&r.names[i])), unix.SizeofSockaddrAny, &unix.Iovec{Base: &r.burst[i].data[0]}
+		h.Iov.SetLen(size)
+		h.SetIovlen(1)
+	}
+	return r
+}
+
+func (r *burstReader) read(fd int) ([]datagram, error) {
+	n, _, errno := unix.Syscall6(unix.SYS_RECVMMSG, uintptr(fd), uintptr(unsafe.Pointer(&r.headers[0])), uintptr(len(r.headers)), 0, 0, 0)
+	if errno != 0 {
+		return nil, errno
+	}
+	for i := range n {
+		h, d := &r.headers[i], &r.burst[i]
+		*d = datagram{d.data[:h.size], addressOf(&r.names[i]), h.Flags&unix.MSG_TRUNC != 0}
+		h.Namelen = unix.SizeofSockaddrAny
+	}
+	return r.burst[:n], nil
+}
+
+func addressOf(name *unix.RawSockaddrAny) netip.AddrPort {
+	port := binary.BigEndian.Uint16((*[2]byte)(unsafe.Pointer(&name.Addr.Data))[:])
+	switch name.Addr.Family {
+	case unix.AF_INET:
+		return netip.AddrPortFrom(netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(name)).Addr), port)
+	case unix.AF_INET6:
+		return netip.AddrPortFrom(netip.AddrFrom16((*unix.RawSockaddrInet6)(unsafe.Pointer(name)).Addr), port)
+	}
+	return netip.AddrPort{}
+}

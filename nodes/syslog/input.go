@@ -1,0 +1,53 @@
+// Package syslog receives syslog in every dialect, and sends RFC 5424.
+package syslog
+
+import (
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/frame"
+	"github.com/skidway/skidway/internal/parse"
+	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/internal/socket"
+)
+
+var (
+	schemes   = []string{"tcp", "udp", "tls", "unix"}
+	hostField = event.NameOf("host")
+)
+
+type inputOptions struct {
+	socket.Listen
+	UnixSocket string `key:"unix_socket" default:"datagram" oneof:"datagram,stream" help:"The kind of socket at a unix:// address. /dev/log is a datagram socket."`
+	socket.Streams
+}
+
+// Input is the syslog input.
+var Input = component.DeclareInput(component.InputType{
+	Name: "syslog",
+	Help: "Receives syslog over TCP, UDP, TLS or a Unix socket, telling framing and dialect per message.",
+}, func(o *inputOptions, env component.InputEnv) (component.Input, error) {
+	handle := newHandler(parse.NewSyslog(env.Records.Timezone))
+	return socket.NewInput(socket.Config{
+		Listen: o.Listen, Streams: o.Streams, Schemes: schemes, UnixDatagrams: o.UnixSocket == "datagram",
+		Framing: frame.Syslog, Stream: handle,
+		Datagram: func(b *component.Builder, r socket.Record) {
+			if r.Data = frame.TrimEnd(r.Data); len(r.Data) > 0 {
+				handle(b, r)
+			}
+		},
+	}, env)
+})
+
+func newHandler(headers *parse.Syslog) socket.Handler {
+	return func(b *component.Builder, r socket.Record) {
+		e, text := r.Begin(b)
+		if msg := headers.Header(e, text); msg.Len > 0 {
+			b.Parse(e, msg)
+		} else {
+			e.Set(event.Message, msg)
+		}
+		if host := e.Batch().Key(hostField); e.IndexOf(host) < 0 {
+			e.Append(host, e.Batch().PutString(r.Peer.Host))
+		}
+		b.Finish(e)
+	}
+}

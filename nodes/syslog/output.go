@@ -1,0 +1,52 @@
+package syslog
+
+import (
+	"slices"
+
+	"github.com/skidway/skidway/internal/format"
+	"github.com/skidway/skidway/internal/frame"
+	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/internal/socket"
+)
+
+type outputOptions struct {
+	Framing  frame.Framing `key:"framing" oneof:"line,octet,null" help:"What marks a message in a stream. The default is octet over TLS, else line."`
+	Header   string        `key:"header" default:"rfc5424" oneof:"rfc5424,none" help:"With none, the payload is the whole message."`
+	Facility string        `key:"facility" default:"user" oneof:"kern,user,mail,daemon,auth,syslog,lpr,news,uucp,cron,authpriv,ftp,ntp,audit,alert,clock,local0,local1,local2,local3,local4,local5,local6,local7" help:"The facility of an event that names none."`
+	Severity string        `key:"severity" default:"notice" oneof:"emerg,alert,crit,err,warning,notice,info,debug" help:"The severity of an event that names none."`
+	App      string        `key:"app" help:"The APP-NAME of an event with no app field."`
+	BOM      bool          `key:"bom" help:"Marks a MSG that is not plain ASCII as UTF-8 with a byte order mark, which most receivers store as text."`
+}
+
+// Output is the syslog output.
+var Output = component.DeclareOutput(component.OutputType{
+	Name:    "syslog",
+	Help:    "Sends RFC 5424 syslog over TCP, UDP, TLS or a Unix socket.",
+	Formats: append([]string{format.Message}, slices.DeleteFunc(slices.Clone(format.Text), func(f string) bool { return f == format.Message })...),
+	Schemes: schemes,
+}, func(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
+	message := socket.Message(socket.Payload)
+	if o.Header != "none" {
+		h := newHeader(o)
+		message = func(dst []byte, d component.Delivery, i int) []byte {
+			return h.appendMessage(dst, d.Batch().At(i), d.Payload(i))
+		}
+	}
+	return socket.NewSender(socket.Protocol{
+		Payloads:  true,
+		Datagrams: message.Datagrams(""),
+		Stream: func(dst []byte, to *component.Destination, d component.Delivery) []byte {
+			return message.AppendAll(dst, d, o.framingFor(to))
+		},
+	}, env), nil
+})
+
+func (o *outputOptions) framingFor(to *component.Destination) frame.Framing {
+	switch {
+	case o.Framing == frame.Octet || o.Framing == "" && to.Secure():
+		return frame.Octet
+	case o.Framing == frame.Null:
+		return frame.Null
+	}
+	return frame.Syslog // a line, in which receivers take a zero byte for an end too
+}
