@@ -1,0 +1,121 @@
+package lumberjack
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/nodes/component"
+)
+
+// A session is one sender's connection to an input.
+type session struct {
+	*input
+	conn   *transport.Conn
+	intake component.Intake
+	// running ends when the input is told to stop, and grace a little later.
+	running, grace context.Context
+
+	builder *component.Builder
+	// turn is held while the builder has events.
+	turn *struct{}
+	acks *acknowledger
+	// refused is why a batch was not taken. Nothing after it may be acknowledged.
+	refused error
+
+	// owed is how many events of the current window are still to come.
+	owed int
+	// sequence is that of the last event read.
+	sequence int
+	// inFrame says that a frame has begun and not ended.
+	inFrame bool
+}
+
+func (s *session) serve(on transport.Address) {
+	peer := on.String()
+	if remote, ok := s.conn.RemoteAddr().(*net.TCPAddr); ok {
+		peer = "tcp://" + remote.String()
+	}
+	s.builder = s.env.Records.NewBuilder(peer)
+	s.acks = newAcknowledger(s.conn, s.KeepAliveInterval, s.KeepAliveTimeout)
+	var writer sync.WaitGroup
+	writer.Go(s.acks.run)
+
+	err := (&decoder{session: s}).readStream(s)
+	_ = s.flush() // what is not stored is not acknowledged, and comes again
+	close(s.acks.steps)
+	writer.Wait()
+
+	switch {
+	case s.running.Err() != nil:
+		s.linger()
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		s.env.Report.Counter("connections_stalled").Add(1)
+		s.env.Report.Warn("closed a connection that stalled in the middle of a window", "peer", peer)
+	case errors.Is(err, errProtocol):
+		s.env.Report.Counter("protocol_errors").Add(1)
+		s.env.Report.Warn("closed a Lumberjack connection", "peer", peer, "cause", err.Error())
+	}
+}
+
+// Read reads from the connection. Before it waits it submits the events read
+// so far, so a slow sender delays none and keeps no other from its turn.
+func (s *session) Read(p []byte) (int, error) {
+	if n, err := s.conn.ReadReady(p); n > 0 || err != nil {
+		return n, err
+	}
+	if err := s.flush(); err != nil {
+		return 0, err
+	}
+	until := s.running
+	if s.owed > 0 || s.inFrame {
+		until = s.grace
+		_ = s.conn.SetReadDeadline(time.Now().Add(s.KeepAliveTimeout)) // fails only as Read will
+		defer func() { _ = s.conn.SetReadDeadline(time.Time{}) }()
+	}
+	defer context.AfterFunc(until, func() { _ = s.conn.SetReadDeadline(time.Now()) })()
+	return s.conn.Read(p)
+}
+
+// takeTurn must precede each event.
+func (s *session) takeTurn() (err error) {
+	if s.refused != nil {
+		return s.refused
+	}
+	if s.turn == nil {
+		s.turn, err = s.turns.take(s.grace, s.flush)
+	}
+	return err
+}
+
+// flush submits the events read so far, and has them acknowledged once stored.
+func (s *session) flush() error {
+	if s.turn == nil {
+		return nil
+	}
+	stored := make(chan error, 1)
+	s.refused = s.intake.Submit(s.grace, s.builder.Take(), func(err error) { stored <- err })
+	s.turns.give(s.turn)
+	s.turn = nil
+	if s.refused == nil {
+		s.acks.steps <- step{sequence: s.sequence, closes: s.owed == 0, stored: stored}
+	}
+	return s.refused
+}
+
+// linger lets a sender that is still writing read its last acknowledgements.
+// Closing on unread bytes would reset the connection instead.
+func (s *session) linger() {
+	_ = s.conn.SetReadDeadline(time.Now().Add(stopGrace))
+	if n, _ := s.conn.ReadReady(make([]byte, 1)); n == 0 {
+		return
+	}
+	if half, ok := s.conn.Plain().(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
+		_, _ = io.Copy(io.Discard, s.conn.Plain())
+	}
+}
