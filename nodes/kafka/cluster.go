@@ -1,0 +1,115 @@
+// Package kafka produces to and consumes from Kafka.
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/internal/transport"
+)
+
+// clusterOptions say how to reach a cluster, for an input or an output.
+type clusterOptions struct {
+	Brokers  []transport.Address `key:"brokers" required:"true" help:"Some of the cluster's brokers, as host:9092, or tls://host:9093 for TLS."`
+	TLS      *transport.TLS      `key:"tls" help:"Certificates for tls:// brokers."`
+	User     string              `key:"user" help:"The SASL user name."`
+	Password option.Secret       `key:"password" help:"The SASL password."`
+	SASL     string              `key:"sasl" oneof:"plain,scram-sha-256,scram-sha-512" help:"How user and password are presented."`
+	ClientID string              `key:"client_id" default:"skidway" help:"The name that brokers' logs and quotas know this client by."`
+}
+
+// clientOptions checks o and returns its franz-go form. It does no I/O.
+func (o *clusterOptions) clientOptions(connectTimeout time.Duration) ([]kgo.Opt, error) {
+	seeds, err := transport.Endpoints("brokers", o.Brokers, o.TLS, transport.Dialing, "tcp", "tls")
+	if err == nil && slices.ContainsFunc(seeds, func(e *transport.Endpoint) bool { return e.Secure() != seeds[0].Secure() }) {
+		err = option.At("brokers", errors.New("mixes tls:// and plain addresses; a cluster is reached one way or the other"))
+	}
+	if err = errors.Join(err, o.checkCredentials()); err != nil {
+		return nil, err
+	}
+	var targets []string
+	for _, seed := range seeds {
+		targets = append(targets, seed.Target())
+	}
+	options := []kgo.Opt{
+		kgo.SeedBrokers(targets...), kgo.ClientID(o.ClientID), kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(250 * time.Millisecond), // follow a new leader soon
+		kgo.Dialer(func(ctx context.Context, _, target string) (_ net.Conn, err error) {
+			broker := *seeds[0] // the cluster names its other brokers
+			broker.ConnectTimeout = connectTimeout
+			if broker.Host, broker.Port, err = net.SplitHostPort(target); err != nil {
+				return nil, err
+			}
+			conn, err := broker.Dial(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return conn, nil
+		}),
+	}
+	if o.SASL != "" {
+		options = append(options, kgo.SASL(o.mechanism()))
+	}
+	return options, nil
+}
+
+func (o *clusterOptions) checkCredentials() error {
+	switch given := o.User != "" || o.Password != ""; {
+	case given && o.SASL == "":
+		return option.At("user", errors.New("needs `sasl`: \"plain\", \"scram-sha-256\" or \"scram-sha-512\", whichever the brokers take"))
+	case o.SASL != "" && (o.User == "" || o.Password == ""):
+		return option.At("sasl", errors.New("needs both `user` and `password`"))
+	}
+	return nil
+}
+
+func (o *clusterOptions) mechanism() sasl.Mechanism {
+	switch auth := (scram.Auth{User: o.User, Pass: string(o.Password)}); o.SASL {
+	case "scram-sha-256":
+		return auth.AsSha256Mechanism()
+	case "scram-sha-512":
+		return auth.AsSha512Mechanism()
+	}
+	return plain.Auth{User: o.User, Pass: string(o.Password)}.AsMechanism()
+}
+
+// checkCluster reports why the cluster, or one of these topics, cannot be used.
+// The client itself would keep trying in silence.
+func checkCluster(ctx context.Context, client *kgo.Client, topics ...string) error {
+	if err := client.Ping(ctx); err != nil || len(topics) == 0 {
+		return err
+	}
+	request := kmsg.NewPtrMetadataRequest()
+	for _, name := range topics {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return err
+	}
+	for _, topic := range response.Topics {
+		if err := kerr.ErrorForCode(topic.ErrorCode); err != nil && topic.Topic != nil {
+			return topicError(*topic.Topic, err)
+		}
+	}
+	return nil
+}
+
+func topicError(topic string, err error) error {
+	if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID) {
+		return fmt.Errorf("topic %s does not exist; create it", topic)
+	}
+	return fmt.Errorf("topic %s: %w", topic, err)
+}

@@ -1,0 +1,167 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/nodes/component"
+)
+
+// watchInterval is how often the cluster and its topics are checked on.
+const watchInterval = 5 * time.Second
+
+// offsets are, by topic and partition, where reading goes on.
+type offsets = map[string]map[int32]kgo.EpochOffset
+
+// A consumer is a running input: one member of its group.
+type consumer struct {
+	client *kgo.Client
+	intake component.Intake
+	report *observe.Reporter
+
+	builder *component.Builder
+	ids     identifier
+	// reached holds what may be committed once the builder's batch is stored.
+	reached  offsets
+	receipts sync.WaitGroup
+}
+
+// consume reads until ctx ends or the node stops taking events.
+func (c *consumer) consume(ctx context.Context) {
+	for {
+		fetches := c.client.PollFetches(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		fetches.EachError(c.fetchFailed)
+		for _, fetch := range fetches {
+			for _, topic := range fetch.Topics {
+				for _, partition := range topic.Partitions {
+					if c.add(ctx, topic.TopicID, partition.Records) != nil {
+						return
+					}
+				}
+			}
+		}
+		if c.submit(ctx) != nil {
+			return
+		}
+		c.client.AllowRebalance()
+	}
+}
+
+// add turns one partition's records into events.
+func (c *consumer) add(ctx context.Context, topicID [16]byte, records []*kgo.Record) error {
+	if len(records) == 0 {
+		return nil
+	}
+	c.builder.SetSource(fmt.Sprintf("kafka://%s/%d", records[0].Topic, records[0].Partition))
+	for _, r := range records {
+		c.builder.Add(c.ids.id(topicID, r), r.Value)
+		if c.builder.Full() {
+			c.reach(r)
+			if err := c.submit(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	c.reach(records[len(records)-1])
+	return nil
+}
+
+func (c *consumer) reach(r *kgo.Record) {
+	if c.reached[r.Topic] == nil {
+		c.reached[r.Topic] = map[int32]kgo.EpochOffset{}
+	}
+	c.reached[r.Topic][r.Partition] = kgo.EpochOffset{Epoch: r.LeaderEpoch, Offset: r.Offset + 1}
+}
+
+func (c *consumer) submit(ctx context.Context) error {
+	if len(c.reached) == 0 {
+		return nil
+	}
+	reached := c.reached
+	c.reached = offsets{}
+	c.receipts.Add(1)
+	err := c.intake.Submit(ctx, c.builder.Take(), func(err error) {
+		if err == nil {
+			c.client.MarkCommitOffsets(reached)
+		}
+		c.receipts.Done()
+	})
+	if err != nil {
+		c.receipts.Done()
+	}
+	return err
+}
+
+// awaitReceipts keeps a late receipt from marking a partition that has moved.
+func (c *consumer) awaitReceipts(context.Context, *kgo.Client, map[string][]int32) { c.receipts.Wait() }
+
+// handOver commits all that was read, so that the next owner repeats nothing.
+func (c *consumer) handOver(ctx context.Context, client *kgo.Client, _ map[string][]int32) {
+	c.receipts.Wait()
+	c.commitFailed(client.CommitMarkedOffsets(ctx))
+}
+
+func (c *consumer) committed(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
+	if err != nil {
+		c.commitFailed(err)
+		return
+	}
+	for _, topic := range response.Topics {
+		for _, partition := range topic.Partitions {
+			c.commitFailed(kerr.ErrorForCode(partition.ErrorCode))
+		}
+	}
+}
+
+func (c *consumer) commitFailed(err error) {
+	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, kerr.RebalanceInProgress) {
+		c.report.Counter("commit_failures").Add(1)
+		c.report.Warn("could not commit offsets, so some records may be read again", "cause", err.Error())
+	}
+}
+
+func (c *consumer) fetchFailed(topic string, partition int32, err error) {
+	c.report.Counter("fetch_failures").Add(1)
+	if _, tooLarge := errors.AsType[*kgo.ErrDecompressTooLarge](err); tooLarge {
+		c.report.Broken(fmt.Sprintf("partition %d of %s", partition, topic), err, "raise `max_batch_size`")
+	} else if _, lost := errors.AsType[*kgo.ErrDataLoss](err); lost {
+		c.report.Warn("the cluster lost records that it had served", "cause", err.Error())
+	} else if topic == "" {
+		c.report.Warn("cannot take part in the consumer group", "cause", err.Error())
+	} else {
+		c.report.Warn("cannot read a partition", "topic", topic, "partition", partition, "cause", err.Error())
+	}
+}
+
+// watch reports a cluster that cannot be reached and topics that are missing,
+// which to a consumer look like a quiet day.
+func (c *consumer) watch(ctx context.Context, topics []string) {
+	const subject = "Kafka"
+	for live := true; live; live = transport.Sleep(ctx, watchInterval) {
+		check, cancel := context.WithTimeout(ctx, 2*connectTimeout)
+		err := checkCluster(check, c.client, topics...)
+		cancel()
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			c.report.Broken(subject, err, "check `brokers`, `topics` and the credentials; reading resumes by itself")
+		default:
+			if _, was := c.report.Troubles()[subject]; was {
+				c.client.ForceMetadataRefresh()
+			}
+			c.report.Healed(subject)
+		}
+	}
+}

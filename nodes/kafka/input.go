@@ -1,0 +1,102 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/nodes/component"
+)
+
+// Input is the `kafka` input.
+var Input = component.DeclareInput(component.InputType{
+	Name:   "kafka",
+	Help:   "Consumes topics as a member of a group, and commits the offsets of what is in the journal.",
+	Parser: "json",
+	Relays: true,
+}, newInput)
+
+type inputOptions struct {
+	clusterOptions
+	Topics         []string      `key:"topics" required:"true" help:"The topics to read."`
+	Group          string        `key:"group" required:"true" help:"The consumer group. Inputs with the same one share the partitions."`
+	Start          string        `key:"start" default:"beginning" oneof:"beginning,end" help:"Where to start in a partition for which the group has no offset."`
+	SessionTimeout time.Duration `key:"session_timeout" default:"15s" min:"300ms" help:"How long after a member dies its partitions go to others. Brokers usually demand 6s or more."`
+	FetchSize      option.Size   `key:"fetch_size" default:"1MiB" min:"1KiB" max:"64MiB" help:"Most compressed bytes in one fetch. A larger batch still arrives, alone."`
+	MaxFetches     int           `key:"max_fetches" default:"8" min:"1" help:"Most fetches under way or waiting to be read, each from a different broker."`
+	MaxBatchSize   option.Size   `key:"max_batch_size" default:"64MiB" min:"1MiB" max:"1GiB" help:"Most bytes that a producer's batch may decompress to. A larger one stops its partition."`
+}
+
+const (
+	connectTimeout = 10 * time.Second
+	commitInterval = time.Second
+	// fetchWait is how long an idle broker may keep one of max_fetches.
+	fetchWait = 250 * time.Millisecond
+	// leaveTimeout bounds the last commit and the goodbye to the group.
+	leaveTimeout = 3 * time.Second
+)
+
+type input struct {
+	*inputOptions
+	env    component.InputEnv
+	client []kgo.Opt
+}
+
+func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) {
+	client, err := o.clientOptions(connectTimeout)
+	for _, topic := range o.Topics {
+		err = errors.Join(err, option.At("topics", checkTopic([]byte(topic))))
+	}
+	if o.Group == "" {
+		err = errors.Join(err, option.At("group", errors.New("is empty; give the group a name")))
+	}
+	if err != nil {
+		return nil, err
+	}
+	start := kgo.NewOffset().AtStart()
+	if o.Start == "end" {
+		start = start.AtEnd()
+	}
+	return &input{o, env, append(client,
+		kgo.ConsumeTopics(o.Topics...), kgo.ConsumerGroup(o.Group), kgo.ConsumeStartOffset(start),
+		kgo.SessionTimeout(o.SessionTimeout), kgo.HeartbeatInterval(min(o.SessionTimeout/3, time.Second)),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(fetchWait),
+		kgo.FetchMaxBytes(int32(o.FetchSize)), kgo.FetchMaxPartitionBytes(int32(o.FetchSize)),
+		kgo.MaxConcurrentFetches(o.MaxFetches), kgo.MaxDecompressBatchBytes(int(o.MaxBatchSize)),
+		// Only receipts mark offsets, and partitions move only between polls.
+		kgo.AutoCommitMarks(), kgo.AutoCommitInterval(commitInterval), kgo.BlockRebalanceOnPoll(),
+	)}, nil
+}
+
+// Open has nothing to do: a cluster that is down is waited for.
+func (*input) Open() error  { return nil }
+func (*input) Close() error { return nil }
+
+func (in *input) Run(ctx context.Context, intake component.Intake) (err error) {
+	life, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	c := &consumer{intake: intake, report: in.env.Report, builder: in.env.Records.NewBuilder(""), reached: offsets{}}
+	c.client, err = kgo.NewClient(append([]kgo.Opt{
+		kgo.WithContext(life), kgo.OnPartitionsRevoked(c.handOver), kgo.OnPartitionsLost(c.awaitReceipts),
+		kgo.AutoCommitCallback(c.committed),
+	}, in.client...)...)
+	if err != nil {
+		return err
+	}
+	watching, stopWatching := context.WithCancel(ctx)
+	watched := make(chan struct{})
+	go func() {
+		defer close(watched)
+		c.watch(watching, in.Topics)
+	}()
+	c.consume(ctx)
+	stopWatching()
+	<-watched
+	c.receipts.Wait()
+	defer time.AfterFunc(leaveTimeout, abort).Stop()
+	c.client.CloseAllowingRebalance() // calls handOver
+	return nil
+}

@@ -1,0 +1,84 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/skidway/skidway/internal/format"
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/nodes/component"
+)
+
+// Output is the `kafka` output.
+var Output = component.DeclareOutput(component.OutputType{
+	Name:    "kafka",
+	Help:    "Produces a Kafka record for each event, delivered once all in-sync replicas have it.",
+	Formats: format.Text,
+}, newSender)
+
+type outputOptions struct {
+	clusterOptions
+	Topic        format.Template  `key:"topic" required:"true" help:"The topic, a template such as logs-{app}."`
+	Key          *format.Template `key:"key" help:"The record's key, a template. Events with one key share a partition, and so stay in order."`
+	Compression  string           `key:"compression" default:"snappy" oneof:"snappy,lz4,zstd,gzip,none" help:"How batches of records are compressed."`
+	CreateTopics bool             `key:"create_topics" help:"Asks for a missing topic to be created, where the brokers allow that."`
+}
+
+const (
+	// largestBatch is far past a topic's usual limit. That one applies after
+	// compression, so it is left to the broker.
+	largestBatch = 32 << 20
+	// recordRetries rides out a change of leader. After that the node reports the
+	// cause and tries again itself.
+	recordRetries = 6
+)
+
+var codecs = map[string]kgo.CompressionCodec{
+	"snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+	"gzip": kgo.GzipCompression(), "none": kgo.NoCompression(),
+}
+
+type sender struct {
+	*outputOptions
+	client []kgo.Opt
+}
+
+func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
+	client, err := o.clientOptions(env.ConnectTimeout)
+	if err = errors.Join(err, option.At("topic", checkTopicTemplate(&o.Topic))); err != nil {
+		return nil, err
+	}
+	if o.CreateTopics {
+		client = append(client, kgo.AllowAutoTopicCreation())
+	}
+	return &sender{o, append(client,
+		kgo.RequiredAcks(kgo.AllISRAcks()), kgo.RecordRetries(recordRetries),
+		kgo.ProducerBatchCompression(codecs[o.Compression]), kgo.ProducerBatchMaxBytes(largestBatch),
+		// The client holds one delivery, and sends nothing until it has it all.
+		kgo.ManualFlushing(), kgo.MaxBufferedRecords(math.MaxInt32),
+	)}, nil
+}
+
+func (*sender) Traits() component.Traits { return component.Traits{Payloads: true} }
+
+func (s *sender) Connect(ctx context.Context, _ *component.Destination) (component.Conn, error) {
+	life, abort := context.WithCancel(context.Background())
+	client, err := kgo.NewClient(append([]kgo.Opt{kgo.WithContext(life)}, s.client...)...)
+	if err != nil {
+		abort()
+		return nil, err
+	}
+	p := &producer{outputOptions: s.outputOptions, client: client, abort: abort, topics: map[string]string{}}
+	var needed []string
+	if topic, fixed := s.Topic.Prefix(); fixed && !s.CreateTopics {
+		needed = []string{topic}
+	}
+	if err := checkCluster(ctx, client, needed...); err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}

@@ -1,0 +1,149 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/nodes/component"
+)
+
+// A producer is an output's client. It finishes one delivery before it takes
+// the next, so that records sent again are not overtaken.
+type producer struct {
+	*outputOptions
+	client *kgo.Client
+	abort  context.CancelFunc
+
+	// topics holds each name once, as a string.
+	topics map[string]string
+	// text holds the records' bytes, which the client may read after a Send that
+	// was cut short has returned.
+	text     []byte
+	slots    []*slot
+	ready    []*slot
+	delivery component.Delivery
+}
+
+// A slot is the reusable record for one position in a delivery.
+type slot struct {
+	kgo.Record
+	headers [2]kgo.RecordHeader
+	index   int
+	promise func(*kgo.Record, error)
+	err     error
+}
+
+func (p *producer) Send(ctx context.Context, d component.Delivery) error {
+	p.delivery, p.text, p.ready = d, p.text[:0], p.ready[:0]
+	now := time.Now()
+	for i, e := range d.Batch().All() {
+		topic, err := p.topicOf(e)
+		if err != nil {
+			d.Refuse(i, err.Error())
+			continue
+		}
+		s := p.slot(i)
+		// Not the event's own time: retention would delete an old backlog at once.
+		s.Record = kgo.Record{Topic: topic, Timestamp: now, Headers: s.headers[:]}
+		s.Value = p.keep(append(p.text, d.Payload(i)...))
+		s.headers[0] = kgo.RecordHeader{Key: idHeader, Value: p.keep(e.ID().Append(p.text))}
+		s.headers[1] = kgo.RecordHeader{Key: sumHeader, Value: p.keep(appendSum(p.text, s.Value))}
+		if p.Key != nil {
+			if key := p.keep(p.Key.Append(p.text, e, nil)); len(key) > 0 {
+				s.Key = key
+			}
+		}
+		p.ready = append(p.ready, s)
+	}
+	err := p.produce(ctx, p.ready)
+	if err == nil {
+		d.Done(nil)
+	}
+	return err
+}
+
+// keep returns what was appended to text.
+func (p *producer) keep(text []byte) []byte {
+	added := text[len(p.text):len(text):len(text)]
+	p.text = text
+	return added
+}
+
+func (p *producer) slot(i int) *slot {
+	for len(p.slots) <= i {
+		s := &slot{index: len(p.slots)}
+		s.promise = func(_ *kgo.Record, err error) {
+			// At once, so that a partition that is down causes no repeats in others.
+			if s.err = err; err == nil {
+				p.delivery.Accept(s.index, s.index+1)
+			}
+		}
+		p.slots = append(p.slots, s)
+	}
+	return p.slots[i]
+}
+
+func (p *producer) topicOf(e event.Event) (string, error) {
+	if topic, fixed := p.Topic.Prefix(); fixed {
+		return topic, nil
+	}
+	name := p.Topic.Append(p.text, e, escapeTopic)[len(p.text):]
+	if topic, known := p.topics[string(name)]; known {
+		return topic, nil
+	}
+	if err := checkTopic(name); err != nil {
+		return "", err
+	}
+	topic := string(name)
+	p.topics[topic] = topic
+	return topic, nil
+}
+
+// produce sends the records and waits for their outcome. A broker refuses whole
+// batches, so those refused go again by halves, until one is refused alone.
+func (p *producer) produce(ctx context.Context, slots []*slot) error {
+	if len(slots) == 0 {
+		return nil
+	}
+	for _, s := range slots {
+		p.client.Produce(context.Background(), &s.Record, s.promise)
+	}
+	if err := p.client.Flush(ctx); err != nil {
+		return err
+	}
+	var refused []*slot
+	for _, s := range slots {
+		if s.err == nil {
+			continue
+		}
+		if !isRefusal(s.err) {
+			return topicError(p.Topic.String(), s.err) // the name itself may quote an event
+		}
+		refused = append(refused, s)
+	}
+	if len(slots) == 1 && len(refused) == 1 {
+		p.delivery.Refuse(refused[0].index, refused[0].err.Error())
+		return nil
+	}
+	if err := p.produce(ctx, refused[:len(refused)/2]); err != nil {
+		return err
+	}
+	return p.produce(ctx, refused[len(refused)/2:])
+}
+
+// isRefusal reports whether err is about the records rather than the cluster.
+func isRefusal(err error) bool {
+	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) ||
+		errors.Is(err, kerr.InvalidRecord) || errors.Is(err, kerr.InvalidTopicException)
+}
+
+func (p *producer) Close() error {
+	p.abort()
+	p.client.Close()
+	return nil
+}
