@@ -1,0 +1,141 @@
+package gelf
+
+import (
+	"bytes"
+	"io"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/frame"
+	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/internal/socket"
+)
+
+var (
+	versionField      = event.NameOf("version")
+	shortMessageField = event.NameOf("short_message")
+	timestampField    = event.NameOf("timestamp")
+	// displacedField takes GELF's full_message when the input stores its own.
+	displacedField = event.NameOf("gelf_full_message")
+)
+
+// endOfTime is the first second of the year 10000, which RFC 3339 cannot write.
+const endOfTime = 253402300800
+
+// A decoder holds the buffers that turning a message into an event takes.
+type decoder struct {
+	joined   []byte
+	packed   bytes.Reader
+	limited  io.LimitedReader
+	unpacked bytes.Buffer
+	gzip     gzip.Reader
+	zlib     io.ReadCloser
+	// taken says, by key, which names the event has.
+	taken []bool
+}
+
+// inflate returns up to limit bytes of what data holds, if that is gzip or zlib,
+// and otherwise data. It reports whether damage cut the result short.
+func (d *decoder) inflate(data []byte, limit int) (text []byte, cut bool) {
+	d.packed.Reset(data)
+	var err error
+	switch {
+	case bytes.HasPrefix(data, []byte{0x1f, 0x8b}):
+		err = d.gzip.Reset(&d.packed)
+		d.gzip.Multistream(false)
+		d.limited.R = &d.gzip
+	case len(data) == 0 || data[0]&0x0f != 8: // zlib's first byte names deflate
+		return data, false
+	case d.zlib == nil:
+		d.zlib, err = zlib.NewReader(&d.packed)
+		d.limited.R = d.zlib
+	default:
+		err = d.zlib.(zlib.Resetter).Reset(&d.packed, nil)
+		d.limited.R = d.zlib
+	}
+	d.unpacked.Reset()
+	if d.limited.N = int64(limit); err == nil {
+		_, err = d.unpacked.ReadFrom(&d.limited)
+	}
+	if err != nil && d.unpacked.Len() == 0 {
+		return data, false
+	}
+	return d.unpacked.Bytes(), err != nil
+}
+
+// add turns one message into an event.
+func (d *decoder) add(b *component.Builder, r socket.Record) {
+	if len(r.Data) <= b.MaxEventSize {
+		r.Data = frame.TrimEnd(r.Data)
+	}
+	if len(r.Data) == 0 {
+		return
+	}
+	e, text := r.Begin(b)
+	if b.ParseObject(e, text) {
+		if full, _ := e.Get(event.FullMessage); b.StoreFullMessage && full != text {
+			rename(e, event.FullMessage, displacedField)
+			e.Set(event.FullMessage, text)
+		}
+		e.Delete(versionField)
+		rename(e, shortMessageField, event.Message)
+		convertTimestamp(e)
+		d.stripUnderscores(e)
+		b.ParseMessage(e)
+	}
+	b.Finish(e)
+}
+
+// rename gives a field another name unless that is taken, and returns the field.
+func rename(e event.Event, from, to event.Name) *event.Field {
+	old, key := e.Batch().Key(from), e.Batch().Key(to)
+	i := e.IndexOf(old)
+	if i < 0 || e.IndexOf(key) >= 0 {
+		return nil
+	}
+	e.Fields()[i].Key = key
+	return &e.Fields()[i]
+}
+
+// convertTimestamp makes @timestamp of decimal seconds, and leaves anything else.
+func convertTimestamp(e event.Event) {
+	text := e.Text(timestampField)
+	if len(text) == 0 {
+		return
+	}
+	seconds, err := strconv.ParseFloat(string(text), 64)
+	if sensible := err == nil && seconds > 0 && seconds < endOfTime; !sensible {
+		return
+	}
+	if f := rename(e, timestampField, event.Timestamp); f != nil {
+		whole, fraction := math.Modf(seconds)
+		at := time.Unix(int64(whole), 1000*int64(math.Round(fraction*1e6))).UTC()
+		f.Value = e.Batch().Commit(event.String, at.AppendFormat(e.Batch().Arena(), component.TimeLayout))
+	}
+}
+
+// stripUnderscores gives additional fields their plain names, where those are free.
+func (d *decoder) stripUnderscores(e event.Event) {
+	batch, fields := e.Batch(), e.Fields()
+	if missing := batch.Keys() + len(fields) - len(d.taken); missing > 0 {
+		d.taken = append(d.taken, make([]bool, missing)...)
+	}
+	for _, f := range fields {
+		d.taken[f.Key] = true
+	}
+	for i, f := range fields {
+		if name := batch.KeyName(f.Key); len(name) > 1 && name[0] == '_' {
+			if plain := batch.KeyOf(name[1:]); !d.taken[plain] {
+				d.taken[f.Key], d.taken[plain], fields[i].Key = false, true, plain
+			}
+		}
+	}
+	for _, f := range fields {
+		d.taken[f.Key] = false
+	}
+}

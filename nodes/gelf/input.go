@@ -1,0 +1,71 @@
+// Package gelf reads and writes the Graylog Extended Log Format over UDP and TCP.
+package gelf
+
+import (
+	"sync"
+	"time"
+
+	"github.com/skidway/skidway/internal/frame"
+	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/internal/socket"
+)
+
+var schemes = []string{"udp", "tcp", "tls"}
+
+// Input is the `gelf` input.
+var Input = component.DeclareInput(component.InputType{
+	Name:   "gelf",
+	Help:   "Receives GELF over UDP, chunked and compressed or not, and over TCP.",
+	Relays: true,
+}, newInput)
+
+type inputOptions struct {
+	socket.Listen
+	socket.Streams
+	Framing      frame.Framing `key:"framing" default:"null" oneof:"null,line" help:"What ends a message on a TCP connection."`
+	ChunkTimeout time.Duration `key:"chunk_timeout" default:"30s" min:"1ms" help:"How long a message's first chunk waits for the others."`
+}
+
+type input struct {
+	component.Input
+	chunks *assembler
+}
+
+func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) {
+	in := &input{chunks: newAssembler(o.ChunkTimeout, env.Report)}
+	var err error
+	in.Input, err = socket.NewInput(socket.Config{
+		Listen: o.Listen, Streams: o.Streams, Schemes: schemes, Framing: o.Framing,
+		Stream: addMessage, Datagram: in.addDatagram,
+	}, env)
+	if err != nil {
+		return nil, err
+	}
+	return in, nil
+}
+
+func (in *input) Close() error {
+	in.chunks.close()
+	return in.Input.Close()
+}
+
+var decoders = sync.Pool{New: func() any { return new(decoder) }}
+
+func addMessage(b *component.Builder, r socket.Record) {
+	d := decoders.Get().(*decoder)
+	defer decoders.Put(d)
+	d.add(b, r)
+}
+
+func (in *input) addDatagram(b *component.Builder, r socket.Record) {
+	d := decoders.Get().(*decoder)
+	defer decoders.Put(d)
+	if c, ok := parseChunk(r.Data); ok {
+		if d.joined, ok = in.chunks.add(d.joined[:0], r.Peer.Host, c); !ok {
+			return
+		}
+		r.Data = d.joined
+	}
+	r.Data, r.Cut = d.inflate(r.Data, b.MaxEventSize+1)
+	d.add(b, r)
+}

@@ -1,0 +1,122 @@
+package gelf
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
+
+	"github.com/skidway/skidway/internal/format"
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/internal/socket"
+)
+
+// Output is the `gelf` output.
+var Output = component.DeclareOutput(component.OutputType{
+	Name:    "gelf",
+	Help:    "Sends each event's fields as a GELF message, over UDP or TCP.",
+	Formats: []string{format.JSON, format.Passthrough},
+	Schemes: schemes,
+}, newSender)
+
+type outputOptions struct {
+	Compression    string      `key:"compression" default:"gzip" oneof:"gzip,zlib,none" help:"How a message too long for one datagram is compressed. TCP is never compressed."`
+	ChunkSize      option.Size `key:"chunk_size" default:"1420" min:"512" max:"8192" help:"Longest datagram. A message may take 128."`
+	MaxMessageSize option.Size `key:"max_message_size" default:"2MiB" min:"1KiB" help:"Longest message that the receiver takes, uncompressed; a longer one is a dead letter."`
+}
+
+func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
+	if slices.ContainsFunc(env.Destinations, func(to *component.Destination) bool { return cmp.Or(to.Compression, o.Compression) != o.Compression }) {
+		return nil, option.At("destinations", fmt.Errorf("a gelf output has one `compression` for all its destinations; it is %q", o.Compression))
+	}
+	return socket.NewSender(socket.Protocol{
+		Stream:    o.appendStream,
+		Datagrams: func() socket.Packer { return (&packer{outputOptions: o, id: rand.Uint64()}).pack },
+	}, env), nil
+}
+
+func (o *outputOptions) appendStream(dst []byte, _ *component.Destination, d component.Delivery) []byte {
+	var enc encoder
+	enc.prepare(d.Batch())
+	for i, e := range d.Batch().All() {
+		start := len(dst)
+		if dst = enc.append(dst, e); o.refuses(d, i, len(dst)-start) {
+			dst = dst[:start]
+		} else {
+			dst = append(dst, 0) // JSON has none of its own
+		}
+	}
+	return dst
+}
+
+// refuses makes a dead letter of a message that the receiver would discard.
+func (o *outputOptions) refuses(d component.Delivery, i, size int) bool {
+	if size <= int(o.MaxMessageSize) {
+		return false
+	}
+	d.Refuse(i, "longer than max_message_size")
+	return true
+}
+
+// A packer turns one connection's events into datagrams.
+type packer struct {
+	*outputOptions
+	encoder
+	id                uint64
+	message, datagram []byte
+	packed            bytes.Buffer
+	compressor        interface {
+		io.WriteCloser
+		Reset(io.Writer)
+	}
+}
+
+func (p *packer) pack(d component.Delivery, i int, send func([]byte) error) error {
+	if i == 0 {
+		p.prepare(d.Batch())
+	}
+	if p.message = p.append(p.message[:0], d.Batch().At(i)); p.refuses(d, i, len(p.message)) {
+		return nil
+	}
+	data, size := p.message, int(p.ChunkSize)
+	if len(data) > size && p.Compression != "none" {
+		data = p.compress(data)
+	}
+	if len(data) <= size {
+		return send(data)
+	}
+	size -= chunkHeaderSize
+	p.id++
+	c := chunk{id: p.id, count: (len(data) + size - 1) / size}
+	if c.count > mostChunks {
+		return socket.ErrTooLarge
+	}
+	for c.data = range slices.Chunk(data, size) {
+		p.datagram = c.append(p.datagram[:0])
+		if err := send(p.datagram); err != nil {
+			return err
+		}
+		c.index++
+	}
+	return nil
+}
+
+func (p *packer) compress(message []byte) []byte {
+	switch p.packed.Reset(); {
+	case p.compressor != nil:
+		p.compressor.Reset(&p.packed)
+	case p.Compression == "zlib":
+		p.compressor = zlib.NewWriter(&p.packed)
+	default:
+		p.compressor = gzip.NewWriter(&p.packed)
+	}
+	_, _ = p.compressor.Write(message) // a bytes.Buffer takes every write
+	_ = p.compressor.Close()
+	return p.packed.Bytes()
+}
