@@ -3,6 +3,9 @@ package catalog
 
 import (
 	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/gelf"
+	"github.com/skidway/skidway/nodes/kafka"
+	"github.com/skidway/skidway/nodes/lumberjack"
 	"github.com/skidway/skidway/nodes/stdio"
 	"github.com/skidway/skidway/nodes/syslog"
 	"github.com/skidway/skidway/nodes/tcp"
@@ -16,6 +19,9 @@ var All = component.Catalog{
 		tcp.Input,
 		udp.Input,
 		syslog.Input,
+		lumberjack.Input,
+		kafka.Input,
+		gelf.Input,
 		// inputs
 	},
 	Outputs: []component.OutputType{
@@ -23,6 +29,9 @@ var All = component.Catalog{
 		tcp.Output,
 		udp.Output,
 		syslog.Output,
+		lumberjack.Output,
+		kafka.Output,
+		gelf.Output,
 		// outputs
 	},
 }
