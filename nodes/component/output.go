@@ -39,7 +39,9 @@ type OutputEnv struct {
 	Format       string
 	Destinations []*Destination
 	Timeouts
-	Stdout io.Writer
+	// SendBuffer is the most events that the node leaves unanswered; 0 if unknown.
+	SendBuffer int
+	Stdout     io.Writer
 }
 
 // Timeouts are the waits that every output has. The node applies all but the

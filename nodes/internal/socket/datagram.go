@@ -63,7 +63,7 @@ func (s *Sender) connectUDP(ctx context.Context, to *component.Destination) (com
 			leave()
 			return nil, err
 		}
-		return newLink(packets{c, leave}, refusalTime, refusalTime), nil
+		return s.newLink(packets{c, leave}, refusalTime, refusalTime), nil
 	}
 	return s.connectDatagrams(ctx, dial, func(ctx context.Context, _ *link) bool {
 		if s.now().Sub(resolved) < resolveInterval {
@@ -93,7 +93,7 @@ func (s *Sender) connectUnixgram(ctx context.Context, to *component.Destination)
 		if err != nil {
 			return nil, err
 		}
-		return newLink(packets{c, func() {}}, 0, 0), nil // here a write itself fails
+		return s.newLink(packets{c, func() {}}, 0, 0), nil // here a write itself fails
 	}, func(context.Context, *link) bool { return false })
 }
 

@@ -15,11 +15,13 @@ func unacknowledged(fd int) (int, error) {
 	return unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_NWRITE)
 }
 
-// silence leaves it to the kernel to end a connection that is silent for limit.
-func silence(fd int, limit time.Duration) time.Duration {
+// limitSilence has the kernel end a connection that is silent for limit.
+func limitSilence(fd int, limit time.Duration) {
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_RXT_CONNDROPTIME, max(1, int(limit.Seconds()))) // fails if not TCP
-	return 0
 }
+
+// silence is 0: the kernel keeps that watch.
+func silence(int) time.Duration { return 0 }
 
 // kernelDrops reports false: macOS keeps no count for a socket.
 func kernelDrops(int) (uint32, bool) { return 0, false }

@@ -14,11 +14,19 @@ const unreadBytes = unix.SIOCINQ
 // unacknowledged returns the bytes written that the peer's kernel does not have.
 func unacknowledged(fd int) (int, error) { return unix.IoctlGetInt(fd, unix.SIOCOUTQ) }
 
-// silence returns how long ago the peer last answered, if it owes an answer.
-// TCP_USER_TIMEOUT would not do: it also ends a peer that answers but is full.
-func silence(fd int, _ time.Duration) time.Duration {
+// limitSilence has a full peer probed often enough to notice its death within
+// about limit, on Linux 6.15 or later. TCP_USER_TIMEOUT would not do: it also
+// ends a peer that answers but stays full.
+func limitSilence(fd int, limit time.Duration) {
+	interval := min(max(limit/4, time.Second), 2*time.Minute)
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_RTO_MAX_MS, int(interval.Milliseconds()))
+}
+
+// silence returns how long ago the peer last answered, if it owes an answer. A
+// live one may ignore two probes in a row, since it limits its rate of answers.
+func silence(fd int) time.Duration {
 	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-	if err == nil && (info.Probes > 0 || info.Unacked > 0 && info.Last_data_sent < info.Last_ack_recv) {
+	if err == nil && (info.Probes > 2 || info.Unacked > 0 && info.Last_data_sent < info.Last_ack_recv) {
 		return time.Duration(info.Last_ack_recv) * time.Millisecond
 	}
 	return 0

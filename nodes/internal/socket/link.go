@@ -52,8 +52,9 @@ type link struct {
 	err error
 }
 
-func newLink(w wire, hold, leastHold time.Duration) *link {
+func (s *Sender) newLink(w wire, hold, leastHold time.Duration) *link {
 	l := &link{wire: w, hold: hold, leastHold: leastHold, ended: make(chan struct{}), opened: time.Now()}
+	l.tail.mostEvents = tailEvents(s.env)
 	l.timer = time.AfterFunc(time.Hour, func() { l.update(func() {}) })
 	l.timer.Stop()
 	go func() { // reading is the way to hear of a close, a reset or a refusal
@@ -251,7 +252,7 @@ func (c *conn) Flush() {
 func (c *conn) Close() error {
 	l := c.current()
 	l.update(func() {
-		l.tail = tail{} // the node has taken them back
+		l.tail.forget() // the node has taken them back
 		l.finish(net.ErrClosed)
 	})
 	return nil

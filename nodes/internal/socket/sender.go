@@ -35,8 +35,7 @@ type Packer func(d component.Delivery, i int, send func([]byte) error) error
 // A Sender is a component.Sender for tcp://, tls://, udp:// and unix://.
 type Sender struct {
 	Protocol
-	Timeouts component.Timeouts
-
+	env    component.OutputEnv
 	routes sync.Map // *component.Destination to route
 	lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	now    func() time.Time
@@ -44,7 +43,7 @@ type Sender struct {
 
 // NewSender returns a Sender of p.
 func NewSender(p Protocol, env component.OutputEnv) *Sender {
-	return &Sender{Protocol: p, Timeouts: env.Timeouts, lookup: net.DefaultResolver.LookupNetIP, now: time.Now}
+	return &Sender{Protocol: p, env: env, lookup: net.DefaultResolver.LookupNetIP, now: time.Now}
 }
 
 // Traits implements component.Sender.

@@ -22,9 +22,10 @@ func (s *Sender) connectStream(ctx context.Context, to *component.Destination) (
 			if err != nil {
 				return nil, err
 			}
+			_ = dialed.Control(func(fd int) { limitSilence(fd, s.env.KeepAliveTimeout) })
 			// A delivery held past ack_timeout would be taken for a stuck one.
-			hold := min(holdTime, cmp.Or(s.Timeouts.AckTimeout/4, holdTime))
-			return newLink(&stream{Conn: dialed, timeout: s.Timeouts.KeepAliveTimeout}, hold, 0), nil
+			hold := min(holdTime, cmp.Or(s.env.AckTimeout/4, holdTime))
+			return s.newLink(&stream{Conn: dialed, timeout: s.env.KeepAliveTimeout}, hold, 0), nil
 		},
 		stale: func(_ context.Context, l *link) bool { return l.wire.(*stream).peerClosed() },
 		write: func(w wire, d component.Delivery) (int64, error) {
@@ -76,15 +77,15 @@ func (s *stream) progress() (position int64, err error) {
 }
 
 // isSilent covers a connection with bytes outstanding, which TCP's keep-alive
-// does not. A full peer is probed rarely, so its last answer may be old.
+// does not. The last answer of a quiet peer is old, so it gets time for the next.
 func (s *stream) isSilent(fd int) bool {
-	silent := silence(fd, s.timeout)
+	silent := silence(fd)
 	if silent == 0 {
 		s.owedSince = time.Time{}
 	} else if s.owedSince.IsZero() {
 		s.owedSince = time.Now()
 	}
-	return silent > s.timeout && s.timeout > 0 && time.Since(s.owedSince) > s.timeout
+	return silent > s.timeout && s.timeout > 0 && time.Since(s.owedSince) > s.timeout/2
 }
 
 // peerClosed sees a close that the link's reader has not yet woken for.

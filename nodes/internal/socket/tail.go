@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,16 +13,20 @@ import (
 // holdTime or until tailBytes have followed it.
 const (
 	holdTime  = time.Second
-	tailBytes = 8 << 20
-	// tailEvents leaves room in the node's default window, which small events
-	// would otherwise fill.
-	tailEvents = 48 << 10
+	tailBytes = 6 << 20
 )
+
+// tailEvents leaves room in a destination's share of the node's window, so that
+// holding back small events does not slow the next ones.
+func tailEvents(env component.OutputEnv) int {
+	const usualSendBuffer = 65536
+	return cmp.Or(env.SendBuffer, usualSendBuffer) / max(len(env.Destinations), 1) * 3 / 4
+}
 
 // A tail is the deliveries that were written and are not yet done, oldest first.
 type tail struct {
-	held   []written
-	events int
+	held               []written
+	events, mostEvents int
 	// acknowledged is how many of them, and position how much of the stream, the
 	// peer's kernel has.
 	acknowledged int
@@ -61,7 +66,7 @@ func (t *tail) release(cutoff time.Time) {
 	n := 0
 	for ; n < t.acknowledged; n++ {
 		w := t.held[n]
-		if w.since.After(cutoff) && t.position-w.end < tailBytes && t.events <= tailEvents {
+		if w.since.After(cutoff) && t.position-w.end < tailBytes && t.events <= t.mostEvents {
 			break
 		}
 		t.events -= w.events
@@ -75,5 +80,9 @@ func (t *tail) end(err error) {
 	for _, w := range t.held {
 		w.delivery.Done(err)
 	}
-	*t = tail{}
+	t.forget()
+}
+
+func (t *tail) forget() {
+	*t = tail{mostEvents: t.mostEvents}
 }
