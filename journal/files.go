@@ -1,0 +1,81 @@
+package journal
+
+import (
+	"errors"
+	"io"
+	"os"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+func syncDir(fs vfs.FS, dir string) error {
+	f, err := fs.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return f.Sync()
+}
+
+// makeDir creates a private directory and its parents, durably.
+func makeDir(fs vfs.FS, dir string) error {
+	parent := fs.PathDir(dir)
+	if _, err := fs.Stat(dir); !errors.Is(err, os.ErrNotExist) || parent == dir {
+		return err
+	}
+	if err := makeDir(fs, parent); err != nil {
+		return err
+	}
+	if err := fs.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return syncDir(fs, parent)
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// readFile returns a file's bytes, which are nil if it cannot be opened. Pages
+// that cannot be read are left zero, and the error is returned with the rest.
+func readFile(fs vfs.FS, path string) ([]byte, error) {
+	f, err := fs.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	b := make([]byte, info.Size())
+	if n, _ := f.ReadAt(b, 0); n == len(b) {
+		return b, nil
+	}
+	const page = 4096
+	for at := 0; at < len(b); at += page {
+		if _, pageErr := f.ReadAt(b[at:min(at+page, len(b))], int64(at)); pageErr != nil && !errors.Is(pageErr, io.EOF) {
+			err = pageErr
+		}
+	}
+	return b, err
+}
+
+// writeSynced writes b at an offset of a file, which it creates if need be.
+func writeSynced(fs vfs.FS, path string, b []byte, offset int64) error {
+	f, err := fs.OpenReadWrite(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if _, err := f.WriteAt(b, offset); err != nil {
+		return err
+	}
+	if err := f.Sync(); err != nil || offset > 0 {
+		return err
+	}
+	return syncDir(fs, fs.PathDir(path))
+}

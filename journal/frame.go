@@ -1,0 +1,100 @@
+package journal
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"time"
+)
+
+// A frame is a record as stored. It can be found and checked without the file
+// around it, which is what makes salvage possible:
+//
+//	mark(4) headerCRC(4) bodyCRC(4) seq(8) time(8) count(4) dataLen(4) noteLen(2) priority(1) note data
+//
+// The header has its own checksum so that a damaged body can be counted.
+const frameHeader = 39
+
+var (
+	frameMark  = []byte{0xf5, 'S', 'k', formatVersion}
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	le         = binary.LittleEndian
+)
+
+func checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
+
+func frameSize(r *Record) int { return frameHeader + len(r.Note) + len(r.Data) }
+
+// putFrame fills b, which is frameSize long.
+func putFrame(b []byte, r *Record) {
+	copy(b, frameMark)
+	le.PutUint64(b[12:], r.Seq)
+	le.PutUint64(b[20:], uint64(r.Time.UnixNano()))
+	le.PutUint32(b[28:], uint32(r.Count))
+	le.PutUint32(b[32:], uint32(len(r.Data)))
+	le.PutUint16(b[36:], uint16(len(r.Note)))
+	b[38] = byte(r.Priority)
+	copy(b[frameHeader:], r.Note)
+	copy(b[frameHeader+len(r.Note):], r.Data)
+	le.PutUint32(b[8:], checksum(b[frameHeader:]))
+	le.PutUint32(b[4:], checksum(b[8:frameHeader]))
+}
+
+func appendFrame(b []byte, r *Record) []byte {
+	start := len(b)
+	b = append(b, make([]byte, frameSize(r))...)
+	putFrame(b[start:], r)
+	return b
+}
+
+// parseFrame reads the frame that b starts with; Data points into b. The size
+// is 0 if the header is bad. If only the body is, r is filled from the header.
+func parseFrame(b []byte) (r Record, size int, intact bool) {
+	if len(b) < frameHeader || !bytes.HasPrefix(b, frameMark) || le.Uint32(b[4:]) != checksum(b[8:frameHeader]) {
+		return r, 0, false
+	}
+	r = Record{
+		Seq:      le.Uint64(b[12:]),
+		Time:     time.Unix(0, int64(le.Uint64(b[20:]))),
+		Count:    int(le.Uint32(b[28:])),
+		Priority: int(b[38]),
+	}
+	dataLen := le.Uint32(b[32:])
+	if dataLen > largestRecord || r.Priority < 1 || r.Priority > maxPriority {
+		return Record{}, 0, false
+	}
+	noteEnd := frameHeader + int(le.Uint16(b[36:]))
+	size = noteEnd + int(dataLen)
+	if size > len(b) || le.Uint32(b[8:]) != checksum(b[frameHeader:size]) {
+		return r, min(size, len(b)), false
+	}
+	r.Note, r.Data = string(b[frameHeader:noteEnd]), b[noteEnd:size:size]
+	return r, size, true
+}
+
+// A haul is what findFrames found.
+type haul struct {
+	intact []Record
+	broken []Record // headers whose body is damaged
+	end    int      // where the last intact frame ends
+	torn   bool     // there is a mark without a header after the last frame
+}
+
+// findFrames picks the frames out of b, whatever lies between them.
+func findFrames(b []byte) haul {
+	var h haul
+	for at := 0; ; {
+		skip := bytes.Index(b[at:], frameMark)
+		if skip < 0 {
+			return h
+		}
+		r, size, intact := parseFrame(b[at+skip:])
+		at += skip + max(size, 1)
+		h.torn = size == 0
+		if intact {
+			h.intact, h.end = append(h.intact, r), at
+		} else if size > 0 {
+			h.broken = append(h.broken, r)
+		}
+	}
+}

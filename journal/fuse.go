@@ -1,0 +1,117 @@
+package journal
+
+import (
+	"io"
+	"strings"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// A fuse is the filesystem that Pebble sees. Pebble answers a failed write by
+// ending the process or by retrying in a tight loop, so it is never told of
+// one. The first failure blows the fuse instead: from then on nothing reaches
+// the disk, as after a crash. Whoever calls Pebble must then ask the fuse.
+type fuse struct {
+	vfs.FS
+	failure atomic.Pointer[error]
+}
+
+func (f *fuse) err() error {
+	if err := f.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// try runs op unless the fuse has blown, and always reports success.
+func (f *fuse) try(op func() error) error {
+	if f.failure.Load() == nil {
+		if err := op(); err != nil {
+			f.blow(err)
+		}
+	}
+	return nil
+}
+
+func (f *fuse) blow(err error) { f.failure.CompareAndSwap(nil, &err) }
+
+func isLog(name string) bool   { return strings.HasSuffix(name, ".log") }
+func isTable(name string) bool { return strings.HasSuffix(name, ".sst") }
+
+func (f *fuse) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	var file vfs.File
+	err := f.try(func() (err error) {
+		file, err = f.FS.Create(name, category)
+		return err
+	})
+	if file == nil {
+		file, err = vfs.NewMem().Create("nowhere", category)
+	}
+	// A store is never reopened, so only the files with records need syncing.
+	return &fusedFile{File: file, fuse: f, durable: isLog(name) || isTable(name)}, err
+}
+
+// ReuseForWrite starts a new file, so that no log has stale records at its end.
+func (f *fuse) ReuseForWrite(_, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return f.Create(name, category)
+}
+
+func (f *fuse) OpenDir(name string) (vfs.File, error) {
+	dir, err := f.FS.OpenDir(name)
+	if err != nil {
+		return nil, err
+	}
+	return &fusedFile{File: dir, fuse: f, durable: true}, nil
+}
+
+// Remove spares logs: they are needed until their tables have been moved out.
+func (f *fuse) Remove(name string) error {
+	if isLog(name) {
+		return nil
+	}
+	return f.try(func() error { return ignoreMissing(f.FS.Remove(name)) })
+}
+
+func (f *fuse) Rename(from, to string) error {
+	return f.try(func() error { return f.FS.Rename(from, to) })
+}
+
+// Lock does nothing, because the journal has locked the directory above.
+func (f *fuse) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }
+
+func (f *fuse) Unwrap() vfs.FS { return f.FS }
+
+type fusedFile struct {
+	vfs.File
+	fuse    *fuse
+	durable bool
+}
+
+func (f *fusedFile) Write(b []byte) (int, error) {
+	return len(b), f.fuse.try(func() error {
+		_, err := f.File.Write(b)
+		return err
+	})
+}
+
+func (f *fusedFile) Sync() error     { return f.sync(f.File.Sync) }
+func (f *fusedFile) SyncData() error { return f.sync(f.File.SyncData) }
+
+func (f *fusedFile) sync(op func() error) error {
+	if !f.durable {
+		return nil
+	}
+	return f.fuse.try(op)
+}
+
+// SyncTo and Preallocate are hints, and the second would count against MaxSize.
+func (f *fusedFile) SyncTo(int64) (bool, error)   { return false, nil }
+func (f *fusedFile) Preallocate(_, _ int64) error { return nil }
+
+func (f *fusedFile) Close() error {
+	if err := f.File.Close(); err != nil {
+		f.fuse.blow(err)
+	}
+	return nil
+}

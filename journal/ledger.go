@@ -1,0 +1,188 @@
+package journal
+
+import (
+	"encoding/binary"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// The ledger says what has been delivered. It is overwritten in place, so it
+// works on a full disk. Synced entries take turns in its first two slots, so
+// that a torn one leaves the one before; the others go to the third.
+const (
+	ledgerName = "LEDGER"
+	slotSize   = 32 << 10
+	ledgerSize = 3 * slotSize
+	slotHeader = 8 // checksum and length
+
+	// seqLease is how many sequence numbers one synced entry sets aside.
+	seqLease = 1 << 32
+)
+
+type ledgerEntry struct {
+	generation uint64
+	ceiling    uint64 // no seq this high has been used
+	closedWith uint64 // after a clean stop, 1 more than the events waiting
+	lanes      []laneEntry
+}
+
+type laneEntry struct {
+	priority int
+	fresh    uint64
+	unacked  []stub // only seq is stored
+}
+
+// appendSlot encodes e. Where the unacknowledged records do not all fit, the
+// cursor is put back to the first left out, which costs repeats and no loss.
+func (e ledgerEntry) appendSlot(b []byte) []byte {
+	b = append(b, make([]byte, slotHeader)...)
+	for _, n := range []uint64{e.generation, e.ceiling, e.closedWith} {
+		b = binary.AppendUvarint(b, n)
+	}
+	const cursorsReserve = maxPriority*(2+binary.MaxVarintLen64) + binary.MaxVarintLen64
+	for _, l := range e.lanes {
+		b = append(b, byte(l.priority))
+		var previous uint64
+		for _, st := range l.unacked {
+			if len(b) > slotSize-cursorsReserve {
+				l.fresh = st.seq
+				break
+			}
+			b, previous = binary.AppendUvarint(b, st.seq-previous), st.seq
+		}
+		b = binary.AppendUvarint(append(b, 0), l.fresh)
+	}
+	le.PutUint32(b[4:], uint32(len(b)))
+	le.PutUint32(b, checksum(b[4:]))
+	return b
+}
+
+func parseSlot(b []byte) (e ledgerEntry, ok bool) {
+	if len(b) < slotHeader {
+		return e, false
+	}
+	size := int64(le.Uint32(b[4:]))
+	if size < slotHeader || size > int64(len(b)) || le.Uint32(b) != checksum(b[4:size]) {
+		return e, false
+	}
+	b, ok = b[slotHeader:size], true
+	next := func() uint64 {
+		value, n := binary.Uvarint(b)
+		ok = ok && n > 0
+		b = b[max(n, 0):]
+		return value
+	}
+	e.generation, e.ceiling, e.closedWith = next(), next(), next()
+	for ok && len(b) > 0 {
+		l := laneEntry{priority: int(next())}
+		var seq uint64
+		for delta := next(); delta != 0; delta = next() {
+			seq += delta
+			l.unacked = append(l.unacked, stub{seq: seq})
+		}
+		l.fresh = next()
+		ok = ok && l.priority >= 1 && l.priority <= maxPriority
+		e.lanes = append(e.lanes, l)
+	}
+	return e, ok
+}
+
+type ledger struct {
+	fs         vfs.FS
+	path       string
+	file       vfs.File // nil until it has its full size
+	length     int      // of the file as it was found
+	generation uint64
+	ceiling    uint64 // as last synced
+	turn       int64  // the slot of the next synced entry
+	buf        []byte
+}
+
+// readLedger returns the newest intact entry, whose generation is 0 if none is.
+func readLedger(fs vfs.FS, path string) (*ledger, ledgerEntry, error) {
+	b, err := readFile(fs, path)
+	if b == nil && ignoreMissing(err) != nil {
+		return nil, ledgerEntry{}, err
+	}
+	l := &ledger{fs: fs, path: path, length: len(b)}
+	var newest ledgerEntry
+	for slot := int64(0); slot < 3 && len(b) > 0; slot++ {
+		if e, ok := parseSlot(b); ok && e.generation > newest.generation {
+			newest = e
+			if slot < 2 {
+				l.turn = 1 - slot
+			}
+		}
+		b = b[min(slotSize, len(b)):]
+	}
+	l.generation = newest.generation
+	return l, newest, nil
+}
+
+func (l *ledger) open() error {
+	if l.length < ledgerSize {
+		if err := writeSynced(l.fs, l.path, make([]byte, ledgerSize-l.length), int64(l.length)); err != nil {
+			return err
+		}
+		l.length = ledgerSize
+	}
+	file, err := l.fs.OpenReadWrite(l.path, vfs.WriteCategoryUnspecified)
+	if err == nil {
+		l.file = file
+	}
+	return err
+}
+
+func (l *ledger) write(slot []byte, sync bool) error {
+	if l.file == nil {
+		if err := l.open(); err != nil {
+			return err
+		}
+	}
+	if !sync {
+		_, err := l.file.WriteAt(slot, 2*slotSize)
+		return err
+	}
+	if _, err := l.file.WriteAt(slot, l.turn*slotSize); err != nil {
+		return err
+	}
+	if err := l.file.SyncData(); err != nil {
+		return err
+	}
+	l.turn = 1 - l.turn
+	return nil
+}
+
+// saveLedger writes down what has been delivered. It syncs when the ceiling
+// moves or the journal is closing. It needs the disk lock.
+func (j *Journal) saveLedger(ceiling uint64, closing bool) error {
+	l := j.ledger
+	l.generation++
+	e := ledgerEntry{generation: l.generation, ceiling: ceiling, lanes: make([]laneEntry, 0, 4)}
+	j.mu.Lock()
+	if closing {
+		e.closedWith = uint64(j.totals.waiting.events) + 1
+	}
+	for _, lane := range j.lanes {
+		e.lanes = append(e.lanes, laneEntry{lane.priority, lane.fresh, lane.unacked})
+	}
+	l.buf = e.appendSlot(l.buf[:0])
+	j.unsaved = false
+	j.mu.Unlock()
+	if err := l.write(l.buf, closing || ceiling != l.ceiling); err != nil {
+		j.mu.Lock()
+		j.unsaved = true
+		j.mu.Unlock()
+		return err
+	}
+	l.ceiling = ceiling
+	return nil
+}
+
+// lease makes sure that after any crash numbering resumes above seq.
+func (j *Journal) lease(seq uint64) error {
+	if seq < j.ledger.ceiling {
+		return nil
+	}
+	return j.saveLedger(seq+seqLease, false)
+}

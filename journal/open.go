@@ -1,0 +1,128 @@
+package journal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/skidway/skidway/internal/observe"
+)
+
+// The format is stamped as the name of an empty file, which takes no space on
+// a full disk and which no damage turns into another version.
+const (
+	formatVersion = 1
+	formatPrefix  = "FORMAT-"
+	lockName      = "LOCK"
+)
+
+var lastID atomic.Uint64
+
+// Open opens the journal in a directory, creating it if need be. Damage and a
+// full disk do not make it fail.
+func Open(o Options) (*Journal, error) {
+	if err := o.validate(); err != nil {
+		return nil, err
+	}
+	j := &Journal{
+		id:       lastID.Add(1),
+		dir:      o.Dir,
+		fs:       cmp.Or(o.FS, vfs.Default),
+		report:   cmp.Or(o.Report, observe.Discard()),
+		work:     make(chan struct{}, 1),
+		readable: make(chan struct{}, 1),
+		stopped:  make(chan struct{}),
+		limits:   newLimits(o),
+		edits:    edits{bySeq: map[uint64]Record{}, segments: map[*segment]struct{}{}},
+		early:    map[uint64]struct{}{},
+	}
+	if err := j.open(o.FS == nil); err != nil {
+		if j.lock != nil {
+			_ = j.lock.Close()
+		}
+		return nil, fmt.Errorf("journal %s: %w", o.Dir, err)
+	}
+	go j.run()
+	return j, nil
+}
+
+// Exists reports whether a directory on disk holds a journal.
+func Exists(dir string) bool {
+	names, _ := vfs.Default.List(dir)
+	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, formatPrefix) })
+}
+
+func (j *Journal) open(onDisk bool) (err error) {
+	if err := makeDir(j.fs, j.dir); err != nil {
+		return err
+	}
+	lockPath := j.path(lockName)
+	if onDisk {
+		// A volume's root may belong to someone else, and is then left as it is.
+		_ = os.Chmod(j.dir, 0o700)
+		// Within a process a lock is known by its path, so there must be only one.
+		if lockPath, err = canonical(j.dir, lockName); err != nil {
+			return err
+		}
+	}
+	lock, err := j.fs.Lock(lockPath)
+	if err != nil {
+		// Failing to create the file is a PathError; failing to lock it is not.
+		if _, create := errors.AsType[*os.PathError](err); create || errors.Is(err, syscall.ENOLCK) {
+			return err
+		}
+		return ErrLocked
+	}
+	j.lock = lock
+	names, err := j.fs.List(j.dir)
+	if err != nil {
+		return err
+	}
+	if err := j.stamp(names); err != nil {
+		return err
+	}
+	j.lockDisk()
+	defer j.disk.Unlock()
+	return j.recover(names)
+}
+
+func canonical(dir, name string) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	return filepath.Join(dir, name), err
+}
+
+func (j *Journal) stamp(names []string) error {
+	stamped := false
+	for _, name := range names {
+		suffix, isStamp := strings.CutPrefix(name, formatPrefix)
+		version, err := strconv.Atoi(suffix)
+		if !isStamp || err != nil {
+			continue
+		}
+		if version > formatVersion {
+			return fmt.Errorf("%w (format %d; this one reads %d): upgrade, or move the directory away", ErrNewerFormat, version, formatVersion)
+		}
+		stamped = true
+	}
+	if stamped {
+		return nil
+	}
+	// The directory is synced before any record is acknowledged.
+	f, err := j.fs.Create(j.path(formatPrefix+strconv.Itoa(formatVersion)), vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
