@@ -36,6 +36,7 @@ type accessLine struct {
 func (accessLog) Parse(e event.Event, text event.Value) bool {
 	var l accessLine
 	l.open(e, text)
+	l.skipByteOrderMark()
 	l.escaped = bytes.IndexByte(l.text, '\\') >= 0
 	if !l.read() {
 		return l.reject()
@@ -141,10 +142,7 @@ func (l *accessLine) addNumber(name event.Name, i int) int {
 	if end == i {
 		return -1
 	}
-	for i+1 < end && l.text[i] == '0' { // nginx has a status 000
-		i++
-	}
-	l.add(name, l.value.Slice(i, end).As(event.Number))
+	l.add(name, l.number(span{i, end}))
 	return end
 }
 

@@ -22,9 +22,9 @@ var (
 	falseText       = event.NameOf("false")
 )
 
-// addCapture adds the field for c, which matched s.
-func (r *record) addCapture(c capture, s span, times *TimeReader) {
-	v, text := r.slice(s), r.bytes(s)
+// addCapture adds the field for c, which matched v.
+func (r *record) addCapture(c capture, v event.Value, times *TimeReader) {
+	text := r.batch.Bytes(v)
 	switch {
 	case c.name == event.Timestamp:
 		if arena, ok := times.Append(r.batch.Arena(), text); ok {
@@ -33,14 +33,12 @@ func (r *record) addCapture(c capture, s span, times *TimeReader) {
 			c.name = unreadTimeField
 		}
 	case c.kind == event.Number:
-		if at(text, 0, '+') {
-			s.from++
+		i := 0
+		for i+1 < len(text) && (text[i] == '0' || i == 0 && text[i] == '+') && digits[text[i+1]] {
+			i++
 		}
-		for s.from+1 < s.to && r.text[s.from] == '0' && digits[r.text[s.from+1]] {
-			s.from++
-		}
-		if event.IsNumber(r.bytes(s)) {
-			v = r.slice(s).As(event.Number)
+		if event.IsNumber(text[i:]) {
+			v = v.Slice(i, len(text)).As(event.Number)
 		}
 	case c.kind == event.Bool && bytes.EqualFold(text, []byte("true")):
 		v = r.batch.Const(trueText).As(event.Bool)

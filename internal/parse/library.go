@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/container"
 	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/nodes/component"
 )
@@ -33,6 +34,7 @@ func NewLibrary(parsers *option.Node) *Library {
 func (l *Library) Get(names []string, zone *time.Location) (component.Parser, error) {
 	var parsers firstOf
 	var errs []error
+	names = slices.Compact(slices.Clone(names))
 	for i, name := range names {
 		p, err := l.build(name, newClock(zone))
 		if _, catchesAll := p.(plainText); catchesAll && i < len(names)-1 {
@@ -43,6 +45,8 @@ func (l *Library) Get(names []string, zone *time.Location) (component.Parser, er
 	switch err := errors.Join(errs...); {
 	case err != nil:
 		return nil, err
+	case len(parsers) > 1 && parsers[0] == container.Parser{}:
+		return inContainer{parsers[1:]}, nil
 	case len(parsers) > 1:
 		return parsers, nil
 	case len(parsers) == 0 || parsers[0] == plainText{}:
@@ -111,4 +115,20 @@ func (parsers firstOf) Parse(e event.Event, text event.Value) bool {
 		}
 	}
 	return false
+}
+
+// inContainer applies parsers to what a container's line wraps. What none
+// takes is plain text, as most containers write some.
+type inContainer struct{ parsers firstOf }
+
+func (p inContainer) Parse(e event.Event, text event.Value) bool {
+	if !(container.Parser{}).Parse(e, text) {
+		return p.parsers.Parse(e, text)
+	}
+	inner, _ := e.Get(event.Message)
+	e.Delete(event.Message)
+	if !p.parsers.Parse(e, inner) {
+		e.Set(event.Message, inner)
+	}
+	return true
 }

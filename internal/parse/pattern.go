@@ -41,7 +41,7 @@ type hole struct {
 // NewPattern takes text such as `{ip} [{time}] {rest}`. {} and {_} skip a part,
 // and {{ and }} are braces.
 func NewPattern(text string) (*Pattern, error) {
-	p := &Pattern{times: TimeReader{commonFormats, newClock(nil)}}
+	p := &Pattern{times: commonTimes(newClock(nil))}
 	literal, captures := &p.prefix, 0
 	for i := 0; i < len(text); i++ {
 		if strings.HasPrefix(text[i:], "{{") || strings.HasPrefix(text[i:], "}}") {
@@ -84,6 +84,7 @@ func (p *Pattern) Move(e event.Event, text event.Value) (rest event.Value, ok bo
 func (p *Pattern) parse(e event.Event, text event.Value, move bool) (event.Value, bool) {
 	var r record
 	r.open(e, text)
+	r.skipByteOrderMark()
 	if !bytes.HasPrefix(r.text, p.prefix) {
 		return text, false
 	}
@@ -100,7 +101,7 @@ func (p *Pattern) parse(e event.Event, text event.Value, move bool) (event.Value
 			return text, r.reject()
 		}
 		if s := (span{i, i + length}); !h.skipped {
-			r.addCapture(h.capture, s, &p.times)
+			r.addCapture(h.capture, r.slice(s), &p.times)
 			captured = append(captured, s)
 		}
 		i += length + len(h.then)

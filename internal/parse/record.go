@@ -23,6 +23,13 @@ func (r *record) open(e event.Event, text event.Value) {
 	r.text = r.batch.Bytes(text)
 }
 
+func (r *record) skipByteOrderMark() {
+	if bytes.HasPrefix(r.text, byteOrderMark) {
+		s := r.rest(len(byteOrderMark))
+		r.value, r.text = r.slice(s), r.bytes(s)
+	}
+}
+
 // A span is a stretch of a record's text.
 type span struct{ from, to int }
 
@@ -42,6 +49,21 @@ func (r *record) addPresent(name event.Name, s span) {
 }
 
 func (r *record) isDash(s span) bool { return s.to == s.from+1 && r.text[s.from] == '-' }
+
+// number returns a run of digits as a Number, which has no leading zeros.
+func (r *record) number(s span) event.Value {
+	for s.from+1 < s.to && r.text[s.from] == '0' {
+		s.from++
+	}
+	return r.slice(s).As(event.Number)
+}
+
+func (r *record) unescaped(s span, table *escapes) event.Value {
+	if bytes.IndexByte(r.bytes(s), '\\') < 0 {
+		return r.slice(s)
+	}
+	return r.batch.Commit(event.String, table.append(r.batch.Arena(), r.bytes(s)))
+}
 
 // addTime adds @timestamp, unless there is no such time.
 func (r *record) addTime(c clock, t *stamp) bool {
@@ -83,7 +105,7 @@ func at(text []byte, i int, c byte) bool { return uint(i) < uint(len(text)) && t
 
 // has reports whether text has prefix at i.
 func has(text []byte, i int, prefix string) bool {
-	return i+len(prefix) <= len(text) && string(text[i:i+len(prefix)]) == prefix
+	return i >= 0 && i+len(prefix) <= len(text) && string(text[i:i+len(prefix)]) == prefix
 }
 
 // until returns the index of the first c from i on, or len(text).
@@ -94,11 +116,12 @@ func until(text []byte, i int, c byte) int {
 	return len(text)
 }
 
-// closingQuote returns the index of the first quote from i on that no
-// backslash escapes, or len(text).
-func closingQuote(text []byte, i int) int {
+func closingQuote(text []byte, i int) int { return untilUnescaped(text, i, '"') }
+
+// untilUnescaped is until for a c that no backslash escapes.
+func untilUnescaped(text []byte, i int, c byte) int {
 	for {
-		end := until(text, i, '"')
+		end := until(text, i, c)
 		run := end
 		for run > i && text[run-1] == '\\' {
 			run--

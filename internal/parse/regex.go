@@ -30,6 +30,7 @@ func (o *regexOptions) build(c clock) (component.Parser, error) {
 // A Regex makes fields of a regular expression's named groups.
 type Regex struct {
 	re        *regexp.Regexp
+	matcher   *matcher
 	required  [][]byte // text that every match holds
 	groups    []group
 	skipEmpty bool
@@ -42,26 +43,35 @@ type group struct {
 }
 
 // NewRegex takes an expression in RE2 syntax with at least one named group.
-func NewRegex(expr string) (*Regex, error) {
-	return newRegex(expr, func(name string) capture { return capture{name: event.NameOf(name)} })
-}
+func NewRegex(expr string) (*Regex, error) { return newRegex(expr, nil) }
 
-func newRegex(expr string, captureOf func(group string) capture) (*Regex, error) {
+var errNoGroup = errors.New("the expression names no field; write one as (?P<name>...)")
+
+// newRegex takes the captures of groups that are not named after their field.
+func newRegex(expr string, captures map[string]capture) (*Regex, error) {
 	tree, err := syntax.Parse(expr, syntax.Perl)
 	if err != nil {
 		return nil, explainRegex(err)
 	}
-	x := &Regex{required: requiredText(tree), times: TimeReader{commonFormats, newClock(nil)}}
-	if x.re, err = regexp.Compile(expr); err != nil {
+	x := &Regex{required: requiredText(tree), times: commonTimes(newClock(nil))}
+	if x.re, err = regexp.Compile(withoutUnnamedGroups(tree).String()); err != nil {
 		return nil, explainRegex(err)
 	}
+	if tree, err = syntax.Parse(x.re.String(), syntax.Perl); err == nil { // to number the groups as regexp did
+		x.matcher, err = newMatcher(tree)
+	}
+	if err != nil {
+		return nil, err
+	}
 	for i, name := range x.re.SubexpNames() {
-		if name != "" {
-			x.groups = append(x.groups, group{captureOf(name), i})
+		if c, ok := captures[name]; ok {
+			x.groups = append(x.groups, group{c, i})
+		} else if name != "" {
+			x.groups = append(x.groups, group{capture{name: event.NameOf(name)}, i})
 		}
 	}
 	if len(x.groups) == 0 {
-		return nil, errors.New("the expression names no field; write one as (?P<name>...)")
+		return nil, errNoGroup
 	}
 	return x, nil
 }
@@ -77,6 +87,17 @@ func explainRegex(err error) error {
 		remedy = "; the syntax is RE2, which has no lookaround or backreferences, and only letters, digits and _ in a group's name"
 	}
 	return fmt.Errorf("%s in `%s`%s", problem.Code, component.Cut([]byte(problem.Expr), 80), remedy)
+}
+
+// withoutUnnamedGroups spares the matcher from tracking what nothing uses.
+func withoutUnnamedGroups(re *syntax.Regexp) *syntax.Regexp {
+	for i, sub := range re.Sub {
+		re.Sub[i] = withoutUnnamedGroups(sub)
+	}
+	if re.Op == syntax.OpCapture && re.Name == "" {
+		return re.Sub[0]
+	}
+	return re
 }
 
 // requiredText returns literals without which re cannot match. Looking for them
@@ -109,6 +130,7 @@ func (x *Regex) Move(e event.Event, text event.Value) (rest event.Value, ok bool
 func (x *Regex) parse(e event.Event, text event.Value, move bool) (event.Value, bool) {
 	var r record
 	r.open(e, text)
+	r.skipByteOrderMark()
 	rest := r.text
 	for _, literal := range x.required {
 		var found bool
@@ -116,8 +138,12 @@ func (x *Regex) parse(e event.Event, text event.Value, move bool) (event.Value, 
 			return text, false
 		}
 	}
-	match := x.re.FindSubmatchIndex(r.text)
-	if match == nil {
+	match := append(make([]int, 0, 2*fewCaptures), make([]int, 2*x.re.NumSubexp()+2)...)
+	found, sure := x.matcher.find(r.text, match)
+	if !sure {
+		found = copy(match, x.re.FindSubmatchIndex(r.text)) > 0
+	}
+	if !found {
 		return text, false
 	}
 	if !move && match[1]-match[0] < len(r.text) && !holds(e, text) {
@@ -126,7 +152,7 @@ func (x *Regex) parse(e event.Event, text event.Value, move bool) (event.Value, 
 	captured := make([]span, 0, fewCaptures)
 	for _, g := range x.groups {
 		if s := (span{match[2*g.index], match[2*g.index+1]}); s.from >= 0 && (!s.empty() || !x.skipEmpty) {
-			r.addCapture(g.capture, s, &x.times)
+			r.addCapture(g.capture, r.slice(s), &x.times)
 			captured = append(captured, s)
 		}
 	}

@@ -39,6 +39,7 @@ func NewSyslog(zone *time.Location) *Syslog { return &Syslog{newClock(zone)} }
 func (s *Syslog) Header(e event.Event, text event.Value) (msg event.Value) {
 	l := syslogLine{clock: s.clock}
 	l.open(e, text)
+	l.skipByteOrderMark()
 	start, _ := l.header()
 	l.accept()
 	return l.slice(l.rest(start))
@@ -48,6 +49,7 @@ func (s *Syslog) Header(e event.Event, text event.Value) (msg event.Value) {
 func (s *Syslog) Parse(e event.Event, text event.Value) bool {
 	l := syslogLine{clock: s.clock}
 	l.open(e, text)
+	l.skipByteOrderMark()
 	start, ok := l.header()
 	if ok {
 		l.add(event.Message, l.slice(l.rest(start)))

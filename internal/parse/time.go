@@ -62,6 +62,8 @@ var commonFormats = slices.Concat(
 		"%a %b %d %H:%M:%S %z %Y", "%d-%b-%Y %H:%M:%S", "%d %b %Y %H:%M:%S", "%b %d, %Y %I:%M:%S %p"),
 )
 
+func commonTimes(c clock) TimeReader { return TimeReader{commonFormats, c} }
+
 // NewTimeReader takes strftime layouts and names such as "rfc3339" and
 // "unix_ms", to try in turn. With none it reads the common unambiguous formats,
 // and tells an epoch's unit by its size. Times without an offset are in zone,

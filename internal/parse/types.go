@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/container"
 	"github.com/skidway/skidway/nodes/component"
 )
 
@@ -17,8 +18,14 @@ var Types = []struct {
 	{"json", "One JSON object.", fixed(jsonObject{})},
 	{"syslog", "RFC 5424, RFC 3164 and the dialects of network devices.", timed(func(c clock) component.Parser { return &Syslog{c} })},
 	{"access", "The common and combined formats of web servers.", fixed(accessLog{})},
+	{"logfmt", "Pairs such as level=info msg=\"it works\".", fixed(logfmt{})},
+	{"cef", "The Common Event Format, bare or after a syslog header.", timed(func(c clock) component.Parser { return &cef{commonTimes(c)} })},
+	{"xml", "One XML element.", fixed(xmlDocument{})},
+	{"container", "The lines of Docker's and CRI runtimes' log files.", fixed(container.Parser{})},
+	{"csv", "One row of separated values.", func() any { return new(csvOptions) }},
 	{"pattern", "Splits a record on the literal text between {names}.", func() any { return new(patternOptions) }},
 	{"regex", "A regular expression whose named groups become fields.", func() any { return new(regexOptions) }},
+	{"grok", "A regular expression made of named patterns.", func() any { return new(grokOptions) }},
 }
 
 // A builder is a kind of parser's options.

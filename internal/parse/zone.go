@@ -34,3 +34,8 @@ var hoursEast = map[string]int{
 	"SAST": 2, "HKT": 8, "SGT": 8, "AWST": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13,
 	"EDT": -4, "EST": -5, "CDT": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8, "AKDT": -8, "AKST": -9, "HST": -10,
 }
+
+func isZoneName(name []byte) bool {
+	_, known := hoursEast[string(name)]
+	return known || string(name) == "CST" || string(name) == "IST" || string(name) == "BST"
+}

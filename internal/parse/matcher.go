@@ -1,0 +1,208 @@
+package parse
+
+import (
+	"regexp/syntax"
+	"slices"
+	"unicode/utf8"
+)
+
+// A matcher runs a regular expression's program by backtracking, which on log
+// lines is many times faster than package regexp, and allocates nothing. It
+// gives up after work in proportion to the text, leaving the rest to regexp, so
+// that time stays linear. When it does answer, the answer is regexp's.
+type matcher struct {
+	steps    []step
+	start    uint32
+	opening  *lookahead
+	anchored bool
+}
+
+type step struct {
+	syntax.Inst
+	// For a rune: the ASCII it takes. For a choice: the ASCII that leads straight back to it.
+	ascii *class
+	// For a choice: what each branch could go on with.
+	first, second *lookahead
+}
+
+// A lookahead is a set of next bytes, and of endOfText.
+type lookahead [endOfText + 1]bool
+
+const (
+	endOfText    = 256
+	workPerByte  = 64
+	leastWork    = 4096
+	mostChoices  = 4096
+	farthestLook = 100
+)
+
+func newMatcher(re *syntax.Regexp) (*matcher, error) {
+	program, err := syntax.Compile(re.Simplify())
+	if err != nil {
+		return nil, err
+	}
+	m := &matcher{steps: make([]step, len(program.Inst)), start: uint32(program.Start), anchored: program.StartCond()&syntax.EmptyBeginText != 0}
+	for pc, inst := range program.Inst {
+		if m.steps[pc].Inst = inst; takesRune(inst.Op) {
+			m.steps[pc].ascii = new(class)
+			for c := range rune(utf8.RuneSelf) {
+				m.steps[pc].ascii[c] = inst.MatchRune(c)
+			}
+		}
+	}
+	m.opening, _ = m.look(m.start)
+	for pc := range m.steps {
+		if m.steps[pc].Op == syntax.InstAlt {
+			m.prepareChoice(uint32(pc))
+		}
+	}
+	return m, nil
+}
+
+func takesRune(op syntax.InstOp) bool {
+	return op == syntax.InstRune || op == syntax.InstRune1 || op == syntax.InstRuneAny || op == syntax.InstRuneAnyNotNL
+}
+
+func (m *matcher) prepareChoice(pc uint32) {
+	s := &m.steps[pc]
+	var secondMatches bool
+	s.first, _ = m.look(s.Out)
+	s.second, secondMatches = m.look(s.Arg)
+	// In a loop over one class, bytes that cannot end the loop need no choice.
+	// Nor do any, if the loop is greedy and nothing after it can fail.
+	body, exit, neverBacks := &m.steps[s.Out], s.second, secondMatches
+	if !takesRune(body.Op) || body.Out != pc {
+		body, exit, neverBacks = &m.steps[s.Arg], s.first, false
+	}
+	if takesRune(body.Op) && body.Out == pc {
+		s.ascii = new(class)
+		for c := range utf8.RuneSelf {
+			s.ascii[c] = body.ascii[c] && (neverBacks || !exit[c])
+		}
+	}
+}
+
+// look returns at least all that may come next at pc, and whether a match is
+// then certain.
+func (m *matcher) look(pc uint32) (next *lookahead, matches bool) {
+	next = new(lookahead)
+	var seen []uint32
+	var visit func(pc uint32, certain bool)
+	visit = func(pc uint32, certain bool) {
+		if slices.Contains(seen, pc) {
+			return
+		}
+		seen = append(seen, pc)
+		switch s := &m.steps[pc]; {
+		case s.Op == syntax.InstMatch || len(seen) > farthestLook:
+			matches = matches || certain && s.Op == syntax.InstMatch
+			for c := range next {
+				next[c] = true
+			}
+		case takesRune(s.Op):
+			for c := range endOfText {
+				next[c] = next[c] || c >= utf8.RuneSelf || s.ascii[c]
+			}
+		case s.Op == syntax.InstEmptyWidth && syntax.EmptyOp(s.Arg)&(syntax.EmptyEndText|syntax.EmptyEndLine) != 0:
+			next[endOfText], next['\n'] = true, true
+		case s.Op == syntax.InstAlt:
+			visit(s.Out, certain)
+			visit(s.Arg, certain)
+		case s.Op != syntax.InstFail:
+			visit(s.Out, certain && s.Op != syntax.InstEmptyWidth)
+		}
+	}
+	visit(pc, true)
+	return next, matches
+}
+
+// An undo is a choice to come back to, or a group's bound to restore.
+type undo struct {
+	pc      uint32 // or the bound's index
+	at      int32
+	isBound bool
+}
+
+// find looks for the first match, and fills bounds as FindSubmatchIndex would.
+func (m *matcher) find(text []byte, bounds []int) (found, sure bool) {
+	for i := range bounds {
+		bounds[i] = -1
+	}
+	undos, work := make([]undo, 0, 128), leastWork+workPerByte*len(text)
+	for from := 0; from <= len(text) && (from == 0 || !m.anchored); {
+		if m.opening[peek(text, from)] {
+			if bounds[1], work = m.run(text, from, bounds, undos, work); bounds[1] >= 0 || work < 0 {
+				bounds[0] = from
+				return work >= 0, work >= 0
+			}
+		}
+		_, size := utf8.DecodeRune(text[from:])
+		from += max(size, 1)
+	}
+	return false, true
+}
+
+// run returns the end of the match that begins at i, or -1, and the work left.
+func (m *matcher) run(text []byte, i int, bounds []int, undos []undo, work int) (end, left int) {
+	for pc := m.start; work >= 0 && len(undos) < mostChoices; work-- {
+		s, ok := &m.steps[pc], true
+		switch s.Op {
+		case syntax.InstMatch:
+			return i, work
+		case syntax.InstAlt:
+			if s.ascii != nil {
+				end := s.ascii.skip(text, i)
+				work, i = work-(end-i), end
+			}
+			if c := peek(text, i); !s.first[c] {
+				if ok = s.second[c]; ok {
+					pc = s.Arg
+					continue
+				}
+			} else if s.second[c] {
+				undos = append(undos, undo{pc: s.Arg, at: int32(i)})
+			}
+		case syntax.InstCapture:
+			undos = append(undos, undo{s.Arg, int32(bounds[s.Arg]), true})
+			bounds[s.Arg] = i
+		case syntax.InstEmptyWidth:
+			ok = syntax.EmptyOp(s.Arg)&^syntax.EmptyOpContext(byteAsRune(text, i-1), byteAsRune(text, i)) == 0
+		case syntax.InstNop:
+		case syntax.InstFail:
+			ok = false
+		default:
+			if c := peek(text, i); c < utf8.RuneSelf {
+				ok, i = s.ascii[c], i+1
+			} else {
+				r, size := utf8.DecodeRune(text[i:])
+				ok, i = size > 0 && s.MatchRune(r), i+size
+			}
+		}
+		for pc = s.Out; !ok; undos = undos[:len(undos)-1] {
+			if len(undos) == 0 {
+				return -1, work
+			}
+			if u := undos[len(undos)-1]; u.isBound {
+				bounds[u.pc] = int(u.at)
+			} else {
+				pc, i, ok = u.pc, int(u.at), true
+			}
+		}
+	}
+	return -1, -1
+}
+
+func peek(text []byte, i int) int {
+	if i < len(text) {
+		return int(text[i])
+	}
+	return endOfText
+}
+
+// byteAsRune does for ^, $ and \b, which know only ASCII.
+func byteAsRune(text []byte, i int) rune {
+	if uint(i) < uint(len(text)) {
+		return rune(text[i])
+	}
+	return -1
+}

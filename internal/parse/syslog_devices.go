@@ -1,0 +1,145 @@
+package parse
+
+import "github.com/skidway/skidway/event"
+
+var (
+	sequenceField = event.NameOf("sequence")
+	counterField  = event.NameOf("counter")
+	nodeField     = event.NameOf("node")
+
+	mnemonicName = classOf(letterBytes + digitBytes + "-_")
+	nodeName     = classOf(letterBytes + digitBytes + "/")
+)
+
+// mnemonicAt returns the LINK-3-UPDOWN of a message that begins %LINK-3-UPDOWN:.
+func (l *syslogLine) mnemonicAt(i int) span {
+	if !at(l.text, i, '%') {
+		return span{}
+	}
+	s := span{i + 1, mnemonicName.skip(l.text, i+1)}
+	if until(l.text[:s.to], s.from, '-') == s.to || !at(l.text, s.to, ':') && !has(l.text, s.to, " :") {
+		return span{}
+	}
+	return s
+}
+
+// cisco reads the headers of IOS, IOS XR and NX-OS, in which all but the time
+// may be missing:
+//
+//	COUNTER: HOST: SEQUENCE: *TIME ZONE: %MNEMONIC: text
+//	COUNTER: HOST NODE:TIME ZONE : app[pid]: %MNEMONIC : text
+func (l *syslogLine) cisco(i int) int {
+	var host, node span
+	counter, i := l.counterAt(i)
+	if counter.empty() && has(l.text, i, ": ") {
+		i += 2
+	}
+	sequence, i := l.counterAt(i)
+	if name := (span{i, hostName.skip(l.text, i)}); name.to > i+1 && has(l.text, name.to-1, ": ") && l.scanCiscoTime(new(stamp), i) < 0 {
+		host, i = span{i, name.to - 1}, name.to+1
+	} else if next := l.nodeAt(name.to + 1); at(l.text, name.to, ' ') && !next.empty() {
+		host, node, i = name, next, next.to+1
+	} else if node = l.nodeAt(i); !node.empty() {
+		i = node.to + 1
+	}
+	if sequence.empty() {
+		sequence, i = l.counterAt(i)
+	}
+	var t stamp
+	if end := l.scanCiscoTime(&t, i); end >= 0 {
+		// Without a counter or node, "app: Mar  4 09:10:11: text" is likelier.
+		if i = end; counter.empty() && node.empty() && l.mnemonicAt(i).empty() || !l.addLegacyTime(&t) {
+			return -1
+		}
+	} else if counter.empty() || l.mnemonicAt(i).empty() {
+		return -1
+	} else if !host.empty() && digits[l.text[host.from]] { // an uptime, such as 1w2d
+		host, sequence, i = span{}, span{}, host.from
+	}
+	l.addCount(counterField, counter)
+	l.addCount(sequenceField, sequence)
+	l.addPresent(hostField, host)
+	l.addPresent(nodeField, node)
+	if !l.tagAt(i).hasPID() && l.mnemonicAt(i).empty() {
+		return i
+	}
+	return l.tagged(i)
+}
+
+// scanCiscoTime reads a time and its colon. A leading * or . is the clock's status.
+func (l *syslogLine) scanCiscoTime(t *stamp, i int) int {
+	if i = blanks.skip(l.text, i); at(l.text, i, '*') || at(l.text, i, '.') {
+		i++
+	}
+	end := t.scanISO(l.text, i)
+	if end < 0 {
+		end = l.scanDate(t, i)
+	}
+	if end < 0 {
+		return -1
+	}
+	if end = blanks.skip(l.text, l.scanDateSuffix(t, end, true)); !at(l.text, end, ':') {
+		return -1
+	}
+	return blanks.skip(l.text, end+1)
+}
+
+// counterAt reads "123: ", if it is there.
+func (l *syslogLine) counterAt(i int) (span, int) {
+	if end := digits.skip(l.text, i); end > i && has(l.text, end, ": ") {
+		return span{i, end}, end + 2
+	}
+	return span{}, i
+}
+
+// nodeAt returns the RP/0/RSP0/CPU0 of "RP/0/RSP0/CPU0:".
+func (l *syslogLine) nodeAt(i int) span {
+	end := nodeName.skip(l.text, i)
+	if !at(l.text, end, ':') || until(l.text[:end], i, '/') == end || !capitals[l.text[i]] {
+		return span{}
+	}
+	return span{i, end}
+}
+
+func (l *syslogLine) addCount(name event.Name, s span) {
+	if !s.empty() {
+		l.add(name, l.number(s))
+	}
+}
+
+// fortinet takes the host and time from a line that has no header, only pairs
+// that begin with date=. They all stay in MSG.
+func (l *syslogLine) fortinet(i int) bool {
+	if !has(l.text, i, "date=") && !has(l.text, i, "logver=") {
+		return false
+	}
+	var date, clock, zone, device []byte
+	var host span
+	for ok := true; ok && i < len(l.text); {
+		var p pair
+		p, i, ok = l.pairAt(i)
+		switch value := l.bytes(p.value); string(l.bytes(p.key)) {
+		case "date":
+			date = value
+		case "time":
+			clock = value
+		case "tz":
+			zone = value
+		case "devid":
+			device = value
+		case "devname":
+			host = p.value
+		}
+	}
+	if host.empty() && device == nil {
+		return false
+	}
+	l.addPresent(hostField, host)
+	var t stamp
+	joined := l.batch.Commit(event.String, append(append(append(l.batch.Arena(), date...), ' '), clock...))
+	if t.scanISO(l.batch.Bytes(joined), 0) == int(joined.Len) {
+		t.scanZone(zone, 0)
+		l.addTime(l.clock, &t)
+	}
+	return true
+}
