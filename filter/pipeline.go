@@ -1,0 +1,141 @@
+package filter
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/internal/parse"
+)
+
+// Env is what a pipeline needs from the node that runs it.
+type Env struct {
+	// Name tells this pipeline from every other that an event may pass. The ids
+	// of route copies and the verdicts of sample rules depend on it. Without
+	// one, the line on which the pipeline stands is used.
+	Name    string
+	Parsers *parse.Library
+	Report  *observe.Reporter
+}
+
+// PipelineOptions are the keys of a [pipelines.NAME] table.
+type PipelineOptions struct {
+	Rules     []*option.Node `key:"rules" help:"The rules, in order."`
+	RulesFile option.Path    `key:"rules_file" help:"A JSON file with one rule or a list of them, instead of rules."`
+	Match     string         `key:"match" default:"first" oneof:"first,all" help:"Whether the first rule whose condition matches is the last to run, or all run."`
+	Workers   int            `key:"workers" default:"1" min:"1" max:"256" help:"The most threads that share one batch. Order is kept."`
+}
+
+// A Pipeline is a compiled list of rules. It is safe for concurrent use.
+type Pipeline struct {
+	env        Env
+	rules      []*rule
+	redactions []*rule // the redact rules among them
+	streams    []string
+	files      []string
+	workers    int
+	throttles  bool
+	runs       sync.Pool
+}
+
+// NewPipeline compiles a [pipelines.NAME] table whose variables are filled in,
+// and reads the files that it names. It returns every problem, located.
+func NewPipeline(table *option.Node, env Env) (*Pipeline, error) {
+	var options PipelineOptions
+	errs := []error{option.Decode(table, &options)}
+	env.Name = cmp.Or(env.Name, fmt.Sprint("line ", table.Line))
+	if env.Report == nil {
+		env.Report = observe.Discard()
+	}
+	p := &Pipeline{env: env, workers: options.Workers}
+	if options.RulesFile != "" {
+		if len(options.Rules) > 0 {
+			errs = append(errs, option.At("rules_file", errors.New("cannot stand beside `rules`; keep one of them")))
+		}
+		rules, err := p.readRules(string(options.RulesFile))
+		options.Rules, errs = append(options.Rules, rules...), append(errs, err)
+	}
+	for _, table := range options.Rules {
+		errs = append(errs, table.Locate(p.addRule(table, options.Match == "all")))
+	}
+	if err := table.Locate(errors.Join(errs...)); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Pipeline) readRules(path string) ([]*option.Node, error) {
+	data, err := p.readFile(path)
+	if err != nil {
+		return nil, option.At("rules_file", err)
+	}
+	root, err := option.ParseJSON(path, data)
+	if err != nil {
+		return nil, err
+	}
+	root, files, err := root.Expand()
+	p.files = append(p.files, files...)
+	return root.AsList(), err
+}
+
+func (p *Pipeline) readFile(path string) ([]byte, error) {
+	p.files = append(p.files, path)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	at := option.Node{File: path}
+	for line := range bytes.Lines(data) {
+		if at.Line++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, at.Errorf("the file is not UTF-8; save it as UTF-8")
+		}
+	}
+	return data, nil
+}
+
+// Redacts reports whether the pipeline has a redact rule.
+func (p *Pipeline) Redacts() bool { return len(p.redactions) > 0 }
+
+// Streams returns the streams that the pipeline's route rules name.
+func (p *Pipeline) Streams() []string { return slices.Clone(p.streams) }
+
+// Files returns the files that the pipeline read, to be watched.
+func (p *Pipeline) Files() []string { return slices.Compact(slices.Sorted(slices.Values(p.files))) }
+
+// MaySet is false only if no rule could create the field.
+func (p *Pipeline) MaySet(field event.Name) bool {
+	return slices.ContainsFunc(p.rules, func(r *rule) bool {
+		return r.sets != nil && (field == event.Tags || r.sets(field))
+	})
+}
+
+// A RuleCount is what one rule has done so far, in events.
+type RuleCount struct {
+	Name    string `json:"name"` // the rule's name, or TYPE#position
+	Type    string `json:"type"`
+	Matched int64  `json:"matched"` // it reached the rule and met its condition, if any
+	Changed int64  `json:"changed"`
+	Dropped int64  `json:"dropped"`
+	Moved   int64  `json:"moved"`
+	Failed  int64  `json:"failed"`
+}
+
+// Counts returns each rule's counters, in the rules' order.
+func (p *Pipeline) Counts() []RuleCount {
+	counts := make([]RuleCount, len(p.rules))
+	for i, r := range p.rules {
+		counts[i] = RuleCount{
+			Name: r.name, Type: r.kind, Matched: r.counts[matched].Load(), Changed: r.counts[changed].Load(),
+			Dropped: r.counts[dropped].Load(), Moved: r.counts[moved].Load(), Failed: r.counts[failed].Load(),
+		}
+	}
+	return counts
+}

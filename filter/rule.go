@@ -1,0 +1,162 @@
+package filter
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/option"
+)
+
+// TagRuleFailure marks an event on which a rule other than parse failed.
+const TagRuleFailure = "_rule_failure"
+
+// RuleOptions are the keys that every rule takes.
+type RuleOptions struct {
+	Type      string     `key:"type" required:"true" help:"What the rule does."`
+	Name      string     `key:"name" help:"What counters and explanations call the rule."`
+	Condition *Condition `key:"condition" help:"Which events the rule is for. It claims them: rules below are skipped, redact aside."`
+	Continue  bool       `key:"continue" help:"Go on to the rules below even when the condition matches."`
+}
+
+// A RuleType is one value of a rule's type.
+type RuleType = struct {
+	Name, Help string
+	Options    func() any // a pointer to a new struct of its own options
+}
+
+// RuleTypes lists every type of rule.
+var RuleTypes = []RuleType{
+	declare[filterOptions]("filter", "Drops the events that match, or keeps only those."),
+	declare[renameOptions]("rename", "Gives a field another name."),
+	declare[stripPrefixOptions]("strip_prefix", "Takes a prefix off every field name that has it."),
+	declare[addOptions]("add", "Adds constant fields."),
+	declare[removeOptions]("remove", "Removes some fields, or all but some."),
+	declare[convertOptions]("convert", "Changes the types of fields."),
+	declare[routeOptions]("route", "Copies or moves events to a stream."),
+	declare[lookupOptions]("lookup", "Adds fields from the matching row of a CSV file."),
+	declare[sampleOptions]("sample", "Keeps a share of the events."),
+	declare[throttleOptions]("throttle", "Drops the events past a limit for each period."),
+}
+
+// A compiler is a rule type's options, which know how to fill in a rule.
+type compiler interface {
+	compile(p *Pipeline, r *rule) error
+}
+
+func declare[T compiler](name, help string) RuleType {
+	return RuleType{name, help, func() any { return new(T) }}
+}
+
+// An outcome is what a rule did with an event.
+type outcome uint8
+
+const (
+	unchanged outcome = iota
+	changed
+	copied
+	failed
+	dropped
+	moved
+	passedBy // the condition did not match
+	skipped  // a rule above had claimed the event
+	matched  // not an outcome, but counted beside them
+	outcomes
+)
+
+type rule struct {
+	name, kind string
+	index      int
+	condition  predicate // nil for none
+	claims     bool
+
+	apply func(*run, event.Event) outcome
+	// otherwise is the outcome for an event that does not meet the condition.
+	otherwise outcome
+	// sets is nil unless the rule edits events. It tells if it may create a field.
+	sets func(event.Name) bool
+	// reveals marks a rule that makes fields out of the event's own content,
+	// and discards one that takes content away. Both matter to redact rules.
+	reveals, discards bool
+	// renames returns the name that the rule gives to a field called name, if any.
+	renames    func(name string) (string, bool)
+	stream     string
+	failureTag string
+
+	counts [outcomes]atomic.Int64
+	drops  *atomic.Int64 // the reporter's counter, for a rule that drops
+}
+
+func anyField(event.Name) bool { return true }
+func noField(event.Name) bool  { return false }
+
+func (p *Pipeline) addRule(table *option.Node, matchAll bool) error {
+	options, err := optionsFor(table)
+	if err != nil {
+		return err
+	}
+	var shared RuleOptions
+	err = option.Decode(table, &shared, options)
+	r := &rule{kind: shared.Type, index: len(p.rules), otherwise: passedBy, failureTag: TagRuleFailure}
+	r.name = cmp.Or(shared.Name, fmt.Sprintf("%s#%d", r.kind, r.index+1))
+	if shared.Condition != nil {
+		r.condition, r.claims = shared.Condition.match, !shared.Continue && !matchAll
+	}
+	if err == nil {
+		err = options.compile(p, r)
+	}
+	if slices.ContainsFunc(p.rules, func(other *rule) bool { return other.name == r.name }) {
+		err = errors.Join(err, option.At("name", fmt.Errorf("another rule of this pipeline is called `%s`", r.name)))
+	}
+	p.rules = append(p.rules, r)
+	return err
+}
+
+func optionsFor(table *option.Node) (compiler, error) {
+	kind := table.Get("type")
+	var known []string
+	for _, t := range RuleTypes {
+		if known = append(known, t.Name); kind != nil && kind.Text == t.Name {
+			return t.Options().(compiler), nil
+		}
+	}
+	if kind == nil {
+		return nil, fmt.Errorf("a rule must be a table with a `type`; %s", option.Suggest("", known))
+	}
+	return nil, kind.Errorf("unknown rule type `%s`; %s", kind.Text, option.Suggest(kind.Text, known))
+}
+
+// salt returns a text that is the rule's alone, and the same at every start.
+func (p *Pipeline) salt(r *rule) string { return p.env.Name + "\x00" + r.name }
+
+// A fieldName is a setting that refers to a field.
+type fieldName string
+
+// UnmarshalOption refuses what would silently never match.
+func (f *fieldName) UnmarshalOption(n *option.Node) error {
+	if n.Kind >= option.List || n.Text == "" || n.Text[0] == '{' || slices.Contains([]byte(n.Text), '*') {
+		return errors.New(`must name one field, such as "user.id", with no braces or wildcards`)
+	}
+	*f = fieldName(n.Text)
+	return nil
+}
+
+func (f fieldName) ref() event.Ref { return event.NewRef(string(f)) }
+
+func refs(names []fieldName) []event.Ref {
+	all := make([]event.Ref, len(names))
+	for i, name := range names {
+		all[i] = name.ref()
+	}
+	return all
+}
+
+func changedIf(did bool) outcome {
+	if did {
+		return changed
+	}
+	return unchanged
+}

@@ -1,0 +1,112 @@
+package filter
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/option"
+)
+
+type convertOptions struct {
+	Fields map[string]string `key:"fields" required:"true" help:"The type that each field is to have: int, float, bool, string or json."`
+}
+
+// A converter returns v as another type, or false if that would lose something.
+type converter func(b *event.Batch, v event.Value) (event.Value, bool)
+
+var converters = map[string]converter{
+	"int": toInteger, "integer": toInteger,
+	"float": toNumber, "number": toNumber,
+	"bool": toBool, "boolean": toBool,
+	"string": func(_ *event.Batch, v event.Value) (event.Value, bool) { return v.As(event.String), true },
+	"json":   (*event.Batch).ParseJSONValue,
+}
+
+type conversion struct {
+	field   event.Ref
+	convert converter
+	failure string
+}
+
+func (o convertOptions) compile(_ *Pipeline, r *rule) error {
+	var all []conversion
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(o.Fields)) {
+		kind := o.Fields[name]
+		if converters[kind] == nil {
+			remedy := option.Suggest(kind, slices.Sorted(maps.Keys(converters)))
+			errs = append(errs, option.At("fields."+name, errors.New("unknown type `"+kind+"`; "+remedy)))
+		}
+		all = append(all, conversion{event.NewRef(name), converters[kind], "`" + name + "` cannot be read as " + kind})
+		r.reveals = r.reveals || kind == "json"
+	}
+	r.sets = noField
+	r.apply = func(run *run, e event.Event) outcome {
+		// All are converted before any is set, so that a failure changes nothing.
+		leftAlone, did := event.Value{Kind: event.Null}, unchanged
+		run.values = run.values[:0]
+		for i := range all {
+			result := leftAlone
+			if v, ok := all[i].field.Value(e); ok && v.Kind != event.Null {
+				if result, ok = all[i].convert(run.batch, v); !ok {
+					return run.fail(all[i].failure)
+				}
+				if result.Kind == v.Kind && result.Len == v.Len && bytes.Equal(run.batch.Bytes(result), run.batch.Bytes(v)) {
+					result = leftAlone
+				}
+			}
+			run.values = append(run.values, result)
+		}
+		for i, v := range run.values {
+			if v != leftAlone {
+				all[i].field.Set(e, v)
+				did = changed
+			}
+		}
+		return did
+	}
+	return errors.Join(errs...)
+}
+
+func toInteger(b *event.Batch, v event.Value) (event.Value, bool) {
+	d, ok := parseDecimal(bytes.TrimSpace(b.Bytes(v)))
+	digits, whole := d.appendInteger(b.Arena())
+	return b.Commit(event.Number, digits), ok && whole
+}
+
+func toNumber(b *event.Batch, v event.Value) (event.Value, bool) {
+	if event.IsNumber(b.Bytes(v)) {
+		return v.As(event.Number), true
+	}
+	d, ok := parseDecimal(bytes.TrimSpace(b.Bytes(v)))
+	digits := b.Arena()
+	if d.negative {
+		digits = append(digits, '-')
+	}
+	if digits = append(digits, d.whole...); len(d.whole) == 0 {
+		digits = append(digits, '0')
+	}
+	if len(d.fraction) > 0 {
+		digits = append(append(digits, '.'), d.fraction...)
+	}
+	if d.exponent != 0 {
+		digits = strconv.AppendInt(append(digits, 'e'), int64(d.exponent), 10)
+	}
+	return b.Commit(event.Number, digits), ok
+}
+
+var truths = [...][]string{{"false", "0", "no", "off", "f", "n"}, {"true", "1", "yes", "on", "t", "y"}}
+
+func toBool(b *event.Batch, v event.Value) (event.Value, bool) {
+	text := bytes.TrimSpace(b.Bytes(v))
+	for _, spellings := range truths {
+		if slices.ContainsFunc(spellings, func(s string) bool { return bytes.EqualFold(text, []byte(s)) }) {
+			return b.PutString(spellings[0]).As(event.Bool), true
+		}
+	}
+	return v, false
+}

@@ -1,0 +1,151 @@
+package filter
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/maphash"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/option"
+)
+
+// The rules in this file decide where an event goes, and never change it.
+
+type filterOptions struct {
+	Action string `key:"action" default:"drop" oneof:"drop,keep" help:"Drop the events that match, or keep only those."`
+}
+
+func (o filterOptions) compile(p *Pipeline, r *rule) error {
+	// Below a rule that claims or routes, a bare filter drops the rest.
+	isLastResort := slices.ContainsFunc(p.rules, func(above *rule) bool { return above.claims || above.stream != "" })
+	did := dropped
+	switch keep := o.Action == "keep"; {
+	case r.condition == nil && keep:
+		return errors.New("this filter needs a `condition` that says which events to keep")
+	case r.condition == nil && !isLastResort:
+		return errors.New("this filter would drop every event; give it a `condition`")
+	case keep:
+		did, r.otherwise = unchanged, dropped
+	}
+	r.claims, r.drops = false, p.env.Report.Counter("dropped_filter")
+	r.apply = func(*run, event.Event) outcome { return did }
+	return nil
+}
+
+type routeOptions struct {
+	Stream string `key:"stream" required:"true" help:"The stream to send events to; a route reads it as stream:NAME."`
+	Move   bool   `key:"move" help:"Send the event itself, not a copy."`
+}
+
+func (o routeOptions) compile(p *Pipeline, r *rule) error {
+	if r.stream = strings.TrimPrefix(o.Stream, "stream:"); r.stream == "" {
+		return option.At("stream", errors.New("must name a stream"))
+	}
+	if !slices.Contains(p.streams, r.stream) {
+		p.streams = append(p.streams, r.stream)
+	}
+	stream, branch := slices.Index(p.streams, r.stream), p.salt(r)
+	r.apply = func(run *run, e event.Event) outcome {
+		if run.exits[stream] == nil {
+			run.exits[stream] = p.begin(event.NewBatch())
+		}
+		exit := run.exits[stream]
+		sent := exit.batch.AddCopy(e)
+		if o.Move {
+			return moved
+		}
+		sent.SetID(e.ID().Derive(branch))
+		return copied
+	}
+	return nil
+}
+
+type sampleOptions struct {
+	Rate float64 `key:"rate" required:"true" min:"0" max:"1" help:"The share of events to keep: 0.1 keeps one in ten."`
+}
+
+func (o sampleOptions) compile(p *Pipeline, r *rule) error {
+	if o.Rate == 0 && r.condition == nil {
+		return option.At("rate", errors.New("would drop every event; raise it, or give the rule a `condition`"))
+	}
+	const steps = 1 << 53
+	seed, kept := xxh3.HashString(p.salt(r)), uint64(o.Rate*steps)
+	r.drops = p.env.Report.Counter("dropped_sample")
+	r.apply = func(_ *run, e event.Event) outcome {
+		var id [16]byte
+		binary.BigEndian.PutUint64(id[:], e.ID().Hi)
+		binary.BigEndian.PutUint64(id[8:], e.ID().Lo)
+		return keptIf(xxh3.HashSeed(id[:], seed)%steps < kept)
+	}
+	return nil
+}
+
+func keptIf(keep bool) outcome {
+	if keep {
+		return unchanged
+	}
+	return dropped
+}
+
+type throttleOptions struct {
+	Limit int           `key:"limit" required:"true" min:"1" help:"The most events that pass in one period."`
+	Per   time.Duration `key:"per" default:"1s" min:"1ms" help:"The period."`
+	Key   []fieldName   `key:"key" help:"Fields whose values each get a limit of their own."`
+}
+
+func (o throttleOptions) compile(p *Pipeline, r *rule) error {
+	t := &throttle{limit: o.Limit, per: o.Per, epoch: time.Now(), recent: map[uint64]period{}}
+	key, seed := refs(o.Key), maphash.MakeSeed()
+	p.throttles, r.drops = true, p.env.Report.Counter("dropped_throttle")
+	r.apply = func(_ *run, e event.Event) outcome {
+		var hash uint64
+		for _, field := range key {
+			_, value, _ := field.Get(e)
+			hash = 31*hash + maphash.Bytes(seed, value)
+		}
+		return keptIf(t.admit(hash))
+	}
+	return nil
+}
+
+// throttleKeys is how many of the latest keys a throttle is sure to remember.
+const throttleKeys = 1 << 16
+
+// A throttle counts events by key. It forgets the keys that have been quiet
+// longest, which can only let more events through, never fewer.
+type throttle struct {
+	limit int
+	per   time.Duration
+	epoch time.Time
+
+	mu            sync.Mutex
+	recent, older map[uint64]period
+}
+
+type period struct {
+	start  time.Duration // since epoch
+	passed int
+}
+
+func (t *throttle) admit(key uint64) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Since(t.epoch)
+	current, known := t.recent[key]
+	if !known {
+		if current, known = t.older[key]; len(t.recent) >= throttleKeys {
+			t.recent, t.older = map[uint64]period{}, t.recent
+		}
+	}
+	if !known || now-current.start >= t.per {
+		current = period{start: now}
+	}
+	t.recent[key] = period{current.start, min(current.passed+1, t.limit)}
+	return current.passed < t.limit
+}

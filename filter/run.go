@@ -1,0 +1,158 @@
+package filter
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/skidway/skidway/event"
+)
+
+// Diverted is what route rules sent to one stream.
+type Diverted struct {
+	Stream string
+	Events *event.Batch
+}
+
+// leastShare is the fewest events that are worth another thread.
+const leastShare = 64
+
+// Run takes over b and returns the result, which is b changed in place, and
+// what route rules sent to streams. Order, ids and origins are kept; a route
+// rule's copy has an id derived from the event's.
+func (p *Pipeline) Run(b *event.Batch) (*event.Batch, []Diverted) {
+	// Which events a throttle lets through depends on their order.
+	if threads := min(p.workers, b.Len()/leastShare); threads > 1 && !p.throttles {
+		return b, p.runShared(b, threads)
+	}
+	return b, p.runAlone(b, nil)
+}
+
+func (p *Pipeline) runAlone(b *event.Batch, trace *tracer) []Diverted {
+	r := p.begin(b)
+	r.trace = trace
+	b.Keep(r.event)
+	r.count()
+	return r.end()
+}
+
+// runShared gives each thread its own copy of a stretch of b, since a batch
+// has one writer, and joins the results in order.
+func (p *Pipeline) runShared(b *event.Batch, threads int) (all []Diverted) {
+	shares, diverted := make([]*event.Batch, threads), make([][]Diverted, threads)
+	var running sync.WaitGroup
+	for t := range threads {
+		running.Go(func() {
+			shares[t] = event.NewBatch()
+			for i := b.Len() * t / threads; i < b.Len()*(t+1)/threads; i++ {
+				shares[t].AddCopy(b.At(i))
+			}
+			diverted[t] = p.runAlone(shares[t], nil)
+		})
+	}
+	running.Wait()
+	b.Reset()
+	for _, share := range shares {
+		b.AddAll(share)
+		share.Release()
+	}
+	for _, d := range slices.Concat(diverted...) {
+		if i := slices.IndexFunc(all, func(had Diverted) bool { return had.Stream == d.Stream }); i >= 0 {
+			all[i].Events.AddAll(d.Events)
+			d.Events.Release()
+		} else {
+			all = append(all, d)
+		}
+	}
+	return all
+}
+
+// A run is one goroutine's pass over one batch.
+type run struct {
+	*Pipeline
+	batch  *event.Batch
+	tally  [][outcomes]int64 // by rule
+	exits  []*run            // by stream: the run over what was sent there
+	trace  *tracer
+	reason string // why the last rule failed; never quotes the event
+
+	// Room for rules to work in.
+	text   []byte
+	values []event.Value
+	keys   []event.Key
+	marked []bool
+}
+
+func (p *Pipeline) begin(b *event.Batch) *run {
+	r, ok := p.runs.Get().(*run)
+	if !ok {
+		r = &run{Pipeline: p, tally: make([][outcomes]int64, len(p.rules)), exits: make([]*run, len(p.streams))}
+	}
+	r.batch = b
+	return r
+}
+
+// end puts the run away and returns what it diverted.
+func (r *run) end() (diverted []Diverted) {
+	for i, exit := range r.exits {
+		if exit != nil {
+			diverted = append(diverted, Diverted{r.streams[i], exit.batch})
+			exit.end()
+		}
+	}
+	clear(r.exits)
+	r.batch, r.trace = nil, nil
+	r.runs.Put(r)
+	return diverted
+}
+
+// event takes e through the rules, and reports whether it stays in the batch.
+func (r *run) event(e event.Event) bool {
+	claimed := false
+	for i, rule := range r.rules {
+		did := rule.otherwise
+		switch {
+		case claimed:
+			did = skipped
+		case rule.condition == nil || rule.condition(e):
+			r.tally[i][matched]++
+			did = rule.apply(r, e)
+			claimed = claimed || rule.claims
+		}
+		if r.tally[i][did]++; did == failed {
+			e.Tag(rule.failureTag)
+		}
+		if r.trace != nil {
+			r.trace.record(r, rule, did, e)
+		}
+		if did == dropped || did == moved {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *run) fail(reason string) outcome {
+	r.reason = reason
+	return failed
+}
+
+// count adds the run's tally to the shared counters.
+func (r *run) count() {
+	report := r.env.Report
+	for i, rule := range r.rules {
+		tally := &r.tally[i]
+		for did, n := range tally {
+			if n > 0 {
+				rule.counts[did].Add(n)
+			}
+		}
+		if rule.drops != nil {
+			rule.drops.Add(tally[dropped])
+		}
+		if tally[failed] > 0 {
+			report.Counter("rule_failures").Add(tally[failed])
+			report.Warn("a rule failed on some events, which go on unchanged", "rule", rule.name, "tag", rule.failureTag)
+		}
+		clear(tally[:])
+	}
+}
