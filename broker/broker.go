@@ -96,7 +96,8 @@ func (b *Broker) Run(ctx context.Context) error {
 	if b.options.Topology == "reqrep" {
 		return b.runReqRep(ctx)
 	}
-	return errors.ErrUnsupported
+	b.runRelay(ctx)
+	return nil
 }
 
 // Close frees what Open took, whether or not Run was called.

@@ -10,6 +10,7 @@ import (
 	"github.com/skidway/skidway/nodes/syslog"
 	"github.com/skidway/skidway/nodes/tcp"
 	"github.com/skidway/skidway/nodes/udp"
+	"github.com/skidway/skidway/nodes/zeromq"
 )
 
 // All holds every input and output type.
@@ -22,6 +23,7 @@ var All = component.Catalog{
 		lumberjack.Input,
 		kafka.Input,
 		gelf.Input,
+		zeromq.Input,
 		// inputs
 	},
 	Outputs: []component.OutputType{
@@ -32,6 +34,7 @@ var All = component.Catalog{
 		lumberjack.Output,
 		kafka.Output,
 		gelf.Output,
+		zeromq.Output,
 		// outputs
 	},
 }

@@ -1,0 +1,29 @@
+package broker
+
+import (
+	"iter"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/wire"
+	"github.com/skidway/skidway/nodes/component"
+)
+
+type jsonParser struct{}
+
+func (jsonParser) Parse(e event.Event, text event.Value) bool { return e.ParseJSON(text) }
+
+// newTranslator returns what turns a stock peer's messages into a record. A
+// parcel gives the same events each time, so that a store can tell a repeat.
+func (b *Broker) newTranslator() func(*wire.Parcel, iter.Seq2[event.ID, []byte]) []byte {
+	records := &component.Records{Parser: jsonParser{}, MaxEventSize: int(b.options.MaxEventSize), Report: b.report}
+	return func(p *wire.Parcel, payloads iter.Seq2[event.ID, []byte]) []byte {
+		builder := records.NewBuilder(p.Source)
+		builder.SetArrival(p.Arrived)
+		for id, payload := range payloads {
+			builder.Add(id, payload)
+		}
+		batch := builder.Take()
+		defer batch.Release()
+		return batch.Encode()
+	}
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/skidway/skidway/broker"
+	"github.com/skidway/skidway/internal/option"
+)
+
+const usage = `Usage: skidway-broker --frontend ADDR --backend ADDR [flags]
+
+A fixed point between ZeroMQ peers, with no settings file and no disk.
+An ADDR is tcp://HOST:PORT, tls://HOST:PORT or unix://PATH; * is every interface.
+
+  skidway-broker --frontend 'tcp://*:5555' --backend 'tcp://*:5556'
+
+`
+
+var tlsFlags = map[string]string{
+	"ca":   "Certificates (PEM `file`) that peers' certificates must be signed by. Without it none is asked for.",
+	"cert": "The broker's certificate (PEM `file`), for a tls:// address.",
+	"key":  "The certificate's private key (PEM `file`).",
+}
+
+// parseFlags offers each of a broker's options as a flag, and reads the flags
+// as it would a [brokers.NAME] table.
+func parseFlags(args []string, help io.Writer) (*broker.Options, error) {
+	table, tls := &option.Node{Kind: option.Table}, &option.Node{Kind: option.Table}
+	flags := pflag.NewFlagSet("skidway-broker", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.Usage = func() { fmt.Fprint(help, usage, flags.FlagUsagesWrapped(100)) }
+	for _, spec := range option.Specs(reflect.TypeFor[broker.Options]()) {
+		if spec.Key == "tls" {
+			for _, key := range []string{"ca", "cert", "key"} {
+				flags.Func("tls-"+key, tlsFlags[key], setter(tls, key))
+			}
+			continue
+		}
+		text := spec.Help
+		if len(spec.OneOf) > 0 {
+			text += " One of " + strings.Join(spec.OneOf, ", ") + "."
+		}
+		if spec.Default != "" {
+			text += " (default " + spec.Default + ")"
+		}
+		flags.Func(strings.ReplaceAll(spec.Key, "_", "-"), text, setter(table, spec.Key))
+	}
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+	if flags.NArg() > 0 {
+		return nil, errors.New("there are no arguments, only flags; give the addresses with --frontend and --backend")
+	}
+	if len(tls.Keys) > 0 {
+		table.Keys, table.Items = append(table.Keys, "tls"), append(table.Items, tls)
+	}
+	options := new(broker.Options)
+	return options, option.Decode(table, options)
+}
+
+func setter(table *option.Node, key string) func(string) error {
+	return func(text string) error {
+		if table.Get(key) != nil {
+			return errors.New("it is given twice")
+		}
+		table.Keys, table.Items = append(table.Keys, key), append(table.Items, &option.Node{Text: text})
+		return nil
+	}
+}
+
+var quotedKey = regexp.MustCompile("`(frontend|backend|topology|tls|ca|cert|key|[a-z]+_[a-z_]+)`")
+
+// inFlagTerms words a settings file's problems for the command line.
+func inFlagTerms(err error) string {
+	var lines []string
+	for _, problem := range option.Problems(err) {
+		lines = append(lines, "skidway-broker: "+quotedKey.ReplaceAllStringFunc(problem.Text, func(quoted string) string {
+			key := strings.Trim(quoted, "`")
+			if key == "tls" {
+				return "TLS"
+			}
+			if tlsFlags[key] != "" {
+				key = "tls_" + key
+			}
+			return "--" + strings.ReplaceAll(key, "_", "-")
+		}))
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,80 @@
+package wire
+
+import "sync"
+
+// A budget shares some memory among all of a Receiver's connections. It counts
+// credit as used, and says yes to any request while some is left: so a record
+// larger than the whole still passes, and nothing else does until it has.
+type budget struct {
+	mu          sync.Mutex
+	limit, used int
+	waiting     []func()           // each takes what it asked for
+	lent        map[*link]struct{} // links whose credit was not yet asked back
+	// One half-read message at a time may grow past the limit. Otherwise such
+	// messages could fill the budget and wait for each other.
+	overdrawn *claim
+	freed     sync.Cond
+}
+
+// ask has take called, with the lock held, once its turn comes.
+func (b *budget) ask(take func()) {
+	b.waiting = append(b.waiting, take)
+	b.serve()
+}
+
+func (b *budget) free(size int) {
+	b.used -= size
+	b.serve()
+	b.freed.Broadcast()
+}
+
+func (b *budget) serve() {
+	for len(b.waiting) > 0 && b.used < b.limit {
+		take := b.waiting[0]
+		b.waiting[0], b.waiting = nil, b.waiting[1:]
+		take()
+	}
+	if len(b.waiting) > 0 {
+		for l := range b.lent {
+			l.reclaim()
+		}
+	}
+}
+
+// A claim is the memory held for messages from a stock peer.
+type claim struct {
+	budget *budget
+	size   int
+}
+
+// reserve waits its turn for size bytes.
+func (b *budget) reserve(size int) *claim {
+	granted := make(chan struct{})
+	b.mu.Lock()
+	b.ask(func() {
+		b.used += size
+		close(granted)
+	})
+	b.mu.Unlock()
+	<-granted
+	return &claim{b, size}
+}
+
+// resize may wait if the claim grows. A size of 0 ends the claim.
+func (c *claim) resize(size int) {
+	b := c.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for size > c.size && b.used >= b.limit && b.overdrawn != c {
+		if b.overdrawn == nil {
+			b.overdrawn = c
+		} else {
+			b.freed.Wait()
+		}
+	}
+	if size == 0 && b.overdrawn == c {
+		b.overdrawn = nil
+	}
+	b.free(c.size - size)
+	c.size = size
+}

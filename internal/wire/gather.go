@@ -1,0 +1,150 @@
+package wire
+
+import (
+	"io"
+	"time"
+
+	"github.com/skidway/skidway/event"
+)
+
+const (
+	// gatherSize is how much of a stock peer's stream is read at once.
+	gatherSize = 128 << 10
+	// gatherSlack is left free for the end of the last message.
+	gatherSlack = 4 << 10
+	// maxStockSize bounds a stock peer's message, which must fit in a record.
+	maxStockSize = event.MaxSize / 2
+	// stallTimeout is how long a stock peer may fall silent within a message.
+	stallTimeout = 25 * time.Second
+)
+
+// serveStock sends a stock peer nothing but PONGs: a program that exits with
+// unread bytes resets its connection, and that discards its last messages.
+func (r *Receiver) serveStock(c *Conn) error {
+	c.maxSize = min(c.maxSize, maxStockSize)
+	source := "tcp://" + c.Peer()
+	if c.socket.RemoteAddr().Network() == "unix" {
+		source = "unix://" + c.socket.LocalAddr().String()
+	}
+	nextID := event.NewID()
+	for {
+		c.limitSilence(0)
+		if _, err := c.in.Peek(1); err != nil {
+			return err
+		}
+		g := gathering{conn: c, claim: r.budget.reserve(gatherSize + recordOverhead), buffer: newBuffer(gatherSize)}
+		c.limitSilence(stallTimeout)
+		err := g.read()
+		claim := g.claim
+		p := &Parcel{
+			Messages: g.data[:g.whole], Events: g.events, Answer: func(error) { claim.resize(0) },
+			Source: source, Arrived: time.Now(), FirstID: nextID,
+			topical: c.topical(), buffer: g.buffer,
+		}
+		nextID = nextID.Plus(uint64(g.frames))
+		if g.whole > 0 {
+			r.take(p)
+		} else {
+			p.Done(nil)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// A gathering reads what a stock peer has sent into one buffer, as it is.
+type gathering struct {
+	conn   *Conn
+	claim  *claim
+	buffer *[]byte // behind data, if it is pooled
+	data   []byte
+
+	whole          int // how much of data is whole messages
+	frames, events int
+}
+
+// read takes all that has arrived, and waits only for the end of the last
+// message. What was whole before an error is still good.
+func (g *gathering) read() error {
+	c := g.conn
+	g.data = (*g.buffer)[:gatherSize-gatherSlack]
+	buffered, _ := c.in.Read(g.data[:min(c.in.Buffered(), len(g.data))])
+	ready, readErr := c.socket.ReadReady(g.data[buffered:])
+	if g.data = g.data[:buffered+ready]; len(g.data) < gatherSize/2 {
+		g.move(len(g.data))
+	}
+	if err := g.scan(); err != nil {
+		return err
+	}
+	return readErr
+}
+
+// scan checks the frames, and obeys the commands and cuts them out.
+func (g *gathering) scan() error {
+	c := g.conn
+	// Frames before next were scanned, and those that stay now end at kept.
+	for next, kept, parts := 0, 0, 0; next < len(g.data) || parts > 0; {
+		if err := g.fill(next + shortHeader); err != nil {
+			return err
+		}
+		start := next + headerSize(g.data[next])
+		if err := g.fill(start); err != nil {
+			return err
+		}
+		h := parseHeader(g.data[next:])
+		if err := c.check(h, kept-g.whole, parts); err != nil {
+			return err
+		}
+		end := start + int(h.size)
+		if err := g.fill(end); err != nil {
+			return err
+		}
+		if h.command() {
+			if _, _, err := c.command(g.data[start:end]); err != nil {
+				return err
+			}
+			next = end
+			continue
+		}
+		if kept < next {
+			copy(g.data[kept:], g.data[next:end])
+		}
+		next, kept, parts = end, kept+end-next, parts+1
+		if !h.more() {
+			g.frames, g.events = g.frames+parts, g.events+parts
+			if parts > 1 && c.topical() {
+				g.events--
+			}
+			g.whole, parts = kept, 0
+		}
+	}
+	return nil
+}
+
+// fill reads until data has size bytes.
+func (g *gathering) fill(size int) error {
+	for have := len(g.data); have < size; have = len(g.data) {
+		if have == cap(g.data) {
+			g.move(have + min(max(size-have, have/4), max(have, growthStep)))
+		}
+		g.data = g.data[:min(size, cap(g.data))]
+		if _, err := io.ReadFull(g.conn.in, g.data[have:]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// move puts data in a buffer of another size.
+func (g *gathering) move(size int) {
+	old := g.buffer
+	g.claim.resize(size + recordOverhead)
+	if size <= maxBufferSize {
+		g.buffer = newBuffer(size)
+		g.data = append(*g.buffer, g.data...)
+	} else {
+		g.buffer, g.data = nil, append(make([]byte, 0, size), g.data...)
+	}
+	freeBuffer(old)
+}

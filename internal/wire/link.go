@@ -1,0 +1,132 @@
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync/atomic"
+)
+
+// A link is the account of one Skidway sender, under its budget's lock.
+type link struct {
+	conn    *Conn
+	budget  *budget
+	records uint64 // read so far; only the reader uses it
+
+	credit, held int
+	// advance is the credit that the sender is kept supplied with. It doubles
+	// whenever it falls short, so that an idle sender ties up next to nothing.
+	advance int
+	need    int // what the sender waits for
+	asked   bool
+
+	stopping, gone atomic.Bool
+}
+
+// window is the most that one sender may have unanswered, but for one record.
+func (l *link) window() int { return l.budget.limit / 2 }
+
+func (l *link) want(returned, need uint64) error {
+	b := l.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if returned > uint64(l.credit) {
+		return errors.New("the peer gave back credit that it did not have")
+	}
+	if need > uint64(l.conn.maxSize+recordOverhead) {
+		return fmt.Errorf("the peer asks to send %d bytes; the limit is %d", need, l.conn.maxSize)
+	}
+	// If any is left, it is on its way to the sender, which will ask again.
+	if l.credit -= int(returned); l.credit == 0 {
+		l.need = int(need)
+		l.advance = min(2*max(l.advance, l.need), l.window()/2)
+	}
+	if need == 0 {
+		l.advance = 0
+	}
+	b.free(int(returned))
+	l.supply()
+	return nil
+}
+
+func (l *link) spend(cost int) error {
+	l.budget.mu.Lock()
+	defer l.budget.mu.Unlock()
+	if cost > l.credit {
+		return fmt.Errorf("the peer sent a batch that costs %d bytes with credit for %d", cost, l.credit)
+	}
+	l.credit, l.held = l.credit-cost, l.held+cost
+	return nil
+}
+
+func (l *link) answer(number uint64, cost int, err error) {
+	l.budget.mu.Lock()
+	defer l.budget.mu.Unlock()
+	l.held -= cost
+	body := binary.BigEndian.AppendUint64(nil, number)
+	refusal, refused := errors.AsType[Refusal](err)
+	if err == nil {
+		l.conn.Post(cmdAck, body)
+	} else if refused {
+		l.conn.Post(cmdRefuse, append(body, refusal...))
+	}
+	if err != nil && !refused || l.stopping.Load() {
+		l.stop() // the sender learns of the failure from the connection's end
+	}
+	l.budget.free(cost)
+	l.supply()
+}
+
+// supply queues for what the sender needs, or else tops up its advance.
+func (l *link) supply() {
+	switch {
+	case l.asked:
+	case l.need == 0:
+		l.grant()
+	case l.held == 0 || l.held+l.need <= l.window():
+		l.asked = true
+		l.budget.ask(func() {
+			l.asked = false
+			l.grant()
+		})
+	}
+}
+
+func (l *link) grant() {
+	b, amount := l.budget, l.need
+	if len(b.waiting) == 0 {
+		spare := min(l.advance-l.credit, l.window()-l.held-l.credit, b.limit-b.limit/4-b.used)
+		amount = max(amount, spare)
+	}
+	if amount == 0 || l.stopping.Load() {
+		return
+	}
+	l.need, l.credit, b.used = 0, l.credit+amount, b.used+amount
+	b.lent[l] = struct{}{}
+	l.conn.Post(cmdCredit, binary.BigEndian.AppendUint64(nil, uint64(amount)))
+}
+
+func (l *link) reclaim() {
+	delete(l.budget.lent, l)
+	if l.credit > 0 {
+		l.conn.Post(cmdReclaim, nil)
+	}
+}
+
+// stop ends the link once all that was taken from it has been answered.
+func (l *link) stop() {
+	if l.stopping.Store(true); l.held == 0 && !l.gone.Swap(true) {
+		go l.conn.Finish(linger)
+	}
+}
+
+func (l *link) end() {
+	l.budget.mu.Lock()
+	defer l.budget.mu.Unlock()
+	l.stopping.Store(true)
+	l.gone.Store(true)
+	delete(l.budget.lent, l)
+	unused := l.credit
+	l.credit = 0
+	l.budget.free(unused)
+}

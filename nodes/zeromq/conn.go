@@ -1,0 +1,140 @@
+package zeromq
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/format"
+	"github.com/skidway/skidway/internal/wire"
+	"github.com/skidway/skidway/nodes/component"
+)
+
+// A conn turns deliveries into parcels for a hub.
+type conn struct {
+	*sender
+	hub                *wire.Hub
+	toStock, toSkidway bool // what its peers may be
+	close              func()
+}
+
+// A run is neighbouring events of a delivery that have the same topic.
+type run struct {
+	from, to int
+	topic    []byte
+}
+
+func (c *conn) Close() error {
+	c.close()
+	return nil
+}
+
+func (c *conn) Send(ctx context.Context, d component.Delivery) error {
+	if err := c.hub.AwaitRoom(ctx, c.subject); err != nil {
+		return err
+	}
+	runs := c.split(d)
+	var unanswered atomic.Int64
+	unanswered.Store(int64(len(runs)))
+	for _, r := range runs {
+		p := c.pack(d, r)
+		p.Answer = func(err error) {
+			if err = c.mark(d, r, err); err != nil || unanswered.Add(-1) == 0 {
+				d.Done(err)
+			}
+		}
+		c.hub.Push(p)
+	}
+	return nil
+}
+
+// mark notes a run's fate, and returns an error if it must be sent again.
+func (c *conn) mark(d component.Delivery, r run, err error) error {
+	if refusal, ok := errors.AsType[wire.Refusal](err); ok {
+		for i := r.from; i < r.to; i++ {
+			d.Refuse(i, refusal.Error())
+		}
+		return nil
+	}
+	// Waiting for a subscriber to each value of a template would hold up the rest.
+	if errors.Is(err, wire.ErrUnwanted) && c.topic != nil {
+		c.Report.Counter("dropped_no_subscriber").Add(int64(r.to - r.from))
+		err = nil
+	}
+	if err == nil && c.topic != nil {
+		d.Accept(r.from, r.to)
+	}
+	return err
+}
+
+func (c *conn) split(d component.Delivery) (runs []run) {
+	if c.topic == nil || d.Len() == 0 {
+		return []run{{0, d.Len(), c.subject.Prefix}}
+	}
+	var topic []byte
+	for i, e := range d.Batch().All() {
+		topic = component.Cut(c.topic.Append(topic[:0], e, nil), wire.MaxTopicSize)
+		if i == 0 || !bytes.Equal(topic, runs[len(runs)-1].topic) {
+			runs = append(runs, run{from: i, topic: bytes.Clone(topic)})
+		}
+		runs[len(runs)-1].to = i + 1
+	}
+	return runs
+}
+
+func (c *conn) pack(d component.Delivery, r run) *wire.Parcel {
+	p := &wire.Parcel{Topic: r.topic, Events: r.to - r.from}
+	if c.toSkidway {
+		p.Record = c.record(d, r)
+	}
+	// The hub makes JSON from a record itself, if a stock peer does turn up.
+	if c.toStock && (!c.toSkidway || c.Format != format.JSON) {
+		p.Messages = c.messages(d, r)
+	}
+	return p
+}
+
+func (c *conn) messages(d component.Delivery, r run) wire.Messages {
+	const headers = 2 * 9
+	size := 0
+	for i := r.from; i < r.to; i++ {
+		size += headers + len(r.topic) + len(d.Payload(i))
+	}
+	messages := make(wire.Messages, 0, size)
+	for i := r.from; i < r.to; i++ {
+		if c.hub.Fanout {
+			messages = messages.Append(r.topic, d.Payload(i))
+		} else {
+			messages = messages.Append(d.Payload(i))
+		}
+	}
+	return messages
+}
+
+// record holds the events, or with a format that is not JSON their payloads as
+// messages, so that no field leaves that the format leaves out.
+func (c *conn) record(d component.Delivery, r run) []byte {
+	whole := c.Format == format.JSON || c.Format == format.Pretty
+	if whole && r.to-r.from == d.Len() {
+		return d.Record()
+	}
+	b := event.NewBatch()
+	defer b.Release()
+	for i := r.from; i < r.to; i++ {
+		original := d.Batch().At(i)
+		if whole {
+			b.AddCopy(original)
+			continue
+		}
+		e := b.Add(original.ID())
+		e.Set(event.Message, b.Put(event.String, d.Payload(i)))
+		for _, name := range [...]event.Name{event.Timestamp, event.Source} {
+			if v, ok := original.Get(name); ok {
+				e.Set(name, b.Put(v.Kind, original.Batch().Bytes(v)))
+			}
+		}
+	}
+	return b.Encode()
+}

@@ -1,0 +1,151 @@
+package zeromq
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/internal/wire"
+	"github.com/skidway/skidway/nodes/component"
+)
+
+// InputOptions are the keys of a zeromq input.
+type InputOptions struct {
+	Topology       string              `key:"topology" default:"pushpull" oneof:"pushpull,pubsub,pair" help:"The socket pattern; this side is PULL, SUB or PAIR."`
+	Mode           string              `key:"mode" default:"server" oneof:"server,client" help:"Whether to listen on the addresses or connect to them."`
+	Address        []transport.Address `key:"address" required:"true" help:"Where to listen or connect, as in \"tcp://127.0.0.1:5555\"; one or several."`
+	Topic          []string            `key:"topic" help:"With pubsub, the prefixes of the topics to subscribe to. The default is all."`
+	TLS            *transport.TLS      `key:"tls" help:"Certificates for tls:// addresses."`
+	BufferSize     option.Size         `key:"buffer_size" default:"8MiB" min:"1MiB" help:"Memory for what was received and is not yet in a journal, shared by all peers."`
+	MaxConnections int                 `key:"max_connections" default:"10000" min:"1" help:"Most peers on each address, in server mode."`
+	RetryInterval  time.Duration       `key:"retry_interval" default:"1s" min:"1ms" help:"Longest pause between tries to connect, in client mode."`
+	wire.KeepAlive
+}
+
+// Input is the zeromq input.
+var Input = component.DeclareInput(component.InputType{
+	Name: "zeromq", Help: "Receives from other nodes, brokers and ZeroMQ programs.", Parser: "json", Relays: true,
+}, newInput)
+
+type input struct {
+	component.InputEnv
+	socket     wire.Socket
+	topics     []string
+	bufferSize int
+}
+
+func newInput(o *InputOptions, env component.InputEnv) (component.Input, error) {
+	pattern, role := patterns[o.Topology], roleOf(o.Mode)
+	endpoints, err := transport.Endpoints("address", o.Address, o.TLS, role, transport.Streams...)
+	in := &input{InputEnv: env, topics: o.Topic, bufferSize: int(o.BufferSize), socket: wire.Socket{
+		Config: wire.Config{Type: pattern.receiver, KeepAlive: o.KeepAlive}, Endpoints: endpoints, Role: role,
+		MaxConnections: pattern.peers(o.MaxConnections), RetryInterval: o.RetryInterval, Report: env.Report,
+	}}
+	if pattern.hasTopics() && len(in.topics) == 0 {
+		in.topics = []string{""}
+	}
+	for _, topic := range in.topics {
+		err = errors.Join(err, checkTopic(topic))
+	}
+	return in, errors.Join(err, pattern.check(len(o.Address), len(o.Topic) > 0))
+}
+
+func checkTopic(topic string) error {
+	if len(topic) > wire.MaxTopicSize {
+		return option.At("topic", fmt.Errorf("may have at most %d bytes", wire.MaxTopicSize))
+	}
+	return nil
+}
+
+func (in *input) Open() error { return in.socket.Open() }
+
+func (in *input) Close() error {
+	in.socket.Close()
+	return nil
+}
+
+func (in *input) Run(ctx context.Context, intake component.Intake) error {
+	// The queue has room for all that the budget allows, so that connections go
+	// on reading, and answering heartbeats, while the intake is full.
+	var queue chan *wire.Parcel
+	receiver := wire.NewReceiver(in.bufferSize, in.Report, func(p *wire.Parcel) { queue <- p })
+	queue = make(chan *wire.Parcel, receiver.MaxParcels())
+	go func() {
+		defer close(queue)
+		in.socket.Run(ctx, func(c *wire.Conn) error {
+			for _, topic := range in.topics {
+				c.Subscribe(topic, true)
+			}
+			return receiver.Serve(ctx, c)
+		})
+	}()
+	s := &submitter{intake: intake, receiver: receiver, builder: in.Records.NewBuilder("")}
+	for p := range queue {
+		if p.Record != nil {
+			s.record(ctx, p)
+		} else {
+			s.messages(context.WithoutCancel(ctx), p)
+		}
+	}
+	s.receipts.Wait()
+	return nil
+}
+
+// A submitter gives parcels to the node, one at a time.
+type submitter struct {
+	intake   component.Intake
+	receiver *wire.Receiver
+	builder  *component.Builder
+	receipts sync.WaitGroup
+}
+
+// record leaves to the sender what it will have to send again in any case.
+func (s *submitter) record(ctx context.Context, p *wire.Parcel) {
+	if ctx.Err() != nil || p.Abandoned() {
+		p.Done(wire.ErrAbandoned)
+		return
+	}
+	s.receipts.Add(1)
+	err := s.intake.SubmitRecord(ctx, p.KeepRecord(), func(err error) {
+		p.Done(err)
+		s.receipts.Done()
+	})
+	switch {
+	case err == nil:
+		return
+	case errors.Is(err, event.ErrMalformed), errors.Is(err, event.ErrTooLarge), errors.Is(err, event.ErrVersion):
+		s.receiver.Refuse(p, err)
+	default:
+		p.Done(err)
+	}
+	s.receipts.Done()
+}
+
+func (s *submitter) messages(ctx context.Context, p *wire.Parcel) {
+	defer p.Done(nil)
+	s.builder.SetSource(p.Source)
+	for id, payload := range p.Payloads() {
+		if s.builder.Add(id, payload); s.builder.Full() {
+			s.flush(ctx)
+		}
+	}
+	if !s.builder.Empty() {
+		s.flush(ctx)
+	}
+}
+
+func (s *submitter) flush(ctx context.Context) {
+	batch := s.builder.Take()
+	events := batch.Len()
+	s.receipts.Add(1)
+	if err := s.intake.Submit(ctx, batch, func(error) { s.receipts.Done() }); err != nil {
+		s.receipts.Done()
+		s.builder.Report.Counter("dropped_at_stop").Add(int64(events))
+		s.builder.Report.Warn("stopped with messages from a stock ZeroMQ peer that no journal had room for")
+	}
+}
