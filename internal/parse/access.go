@@ -46,13 +46,17 @@ func (accessLog) Parse(e event.Event, text event.Value) bool {
 
 func (l *accessLine) read() bool {
 	var t stamp
-	bracket := until(l.text, 0, '[')
+	client := l.word(0)
+	bracket := client.to + len(" - - ")
+	if !has(l.text, client.to, " - - [") {
+		bracket = until(l.text, client.to, '[')
+	}
 	end := t.scanCommonLog(l.text, bracket+1)
-	for end < 0 && bracket < len(l.text) { // an address or a user may have brackets
+	for end < 0 && bracket < len(l.text) { // a user's name may have brackets
 		bracket = until(l.text, bracket+1, '[')
 		end = t.scanCommonLog(l.text, bracket+1)
 	}
-	if end < 0 || !has(l.text, end, `] "`) || !l.addTime(clock{}, &t) || !l.addWho(bracket-1) {
+	if end < 0 || !has(l.text, end, `] "`) || !l.addTime(clock{}, &t) || !l.addWho(client, bracket-1) {
 		return false
 	}
 	request := l.quoted(end + 2)
@@ -87,8 +91,7 @@ func (l *accessLine) read() bool {
 }
 
 // addWho adds the fields that come before the time, and end at end.
-func (l *accessLine) addWho(end int) bool {
-	client := l.word(0)
+func (l *accessLine) addWho(client span, end int) bool {
 	if client.empty() || !at(l.text, end, ' ') {
 		return false
 	}
@@ -118,7 +121,10 @@ func (l *accessLine) addRequest(request span) {
 	method := span{request.from, capitals.skip(l.text, request.from)}
 	path := span{method.to + 1, request.to}
 	if !method.empty() && at(l.text, method.to, ' ') {
-		last := path.from + bytes.LastIndexByte(l.bytes(path), ' ')
+		last := path.to - len(" HTTP/1.1")
+		if last <= path.from || !has(l.text, last, " HTTP/") {
+			last = path.from + bytes.LastIndexByte(l.bytes(path), ' ')
+		}
 		hasProtocol := last > path.from && has(l.text, last, " HTTP/")
 		if hasProtocol || last < path.from && at(l.text, path.from, '/') {
 			l.add(methodField, l.slice(method))

@@ -22,7 +22,7 @@ func newClock(zone *time.Location) clock {
 	return clock{zone, time.Now}
 }
 
-// append appends t as RFC 3339 in UTC, if there is such a time.
+// append turns t to UTC and appends it as RFC 3339, if there is such a time.
 func (c clock) append(dst []byte, t *stamp) ([]byte, bool) {
 	if t.year == 0 {
 		t.year = c.yearOf(t)
@@ -34,13 +34,12 @@ func (c clock) append(dst []byte, t *stamp) ([]byte, bool) {
 	if !t.zoned {
 		offset = c.offsetOf(t)
 	}
-	utc := *t
-	if second := t.hour*3600 + t.minute*60 + t.second - offset; second >= 0 && second < secondsPerDay {
-		utc.hour, utc.minute, utc.second = second/3600, second/60%60, second%60
-	} else if utc.setUnix(t.wall() - int64(offset)); !utc.valid() {
+	if second := uint(t.hour*3600 + t.minute*60 + t.second - offset); second < secondsPerDay {
+		t.hour, t.minute, t.second = int(second/3600), int(second/60%60), int(second%60)
+	} else if t.setUnix(t.wall() - int64(offset)); !t.valid() {
 		return dst, false
 	}
-	return utc.appendUTC(dst), true
+	return t.appendUTC(dst), true
 }
 
 // yearOf returns the latest year in which t's date is not well in the future.
@@ -110,10 +109,17 @@ func (t *stamp) setUnix(seconds int64) {
 	t.offset, t.zoned = 0, true
 }
 
+var digitPairs = func() (pairs [256][2]byte) {
+	for n := range byte(100) {
+		pairs[n] = [2]byte{'0' + n/10, '0' + n%10}
+	}
+	return pairs
+}()
+
 func (t *stamp) appendUTC(dst []byte) []byte {
 	dst = append(dst, "0000-00-00T00:00:00"...)
-	out := dst[len(dst)-isoLength:]
-	put := func(i, n int) { out[i], out[i+1] = '0'+uint8(n)/10, '0'+uint8(n)%10 }
+	out := (*[isoLength]byte)(dst[len(dst)-isoLength:])
+	put := func(i, n int) { *(*[2]byte)(out[i:]) = digitPairs[uint8(n)] }
 	put(0, t.year/100)
 	put(2, t.year%100)
 	put(5, t.month)

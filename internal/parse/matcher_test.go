@@ -79,7 +79,7 @@ func FuzzRegex(f *testing.F) {
 	f.Add(`(?i)k(?P<x>(a*)*)$`, "K")
 	f.Add(`(?P<a>.*?) (?P<b>\S+)\b(?P<c>.*)`, "x é y.z")
 	f.Fuzz(func(t *testing.T, expr, text string) {
-		if x, err := NewRegex(expr); err == nil && !has([]byte(text), 0, "\uFEFF") {
+		if x, err := NewRegex(expr); err == nil && !has([]byte(text), 0, byteOrderMark) {
 			agreesWithRegexp(t, x, regexp.MustCompile(expr), text)
 		}
 	})

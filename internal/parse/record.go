@@ -2,11 +2,13 @@ package parse
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 
 	"github.com/skidway/skidway/event"
 )
 
-var byteOrderMark = []byte("\uFEFF")
+const byteOrderMark = "\uFEFF"
 
 // A record is one text on its way into an event. Fields are appended without
 // a look for their keys, and made distinct at the end.
@@ -24,9 +26,9 @@ func (r *record) open(e event.Event, text event.Value) {
 }
 
 func (r *record) skipByteOrderMark() {
-	if bytes.HasPrefix(r.text, byteOrderMark) {
-		s := r.rest(len(byteOrderMark))
-		r.value, r.text = r.slice(s), r.bytes(s)
+	if has(r.text, 0, byteOrderMark) {
+		r.text = r.text[len(byteOrderMark):]
+		r.value.Off, r.value.Len = r.value.Off+uint32(len(byteOrderMark)), uint32(len(r.text))
 	}
 }
 
@@ -39,12 +41,12 @@ func (r *record) bytes(s span) []byte      { return r.text[s.from:s.to] }
 func (r *record) slice(s span) event.Value { return r.value.Slice(s.from, s.to) }
 func (r *record) rest(from int) span       { return span{from, len(r.text)} }
 
-func (r *record) add(name event.Name, v event.Value) { r.event.Append(r.batch.Key(name), v) }
+func (r *record) add(name event.Name, v event.Value) { r.event.AppendName(name, v) }
 
 // addPresent adds a field unless it is empty or a dash.
 func (r *record) addPresent(name event.Name, s span) {
 	if !s.empty() && !r.isDash(s) {
-		r.event.Append(r.batch.Key(name), r.slice(s))
+		r.add(name, r.slice(s))
 	}
 }
 
@@ -95,10 +97,21 @@ func (r *record) reject() bool {
 }
 
 // word returns the text from i up to the next space, or the end.
+// Words are short, so eight bytes at a time beats a call to bytes.IndexByte.
 func (r *record) word(i int) span {
-	i = min(i, len(r.text))
-	return span{i, until(r.text, i, ' ')}
+	text := r.text
+	i = min(i, len(text))
+	end := i
+	for ; end+8 <= len(text); end += 8 {
+		w := binary.LittleEndian.Uint64(text[end:]) ^ ' '*eachByte
+		if spaces := (w - eachByte) &^ w & (0x80 * eachByte); spaces != 0 {
+			return span{i, end + bits.TrailingZeros64(spaces)/8}
+		}
+	}
+	return span{i, until(text, end, ' ')}
 }
+
+const eachByte = 0x0101010101010101
 
 // at reports whether text has c at i.
 func at(text []byte, i int, c byte) bool { return uint(i) < uint(len(text)) && text[i] == c }
@@ -121,12 +134,15 @@ func closingQuote(text []byte, i int) int { return untilUnescaped(text, i, '"') 
 // untilUnescaped is until for a c that no backslash escapes.
 func untilUnescaped(text []byte, i int, c byte) int {
 	for {
-		end := until(text, i, c)
+		end := i + bytes.IndexByte(text[i:], c)
+		if end < i {
+			return len(text)
+		}
 		run := end
 		for run > i && text[run-1] == '\\' {
 			run--
 		}
-		if end == len(text) || (end-run)%2 == 0 {
+		if (end-run)%2 == 0 {
 			return end
 		}
 		i = end + 1

@@ -15,6 +15,7 @@ var typical = []struct {
 	name, kind, options, line string
 	allocates                 bool
 }{
+	{name: "text", kind: "text", line: typicalVisit}, // what the others cost beyond parsing
 	{name: "rfc5424", kind: "syslog", line: `<134>1 2026-03-04T09:10:11.123456Z web01.example.com checkout 4242 ORDER - accepted order 12345 for a customer`},
 	{name: "rfc5424_sd", kind: "syslog", line: `<134>1 2026-03-04T09:10:11.123456+01:00 web01 app - - [timeQuality tzKnown="1" isSynced="\]"] accepted`},
 	{name: "rfc3164", kind: "syslog", line: `<134>Mar  4 09:10:11 web01 sshd[4242]: Accepted publickey for jo`},
@@ -58,6 +59,9 @@ func BenchmarkParse(b *testing.B) {
 	eachTypical(b, func(name string, _ bool, parse func()) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
+			for range 5000 { // until the batch has its size
+				parse()
+			}
 			for b.Loop() {
 				parse()
 			}

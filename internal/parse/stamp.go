@@ -1,5 +1,7 @@
 package parse
 
+import "encoding/binary"
+
 // A stamp is a time as it was written. Its scan methods read from text at i,
 // and return where they stopped, or -1.
 type stamp struct {
@@ -32,11 +34,12 @@ func (t *stamp) scanISO(text []byte, i int) int {
 		return -1
 	}
 	s := text[i : i+isoLength]
-	if s[4] != '-' || s[7] != '-' || s[10] != 'T' && s[10] != ' ' && s[10] != 't' {
+	if s[10] != 'T' && s[10] != ' ' && s[10] != 't' {
 		return -1
 	}
-	t.year, t.month, t.day = twoDigits(s, 0)*100+twoDigits(s, 2), twoDigits(s, 5), twoDigits(s, 8)
-	if !t.setClock(s[11:]) || !t.valid() {
+	year, month, day, ok := threePairs(s[2:], '-')
+	t.year, t.month, t.day = twoDigits(s, 0)*100+year, month, day
+	if !ok || !t.setClock(s[11:]) || !t.valid() {
 		return -1
 	}
 	i = t.scanFraction(text, i+isoLength)
@@ -61,9 +64,19 @@ func (t *stamp) scanCommonLog(text []byte, i int) int {
 }
 
 // setClock takes hh:mm:ss.
-func (t *stamp) setClock(s []byte) bool {
-	t.hour, t.minute, t.second = twoDigits(s, 0), twoDigits(s, 3), twoDigits(s, 6)
-	return s[2] == ':' && s[5] == ':'
+func (t *stamp) setClock(s []byte) (ok bool) {
+	t.hour, t.minute, t.second, ok = threePairs(s, ':')
+	return ok
+}
+
+// threePairs reads eight bytes such as 12:34:56 at once.
+func threePairs(s []byte, separator uint64) (a, b, c int, ok bool) {
+	const separators = 1<<16 | 1<<40
+	w := binary.LittleEndian.Uint64(s) ^ ('0'*(eachByte-separators) + separator*separators)
+	// Every digit is now its value, and every separator zero.
+	ok = (w|(w+6*eachByte))&(0xF0*eachByte)|w&(0xFF*separators) == 0
+	w = w*10 + w>>8
+	return int(uint8(w)), int(uint8(w >> 24)), int(uint8(w >> 48)), ok
 }
 
 // scanFraction reads a fraction of a second, if there is one.

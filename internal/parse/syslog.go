@@ -123,7 +123,7 @@ func (l *syslogLine) rfc5424(i int, doubted bool) int {
 	if sd.Len > 0 {
 		l.add(sdField, sd)
 	}
-	if has(l.text, start, "\uFEFF") {
+	if has(l.text, start, byteOrderMark) {
 		start += len(byteOrderMark)
 	}
 	return start

@@ -69,7 +69,7 @@ func (l *syslogLine) scanDate(t *stamp, i int) int {
 		if s[4] == ' ' && digits[s[5]] {
 			t.day = int(s[5] - '0')
 		}
-		if t.month > 0 && t.setClock(s[7:]) && t.day|t.hour|t.minute|t.second >= 0 {
+		if t.month > 0 && t.setClock(s[7:]) && t.day >= 0 {
 			return t.scanFraction(l.text, i+len("Jan 02 15:04:05"))
 		}
 	}
@@ -111,7 +111,10 @@ func (l *syslogLine) addLegacyTime(t *stamp) bool {
 	if !l.addTime(l.clock, t) {
 		return false
 	}
-	if _, known := hoursEast[string(t.zoneName)]; t.zoneName != nil && !known {
+	if t.zoneName == nil {
+		return true
+	}
+	if _, known := hoursEast[string(t.zoneName)]; !known {
 		l.add(timezoneField, l.batch.Put(event.String, t.zoneName))
 	}
 	return true

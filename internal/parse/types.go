@@ -1,8 +1,6 @@
 package parse
 
 import (
-	"bytes"
-
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/container"
 	"github.com/skidway/skidway/nodes/component"
@@ -72,5 +70,5 @@ type jsonObject struct{}
 
 func (jsonObject) Parse(e event.Event, text event.Value) bool {
 	return e.ParseJSON(text) ||
-		bytes.HasPrefix(e.Batch().Bytes(text), byteOrderMark) && e.ParseJSON(text.Slice(len(byteOrderMark), int(text.Len)))
+		has(e.Batch().Bytes(text), 0, byteOrderMark) && e.ParseJSON(text.Slice(len(byteOrderMark), int(text.Len)))
 }

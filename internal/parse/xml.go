@@ -21,7 +21,7 @@ type xmlDocument struct{}
 
 func (xmlDocument) Parse(e event.Event, text event.Value) bool {
 	b := e.Batch()
-	document := bytes.TrimSpace(bytes.TrimPrefix(b.Bytes(text), byteOrderMark))
+	document := bytes.TrimSpace(bytes.TrimPrefix(b.Bytes(text), []byte(byteOrderMark)))
 	if !at(document, 0, '<') || !at(document, len(document)-1, '>') {
 		return false
 	}
