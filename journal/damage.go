@@ -43,10 +43,7 @@ func (j *Journal) salvage(s *segment) ([]Record, error) {
 	path := j.path(s.name())
 	b, err := readFile(j.fs, path)
 	if ignoreMissing(err) != nil {
-		if b != nil {
-			s.strikes++
-		}
-		if b == nil || s.strikes < maxStrikes {
+		if b == nil || s.strikes.Add(1) < maxStrikes {
 			j.report.Broken(subjectRead, err, "check the disk and the file's permissions; reading is retried")
 			return nil, err
 		}
@@ -85,6 +82,11 @@ func (j *Journal) salvage(s *segment) ([]Record, error) {
 		j.report.Warn(damageMessage, "file", path, "events_lost", lost)
 	}
 	return records, nil
+}
+
+func (j *Journal) readWorked(s *segment) {
+	s.strikes.Store(0)
+	j.report.Healed(subjectRead)
 }
 
 // setLogsAside keeps the damaged logs of a head that is about to be removed.

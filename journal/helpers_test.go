@@ -4,18 +4,21 @@ import (
 	"bytes"
 	"context"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/internal/testkit"
 )
 
 const (
 	testDir  = "/data/journal"
-	patience = time.Minute
+	patience = testkit.Patience
 )
 
 // small returns the options of the smallest journal, on a filesystem in memory.
@@ -50,11 +53,18 @@ func kill(o Options) Options {
 	return o
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+var (
+	must       = testkit.Must
+	eventually = testkit.Eventually
+)
+
+// onFakeClock runs a test in a synctest bubble. Pebble pools channels, which
+// must not cross its edge, and two collections empty every pool.
+func onFakeClock(t *testing.T, test func(*testing.T)) {
+	emptyPools := func() { runtime.GC(); runtime.GC() }
+	emptyPools()
+	defer emptyPools()
+	synctest.Test(t, test)
 }
 
 func equal[T comparable](t testing.TB, what string, got, want T) {
@@ -68,15 +78,6 @@ func sameIDs(t testing.TB, got, want []int) {
 	t.Helper()
 	if !slices.Equal(got, want) {
 		t.Fatalf("got records %v, want %v", got, want)
-	}
-}
-
-func eventually(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting for %s", what)
-		}
 	}
 }
 
@@ -265,10 +266,11 @@ func alter(t testing.TB, fs vfs.FS, path string, change func([]byte) []byte) {
 	must(t, writeSynced(fs, path, b, 0))
 }
 
-// locate returns the file and offset at which the data of a record starts.
+// locate returns the file and offset at which the data of a record starts,
+// preferring segments to the head.
 func locate(t testing.TB, o Options, id int) (path string, offset int) {
 	t.Helper()
-	for _, path := range files(o.FS, o.Dir) {
+	for _, path := range slices.Backward(files(o.FS, o.Dir)) {
 		b, _ := readFile(o.FS, path)
 		if i := bytes.Index(b, payload(id, 24)); i >= 0 {
 			return path, i

@@ -150,7 +150,7 @@ func TestReaderThatKeepsUpCausesNoTables(t *testing.T) {
 }
 
 func TestIdleJournalGivesBackItsHeadAndSleeps(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
 		o := small()
 		o.MaxAge, o.Retain = 1000*time.Hour, 1000*time.Hour
 		j := open(t, o)
@@ -167,7 +167,7 @@ func TestIdleJournalGivesBackItsHeadAndSleeps(t *testing.T) {
 }
 
 func TestFlushIntervalGathersWritesIntoOneSync(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
 		o := small()
 		disk := newFaultyFS(o.FS)
 		o.FS, o.FlushInterval, o.BufferSize = disk, time.Second, 10

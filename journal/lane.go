@@ -49,10 +49,13 @@ func (l *lane) covering(seq uint64) *segment {
 	return nil
 }
 
-// waitingFrom returns the first segment from seq on that is not spent, or nil.
+// waitingFrom returns the first segment with a record waiting at or after seq,
+// which is at most fresh, or nil. A segment's last records may have been lost.
 func (l *lane) waitingFrom(seq uint64) *segment {
+	end, _ := searchStubs(l.unacked, seq)
 	for _, s := range l.segments[l.search(seq):] {
-		if s.waiting.records > 0 {
+		start, _ := searchStubs(l.unacked[:end], s.first)
+		if s.waiting.records > int64(end-start) {
 			return s
 		}
 	}

@@ -121,6 +121,7 @@ func (j *Journal) fetch(s *segment, from uint64, budget int) ([]Record, error) {
 	defer j.mu.Lock()
 	if plain {
 		if records, err := j.readSegment(name, from, budget, nil); err == nil && len(records) > 0 {
+			j.readWorked(s)
 			return records, nil
 		}
 	}
@@ -142,6 +143,7 @@ func (j *Journal) load(s *segment, from uint64, budget int) ([]Record, error) {
 		// Finding nothing where something is expected is damage too.
 		records, err := j.readSegment(s.summary, from, budget, &j.edits)
 		if err == nil && (len(records) > 0 || !j.expects(s, from)) {
+			j.readWorked(s)
 			return records, nil
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"sync/atomic"
 )
 
 // A stub is what the journal remembers of a record without holding its data.
@@ -73,10 +74,10 @@ type segment struct {
 	lane    *lane
 	size    int64 // on disk
 	sealed  bool
-	held    []Record // unless sealed
-	damaged bool     // read by salvage
-	strikes int      // reads that the disk has failed in a row
-	gone    bool     // no longer in its lane
+	held    []Record     // unless sealed
+	damaged bool         // read by salvage
+	strikes atomic.Int32 // reads that the disk has failed in a row
+	gone    bool         // no longer in its lane
 
 	stored  tally // what can be read, after edits and damage
 	waiting tally // the part of that which is unacknowledged

@@ -8,12 +8,15 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/sstable/block"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 const (
 	keySize   = 9
 	tableTemp = "segment.tmp"
+
+	maxTableFooter = 256 // any longer read is of one whole block
 )
 
 var errBadFrame = errors.New("a record fails its checksum")
@@ -23,6 +26,24 @@ func appendKey(b []byte, priority int, seq uint64) []byte {
 	return binary.BigEndian.AppendUint64(append(b, byte(priority)), seq)
 }
 
+// checkedBlocks fails the read of a damaged block before Pebble sees it. Pebble
+// would search for the flipped bit, for a second in a block of 50 KB and for
+// many minutes in the largest.
+type checkedBlocks struct{ vfs.File }
+
+func (f checkedBlocks) ReadAt(b []byte, offset int64) (int, error) {
+	n, err := f.File.ReadAt(b, offset)
+	if err != nil || len(b) <= maxTableFooter {
+		return n, err
+	}
+	end := len(b) - block.TrailerLen
+	sum := block.Checksummer{Type: block.ChecksumTypeCRC32c}
+	if sum.Checksum(b[:end], b[end]) != le.Uint32(b[end+1:]) {
+		return 0, errBadFrame
+	}
+	return n, nil
+}
+
 // readTable visits a table's records from a key on, until visit returns false.
 // Data is valid only during the visit.
 func readTable(fs vfs.FS, path string, from []byte, visit func(Record) bool) error {
@@ -30,7 +51,7 @@ func readTable(fs vfs.FS, path string, from []byte, visit func(Record) bool) err
 	if err != nil {
 		return err
 	}
-	readable, err := sstable.NewSimpleReadable(f)
+	readable, err := sstable.NewSimpleReadable(checkedBlocks{f})
 	if err != nil {
 		return errors.Join(err, f.Close())
 	}

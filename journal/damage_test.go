@@ -1,0 +1,229 @@
+package journal
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skidway/skidway/internal/observe"
+)
+
+// stopped returns a journal of 100 records, some in segments and, if it was
+// killed, the last in its head.
+func stopped(t *testing.T, killed bool) Options {
+	o := small()
+	j := open(t, o)
+	putSpan(t, j, 0, 100, 3000)
+	if killed {
+		return kill(o)
+	}
+	must(t, j.Close())
+	o.Report = observe.Discard()
+	return o
+}
+
+func without(ids []int, lost ...int) []int {
+	return slices.DeleteFunc(ids, func(id int) bool { return slices.Contains(lost, id) })
+}
+
+// survives checks that a journal delivers all but the lost records, counts and
+// reports those, and goes on working.
+func survives(t *testing.T, o Options, lost ...int) {
+	t.Helper()
+	j := open(t, o)
+	put(t, j, record(100, 3000))
+	sameIDs(t, drain(t, j), without(span(0, 101), lost...))
+	equal(t, "damaged", j.Stats().Damaged, int64(len(lost)))
+	if len(lost) > 0 && o.Report.LastFailure().Text == "" {
+		t.Fatal("the damage was not reported")
+	}
+	must(t, j.Drained(t.Context()))
+	j = reopen(t, j, o)
+	sameIDs(t, drain(t, j), nil)
+	equal(t, "damaged after a restart", j.Stats().Damaged, 0)
+}
+
+func TestTornLastRecord_A1(t *testing.T) {
+	for _, killed := range []bool{false, true} {
+		o := stopped(t, killed)
+		path, offset := locate(t, o, 99)
+		equal(t, "in a log", isLog(path), killed)
+		alter(t, o.FS, path, func(b []byte) []byte { return b[:offset+1500] })
+		survives(t, o, 99)
+		equal(t, "files set aside", len(files(o.FS, o.FS.PathJoin(o.Dir, asideDir))), 1)
+	}
+}
+
+func TestFlippedByteCostsOneRecord(t *testing.T) {
+	for _, id := range []int{0, 50, 97} {
+		for _, shift := range []int{100, -20, -frameHeader} { // body, header, mark
+			o := stopped(t, true)
+			path, offset := locate(t, o, id)
+			equal(t, "in a log", isLog(path), id == 97)
+			alter(t, o.FS, path, func(b []byte) []byte { b[offset+shift] ^= 0x55; return b })
+			survives(t, o, id)
+		}
+	}
+}
+
+func TestDamageInALargeRecordDoesNotStallTheReader(t *testing.T) {
+	o := small()
+	o.MaxSize = 0
+	j := open(t, o)
+	put(t, j, record(0, 16<<20))
+	put(t, j, record(1, 100))
+	must(t, j.Close())
+	alter(t, o.FS, filesLike(o, isTable)[0], func(b []byte) []byte { b[len(b)/2] ^= 0x55; return b })
+	sameIDs(t, drain(t, open(t, o)), []int{1})
+}
+
+func TestRecordAfterALostTailIsHandedOut(t *testing.T) {
+	o := small()
+	j := open(t, o)
+	putSpan(t, j, 0, 2, 100)
+	first := next(t, j)
+	must(t, j.Rewrite(first.Seq+1, nil, 0))
+	j = reopen(t, j, o)
+	put(t, j, record(2, 100))
+	equal(t, "first", idOf(t, next(t, j)), 0)
+	equal(t, "second", idOf(t, next(t, j)), 2)
+}
+
+func TestDamageAroundRecordsCostsNothing(t *testing.T) {
+	garble := func(b []byte) []byte { return bytes.Repeat([]byte{0xa5}, len(b)) }
+	for _, part := range []string{"MANIFEST", "OPTIONS", "marker", ledgerName, formatPrefix} {
+		for _, remove := range []bool{false, true} {
+			o := stopped(t, true)
+			paths := filesLike(o, func(path string) bool { return strings.Contains(path, part) })
+			if len(paths) == 0 {
+				t.Fatalf("no %s file", part)
+			}
+			for _, path := range paths {
+				if alter(t, o.FS, path, garble); remove {
+					must(t, o.FS.Remove(path))
+				}
+			}
+			survives(t, o)
+		}
+	}
+	o := stopped(t, true)
+	for _, path := range filesLike(o, isTable) {
+		alter(t, o.FS, path, func(b []byte) []byte { return append(b[:len(b)-60], garble(b[:60])...) })
+	}
+	alter(t, o.FS, filesLike(o, isLog)[0], func(b []byte) []byte {
+		copy(b, garble(b[:logChunkHeader]))
+		copy(b[logBlock:], garble(b[:logChunkHeader]))
+		return b
+	})
+	survives(t, o)
+}
+
+func TestLostSegmentIsCounted(t *testing.T) {
+	for _, emptied := range []bool{false, true} {
+		o := stopped(t, false)
+		path := filesLike(o, isTable)[1]
+		var lost []int
+		for _, r := range findFrames(contents(t, o.FS, path)).intact {
+			lost = append(lost, idOf(t, r))
+		}
+		if alter(t, o.FS, path, func([]byte) []byte { return nil }); !emptied {
+			must(t, o.FS.Remove(path))
+		}
+		survives(t, o, lost...)
+	}
+}
+
+func TestSegmentRemovedUnderARunningJournal(t *testing.T) {
+	o := stopped(t, false)
+	j := open(t, o)
+	must(t, o.FS.Remove(filesLike(o, isTable)[0]))
+	got := drain(t, j)
+	sameIDs(t, got, span(int(j.Stats().Damaged), 100))
+	must(t, j.Drained(t.Context()))
+}
+
+func TestUndecodableRecordIsSetAside_A2(t *testing.T) {
+	o := stopped(t, false)
+	j := open(t, o)
+	for id := range 100 {
+		if r := next(t, j); id == 40 {
+			j.SetAside(r.Seq, errors.New("unknown codec"))
+		}
+	}
+	equal(t, "damaged", j.Stats().Damaged, 1)
+	equal(t, "reported", strings.Contains(o.Report.LastFailure().Text, "set aside"), true)
+	sameIDs(t, drain(t, open(t, powerCut(o))), without(span(0, 100), 40))
+	kept := files(o.FS, o.FS.PathJoin(o.Dir, asideDir))
+	equal(t, "the copy", bytes.Equal(contents(t, o.FS, kept[0]), payload(40, 3000)), true)
+}
+
+func TestWhatIsSetAsideStaysWithinMaxSize(t *testing.T) {
+	o, _ := measured(t)
+	j := open(t, o)
+	for id := range 100 {
+		put(t, j, record(id, 100_000))
+		j.SetAside(next(t, j).Seq, errors.New("unknown codec"))
+	}
+	equal(t, "damaged", j.Stats().Damaged, 100)
+	kept := files(o.FS, o.FS.PathJoin(o.Dir, asideDir))
+	equal(t, "the newest kept", idOf(t, Record{Data: contents(t, o.FS, kept[len(kept)-1])}), 99)
+}
+
+func TestLedgerOverflowRepeatsAndLosesNothing(t *testing.T) {
+	e := ledgerEntry{generation: 1}
+	for priority := 1; priority <= maxPriority; priority++ {
+		l := laneEntry{priority: priority, fresh: 1 << 62}
+		for i := range uint64(1000) {
+			l.unacked = append(l.unacked, stub{seq: 1<<61 + i})
+		}
+		e.lanes = append(e.lanes, l)
+	}
+	slot := e.appendSlot(nil)
+	got, ok := parseSlot(slot)
+	if !ok || len(slot) > slotSize || len(got.lanes) != maxPriority {
+		t.Fatalf("a slot of %d bytes with %d lanes", len(slot), len(got.lanes))
+	}
+	for _, l := range got.lanes {
+		if n := uint64(len(l.unacked)); n < 1000 {
+			equal(t, "cursor", l.fresh, 1<<61+n)
+		}
+	}
+}
+
+func FuzzFindFrames(f *testing.F) {
+	frame := appendFrame(nil, &Record{Seq: 1, Count: 2, Priority: 3, Note: "note", Data: []byte("data")})
+	f.Add(frame)
+	f.Add(slices.Concat(frame[:20], frame, frame[:len(frame)-1]))
+	f.Fuzz(func(t *testing.T, b []byte) {
+		for _, r := range findFrames(b).intact {
+			if !bytes.Contains(b, appendFrame(nil, &r)) {
+				t.Fatalf("record %d is not in the input", r.Seq)
+			}
+		}
+		findFrames(withoutBlockHeaders(slices.Clone(b)))
+	})
+}
+
+func FuzzParseSlot(f *testing.F) {
+	f.Add(ledgerEntry{1, 2, 3, []laneEntry{{10, 9, []stub{{seq: 4}, {seq: 6}}}}}.appendSlot(nil)[slotHeader:])
+	f.Fuzz(func(t *testing.T, body []byte) {
+		slot := append(make([]byte, slotHeader), body...)
+		le.PutUint32(slot[4:], uint32(len(slot)))
+		le.PutUint32(slot, checksum(slot[4:]))
+		if e, ok := parseSlot(slot); ok {
+			again, ok := parseSlot(e.appendSlot(nil))
+			equal(t, "parses again", ok && len(again.lanes) == len(e.lanes), true)
+		}
+	})
+}
+
+func FuzzParseName(f *testing.F) {
+	f.Add(summary{priority: 10, first: 1, last: 9, oldest: -5, newest: 6, written: tally{1, 2, 3}}.name())
+	f.Fuzz(func(t *testing.T, name string) {
+		if s, ok := parseName(name); ok {
+			equal(t, "name", s.name(), name)
+		}
+	})
+}
