@@ -177,3 +177,6 @@ func (b *Batch) Fork(branch string) {
 		*id = base.Plus(id.Lo)
 	}
 }
+
+// DataSize returns the bytes in the arena: for a new batch, about what was read.
+func (b *Batch) DataSize() int { return len(b.arena) }

@@ -98,6 +98,13 @@ func (r *Reporter) Healed(subject string) {
 	}
 }
 
+// Forget ends a fault in silence, because its subject is no longer in use.
+func (r *Reporter) Forget(subject string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.troubles, subject)
+}
+
 // Warn logs a passing fault, such as a peer that sent garbage. The same
 // message, which must be a constant, is logged at most once a minute.
 func (r *Reporter) Warn(message string, attrs ...any) {

@@ -1,0 +1,102 @@
+package admin
+
+import (
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/nodes"
+)
+
+// A reply is one of the stream of values that answers a call. The last has End set.
+type reply struct {
+	Status *nodes.Status
+	Causes []nodes.Cause
+	Found  *nodes.Origin
+	Record []byte
+	Count  int64
+
+	End, BadRequest bool
+	Error           string
+}
+
+// A call answers one kind of request, sending any number of replies.
+type call func(ctx context.Context, node *nodes.Node, s nodes.Selection, send func(reply) error) error
+
+var calls = map[string]call{
+	"status": func(_ context.Context, node *nodes.Node, _ nodes.Selection, send func(reply) error) error {
+		status := node.Status()
+		return send(reply{Status: &status})
+	},
+	"causes": func(ctx context.Context, node *nodes.Node, s nodes.Selection, send func(reply) error) error {
+		causes, err := node.Causes(ctx, s.Name)
+		return errors.Join(err, send(reply{Causes: causes}))
+	},
+	"search": func(ctx context.Context, node *nodes.Node, s nodes.Selection, send func(reply) error) error {
+		return node.Search(ctx, s, func(f *nodes.Found) error { return send(reply{Found: &f.Origin, Record: f.Record()}) })
+	},
+	"replay": edit((*nodes.Node).Replay),
+	"purge":  edit((*nodes.Node).Purge),
+	"tap": func(ctx context.Context, node *nodes.Node, s nodes.Selection, send func(reply) error) error {
+		return node.Tap(ctx, s, func(b *event.Batch, missed int64) error { return send(reply{Record: b.Encode(), Count: missed}) })
+	},
+}
+
+func edit(run func(*nodes.Node, context.Context, nodes.Selection, func(int64)) (int64, error)) call {
+	return func(ctx context.Context, node *nodes.Node, s nodes.Selection, send func(reply) error) error {
+		var told time.Time
+		count, err := run(node, ctx, s, func(count int64) {
+			if time.Since(told) > 100*time.Millisecond {
+				told = time.Now()
+				_ = send(reply{Count: count}) // a client that has gone ends ctx
+			}
+		})
+		return errors.Join(err, send(reply{Count: count}))
+	}
+}
+
+// Serve answers calls to node, which has this name in its file, until stop.
+func Serve(node *nodes.Node, name string) (stop func(), err error) {
+	path := socketPath(string(node.Plan().DataDir), name)
+	l, err := listen(path)
+	if err != nil {
+		return nil, err
+	}
+	mux := http.NewServeMux()
+	for verb, answer := range calls {
+		mux.HandleFunc("POST /"+verb, func(w http.ResponseWriter, r *http.Request) {
+			out := gob.NewEncoder(w)
+			send := func(value reply) error { return errors.Join(out.Encode(value), http.NewResponseController(w).Flush()) }
+			var s nodes.Selection
+			request, err := io.ReadAll(r.Body) // to its end, or a client's going is not noticed
+			if err == nil {
+				err = json.Unmarshal(request, &s)
+			}
+			if err == nil {
+				err = answer(r.Context(), node, s, send)
+			}
+			_ = send(ending(err))
+		})
+	}
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = server.Serve(l) }() // it fails only by being closed
+	return func() {
+		os.Remove(path)
+		server.Close()
+	}, nil
+}
+
+func ending(err error) reply {
+	last := reply{End: true}
+	if err != nil {
+		_, last.BadRequest = errors.AsType[nodes.SelectionError](err)
+		last.Error = err.Error()
+	}
+	return last
+}

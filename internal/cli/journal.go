@@ -1,0 +1,214 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skidway/skidway/internal/admin"
+	"github.com/skidway/skidway/internal/config"
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/nodes"
+)
+
+// A journalCall is one of the journal commands, with its flags.
+type journalCall struct {
+	target
+	nodes.Selection
+	since, until string
+	json, yes    bool
+	client       *admin.Client
+}
+
+func journalCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "journal",
+		Short: "Look into, replay and purge journals and dead letters",
+		Long: `Look into, replay and purge journals and dead letters, whether or not the node
+is running. OUTPUT may be a filter with --dead, and without it all are meant.
+QUERY is a condition, as in a rule.`,
+		Example: `  skidway journal status topology.toml
+  skidway journal search topology.toml siem 'status:>=500' --since 1h
+  skidway journal replay topology.toml siem --dead
+  skidway journal purge topology.toml siem 'level:debug' --dry-run`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return badCall{errors.New("say what to do: status, search, replay or purge")}
+		},
+	}
+	c := new(journalCall)
+	status := c.command("status FILE [OUTPUT]", "Show each journal's backlog, disk, last error and dead letters", c.status)
+	status.Args = cobra.RangeArgs(1, 2)
+	search := c.command("search FILE [OUTPUT] [QUERY]", "Write stored events to stdout", c.search)
+	replay := c.command("replay FILE [OUTPUT] [QUERY]", "Send dead letters, or delivered events kept by journal.retain, again", c.replay)
+	purge := c.command("purge FILE [OUTPUT] [QUERY]", "Delete stored events", c.purge)
+	for _, sub := range []*cobra.Command{search, replay, purge} {
+		flags := sub.Flags()
+		flags.StringVar(&c.since, "since", "", "only events stored since this `TIME`: 2h, 2026-03-04 or 2026-03-04T09:00:00Z")
+		flags.StringVar(&c.until, "until", "", "only events stored until this `TIME`")
+		flags.Int64Var(&c.Limit, "limit", 0, "at most `N` events")
+		flags.BoolVar(&c.DryRun, "dry-run", false, "only count the events")
+	}
+	replay.Flags().BoolVar(&c.NewIDs, "new-ids", false, "give the events new ids, so that a store takes them as new")
+	purge.Flags().BoolVar(&c.yes, "yes", false, "do not ask first")
+	cmd.AddCommand(status, search, replay, purge)
+	return cmd
+}
+
+func (c *journalCall) command(use, short string, run func(context.Context) error) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.RangeArgs(1, 3), RunE: func(cmd *cobra.Command, args []string) error {
+		if err := c.readArguments(cmd.Name(), args); err != nil {
+			return err
+		}
+		warnings := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+		client, err := admin.Connect(c.config(args[0], warnings), true)
+		if err != nil {
+			return err
+		}
+		c.client = client
+		return errors.Join(run(cmd.Context()), client.Close())
+	}}
+	c.addFlags(cmd)
+	cmd.Flags().BoolVar(&c.Dead, "dead", false, "dead letters, not the journal")
+	cmd.Flags().BoolVar(&c.json, "json", false, "write JSON to stdout, with all details")
+	return cmd
+}
+
+func (c *journalCall) readArguments(verb string, args []string) (err error) {
+	file, err := config.Load(args[0])
+	if err != nil {
+		return err
+	}
+	switch len(args) {
+	case 3:
+		c.Name, c.Query = args[1], args[2]
+	case 2:
+		// A mistyped name must not become a query that changes every journal.
+		isQuery := verb == "search" || verb != "status" && strings.ContainsAny(args[1], `: "(`)
+		if c.Name = args[1]; file.KindOf(args[1]) == "" && isQuery {
+			c.Name, c.Query = "", args[1]
+		}
+	}
+	if c.Limit < 0 {
+		return badCall{errors.New("--limit cannot be negative")}
+	}
+	if c.Since, err = readTime("--since", c.since); err == nil {
+		c.Until, err = readTime("--until", c.until)
+	}
+	return err
+}
+
+func readTime(flag, text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if ago, err := option.ParseDuration(text); err == nil {
+		return time.Now().Add(-ago), nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, badCall{fmt.Errorf("%s must be an age such as 2h, or a time such as 2026-03-04 or 2026-03-04T09:00:00Z", flag)}
+}
+
+func (c *journalCall) search(ctx context.Context) error {
+	out := bufio.NewWriterSize(os.Stdout, 64<<10)
+	var count int64
+	var reason string
+	err := c.client.Search(ctx, c.Selection, func(f *nodes.Found) error {
+		if count += int64(f.Events.Len()); c.DryRun {
+			return nil
+		}
+		if f.Reason != reason && !c.json {
+			reason = f.Reason
+			say("# %s: %s", f.Name, printable(reason))
+		}
+		for _, e := range f.Events.All() {
+			if c.json {
+				_, _ = out.Write(append(admin.AppendFound(out.AvailableBuffer(), f, e), '\n'))
+			} else {
+				_, _ = out.Write(append(e.AppendJSON(out.AvailableBuffer()), '\n'))
+			}
+		}
+		return out.Flush() // which reports a failed write
+	})
+	if err == nil && (c.DryRun || count == 0) {
+		return c.conclude("found", count)
+	}
+	return err
+}
+
+func (c *journalCall) replay(ctx context.Context) error {
+	count, err := c.client.Replay(ctx, c.Selection, nil)
+	switch {
+	case err != nil && count > 0:
+		return fmt.Errorf("after %s: %w", counted(count, "event"), err)
+	case err != nil:
+		return err
+	case c.DryRun:
+		return c.conclude("would replay", count)
+	case count == 0 && !c.Dead:
+		defer say("Only delivered events that journal.retain keeps are replayed. For dead letters add --dead.")
+	case count > 0 && c.client.Offline():
+		defer say("They are in the journal, and will be sent when the node starts.")
+	}
+	return c.conclude("replayed", count)
+}
+
+func (c *journalCall) purge(ctx context.Context) error {
+	if !c.yes || c.DryRun {
+		if now := time.Now(); c.Until.IsZero() || c.Until.After(now) {
+			c.Until = now // so that no more goes than was asked about
+		}
+		counting := c.Selection
+		counting.DryRun = true
+		count, err := c.client.Purge(ctx, counting, nil)
+		if err != nil {
+			return err
+		}
+		if c.DryRun || count == 0 {
+			return c.conclude("would purge", count)
+		}
+		if !confirm(ctx, fmt.Sprintf("Delete %s for good?", counted(count, "event"))) {
+			return errors.New("nothing was purged; answer y, or pass --yes")
+		}
+	}
+	count, err := c.client.Purge(ctx, c.Selection, nil)
+	if err != nil {
+		return err
+	}
+	return c.conclude("purged", count)
+}
+
+func confirm(ctx context.Context, question string) bool {
+	fmt.Fprintf(os.Stderr, "%s [y/N] ", question)
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case line := <-answer:
+		return line == "y" || line == "yes"
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (c *journalCall) conclude(verb string, count int64) error {
+	if c.json && (c.DryRun || verb != "found") {
+		return json.NewEncoder(os.Stdout).Encode(map[string]any{"events": count, "dry_run": c.DryRun})
+	}
+	say("%s %s", verb, counted(count, "event"))
+	return nil
+}

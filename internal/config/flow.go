@@ -1,0 +1,181 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter"
+	"github.com/skidway/skidway/internal/format"
+	"github.com/skidway/skidway/internal/option"
+)
+
+// RoutesFrom returns the routes that an input, or a stream with its prefix, feeds.
+func (p *Plan) RoutesFrom(source string) (routes []*Route) {
+	for _, r := range p.Routes {
+		if slices.Contains(r.Inputs, source) {
+			routes = append(routes, r)
+		}
+	}
+	return routes
+}
+
+// A trace follows every way that events can take from some point.
+type trace struct {
+	plan *Plan
+	// passes is asked about each step on the way; false ends that way.
+	passes func(*Step) bool
+	// stored is told of each journal reached, and sent of each sender.
+	stored, sent func(*Output)
+	seen         map[string]bool
+}
+
+func (p *Plan) newTrace(passes func(*Step) bool) *trace {
+	return &trace{plan: p, passes: passes, stored: func(*Output) {}, sent: func(*Output) {}, seen: map[string]bool{}}
+}
+
+func (t *trace) input(name string) {
+	if t.steps(t.plan.Inputs[name].Pipeline) {
+		t.source(name)
+	}
+}
+
+func (t *trace) source(name string) {
+	if t.seen[name] {
+		return
+	}
+	t.seen[name] = true
+	for _, r := range t.plan.RoutesFrom(name) {
+		if t.steps(r.Steps) {
+			t.outputs(r.Outputs)
+		}
+	}
+}
+
+func (t *trace) outputs(names []string) {
+	for _, name := range names {
+		if out := t.plan.Outputs[name]; !t.seen[name] {
+			t.seen[name] = true
+			if t.stored(out); t.steps(out.Pipeline) {
+				t.sent(out)
+			}
+		}
+	}
+}
+
+func (t *trace) steps(names []string) bool {
+	for _, name := range names {
+		s := t.plan.Steps[name]
+		if !t.passes(s) {
+			return false
+		}
+		for _, stream := range s.streams() {
+			t.source(stream)
+		}
+	}
+	return true
+}
+
+func (s *Step) streams() (sources []string) {
+	if s.Pipeline != nil {
+		for _, stream := range s.Pipeline.Streams() {
+			sources = append(sources, StreamPrefix+stream)
+		}
+	}
+	return sources
+}
+
+func (s *Step) redacts() bool { return s.Pipeline != nil && s.Pipeline.Redacts() }
+
+// LaterRedactions returns the redacting pipelines that events would meet in
+// these steps and then, if source is not empty, in the routes that it feeds.
+// What leaves early, to a tap or a dead letter, goes through them first.
+func (p *Plan) LaterRedactions(steps []string, source string) (pipelines []*filter.Pipeline) {
+	t := p.newTrace(func(s *Step) bool {
+		if s.redacts() && !slices.Contains(pipelines, s.Pipeline) {
+			pipelines = append(pipelines, s.Pipeline)
+		}
+		return true
+	})
+	for name := range p.Outputs { // their pipelines come after storage
+		t.seen[name] = true
+	}
+	t.steps(steps)
+	t.source(source)
+	return pipelines
+}
+
+// An Exposure is a journal that an input's events reach with no redact rule on
+// the way.
+type Exposure struct {
+	Input, Output string
+	// RedactedLater says that the output's own pipeline has one.
+	RedactedLater bool
+}
+
+// Exposures lists where each input is stored unredacted.
+func (p *Plan) Exposures() (all []Exposure) {
+	for _, name := range slices.Sorted(maps.Keys(p.Inputs)) {
+		t := p.newTrace(func(s *Step) bool { return !s.redacts() })
+		t.stored = func(out *Output) {
+			later := slices.ContainsFunc(out.Pipeline, func(step string) bool { return p.Steps[step].redacts() })
+			all = append(all, Exposure{name, out.Name, later})
+		}
+		t.input(name)
+	}
+	return all
+}
+
+func (p *planner) checkFlow() {
+	var stdin string
+	for _, name := range slices.Sorted(maps.Keys(p.plan.Inputs)) {
+		in := p.plan.Inputs[name]
+		if in.Type == "stdin" && stdin != "" {
+			p.note(p.Inputs.Get(name).Errorf("`%s` and `%s` would each get part of stdin; use one input in several routes", stdin, name))
+		} else if in.Type == "stdin" {
+			stdin = name
+		}
+		if in.New != nil && !in.relays {
+			if !in.StoreFullMessage {
+				p.checkPayloadExists(in, format.FullMessage, "set store_full_message = true on the input")
+			}
+			p.checkPayloadExists(in, format.PipelineOutput, "make it with a `set` rule")
+		}
+	}
+	for name, s := range p.plan.Steps {
+		for _, stream := range s.streams() {
+			p.checkStream(p.Pipelines.Get(name), stream)
+		}
+	}
+}
+
+// checkPayloadExists refuses a format that would skip all of an input's events.
+func (p *planner) checkPayloadExists(in *Input, field, remedy string) {
+	name := event.NameOf(field)
+	if slices.ContainsFunc(in.Fields, func(c option.Constant) bool { return c.Name == name }) {
+		return
+	}
+	t := p.plan.newTrace(func(s *Step) bool { return s.Pipeline != nil && !s.Pipeline.MaySet(name) })
+	t.sent = func(out *Output) {
+		if out.Format == field {
+			p.note(out.table.Get("format").Errorf("format = %q would skip every event from `%s`, which has no such field; %s", field, in.Name, remedy))
+		}
+	}
+	t.input(in.Name)
+}
+
+func (p *planner) checkStream(sender *option.Node, stream string) {
+	routes := p.plan.RoutesFrom(stream)
+	if len(routes) == 0 {
+		p.note(sender.Errorf("a rule sends events to `%s`, but no route of this node reads it; add one with path = \"%s => OUTPUT\"",
+			strings.TrimPrefix(stream, StreamPrefix), stream))
+	}
+	for _, r := range routes {
+		t := p.plan.newTrace(func(*Step) bool { return true })
+		t.steps(r.Steps)
+		if t.outputs(r.Outputs); t.seen[stream] {
+			p.note(r.at.Errorf("route `%s` leads back to its own input `%s`, so events would circle for ever; break the cycle", r.Name, stream))
+		}
+	}
+}

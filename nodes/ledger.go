@@ -1,0 +1,114 @@
+package nodes
+
+import (
+	"slices"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/journal"
+)
+
+// A group is the journal records that were read together. An event's origin is
+// its place among all their events. The records are acknowledged when every
+// origin is settled: delivered, dropped, or safe among the dead letters.
+type group struct {
+	records []journal.Record
+	events  int
+	// open is how many events made from each origin are unsettled; nil until the
+	// pipeline has run.
+	open []int32
+	left int // the sum of open
+}
+
+func (g *group) bytes() (total int) {
+	for _, r := range g.records {
+		total += len(r.Data)
+	}
+	return total
+}
+
+func (s *stage) admit(g *group, events int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	g.events = events
+	s.groups[g] = struct{}{}
+	s.events, s.bytes = s.events+events, s.bytes+g.bytes()
+}
+
+// openAccounts records what the pipeline left of a group's events.
+func (s *stage) openAccounts(g *group, toSend []int32, refused []burial) {
+	open, left := make([]int32, g.events), len(toSend)
+	for _, origin := range toSend {
+		open[origin]++
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, b := range refused {
+		for _, origin := range b.origins {
+			open[origin]++
+		}
+		left += len(b.origins)
+		s.queueBurial(b)
+	}
+	g.open, g.left = open, left
+	s.settle(g, nil)
+}
+
+// settle closes one event of each origin. The lock is held.
+func (s *stage) settle(g *group, origins []int32) {
+	for _, origin := range origins {
+		g.open[origin]--
+	}
+	g.left -= len(origins)
+	if _, unsettled := s.groups[g]; g.left > 0 || !unsettled {
+		return
+	}
+	for _, r := range g.records {
+		s.journal.Ack(r.Seq)
+	}
+	delete(s.groups, g)
+	s.events, s.bytes = s.events-g.events, s.bytes-g.bytes()
+	s.windowOpen.raise()
+}
+
+// saveProgress leaves in the journal only what is unsettled of the groups that
+// a stop caught half sent.
+func (s *stage) saveProgress() {
+	s.mu.Lock()
+	for _, l := range s.links {
+		for _, d := range l.open {
+			d.over = true
+		}
+	}
+	groups := s.groups
+	s.groups = nil
+	s.mu.Unlock()
+	for g := range groups {
+		if g.open == nil {
+			continue
+		}
+		open := g.open
+		for _, r := range g.records {
+			own := open[:r.Count]
+			if open = open[r.Count:]; !slices.Contains(own, 0) {
+				continue
+			}
+			if err := s.keepOnly(r, own); err != nil {
+				s.Report.Warn("cannot note which events were delivered; they will be sent again", "cause", err.Error())
+			}
+		}
+	}
+}
+
+func (s *stage) keepOnly(r journal.Record, open []int32) error {
+	if slices.Max(open) == 0 {
+		s.journal.Ack(r.Seq)
+		return nil
+	}
+	b, err := event.Decode(r.Data)
+	if err != nil {
+		return err
+	}
+	defer b.Release()
+	b.Keep(func(e event.Event) bool { return open[e.Index()] > 0 })
+	return s.journal.Rewrite(r.Seq, b.Encode(), b.Len())
+}

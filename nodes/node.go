@@ -1,0 +1,264 @@
+// Package nodes runs one node of a topology.
+//
+// An event goes one way. An input submits it to its intake (intake.go), which
+// runs the routes (routing.go) and writes the journals (store.go); a stage
+// (stage.go) then carries it from each journal to a sender.
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/skidway/skidway/internal/config"
+	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/nodes/component"
+)
+
+// Config says what a node runs.
+type Config struct {
+	// Path is the topology file.
+	Path string
+	// Node is the node in it; empty means all of them.
+	Node string
+	// DataDir, if set, overrides the file's.
+	DataDir string
+	Catalog component.Catalog
+	Log     *slog.Logger
+	Stdin   io.Reader
+	Stdout  io.Writer
+	// Offline opens the journals, to look into them, but reads and sends nothing.
+	Offline bool
+	// FS holds the journals; nil is the disk.
+	FS vfs.FS
+}
+
+// A Node is a running topology.
+type Node struct {
+	config       Config
+	started      time.Time
+	graph        atomic.Pointer[graph]
+	taps         taps
+	reporters    sync.Map // of *observe.Reporter, by kind and name
+	serviceEnded signal
+	failure      chan error
+	retiring     sync.WaitGroup // what reloads left to finish
+
+	editing     sync.Mutex // two edits of one record would undo each other
+	filtersOpen bool       // on an offline node
+
+	mu       sync.Mutex // held through a reload
+	stopping bool
+	services map[string]*service // by title
+	intakes  map[string]*intake
+	outputs  map[string]*output // by journal directory
+	dead     map[string]*deadLetters
+	orphans  []Orphan
+	reloads  ReloadStatus
+}
+
+// Start starts a node. A mistake in the file gives a *config.Error.
+func Start(c Config) (*Node, error) {
+	n := &Node{
+		config: c, started: time.Now(), serviceEnded: newSignal(), failure: make(chan error, 1),
+		outputs: map[string]*output{}, dead: map[string]*deadLetters{},
+	}
+	n.graph.Store(n.newGraph(new(config.Plan)))
+	plan, err := n.loadPlan()
+	if err != nil {
+		return nil, err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if err := n.apply(plan); err != nil {
+		return nil, err
+	}
+	return n, nil
+}
+
+func (n *Node) loadPlan() (*config.Plan, error) {
+	c := n.config
+	file, err := config.Load(c.Path)
+	if err != nil {
+		return nil, err
+	}
+	return file.Plan(config.Env{Catalog: c.Catalog, Node: c.Node, DataDir: c.DataDir, Reporter: n.reporter, Stdin: c.Stdin, Stdout: c.Stdout})
+}
+
+// Plan returns what the node is running.
+func (n *Node) Plan() *config.Plan { return n.graph.Load().plan }
+
+// reporter returns a component's reporter, which keeps its counts over reloads.
+func (n *Node) reporter(kind, name string) *observe.Reporter {
+	key := [2]string{kind, name}
+	r, ok := n.reporters.Load(key)
+	if !ok {
+		r, _ = n.reporters.LoadOrStore(key, observe.New(n.config.Log.With(kind, name)))
+	}
+	return r.(*observe.Reporter)
+}
+
+func (n *Node) fail(err error) {
+	select {
+	case n.failure <- err:
+	default:
+	}
+}
+
+// Run returns when ctx ends, an input fails, or every input has ended and all
+// is delivered. The node has then stopped.
+func (n *Node) Run(ctx context.Context) error {
+	var failure error
+	for running := true; running && failure == nil; {
+		select {
+		case <-ctx.Done():
+			running = false
+		case failure = <-n.failure:
+		case <-n.serviceEnded:
+			if n.inputsEnded() {
+				n.deliverAll(ctx)
+				running = !n.inputsEnded() // a reload may have added one
+			}
+		}
+	}
+	return cmp.Or(failure, n.Stop())
+}
+
+func (n *Node) inputsEnded() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for name := range n.intakes {
+		if s := n.services[inputTitle(name)]; s == nil || !isClosed(s.done) || !s.ended {
+			return false
+		}
+	}
+	return len(n.intakes) > 0
+}
+
+// deliverAll returns when the journals are empty, or ctx ends.
+func (n *Node) deliverAll(ctx context.Context) {
+	n.mu.Lock()
+	intakes := n.intakes
+	n.mu.Unlock()
+	for _, in := range intakes {
+		in.flush(ctx)
+	}
+	// One output's pipeline can feed another, so go round until none has written.
+	for before := int64(-1); ctx.Err() == nil && n.inputsEnded(); {
+		g := n.graph.Load()
+		written, waiting := g.journalTotals()
+		if written == before && waiting == 0 {
+			return
+		}
+		before = written
+		round, cancel := context.WithCancel(ctx)
+		stop := context.AfterFunc(g.ctx, cancel)
+		each(n.stages(), func(s *stage) { s.drain(round, true) })
+		stop()
+		cancel()
+	}
+}
+
+func (n *Node) stages() (all []*stage) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, out := range n.outputs {
+		if out.stage != nil && out.stage.feeding.Err() == nil {
+			all = append(all, out.stage)
+		}
+	}
+	return all
+}
+
+// each runs f on all the items at once.
+func each[T any](items []T, f func(T)) {
+	var all sync.WaitGroup
+	for _, item := range items {
+		all.Go(func() { f(item) })
+	}
+	all.Wait()
+}
+
+// deadlines divides drain_timeout: most of it for sending, and the last of it
+// for answers to what was sent.
+func (n *Node) deadlines() (sending, answers context.Context, cancel func()) {
+	timeout := n.Plan().DrainTimeout
+	answers, cancelAnswers := context.WithTimeout(context.Background(), timeout)
+	sending, cancelSending := context.WithTimeout(answers, timeout*7/10)
+	return sending, answers, func() { cancelSending(); cancelAnswers() }
+}
+
+// Stop stops reading, delivers what it can within drain_timeout, and closes
+// everything. Run calls it.
+func (n *Node) Stop() error {
+	n.mu.Lock()
+	if n.stopping {
+		n.mu.Unlock()
+		return nil
+	}
+	n.stopping = true
+	n.mu.Unlock()
+	sending, answers, cancel := n.deadlines()
+	defer cancel()
+
+	for _, s := range n.services {
+		s.stop()
+	}
+	// What inputs have read is in no journal yet, so however short the timeout,
+	// they get the time that a healthy disk needs.
+	reading, cancelReading := context.WithTimeout(context.Background(), max(n.Plan().DrainTimeout*7/10, inputGrace))
+	defer cancelReading()
+	n.awaitServices(reading)
+	for _, in := range n.intakes {
+		in.flush(reading)
+		in.abort()
+	}
+	stages := n.stages()
+	each(stages, func(s *stage) { s.drain(sending, false) })
+	each(stages, func(s *stage) { s.stop(answers) })
+	n.retiring.Wait()
+
+	g := n.graph.Load()
+	g.retire()
+	closeFilters(g.plan, nil)
+	for _, in := range n.intakes {
+		<-in.done
+	}
+	n.reportBacklogs(g)
+	var errs []error
+	for _, out := range n.outputs {
+		errs = append(errs, out.journal.Close())
+	}
+	for _, dead := range n.dead {
+		errs = append(errs, dead.close())
+	}
+	// Every receipt has now been called, and inputs need only save their place.
+	last, cancelLast := context.WithTimeout(context.Background(), inputGrace)
+	defer cancelLast()
+	n.awaitServices(last)
+	return errors.Join(errs...)
+}
+
+func (n *Node) awaitServices(ctx context.Context) {
+	for _, s := range n.services {
+		select {
+		case <-s.done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (n *Node) reportBacklogs(g *graph) {
+	for name, out := range g.outputs {
+		if waiting := out.journal.Stats().Events; waiting > 0 && !n.config.Offline {
+			n.reporter("output", name).Log.Info("events stay in the journal until the next start", "events", waiting)
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package nodetest
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+)
+
+// A Disk is the real disk under a node's journals, with an fsync that a test
+// can hold up.
+type Disk struct {
+	fs      vfs.FS
+	frozen  gate
+	waiting atomic.Int32
+}
+
+func newDisk() *Disk {
+	d := new(Disk)
+	d.fs = errorfs.Wrap(vfs.Default, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData {
+			d.waiting.Add(1)
+			defer d.waiting.Add(-1)
+			d.frozen.pass()
+		}
+		return nil
+	}))
+	return d
+}
+
+// Freeze makes every fsync wait.
+func (d *Disk) Freeze() { d.frozen.shut() }
+
+// Thaw undoes Freeze.
+func (d *Disk) Thaw() { d.frozen.open() }
+
+// Syncing reports whether an fsync is under way or waiting.
+func (d *Disk) Syncing() bool { return d.waiting.Load() > 0 }
+
+// A gate holds goroutines while it is shut. The zero value is open.
+type gate struct {
+	mu     sync.Mutex
+	opened chan struct{}
+}
+
+func (g *gate) shut() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.opened == nil {
+		g.opened = make(chan struct{})
+	}
+}
+
+func (g *gate) open() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.opened != nil {
+		close(g.opened)
+		g.opened = nil
+	}
+}
+
+func (g *gate) pass() {
+	g.mu.Lock()
+	opened := g.opened
+	g.mu.Unlock()
+	if opened != nil {
+		<-opened
+	}
+}

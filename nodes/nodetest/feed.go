@@ -1,0 +1,77 @@
+package nodetest
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/nodes/component"
+)
+
+type feed struct {
+	node *Node
+	name string
+}
+
+func (n *Node) feedType() component.InputType {
+	return component.DeclareInput(component.InputType{Name: "feed", Relays: true}, func(_ *struct{}, env component.InputEnv) (component.Input, error) {
+		return feed{n, env.Name}, nil
+	})
+}
+
+func (feed) Open() error  { return nil }
+func (feed) Close() error { return nil }
+
+func (f feed) Run(ctx context.Context, intake component.Intake) error {
+	f.node.mu.Lock()
+	f.node.intakes[f.name] = intake
+	f.node.mu.Unlock()
+	<-ctx.Done()
+	f.node.mu.Lock()
+	defer f.node.mu.Unlock()
+	delete(f.node.intakes, f.name)
+	return nil
+}
+
+// Intake returns the intake of a "feed" input.
+func (n *Node) Intake(input string) (intake component.Intake) {
+	n.t.Helper()
+	testkit.Eventually(n.t, input+" to start", func() bool {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		intake = n.intakes[input]
+		return intake != nil
+	})
+	return intake
+}
+
+// Feed gives JSON objects, exactly as they are, to a "feed" input as one batch.
+// It returns their ids once they are in the journals.
+func (n *Node) Feed(input string, objects ...string) (ids []event.ID) {
+	n.t.Helper()
+	b := testkit.Batch(n.t, objects...)
+	for _, e := range b.All() {
+		ids = append(ids, e.ID())
+	}
+	settled := make(chan struct{})
+	var failure error
+	testkit.Must(n.t, n.Intake(input).Submit(context.Background(), b, func(err error) {
+		failure = err
+		close(settled)
+	}))
+	testkit.Eventually(n.t, "the receipt", func() bool { return closed(settled) })
+	testkit.Must(n.t, failure)
+	return ids
+}
+
+// Message returns the text of numbered event i.
+func Message(i int) string { return fmt.Sprintf("evt-%07d", i) }
+
+// Numbered returns the events from up to but not including to.
+func Numbered(from, to int) (objects []string) {
+	for i := from; i < to; i++ {
+		objects = append(objects, fmt.Sprintf(`{"message":%q,"@timestamp":"2026-03-04T09:10:11.25Z","host":"web1"}`, Message(i)))
+	}
+	return objects
+}

@@ -1,0 +1,105 @@
+package nodetest
+
+import (
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/skidway/skidway/internal/testkit"
+)
+
+// A Proxy passes TCP connections to a server of the test's, and can fail.
+type Proxy struct {
+	Address string
+
+	t       testing.TB
+	target  string
+	stalled gate
+
+	mu       sync.Mutex
+	listener net.Listener
+	conns    []*net.TCPConn
+}
+
+// NewProxy starts a proxy to target.
+func NewProxy(t testing.TB, target string) *Proxy {
+	p := &Proxy{Address: testkit.FreeAddress(t), t: t, target: target}
+	p.Up()
+	t.Cleanup(func() {
+		p.Down()
+		p.Resume()
+	})
+	return p
+}
+
+// Up accepts connections.
+func (p *Proxy) Up() {
+	l, err := net.Listen("tcp", p.Address)
+	testkit.Must(p.t, err)
+	p.mu.Lock()
+	p.listener = l
+	p.mu.Unlock()
+	go func() {
+		for {
+			client, err := l.Accept()
+			if err != nil {
+				return
+			}
+			go p.join(client.(*net.TCPConn))
+		}
+	}()
+}
+
+// Down refuses new connections and resets the others.
+func (p *Proxy) Down() {
+	p.mu.Lock()
+	p.listener.Close()
+	p.mu.Unlock()
+	p.Reset()
+}
+
+// Reset resets every client's connection.
+func (p *Proxy) Reset() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.conns {
+		_ = c.SetLinger(0)
+		c.Close()
+	}
+	p.conns = nil
+}
+
+// Stall passes nothing on, either way, until Resume.
+func (p *Proxy) Stall() { p.stalled.shut() }
+
+// Resume undoes Stall.
+func (p *Proxy) Resume() { p.stalled.open() }
+
+func (p *Proxy) join(client *net.TCPConn) {
+	defer client.Close()
+	p.mu.Lock()
+	p.conns = append(p.conns, client)
+	p.mu.Unlock()
+	server, err := net.Dial("tcp", p.target)
+	if err != nil {
+		_ = client.SetLinger(0)
+		return
+	}
+	defer server.Close()
+	var both sync.WaitGroup
+	both.Go(func() { p.copy(server.(*net.TCPConn), client) })
+	p.copy(client, server.(*net.TCPConn))
+	both.Wait()
+}
+
+func (p *Proxy) copy(to, from *net.TCPConn) {
+	defer func() { _ = to.CloseWrite() }()
+	buf := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buf)
+		p.stalled.pass()
+		if _, writeErr := to.Write(buf[:n]); err != nil || writeErr != nil {
+			return
+		}
+	}
+}

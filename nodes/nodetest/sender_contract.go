@@ -1,0 +1,165 @@
+package nodetest
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/skidway/skidway/internal/testkit"
+)
+
+// A Peer is a destination that a test has set up. The parts of the contract
+// that need a field left nil or empty are not run.
+type Peer struct {
+	// Output is the keys of an output that sends to it, `type` included.
+	Output string
+	// Down and Up start and end an outage.
+	Down, Up func()
+	// Reset breaks its connections.
+	Reset func()
+	// Stall and Resume stop and start its reading and answering.
+	Stall, Resume func()
+	// Refused is an event, as JSON, that cannot ever be delivered.
+	Refused string
+	// Unordered says that it need not get events in order.
+	Unordered bool
+}
+
+// Behind puts a Proxy in front of a TCP server, and returns the Peer with all
+// of its faults. output is given the host and port to send to.
+func Behind(t testing.TB, server string, output func(address string) string) Peer {
+	p := NewProxy(t, server)
+	return Peer{Output: output(p.Address), Down: p.Down, Up: p.Up, Reset: p.Reset, Stall: p.Stall, Resume: p.Resume}
+}
+
+// SenderContract tests what every sender owes the node. setUp starts a new
+// destination, which calls stored with the text of each event that it takes,
+// before it answers. The extras are as for Start.
+func SenderContract(t *testing.T, setUp func(t *testing.T, stored func(text string)) Peer, extras ...any) {
+	for name, test := range map[string]func(*senderTest){
+		"delivers once": (*senderTest).deliversOnce, "outage": (*senderTest).outage, "reset": (*senderTest).reset,
+		"slow peer": (*senderTest).slowPeer, "partial refusal": (*senderTest).partialRefusal, "stop while sending": (*senderTest).stopWhileSending,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := &senderTest{T: t}
+			s.Peer = setUp(t, s.tally.Add)
+			s.node = New(t, `drain_timeout = "30s"
+				inputs.in.type = "feed"
+				routes.main.path = "in => out"
+				[outputs.out]
+				retry_interval = "100ms"
+				`+s.Peer.Output, extras...)
+			test(s)
+		})
+	}
+}
+
+type senderTest struct {
+	*testing.T
+	Peer
+	node  *Node
+	tally Tally
+	fed   int
+}
+
+// start starts the node, unless the peer lacks what the test needs.
+func (s *senderTest) start(applies bool) {
+	if !applies {
+		s.Skip("this destination cannot fail in that way")
+	}
+	testkit.Must(s.T, s.node.Start())
+}
+
+func (s *senderTest) feed(batches int) {
+	const size = 50
+	for range batches {
+		s.node.Feed("in", Numbered(s.fed, s.fed+size)...)
+		s.fed += size
+	}
+}
+
+func (s *senderTest) awaitAll() {
+	s.Helper()
+	s.tally.Await(s.T, s.fed)
+	s.node.AwaitDrained("out")
+}
+
+func (s *senderTest) wantOnceInOrder() {
+	s.Helper()
+	if s.tally.WantNoRepeats(s.T); !s.Unordered {
+		s.tally.WantOrder(s.T)
+	}
+}
+
+func (s *senderTest) deliversOnce() {
+	s.start(true)
+	s.feed(10)
+	s.node.Restart()
+	s.feed(10)
+	s.awaitAll()
+	s.wantOnceInOrder()
+}
+
+func (s *senderTest) outage() {
+	if s.Down != nil {
+		s.Down()
+	}
+	s.start(s.Down != nil)
+	s.feed(4)
+	testkit.Eventually(s.T, "the outage to be reported", func() bool { return len(s.node.Output("out").Troubles) > 0 })
+	if waiting := s.node.Output("out").Journal.Events; waiting != int64(s.fed) {
+		s.Errorf("%d of %d events wait in the journal", waiting, s.fed)
+	}
+	s.Up()
+	s.awaitAll()
+	s.wantOnceInOrder()
+	testkit.Eventually(s.T, "the recovery to be reported", func() bool { return len(s.node.Output("out").Troubles) == 0 })
+	if dead := s.node.Dead("out"); len(dead) > 0 {
+		s.Errorf("an outage made dead letters: %v", dead[0])
+	}
+}
+
+func (s *senderTest) reset() {
+	s.start(s.Reset != nil)
+	for range 5 {
+		s.feed(4)
+		s.Reset()
+	}
+	s.feed(1)
+	s.awaitAll()
+}
+
+func (s *senderTest) slowPeer() {
+	s.start(s.Stall != nil)
+	s.feed(1)
+	s.awaitAll()
+	s.Stall()
+	s.feed(20)
+	s.Resume()
+	s.awaitAll()
+	s.wantOnceInOrder()
+}
+
+func (s *senderTest) partialRefusal() {
+	s.start(s.Refused != "")
+	s.node.Feed("in", append(append(Numbered(0, 20), s.Refused), Numbered(20, 49)...)...)
+	s.fed = 49
+	s.awaitAll()
+	s.wantOnceInOrder()
+	dead := s.node.Dead("out")
+	if len(dead) != 1 || dead[0].JSON != s.Refused || dead[0].Reason == "" {
+		s.Errorf("want the one dead letter with its reason, got %.300v", dead)
+	}
+}
+
+func (s *senderTest) stopWhileSending() {
+	s.start(s.Stall != nil)
+	s.feed(1)
+	s.awaitAll()
+	testkit.Must(s.T, s.node.Rewrite(strings.Replace(s.node.topology(), `"30s"`, `"200ms"`, 1)))
+	s.Stall()
+	s.feed(20)
+	s.node.Stop()
+	s.Resume()
+	testkit.Must(s.T, s.node.Start())
+	s.awaitAll()
+}

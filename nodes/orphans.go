@@ -1,0 +1,72 @@
+package nodes
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/skidway/skidway/internal/config"
+	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/journal"
+)
+
+// An Orphan is a journal with undelivered events that nothing in the file
+// drains, as after its output is renamed.
+type Orphan struct {
+	Name   string `json:"name"`
+	Dir    string `json:"dir"`
+	Dead   bool   `json:"dead_letters"`
+	Events int64  `json:"events"`
+	Disk   int64  `json:"disk"`
+}
+
+// findOrphans reports each orphan once. The lock is held.
+func (n *Node) findOrphans() {
+	plan := n.Plan()
+	var found []Orphan
+	for _, part := range []string{config.JournalsDir, config.DeadLettersDir} {
+		entries, _ := os.ReadDir(filepath.Join(string(plan.DataDir), part)) // there may be none yet
+		for _, entry := range entries {
+			o := Orphan{Name: entry.Name(), Dir: filepath.Join(string(plan.DataDir), part, entry.Name()), Dead: part == config.DeadLettersDir}
+			if !entry.IsDir() || n.owns(plan, o) {
+				continue
+			}
+			if i := slices.IndexFunc(n.orphans, func(known Orphan) bool { return known.Dir == o.Dir }); i >= 0 {
+				found = append(found, n.orphans[i])
+			} else if n.measure(&o); o.Events > 0 {
+				found = append(found, o)
+				remedy := "to deliver them, set journal.dir to that directory in an output"
+				if o.Dead {
+					remedy = "to replay them, rename the directory after an output or filter in the file"
+				}
+				n.config.Log.Warn("kept a journal that nothing in the file drains",
+					"name", o.Name, "dir", o.Dir, "events", o.Events, "disk", option.Size(o.Disk).String(), "remedy", remedy)
+			}
+		}
+	}
+	n.orphans = found
+}
+
+// owns reports whether this node, or another of the file, uses o's directory.
+func (n *Node) owns(plan *config.Plan, o Orphan) bool {
+	if o.Dead {
+		return plan.File.Outputs.Get(o.Name) != nil || plan.File.Filters.Get(o.Name) != nil
+	}
+	elsewhere := n.config.Node != "" && plan.Outputs[o.Name] == nil && plan.File.Outputs.Get(o.Name) != nil
+	return elsewhere || n.outputs[o.Dir] != nil
+}
+
+// measure fills in o's size. A journal that another process holds has none.
+func (n *Node) measure(o *Orphan) {
+	var stats journal.Stats
+	if dead := n.dead[o.Name]; o.Dead && dead != nil {
+		if j, _ := dead.existing(); j != nil {
+			stats = j.Stats()
+		}
+	} else if j, err := journal.Open(journal.Options{Dir: o.Dir, FS: n.config.FS, Report: observe.Discard(), MaxSize: 1 << 60}); err == nil {
+		stats = j.Stats()
+		j.Close()
+	}
+	o.Events, o.Disk = stats.Events, stats.Disk
+}

@@ -1,0 +1,99 @@
+package nodes
+
+import (
+	"sync"
+
+	"github.com/skidway/skidway/event"
+)
+
+// A parcel is the events of one send. While it waits for an answer it holds
+// only their record, so that many can be in flight.
+type parcel struct {
+	stage   *stage
+	group   *group
+	order   uint64
+	origins []int32 // of each event in the group
+
+	batch    *event.Batch
+	record   []byte
+	hasIDs   bool // the record has id_field already
+	payloads *payloads
+	// wanted, if not nil, says which of the record's events are still to send.
+	wanted []int32
+}
+
+// payloads holds formatted events, each followed by a newline.
+type payloads struct {
+	lines []byte
+	ends  []int
+}
+
+var payloadPool = sync.Pool{New: func() any { return new(payloads) }}
+
+// finish makes the batch ready to send.
+func (p *parcel) finish() {
+	if ref := p.stage.idField; ref != nil {
+		for _, e := range p.batch.All() {
+			ref.Set(e, p.batch.Commit(event.String, e.ID().Append(p.batch.Arena())))
+		}
+	}
+	if p.stage.Traits.Payloads {
+		p.formatted()
+	}
+}
+
+func (p *parcel) formatted() *payloads {
+	if p.payloads == nil {
+		out := payloadPool.Get().(*payloads)
+		lines, ends, format := out.lines[:0], out.ends[:0], p.stage.formatter.Append
+		for _, e := range p.batch.All() {
+			lines = append(format(lines, e), '\n')
+			ends = append(ends, len(lines))
+		}
+		out.lines, out.ends, p.payloads = lines, ends, out
+	}
+	return p.payloads
+}
+
+func (p *parcel) encoded() []byte {
+	if p.record == nil || p.stage.idField != nil && !p.hasIDs {
+		p.record, p.hasIDs = p.batch.Encode(), true
+	}
+	return p.record
+}
+
+// pack frees all but the record, which it makes only if keep is set.
+func (p *parcel) pack(keep bool) {
+	if keep && p.record == nil {
+		p.encoded()
+	}
+	if p.payloads != nil && cap(p.payloads.lines) <= 2*largestMerge {
+		payloadPool.Put(p.payloads)
+	}
+	p.batch.Release()
+	p.batch, p.payloads = nil, nil
+}
+
+// unpack undoes pack, for another try.
+func (p *parcel) unpack() error {
+	if p.batch != nil {
+		return nil
+	}
+	b, err := event.Decode(p.record)
+	if err != nil {
+		return err
+	}
+	if wanted := p.wanted; wanted != nil {
+		b.Keep(func(e event.Event) bool {
+			keep := len(wanted) > 0 && int(wanted[0]) == e.Index()
+			if keep {
+				wanted = wanted[1:]
+			}
+			return keep
+		})
+		p.record, p.wanted = nil, nil
+	}
+	p.batch = b
+	p.finish()
+	return nil
+}

@@ -1,0 +1,135 @@
+package nodes
+
+import (
+	"slices"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter/external"
+)
+
+// A consignment is a group's events on their way to becoming parcels.
+type consignment struct {
+	group  *group
+	batch  *event.Batch
+	shared bool    // others hold the batch too
+	record []byte  // the batch encoded, until something changes it
+	origin []int32 // of each event in the group; nil if the stage stopped first
+}
+
+// change returns the batch, ready to be changed.
+func (c *consignment) change() *event.Batch {
+	if c.shared {
+		own := c.batch.Clone()
+		c.batch.Release()
+		c.batch, c.shared = own, false
+	}
+	c.record = nil
+	return c.batch
+}
+
+// transform runs the output's pipeline, and leaves out what has no payload.
+func (s *stage) transform(c *consignment) {
+	var refused []burial
+	if len(s.Pipeline) > 0 {
+		numberOrigins(c.change())
+		var ok bool
+		if refused, ok = s.runPipeline(c); !ok {
+			return
+		}
+	}
+	numbered := len(s.Pipeline) > 0
+	if skips := s.formatter.Skips; skips != nil {
+		if !numbered {
+			numberOrigins(c.change())
+		}
+		before := c.batch.Len()
+		c.batch.Keep(func(e event.Event) bool { return !skips(e) })
+		s.Report.Counter("dropped_no_payload").Add(int64(before - c.batch.Len()))
+		numbered = true
+	}
+	c.origin = make([]int32, c.batch.Len())
+	for i := range c.origin {
+		if c.origin[i] = int32(i); numbered {
+			c.origin[i] = int32(c.batch.At(i).Origin())
+		}
+	}
+	s.graph.Load().tap(s.Name, c.batch, nil, "")
+	s.openAccounts(c.group, c.origin, refused)
+}
+
+// runPipeline tries until it works or the stage stops feeding. What the steps
+// sent to streams is synced before it returns.
+func (s *stage) runPipeline(c *consignment) (refused []burial, ok bool) {
+	for s.feeding.Err() == nil {
+		refused = nil
+		var t tally
+		r := s.graph.Load().newRouting(s.feeding)
+		r.owner = s.ctx
+		out, err := r.run(place{}, s.Pipeline, c.batch.Clone(), &t, func(filter string, f external.Failure) {
+			b := burial{group: c.group, reason: "filter " + filter + ": " + f.Reason}
+			for _, e := range f.Events.All() {
+				b.origins = append(b.origins, int32(e.Origin()))
+			}
+			refused = append(refused, b)
+		})
+		if err == nil {
+			err = r.commit()
+		}
+		if err == nil {
+			s.Report.Counter("added").Add(int64(t.added))
+			s.Report.Counter("dropped_by_pipeline").Add(int64(c.batch.Len() + t.added - t.dead - out.Len()))
+			c.batch.Release()
+			c.batch = out.Retain()
+			r.release()
+			return refused, true
+		}
+		r.release()
+		r.graph.pauseAfter(s.feeding, s.Report, err)
+	}
+	return nil, false
+}
+
+// divide cuts a consignment into parcels of one send each, and queues them.
+func (s *stage) divide(c *consignment, formatters *sequence) {
+	defer c.batch.Release()
+	size := s.batchSize()
+	for from := 0; from < len(c.origin) && s.feeding.Err() == nil; from += size {
+		to := min(from+size, len(c.origin))
+		p := &parcel{stage: s, group: c.group, origins: c.origin[from:to]}
+		switch {
+		case to-from < len(c.origin):
+			p.batch = slice(c.batch, from, to)
+		case s.idField != nil && c.shared:
+			p.batch, p.record = c.batch.Clone(), c.record
+		default:
+			p.batch, p.record = c.batch.Retain(), c.record
+		}
+		formatters.do(s.Formatters, p.finish, func() { s.enqueue(p) })
+	}
+}
+
+// enqueue waits until the links are ready for more, and queues p.
+func (s *stage) enqueue(p *parcel) {
+	for s.feeding.Err() == nil {
+		s.mu.Lock()
+		if len(s.queue) == 0 {
+			s.parcels++
+			p.order = s.parcels
+			s.queue = append(s.queue, p)
+			s.assign()
+			s.mu.Unlock()
+			return
+		}
+		s.mu.Unlock()
+		select {
+		case <-s.queueOpen:
+		case <-s.feeding.Done():
+		}
+	}
+}
+
+// requeue puts a parcel back in its place. The lock is held.
+func (s *stage) requeue(p *parcel) {
+	at, _ := slices.BinarySearchFunc(s.queue, p.order, func(queued *parcel, order uint64) int { return int(queued.order - order) })
+	s.queue = slices.Insert(s.queue, at, p)
+}

@@ -1,0 +1,135 @@
+package nodes
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/journal"
+)
+
+// Purge removes the events that s picks, and returns how many. It tells
+// progress, which may be nil, the count so far.
+func (n *Node) Purge(ctx context.Context, s Selection, progress func(int64)) (int64, error) {
+	n.editing.Lock()
+	defer n.editing.Unlock()
+	if !s.DryRun && !s.Dead {
+		defer n.pauseStages(s.Name)()
+	}
+	return n.edit(ctx, s, "", progress, func(f *Found) error {
+		err := f.remove()
+		if err == nil && f.State == Waiting {
+			n.reporter("output", f.Name).Counter("dropped_purged").Add(int64(f.Events.Len()))
+		}
+		return err
+	})
+}
+
+// Replay sends again the dead letters, or the delivered events, that s picks.
+// They go through today's pipelines. A dead letter is removed once its new copy
+// is synced.
+func (n *Node) Replay(ctx context.Context, s Selection, progress func(int64)) (int64, error) {
+	n.editing.Lock()
+	defer n.editing.Unlock()
+	var ids event.Minter
+	return n.edit(ctx, s, Waiting, progress, func(f *Found) error {
+		if s.NewIDs {
+			for _, e := range f.Events.All() {
+				e.SetID(ids.Next())
+			}
+		}
+		for {
+			r := n.graph.Load().newRouting(ctx)
+			err := n.openFiltersOffline(f)
+			if err == nil {
+				err = r.resume(f)
+			}
+			if err == nil {
+				err = r.commit()
+			}
+			r.release()
+			switch {
+			case err == nil && f.State == Dead:
+				return f.remove()
+			case err == nil || n.graph.Load() == r.graph: // else a reload came between
+				return err
+			}
+		}
+	})
+}
+
+func (n *Node) edit(ctx context.Context, s Selection, except string, progress func(int64), change func(*Found) error) (count int64, err error) {
+	err = n.search(ctx, s, except, func(f *Found) error {
+		if !s.DryRun {
+			if err := change(f); err != nil {
+				return err
+			}
+		}
+		if count += int64(f.Events.Len()); progress != nil {
+			progress(count)
+		}
+		return nil
+	})
+	return count, err
+}
+
+// resume takes events up where they stopped: at their output's journal, or at
+// the filter that failed on them.
+func (r *routing) resume(f *Found) error {
+	g := r.graph
+	if out := g.outputs[f.Name]; out != nil {
+		r.loads = append(r.loads, &load{batch: f.Events, journals: []*journal.Journal{out.journal}, priority: f.record.Priority})
+		return nil
+	}
+	if in := g.plan.Inputs[f.place.Input]; in != nil {
+		if at := slices.Index(in.Pipeline, f.Name); at >= 0 {
+			return r.throughInput(in.Name, in.Pipeline[at:], f.Events, nil)
+		}
+	}
+	for _, routes := range g.routes {
+		for _, route := range routes {
+			if at := slices.Index(route.Steps, f.Name); at >= 0 && route.Name == f.place.Route {
+				return r.throughRoute(route, route.Steps[at:], f.Events, nil)
+			}
+		}
+	}
+	return fmt.Errorf("these dead letters came from `%s%s`, which no longer uses the filter; put it back there to replay them", f.place.Input, f.place.Route)
+}
+
+// openFiltersOffline starts the filters of an offline node, which only the
+// replay of a filter's dead letters needs.
+func (n *Node) openFiltersOffline(f *Found) error {
+	plan := n.Plan()
+	if !n.config.Offline || n.filtersOpen || plan.Outputs[f.Name] != nil {
+		return nil
+	}
+	n.filtersOpen = true
+	for name, step := range plan.Steps {
+		if step.Filter != nil {
+			if err := step.Filter.Open(); err != nil {
+				return fmt.Errorf("filter %s: %w", name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// pauseStages stops an output, or all of them, so that no purged event is sent
+// from memory. It returns the function that starts them again.
+func (n *Node) pauseStages(name string) (resume func()) {
+	n.mu.Lock()
+	g, held := n.graph.Load(), make(chan struct{})
+	var paused []*stage
+	for own, out := range g.outputs {
+		if out.stage != nil && !n.stopping && (name == "" || name == own) {
+			paused, out.held = append(paused, out.stage), held
+			n.replaceStage(out, g.plan.Outputs[own])
+		}
+	}
+	n.mu.Unlock()
+	for _, s := range paused {
+		<-s.done
+	}
+	return func() { close(held) }
+}

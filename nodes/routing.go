@@ -1,0 +1,207 @@
+package nodes
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter/external"
+	"github.com/skidway/skidway/internal/config"
+	"github.com/skidway/skidway/journal"
+)
+
+// A routing is one batch's way through a graph. It gathers what each journal
+// is to get, so that all of that can be written at once or not at all.
+type routing struct {
+	graph   *graph
+	owner   context.Context // ends when the batch is given up
+	ctx     context.Context // also ends with the graph
+	cancel  func()
+	loads   []*load
+	held    []*event.Batch // released with the routing
+	tallies []tally
+}
+
+// A load is a batch and the journals that it is for.
+type load struct {
+	batch    *event.Batch
+	record   []byte
+	journals []*journal.Journal
+	priority int
+	note     string
+	entries  []journal.Entry
+}
+
+// A tally is what a route did with a batch. It counts once that is written.
+type tally struct {
+	route                   *route
+	in, added, dead, stored int
+}
+
+// A place is where steps run before the journals: a route, or an input's pipeline.
+type place struct {
+	Route string `json:"route,omitempty"`
+	Input string `json:"input,omitempty"`
+}
+
+func (g *graph) newRouting(owner context.Context) *routing {
+	ctx, cancel := context.WithCancel(owner)
+	stop := context.AfterFunc(g.ctx, cancel)
+	return &routing{graph: g, owner: owner, ctx: ctx, cancel: func() { stop(); cancel() }}
+}
+
+// fromInput routes b, which it only reads. If not nil, record is b encoded.
+func (r *routing) fromInput(name string, b *event.Batch, record []byte) error {
+	in := r.graph.plan.Inputs[name]
+	if in == nil {
+		return fmt.Errorf("input %s is no longer in the file", name)
+	}
+	r.graph.tap(name, b, in.Pipeline, name)
+	return r.throughInput(name, in.Pipeline, b, record)
+}
+
+func (r *routing) throughInput(name string, steps []string, b *event.Batch, record []byte) (err error) {
+	if len(steps) > 0 {
+		record = nil
+		if b, err = r.run(place{Input: name}, steps, b.Clone(), new(tally), nil); err != nil {
+			return err
+		}
+	}
+	return r.fanOut(name, b, record)
+}
+
+// fanOut sends b, which it only reads, down each route that source feeds.
+func (r *routing) fanOut(source string, b *event.Batch, record []byte) error {
+	routes := r.graph.routes[source]
+	for _, route := range routes {
+		branch := b
+		if len(routes) > 1 {
+			branch, record = r.hold(b.Clone()), nil
+			branch.Fork("route " + route.Name)
+		}
+		if err := r.throughRoute(route, route.Steps, branch, record); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *routing) throughRoute(route *route, steps []string, b *event.Batch, record []byte) (err error) {
+	t := tally{route: route, in: b.Len()}
+	if len(steps) > 0 {
+		record = nil
+		if b, err = r.run(place{Route: route.Name}, steps, b.Clone(), &t, nil); err != nil {
+			return err
+		}
+	}
+	t.stored = b.Len()
+	r.tallies = append(r.tallies, t)
+	if r.graph.plan.File.KindOf(route.Name) == "" { // else the name is taken to mean the component
+		r.graph.tap(route.Name, b, nil, "")
+	}
+	l := &load{batch: b, record: record, priority: route.Priority}
+	for _, name := range route.Outputs {
+		l.journals = append(l.journals, r.graph.outputs[name].journal)
+	}
+	r.loads = append(r.loads, l)
+	return nil
+}
+
+// run takes over b and returns what the steps make of it, held by the routing.
+// What a filter fails on goes to refused if that is set, and otherwise to the
+// filter's own dead letters.
+func (r *routing) run(at place, steps []string, b *event.Batch, t *tally, refused func(string, external.Failure)) (_ *event.Batch, err error) {
+	defer func() { r.hold(b) }()
+	for i, name := range steps {
+		if b.Len() == 0 {
+			break
+		}
+		if step := r.graph.plan.Steps[name]; step.Pipeline != nil {
+			b, err = r.runPipeline(step, b)
+		} else {
+			var failures []external.Failure
+			b, failures, err = r.runFilter(step, b, t)
+			for _, failure := range failures {
+				if r.hold(failure.Events); refused != nil {
+					refused(name, failure)
+				} else if err == nil {
+					err = r.bury(at, name, steps[i+1:], failure)
+				}
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		r.graph.tap(name, b, steps[i+1:], at.Input)
+	}
+	return b, nil
+}
+
+func (r *routing) runPipeline(step *config.Step, b *event.Batch) (*event.Batch, error) {
+	b, diverted := step.Pipeline.Run(b)
+	for _, d := range diverted {
+		r.hold(d.Events)
+	}
+	for _, d := range diverted {
+		if err := r.fanOut(config.StreamPrefix+d.Stream, d.Events, nil); err != nil {
+			return b, err
+		}
+	}
+	return b, nil
+}
+
+func (r *routing) runFilter(step *config.Step, b *event.Batch, t *tally) (*event.Batch, []external.Failure, error) {
+	if t.route != nil { // an output has origins of its own
+		numberOrigins(b)
+	}
+	out, failures, err := step.Filter.Process(r.ctx, b)
+	if err != nil {
+		return b, nil, err
+	}
+	for _, failure := range failures {
+		t.dead += failure.Events.Len()
+	}
+	for i := 1; i < out.Len(); i++ {
+		if out.At(i).Origin() == out.At(i-1).Origin() { // parts of one split
+			t.added++
+		}
+	}
+	b.Release()
+	return out, failures, nil
+}
+
+// bury adds a filter's failure to its dead letters, hiding first what the
+// steps that it will now miss would have hidden.
+func (r *routing) bury(at place, filter string, later []string, failure external.Failure) error {
+	for _, pipeline := range r.graph.plan.LaterRedactions(later, at.Input) {
+		pipeline.Redact(failure.Events)
+	}
+	j, err := r.graph.dead[filter].open()
+	if err == nil {
+		r.loads = append(r.loads, &load{batch: failure.Events, journals: []*journal.Journal{j}, note: epitaph{failure.Reason, at}.String()})
+	}
+	return err
+}
+
+func (r *routing) hold(b *event.Batch) *event.Batch {
+	r.held = append(r.held, b)
+	return b
+}
+
+// release ends the routing. Like encode, it accepts nil.
+func (r *routing) release() {
+	if r == nil {
+		return
+	}
+	r.cancel()
+	for _, b := range r.held {
+		b.Release()
+	}
+	r.held = nil
+}
+
+func numberOrigins(b *event.Batch) {
+	for i, e := range b.All() {
+		e.SetOrigin(i)
+	}
+}

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+)
+
+// flow times a workload with its destination up, for every shipper.
+func flow(workload string, flags ...string) func(*lab) error {
+	return func(l *lab) error {
+		shippers := l.shippers(workload)
+		var jobs []func() (result, error)
+		for _, s := range shippers {
+			jobs = append(jobs, func() (result, error) {
+				return l.measure(s, workload, append([]string{"-workload", workload, "-n", strconv.Itoa(*events)}, flags...)...)
+			})
+		}
+		results, err := medians(jobs...)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("\n| %s | thousand events/s | thousand events per CPU-second | peak MiB | Skidway per CPU-second | Skidway per second |\n", workload)
+		fmt.Println("|---|--:|--:|--:|--:|--:|")
+		for i, r := range results {
+			fmt.Printf("| %s | %.0f | %.0f | %.0f | %.1fx | %.1fx |\n", shippers[i].name, r["events_per_s"]/1000, r["events_per_cpu_s"]/1000, r["peak_rss_mib"],
+				results[0]["events_per_cpu_s"]/r["events_per_cpu_s"], results[0]["events_per_s"]/r["events_per_s"])
+		}
+		return nil
+	}
+}
+
+// backlog times the relay workload with its destination down, then through a
+// kill -9 and the drain that follows.
+func backlog(l *lab) error {
+	fmt.Println("\n| backlog | intake, thousand events/s | disk bytes an event | peak MiB | ms from restart to delivery | lost to kill -9 |")
+	fmt.Println("|---|--:|--:|--:|--:|--:|")
+	for _, size := range []int{1e6, 10e6} {
+		results, err := medians(func() (result, error) {
+			return l.measure(l.skidway(), "relay", "-scenario", "crash", "-idle", "2s", "-n", strconv.Itoa(size))
+		})
+		if err != nil {
+			return err
+		}
+		r := results[0]
+		fmt.Printf("| %dM events | %.0f | %.1f | %.0f | %.0f | %.0f |\n", size/1e6,
+			r["intake_events_per_s"]/1000, r["disk_bytes_per_event"], r["peak_rss_mib"], r["restart_to_delivery_ms"], r["lost"])
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A shipper is a program under test. Its settings for a workload are in
+// conf/NAME-WORKLOAD.EXT; it skips a workload that has none.
+type shipper struct {
+	name, ext string
+	command   []string
+	harness   []string // what shipbench must know of it
+}
+
+func (l *lab) skidway() shipper {
+	return shipper{"skidway", ".toml", []string{filepath.Join(l.dir, "skidway"), "run", "{{CONF}}", "--data-dir", "{{DIR}}"}, nil}
+}
+
+// shippers returns those that can run the workload, Skidway first.
+func (l *lab) shippers(workload string) (found []shipper) {
+	for _, s := range []shipper{
+		l.skidway(),
+		{"rsyslog", ".conf", []string{"rsyslogd", "-n", "-iNONE", "-f", "{{CONF}}"}, nil},
+		{"fluentbit", ".yaml", []string{"fluent-bit", "-c", "{{CONF}}"}, nil},
+		// It sends its own compressed blocks, not JSON.
+		{"vlagent", ".flags", []string{"sh", "-c", `exec vlagent $(cat "$0")`, "{{CONF}}"}, []string{"-http", "-decoder", "zstd -dc", "-binary", "host-"}},
+	} {
+		if _, err := os.Stat(l.conf(s, workload)); err != nil || *only != "" && !slices.Contains(strings.Split(*only, ","), s.name) {
+			continue
+		}
+		program := s.command[0]
+		if program == "sh" {
+			program = s.name
+		}
+		if _, err := exec.LookPath(program); err != nil {
+			log.Printf("%s is not on PATH, so it is left out", program)
+			continue
+		}
+		found = append(found, s)
+	}
+	return found
+}
+
+func (l *lab) conf(s shipper, workload string) string {
+	return filepath.Join(l.root, "test", "bench", "conf", s.name+"-"+workload+s.ext)
+}
+
+// A result is shipbench's figures, by name.
+type result map[string]float64
+
+// measure runs shipbench once. A lost or wrong event is an error.
+func (l *lab) measure(s shipper, conf string, flags ...string) (result, error) {
+	args := slices.Concat([]string{"-conf", l.conf(s, conf), "-ext", s.ext, "-timeout", "5m"}, s.harness, flags, []string{"--"}, s.command)
+	cmd := exec.Command(filepath.Join(l.dir, "shipbench"), args...)
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	var fields map[string]any
+	if err == nil {
+		err = json.Unmarshal(out, &fields)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s on %s: %w: %s", s.name, conf, err, out)
+	}
+	r := result{}
+	for name, value := range fields {
+		if number, ok := value.(float64); ok {
+			r[name] = number
+		}
+	}
+	return r, nil
+}
+
+// medians runs each job in turn, again and again, so that a change in the
+// machine's speed falls on all alike.
+func medians(jobs ...func() (result, error)) ([]result, error) {
+	values := make([]map[string][]float64, len(jobs))
+	for range *runs {
+		for i, job := range jobs {
+			r, err := job()
+			if err != nil {
+				return nil, err
+			}
+			if values[i] == nil {
+				values[i] = map[string][]float64{}
+			}
+			for name, value := range r {
+				values[i][name] = append(values[i][name], value)
+			}
+		}
+	}
+	results := make([]result, len(jobs))
+	for i := range results {
+		results[i] = result{}
+		for name, all := range values[i] {
+			results[i][name] = median(all)
+		}
+	}
+	return results, nil
+}
