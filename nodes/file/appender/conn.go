@@ -1,0 +1,268 @@
+package appender
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/skidway/skidway/nodes/component"
+)
+
+// idleTime is how long an unused file stays open, and so holds its disk space
+// once deleted.
+const idleTime = 30 * time.Second
+
+// A conn writes in Send and syncs behind it, so one sync covers all the
+// deliveries that were written during the last.
+type conn struct {
+	*sender
+	packer *packer // nil without compression
+
+	filesMu sync.Mutex
+	files   map[string]*target
+
+	// settling is held while deliveries are synced and answered.
+	settling, unsyncedMu sync.Mutex
+	unsynced             []written
+	wake                 chan struct{}
+	syncer               sync.WaitGroup
+
+	name, lines []byte
+}
+
+// A written is a delivery that waits for its files to be synced.
+type written struct {
+	delivery component.Delivery
+	files    []*target
+}
+
+// A share is the events of a delivery that go to one file.
+type share struct {
+	name string
+	runs []run
+	file *target // set once they are written
+}
+
+type run struct{ from, to int }
+
+func newConn(s *sender, p *packer) *conn {
+	c := &conn{sender: s, packer: p, files: map[string]*target{}, wake: make(chan struct{}, 1)}
+	c.syncer.Go(c.syncBehind)
+	return c
+}
+
+func (c *conn) Send(ctx context.Context, d component.Delivery) error {
+	shares := c.divide(d)
+	w := written{delivery: d}
+	for i := range shares {
+		s := &shares[i]
+		var err error
+		switch s.file, err = c.write(ctx, s.name, c.linesOf(d, s)); {
+		case err == nil:
+			w.files = append(w.files, s.file)
+		case c.blamesName(err):
+			for _, r := range s.runs {
+				for i := r.from; i < r.to; i++ {
+					d.Refuse(i, err.Error())
+				}
+			}
+		default:
+			c.salvage(d, shares[:i])
+			return c.discreet(err)
+		}
+	}
+	c.unsyncedMu.Lock()
+	c.unsynced = append(c.unsynced, w)
+	c.unsyncedMu.Unlock()
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+// divide sorts a delivery's events by file, keeping their order.
+func (c *conn) divide(d component.Delivery) (shares []share) {
+	if name, fixed := c.Path.template.Prefix(); fixed {
+		return []share{{name: name, runs: []run{{0, d.Len()}}}}
+	}
+	index, current := map[string]int{}, 0
+	for i, e := range d.Batch().All() {
+		c.name = c.Path.appendName(c.name[:0], e)
+		if i > 0 && shares[current].name == string(c.name) {
+			runs := shares[current].runs
+			runs[len(runs)-1].to++
+			continue
+		}
+		var known bool
+		if current, known = index[string(c.name)]; !known {
+			current, shares = len(shares), append(shares, share{name: string(c.name)})
+			index[shares[current].name] = current
+		}
+		shares[current].runs = append(shares[current].runs, run{i, i + 1})
+	}
+	return shares
+}
+
+func (c *conn) linesOf(d component.Delivery, s *share) []byte {
+	if s.runs[0] == (run{0, d.Len()}) {
+		return d.Lines()
+	}
+	c.lines = c.lines[:0]
+	for _, r := range s.runs {
+		for i := r.from; i < r.to; i++ {
+			c.lines = append(append(c.lines, d.Payload(i)...), '\n')
+		}
+	}
+	return c.lines
+}
+
+// write appends to whichever file has the name now.
+func (c *conn) write(ctx context.Context, name string, data []byte) (*target, error) {
+	if c.packer != nil {
+		data = c.packer.pack(data)
+	}
+	c.filesMu.Lock()
+	defer c.filesMu.Unlock()
+	for ctx.Err() == nil {
+		t, err := c.target(name)
+		if err != nil {
+			return nil, err
+		}
+		switch err := c.append(ctx, t, data); {
+		case err == nil:
+			return t, nil
+		case !errors.Is(err, errMoved):
+			return nil, err
+		}
+		c.closeFile(name)
+	}
+	return nil, ctx.Err()
+}
+
+func (c *conn) target(name string) (t *target, err error) {
+	if t = c.files[name]; t == nil {
+		if len(c.files) >= c.MaxOpenFiles {
+			c.closeFile(c.leastRecent())
+		}
+		if t, err = c.open(c.Path.resolve(name)); err != nil {
+			return nil, err
+		}
+		c.files[name] = t
+	}
+	t.usedAt = time.Now()
+	return t, nil
+}
+
+func (c *conn) leastRecent() (least string) {
+	for name, t := range c.files {
+		if least == "" || t.usedAt.Before(c.files[least].usedAt) {
+			least = name
+		}
+	}
+	return least
+}
+
+func (c *conn) closeFile(name string) {
+	c.files[name].close()
+	delete(c.files, name)
+}
+
+// blamesName reports whether the part of a path that came from an event can
+// never be a file, so that waiting would hold up all other events for good.
+func (c *conn) blamesName(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	if c.Path.fixed() || errno != syscall.EISDIR && errno != syscall.ENOTDIR && errno != syscall.ENAMETOOLONG {
+		return false
+	}
+	info, err := os.Stat(c.Path.root())
+	return err == nil && info.IsDir()
+}
+
+// discreet keeps events' values out of an error that will be logged.
+func (c *conn) discreet(err error) error {
+	if c.Path.fixed() {
+		return err
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("%s a file in %s: %w", failed.Op, c.Path.root(), failed.Err)
+	}
+	if failed, ok := errors.AsType[*os.LinkError](err); ok {
+		return fmt.Errorf("%s a file in %s: %w", failed.Op, c.Path.root(), failed.Err)
+	}
+	return err
+}
+
+// salvage answers for all that was written before a failure, which would
+// otherwise be written again at every try.
+func (c *conn) salvage(d component.Delivery, shares []share) {
+	c.settle()
+	for _, s := range shares {
+		if s.file != nil && s.file.sync() == nil {
+			for _, r := range s.runs {
+				d.Accept(r.from, r.to)
+			}
+		}
+	}
+}
+
+func (c *conn) syncBehind() {
+	ticker := time.NewTicker(idleTime)
+	defer ticker.Stop()
+	for open := true; open; {
+		select {
+		case _, open = <-c.wake:
+			c.settle()
+		case <-ticker.C:
+			c.closeUnusedSince(time.Now().Add(-idleTime))
+		}
+	}
+}
+
+// settle syncs and answers the deliveries written so far.
+func (c *conn) settle() {
+	c.settling.Lock()
+	defer c.settling.Unlock()
+	c.unsyncedMu.Lock()
+	all := c.unsynced
+	c.unsynced = nil
+	c.unsyncedMu.Unlock()
+	// Each file once: Send may already have made it dirty again.
+	results := map[*target]error{}
+	for _, w := range all {
+		var failure error
+		for _, t := range w.files {
+			if _, synced := results[t]; !synced {
+				results[t] = t.sync()
+			}
+			if results[t] != nil {
+				failure = c.discreet(results[t])
+			}
+		}
+		w.delivery.Done(failure)
+	}
+}
+
+func (c *conn) closeUnusedSince(limit time.Time) {
+	c.filesMu.Lock()
+	defer c.filesMu.Unlock()
+	for name, t := range c.files {
+		if t.usedAt.Before(limit) {
+			c.closeFile(name)
+		}
+	}
+}
+
+func (c *conn) Close() error {
+	close(c.wake)
+	c.syncer.Wait()
+	for name := range c.files {
+		c.closeFile(name)
+	}
+	return nil
+}

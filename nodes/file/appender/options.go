@@ -1,0 +1,57 @@
+// Package appender is the file output.
+package appender
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strconv"
+
+	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/nodes/component"
+)
+
+// Options are the settings of a file output.
+type Options struct {
+	Path         Path   `key:"path" required:"true" help:"The file to append to: a template such as \"archive/{host}-{@timestamp:%Y-%m-%d}.jsonl\"."`
+	Compression  string `key:"compression" oneof:"none,gzip,zstd" help:"How to compress. By default a path ending in .gz or .zst decides."`
+	Mode         string `key:"mode" default:"0640" help:"The permissions of new files, in octal, before the umask."`
+	MaxOpenFiles int    `key:"max_open_files" default:"128" min:"1" help:"The most files kept open at once."`
+}
+
+type sender struct {
+	*Options
+	mode   fs.FileMode
+	report *observe.Reporter
+}
+
+// New returns a file sender.
+func New(options *Options, env component.OutputEnv) (component.Sender, error) {
+	mode, err := strconv.ParseUint(options.Mode, 8, 9)
+	if err != nil || mode&0o600 != 0o600 {
+		return nil, option.At("mode", errors.New(`must be permissions in quotes, such as "0640", that let the owner read and write`))
+	}
+	return &sender{options, fs.FileMode(mode), env.Report}, nil
+}
+
+func (s *sender) Traits() component.Traits { return component.Traits{Payloads: true, OneLine: true} }
+
+func (s *sender) Connect(context.Context, *component.Destination) (component.Conn, error) {
+	extension := filepath.Ext(s.Path.template.String())
+	switch {
+	case s.Compression == "gzip", s.Compression == "" && extension == ".gz":
+		return newConn(s, newGzip()), nil
+	case s.Compression == "zstd", s.Compression == "" && extension == ".zst":
+		packer, err := newZstd()
+		if err != nil {
+			return nil, err
+		}
+		return newConn(s, packer), nil
+	}
+	return newConn(s, nil), nil
+}
+
+// dirMode lets those who may read the files enter their directories.
+func (s *sender) dirMode() fs.FileMode { return s.mode | s.mode&0o444>>2 }

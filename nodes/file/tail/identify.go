@@ -1,0 +1,352 @@
+package tail
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skidway/skidway/event"
+)
+
+const (
+	// copyTime is how long a finished copy waits for its original's truncation,
+	// before it is taken for a file of its own.
+	copyTime = 30 * time.Second
+	// archiveRest is how long after its last write an archive counts as complete.
+	archiveRest = 2 * time.Second
+)
+
+// A wait is a file that is not read for now, and need not be looked at again
+// until it or its original changes.
+type wait struct {
+	path  string
+	info  os.FileInfo
+	since time.Time
+	// original is the tail whose text it repeats, if any.
+	original *tail
+	packed   bool
+}
+
+// A candidate is an open file that no tail has claimed.
+type candidate struct {
+	*sighting
+	*content
+	home string
+	head []byte
+	rank uint64
+}
+
+func (f *follower) mayGrow(modified int64) bool {
+	return f.Follow && time.Since(time.Unix(0, modified)).Abs() < archiveRest
+}
+
+// identifyAll gives the unclaimed files tails, old or new.
+func (f *follower) identifyAll(s *survey) {
+	var files []*sighting
+	for id, file := range s.files {
+		if !s.claimed[id] {
+			files = append(files, file)
+		}
+	}
+	slices.SortFunc(files, byAge)
+	waited := f.waiting
+	f.waiting = map[inode]wait{}
+	for _, archives := range []bool{false, true} { // an archive may be of one of the others
+		for i, file := range files {
+			if strings.HasSuffix(file.path, ".gz") != archives {
+				continue
+			}
+			id := inodeOf(file.info)
+			if w, ok := waited[id]; ok && f.stillWaits(w, file) {
+				w.path = file.path
+				f.waiting[id] = w
+			} else if file.wanted || f.mayMatter(file) {
+				f.open(file, f.nextRank+uint64(i), w)
+			}
+		}
+	}
+	f.nextRank += uint64(len(files))
+}
+
+func (f *follower) stillWaits(w wait, file *sighting) bool {
+	same := w.info.Size() == file.info.Size() && w.info.ModTime().Equal(file.info.ModTime())
+	switch {
+	case w.original != nil && w.original.gone():
+		return false
+	case w.packed:
+		return same && w.original != nil || f.mayGrow(file.info.ModTime().UnixNano())
+	}
+	return same && f.now.Sub(w.since) < copyTime
+}
+
+// mayMatter reports whether a file that the patterns do not match could hold
+// lines of a file that they did.
+func (f *follower) mayMatter(file *sighting) bool {
+	modified := file.info.ModTime().UnixNano()
+	return slices.ContainsFunc(f.namesakes(file.path, true), func(t *tail) bool {
+		return modified > t.Modified || t.gone() && (t.Size > t.position() || modified == t.Modified && f.now.Before(t.searchUntil))
+	})
+}
+
+// missedRotation returns the tail whose path a file had, unseen, after it.
+func (f *follower) missedRotation(c *candidate) *tail {
+	for _, t := range slices.Backward(f.byStem[stem(c.home)]) {
+		if f.now.Before(t.searchUntil) && c.info.ModTime().UnixNano() > t.Modified && c.home != t.Home && stem(c.home) == t.Home && !f.excluded(c.path) {
+			return t
+		}
+	}
+	return nil
+}
+
+// namesakes returns the tails that path is named like a rotation of. An archive
+// may also have been renumbered.
+func (f *follower) namesakes(path string, archive bool) (tails []*tail) {
+	for _, original := range originals(path) {
+		for _, t := range f.byStem[original] {
+			if archive || t.Home == original {
+				tails = append(tails, t)
+			}
+		}
+	}
+	return tails
+}
+
+// kin returns the tails whose text c may repeat. Alike beginnings alone make no
+// copy: it must also be named like one, or be an archive.
+func (f *follower) kin(c *candidate) []*tail {
+	kin := f.namesakes(c.home, c.packed)
+	if original := stem(c.home); len(c.head) == markSize && (c.packed || original != c.home) {
+		head, name := markOf(c.head, markSize), filepath.Base(original)
+		for _, t := range f.tails {
+			if t.Head == head && (c.packed || filepath.Base(t.Home) == name) && !slices.Contains(kin, t) {
+				kin = append(kin, t)
+			}
+		}
+	}
+	return slices.DeleteFunc(kin, (*tail).blank)
+}
+
+// open examines a file, which waited before if w is set.
+func (f *follower) open(file *sighting, rank uint64, w wait) {
+	c := &candidate{sighting: file, rank: rank}
+	err := f.openCandidate(c)
+	if err == nil {
+		err = f.identify(c, w)
+	}
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF) && f.mayGrow(c.info.ModTime().UnixNano()):
+		f.waiting[inodeOf(c.info)] = wait{path: c.path, info: c.info, packed: true}
+	case absent(err):
+		f.scanWanted = true
+	case errors.Is(err, errArchive) && c.wanted:
+		f.report.Warn("a file is skipped", "file", c.path, "cause", err.Error(), "remedy", "add it to `exclude`")
+	case err != nil && c.wanted:
+		f.unreadable(c.path, err)
+	}
+	if c.content != nil {
+		c.close()
+	}
+	f.trim()
+}
+
+func (f *follower) openCandidate(c *candidate) (err error) {
+	if t := c.blank; t != nil {
+		if err = f.hold(t); err != nil && !errors.Is(err, errReplaced) {
+			return err
+		}
+		c.content, c.home = f.detach(t), t.Path
+		defer f.forget(t)
+	}
+	if c.content == nil {
+		if c.home, err = filepath.EvalSymlinks(c.path); err != nil {
+			return err
+		}
+		if c.content, err = openContent(c.home); err != nil {
+			return err
+		}
+	}
+	info, err := c.file.Stat()
+	if err != nil {
+		return err
+	}
+	if inodeOf(info) != inodeOf(c.info) { // renamed since the scan saw it
+		return os.ErrNotExist
+	}
+	c.info = info
+	if c.head, err = c.sniff(); len(c.head) > 0 && c.packed && !f.mayGrow(info.ModTime().UnixNano()) {
+		return nil // damaged; its turn says so, after reading what there is
+	}
+	return err
+}
+
+func (f *follower) identify(c *candidate, w wait) error {
+	kin := f.kin(c)
+	for _, t := range kin {
+		if t.gone() || len(c.head) == 0 || !c.packed && (!f.Follow || w.original == t && w.info.Size() == c.info.Size()) {
+			continue
+		}
+		if repeats, err := f.repeats(c, t); err != nil {
+			return err
+		} else if repeats {
+			f.waiting[inodeOf(c.info)] = wait{c.path, c.info, f.now, t, c.packed}
+			return nil
+		}
+	}
+	// The tail that knows most of the text has the best claim.
+	slices.SortFunc(kin, func(a, b *tail) int { return int(max(b.Last.End, b.Head.End) - max(a.Last.End, a.Head.End)) })
+	var longer *tail
+	for _, t := range kin {
+		if !t.gone() || !t.First.heads(c.head) {
+			continue
+		}
+		switch match, err := c.compare(t); {
+		case err != nil:
+			return err
+		case match == hasAll:
+			f.adopt(t, c)
+			return nil
+		case match == hasPart && longer == nil && c.info.ModTime().UnixNano() <= t.Modified:
+			longer = t
+		}
+	}
+	return f.create(c, longer)
+}
+
+// repeats reports whether all of c's text is also in a tail's own file.
+func (f *follower) repeats(c *candidate, t *tail) (bool, error) {
+	if t.Packed || len(c.head) >= int(t.First.End) && !t.First.heads(c.head) {
+		return false, nil
+	}
+	length, err := c.length(c.info.Size())
+	if err != nil && f.mayGrow(c.info.ModTime().UnixNano()) {
+		return false, err
+	}
+	end, _, _ := c.markAt(length)
+	if f.hold(t) == nil {
+		head, _ := t.content.window(0, make([]byte, len(c.head)))
+		if same, ok, _ := t.content.markAt(length); ok && same == end && bytes.Equal(head, c.head) {
+			return true, nil
+		}
+	}
+	// It may have been truncated or deleted since this scan looked at it.
+	if f.refresh(t); !t.gone() && !t.checked && look(t.Path) == nil {
+		f.lose(t, os.ErrNotExist)
+	}
+	return false, nil
+}
+
+// A match is how a file's text compares with a tail's marks.
+type match uint8
+
+const (
+	differs match = iota
+	hasPart       // it agrees as far as it goes
+	hasAll
+)
+
+func (c *candidate) compare(t *tail) (match, error) {
+	for _, m := range []mark{t.Head, t.Last} {
+		switch found, ok, err := c.markAt(m.End); {
+		case err != nil:
+			return differs, err
+		case !ok:
+			return hasPart, nil
+		case m.End > 0 && found != m:
+			return differs, nil
+		}
+	}
+	return hasAll, nil
+}
+
+// adopt carries a tail on in a copy of its file.
+func (f *follower) adopt(t *tail, c *candidate) {
+	t.Inode, t.Born, t.Packed, t.Gone, t.Finished = inodeOf(c.info), c.born, c.packed, 0, false
+	t.note(c.info)
+	f.move(t, c.home)
+	f.take(t, c)
+}
+
+// create starts a tail. If c is a copy made before the last lines that were
+// read from its original, that is longer.
+func (f *follower) create(c *candidate, longer *tail) error {
+	t := &tail{record: record{Rank: c.rank, identity: identity{
+		Generation: event.NewID(), Source: c.path, Home: c.home, Path: c.home,
+		Inode: inodeOf(c.info), Born: c.born, Packed: c.packed,
+	}}}
+	if c.blank != nil {
+		t.Source, t.Home, t.searchUntil = c.blank.Source, c.blank.Home, c.blank.searchUntil
+	}
+	if !c.wanted {
+		before := f.missedRotation(c)
+		if before == nil || longer != nil {
+			return nil
+		}
+		t.Source, t.Home = before.Source, before.Home
+	}
+	if t.note(c.info); len(c.head) > 0 {
+		first := c.head
+		if i := bytes.IndexByte(first, '\n'); i >= 0 {
+			first = first[:i+1]
+		}
+		t.First, t.Head = markOf(first, int64(len(first))), markOf(c.head, int64(len(c.head)))
+	}
+	if longer != nil || f.skipExisting {
+		if err := f.skip(t, c, longer); err != nil {
+			return err
+		}
+	}
+	f.state.add(t.record)
+	f.unsaved = f.unsaved || !t.blank()
+	f.index(t)
+	if t.Path == "" {
+		f.move(t, "")
+	}
+	f.take(t, c)
+	return nil
+}
+
+// skip passes what was read from a longer original, or else all whole lines.
+func (f *follower) skip(t *tail, c *candidate, longer *tail) error {
+	if longer == nil && c.packed {
+		t.Finished = true
+		return nil
+	}
+	end, err := c.length(c.info.Size())
+	switch {
+	case err != nil:
+		return err
+	case longer != nil:
+		end = min(end, longer.position())
+	case f.Encoding.forHead(c.head).newline != "":
+		end -= end % 2
+	default:
+		from := max(0, end-chunkSize)
+		text, _ := c.window(from, f.buffer[:end-from]) // markAt meets the same error
+		if i := bytes.LastIndexByte(text, '\n'); i >= 0 || from == 0 {
+			end = from + int64(i) + 1
+		}
+	}
+	t.Offset = end
+	t.Last, _, err = c.markAt(end)
+	return err
+}
+
+// take hands a candidate's descriptor to its tail.
+func (f *follower) take(t *tail, c *candidate) {
+	f.keep(t, c.content)
+	c.content, t.seenAs, t.checked = nil, c.path, true
+	if t.Path != "" {
+		f.watcher.watch(filepath.Dir(t.Path))
+	}
+	if t.Packed { // an open archive takes much memory, so only one is read at a time
+		f.release(t)
+	}
+	if !t.blank() && !t.Finished {
+		f.wake(t)
+	}
+}
