@@ -3,6 +3,7 @@ package catalog
 
 import (
 	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/file"
 	"github.com/skidway/skidway/nodes/gelf"
 	"github.com/skidway/skidway/nodes/kafka"
 	"github.com/skidway/skidway/nodes/lumberjack"
@@ -24,6 +25,7 @@ var All = component.Catalog{
 		kafka.Input,
 		gelf.Input,
 		zeromq.Input,
+		file.Input,
 		// inputs
 	},
 	Outputs: []component.OutputType{
@@ -35,6 +37,7 @@ var All = component.Catalog{
 		kafka.Output,
 		gelf.Output,
 		zeromq.Output,
+		file.Output,
 		// outputs
 	},
 }
