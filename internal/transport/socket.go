@@ -22,11 +22,15 @@ func newSocket(c net.Conn) (*socket, error) {
 	return &socket{Conn: c, raw: raw}, err
 }
 
-// Read gives EAGAIN as a temporary error, which crypto/tls recovers from.
-func (s *socket) Read(p []byte) (n int, err error) {
+func (s *socket) Read(p []byte) (int, error) {
 	if !s.noWait || len(p) == 0 {
 		return s.Conn.Read(p)
 	}
+	return s.readNow(p)
+}
+
+// readNow gives EAGAIN as a temporary error, which crypto/tls recovers from.
+func (s *socket) readNow(p []byte) (n int, err error) {
 	var readErr error
 	if err := s.raw.Read(func(fd uintptr) bool {
 		n, readErr = syscall.Read(int(fd), p)
