@@ -54,7 +54,9 @@ func (l *syslogLine) cisco(i int) int {
 	} else if counter.empty() || l.mnemonicAt(i).empty() {
 		return -1
 	} else if !host.empty() && digits[l.text[host.from]] { // an uptime, such as 1w2d
-		host, sequence, i = span{}, span{}, host.from
+		if host, i = (span{}), host.from; sequence.from > i {
+			sequence = span{}
+		}
 	}
 	l.addCount(counterField, counter)
 	l.addCount(sequenceField, sequence)

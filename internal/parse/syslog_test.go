@@ -2,7 +2,9 @@ package parse
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -67,6 +69,7 @@ var deviceExamples = examples{
 	local7Notice + march4 + `"timezone":"XYZ","counter":71,"sequence":123,"host":"sw3","msgid":"A-5-B","message":"%A-5-B: up"}`,
 	`<189>71: sw3: %A-5-B: up`, local7Notice + `"counter":71,"host":"sw3","msgid":"A-5-B","message":"%A-5-B: up"}`,
 	`<189>71: 1w2d: %A-5-B: up`, local7Notice + `"counter":71,"message":"1w2d: %A-5-B: up"}`,
+	`<189>71: 09: 1w2d: %A-5-B: up`, local7Notice + `"counter":71,"sequence":9,"message":"1w2d: %A-5-B: up"}`,
 	`<189>71: 10.0.0.1: Mar  4 09:10:11: debug: x`, local7Notice + march4 + `"counter":71,"host":"10.0.0.1","message":"debug: x"}`,
 	`<189>71: sw3: something else`, local7Notice + `"message":"71: sw3: something else"}`,
 	`<189>: 2026 Mar  4 09:10:11 UTC: %A-5-B: up`, local7Notice + march4 + `"msgid":"A-5-B","message":"%A-5-B: up"}`,
@@ -80,9 +83,7 @@ var deviceExamples = examples{
 }
 
 func TestSyslogDialects(t *testing.T) {
-	for _, all := range []examples{rfc5424Examples, rfc3164Examples, deviceExamples} {
-		all.check(t, parserOf(t, "syslog"))
-	}
+	syslogExamples.check(t, parserOf(t, "syslog"))
 }
 
 func TestFortiGatePairsAreAllKeptD3(t *testing.T) {
@@ -142,30 +143,50 @@ func TestSyslogSamples(t *testing.T) {
 	}
 }
 
-// Beyond times, a header holds no letters that its fields do not.
-func FuzzSyslogLosesNoWord(f *testing.F) {
-	for _, all := range []examples{rfc5424Examples, rfc3164Examples, deviceExamples} {
-		for i := 0; i < len(all); i += 2 {
-			f.Add(all[i])
+var (
+	syslogExamples = slices.Concat(rfc5424Examples, rfc3164Examples, deviceExamples)
+	longWords      = regexp.MustCompile(`[A-Za-z]{3,}`)
+)
+
+// losesNoWord checks that a header holds no letters, beyond those of its time,
+// that its fields do not.
+func losesNoWord(t *testing.T, s *Syslog, text string) {
+	got := result(t, s, text)
+	if got == fails {
+		return
+	}
+	fields := fieldsOf(t, got)
+	if stamp, ok := fields["@timestamp"].(string); ok {
+		if _, err := time.Parse(time.RFC3339, stamp); err != nil || !strings.HasSuffix(stamp, "Z") {
+			t.Fatalf("%q gave the time %s", text, stamp)
 		}
 	}
-	p, words := parserOf(f, "syslog"), regexp.MustCompile(`[A-Za-z]{3,}`)
-	f.Fuzz(func(t *testing.T, text string) {
-		got := result(t, p, text)
-		if got == fails {
-			return
+	kept := fmt.Sprint(fields)
+	for _, word := range longWords.FindAllString(text, -1) {
+		if !strings.Contains(kept, word) && monthOf([]byte(word)) == 0 && !isZoneName([]byte(word)) {
+			t.Fatalf("%q lost %q: %s", text, word, got)
 		}
-		fields := fieldsOf(t, got)
-		if stamp, ok := fields["@timestamp"].(string); ok {
-			if _, err := time.Parse(time.RFC3339, stamp); err != nil || !strings.HasSuffix(stamp, "Z") {
-				t.Fatalf("%q gave the time %s", text, stamp)
-			}
+	}
+}
+
+func TestSplicedHeadersLoseNoWord(t *testing.T) {
+	random, s := rand.New(rand.NewPCG(9, 10)), &Syslog{yearsEnd(t)}
+	pick := func() []string { return strings.SplitAfter(syslogExamples[2*random.IntN(len(syslogExamples)/2)], " ") }
+	for range 10000 {
+		words := pick()
+		for range 1 + random.IntN(3) {
+			other, i := pick(), random.IntN(len(words)+1)
+			other = other[random.IntN(len(other)):]
+			words = slices.Concat(words[:i], other[:min(len(other), random.IntN(4))], words[min(len(words), i+random.IntN(3)):])
 		}
-		kept := fmt.Sprint(fields)
-		for _, word := range words.FindAllString(text, -1) {
-			if !strings.Contains(kept, word) && monthOf([]byte(word)) == 0 && !isZoneName([]byte(word)) {
-				t.Fatalf("%q lost %q: %s", text, word, got)
-			}
-		}
-	})
+		losesNoWord(t, s, strings.Join(words, ""))
+	}
+}
+
+func FuzzSyslog(f *testing.F) {
+	for i := 0; i < len(syslogExamples); i += 2 {
+		f.Add(syslogExamples[i])
+	}
+	s := &Syslog{yearsEnd(f)}
+	f.Fuzz(func(t *testing.T, text string) { losesNoWord(t, s, text) })
 }
