@@ -26,7 +26,10 @@ const (
 	// A stock client cannot state its terms, nor be told of a failure.
 	stockTimeout  = 5 * time.Minute
 	stockAttempts = 3
-	clientLinger  = time.Second
+
+	clientLinger = time.Second
+	// A job that cost more than this is left to the collector, not pooled.
+	maxPooledJob = 128 << 10
 )
 
 // A requester is one connection on the frontend.
@@ -46,7 +49,11 @@ type job struct {
 	envelope [][]byte // what its reply starts with
 	cost     int64
 	strikes  int
+	data     []byte // what message points into
+	message  [][]byte
 }
+
+var jobs = sync.Pool{New: func() any { return new(job) }}
 
 func (x *exchange) serveClient(ctx context.Context, conn *wire.Conn) error {
 	reading, stop := context.WithCancel(ctx)
@@ -94,12 +101,14 @@ func (c *requester) read() error {
 		for _, frame := range m.Frames {
 			size += len(frame)
 		}
-		j := &job{client: c, cost: min(int64(size+jobOverhead+frameOverhead*len(m.Frames)), int64(c.options.BufferSize))}
-		if c.memory.Acquire(c.reading, j.cost) != nil {
+		cost := min(int64(size+jobOverhead+frameOverhead*len(m.Frames)), int64(c.options.BufferSize))
+		if c.memory.Acquire(c.reading, cost) != nil {
 			c.window.Release(1)
 			continue
 		}
-		if !j.parse(copyFrames(m.Frames, size)) {
+		j := jobs.Get().(*job)
+		j.client, j.cost = c, cost
+		if !j.parse(j.copy(m.Frames, size)) {
 			j.discard()
 			return errors.New("a Skidway peer sent something that is not a request")
 		}
@@ -108,13 +117,15 @@ func (c *requester) read() error {
 	}
 }
 
-func copyFrames(frames [][]byte, size int) [][]byte {
-	data, copies := make([]byte, 0, size), make([][]byte, len(frames))
-	for i, frame := range frames {
-		data = append(data, frame...)
-		copies[i] = data[len(data)-len(frame):]
+func (j *job) copy(frames [][]byte, size int) [][]byte {
+	if cap(j.data) < size || cap(j.data) > 4*int(j.cost) { // it holds little more than it paid for
+		j.data, j.message = make([]byte, 0, size+size/4), nil
 	}
-	return copies
+	for _, frame := range frames {
+		j.data = append(j.data, frame...)
+		j.message = append(j.message, j.data[len(j.data)-len(frame):])
+	}
+	return j.message
 }
 
 func (j *job) parse(message [][]byte) (ok bool) {
@@ -151,7 +162,7 @@ func (j *job) Settle(_ *reqrep.Request, outcome reqrep.Outcome, reply [][]byte) 
 		c.report.Warn("closed the connection of a client that does not read its replies", "peer", c.conn.Peer())
 		c.conn.Close()
 	}
-	c.memory.Release(j.cost)
+	j.free()
 }
 
 func (j *job) retry(outcome reqrep.Outcome) {
@@ -172,7 +183,15 @@ func (j *job) retry(outcome reqrep.Outcome) {
 	}
 }
 
+// discard ends a job that gets no reply.
 func (j *job) discard() {
-	j.client.memory.Release(j.cost)
 	j.client.window.Release(1)
+	j.free()
+}
+
+func (j *job) free() {
+	if j.client.memory.Release(j.cost); j.cost <= maxPooledJob {
+		*j = job{data: j.data[:0], message: j.message[:0]}
+		jobs.Put(j)
+	}
 }

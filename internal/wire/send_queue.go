@@ -3,7 +3,7 @@ package wire
 import "sync"
 
 // maxSpare is the largest buffer that a SendQueue keeps for reuse.
-const maxSpare = 256 << 10
+const maxSpare = 1 << 20
 
 // A SendQueue takes a connection's requests or replies without ever waiting
 // for the peer. What gathers during one write goes out in the next.

@@ -1,0 +1,124 @@
+package external
+
+import (
+	"errors"
+
+	"github.com/skidway/skidway/internal/reqrep"
+)
+
+// Why an event follows on_failure.
+const (
+	reasonKilled    = "the filter died on it"
+	reasonTimedOut  = "the filter timed out on it"
+	reasonOversized = "the reply is larger than 16 MiB"
+	reasonFrames    = "the reply does not have one frame for each event"
+	reasonNotJSON   = "the reply is not a JSON object or an array of objects"
+	reasonTooMuch   = "the replies to its batch take more than 48 MiB"
+	reasonTooLarge  = "the event is larger than 15 MiB, too large to send"
+)
+
+const (
+	// everyEventFails is the subject under which failed probes are reported.
+	everyEventFails  = "the filter"
+	maxProbe         = 64 << 10
+	stockProbeText   = "skidway probe"
+	stockProbeObject = `{"message":"` + stockProbeText + `"}`
+)
+
+// A record is the evidence against one event.
+//
+// A worker's death or silence proves little. Replies that it had written may
+// have died with it, and it may be failing on everything. So only a failure on
+// a request of one event, with no other in the way, is a strike; and the last
+// strike counts only if the same worker answered a probe just before.
+type record struct {
+	strikes      int
+	invalid      int // replies; these need no probe, as the worker did answer
+	failedProbes int
+}
+
+// answered takes a reply, and returns the requests to send for its faulty parts.
+func (c *call) answered(r *reqrep.Request, reply [][]byte) (again []*reqrep.Request) {
+	f := c.filter
+	if f.failing.Load() && f.failing.Swap(false) {
+		f.report.Healed(everyEventFails)
+	}
+	for n := range r.Frames {
+		i, fault := r.Tag+n, reasonFrames
+		if len(reply) == len(r.Frames) {
+			fault = c.accept(i, reply[n])
+		}
+		if fault == "" {
+			continue
+		}
+		f.report.Warn("the filter sent an invalid reply", "cause", fault)
+		if len(r.Frames) == 1 {
+			c.items[i].invalid++
+		}
+		if c.items[i].invalid >= f.options.Attempts {
+			c.finish(i, fault)
+		} else {
+			again = append(again, new(c.request(i, 1)))
+		}
+	}
+	return again
+}
+
+// unanswered takes a failure, and returns the requests to send next.
+func (c *call) unanswered(r *reqrep.Request, outcome reqrep.Outcome) (again []*reqrep.Request) {
+	f, it := c.filter, &c.items[r.Tag]
+	switch {
+	case outcome == reqrep.Suspected:
+		return append(again, c.trial(r.Tag, len(r.Frames)))
+	case len(r.Frames) > 1:
+		for n := range r.Frames {
+			again = append(again, c.trial(r.Tag+n, 1))
+		}
+		return again
+	case outcome == reqrep.ProbeKilled || outcome == reqrep.ProbeTimedOut:
+		f.failing.Store(true)
+		f.report.Broken(everyEventFails, errors.New("it dies or times out on a probe too, so no event is blamed"),
+			"events wait; mend the filter, or raise `timeout`")
+		// The strikes were the worker's fault. Other events get their turn first.
+		it.strikes = 0
+		it.failedProbes++
+		return append(again, new(c.request(r.Tag, 1)))
+	case r.Probe != nil:
+		c.finish(r.Tag, reasonFor(outcome))
+		return nil
+	}
+	it.strikes++
+	return append(again, c.trial(r.Tag, 1))
+}
+
+func reasonFor(outcome reqrep.Outcome) string {
+	switch outcome {
+	case reqrep.TimedOut:
+		return reasonTimedOut
+	case reqrep.Oversized:
+		return reasonOversized
+	}
+	return reasonKilled
+}
+
+// trial returns a request that has a worker to itself.
+func (c *call) trial(first, count int) *reqrep.Request {
+	r, it := c.request(first, count), &c.items[first]
+	r.Alone = true
+	if it.strikes > 0 && it.strikes >= c.filter.options.Attempts-1 {
+		r.Probe = c.filter.probe(it.failedProbes)
+	}
+	return &r
+}
+
+// probe returns something that a sound worker should answer. A real event and
+// a made-up one take turns, as either may be what the worker cannot stand.
+func (f *Filter) probe(failed int) []byte {
+	if frame := f.answered.Load(); frame != nil && failed%2 == 0 {
+		return *frame
+	}
+	if f.field != nil {
+		return []byte(stockProbeText)
+	}
+	return []byte(stockProbeObject)
+}

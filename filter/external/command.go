@@ -1,0 +1,131 @@
+package external
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/internal/transport"
+)
+
+const (
+	// stopGrace is how long a program has between SIGTERM and SIGKILL.
+	stopGrace = time.Second
+	// A program that lasted steadyAfter is restarted as promptly as a new one.
+	steadyAfter     = 10 * time.Second
+	maxRestartDelay = 5 * time.Second
+)
+
+// A command is a worker that Skidway keeps running.
+type command struct {
+	argv    []string
+	dir     string
+	address string
+	report  *observe.Reporter
+
+	hung     chan struct{}
+	answered atomic.Bool // since it was last started
+}
+
+func checkCommand(argv []string) error {
+	if len(argv) > 0 && argv[0] == "" {
+		return option.At("command", errors.New(`names no program; write a list such as ["python3", "filter.py"]`))
+	}
+	return nil
+}
+
+func newCommand(argv []string, dir string, address transport.Address, report *observe.Reporter) *command {
+	return &command{argv: argv, dir: dir, address: bindAddress(address), report: report, hung: make(chan struct{}, 1)}
+}
+
+// bindAddress returns the address as libzmq can bind it.
+func bindAddress(a transport.Address) string {
+	if a.Scheme == "unix" {
+		return "ipc://" + a.Path
+	}
+	if a.Host == "localhost" {
+		a.Host = "127.0.0.1"
+	}
+	return a.String()
+}
+
+// restart has a hung program killed, and so started again.
+func (c *command) restart() {
+	select {
+	case c.hung <- struct{}{}:
+	default:
+	}
+}
+
+// supervise runs the program until ctx ends. It sends the result of the first
+// start, and gives up if that failed.
+func (c *command) supervise(ctx context.Context, started chan<- error) {
+	// Linux sends the parent-death signal when the starting thread ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	p, err := c.start()
+	if started <- err; err != nil {
+		return
+	}
+	backoff := transport.Backoff{Max: maxRestartDelay}
+	for {
+		if err == nil {
+			began := time.Now()
+			err = c.wait(ctx, p)
+			if c.answered.Swap(false) || time.Since(began) > steadyAfter {
+				backoff.Reset()
+			}
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		c.report.Warn("the filter's command ended and will be started again", "cause", err.Error())
+		if !backoff.Wait(ctx) {
+			return
+		}
+		c.report.Counter("restarts").Add(1)
+		p, err = c.start()
+	}
+}
+
+func (c *command) start() (*process, error) {
+	select {
+	case <-c.hung: // that was the one before
+	default:
+	}
+	cmd := exec.Command(c.argv[0], c.argv[1:]...)
+	cmd.Dir = c.dir
+	cmd.Env = append(cmd.Environ(), "SKIDWAY_FILTER_ADDRESS="+c.address)
+	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr // Skidway's stdout is for events
+	p, err := startProcess(cmd)
+	if err != nil {
+		return nil, fmt.Errorf(`cannot be started (%w); write a program and its arguments, such as ["python3", "filter.py"]`, err)
+	}
+	return p, nil
+}
+
+// wait returns why the program ended, once all of its process group has been killed.
+func (c *command) wait(ctx context.Context, p *process) error {
+	defer p.kill()
+	select {
+	case <-p.exited:
+		return errors.New(p.cmd.ProcessState.String())
+	case <-c.hung:
+		return errors.New("killed, as it took longer than `timeout` over a request")
+	case <-ctx.Done():
+	}
+	p.signal(syscall.SIGTERM)
+	select {
+	case <-p.exited:
+	case <-time.After(stopGrace):
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,152 @@
+// Package external runs events through a program in any language, over
+// ZeroMQ REQ/REP.
+package external
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter"
+	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/internal/reqrep"
+	"github.com/skidway/skidway/internal/transport"
+)
+
+// Options is a table under [filters].
+type Options struct {
+	Address   []transport.Address `key:"address" default:"tcp://localhost:2121" help:"Where the filter's REP socket is bound: one worker, a pool of them, or the frontend of a reqrep broker."`
+	TLS       *transport.TLS      `key:"tls" help:"Certificates for a tls:// address."`
+	Command   []string            `key:"command" help:"A program and its arguments, to start and keep running, once for each address. It finds its address in SKIDWAY_FILTER_ADDRESS."`
+	Condition *filter.Condition   `key:"condition" help:"Which events go to the filter. The others pass by."`
+	Field     string              `key:"field" help:"Send only this field, as plain text, and replace it with the reply. Events without it pass by."`
+	Batch     int                 `key:"batch" default:"1" min:"1" max:"1000" help:"The most events in one request, a frame each."`
+	InFlight  int                 `key:"in_flight" default:"256" min:"1" max:"1000" help:"The most unanswered requests at each address."`
+	Timeout   time.Duration       `key:"timeout" default:"30s" min:"1ms" help:"How long a worker may take over one request. Time spent queued does not count."`
+	Attempts  int                 `key:"attempts" default:"3" min:"1" help:"How many times an event may by itself time out, kill the worker or draw an invalid reply."`
+	OnFailure string              `key:"on_failure" default:"dead_letter" oneof:"dead_letter,drop,pass" help:"What becomes of an event that has used up its attempts."`
+}
+
+// A Failure holds events for the dead letters, as they came to the filter.
+type Failure struct {
+	Reason string
+	Events *event.Batch
+}
+
+// ErrClosed is what Process returns once the filter is closed.
+var ErrClosed = errors.New("the filter is closed")
+
+// A Filter is the client of one external filter's workers.
+type Filter struct {
+	options   Options
+	field     *event.Ref
+	dir       string
+	endpoints []*transport.Endpoint
+	report    *observe.Reporter
+	count     counters
+	pool      *reqrep.Pool
+
+	// answered is a frame that a worker has dealt with, kept for probes.
+	answered atomic.Pointer[[]byte]
+	failing  atomic.Bool // a probe failed, and nothing was answered since
+
+	life    context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// The counters add up: in + splitAdded = out + dropped + droppedOnFailure + deadLettered.
+type counters struct {
+	in, out, splitAdded, dropped, droppedOnFailure, deadLettered *atomic.Int64
+	bypassed, passedOnFailure, retries                           *atomic.Int64
+}
+
+// New checks the options, and does no I/O. The command will run in dir.
+func New(o *Options, dir string, report *observe.Reporter) (*Filter, error) {
+	endpoints, err := transport.Endpoints("address", o.Address, o.TLS, transport.Dialing, transport.Streams...)
+	if err = errors.Join(err, checkAddresses(endpoints), checkCommand(o.Command)); err != nil {
+		return nil, err
+	}
+	f := &Filter{options: *o, dir: dir, endpoints: endpoints, report: report, pool: reqrep.NewPool(o.InFlight, report)}
+	f.count = counters{
+		in: report.Counter("events_in"), out: report.Counter("events_out"),
+		splitAdded: report.Counter("split_added"), dropped: report.Counter("dropped_by_filter"),
+		droppedOnFailure: report.Counter("dropped_on_failure"), deadLettered: report.Counter("dead_lettered"),
+		bypassed: report.Counter("bypassed"), passedOnFailure: report.Counter("passed_on_failure"),
+		retries: report.Counter("retries"),
+	}
+	if o.Field != "" {
+		f.field = new(event.NewRef(o.Field))
+	}
+	f.life, f.stop = context.WithCancel(context.Background())
+	return f, nil
+}
+
+func checkAddresses(endpoints []*transport.Endpoint) error {
+	if len(endpoints) == 0 {
+		return option.At("address", errors.New("is empty; name a worker or a broker"))
+	}
+	seen := map[string]bool{}
+	for _, e := range endpoints {
+		if seen[e.String()] {
+			return option.At("address", fmt.Errorf("has %s twice; name each worker once", e))
+		}
+		seen[e.String()] = true
+	}
+	return nil
+}
+
+// Open starts the command, if there is one, and starts dialing. It does not
+// wait for a worker.
+func (f *Filter) Open() error {
+	for _, endpoint := range f.endpoints {
+		l := &link{filter: f, endpoint: endpoint}
+		if len(f.options.Command) > 0 {
+			l.command = newCommand(f.options.Command, f.dir, endpoint.Address, f.report)
+			started := make(chan error, 1)
+			f.running.Go(func() { l.command.supervise(f.life, started) })
+			if err := <-started; err != nil {
+				return errors.Join(option.At("command", err), f.Close())
+			}
+		}
+		f.running.Go(func() { l.maintain(f.life) })
+	}
+	return nil
+}
+
+// Close ends the connections, the command and every Process call.
+func (f *Filter) Close() error {
+	f.stop()
+	f.running.Wait()
+	return nil
+}
+
+// Process returns what the filter makes of b, once every event has an answer.
+// It only reads b; the caller releases out and the failures' batches. Order,
+// ids and origins are kept, and the parts of a split derive their ids from the
+// parent's. It is safe for concurrent use, and fails only when ctx ends or the
+// filter is closed.
+func (f *Filter) Process(ctx context.Context, b *event.Batch) (out *event.Batch, failed []Failure, err error) {
+	if f.life.Err() != nil {
+		return nil, nil, ErrClosed
+	}
+	c := newCall(f, b)
+	defer c.end()
+	if len(c.items) > 0 {
+		f.pool.Submit(c.firstRequests()...)
+		select {
+		case <-c.done:
+		case <-ctx.Done():
+			return nil, nil, ctx.Err()
+		case <-f.life.Done():
+			return nil, nil, ErrClosed
+		}
+	}
+	out, failed = c.assemble(b)
+	return out, failed, nil
+}

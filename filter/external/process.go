@@ -1,0 +1,68 @@
+package external
+
+import (
+	"os/exec"
+	"syscall"
+)
+
+// guardScript kills its process group when its stdin ends, as it does when
+// Skidway dies in any way. A parent-death signal would miss the children of a
+// wrapper such as `npm start`.
+const guardScript = `trap '' TERM; read _; kill -KILL 0`
+
+// A process is a program and what it has started, in a process group of their own.
+type process struct {
+	cmd    *exec.Cmd
+	guard  *exec.Cmd // nil in an image with no shell
+	group  int
+	exited chan struct{}
+}
+
+func startProcess(cmd *exec.Cmd) (*process, error) {
+	p := &process{cmd: cmd, guard: startGuard(), exited: make(chan struct{})}
+	if p.guard != nil {
+		p.group = p.guard.Process.Pid
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: p.group}
+	dieWithParent(cmd.SysProcAttr)
+	if err := cmd.Start(); err != nil {
+		p.stopGuard()
+		return nil, err
+	}
+	if p.guard == nil {
+		p.group = cmd.Process.Pid
+	}
+	go func() {
+		_ = cmd.Wait() // ProcessState tells the same
+		close(p.exited)
+	}()
+	return p, nil
+}
+
+func startGuard() *exec.Cmd {
+	guard := exec.Command("/bin/sh", "-c", guardScript)
+	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if _, err := guard.StdinPipe(); err != nil || guard.Start() != nil {
+		return nil
+	}
+	return guard
+}
+
+func (p *process) signal(s syscall.Signal) {
+	_ = syscall.Kill(-p.group, s) // fails only if they have all gone
+}
+
+// kill ends the whole group, and waits for the program.
+func (p *process) kill() {
+	p.signal(syscall.SIGKILL)
+	_ = p.cmd.Process.Kill() // it may have left the group
+	<-p.exited
+	p.stopGuard()
+}
+
+func (p *process) stopGuard() {
+	if p.guard != nil {
+		_ = p.guard.Process.Kill()
+		_ = p.guard.Wait()
+	}
+}
