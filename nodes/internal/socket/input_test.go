@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -22,6 +21,7 @@ import (
 	"github.com/skidway/skidway/internal/testkit"
 	"github.com/skidway/skidway/internal/transport"
 	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/internal/socket/sockettest"
 )
 
 // A running input, and its intake. Holding gate is pressure.
@@ -87,32 +87,12 @@ func say(t testing.TB, w io.Writer, text string) {
 	}
 }
 
-// newEndpoint returns a free address, for both dialing and listening.
-func newEndpoint(t testing.TB, scheme string) (*transport.Endpoint, *transport.TLS) {
-	text := scheme + "://" + testkit.FreeAddress(t)
-	var settings *transport.TLS
-	switch scheme {
-	case "unix":
-		dir, err := os.MkdirTemp("", "s") // a socket's path must be short
-		testkit.Must(t, err)
-		t.Cleanup(func() { os.RemoveAll(dir) })
-		text = "unix://" + filepath.Join(dir, "s")
-	case "tls":
-		certs := testkit.NewCerts(t)
-		settings = &transport.TLS{CA: option.Path(certs.CA), Cert: option.Path(certs.Cert), Key: option.Path(certs.Key)}
-	}
-	address, err := transport.ParseAddress(text)
-	testkit.Must(t, err)
-	endpoints, err := transport.Endpoints("address", []transport.Address{address}, settings, transport.Dialing, scheme)
-	testkit.Must(t, err)
-	return endpoints[0], settings
-}
-
 // open binds an input, and returns the function that runs it.
-func open(t testing.TB, scheme string, change func(*Config)) (r *running, run func()) {
+func open(t *testing.T, scheme string, change func(*Config)) (r *running, run func()) {
 	r = &running{t: t, done: make(chan struct{})}
 	c := Config{Schemes: []string{scheme}, Framing: frame.Line, SplitDatagrams: true, Stream: Text, Datagram: Text}
-	r.to, c.TLS = newEndpoint(t, scheme)
+	place := sockettest.NewPlace(t, scheme)
+	r.to, c.TLS = place.Endpoint, place.TLS
 	c.Address, c.MaxConnections, c.PartialTimeout = []transport.Address{r.to.Address}, 10000, time.Hour
 	if change != nil {
 		change(&c)
@@ -135,7 +115,7 @@ func open(t testing.TB, scheme string, change func(*Config)) (r *running, run fu
 	}
 }
 
-func start(t testing.TB, scheme string, change func(*Config)) *running {
+func start(t *testing.T, scheme string, change func(*Config)) *running {
 	r, run := open(t, scheme, change)
 	run()
 	return r
@@ -148,17 +128,8 @@ func numbered(count int) (lines []string, text string) {
 	return lines, strings.Join(lines, "\n")
 }
 
-func eachStream(t *testing.T, test func(t *testing.T, scheme string)) {
-	for _, scheme := range transport.Streams {
-		t.Run(scheme, func(t *testing.T) {
-			t.Parallel()
-			test(t, scheme)
-		})
-	}
-}
-
 func TestStreamsKeepOrderAndTheLastRecord(t *testing.T) {
-	eachStream(t, func(t *testing.T, scheme string) {
+	sockettest.Each(t, transport.Streams, func(t *testing.T, scheme string) {
 		r := start(t, scheme, nil)
 		lines, text := numbered(50000)
 		long := strings.Repeat("x", 1<<20)
@@ -168,7 +139,7 @@ func TestStreamsKeepOrderAndTheLastRecord(t *testing.T) {
 }
 
 func TestStopReadsWhatTheKernelHolds(t *testing.T) {
-	eachStream(t, func(t *testing.T, scheme string) {
+	sockettest.Each(t, transport.Streams, func(t *testing.T, scheme string) {
 		r := start(t, scheme, nil)
 		c := r.dial("first\n")
 		r.expect("first")
@@ -211,7 +182,7 @@ func TestStopEndsThoughThePeerKeepsSending(t *testing.T) {
 }
 
 func TestAHalfSentRecordIsKeptWhenItsTimeIsUp(t *testing.T) {
-	eachStream(t, func(t *testing.T, scheme string) {
+	sockettest.Each(t, transport.Streams, func(t *testing.T, scheme string) {
 		r := start(t, scheme, func(c *Config) { c.PartialTimeout = 20 * time.Millisecond })
 		c := r.dial("whole\nhalf")
 		r.expect("whole", `half["_truncated"]`)

@@ -19,6 +19,7 @@ import (
 	"github.com/skidway/skidway/internal/testkit"
 	"github.com/skidway/skidway/internal/transport"
 	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/internal/socket/sockettest"
 )
 
 type delivery struct {
@@ -66,7 +67,7 @@ func connect(t *testing.T, s *Sender, to *transport.Endpoint) *conn {
 // connectToPeer returns a connection that holds deliveries for as long as a
 // test runs, and the peer's end of it and of any that follow.
 func connectToPeer(t *testing.T, scheme string) (*conn, <-chan *transport.Conn) {
-	to, _ := newEndpoint(t, scheme)
+	to := sockettest.NewPlace(t, scheme).Endpoint
 	l, err := to.Listen()
 	testkit.Must(t, err)
 	peers := make(chan *transport.Conn, 9)
@@ -95,7 +96,7 @@ func waitForAcknowledgement(t *testing.T, l *link) {
 }
 
 func TestAnIdleCloseIsNoticedBeforeWriting_G1(t *testing.T) {
-	eachStream(t, func(t *testing.T, scheme string) {
+	sockettest.Each(t, transport.Streams, func(t *testing.T, scheme string) {
 		c, peers := connectToPeer(t, scheme)
 		first, peer := send(t.Context(), c, "first"), <-peers
 		expectLine(t, peer, "first")
@@ -108,7 +109,7 @@ func TestAnIdleCloseIsNoticedBeforeWriting_G1(t *testing.T) {
 }
 
 func TestAResetRepeatsWhatThePeerHadNotRead(t *testing.T) {
-	eachStream(t, func(t *testing.T, scheme string) {
+	sockettest.Each(t, transport.Streams, func(t *testing.T, scheme string) {
 		c, peers := connectToPeer(t, scheme)
 		peer := <-peers
 		d := send(t.Context(), c, "unread")
@@ -123,7 +124,7 @@ func TestAResetRepeatsWhatThePeerHadNotRead(t *testing.T) {
 }
 
 func TestFlushSkipsTheHoldingTime(t *testing.T) {
-	eachStream(t, func(t *testing.T, scheme string) {
+	sockettest.Each(t, transport.Streams, func(t *testing.T, scheme string) {
 		c, peers := connectToPeer(t, scheme)
 		d := send(t.Context(), c, "last")
 		expectLine(t, <-peers, "last")
@@ -146,7 +147,7 @@ func TestTheTailIsBoundedInBytesAndEvents(t *testing.T) {
 }
 
 func TestAPeerThatDoesNotReadIsPressure(t *testing.T) {
-	eachStream(t, func(t *testing.T, scheme string) {
+	sockettest.Each(t, transport.Streams, func(t *testing.T, scheme string) {
 		c, peers := connectToPeer(t, scheme)
 		sent := make(chan *delivery, 1)
 		go func() { sent <- send(t.Context(), c, strings.Repeat("x", 12<<20)) }()
@@ -162,7 +163,7 @@ func TestAPeerThatDoesNotReadIsPressure(t *testing.T) {
 }
 
 func TestABlockedSendEndsWithItsContext(t *testing.T) {
-	eachStream(t, func(t *testing.T, scheme string) {
+	sockettest.Each(t, transport.Streams, func(t *testing.T, scheme string) {
 		c, _ := connectToPeer(t, scheme)
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		defer cancel()
@@ -190,7 +191,7 @@ func expectDatagram(t *testing.T, peer net.PacketConn, want string) {
 }
 
 func TestARefusedPortIsAnOutageAndALargeEventIsRefused(t *testing.T) {
-	to, _ := newEndpoint(t, "udp")
+	to := sockettest.NewPlace(t, "udp").Endpoint
 	s := newTestSender()
 	if err := send(t.Context(), connect(t, s, to), "lost").result(t); !errors.Is(err, syscall.ECONNREFUSED) {
 		t.Fatal(err)
@@ -205,7 +206,7 @@ func TestARefusedPortIsAnOutageAndALargeEventIsRefused(t *testing.T) {
 }
 
 func TestAUDPNameIsResolvedAgain_G2(t *testing.T) {
-	to, _ := newEndpoint(t, "udp")
+	to := sockettest.NewPlace(t, "udp").Endpoint
 	moved, err := net.ListenPacket("udp", "127.0.0.2:"+to.Port)
 	if errors.Is(err, syscall.EADDRNOTAVAIL) {
 		t.Skip("loopback has only one address")
