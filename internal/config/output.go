@@ -119,7 +119,7 @@ func (p *planner) output(name string) {
 		}
 		err = errors.Join(err, out.settleDestinations(addresses, role, kind.Schemes))
 	}
-	env := component.OutputEnv{Name: name, Report: out.Report, Format: out.Format, Destinations: out.Destinations, Timeouts: out.Timeouts, Stdout: p.env.Stdout}
+	env := component.OutputEnv{Name: name, Report: out.Report, Format: out.Format, Destinations: out.Destinations, Timeouts: out.Timeouts, SendBuffer: out.SendBuffer, Stdout: p.env.Stdout}
 	out.NewSender = func() (component.Sender, error) { return kind.New(own, env) }
 	if err == nil {
 		var sender component.Sender
