@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/zlib"
@@ -219,7 +220,7 @@ func (d *decoder) readPairs(r *bufio.Reader, count int) (cut bool, err error) {
 			d.kept, cut = d.kept[:from+len(component.Cut(d.kept[from:], most))], cut || size > most
 			fillSize(d.kept, from)
 		}
-		if start >= limit+pairsAllowance {
+		if len(d.kept) > limit+pairsAllowance-utf8.UTFMax { // no room for this pair
 			d.kept, cut = d.kept[:start], true
 		}
 	}
