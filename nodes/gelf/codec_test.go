@@ -26,7 +26,9 @@ func newTestInput(t testing.TB) (*input, *component.Builder) {
 	return in, records.NewBuilder("udp://peer")
 }
 
-func datagram(data []byte) socket.Record { return socket.Record{Data: data, Peer: &socket.Peer{Host: "peer"}} }
+func datagram(data []byte) socket.Record {
+	return socket.Record{Data: data, Peer: &socket.Peer{Host: "peer"}}
+}
 
 func compressed(how, text string) []byte {
 	return (&packer{outputOptions: &outputOptions{Compression: how}}).compress([]byte(text))
