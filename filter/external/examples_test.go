@@ -104,7 +104,8 @@ func BenchmarkPythonExample(b *testing.B) {
 	for _, path := range []string{"direct", "broker"} {
 		for _, batch := range []int{1, 100} {
 			b.Run(fmt.Sprintf("%s/batch=%d", path, batch), func(b *testing.B) {
-				argv, address := examples["python"](b), ""
+				var address string
+				argv := examples["python"](b)
 				if path == "direct" {
 					address = startBound(b, argv)
 				} else {
