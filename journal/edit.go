@@ -128,8 +128,8 @@ func (j *Journal) saveEdits(frames []byte) error {
 func (j *Journal) applyEdit(old, edited Record) (waiting int64) {
 	l := j.lane(old.Priority)
 	s := l.covering(old.Seq)
-	if s == nil {
-		return 0
+	if s == nil || !s.sealed && s.heldFrom(old.Seq)[0].Count == 0 {
+		return 0 // delivered and forgotten since it was read
 	}
 	j.edits.bySeq[old.Seq], j.edits.segments[s] = edited, struct{}{}
 	var change tally

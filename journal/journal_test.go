@@ -149,6 +149,21 @@ func TestReaderThatKeepsUpCausesNoTables(t *testing.T) {
 	equal(t, "tables written", disk.tables.Load()-tables, 0)
 }
 
+func TestAllocationsPerRecord(t *testing.T) {
+	j := open(t, Options{Dir: t.TempDir()})
+	synced := make(chan error, 1)
+	entries, done := []Entry{{j, record(0, 100)}}, func(err error) { synced <- err }
+	allocs := testing.AllocsPerRun(200, func() {
+		must(t, Write(t.Context(), entries, done))
+		must(t, <-synced)
+		r, _ := j.TryNext()
+		j.Ack(r.Seq)
+	})
+	if allocs > 8 {
+		t.Fatalf("%v allocations to pass a record through", allocs)
+	}
+}
+
 func TestIdleJournalGivesBackItsHeadAndSleeps(t *testing.T) {
 	onFakeClock(t, func(t *testing.T) {
 		o := small()
@@ -223,6 +238,18 @@ func TestOpenRefusals(t *testing.T) {
 			t.Fatalf("a bad %s: %v", key, err)
 		}
 	}
+}
+
+func TestDirectoryOfOtherFilesIsLeftAlone(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.Chmod(dir, 0o755))
+	must(t, os.Mkdir(filepath.Join(dir, headDir), 0o755))
+	if _, err := Open(Options{Dir: dir}); err == nil || !strings.Contains(err.Error(), "other files") {
+		t.Fatalf("got %v", err)
+	}
+	info, err := os.Stat(dir)
+	must(t, err)
+	equal(t, "mode", info.Mode().Perm(), 0o755)
 }
 
 func TestWriteRefusals(t *testing.T) {

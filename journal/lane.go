@@ -133,7 +133,15 @@ func (j *Journal) finish(l *lane, i int) int64 {
 	st := l.unacked[i]
 	l.removeUnacked(i)
 	s := l.covering(st.seq)
-	j.update(s, func() { s.waiting.add(-1, st.tally()) })
+	j.update(s, func() {
+		s.waiting.add(-1, st.tally())
+		if !s.sealed && j.limits.Retain <= 0 {
+			// Its data can be collected now; seal needs only its key.
+			r := &s.heldFrom(st.seq)[0]
+			*r = removal(*r)
+			s.stored.add(-1, st.tally())
+		}
+	})
 	j.memos.release(st.seq)
 	j.unsaved = true
 	return int64(st.count)

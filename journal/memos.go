@@ -1,6 +1,9 @@
 package journal
 
-const maxMemoBytes = 4 << 20
+const (
+	maxMemoBytes = 4 << 20
+	minMemoBytes = 256 // what keeping one costs
+)
 
 // memos are those of records that have not been handed out.
 type memos struct {
@@ -21,7 +24,7 @@ func (m *memos) keep(r *Record) {
 		return
 	}
 	r.Memo = nil
-	size := memo.Size()
+	size := max(memo.Size(), minMemoBytes)
 	if m.bytes+size > maxMemoBytes {
 		memo.Release()
 		return

@@ -65,6 +65,9 @@ func (j *Journal) open(onDisk bool) (err error) {
 	if err := makeDir(j.fs, j.dir); err != nil {
 		return err
 	}
+	if err := j.refuseForeign(); err != nil {
+		return err
+	}
 	lockPath := j.path(lockName)
 	if onDisk {
 		// A volume's root may belong to someone else, and is then left as it is.
@@ -93,6 +96,25 @@ func (j *Journal) open(onDisk bool) (err error) {
 	j.lockDisk()
 	defer j.disk.Unlock()
 	return j.recover(names)
+}
+
+// refuseForeign keeps a journal out of a directory that is used for something
+// else, such as /var/log, which it would make private and remove files from.
+func (j *Journal) refuseForeign() error {
+	names, err := j.fs.List(j.dir)
+	foreign := ""
+	for _, name := range names {
+		if _, isSegment := parseName(name); isSegment || name == ledgerName || strings.HasPrefix(name, formatPrefix) {
+			return nil
+		}
+		if name != lockName && name != "lost+found" && !strings.HasPrefix(name, ".") {
+			foreign = name
+		}
+	}
+	if foreign != "" {
+		return fmt.Errorf("the directory holds other files, such as %q; give the journal one of its own", foreign)
+	}
+	return err
 }
 
 func canonical(dir, name string) (string, error) {

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -30,7 +31,7 @@ const (
 	minSegmentSize     = 64 << 10
 	maxSegmentSize     = 16 << 20 // the head is in memory
 	defaultBufferSize  = 64 << 10
-	maxQueuedBytes     = 2 << 20
+	maxQueuedBytes     = 1 << 20
 	largestRecord      = 64 << 20
 
 	// bookkeeping covers the ledger, directories and Pebble's own small files.
@@ -59,7 +60,7 @@ type Options struct {
 func (o Options) validate() error {
 	switch {
 	case o.Dir == "":
-		return fmt.Errorf("a journal needs a directory")
+		return errors.New("a journal needs a directory")
 	case o.MaxSize != 0 && o.MaxSize < MinSize:
 		return fmt.Errorf("max_size is %d bytes; the least is %d MiB", o.MaxSize, MinSize>>20)
 	case o.WhenFull != "" && o.WhenFull != Block && o.WhenFull != DropOldest && o.WhenFull != DropNewest:

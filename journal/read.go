@@ -137,6 +137,8 @@ func (j *Journal) load(s *segment, from uint64, budget int) ([]Record, error) {
 		return nil, nil
 	}
 	if !s.sealed {
+		j.mu.Lock()
+		defer j.mu.Unlock()
 		return s.copyHeld(from, budget), nil
 	}
 	if !s.damaged {
@@ -158,8 +160,13 @@ func (j *Journal) expects(s *segment, from uint64) bool {
 	return s.lane.hasNext() && s.lane.cursor() == from && s.lane.waitingFrom(from) == s
 }
 
+// copyHeld needs mu.
 func (s *segment) copyHeld(from uint64, budget int) []Record {
-	return slices.Clone(within(s.heldFrom(from), budget))
+	held := s.heldFrom(from)
+	for len(held) > 0 && held[0].Count == 0 {
+		held = held[1:]
+	}
+	return slices.DeleteFunc(slices.Clone(within(held, budget)), func(r Record) bool { return r.Count == 0 })
 }
 
 func within(records []Record, budget int) []Record {

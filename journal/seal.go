@@ -57,7 +57,10 @@ func (j *Journal) unsealed() []*segment {
 
 // worthKeeping needs mu. A disk that takes no writes has no space to retain.
 func (j *Journal) worthKeeping(s *segment, r *Record) bool {
-	return !s.delivered(r.Seq) || j.limits.Retain > 0 && !j.failing && !j.limits.expired(r.Time.UnixNano())
+	if !s.delivered(r.Seq) {
+		return true
+	}
+	return r.Count > 0 && j.limits.Retain > 0 && !j.failing && !j.limits.expired(r.Time.UnixNano())
 }
 
 func (j *Journal) flushHead() error {

@@ -68,13 +68,13 @@ func (s *summary) include(r stub) {
 }
 
 // A segment is a table on disk or, until it is sealed, its records in the head.
-// Everything but the tallies changes only under both of the journal's locks.
+// Its tallies and held records need mu; the rest changes under both locks.
 type segment struct {
 	summary
 	lane    *lane
 	size    int64 // on disk
 	sealed  bool
-	held    []Record     // unless sealed
+	held    []Record     // unless sealed; a Count of 0 stands for one that was delivered
 	damaged bool         // read by salvage
 	strikes atomic.Int32 // reads that the disk has failed in a row
 	gone    bool         // no longer in its lane
@@ -159,6 +159,9 @@ func (j *Journal) recount(s *segment, stubs []stub) {
 	j.update(s, func() {
 		s.stored, s.waiting = tally{}, tally{}
 		for _, st := range stubs {
+			if st.count == 0 {
+				continue
+			}
 			s.stored.add(1, st.tally())
 			if i, found := searchStubs(l.unacked, st.seq); found {
 				l.unacked[i] = st
