@@ -1,0 +1,60 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/skidway/skidway/nodes/component"
+)
+
+// A Request sends some of a delivery's events, as a Splitter's try does.
+type Request func(ctx context.Context, d component.Delivery, from, to int) error
+
+// A Protocol is an output that sends a request and waits for its reply.
+type Protocol struct {
+	component.Traits
+	Headers
+	ContentType string
+	// Compression is "gzip" or "none". A destination may override it.
+	Compression string
+	// Start returns the Request of a new connection.
+	Start func(*Client) Request
+}
+
+type sender struct {
+	protocol Protocol
+	header   http.Header
+	evidence Evidence
+}
+
+// NewSender returns a sender with a Client and a Splitter for each connection.
+func NewSender(p Protocol, env component.OutputEnv) (component.Sender, error) {
+	header, err := p.Header(p.ContentType)
+	if err = errors.Join(err, CheckCompression(env.Destinations)); err != nil {
+		return nil, err
+	}
+	return &sender{protocol: p, header: header}, nil
+}
+
+func (s *sender) Traits() component.Traits { return s.protocol.Traits }
+
+func (s *sender) Connect(ctx context.Context, to *component.Destination) (component.Conn, error) {
+	client := NewClient(to, s.header)
+	client.Gzip = cmp.Or(to.Compression, s.protocol.Compression) == "gzip"
+	if err := client.Reach(ctx); err != nil {
+		return nil, err
+	}
+	return &conn{client, s.evidence.Splitter(to), s.protocol.Start(client)}, nil
+}
+
+type conn struct {
+	*Client
+	splitter *Splitter
+	request  Request
+}
+
+func (c *conn) Send(ctx context.Context, d component.Delivery) error {
+	return c.splitter.Send(d, func(from, to int) error { return c.request(ctx, d, from, to) })
+}
