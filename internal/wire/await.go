@@ -69,4 +69,3 @@ func (h *Hub) await(ctx context.Context, done func() bool) error {
 		}
 	}
 }
-

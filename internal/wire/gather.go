@@ -32,7 +32,9 @@ func (r *Receiver) serveStock(c *Conn) error {
 		if _, err := c.in.Peek(1); err != nil {
 			return err
 		}
-		g := gathering{conn: c, claim: r.budget.reserve(gatherSize + recordOverhead), buffer: newBuffer(gatherSize)}
+		g := gathering{conn: c}
+		c.excuse(func() { g.claim = r.budget.reserve(gatherSize + recordOverhead) })
+		g.buffer = newBuffer(gatherSize)
 		c.limitSilence(stallTimeout)
 		err := g.read()
 		claim := g.claim
@@ -139,7 +141,7 @@ func (g *gathering) fill(size int) error {
 // move puts data in a buffer of another size.
 func (g *gathering) move(size int) {
 	old := g.buffer
-	g.claim.resize(size + recordOverhead)
+	g.conn.excuse(func() { g.claim.resize(size + recordOverhead) })
 	if size <= maxBufferSize {
 		g.buffer = newBuffer(size)
 		g.data = append(*g.buffer, g.data...)
@@ -147,4 +149,15 @@ func (g *gathering) move(size int) {
 		g.buffer, g.data = nil, append(make([]byte, 0, size), g.data...)
 	}
 	freeBuffer(old)
+}
+
+// excuse keeps a wait for memory from using up a peer's time to finish.
+func (c *Conn) excuse(wait func()) {
+	began := time.Now()
+	wait()
+	c.timing.Lock()
+	defer c.timing.Unlock()
+	if !c.cutoff.IsZero() {
+		c.cutoff = time.Now().Add(min(c.cutoff.Sub(began), linger))
+	}
 }

@@ -130,11 +130,11 @@ func (h *Hub) dispatch() {
 }
 
 // choose returns the peer with room that holds least, and among equals the one
-// that has gone longest without. So a slow peer gets little, and a new one its
-// turn at any volume.
+// that has gone longest without. So a peer that is slow or gives no credit gets
+// little, and a new one its turn at any volume.
 func (h *Hub) choose() (best *peer) {
 	for _, p := range h.peers {
-		if p.late || p.wanting || p.held >= p.share {
+		if p.late || p.held >= p.share {
 			continue
 		}
 		if best == nil || cmp.Or(cmp.Compare(p.held, best.held), cmp.Compare(p.turn, best.turn)) < 0 {

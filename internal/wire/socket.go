@@ -79,6 +79,7 @@ func (s *Socket) serve(c *Conn, handle func(*Conn) error) error {
 }
 
 func (s *Socket) keepDialing(ctx context.Context, e *transport.Endpoint, handle func(*Conn) error) {
+	defer s.Report.Forget(e.String())
 	backoff := transport.Backoff{Max: s.RetryInterval}
 	for {
 		c, err := Dial(ctx, e, s.Config)
