@@ -75,10 +75,7 @@ func newFollower(options *Options, env component.InputEnv) *follower {
 	f.state, ranBefore = loadState(env.StateDir, env.Report)
 	f.skipExisting = options.Start == "end" && !ranBefore
 	for _, rank := range slices.Sorted(maps.Keys(f.state.records)) {
-		t := &tail{record: f.state.records[rank]}
-		if t.blank() { // it may have been filled, copied and emptied again
-			t.searchUntil = time.Now().Add(searchTime)
-		}
+		t := &tail{record: f.state.records[rank], searchUntil: time.Now().Add(searchTime)}
 		f.index(t)
 		f.nextRank = rank + 1
 	}

@@ -2,6 +2,7 @@ package tail
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -38,7 +39,6 @@ type candidate struct {
 	*content
 	home string
 	head []byte
-	rank uint64
 }
 
 func (f *follower) mayGrow(modified int64) bool {
@@ -54,10 +54,17 @@ func (f *follower) identifyAll(s *survey) {
 		}
 	}
 	slices.SortFunc(files, byAge)
+	for _, file := range files {
+		file.rank = f.nextRank
+		f.nextRank++
+	}
+	// An original is opened before its copies, whose names are longer, and
+	// before archives.
+	slices.SortStableFunc(files, func(a, b *sighting) int { return len(a.path) - len(b.path) })
 	waited := f.waiting
 	f.waiting = map[inode]wait{}
-	for _, archives := range []bool{false, true} { // an archive may be of one of the others
-		for i, file := range files {
+	for _, archives := range []bool{false, true} {
+		for _, file := range files {
 			if strings.HasSuffix(file.path, ".gz") != archives {
 				continue
 			}
@@ -66,11 +73,10 @@ func (f *follower) identifyAll(s *survey) {
 				w.path = file.path
 				f.waiting[id] = w
 			} else if file.wanted || f.mayMatter(file) {
-				f.open(file, f.nextRank+uint64(i), w)
+				f.open(file, w)
 			}
 		}
 	}
-	f.nextRank += uint64(len(files))
 }
 
 func (f *follower) stillWaits(w wait, file *sighting) bool {
@@ -87,16 +93,17 @@ func (f *follower) stillWaits(w wait, file *sighting) bool {
 // mayMatter reports whether a file that the patterns do not match could hold
 // lines of a file that they did.
 func (f *follower) mayMatter(file *sighting) bool {
-	modified := file.info.ModTime().UnixNano()
+	modified, archive := file.info.ModTime().UnixNano(), strings.HasSuffix(file.path, ".gz")
 	return slices.ContainsFunc(f.namesakes(file.path, true), func(t *tail) bool {
-		return modified > t.Modified || t.gone() && (t.Size > t.position() || modified == t.Modified && f.now.Before(t.searchUntil))
+		// Archives cost much to look into, so those from before are passed over.
+		return t.Sought && (modified >= t.Modified || !archive) || t.gone() && t.unreadBytes() > 0
 	})
 }
 
 // missedRotation returns the tail whose path a file had, unseen, after it.
 func (f *follower) missedRotation(c *candidate) *tail {
 	for _, t := range slices.Backward(f.byStem[stem(c.home)]) {
-		if f.now.Before(t.searchUntil) && c.info.ModTime().UnixNano() > t.Modified && c.home != t.Home && stem(c.home) == t.Home && !f.excluded(c.path) {
+		if t.Sought && c.info.ModTime().UnixNano() > t.Modified && c.home != t.Home && stem(c.home) == t.Home && !f.excluded(c.path) {
 			return t
 		}
 	}
@@ -128,12 +135,12 @@ func (f *follower) kin(c *candidate) []*tail {
 			}
 		}
 	}
-	return slices.DeleteFunc(kin, (*tail).blank)
+	return slices.DeleteFunc(kin, func(t *tail) bool { return t.Head.End == 0 })
 }
 
 // open examines a file, which waited before if w is set.
-func (f *follower) open(file *sighting, rank uint64, w wait) {
-	c := &candidate{sighting: file, rank: rank}
+func (f *follower) open(file *sighting, w wait) {
+	c := &candidate{sighting: file}
 	err := f.openCandidate(c)
 	if err == nil {
 		err = f.identify(c, w)
@@ -160,7 +167,7 @@ func (f *follower) openCandidate(c *candidate) (err error) {
 			return err
 		}
 		c.content, c.home = f.detach(t), t.Path
-		defer f.forget(t)
+		f.lose(t, errReplaced)
 	}
 	if c.content == nil {
 		if c.home, err = filepath.EvalSymlinks(c.path); err != nil {
@@ -187,7 +194,8 @@ func (f *follower) openCandidate(c *candidate) (err error) {
 func (f *follower) identify(c *candidate, w wait) error {
 	kin := f.kin(c)
 	for _, t := range kin {
-		if t.gone() || len(c.head) == 0 || !c.packed && (!f.Follow || w.original == t && w.info.Size() == c.info.Size()) {
+		waitedEnough := !f.Follow || w.original == t && f.now.Sub(w.since) >= copyTime
+		if t.gone() || len(c.head) == 0 || !c.packed && waitedEnough {
 			continue
 		}
 		if repeats, err := f.repeats(c, t); err != nil {
@@ -198,8 +206,9 @@ func (f *follower) identify(c *candidate, w wait) error {
 		}
 	}
 	// The tail that knows most of the text has the best claim.
-	slices.SortFunc(kin, func(a, b *tail) int { return int(max(b.Last.End, b.Head.End) - max(a.Last.End, a.Head.End)) })
+	slices.SortFunc(kin, func(a, b *tail) int { return cmp.Compare(max(b.Last.End, b.Head.End), max(a.Last.End, a.Head.End)) })
 	var longer *tail
+	modified, undated := c.info.ModTime().UnixNano(), false
 	for _, t := range kin {
 		if !t.gone() || !t.First.heads(c.head) {
 			continue
@@ -210,9 +219,14 @@ func (f *follower) identify(c *candidate, w wait) error {
 		case match == hasAll:
 			f.adopt(t, c)
 			return nil
-		case match == hasPart && longer == nil && c.info.ModTime().UnixNano() <= t.Modified:
-			longer = t
+		case match == hasPart && longer == nil && modified <= t.Modified:
+			longer = t // it was copied before the last lines read were written
+		case match == hasPart && c.packed:
+			undated = true
 		}
+	}
+	if longer == nil && undated && f.mayGrow(modified) {
+		return io.ErrUnexpectedEOF // it may yet be given its original's time
 	}
 	return f.create(c, longer)
 }
@@ -279,11 +293,11 @@ func (f *follower) create(c *candidate, longer *tail) error {
 		Inode: inodeOf(c.info), Born: c.born, Packed: c.packed,
 	}}}
 	if c.blank != nil {
-		t.Source, t.Home, t.searchUntil = c.blank.Source, c.blank.Home, c.blank.searchUntil
+		t.Source, t.Home = c.blank.Source, c.blank.Home
 	}
 	if !c.wanted {
-		before := f.missedRotation(c)
-		if before == nil || longer != nil {
+		before := cmp.Or(longer, f.missedRotation(c))
+		if before == nil || len(c.head) == 0 {
 			return nil
 		}
 		t.Source, t.Home = before.Source, before.Home
@@ -343,8 +357,8 @@ func (f *follower) take(t *tail, c *candidate) {
 	if t.Path != "" {
 		f.watcher.watch(filepath.Dir(t.Path))
 	}
-	if t.Packed { // an open archive takes much memory, so only one is read at a time
-		f.release(t)
+	if t.Packed && t.position() == 0 {
+		t.content.unpack() // frees the decompressor until its turn
 	}
 	if !t.blank() && !t.Finished {
 		f.wake(t)

@@ -33,6 +33,8 @@ type sighting struct {
 	wanted bool
 	// blank is the tail that it had while it was empty.
 	blank *tail
+	// rank is for its tail, if it needs a new one.
+	rank uint64
 }
 
 // A survey is one scan's view of the disk.
@@ -42,6 +44,8 @@ type survey struct {
 	claimed map[inode]bool
 	// listings has the directories searched for rotated files.
 	listings map[string]*listing
+	// emptied keep their old times until their copies have been looked for.
+	emptied map[*tail]os.FileInfo
 }
 
 type listing struct {
@@ -95,16 +99,17 @@ func (f *follower) scan() {
 		}
 	}
 	for _, t := range f.tails {
-		if f.now.Before(t.searchUntil) {
-			for _, file := range s.beside(t.Home).byOriginal[stem(t.Home)] {
-				s.add(file)
-			}
-			for _, file := range s.beside(t.Home).byOriginal[t.Home] {
+		if t.Sought {
+			rotations := s.beside(t.Home).byOriginal
+			for _, file := range slices.Concat(rotations[t.Home], rotations[stem(t.Home)]) {
 				s.add(file)
 			}
 		}
 	}
 	f.identifyAll(s)
+	for t, info := range s.emptied {
+		t.note(info)
+	}
 	f.settle()
 	f.skipExisting = false
 
@@ -118,7 +123,10 @@ func (f *follower) scan() {
 
 // list finds the files that the patterns match.
 func (f *follower) list() *survey {
-	s := &survey{make(map[inode]*sighting, len(f.tails)), make(map[inode]bool, len(f.tails)), map[string]*listing{}}
+	s := &survey{
+		files: make(map[inode]*sighting, len(f.tails)), claimed: make(map[inode]bool, len(f.tails)),
+		listings: map[string]*listing{}, emptied: map[*tail]os.FileInfo{},
+	}
 	for _, p := range f.Paths {
 		matched := false
 		f.watcher.watch(p.dir)
@@ -132,8 +140,11 @@ func (f *follower) list() *survey {
 			}
 		}, f.unreadable)
 		if !matched && f.scanDue.IsZero() {
-			cause := cmp.Or(p.checkLiteral(), fs.ErrNotExist)
-			f.report.Log.Warn("no file matches yet", "path", filepath.Join(p.dir, p.rest), "cause", cause.Error())
+			if err := p.checkLiteral(); err != nil && !absent(err) {
+				f.report.Log.Warn("a path cannot be read", "cause", err.Error())
+			} else {
+				f.report.Log.Warn("no file matches", "path", filepath.Join(p.dir, p.rest))
+			}
 		}
 	}
 	for _, w := range f.waiting {
@@ -151,7 +162,7 @@ func (f *follower) locate(t *tail, s *survey) *sighting {
 	if file := s.files[t.Inode]; file != nil {
 		return file
 	}
-	if t.gone() && !f.now.Before(t.searchUntil) {
+	if t.gone() && !t.Sought {
 		return nil
 	}
 	// In one directory the number is enough: devices are renumbered at boot.
@@ -196,11 +207,16 @@ func (f *follower) reconcile(t *tail, s *survey) {
 		}
 		return
 	}
+	if t.blank() && t.changed(file.info) { // it may have been filled, copied and emptied since
+		t.Sought, t.searchUntil = true, f.now.Add(searchTime)
+	}
 	switch {
 	case t.blank() && file.info.Size() > 0:
 		// It may turn out to be a copy or an archive, so it is identified afresh.
 		s.files[t.Inode] = &sighting{path: cmp.Or(t.Path, t.Source), info: file.info, wanted: true, blank: t}
 		return
+	case t.blank() && t.changed(file.info):
+		s.emptied[t] = file.info
 	case t.Packed && !t.changed(file.info):
 		if !t.Finished && !t.checked {
 			t.checked = true
@@ -211,8 +227,6 @@ func (f *follower) reconcile(t *tail, s *survey) {
 	}
 	if !t.gone() {
 		s.claimed[t.Inode] = true
-	} else {
-		file.wanted = file.wanted || t.Path == t.Home
 	}
 }
 
@@ -237,7 +251,7 @@ func (f *follower) refresh(t *tail) {
 	if err == nil {
 		info, err = t.content.file.Stat()
 	}
-	if err == nil && wasOpen || err == nil && !t.Packed {
+	if err == nil && (wasOpen || !t.Packed) { // after Stat, so that its times are this text's
 		err = t.verify()
 	}
 	switch {
@@ -258,7 +272,7 @@ func (f *follower) move(t *tail, path string) {
 	if f.byPath[t.Path] == t {
 		delete(f.byPath, t.Path)
 	}
-	t.Path, t.searchUntil = path, f.now.Add(searchTime)
+	t.Path, t.Sought, t.searchUntil = path, true, f.now.Add(searchTime)
 	if path != "" {
 		f.byPath[path] = t
 	} else if !t.gone() {
@@ -288,7 +302,7 @@ func (f *follower) settle() {
 			continue
 		}
 		f.flush(t)
-		if missed := t.Size - t.position(); missed > 0 && !t.Packed {
+		if missed := t.unreadBytes(); missed > 0 {
 			f.report.Counter("abandoned_bytes").Add(missed)
 			f.report.Warn("a file vanished or was truncated before it was read to its end", "file", t.Source, "bytes", missed,
 				"remedy", "keep rotated files longer, beside the original")
@@ -298,9 +312,13 @@ func (f *follower) settle() {
 	f.lost = nil
 	remembered := 0
 	for _, t := range slices.Backward(f.tails) {
-		if t.gone() && !t.Forgotten {
+		if t.Sought && f.now.After(t.searchUntil) {
+			t.Sought = false
+			f.state.update(t.Rank, func(r *record) { r.Sought = false })
+		}
+		if t.gone() {
 			remembered++
-			if remembered > mostRemembered || f.now.Sub(time.Unix(t.Gone, 0)) > rememberFor || t.blank() && f.now.After(t.searchUntil) {
+			if remembered > mostRemembered || f.now.Sub(time.Unix(t.Gone, 0)) > rememberFor || t.blank() && !t.Sought {
 				f.forget(t)
 			}
 		}

@@ -42,6 +42,8 @@ type identity struct {
 	Inode  inode  `json:"inode,omitzero"`
 	Born   int64  `json:"born,omitzero"`
 	Packed bool   `json:"packed,omitzero"`
+	// Sought says that scans still look beside it, as they must after a restart.
+	Sought bool `json:"sought,omitzero"`
 	// Gone is when it vanished, in Unix seconds.
 	Gone int64 `json:"gone,omitzero"`
 }

@@ -26,7 +26,7 @@ type tail struct {
 	content *content // nil while closed
 	// seenAs is the path that the last scan found it by.
 	seenAs string
-	// searchUntil is how long scans look beside it for its copy or new name.
+	// searchUntil is how long it stays Sought.
 	searchUntil time.Time
 
 	*reader // nil until the first turn that needs it
@@ -51,7 +51,7 @@ type reader struct {
 }
 
 // blank reports whether the file has been empty so far, and so could be anything.
-func (t *tail) blank() bool { return t.Head.End == 0 }
+func (t *tail) blank() bool { return t.Head.End == 0 && !t.Packed }
 
 func (t *tail) gone() bool { return t.Gone != 0 }
 
@@ -61,6 +61,17 @@ func (t *tail) position() int64 {
 		return t.Offset
 	}
 	return t.lines.Offset() + t.lines.Pending()
+}
+
+// unreadBytes is an estimate for an archive, whose text has no known size.
+func (t *tail) unreadBytes() int64 {
+	switch {
+	case t.Finished:
+		return 0
+	case t.Packed:
+		return t.Size
+	}
+	return t.Size - t.position()
 }
 
 // checkpoint returns what may be saved once the events so far are journaled.

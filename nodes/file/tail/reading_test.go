@@ -1,0 +1,225 @@
+package tail
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/skidway/skidway/internal/testkit"
+)
+
+const trace = "ERROR failed\njava.io.IOException: full\n\tat a.B.c(B.java:1)\n\tat a.B.d(B.java:2)\nCaused by: x.Y\n\t... 6 more"
+
+func TestPatternsExclusionsAndLateFiles(t *testing.T) {
+	// With so long a poll, only notices can find the files.
+	r := newRig(t, "paths", "logs/**/*.log", "exclude", "debug*", "poll_interval", "1h")
+	r.start()
+	r.write("logs/a/b/debug.log", "excluded\n")
+	r.write("logs/a/b/other.txt", "not matched\n")
+	r.write("logs/a/b/app.log", "deep\n")
+	r.want(texts("deep"))
+	testkit.Must(t, os.Symlink(r.path("logs"), r.path("logs/a/loop")))
+	r.write("logs/a/b/app.log", "more\n")
+	r.want(texts("deep", "more"))
+	testkit.Must(t, os.RemoveAll(r.path("logs")))
+	r.write("logs/a/b/app.log", "again\n")
+	r.wantInAll(texts("deep", "more", "again"))
+}
+
+func TestStartAtTheEndAppliesToTheFirstRunOnly(t *testing.T) {
+	r := newRig(t, "paths", "*", "start", "end")
+	r.write("a.log", "old\nhalf")
+	r.write("b.gz", gzipped("old\n"))
+	r.start()
+	r.write("a.log", " a line\n")
+	r.want(texts("half a line"))
+	r.stop()
+	r.write("c.log", "new file\n")
+	r.start()
+	r.wantInAll(texts("half a line", "new file"))
+}
+
+func TestAMissingFileIsAnErrorUnlessFollowed(t *testing.T) {
+	r := newRig(t, "paths", "absent.log", "follow", "false")
+	in, _ := New(&r.options, r.env)
+	if err := in.Open(); err == nil || !strings.Contains(err.Error(), "absent.log: no such file") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestALastLineWaitsForItsNewline_C5(t *testing.T) {
+	r := newRig(t, "paths", "*.log", "idle_timeout", "1h")
+	r.write("app.log", "a\nha")
+	r.start()
+	r.want(texts("a"))
+	r.stop()
+	r.start()
+	r.write("app.log", "lf\ndone")
+	r.want(texts("a", "half"))
+	r.stop()
+	r.options.IdleTimeout = 20 * time.Millisecond
+	r.start()
+	r.want(texts("a", "half", "done"))
+	r.write("app.log", "\nlast")
+	r.remove("app.log")
+	r.wantInAll(texts("a", "half", "done", "last"))
+}
+
+func TestALongLineIsCutAndItsNeighboursKept_C6(t *testing.T) {
+	r, long := newRig(t, "paths", "app.log"), strings.Repeat("x", 5<<20)
+	r.writeLines("app.log", texts("before", long, "after"))
+	r.start()
+	if r.wantInAll(texts("before", long[:1<<20], "after")); r.count("truncated") != 1 {
+		t.Errorf("%d lines were counted as cut", r.count("truncated"))
+	}
+}
+
+func TestUTF16AcrossARestart_C8(t *testing.T) {
+	for _, encoding := range []Encoding{utf16LE, utf16BE} {
+		r := newRig(t, "paths", "app.log")
+		encode := func(text string) string {
+			encoded, err := encoding.charset.NewEncoder().String(text)
+			testkit.Must(t, err)
+			return encoded
+		}
+		// These characters hold the bytes of a newline.
+		const tricky = "\u0a41\u4100\u0a41\u010a"
+		second := encode("two 😀\r\n")
+		r.write("app.log", encode("\ufeff"+tricky+"\r\n")+second[:5])
+		r.start()
+		r.want(texts(tricky))
+		r.stop()
+		r.write("app.log", second[5:])
+		r.start()
+		r.wantInAll(texts(tricky, "two 😀"))
+	}
+}
+
+func TestATraceIsSentAfterItsTimeoutOrAtAStop_C10(t *testing.T) {
+	for _, timeout := range []time.Duration{20 * time.Millisecond, time.Hour} {
+		r := newRig(t, "paths", "app.log").withRule("java", timeout)
+		r.write("app.log", "INFO up\n"+trace+"\n")
+		if r.start(); timeout == time.Hour {
+			r.want(texts("INFO up"))
+			r.stop()
+		}
+		r.wantInAll(texts("INFO up", trace))
+	}
+}
+
+func TestTheSavedOffsetStopsAtHeldLines_C10(t *testing.T) {
+	const piece = "2026-03-04T09:10:11Z stdout P held\n"
+	for text, r := range map[string]*rig{
+		"first\n" + trace + "\n":                                 newRig(t, "paths", "app.log").withRule("java", time.Hour),
+		"first\n" + piece + "2026-03-04T09:10:11Z stderr F hi\n": newRig(t, "paths", "app.log", "idle_timeout", "1h").withContainers(),
+	} {
+		r.write("app.log", text)
+		r.start()
+		var offset int64
+		testkit.Eventually(t, "a save", func() bool {
+			s, _ := loadState(r.env.StateDir, r.env.Report)
+			offset = s.records[0].Offset
+			return offset > 0
+		})
+		if offset != int64(len("first\n")) {
+			t.Errorf("the offset of %q was saved as %d", text, offset)
+		}
+	}
+}
+
+func TestAStopInsideARecordLeavesItWhole(t *testing.T) {
+	r := newRig(t, "paths", "app.log", "idle_timeout", "1h").withRule("java", time.Hour)
+	r.write("app.log", "INFO up\n"+trace[:50])
+	r.start()
+	r.want(texts("INFO up"))
+	r.stop()
+	r.write("app.log", trace[50:])
+	r.once()
+	r.want(texts("INFO up", trace))
+}
+
+func TestPartialLinesAreJoinedByStream(t *testing.T) {
+	r := newRig(t, "paths", "0.log").withContainers().withRule("java", time.Hour)
+	for _, line := range texts("stdout P o", "stderr F ERROR", "stdout P u", "stderr P \tat ", "stdout F t", "stderr F a.b()", "stdout F next") {
+		r.write("0.log", "2026-03-04T09:10:11Z "+line+"\n")
+	}
+	r.once()
+	r.wantInAll(texts("out", "next", "ERROR\n\tat a.b()"))
+}
+
+func TestRepeatsKeepTheirIDsAndLongerEventsDoNot(t *testing.T) {
+	for _, c := range []struct{ first, more, again string }{
+		{"two\n", "next\n", "two"},
+		{"two\n\tat a\n", "next\n", "two\n\tat a"},
+		{"tw", "o\n", "two"},
+		{"two\n", "\tat a\n", "two\n\tat a"},
+		{"two\n\tat a\n", "\tat b\n", "two\n\tat a\n\tat b"},
+	} {
+		r := newRig(t, "paths", "app.log", "idle_timeout", "10ms").withRule("java", 10*time.Millisecond)
+		r.write("app.log", "one\n"+c.first)
+		r.withholdReceipts()
+		r.start()
+		r.want(texts("one", strings.TrimSpace(c.first)))
+		r.stop()
+		r.write("app.log", c.more)
+		r.once()
+		if got := r.got(); got[2] != "one" || r.ids[2] != r.ids[0] || got[3] != c.again || (r.ids[3] == r.ids[1]) != (got[3] == got[1]) {
+			t.Errorf("got %q with ids %v", got, r.ids)
+		}
+	}
+}
+
+func TestBusyFilesDoNotStarveQuietOnes(t *testing.T) {
+	r := newRig(t, "paths", "*.log", "max_open_files", "3")
+	r.writeLines("busy.log", numbered("busy", 200_000))
+	tick()
+	for i := range 40 {
+		r.write(fmt.Sprint("quiet", i, ".log"), "quiet\n")
+	}
+	r.once()
+	got := r.got()
+	if len(got) != 200_040 || slices.Contains(got[20_000:], "quiet") || r.count("open_files") > 3 {
+		t.Errorf("%d events, the first quiet one at %d, %d files open", len(got), slices.Index(got, "quiet"), r.count("open_files"))
+	}
+}
+
+func TestClosedFilesAreStillFollowed(t *testing.T) {
+	r := newRig(t, "paths", "*.log", "max_open_files", "2", "poll_interval", "1h")
+	var want []string
+	r.start()
+	for round := range 3 {
+		for i := range 6 {
+			name, line := fmt.Sprint(i, ".log"), fmt.Sprint(round, i)
+			if round == 2 {
+				r.rename(name, name+".1")
+				name += ".1"
+			}
+			r.write(name, line+"\n")
+			want = append(want, line)
+			r.want(want)
+		}
+	}
+	r.wantInAll(want)
+}
+
+func FuzzLinesDoNotDependOnChunks(f *testing.F) {
+	f.Add([]byte("\xff\xfea\x00\r\x00\n\x00\n\n\x00\x00\n\x00b"), uint8(2))
+	f.Fuzz(func(t *testing.T, data []byte, size uint8) {
+		split := func(size int) (lines []string) {
+			s := utf16LE.newSplitter(4)
+			for chunk := range slices.Chunk(data, size) {
+				s.Push(chunk)
+				for r, ok := s.Next(); ok; r, ok = s.Next() {
+					lines = append(lines, fmt.Sprint(r))
+				}
+			}
+			return append(lines, fmt.Sprint(s.Flush()))
+		}
+		if whole, chunked := split(len(data)+1), split(int(size)+1); !slices.Equal(whole, chunked) {
+			t.Errorf("got %v whole and %v in chunks", whole, chunked)
+		}
+	})
+}
