@@ -3,6 +3,8 @@ package external
 import (
 	"os/exec"
 	"syscall"
+
+	"github.com/skidway/skidway/internal/child"
 )
 
 // guardScript kills its process group when its stdin ends, as it does when
@@ -24,7 +26,7 @@ func startProcess(cmd *exec.Cmd) (*process, error) {
 		p.group = p.guard.Process.Pid
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: p.group}
-	dieWithParent(cmd.SysProcAttr)
+	child.DieWithParent(cmd)
 	if err := cmd.Start(); err != nil {
 		p.stopGuard()
 		return nil, err

@@ -48,6 +48,8 @@ type planner struct {
 	env     Env
 	plan    *Plan
 	parsers *parse.Library
+	// commands holds, by address, the filter that starts a program there.
+	commands map[string]string
 }
 
 func (f *File) newPlanner(env Env) *planner {
@@ -56,7 +58,7 @@ func (f *File) newPlanner(env Env) *planner {
 	}
 	own := *f // problems found here are not the next plan's
 	own.problems, own.read = slices.Clone(f.problems), slices.Clone(f.read)
-	return &planner{File: &own, env: env, parsers: parse.NewLibrary(f.Parsers), plan: &Plan{
+	return &planner{File: &own, env: env, commands: map[string]string{}, parsers: parse.NewLibrary(f.Parsers), plan: &Plan{
 		File: f, Settings: f.Settings,
 		Inputs: map[string]*Input{}, Steps: map[string]*Step{}, Outputs: map[string]*Output{}, Brokers: map[string]*Broker{},
 	}}

@@ -90,6 +90,15 @@ func (p *planner) filter(s *Step, table *option.Node) {
 		return
 	}
 	s.Fingerprint, s.DeadLetters = fingerprint(table, "dead_letters"), p.deadLetters(s.Name, dead)
+	for _, address := range options.Address {
+		if len(options.Command) == 0 {
+			break
+		}
+		if other, taken := p.commands[address.Target()]; taken {
+			p.note(table.Errorf("`%s` and `%s` would start their commands on the same address; give each its own `address`", other, s.Name))
+		}
+		p.commands[address.Target()] = s.Name
+	}
 	dir, err := filepath.Abs(filepath.Dir(p.Path))
 	if err == nil {
 		s.Filter, err = external.New(&options, dir, s.Report)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/internal/admin"
+	"github.com/skidway/skidway/internal/child"
 	"github.com/skidway/skidway/internal/transport"
 	"github.com/skidway/skidway/nodes"
 )
@@ -66,6 +67,7 @@ func (c *cluster) start(name, node string) (*process, error) {
 	for variable, address := range c.addresses {
 		p.cmd.Env = append(p.cmd.Env, variable+"="+address)
 	}
+	child.DieWithParent(p.cmd)
 	if p.stdin, err = p.cmd.StdinPipe(); err == nil {
 		err = p.cmd.Start()
 	}

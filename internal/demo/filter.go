@@ -2,43 +2,35 @@ package demo
 
 import (
 	"context"
+	"io"
+	"log"
+
+	"github.com/go-zeromq/zmq4"
 
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/internal/wire"
 )
 
 var statusField, classField = event.NameOf("status"), event.NameOf("demo_class")
 
-// startFilter answers as an external filter does, on a REP socket.
+// startFilter answers as any external filter does, on a plain REP socket.
 func startFilter(ctx context.Context, address string) error {
-	parsed, err := transport.ParseAddress(address)
-	if err != nil {
+	socket := zmq4.NewRep(ctx, zmq4.WithLogger(log.New(io.Discard, "", 0)))
+	if err := socket.Listen(address); err != nil {
 		return err
 	}
-	endpoints, err := transport.Endpoints("address", []transport.Address{parsed}, nil, transport.Listening, "tcp")
-	if err != nil {
-		return err
-	}
-	l, err := endpoints[0].Listen()
-	if err != nil {
-		return err
-	}
-	go l.Serve(ctx, transport.DefaultMaxConnections, observe.Discard(), func(socket *transport.Conn) {
-		c, err := wire.Open(ctx, socket, wire.Config{Type: wire.Rep, ReadBuffer: 64 << 10})
-		for err == nil {
-			var request wire.Message
-			if request, err = c.Receive(); err != nil || request.Command != "" {
-				continue
+	go func() {
+		defer socket.Close()
+		for ctx.Err() == nil {
+			request, err := socket.Recv()
+			if err != nil {
+				continue // an indexer left
 			}
-			last := len(request.Frames) - 1 // those before it are the envelope
-			request.Frames[last] = classify(request.Frames[last])
-			if err = c.Send(request.Frames...); err == nil && !c.Buffered() {
-				err = c.Flush()
+			for i, frame := range request.Frames {
+				request.Frames[i] = classify(frame)
 			}
+			_ = socket.Send(request) // a lost reply is asked for again
 		}
-	})
+	}()
 	return nil
 }
 

@@ -6,6 +6,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/skidway/skidway/internal/child"
 )
 
 // A Process is a program that a test started. It is killed when the test ends.
@@ -29,6 +31,7 @@ func StartCmd(t testing.TB, cmd *exec.Cmd) *Process {
 		cmd.Stdout = p.Stdout
 	}
 	cmd.Stderr, cmd.WaitDelay = p.Stderr, time.Second
+	child.DieWithParent(cmd) // even if the test times out
 	Must(t, cmd.Start())
 	go func() {
 		_ = cmd.Wait() // Wait reads the exit code

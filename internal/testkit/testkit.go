@@ -141,7 +141,7 @@ func (b *Buffer) Lines() []string {
 func Log(t testing.TB, name string) *Buffer {
 	log := new(Buffer)
 	t.Cleanup(func() {
-		if text := log.String(); t.Failed() {
+		if text := log.String(); t.Failed() && text != "" {
 			t.Logf("%s:\n%s", name, text[max(0, len(text)-8000):])
 		}
 	})

@@ -1,8 +1,0 @@
-//go:build !linux
-
-package external
-
-import "syscall"
-
-// dieWithParent leaves it to the guard: only Linux has a parent-death signal.
-func dieWithParent(*syscall.SysProcAttr) {}
