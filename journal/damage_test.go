@@ -68,6 +68,32 @@ func TestFlippedByteCostsOneRecord(t *testing.T) {
 	}
 }
 
+func TestAnyByteOfATableCostsAtMostItsRecord(t *testing.T) {
+	o := small()
+	j := open(t, o)
+	putSpan(t, j, 0, 3, 3000)
+	must(t, j.Close())
+	path := filesLike(o, isTable)[0]
+	table := contents(t, o.FS, path)
+	for at := range table {
+		if at < 9000 && at%3000 > 200 {
+			continue // the middle of a record's data
+		}
+		damaged := powerCut(o)
+		alter(t, damaged.FS, path, func(b []byte) []byte { b[at] ^= 0xc1; return b })
+		want := span(0, 3)
+		for id := range 3 {
+			if start := bytes.Index(table, payload(id, 24)); start-frameHeader <= at && at < start+3000 {
+				want = without(want, id)
+			}
+		}
+		j, err := Open(damaged)
+		must(t, err)
+		sameIDs(t, drain(t, j), want)
+		must(t, j.Close())
+	}
+}
+
 func TestDamageInALargeRecordDoesNotStallTheReader(t *testing.T) {
 	o := small()
 	o.MaxSize = 0

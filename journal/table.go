@@ -60,7 +60,13 @@ func readTable(fs vfs.FS, path string, from []byte, visit func(Record) bool) err
 		return errors.Join(err, f.Close())
 	}
 	defer table.Close()
-	iter, err := table.NewIter(sstable.NoTransforms, nil, nil, sstable.AssertNoBlobHandles)
+	var buffers block.BufferPool // or each block is allocated anew
+	buffers.Init(4)
+	defer buffers.Release()
+	iter, err := table.NewPointIter(context.Background(), sstable.IterOptions{
+		Env:            sstable.ReadEnv{Block: block.ReadEnv{BufferPool: &buffers}},
+		ReaderProvider: sstable.MakeTrivialReaderProvider(table),
+	})
 	if err != nil {
 		return err
 	}
