@@ -96,10 +96,6 @@ func (a *assembler) id(s *span) event.ID {
 
 // add takes the next line, which ended unless the wait for its newline did.
 func (a *assembler) add(r *frame.Record, ended bool) {
-	if a.lanes == nil && ended {
-		a.builder.Add(a.generation.Plus(uint64(r.Start)), r.Data)
-		return
-	}
 	from := span{start: r.Start, end: r.End, oneLine: ended}
 	if a.lanes == nil {
 		a.builder.Add(a.id(&from), r.Data)

@@ -73,7 +73,7 @@ func (f *follower) identifyAll(s *survey) {
 				w.path = file.path
 				f.waiting[id] = w
 			} else if file.wanted || f.mayMatter(file) {
-				f.open(file, w)
+				s.moving = !f.open(file, w) || s.moving
 			}
 		}
 	}
@@ -138,8 +138,9 @@ func (f *follower) kin(c *candidate) []*tail {
 	return slices.DeleteFunc(kin, func(t *tail) bool { return t.Head.End == 0 })
 }
 
-// open examines a file, which waited before if w is set.
-func (f *follower) open(file *sighting, w wait) {
+// open examines a file, which waited before if w is set, and reports whether
+// it was still there.
+func (f *follower) open(file *sighting, w wait) bool {
 	c := &candidate{sighting: file}
 	err := f.openCandidate(c)
 	if err == nil {
@@ -159,6 +160,7 @@ func (f *follower) open(file *sighting, w wait) {
 		c.close()
 	}
 	f.trim()
+	return !absent(err)
 }
 
 func (f *follower) openCandidate(c *candidate) (err error) {

@@ -46,6 +46,8 @@ type survey struct {
 	listings map[string]*listing
 	// emptied keep their old times until their copies have been looked for.
 	emptied map[*tail]os.FileInfo
+	// moving says that a file was gone by the time it was looked at.
+	moving bool
 }
 
 type listing struct {
@@ -78,6 +80,8 @@ func (s *survey) beside(path string) *listing {
 				for _, original := range originals(file.path) {
 					l.byOriginal[original] = append(l.byOriginal[original], file)
 				}
+			} else if entry.Type().IsRegular() {
+				s.moving = true
 			}
 		}
 		s.listings[dir] = l
@@ -85,8 +89,16 @@ func (s *survey) beside(path string) *listing {
 	return s.listings[dir]
 }
 
-// scan brings the tails into line with the disk.
+// scan brings the tails into line with the disk. If files move under it, it
+// looks again before anything is read, so that old lines still go first.
 func (f *follower) scan() {
+	for tries := 0; !f.scanOnce() && tries < 2; tries++ {
+	}
+	f.settle()
+	f.skipExisting = false
+}
+
+func (f *follower) scanOnce() (steady bool) {
 	f.now, f.scanWanted = time.Now(), false
 	s := f.list()
 	rest := min(scanRest*time.Since(f.now), longestScanRest)
@@ -110,8 +122,6 @@ func (f *follower) scan() {
 	for t, info := range s.emptied {
 		t.note(info)
 	}
-	f.settle()
-	f.skipExisting = false
 
 	poll := f.PollInterval
 	if !f.watcher.endScan() || len(f.waiting) > 0 {
@@ -119,6 +129,7 @@ func (f *follower) scan() {
 	}
 	done := time.Now()
 	f.scanAllowed, f.scanDue = done.Add(rest), done.Add(poll)
+	return !s.moving
 }
 
 // list finds the files that the patterns match.

@@ -48,6 +48,8 @@ type reader struct {
 	// inHole says that all so far is the zeros left by truncating a file under
 	// a writer that does not append.
 	inHole bool
+	// direct says that each line is an event, with nothing to decode or join.
+	direct bool
 }
 
 // blank reports whether the file has been empty so far, and so could be anything.
@@ -113,6 +115,7 @@ func (f *follower) newReader(t *tail, head []byte) *reader {
 		source:    "file://" + format.Hostname() + t.Source,
 		inHole:    t.Offset == 0 && encoding.newline == "",
 	}
+	r.direct = r.lanes == nil && encoding.charset == nil
 	r.lines.Reset(t.Offset)
 	return r
 }
@@ -167,6 +170,22 @@ func (f *follower) split(t *tail, chunk []byte) {
 		chunk, t.inHole = text, len(text) == 0
 	}
 	f.touch(t)
+	if t.direct {
+		// Only the lines that cross a chunk's edges need the splitter.
+		from, to := bytes.IndexByte(chunk, '\n')+1, bytes.LastIndexByte(chunk, '\n')+1
+		f.assemble(t, chunk[:from])
+		for from < to {
+			used := f.builder.AddLines(t.Generation.Plus(uint64(t.lines.Offset())), chunk[from:to])
+			t.lines.Reset(t.lines.Offset() + int64(used))
+			from += used
+			f.touch(t)
+		}
+		chunk = chunk[to:]
+	}
+	f.assemble(t, chunk)
+}
+
+func (f *follower) assemble(t *tail, chunk []byte) {
 	t.lines.Push(chunk)
 	for r, ok := t.lines.Next(); ok; r, ok = t.lines.Next() {
 		if t.add(&r, true); f.builder.Full() {

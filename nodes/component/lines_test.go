@@ -1,0 +1,35 @@
+package component_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/nodes/component"
+)
+
+func TestAddLinesAgreesWithAdd(t *testing.T) {
+	const whole = "longer than the limit\na\r\n\nb\nlonger than the limit\n\r\nc\n"
+	for _, field := range []string{"env", "message", "tags"} {
+		for _, full := range []bool{false, true} {
+			records := &component.Records{MaxEventSize: 8, StoreFullMessage: full, Report: observe.Discard(), Fields: option.Constants{
+				{Name: event.Timestamp, Data: []byte("now")}, {Name: event.NameOf(field), Data: []byte("x")},
+			}}
+			first, singly, together := event.NewID(), records.NewBuilder("test://"), records.NewBuilder("test://")
+			at := 0
+			for line := range strings.Lines(whole) {
+				singly.Add(first.Plus(uint64(at)), []byte(strings.TrimRight(line, "\r\n")))
+				at += len(line)
+			}
+			used := together.AddLines(first, []byte(whole+"unfinished"))
+			got, want := together.Take(), singly.Take()
+			if used != len(whole) || !slices.Equal(testkit.JSON(got), testkit.JSON(want)) || got.At(4).ID() != want.At(4).ID() {
+				t.Errorf("used %d bytes for %q, want %q", used, testkit.JSON(got), testkit.JSON(want))
+			}
+		}
+	}
+}
