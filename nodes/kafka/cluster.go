@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"time"
@@ -88,7 +89,10 @@ func (o *clusterOptions) mechanism() sasl.Mechanism {
 // checkCluster reports why the cluster, or one of these topics, cannot be used.
 // The client itself would keep trying in silence.
 func checkCluster(ctx context.Context, client *kgo.Client, topics ...string) error {
-	if err := client.Ping(ctx); err != nil || len(topics) == 0 {
+	switch err := client.Ping(ctx); {
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the broker hung up, as some do when the SASL login is wrong or missing, or when they want tls://")
+	case err != nil || len(topics) == 0:
 		return err
 	}
 	request := kmsg.NewPtrMetadataRequest()

@@ -41,7 +41,7 @@ func TestDifferentRecordsNeverShareAnID(t *testing.T) {
 	if seen[carried] != "sent by an output" {
 		t.Errorf("the carried id went to %q", seen[carried])
 	}
-	if r := new(kgo.Record); reused.id([16]byte{}, r) == reused.id([16]byte{}, r) {
+	if reused.id([16]byte{}, &kgo.Record{Value: []byte("a")}) == reused.id([16]byte{}, &kgo.Record{Value: []byte("b")}) {
 		t.Error("a broker without topic ids gave one id twice")
 	}
 	r := &kgo.Record{Headers: headers, Value: []byte("other")}

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -36,7 +37,12 @@ type slot struct {
 	index   int
 	promise func(*kgo.Record, error)
 	err     error
+	// written is set from the broker's answer until the node is told.
+	written atomic.Bool
 }
+
+// progressInterval is how often a slow delivery tells the node what was written.
+const progressInterval = 250 * time.Millisecond
 
 func (p *producer) Send(ctx context.Context, d component.Delivery) error {
 	p.delivery, p.text, p.ready = d, p.text[:0], p.ready[:0]
@@ -78,10 +84,8 @@ func (p *producer) slot(i int) *slot {
 	for len(p.slots) <= i {
 		s := &slot{index: len(p.slots)}
 		s.promise = func(_ *kgo.Record, err error) {
-			// At once, so that a partition that is down causes no repeats in others.
-			if s.err = err; err == nil {
-				p.delivery.Accept(s.index, s.index+1)
-			}
+			s.err = err
+			s.written.Store(err == nil)
 		}
 		p.slots = append(p.slots, s)
 	}
@@ -113,7 +117,7 @@ func (p *producer) produce(ctx context.Context, slots []*slot) error {
 	for _, s := range slots {
 		p.client.Produce(context.Background(), &s.Record, s.promise)
 	}
-	if err := p.client.Flush(ctx); err != nil {
+	if err := p.flush(ctx, slots); err != nil {
 		return err
 	}
 	var refused []*slot
@@ -134,6 +138,30 @@ func (p *producer) produce(ctx context.Context, slots []*slot) error {
 		return err
 	}
 	return p.produce(ctx, refused[len(refused)/2:])
+}
+
+// flush waits for the records. It accepts those written as it goes, so that a
+// partition that is down causes no repeats in the others.
+func (p *producer) flush(ctx context.Context, slots []*slot) error {
+	for {
+		lap, cancel := context.WithTimeout(ctx, progressInterval)
+		err := p.client.Flush(lap)
+		cancel()
+		var from, to int
+		for _, s := range slots {
+			if !s.written.Swap(false) {
+				continue
+			}
+			if s.index != to {
+				p.delivery.Accept(from, to)
+				from = s.index
+			}
+			to = s.index + 1
+		}
+		if p.delivery.Accept(from, to); err == nil || ctx.Err() != nil {
+			return err
+		}
+	}
 }
 
 // isRefusal reports whether err is about the records rather than the cluster.
