@@ -4,9 +4,12 @@ package catalog
 import (
 	"github.com/skidway/skidway/nodes/component"
 	"github.com/skidway/skidway/nodes/file"
+	"github.com/skidway/skidway/nodes/forward"
 	"github.com/skidway/skidway/nodes/gelf"
+	"github.com/skidway/skidway/nodes/http"
 	"github.com/skidway/skidway/nodes/kafka"
 	"github.com/skidway/skidway/nodes/lumberjack"
+	"github.com/skidway/skidway/nodes/otlp"
 	"github.com/skidway/skidway/nodes/stdio"
 	"github.com/skidway/skidway/nodes/syslog"
 	"github.com/skidway/skidway/nodes/tcp"
@@ -26,6 +29,9 @@ var All = component.Catalog{
 		gelf.Input,
 		zeromq.Input,
 		file.Input,
+		http.Input,
+		otlp.Input,
+		forward.Input,
 		// inputs
 	},
 	Outputs: []component.OutputType{
@@ -38,6 +44,9 @@ var All = component.Catalog{
 		gelf.Output,
 		zeromq.Output,
 		file.Output,
+		http.Output,
+		otlp.Output,
+		forward.Output,
 		// outputs
 	},
 }

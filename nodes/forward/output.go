@@ -1,0 +1,169 @@
+package forward
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/format"
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/internal/web"
+)
+
+// Output is the `forward` output.
+var Output = component.DeclareOutput(component.OutputType{
+	Name:    "forward",
+	Help:    "Sends batches to another cluster's forward input over HTTP/2, keeping ids and types.",
+	Formats: []string{format.Passthrough, format.JSON},
+	Schemes: web.Schemes,
+}, newSender)
+
+type sender struct {
+	component.Timeouts
+	header http.Header
+}
+
+func newSender(o *web.Headers, env component.OutputEnv) (component.Sender, error) {
+	header, err := o.Header(mediaType)
+	if slices.ContainsFunc(env.Destinations, func(to *component.Destination) bool { return to.Compression != "" }) {
+		err = errors.Join(err, option.At("destinations", errors.New("a forward output takes no `compression`: its batches are compressed already")))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &sender{env.Timeouts, header}, nil
+}
+
+func (*sender) Traits() component.Traits { return component.Traits{Patient: true} }
+
+func (s *sender) Connect(ctx context.Context, to *component.Destination) (component.Conn, error) {
+	client := web.NewClient(to, s.header)
+	t := client.Transport
+	t.Protocols = new(http.Protocols)
+	t.Protocols.SetHTTP2(true)
+	t.Protocols.SetUnencryptedHTTP2(true)
+	t.HTTP2 = &http.HTTP2Config{SendPingTimeout: s.KeepAliveInterval, PingTimeout: s.KeepAliveTimeout}
+	link, err := t.NewClientConn(ctx, to.Scheme, to.Target())
+	if err != nil {
+		return nil, err
+	}
+	body, records := io.Pipe()
+	c := &conn{link: link, records: records, unanswered: make(chan component.Delivery, mostUnanswered), ended: make(chan struct{})}
+	stop := context.AfterFunc(ctx, func() { c.Close() })
+	answers, err := c.open(client, body)
+	if !stop() {
+		err = errors.New("no reply within connect_timeout; a proxy on the way must pass HTTP/2 streams without buffering them")
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	go c.listen(answers)
+	return c, nil
+}
+
+// A conn is one request that lasts.
+type conn struct {
+	link       *http.ClientConn
+	records    *io.PipeWriter
+	unanswered chan component.Delivery
+	ended      chan struct{}
+	err        error // why, once ended
+}
+
+func (c *conn) open(client *web.Client, body io.Reader) (io.ReadCloser, error) {
+	request, err := client.NewRequest(context.Background(), http.MethodPost, client.Path(defaultPath), body)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.link.RoundTrip(request)
+	if err != nil {
+		return nil, fmt.Errorf("no reply over HTTP/2 (is it a forward input, and do both ends use the same scheme?): %w", err)
+	}
+	if response.StatusCode == http.StatusOK && response.Header.Get("Content-Type") == mediaType {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	if err := web.ReadReply(response, 0).Err(); err != nil {
+		return nil, err
+	}
+	return nil, errors.New("the server is not a forward input")
+}
+
+func (c *conn) Send(ctx context.Context, d component.Delivery) error {
+	record := d.Record()
+	select {
+	case c.unanswered <- d:
+	case <-c.ended:
+		return c.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	defer context.AfterFunc(ctx, func() { c.Close() })()
+	_, err := c.records.Write(binary.BigEndian.AppendUint32(nil, uint32(len(record))))
+	if err == nil {
+		_, err = c.records.Write(record)
+	}
+	if err == nil && !c.hasEnded() {
+		return nil
+	}
+	<-c.ended // answers already on their way save repeats
+	return c.err
+}
+
+func (c *conn) hasEnded() bool {
+	select {
+	case <-c.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+func (c *conn) listen(answers io.ReadCloser) {
+	defer answers.Close()
+	c.err = c.settle(answers)
+	close(c.ended)
+	c.records.CloseWithError(c.err)
+	select {
+	case d := <-c.unanswered:
+		d.Done(c.err)
+	default:
+	}
+}
+
+// settle gives deliveries their answers until the stream fails.
+func (c *conn) settle(answers io.Reader) error {
+	var answer [1]byte
+	for {
+		if _, err := io.ReadFull(answers, answer[:]); err != nil {
+			return fmt.Errorf("the stream ended: %w", err)
+		}
+		switch {
+		case len(c.unanswered) == 0 || answer[0] > tooNew:
+			return errors.New("the server gave an answer that makes no sense")
+		case answer[0] == tooNew:
+			return errors.New("the receiver is an older Skidway that cannot read these batches; upgrade it")
+		}
+		d := <-c.unanswered
+		if cause, refused := refusals[answer[0]]; refused {
+			for i := range d.Len() {
+				d.Refuse(i, "the receiver refused its batch: "+cause.Error())
+			}
+		}
+		d.Done(nil)
+	}
+}
+
+var refusals = map[byte]error{malformed: event.ErrMalformed, tooLarge: event.ErrTooLarge}
+
+func (c *conn) Close() error {
+	c.records.CloseWithError(io.ErrClosedPipe)
+	return c.link.Close()
+}

@@ -1,0 +1,85 @@
+package otlp
+
+import (
+	"context"
+	"strings"
+
+	"github.com/skidway/skidway/internal/format"
+	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/internal/web"
+)
+
+// Output is the `otlp` output.
+var Output = component.DeclareOutput(component.OutputType{
+	Name:    "otlp",
+	Help:    "Sends events as OpenTelemetry logs, in protobuf over HTTP.",
+	Formats: []string{format.Passthrough, format.JSON},
+	Schemes: web.Schemes,
+}, newSender)
+
+const reasonSize = 1 << 10
+
+type outputOptions struct {
+	web.Headers
+	Compression string `key:"compression" default:"gzip" oneof:"gzip,none" help:"How request bodies are compressed."`
+}
+
+func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
+	return web.NewSender(web.Protocol{
+		Headers: o.Headers, Compression: o.Compression, ContentType: protobufType,
+		Start: func(c *web.Client) web.Request {
+			return (&exporter{client: c, path: c.Path(logsPath), report: env.Report}).export
+		},
+	}, env)
+}
+
+// An exporter makes one connection's requests.
+type exporter struct {
+	encoder
+	client *web.Client
+	path   string
+	report *observe.Reporter
+	body   []byte
+}
+
+func (x *exporter) export(ctx context.Context, d component.Delivery, from, to int) error {
+	x.body = x.appendRequest(x.body[:0], d.Batch(), from, to)
+	reply, err := x.client.Post(ctx, x.path, x.body)
+	if err != nil {
+		return err
+	}
+	var r reader
+	isProtobuf := strings.HasPrefix(reply.Header.Get("Content-Type"), protobufType)
+	if reply.Err() != nil {
+		if isProtobuf { // a google.rpc.Status
+			reply.Body = r.last(reply.Body, messageTag).data
+		}
+		return reply.Err()
+	}
+	response := reply.Body
+	if !isProtobuf {
+		response, _ = fromJSON(response, responseSchema) // a 2xx stands, whatever its body
+	}
+	partial := r.last(response, partialSuccessTag).data
+	x.notePartial(d, from, to, int64(r.last(partial, rejectedTag).number), r.last(partial, messageTag).data)
+	return nil
+}
+
+// notePartial never has events sent again, as the protocol demands. The server's
+// message may quote one, so it is not logged.
+func (x *exporter) notePartial(d component.Delivery, from, to int, rejected int64, message []byte) {
+	switch {
+	case rejected >= int64(to-from):
+		reason := "the server rejected every record of the request: " + strings.ToValidUTF8(string(component.Cut(message, reasonSize)), "")
+		for i := from; i < to; i++ {
+			d.Refuse(i, reason)
+		}
+	case rejected > 0:
+		x.report.Counter("dropped_rejected").Add(rejected)
+		x.report.Warn("the server rejected some records of a request, and OTLP does not say which; see its log", "rejected", rejected, "of", to-from)
+	case len(message) > 0:
+		x.report.Counter("server_warnings").Add(1)
+		x.report.Warn("the server took every record, with a warning; see its log")
+	}
+}

@@ -1,0 +1,151 @@
+// Package otlp reads and writes OpenTelemetry logs over HTTP.
+package otlp
+
+import (
+	"bytes"
+	"encoding/binary"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+const (
+	logsPath     = "/v1/logs"
+	protobufType = "application/x-protobuf"
+	jsonType     = "application/json"
+)
+
+// A tag is a protobuf field's number and wire type. OTLP's all fit one byte.
+type tag uint64
+
+const (
+	varint  = tag(protowire.VarintType)
+	fixed64 = tag(protowire.Fixed64Type)
+	counted = tag(protowire.BytesType)
+	fixed32 = tag(protowire.Fixed32Type)
+)
+
+// The fields of opentelemetry-proto's messages.
+const (
+	resourceLogsTag = 1<<3 | counted
+
+	// ResourceLogs and ScopeLogs have the same shape.
+	originTag    = 1<<3 | counted // Resource; InstrumentationScope
+	childTag     = 2<<3 | counted // ScopeLogs; LogRecord
+	schemaURLTag = 3<<3 | counted
+
+	resourceAttributesTag = 1<<3 | counted
+
+	timeTag           = 1<<3 | fixed64
+	severityNumberTag = 2<<3 | varint
+	severityTextTag   = 3<<3 | counted
+	bodyTag           = 5<<3 | counted
+	attributesTag     = 6<<3 | counted
+	droppedTag        = 7<<3 | varint
+	flagsTag          = 8<<3 | fixed32
+	traceIDTag        = 9<<3 | counted
+	spanIDTag         = 10<<3 | counted
+	observedTag       = 11<<3 | fixed64
+	eventNameTag      = 12<<3 | counted
+
+	keyTag    = 1<<3 | counted
+	valueTag  = 2<<3 | counted
+	valuesTag = 1<<3 | counted // of ArrayValue and KeyValueList
+
+	stringTag = 1<<3 | counted
+	boolTag   = 2<<3 | varint
+	intTag    = 3<<3 | varint
+	doubleTag = 4<<3 | fixed64
+	arrayTag  = 5<<3 | counted
+	kvlistTag = 6<<3 | counted
+	bytesTag  = 7<<3 | counted
+
+	partialSuccessTag = 1<<3 | counted
+	rejectedTag       = 1<<3 | varint
+	messageTag        = 2<<3 | counted // of the partial success, and of google.rpc.Status
+)
+
+// A field is one value of a message, in number or in data.
+type field struct {
+	tag    tag
+	number uint64
+	data   []byte
+}
+
+// A reader reads messages, and remembers whether any was broken.
+type reader struct{ broken bool }
+
+// next takes a field off the front of message.
+func (r *reader) next(message *[]byte, f *field) bool {
+	if len(*message) == 0 || r.broken {
+		return false
+	}
+	number, kind, n := protowire.ConsumeTag(*message)
+	if n > 0 {
+		*message, *f = (*message)[n:], field{tag: tag(protowire.EncodeTag(number, kind))}
+		switch kind {
+		case protowire.BytesType:
+			f.data, n = protowire.ConsumeBytes(*message)
+		case protowire.VarintType:
+			f.number, n = protowire.ConsumeVarint(*message)
+		case protowire.Fixed64Type:
+			f.number, n = protowire.ConsumeFixed64(*message)
+		case protowire.Fixed32Type:
+			var small uint32
+			small, n = protowire.ConsumeFixed32(*message)
+			f.number = uint64(small)
+		default: // proto3 has no groups
+			n = -1
+		}
+	}
+	if r.broken = n < 0; !r.broken {
+		*message = (*message)[n:]
+	}
+	return !r.broken
+}
+
+// last returns the value that a field has: its last, else nothing.
+func (r *reader) last(message []byte, t tag) (found field) {
+	for f := (field{}); r.next(&message, &f); {
+		if f.tag == t {
+			found = f
+		}
+	}
+	return found
+}
+
+func appendNumber(dst []byte, t tag, n uint64) []byte {
+	switch dst = append(dst, byte(t)); t & 7 {
+	case fixed64:
+		return protowire.AppendFixed64(dst, n)
+	case fixed32:
+		return protowire.AppendFixed32(dst, uint32(n))
+	}
+	return protowire.AppendVarint(dst, n)
+}
+
+func appendBytes(dst []byte, t tag, data []byte) []byte {
+	return protowire.AppendBytes(append(dst, byte(t)), data)
+}
+
+// appendText mends invalid UTF-8, for which a receiver may refuse a whole request.
+func appendText(dst []byte, t tag, text []byte) []byte {
+	if !utf8.Valid(text) {
+		text = bytes.ToValidUTF8(text, []byte("\uFFFD"))
+	}
+	return appendBytes(dst, t, text)
+}
+
+// begin starts a field whose length is not known yet, and returns where its
+// content starts, for end.
+func begin(dst []byte, t tag) ([]byte, int) { return append(dst, byte(t), 0), len(dst) + 2 }
+
+func end(dst []byte, start int) []byte {
+	size := len(dst) - start
+	if extra := protowire.SizeVarint(uint64(size)) - 1; extra > 0 {
+		dst = append(dst, make([]byte, extra)...)
+		copy(dst[start+extra:], dst[start:])
+	}
+	binary.PutUvarint(dst[start-1:], uint64(size))
+	return dst
+}
