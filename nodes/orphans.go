@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/internal/observe"
@@ -59,12 +60,14 @@ func (n *Node) owns(plan *config.Plan, o Orphan) bool {
 
 // measure fills in o's size. A journal that another process holds has none.
 func (n *Node) measure(o *Orphan) {
+	// With limits so wide, opening it discards nothing.
+	untouched := journal.Options{Dir: o.Dir, FS: n.config.FS, Report: observe.Discard(), MaxSize: 1 << 60, Retain: 100 * 365 * 24 * time.Hour}
 	var stats journal.Stats
 	if dead := n.dead[o.Name]; o.Dead && dead != nil {
 		if j, _ := dead.existing(); j != nil {
 			stats = j.Stats()
 		}
-	} else if j, err := journal.Open(journal.Options{Dir: o.Dir, FS: n.config.FS, Report: observe.Discard(), MaxSize: 1 << 60}); err == nil {
+	} else if j, err := journal.Open(untouched); err == nil {
 		stats = j.Stats()
 		j.Close()
 	}
