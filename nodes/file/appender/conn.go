@@ -25,6 +25,8 @@ type conn struct {
 
 	filesMu sync.Mutex
 	files   map[string]*target
+	// closed spares a file that is opened again the search for a torn write.
+	closed map[string]*target
 
 	// settling is held while deliveries are synced and answered.
 	settling, unsyncedMu sync.Mutex
@@ -51,7 +53,7 @@ type share struct {
 type run struct{ from, to int }
 
 func newConn(s *sender, p *packer) *conn {
-	c := &conn{sender: s, packer: p, files: map[string]*target{}, wake: make(chan struct{}, 1)}
+	c := &conn{sender: s, packer: p, files: map[string]*target{}, closed: map[string]*target{}, wake: make(chan struct{}, 1)}
 	c.syncer.Go(c.syncBehind)
 	return c
 }
@@ -141,6 +143,7 @@ func (c *conn) write(ctx context.Context, name string, data []byte) (*target, er
 			return nil, err
 		}
 		c.closeFile(name)
+		delete(c.closed, name) // its inode may be used again
 	}
 	return nil, ctx.Err()
 }
@@ -152,6 +155,9 @@ func (c *conn) target(name string) (t *target, err error) {
 		}
 		if t, err = c.open(c.Path.resolve(name)); err != nil {
 			return nil, err
+		}
+		if was := c.closed[name]; was != nil && os.SameFile(was.info, t.info) && was.end <= t.info.Size() {
+			t.end = was.end
 		}
 		c.files[name] = t
 	}
@@ -169,7 +175,13 @@ func (c *conn) leastRecent() (least string) {
 }
 
 func (c *conn) closeFile(name string) {
-	c.files[name].close()
+	const mostClosed = 10_000
+	if c.files[name].close(); len(c.closed) == mostClosed {
+		clear(c.closed)
+	}
+	if c.packer != nil {
+		c.closed[name] = c.files[name]
+	}
 	delete(c.files, name)
 }
 

@@ -36,7 +36,9 @@ func New(options *Options, env component.OutputEnv) (component.Sender, error) {
 	return &sender{options, fs.FileMode(mode), env.Report}, nil
 }
 
-func (s *sender) Traits() component.Traits { return component.Traits{Payloads: true, OneLine: true} }
+func (s *sender) Traits() component.Traits {
+	return component.Traits{Payloads: true, OneLine: true, Patient: true}
+}
 
 func (s *sender) Connect(context.Context, *component.Destination) (component.Conn, error) {
 	extension := filepath.Ext(s.Path.template.String())

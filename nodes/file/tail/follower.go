@@ -76,6 +76,11 @@ func newFollower(options *Options, env component.InputEnv) *follower {
 	f.skipExisting = options.Start == "end" && !ranBefore
 	for _, rank := range slices.Sorted(maps.Keys(f.state.records)) {
 		t := &tail{record: f.state.records[rank], searchUntil: time.Now().Add(searchTime)}
+		if f.excluded(t.Source) || !slices.ContainsFunc(f.Paths, func(p Pattern) bool { return p.matches(t.Source) }) {
+			// The settings changed. It counts as gone until a pattern finds it again.
+			t.Path, t.Sought, t.Gone = "", false, cmp.Or(t.Gone, time.Now().Unix())
+			f.state.add(t.record)
+		}
 		f.index(t)
 		f.nextRank = rank + 1
 	}

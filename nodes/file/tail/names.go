@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-var rotationSuffix = regexp.MustCompile(`(?:[._-][0-9][0-9T:._-]*)?(?:\.gz)?$`)
+// A rotation's suffix is a count or a date. That of worker-2 is neither.
+var rotationSuffix = regexp.MustCompile(`(?:\.\d{1,3}|[._-]\d{4}-?\d\d[\dT:._-]*)?(?:\.gz)?$`)
 
 // stem returns path without what rotation adds to its end: app.log for
 // app.log.2.gz and for app.log-20260304.

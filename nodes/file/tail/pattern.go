@@ -59,6 +59,10 @@ func (p Pattern) excludes(path string) bool {
 	if p.nameOnly {
 		return doublestar.MatchUnvalidated(p.rest, filepath.Base(path))
 	}
+	return p.matches(path)
+}
+
+func (p Pattern) matches(path string) bool {
 	rest, inside := strings.CutPrefix(path, strings.TrimSuffix(p.dir, "/")+"/")
 	return inside && doublestar.MatchUnvalidated(p.rest, rest)
 }

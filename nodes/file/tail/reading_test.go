@@ -223,3 +223,32 @@ func FuzzLinesDoNotDependOnChunks(f *testing.F) {
 		}
 	})
 }
+
+func TestAFileTakenOutOfTheSettingsIsLeftAlone(t *testing.T) {
+	r := newRig(t, "paths", "*.log", "exclude", "b.*")
+	exclude := r.options.Exclude
+	r.options.Exclude = nil
+	r.write("b.log", "b1\n")
+	r.once()
+	r.options.Exclude = exclude
+	r.write("a.log", "a1\n")
+	r.write("b.log", "b2\n")
+	r.once()
+	r.want(texts("b1", "a1"))
+	r.options.Exclude = nil
+	r.once()
+	r.want(texts("b1", "a1", "b2"))
+}
+
+func TestANumberedNeighbourIsNoRotation(t *testing.T) {
+	r := newRig(t, "paths", "worker")
+	r.write("worker", "a\n")
+	r.once()
+	tick()
+	r.write("worker-2", "not asked for\n")
+	r.write("worker.8080", "nor this\n")
+	r.rename("worker", "worker.1")
+	r.write("worker", "b\n")
+	r.start()
+	r.wantInAll(texts("a", "b"))
+}

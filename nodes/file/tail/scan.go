@@ -2,92 +2,21 @@ package tail
 
 import (
 	"cmp"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 )
 
 const (
-	// searchTime covers a rotation that was under way during a scan.
-	searchTime = 10 * time.Second
-	// A vanished file is remembered, in case it or an archive of it turns up.
-	rememberFor    = 7 * 24 * time.Hour
-	mostRemembered = 10_000
 	// Scans that notices ask for take about a fiftieth of the time at most.
 	scanRest        = 50
 	longestScanRest = 2 * time.Second
 	// blindPoll replaces a longer poll_interval where there are no notices.
 	blindPoll = time.Second
 )
-
-// A sighting is a file that a scan came across.
-type sighting struct {
-	path string
-	info os.FileInfo
-	// wanted is false for a file that was only found beside a rotated one.
-	wanted bool
-	// blank is the tail that it had while it was empty.
-	blank *tail
-	// rank is for its tail, if it needs a new one.
-	rank uint64
-}
-
-// A survey is one scan's view of the disk.
-type survey struct {
-	// files has one sighting for each inode; claimed says which have a tail.
-	files   map[inode]*sighting
-	claimed map[inode]bool
-	// listings has the directories searched for rotated files.
-	listings map[string]*listing
-	// emptied keep their old times until their copies have been looked for.
-	emptied map[*tail]os.FileInfo
-	// moving says that a file was gone by the time it was looked at.
-	moving bool
-}
-
-type listing struct {
-	byNumber map[uint64]*sighting
-	// byOriginal is by the paths that each file could be a rotation of.
-	byOriginal map[string][]*sighting
-}
-
-func look(path string) *sighting {
-	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-		return &sighting{path: path, info: info}
-	}
-	return nil
-}
-
-func (s *survey) add(file *sighting) {
-	if file != nil && s.files[inodeOf(file.info)] == nil {
-		s.files[inodeOf(file.info)] = file
-	}
-}
-
-func (s *survey) beside(path string) *listing {
-	dir := filepath.Dir(path)
-	if s.listings[dir] == nil {
-		l := &listing{map[uint64]*sighting{}, map[string][]*sighting{}}
-		entries, _ := os.ReadDir(dir) // nothing can be found in one that cannot be read
-		for _, entry := range entries {
-			if file := look(filepath.Join(dir, entry.Name())); file != nil {
-				l.byNumber[inodeOf(file.info).Number] = file
-				for _, original := range originals(file.path) {
-					l.byOriginal[original] = append(l.byOriginal[original], file)
-				}
-			} else if entry.Type().IsRegular() {
-				s.moving = true
-			}
-		}
-		s.listings[dir] = l
-	}
-	return s.listings[dir]
-}
 
 // scan brings the tails into line with the disk. If files move under it, it
 // looks again before anything is read, so that old lines still go first.
@@ -276,90 +205,4 @@ func (f *follower) refresh(t *tail) {
 			f.wake(t)
 		}
 	}
-}
-
-// move gives a tail its file's new path, or none if the file has lost its name.
-func (f *follower) move(t *tail, path string) {
-	if f.byPath[t.Path] == t {
-		delete(f.byPath, t.Path)
-	}
-	t.Path, t.Sought, t.searchUntil = path, true, f.now.Add(searchTime)
-	if path != "" {
-		f.byPath[path] = t
-	} else if !t.gone() {
-		t.heardAt, f.deadlines[t] = f.now, f.now
-	}
-	identity := t.identity
-	f.state.update(t.Rank, func(r *record) { r.identity = identity })
-}
-
-// lose parts a tail from its file. The next scan finds a copy or settles it.
-func (f *follower) lose(t *tail, cause error) {
-	f.release(t)
-	delete(f.deadlines, t)
-	if errors.Is(cause, errReplaced) { // else it may only be out of sight
-		t.Inode = inode{}
-	}
-	t.Gone, t.unread, t.checked = f.now.Unix(), false, false
-	f.move(t, "")
-	f.lost, f.scanWanted = append(f.lost, t), true
-}
-
-// settle closes the books on tails that no file turned up for, and forgets
-// those that have long been gone.
-func (f *follower) settle() {
-	for _, t := range f.lost {
-		if !t.gone() {
-			continue
-		}
-		f.flush(t)
-		if missed := t.unreadBytes(); missed > 0 {
-			f.report.Counter("abandoned_bytes").Add(missed)
-			f.report.Warn("a file vanished or was truncated before it was read to its end", "file", t.Source, "bytes", missed,
-				"remedy", "keep rotated files longer, beside the original")
-		}
-		t.progress, t.reader = t.checkpoint(), nil
-	}
-	f.lost = nil
-	remembered := 0
-	for _, t := range slices.Backward(f.tails) {
-		if t.Sought && f.now.After(t.searchUntil) {
-			t.Sought = false
-			f.state.update(t.Rank, func(r *record) { r.Sought = false })
-		}
-		if t.gone() {
-			remembered++
-			if remembered > mostRemembered || f.now.Sub(time.Unix(t.Gone, 0)) > rememberFor || t.blank() && !t.Sought {
-				f.forget(t)
-			}
-		}
-	}
-	f.tails = slices.DeleteFunc(f.tails, func(t *tail) bool { return t.Forgotten })
-	f.report.Counter("open_files").Store(int64(len(f.held)))
-	f.report.Counter("deleted_files_held").Store(int64(f.nameless()))
-}
-
-func (f *follower) forget(t *tail) {
-	f.release(t)
-	delete(f.deadlines, t)
-	if f.byPath[t.Path] == t {
-		delete(f.byPath, t.Path)
-	}
-	for _, key := range t.stems() {
-		if f.byStem[key] = slices.DeleteFunc(f.byStem[key], func(other *tail) bool { return other == t }); len(f.byStem[key]) == 0 {
-			delete(f.byStem, key)
-		}
-	}
-	t.Forgotten, t.unread = true, false
-	f.state.update(t.Rank, func(r *record) { r.Forgotten = true })
-}
-
-func (t *tail) stems() []string { return slices.Compact([]string{stem(t.Source), stem(t.Home)}) }
-
-// byAge orders files as they were written: app.log.2, app.log.1, app.log.
-func byAge(a, b *sighting) int {
-	if order := a.info.ModTime().Compare(b.info.ModTime()); order != 0 {
-		return order
-	}
-	return cmp.Or(strings.Compare(stem(a.path), stem(b.path)), len(b.path)-len(a.path), strings.Compare(b.path, a.path))
 }
