@@ -87,6 +87,9 @@ func (r receiver) read(s *web.Stream, verdicts chan<- verdict) {
 			verdicts <- r.refuse(s, tooNew, err)
 			return
 		default:
+			if failure, ok := errors.AsType[*web.Failure](err); ok && failure.Status == http.StatusRequestTimeout {
+				r.report.Warn("ended a stream: a batch did not arrive within read_timeout", "peer", s.Request.RemoteAddr)
+			}
 			return
 		}
 	}

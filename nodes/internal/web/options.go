@@ -18,8 +18,8 @@ var Schemes = []string{"http", "https"}
 
 // Headers are the options that add to an output's requests.
 type Headers struct {
-	Headers map[string]option.Secret `key:"headers" help:"Headers to send with every request."`
-	Token   option.Secret            `key:"token" help:"Sent as Authorization: Bearer TOKEN."`
+	Extra map[string]option.Secret `key:"headers" help:"Headers to send with every request."`
+	Token option.Secret            `key:"token" help:"Sent as Authorization: Bearer TOKEN."`
 }
 
 var headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
@@ -38,7 +38,7 @@ func (o Headers) Header(contentType string) (http.Header, error) {
 	if o.Token != "" {
 		set("token", "Authorization", "Bearer "+string(o.Token))
 	}
-	for name, value := range o.Headers {
+	for name, value := range o.Extra {
 		switch strings.ToLower(name) {
 		case "content-length", "content-encoding", "transfer-encoding":
 			errs = append(errs, option.At("headers", fmt.Errorf("%s follows from the request; remove it", name)))
