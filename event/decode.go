@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/klauspost/compress/s2"
@@ -78,17 +79,15 @@ func (b *Batch) unpack(count int) error {
 	u := newUnpacker(b.arena)
 	defer u.close()
 	parts, keys := u.array(), u.array()
-	var few [32]Field
-	last := few[:0] // for each stored key, its Key and its latest value
 	for i := 0; i < keys && !u.failed; i++ {
-		if last = append(last, Field{Key: b.KeyOf(u.bytes(u.bin()))}); b.Keys() != len(last) {
+		if b.KeyOf(u.bytes(u.bin())) != Key(i) {
 			return ErrMalformed
 		}
 		if b.Size() > 2*MaxSize {
 			return ErrTooLarge
 		}
 	}
-	ids, shapes, lengths := stream(u.bytes(u.bin())), stream(u.bytes(u.bin())), stream(u.bytes(u.bin()))
+	ids, shapes, lengths := u.bytes(u.bin()), u.bytes(u.bin()), u.bytes(u.bin())
 	values := u.bin()
 	if !u.done() || parts != bodyParts {
 		return ErrMalformed
@@ -97,60 +96,77 @@ func (b *Batch) unpack(count int) error {
 	if count*rowSize+len(lengths)*fieldSize > 2*MaxSize {
 		return ErrTooLarge
 	}
-	b.rows, b.fields = slices.Grow(b.rows, count), slices.Grow(b.fields, len(lengths))
-
-	var id ID
-	for range count {
-		if step, ok := ids.next(); ok && step != 0 {
-			id.Lo += step
-		} else if ok && len(ids) >= 16 {
-			id, ids = idOf(ids), ids[16:]
-		} else {
-			return ErrMalformed
-		}
-		fields, ok := shapes.next()
-		if !ok {
-			return ErrMalformed
-		}
-		b.rows = append(b.rows, row{first: uint32(len(b.fields)), count: uint32(fields), id: id})
-		b.keys.stamp++
-		for range fields {
-			shape, ok1 := shapes.next()
-			length, ok2 := lengths.next()
-			number, kind := shape>>kindBits, Kind(shape&(1<<kindBits-1))
-			if !ok1 || !ok2 || number >= uint64(len(last)) || kind > Array || length > uint64(values.Len)+1 {
-				return ErrMalformed
-			}
-			f, entry := &last[number], &b.keys.entries[number]
-			if entry.stamp == b.keys.stamp || length == 0 && f.Value.Len > maxRepeated {
-				return ErrMalformed
-			}
-			entry.stamp = b.keys.stamp
-			if length != 0 {
-				f.Value.Off, f.Value.Len = values.Off, uint32(length-1)
-				values.Off, values.Len = values.Off+f.Value.Len, values.Len-f.Value.Len
-			}
-			b.fields = append(b.fields, Field{f.Key, f.Value.As(kind)})
-		}
-	}
-	if len(ids)+len(shapes)+len(lengths)+int(values.Len) != 0 {
+	if !b.unpackIDs(count, ids) || !b.unpackFields(shapes, lengths, values) {
 		return ErrMalformed
 	}
 	return nil
 }
 
-// A stream is a run of unsigned varints.
-type stream []byte
-
-func (s *stream) next() (uint64, bool) {
-	if len(*s) > 0 && (*s)[0] < 0x80 {
-		n := (*s)[0]
-		*s = (*s)[1:]
-		return uint64(n), true
+func (b *Batch) unpackIDs(count int, ids []byte) bool {
+	b.rows = slices.Grow(b.rows, count)
+	var id ID
+	for range count {
+		step, size := binary.Uvarint(ids)
+		if size <= 0 || step == 0 && len(ids) < size+16 {
+			return false
+		}
+		if id.Lo += step; step == 0 {
+			id, size = idOf(ids[size:]), size+16
+		}
+		b.rows, ids = append(b.rows, row{id: id}), ids[size:]
 	}
-	n, size := binary.Uvarint(*s)
-	*s = (*s)[max(size, 0):]
-	return n, size > 0
+	return len(ids) == 0
+}
+
+// unpackFields gives the rows their fields. A key's number in the record is
+// also its Key.
+func (b *Batch) unpackFields(shapes, lengths []byte, values Value) bool {
+	type latest struct{ row, off, len uint32 } // of a key; rows count from 1
+	keys := make([]latest, b.Keys())
+	fields := slices.Grow(b.fields, len(lengths))[:len(lengths)]
+	var s, l, n int
+	at, end := values.Off, values.Off+values.Len
+	for i := range b.rows {
+		r := &b.rows[i]
+		r.first = uint32(n)
+		if r.count, s = uvarint(shapes, s); int(r.count) > len(fields)-n {
+			return false
+		}
+		for range r.count {
+			var shape, length uint32
+			shape, s = uvarint(shapes, s)
+			length, l = uvarint(lengths, l)
+			number, kind := shape>>kindBits, Kind(shape&(1<<kindBits-1))
+			if int(number) >= len(keys) || kind > Array || length > end-at+1 {
+				return false
+			}
+			key := &keys[number]
+			if key.row == uint32(i+1) || length == 0 && key.len > maxRepeated {
+				return false
+			}
+			if key.row = uint32(i + 1); length != 0 {
+				key.off, key.len = at, length-1
+				at += length - 1
+			}
+			fields[n] = Field{Key(number), Value{key.off, key.len, kind}}
+			n++
+		}
+	}
+	b.fields = fields[:n]
+	return s == len(shapes) && l == len(lengths) && at == end
+}
+
+// uvarint reads a number of up to 28 bits at i, and returns where the next one
+// starts. A bad one is larger than any check allows.
+func uvarint(from []byte, i int) (n uint32, next int) {
+	for shift := uint(0); shift < 28 && i < len(from); shift += 7 {
+		c := from[i]
+		n |= uint32(c&0x7f) << shift
+		if i++; c < 0x80 {
+			return n, i
+		}
+	}
+	return math.MaxUint32, i
 }
 
 // An unpacker reads MessagePack without copying, and remembers a failure.

@@ -26,18 +26,22 @@ const (
 	maxRepeated = 256
 )
 
+// An encoder sorts a batch's content into four streams, each of which
+// compresses better by itself: ids, shapes, lengths and values.
 type encoder struct {
-	ids, shapes, lengths, values []byte
-	used                         []Key       // in order of first use
-	keys                         []storedKey // by Key
-	body                         bytes.Buffer
-	packed                       []byte
-	pack                         *msgpack.Encoder
+	ids, shapes, lengths []byte
+	values               []Value
+	valueBytes           int
+	used                 []Key       // in order of first use
+	keys                 []storedKey // by Key
+	body                 bytes.Buffer
+	packed               []byte
+	pack                 *msgpack.Encoder
 }
 
 type storedKey struct {
-	number uint32 // place in used, plus 1
-	last   Value
+	shape    uint32 // its place in used, shifted past the kind; plus 1
+	off, len uint32 // of its latest value
 }
 
 var encoders = sync.Pool{New: func() any { return &encoder{pack: msgpack.NewEncoder(nil)} }}
@@ -46,7 +50,8 @@ var encoders = sync.Pool{New: func() any { return &encoder{pack: msgpack.NewEnco
 // the keys and values that events have now, and none that they once had.
 func (b *Batch) Encode() []byte {
 	enc := encoders.Get().(*encoder)
-	enc.gather(b)
+	enc.listIDs(b)
+	enc.listFields(b)
 
 	// Writes to a bytes.Buffer cannot fail.
 	enc.body.Reset()
@@ -56,62 +61,86 @@ func (b *Batch) Encode() []byte {
 	for _, k := range enc.used {
 		enc.bin(b.KeyName(k))
 	}
-	enc.bin(enc.ids, enc.shapes, enc.lengths, enc.values)
-	enc.packed = s2.Encode(enc.packed[:cap(enc.packed)], enc.body.Bytes())
+	enc.bin(enc.ids, enc.shapes, enc.lengths)
+	_ = enc.pack.EncodeBytesLen(enc.valueBytes)
+	enc.body.Grow(enc.valueBytes)
+	body, arena := enc.body.Bytes(), b.arena
+	for _, v := range enc.values {
+		body = appendValue(body, arena, v)
+	}
+	enc.packed = s2.Encode(enc.packed[:cap(enc.packed)], body)
 
-	record := bytes.NewBuffer(make([]byte, 0, 24+len(enc.packed)))
-	enc.pack.ResetWriter(record)
+	var head bytes.Buffer
+	enc.pack.ResetWriter(&head)
 	_ = enc.pack.EncodeArrayLen(envelopeParts)
-	for _, n := range [...]int{FormatVersion, codecS2, b.Len(), enc.body.Len()} {
+	for _, n := range [...]int{FormatVersion, codecS2, b.Len(), len(body)} {
 		_ = enc.pack.EncodeUint(uint64(n))
 	}
-	enc.bin(enc.packed)
-	if enc.body.Cap() <= maxPooled {
-		enc.pack.ResetWriter(nil)
+	_ = enc.pack.EncodeBytesLen(len(enc.packed))
+	record := bytes.Join([][]byte{head.Bytes(), enc.packed}, nil)
+	if cap(body) <= maxPooled {
 		encoders.Put(enc)
 	}
-	return record.Bytes()
+	return record
 }
 
 func (enc *encoder) bin(parts ...[]byte) {
 	for _, part := range parts {
 		_ = enc.pack.EncodeBytesLen(len(part))
-		_, _ = enc.pack.Writer().Write(part)
+		enc.body.Write(part)
 	}
 }
 
-// gather sorts b's content into four streams, each of which compresses better
-// by itself.
-func (enc *encoder) gather(b *Batch) {
-	ids, shapes, lengths := enc.ids[:0], enc.shapes[:0], enc.lengths[:0]
-	values := slices.Grow(enc.values[:0], len(b.arena))
-	enc.used = enc.used[:0]
-	enc.keys = append(enc.keys[:0], make([]storedKey, b.Keys())...)
-	var last ID
+func (enc *encoder) listIDs(b *Batch) {
+	ids, last := enc.ids[:0], ID{}
 	for i := range b.rows {
-		r := &b.rows[i]
-		if step := r.id.Lo - last.Lo; r.id.Hi == last.Hi && step != 0 {
+		id := b.rows[i].id
+		if step := id.Lo - last.Lo; id.Hi == last.Hi && step != 0 {
 			ids = binary.AppendUvarint(ids, step)
 		} else {
-			ids = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(append(ids, 0), r.id.Hi), r.id.Lo)
+			ids = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(append(ids, 0), id.Hi), id.Lo)
 		}
-		last = r.id
-		shapes = binary.AppendUvarint(shapes, uint64(r.count))
+		last = id
+	}
+	enc.ids = ids
+}
+
+func (enc *encoder) listFields(b *Batch) {
+	// Room for the worst case lets the loop count instead of append.
+	most := binary.MaxVarintLen32 * (len(b.fields) + len(b.rows))
+	shapes, lengths := slices.Grow(enc.shapes[:0], most)[:most], slices.Grow(enc.lengths[:0], most)[:most]
+	values := slices.Grow(enc.values[:0], len(b.fields))[:len(b.fields)]
+	keys := append(enc.keys[:0], make([]storedKey, b.Keys())...)
+	enc.used = enc.used[:0]
+	var s, l, v, total int
+	for i := range b.rows {
+		r := &b.rows[i]
+		s = putUvarint(shapes, s, r.count)
 		for _, f := range b.fields[r.first : r.first+r.count] {
-			key := &enc.keys[f.Key]
-			if key.number == 0 {
+			key := &keys[f.Key]
+			if key.shape == 0 {
+				key.shape = uint32(len(enc.used))<<kindBits + 1
 				enc.used = append(enc.used, f.Key)
-				key.number = uint32(len(enc.used))
 			}
-			shapes = binary.AppendUvarint(shapes, uint64(key.number-1)<<kindBits|uint64(f.Value.Kind))
-			if f.Value.Off == key.last.Off && f.Value.Len == key.last.Len && f.Value.Len <= maxRepeated {
-				lengths = append(lengths, 0)
+			s = putUvarint(shapes, s, key.shape-1+uint32(f.Value.Kind))
+			if f.Value.Off == key.off && f.Value.Len == key.len && f.Value.Len <= maxRepeated {
+				l = putUvarint(lengths, l, 0)
 				continue
 			}
-			key.last = f.Value
-			lengths = binary.AppendUvarint(lengths, uint64(f.Value.Len)+1)
-			values = append(values, b.Bytes(f.Value)...)
+			key.off, key.len = f.Value.Off, f.Value.Len
+			l = putUvarint(lengths, l, f.Value.Len+1)
+			values[v] = f.Value
+			v, total = v+1, total+int(f.Value.Len)
 		}
 	}
-	enc.ids, enc.shapes, enc.lengths, enc.values = ids, shapes, lengths, values
+	enc.shapes, enc.lengths, enc.values, enc.valueBytes, enc.keys = shapes[:s], lengths[:l], values[:v], total, keys
+}
+
+func putUvarint(dst []byte, at int, n uint32) int {
+	for ; n >= 0x80; n >>= 7 {
+		dst[at] = byte(n) | 0x80
+		at++
+	}
+	dst[at] = byte(n)
+	return at + 1
 }

@@ -64,7 +64,7 @@ func (s *scanner) word(i int, word string) int {
 func (s *scanner) quoted(i int) int {
 	s.escaped = false
 	for i++; ; i += 2 {
-		if i = skipPlain(s.text, i, 0); s.at(i, '"') {
+		if i = skipPlain(s.text, i); s.at(i, '"') {
 			return i + 1
 		}
 		if !s.at(i, '\\') || i+1 == len(s.text) {

@@ -59,3 +59,18 @@ func (b *Batch) Commit(kind Kind, arena []byte) Value {
 
 // Const returns n's text as a String, stored once a batch.
 func (b *Batch) Const(n Name) Value { return b.keys.entries[b.Key(n)].name }
+
+// Most values are short, and moving a whole block is quicker than moving just
+// their bytes. The excess comes from, and lands in, spare capacity.
+type block [blockSize]byte
+
+const blockSize = 16
+
+func appendValue(dst, arena []byte, v Value) []byte {
+	from, n := arena[v.Off:], len(dst)
+	if v.Len > blockSize || min(cap(from), cap(dst)-n) < blockSize {
+		return append(dst, from[:v.Len]...)
+	}
+	*(*block)(dst[n : n+blockSize]) = block(from[:blockSize])
+	return dst[:n+int(v.Len)]
+}
