@@ -2,6 +2,7 @@
 package catalog
 
 import (
+	"github.com/skidway/skidway/nodes/bigquery"
 	"github.com/skidway/skidway/nodes/component"
 	"github.com/skidway/skidway/nodes/file"
 	"github.com/skidway/skidway/nodes/forward"
@@ -9,6 +10,7 @@ import (
 	"github.com/skidway/skidway/nodes/http"
 	"github.com/skidway/skidway/nodes/kafka"
 	"github.com/skidway/skidway/nodes/lumberjack"
+	"github.com/skidway/skidway/nodes/opensearch"
 	"github.com/skidway/skidway/nodes/otlp"
 	"github.com/skidway/skidway/nodes/stdio"
 	"github.com/skidway/skidway/nodes/syslog"
@@ -47,6 +49,8 @@ var All = component.Catalog{
 		http.Output,
 		otlp.Output,
 		forward.Output,
+		opensearch.Output,
+		bigquery.Output,
 		// outputs
 	},
 }

@@ -1,0 +1,99 @@
+// Package bigquery streams events into a BigQuery table with insertAll.
+package bigquery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"strings"
+
+	api "google.golang.org/api/bigquery/v2"
+	apioption "google.golang.org/api/option"
+
+	"github.com/skidway/skidway/internal/format"
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/internal/web"
+)
+
+// Output is the `bigquery` output.
+var Output = component.DeclareOutput(component.OutputType{
+	Name:    "bigquery",
+	Help:    "Streams events into a BigQuery table, a column for each field.",
+	Formats: []string{format.Passthrough},
+}, newSender)
+
+type options struct {
+	Project       string             `key:"project" required:"true" help:"The id of the Google Cloud project that has the table."`
+	Dataset       string             `key:"dataset" required:"true" help:"The table's dataset."`
+	Table         string             `key:"table" required:"true" help:"The table, which must exist."`
+	Credentials   option.Path        `key:"credentials" help:"A service account's key, or another Google credentials file. Without it or an endpoint, the application default credentials are used."`
+	Endpoint      *transport.Address `key:"endpoint" help:"A URL to use in place of Google's. Without credentials, none are looked up or sent."`
+	TLS           *transport.TLS     `key:"tls" help:"Certificates for an https:// endpoint."`
+	UnknownFields string             `key:"unknown_fields" default:"dead_letter" oneof:"dead_letter,drop" help:"Whether an event with a field that has no column is a dead letter, or is stored without that field."`
+	TimeFields    []string           `key:"time_fields" help:"Names of fields, besides @timestamp, whose RFC 3339 times are cut to microseconds for a TIMESTAMP column."`
+}
+
+// These ids become part of a URL's path.
+var (
+	projectID = regexp.MustCompile(`^\w[-\w.:]*$`)
+	datasetID = regexp.MustCompile(`^\w+$`)
+	tableID   = regexp.MustCompile(`^[\pL\pM\pN\p{Pc}\p{Pd} ]+(\$\w+)?$`)
+)
+
+func checkID(key, id string, form *regexp.Regexp, example string) error {
+	if form.MatchString(id) {
+		return nil
+	}
+	return option.At(key, fmt.Errorf("cannot be %q; write the %s's own id and no more, as in %q", id, key, example))
+}
+
+// batchSize is the number of rows that Google recommends for a request.
+const batchSize = 500
+
+type sender struct {
+	*options
+	to       *component.Destination
+	evidence web.Evidence
+}
+
+func newSender(o *options, env component.OutputEnv) (component.Sender, error) {
+	address := transport.Address{Host: "bigquery.googleapis.com"}
+	if o.Endpoint != nil {
+		address = *o.Endpoint
+	}
+	endpoints, err := transport.Endpoints("endpoint", []transport.Address{address}, o.TLS, transport.Dialing, "https", "http")
+	endpoints[0].ConnectTimeout = env.ConnectTimeout
+	return &sender{options: o, to: &component.Destination{Endpoint: endpoints[0]}}, errors.Join(err,
+		checkID("project", o.Project, projectID, "my-project"), checkID("dataset", o.Dataset, datasetID, "logs"), checkID("table", o.Table, tableID, "events"))
+}
+
+func (s *sender) Traits() component.Traits {
+	return component.Traits{Unordered: true, BatchSize: batchSize}
+}
+
+func (s *sender) Connect(ctx context.Context, _ *component.Destination) (component.Conn, error) {
+	c := &conn{Client: web.NewClient(s.to, nil), options: s.options, splitter: s.evidence.Splitter(s.to), rows: newRowMaker(s.TimeFields)}
+	var err error
+	if c.tokens, err = s.logIn(); err != nil {
+		return nil, fmt.Errorf("no usable credentials; check `credentials`: %w", err)
+	}
+	client := &http.Client{Transport: c.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	base, _, _ := strings.Cut(c.Path("/bigquery/v2"), "?")
+	// Given a client, the library looks for no credentials. Its own log can quote rows.
+	c.service, err = api.NewService(ctx, apioption.WithHTTPClient(client), apioption.WithLogger(silent),
+		apioption.WithEndpoint(s.to.String()+strings.TrimSuffix(base, "/")+"/"))
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Reach(ctx); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+var silent = slog.New(slog.DiscardHandler)

@@ -1,0 +1,32 @@
+package bigquery
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+
+	"cloud.google.com/go/auth"
+	"cloud.google.com/go/auth/credentials"
+	api "google.golang.org/api/bigquery/v2"
+)
+
+// logIn returns a source of tokens, or nil if none are to be sent. It runs for
+// each connection, so a replaced key is picked up once the old one fails.
+func (o *options) logIn() (*auth.Credentials, error) {
+	detect := &credentials.DetectOptions{Scopes: []string{api.BigqueryInsertdataScope}, Logger: silent}
+	switch {
+	case o.Credentials != "":
+		text, err := os.ReadFile(string(o.Credentials))
+		if err != nil {
+			return nil, err
+		}
+		var file struct{ Type credentials.CredType }
+		if json.Unmarshal(text, &file) != nil || file.Type == "" {
+			return nil, errors.New(string(o.Credentials) + " is not a Google credentials file in JSON")
+		}
+		return credentials.NewCredentialsFromJSON(file.Type, text, detect)
+	case o.Endpoint != nil:
+		return nil, nil
+	}
+	return credentials.DetectDefault(detect)
+}

@@ -1,0 +1,133 @@
+package bigquery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"cloud.google.com/go/auth"
+	api "google.golang.org/api/bigquery/v2"
+	"google.golang.org/api/googleapi"
+
+	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/internal/web"
+)
+
+const (
+	// maxRowBytes, for the rows of a request together, is within both the limit
+	// of 10 MB for a row and that of 10 MiB for a request.
+	maxRowBytes = 10_000_000
+	maxRows     = 50_000
+	maxReason   = 1 << 10
+)
+
+var errNotInsertAll = errors.New("the reply is not that of an insertAll request; check `endpoint`")
+
+type conn struct {
+	*web.Client
+	*options
+	service  *api.Service
+	tokens   *auth.Credentials // nil if there is no login
+	splitter *web.Splitter
+	rows     *rowMaker
+}
+
+func (c *conn) Send(ctx context.Context, d component.Delivery) error {
+	return c.splitter.Send(d, func(from, to int) error { return c.insert(ctx, d, from, to) })
+}
+
+func (c *conn) insert(ctx context.Context, d component.Delivery, from, to int) error {
+	request := &api.TableDataInsertAllRequest{SkipInvalidRows: true, IgnoreUnknownValues: c.UnknownFields == "drop"}
+	for i, size := from, 0; i < to; i++ {
+		// Not left to the server, which may just drop the connection.
+		if size += c.rows.appendRow(request, d.Batch().At(i)); size > maxRowBytes || i-from >= maxRows {
+			return &web.Rejection{Status: http.StatusRequestEntityTooLarge, Reason: "the row is larger than BigQuery's limit of 10 MB", Certain: true}
+		}
+	}
+	call := c.service.Tabledata.InsertAll(c.Project, c.Dataset, c.Table, request).Context(ctx)
+	if c.tokens != nil {
+		token, err := c.tokens.Token(ctx)
+		if err != nil {
+			return fmt.Errorf("cannot log in; check `credentials`: %w", err)
+		}
+		call.Header().Set("Authorization", "Bearer "+token.Value)
+	}
+	reply, err := call.Do()
+	if failure, ok := errors.AsType[*googleapi.Error](err); ok {
+		return explain(failure)
+	} else if err != nil {
+		return fmt.Errorf("no usable reply: %w", err)
+	}
+	return settle(reply, d, from, to)
+}
+
+var reasonCode = regexp.MustCompile(`^[A-Za-z]{1,40}$`)
+
+// explain leaves the server's message, which may quote a row, out of the log.
+func explain(failure *googleapi.Error) error {
+	var reason string
+	if len(failure.Errors) > 0 {
+		reason = reasonCode.FindString(failure.Errors[0].Reason)
+	}
+	err := (&web.Reply{Status: failure.Code, Header: failure.Header, Body: []byte(failure.Message)}).Err()
+	switch {
+	case err == nil:
+		return errNotInsertAll
+	case reason == "notFound":
+		return errors.New("the table was not found; create it, or check `project`, `dataset` and `table`")
+	case reason != "":
+		return fmt.Errorf("%s: %w", reason, err)
+	}
+	return err
+}
+
+// settle marks events from up to but not including to as the reply says. If it
+// returns an error, those left unmarked are to be sent again.
+func settle(reply *api.TableDataInsertAllResponse, d component.Delivery, from, to int) error {
+	if reply == nil {
+		return errNotInsertAll
+	}
+	failed := make(map[int][]*api.ErrorProto, len(reply.InsertErrors))
+	for _, row := range reply.InsertErrors {
+		if row == nil || row.Index < 0 || row.Index >= int64(to-from) {
+			return errNotInsertAll
+		}
+		i := from + int(row.Index)
+		failed[i] = append(failed[i], row.Errors...)
+	}
+	if len(failed) == 0 {
+		return nil
+	}
+	var outage error
+	for i := from; i < to; i++ {
+		faults, isFailed := failed[i]
+		switch invalid, other := sortFaults(faults); {
+		case !isFailed:
+			d.Accept(i, i+1)
+		case invalid != "":
+			d.Refuse(i, invalid)
+		case outage == nil:
+			outage = fmt.Errorf("rows were not inserted (%s), and will be sent again", other)
+		}
+	}
+	return outage
+}
+
+// sortFaults returns why a row is invalid, if it is, and any other reason's code.
+func sortFaults(faults []*api.ErrorProto) (invalid, other string) {
+	var messages []string
+	other = "no reason given"
+	for _, f := range faults {
+		switch {
+		case f == nil:
+		case f.Reason == "invalid":
+			messages = append(messages, strings.TrimSpace("invalid "+f.Location)+": "+f.Message)
+		case reasonCode.MatchString(f.Reason):
+			other = f.Reason
+		}
+	}
+	return string(component.Cut([]byte(strings.Join(messages, "; ")), maxReason)), other
+}

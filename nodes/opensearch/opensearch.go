@@ -1,0 +1,88 @@
+// Package opensearch sends events to OpenSearch or Elasticsearch with _bulk.
+package opensearch
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"strings"
+
+	"github.com/skidway/skidway/internal/format"
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/internal/web"
+)
+
+// Output is the `opensearch` output.
+var Output = component.DeclareOutput(component.OutputType{
+	Name:    "opensearch",
+	Help:    "Stores each event once in OpenSearch or Elasticsearch.",
+	Formats: []string{format.JSON, format.Passthrough},
+	Schemes: web.Schemes,
+}, newSender)
+
+type options struct {
+	Index      format.Template `key:"index" default:"skidway-{@timestamp:%Y.%m.%d}" help:"The index, alias or data stream. A template, whose values are made legal."`
+	User       string          `key:"user" help:"The user name for basic authentication."`
+	Password   option.Secret   `key:"password" help:"That user's password."`
+	DottedKeys string          `key:"dotted_keys" default:"replace" oneof:"replace,keep" help:"Whether a dot in a field's name becomes an underscore, or is kept and makes an object."`
+	web.Headers
+	Compression string `key:"compression" default:"none" oneof:"none,gzip" help:"How request bodies are compressed."`
+}
+
+func (o *options) checkLogin() error {
+	switch {
+	case o.User == "" && o.Password != "":
+		return option.At("password", errors.New("needs a `user`"))
+	case o.User != "" && o.Token != "":
+		return option.At("token", errors.New("takes the place of `user` and `password`; keep one or the other"))
+	case strings.Contains(o.User, ":"):
+		return option.At("user", errors.New("cannot hold a colon; put the password in `password`"))
+	}
+	return nil
+}
+
+func newSender(o *options, env component.OutputEnv) (component.Sender, error) {
+	sender, err := web.NewSender(web.Protocol{
+		Traits: component.Traits{Unordered: true}, Headers: o.Headers, Compression: o.Compression, ContentType: "application/x-ndjson",
+		Start: func(c *web.Client) web.Request {
+			if o.User != "" {
+				c.Header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(o.User+":"+string(o.Password))))
+			}
+			return (&bulk{client: c, path: bulkPath(c.Path("/")), encoder: newEncoder(o)}).send
+		},
+	}, env)
+	return sender, errors.Join(err, o.checkLogin(), option.At("index", checkIndex(&o.Index)))
+}
+
+// bulkPath keeps an address's own path and query, such as ?pipeline=NAME.
+func bulkPath(address string) string {
+	path, query, _ := strings.Cut(address, "?")
+	path = strings.TrimSuffix(strings.TrimSuffix(path, "/"), "/_bulk")
+	return strings.TrimSuffix(path+"/_bulk?filter_path=errors,items.*.status,items.*.error&"+query, "&")
+}
+
+// A bulk makes one connection's requests.
+type bulk struct {
+	client *web.Client
+	path   string
+	*encoder
+	body []byte
+}
+
+func (b *bulk) send(ctx context.Context, d component.Delivery, from, to int) error {
+	b.body = b.body[:0]
+	for i, batch := from, d.Batch(); i < to; i++ {
+		b.body = b.appendAction(b.body, batch.At(i))
+	}
+	// Every item may fail, with a reason that quotes it several times.
+	b.client.MaxReply = 64<<10 + (to-from)<<12 + 8*len(b.body)
+	reply, err := b.client.Post(ctx, b.path, b.body)
+	if err != nil {
+		return err
+	}
+	if err := reply.Err(); err != nil {
+		return err
+	}
+	return settle(reply.Body, d, from, to)
+}
