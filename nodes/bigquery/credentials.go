@@ -1,6 +1,7 @@
 package bigquery
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"os"
@@ -20,6 +21,7 @@ func (o *options) logIn() (*auth.Credentials, error) {
 		if err != nil {
 			return nil, err
 		}
+		text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 		var file struct{ Type credentials.CredType }
 		if json.Unmarshal(text, &file) != nil || file.Type == "" {
 			return nil, errors.New(string(o.Credentials) + " is not a Google credentials file in JSON")

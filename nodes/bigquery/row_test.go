@@ -1,0 +1,56 @@
+package bigquery
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+	"testing"
+
+	api "google.golang.org/api/bigquery/v2"
+
+	"github.com/skidway/skidway/event"
+)
+
+func TestColumnNames(t *testing.T) {
+	for field, want := range map[string]string{
+		"@timestamp": "timestamp", "user-agent": "user_agent", "a.b/c": "a_b_c", "": "_", "@": "_", "2xx": "_2xx", "Host": "Host", "café": "cafu00e9",
+		"_table_x": "f_table_x", "_PARTITIONTIME": "f_PARTITIONTIME", "..root..": "f__root__", "_table": "_table", strings.Repeat("a", 301): strings.Repeat("a", 300),
+	} {
+		if got := columnName(field); got != want {
+			t.Errorf("%q became %q, want %q", field, got, want)
+		}
+	}
+}
+
+func FuzzRow(f *testing.F) {
+	f.Add(`{"_table":1,"_TABLE":2,"@timestamp":"2026-03-04T09:10:11Z","é":{"<":["&\u2028",1e400]}}`)
+	f.Add(`{"` + strings.Repeat("a", 301) + `":1,"` + strings.Repeat("a", 302) + `":2}`)
+	legal := regexp.MustCompile(`^[a-z_]\w{0,299}$`)
+	f.Fuzz(func(t *testing.T, text string) {
+		b := event.NewBatch()
+		e := b.Add(event.ID{})
+		if !e.ParseJSON(b.PutString(text)) {
+			return
+		}
+		var request api.TableDataInsertAllRequest
+		size := newRowMaker(nil).appendRow(&request, e)
+		if sent, err := json.Marshal(request.Rows[0]); err != nil || len(sent) > size {
+			t.Errorf("reckoned at %d bytes: %s, %v", size, sent, err)
+		}
+		columns := map[string]bool{}
+		for name := range request.Rows[0].Json {
+			if columns[strings.ToLower(name)] = true; !legal.MatchString(strings.ToLower(name)) || reservedPrefix.MatchString(name) {
+				t.Errorf("the column %q", name)
+			}
+		}
+		want := 0
+		for _, field := range e.Fields() {
+			if field.Value.Kind != event.Null {
+				want++
+			}
+		}
+		if len(columns) != want {
+			t.Errorf("%d fields became %v", want, columns)
+		}
+	})
+}
