@@ -113,7 +113,7 @@ func (p *Pipeline) Files() []string { return slices.Compact(slices.Sorted(slices
 // MaySet is false only if no rule could create the field.
 func (p *Pipeline) MaySet(field event.Name) bool {
 	return slices.ContainsFunc(p.rules, func(r *rule) bool {
-		return r.sets != nil && (field == event.Tags || r.sets(field))
+		return r.edits() && (field == event.Tags || r.sets(field))
 	})
 }
 

@@ -1,14 +1,148 @@
 package filter
 
-import "github.com/skidway/skidway/event"
+import (
+	"errors"
+	"slices"
 
-// Redact applies only the redact rules, uncounted.
-func (p *Pipeline) Redact(b *event.Batch) {
-	r := p.begin(b)
-	for _, e := range b.All() {
-		for _, rule := range p.redactions {
-			rule.apply(r, e)
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter/redact"
+)
+
+// This file keeps the order of rules from causing a leak. Package redact does
+// the hiding itself.
+
+type redactOptions struct{ redact.Options }
+
+func (o redactOptions) compile(p *Pipeline, r *rule) (err error) {
+	if r.redactor, err = redact.New(o.Options); err != nil {
+		return err
+	}
+	// A secret stays one under the name that a rule above gives it.
+	for _, above := range p.rules {
+		if above.renames != nil {
+			for _, alias := range above.renames(r.redactor) {
+				err = errors.Join(err, r.redactor.AddName(alias))
+			}
 		}
 	}
+	place := len(p.redactions)
+	p.redactions = append(p.redactions, r)
+	r.apply = func(run *run, e event.Event) outcome { return changedIf(run.hiders[place].hide(e)) }
+	return err
+}
+
+// A hider is a redact rule at work in one run.
+type hider struct {
+	*redact.Worker
+	rule    *rule
+	applied bool // to the present event
+}
+
+func (h *hider) hide(e event.Event) bool {
+	h.applied = true
+	return h.Hide(e)
+}
+
+func (h *hider) isFor(e event.Event) bool {
+	return h.applied || h.rule.condition == nil || h.rule.condition(e)
+}
+
+// forget readies the redact rules for another event.
+func (r *run) forget() {
+	for i := range r.hiders {
+		r.hiders[i].Forget()
+		r.hiders[i].applied = false
+	}
+}
+
+// applyGuarded applies a rule that could defeat the pipeline's redact rules:
+// by removing the field that tells one below what to hide elsewhere, or by
+// bringing out what one above could not see.
+func (r *run) applyGuarded(rule *rule, e event.Event) outcome {
+	for i := range r.hiders {
+		if h := &r.hiders[i]; rule.discards && h.rule.index > rule.index {
+			h.Learn(e)
+		}
+	}
+	did := rule.apply(r, e)
+	for i := range r.hiders {
+		if h := &r.hiders[i]; rule.reveals && did == changed && h.rule.index < rule.index && h.isFor(e) {
+			h.hide(e)
+		}
+	}
+	return did
+}
+
+// Redact applies only the redact rules, uncounted, to events that leave a route
+// before this pipeline. It errs on the side of hiding: conditions are ignored,
+// and it hides too what would come to light only once other rules had run.
+func (p *Pipeline) Redact(b *event.Batch) {
+	if !p.Redacts() {
+		return
+	}
+	r := p.begin(b)
+	for _, e := range b.All() {
+		r.forget()
+		for i := range r.hiders {
+			r.hiders[i].applied = true
+		}
+		r.hideAhead(e, 0)
+	}
 	r.end()
+}
+
+// hideCopy redacts sent, the copy of e that a route rule of source made.
+func (r *run) hideCopy(source *run, route *rule, e, sent event.Event) {
+	r.inherit(source)
+	for i := range r.hiders {
+		h := &r.hiders[i]
+		h.applied = h.applied || h.rule.index > route.index && h.isFor(e)
+	}
+	r.hideAhead(sent, route.index+1)
+}
+
+func (r *run) inherit(source *run) {
+	r.forget()
+	for i, from := range source.hiders {
+		r.hiders[i].Inherit(from.Worker)
+		r.hiders[i].applied = from.applied
+	}
+}
+
+// hideAhead redacts an event that will not meet the rules from next on. If any
+// of those edits events, a copy goes through them to show what they would hide.
+func (r *run) hideAhead(e event.Event, next int) {
+	rehearsed := slices.ContainsFunc(r.rules[next:], (*rule).edits)
+	if rehearsed {
+		r.rehearse(e, next)
+	}
+	for i := range r.hiders {
+		if h := &r.hiders[i]; rehearsed && r.rehearsal.hiders[i].applied {
+			h.Adopt(r.rehearsal.hiders[i].Worker, e)
+		}
+	}
+	for i := range r.hiders {
+		if h := &r.hiders[i]; rehearsed && r.rehearsal.hiders[i].applied || h.applied && h.rule.index >= next {
+			h.hide(e)
+		}
+	}
+}
+
+func (r *run) rehearse(e event.Event, next int) {
+	if r.rehearsal == nil {
+		r.rehearsal = r.begin(event.NewBatch())
+	}
+	stage, claimed := r.rehearsal, false
+	stage.inherit(r)
+	e = stage.batch.AddCopy(e)
+	for _, rule := range r.rules[next:] {
+		if rule.redactor != nil {
+			if h := &stage.hiders[slices.Index(r.redactions, rule)]; h.isFor(e) {
+				h.hide(e)
+			}
+		} else if rule.edits() && !claimed && (rule.condition == nil || rule.condition(e)) {
+			stage.applyGuarded(rule, e)
+			claimed = rule.claims
+		}
+	}
 }

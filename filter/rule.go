@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter/redact"
 	"github.com/skidway/skidway/internal/option"
 )
 
@@ -31,11 +32,15 @@ type RuleType = struct {
 // RuleTypes lists every type of rule.
 var RuleTypes = []RuleType{
 	declare[filterOptions]("filter", "Drops the events that match, or keeps only those."),
+	declare[redactOptions]("redact", "Hides secrets and personal data."),
 	declare[renameOptions]("rename", "Gives a field another name."),
 	declare[stripPrefixOptions]("strip_prefix", "Takes a prefix off every field name that has it."),
 	declare[addOptions]("add", "Adds constant fields."),
+	declare[setOptions]("set", "Sets a field from a template or an expression."),
+	declare[parseOptions]("parse", "Takes a field's text apart into fields."),
 	declare[removeOptions]("remove", "Removes some fields, or all but some."),
 	declare[convertOptions]("convert", "Changes the types of fields."),
+	declare[timestampOptions]("timestamp", "Sets @timestamp from a field."),
 	declare[routeOptions]("route", "Copies or moves events to a stream."),
 	declare[lookupOptions]("lookup", "Adds fields from the matching row of a CSV file."),
 	declare[sampleOptions]("sample", "Keeps a share of the events."),
@@ -81,14 +86,17 @@ type rule struct {
 	// reveals marks a rule that makes fields out of the event's own content,
 	// and discards one that takes content away. Both matter to redact rules.
 	reveals, discards bool
-	// renames returns the name that the rule gives to a field called name, if any.
-	renames    func(name string) (string, bool)
+	// renames returns the names that the rule gives to what a redact rule hides.
+	renames    func(*redact.Rule) []string
+	redactor   *redact.Rule
 	stream     string
 	failureTag string
 
 	counts [outcomes]atomic.Int64
 	drops  *atomic.Int64 // the reporter's counter, for a rule that drops
 }
+
+func (r *rule) edits() bool { return r.sets != nil }
 
 func anyField(event.Name) bool { return true }
 func noField(event.Name) bool  { return false }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter/redact"
 	"github.com/skidway/skidway/internal/option"
 )
 
@@ -42,12 +43,16 @@ func (o renameOptions) compile(_ *Pipeline, r *rule) error {
 	from, to := o.From.ref(), o.To.ref()
 	mayNest := strings.Contains(string(o.To), ".")
 	r.sets, r.reveals = to.Touches, true
-	r.renames = func(name string) (string, bool) {
-		old, name := "."+strings.ToLower(strings.TrimPrefix(string(o.From), "@")), "."+strings.ToLower(name)
-		if strings.HasPrefix(name, old+".") { // a name inside the renamed object
-			return string(o.To) + name[len(old):], true
+	r.renames = func(hidden *redact.Rule) (aliases []string) {
+		if hidden.HidesName(string(o.From)) {
+			return []string{string(o.To)}
 		}
-		return string(o.To), strings.HasSuffix(old, name)
+		for _, name := range hidden.Names() {
+			if inner, ok := strings.CutPrefix(name, strings.ToLower(from.Name().String())+"."); ok {
+				aliases = append(aliases, string(o.To)+"."+inner)
+			}
+		}
+		return aliases
 	}
 	r.apply = func(run *run, e event.Event) outcome {
 		if at := from.Index(e); at >= 0 && !mayNest { // it keeps its place
@@ -79,9 +84,13 @@ func (o stripPrefixOptions) compile(_ *Pipeline, r *rule) error {
 	}
 	prefix := []byte(o.Prefix)
 	r.sets, r.reveals = anyField, true
-	r.renames = func(name string) (string, bool) {
-		short, had := strings.CutPrefix(strings.ToLower(name), strings.ToLower(o.Prefix))
-		return short, had && short != ""
+	r.renames = func(hidden *redact.Rule) (aliases []string) {
+		for _, name := range hidden.Names() {
+			if short, had := strings.CutPrefix(name, strings.ToLower(o.Prefix)); had && short != "" {
+				aliases = append(aliases, short)
+			}
+		}
+		return aliases
 	}
 	r.apply = func(run *run, e event.Event) outcome {
 		b, fields, did := run.batch, e.Fields(), unchanged

@@ -57,6 +57,9 @@ func (o routeOptions) compile(p *Pipeline, r *rule) error {
 		}
 		exit := run.exits[stream]
 		sent := exit.batch.AddCopy(e)
+		if p.Redacts() {
+			exit.hideCopy(run, r, e, sent)
+		}
 		if o.Move {
 			return moved
 		}

@@ -116,6 +116,9 @@ func (o lookupOptions) findKey(header []string) (int, error) {
 		return 0, fmt.Errorf("the first row must name two or more columns, with %q between them; remove any title above it, or set `separator`", o.Separator)
 	}
 	for i, name := range header {
+		if strings.Contains(name, "\r") {
+			return 0, errors.New("the lines end in CR alone; save the file with LF or CRLF")
+		}
 		if name == "" || slices.Index(header, name) != i {
 			return 0, fmt.Errorf("column %d needs a name of its own in the first row", i+1)
 		}

@@ -72,11 +72,13 @@ type run struct {
 	batch  *event.Batch
 	tally  [][outcomes]int64 // by rule
 	exits  []*run            // by stream: the run over what was sent there
-	trace  *tracer
-	reason string // why the last rule failed; never quotes the event
+	hiders []hider           // by redact rule
+	// rehearsal tries out the rules that a diverted event will not meet.
+	rehearsal *run
+	trace     *tracer
+	reason    string // why the last rule failed, for the trace
 
 	// Room for rules to work in.
-	text   []byte
 	values []event.Value
 	keys   []event.Key
 	marked []bool
@@ -86,8 +88,14 @@ func (p *Pipeline) begin(b *event.Batch) *run {
 	r, ok := p.runs.Get().(*run)
 	if !ok {
 		r = &run{Pipeline: p, tally: make([][outcomes]int64, len(p.rules)), exits: make([]*run, len(p.streams))}
+		for _, rule := range p.redactions {
+			r.hiders = append(r.hiders, hider{Worker: rule.redactor.NewWorker(), rule: rule})
+		}
 	}
 	r.batch = b
+	for _, h := range r.hiders {
+		h.Begin(b)
+	}
 	return r
 }
 
@@ -99,23 +107,28 @@ func (r *run) end() (diverted []Diverted) {
 			exit.end()
 		}
 	}
+	if r.rehearsal != nil {
+		r.rehearsal.batch.Release()
+		r.rehearsal.end()
+	}
 	clear(r.exits)
-	r.batch, r.trace = nil, nil
+	r.batch, r.trace, r.rehearsal = nil, nil, nil
 	r.runs.Put(r)
 	return diverted
 }
 
 // event takes e through the rules, and reports whether it stays in the batch.
 func (r *run) event(e event.Event) bool {
+	r.forget()
 	claimed := false
 	for i, rule := range r.rules {
 		did := rule.otherwise
 		switch {
-		case claimed:
+		case claimed && rule.redactor == nil:
 			did = skipped
 		case rule.condition == nil || rule.condition(e):
 			r.tally[i][matched]++
-			did = rule.apply(r, e)
+			did = r.applyGuarded(rule, e)
 			claimed = claimed || rule.claims
 		}
 		if r.tally[i][did]++; did == failed {

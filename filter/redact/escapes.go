@@ -1,0 +1,162 @@
+package redact
+
+import (
+	"bytes"
+	"html"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/skidway/skidway/event"
+)
+
+// mostLayers is how many layers of escapes are looked under.
+const mostLayers = 5
+
+// escapeChars start the escapes of JSON, URLs, XML and terminals' colours.
+const escapeChars = "\\%&\x1b"
+
+var startsEscape = classOf(escapeChars)
+
+// A layer is text with one more round of escapes undone.
+type layer struct {
+	text []byte
+	from []int32 // where each byte, and the end, stands in the original
+}
+
+// original returns where index i stands in the text under all layers.
+func (l *layer) original(i int) int {
+	if l.from == nil {
+		return i
+	}
+	return int(l.from[i])
+}
+
+// decode makes l the layer under above, and reports whether there is one.
+func (l *layer) decode(above *layer) bool {
+	text, copied := above.text, 0
+	l.text, l.from = l.text[:0], l.from[:0]
+	copyTo := func(end int) {
+		l.text = append(l.text, text[copied:end]...)
+		for ; copied < end; copied++ {
+			l.from = append(l.from, int32(above.original(copied)))
+		}
+	}
+	for i := startsEscape.seek(text, 0); i < len(text); i = startsEscape.seek(text, max(i+1, copied)) {
+		var room [utf8.UTFMax]byte
+		if meant, size := unescape(room[:0], text[i:]); size > 0 {
+			copyTo(i)
+			for _, c := range meant {
+				l.text, l.from = append(l.text, c), append(l.from, int32(above.original(i)))
+			}
+			copied += size
+		}
+	}
+	if copied == 0 {
+		return false
+	}
+	copyTo(len(text))
+	l.from = append(l.from, int32(above.original(len(text))))
+	return true
+}
+
+var (
+	backslashed = [256]byte{'"': '"', '\'': '\'', '\\': '\\', '/': '/', '=': '=', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+	entityChar  = classOf(letterChars + digitChars + "#")
+	colourChar  = classOf(digitChars + ";")
+)
+
+// unescape appends what the escape that text starts with stands for, and
+// returns its size, or 0 if there is none.
+func unescape(dst, text []byte) (meant []byte, size int) {
+	const longest = 32
+	switch text = text[:min(len(text), longest)]; {
+	case len(text) < 2:
+	case text[0] == '%':
+		if c := hexAt(text, 1, 2); c >= 0 {
+			return append(dst, byte(c)), 3
+		}
+	case text[0] == '&':
+		if end := entityChar.skip(text, 1); has(text, end, ";") {
+			if r, n := utf8.DecodeRuneInString(html.UnescapeString(string(text[:end+1]))); r != '&' || has(text, 0, "&amp;") || text[1] == '#' {
+				return append(dst, string(r)[:n]...), end + 1
+			}
+		}
+	case text[0] != '\\':
+		if end := colourChar.skip(text, 2); text[1] == '[' && has(text, end, "m") {
+			return dst, end + 1
+		}
+	case backslashed[text[1]] != 0:
+		return append(dst, backslashed[text[1]]), 2
+	case text[1] == 'x' && hexAt(text, 2, 2) >= 0:
+		return append(dst, byte(hexAt(text, 2, 2))), 4
+	case text[1] == 'u' && hexAt(text, 2, 4) >= 0:
+		r := hexAt(text, 2, 4)
+		if both := utf16.DecodeRune(r, hexAt(text, 8, 4)); has(text, 6, `\u`) && both != utf8.RuneError {
+			return utf8.AppendRune(dst, both), 12
+		}
+		return utf8.AppendRune(dst, r), 6
+	}
+	return dst, 0
+}
+
+// hexAt returns the number written in size hexadecimal digits at i, or -1.
+func hexAt(text []byte, i, size int) rune {
+	if i+size > len(text) || hexDigit.skip(text[:i+size], i) < i+size {
+		return -1
+	}
+	n, _ := strconv.ParseUint(string(text[i:i+size]), 16, 16)
+	return rune(n)
+}
+
+// marks notes where a batch has escapes, and where asked the @ of an e-mail
+// address. Both are rare, and one fast pass over the whole arena costs much
+// less than a look at each short value.
+type marks struct {
+	scanned uint32
+	bits    []uint64 // one for each grain of the arena, up to the last mark
+}
+
+const grain = 8
+
+func (m *marks) reset() { m.scanned, m.bits = 0, m.bits[:0] }
+
+// near reports whether v may hold a mark. The arena must be scanned to its end.
+func (m *marks) near(v event.Value) bool {
+	for i, last := v.Off/grain, (v.Off+v.Len)/grain; i <= last && int(i/64) < len(m.bits); i = i | 63 + 1 {
+		if word := m.bits[i/64] >> (i % 64); word != 0 && (last-i >= 63 || word<<(63-(last-i)) != 0) {
+			return true
+		}
+	}
+	return false
+}
+
+// scan marks what the arena has gained since the last call.
+func (m *marks) scan(arena []byte, emails bool) {
+	wanted := escapeChars
+	if emails {
+		wanted = escapeChars + "@"
+	}
+	const stretch = 16 << 10 // stays in the fastest cache
+	for start := int(m.scanned); start < len(arena); start += stretch {
+		text := arena[:min(len(arena), start+stretch)]
+		for _, c := range []byte(wanted) {
+			for i := start; ; i++ {
+				size := bytes.IndexByte(text[i:], c)
+				if size < 0 {
+					break
+				}
+				i += size
+				// These are a key such as "@timestamp", and a query string.
+				if c == '@' && has(arena, i-1, `"`) || c == '&' && !has(arena, entityChar.skip(arena, i+1), ";") {
+					continue
+				}
+				for len(m.bits) <= i/grain/64 {
+					m.bits = append(m.bits, 0)
+				}
+				m.bits[i/grain/64] |= 1 << (i / grain % 64)
+			}
+		}
+	}
+	m.scanned = uint32(len(arena))
+}

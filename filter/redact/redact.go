@@ -1,0 +1,160 @@
+// Package redact finds secrets in events and hides them.
+//
+// An event takes two passes. The first finds secrets: by a field's name, by a
+// name inside text, by shape. The second replaces them, and the same values
+// wherever else they stand. Text is searched as it is and under each layer of
+// escapes, so that no finder needs to know about escapes.
+package redact
+
+import (
+	"errors"
+	"math"
+	"regexp"
+	"slices"
+
+	"github.com/skidway/skidway/internal/option"
+)
+
+// Options are the keys of a redact rule.
+type Options struct {
+	Fields   []string      `key:"fields" help:"Names whose values are hidden: in any case, at any depth and inside text. A name may begin or end with *."`
+	Patterns []string      `key:"patterns" help:"Regular expressions whose matches are hidden; or only the group (?P<secret>...), if there is one."`
+	Detect   []string      `key:"detect" oneof:"email,card,jwt,bearer,url_password,ip" help:"Kinds of value that are found by their shape."`
+	Action   string        `key:"action" default:"replace" oneof:"replace,remove,hash" help:"What becomes of a value."`
+	With     *string       `key:"with" help:"What replace puts in a value's place, instead of [REDACTED]."`
+	Key      option.Secret `key:"key" help:"The key with which hash computes HMAC-SHA256."`
+}
+
+type action uint8
+
+const (
+	replace action = iota
+	remove
+	hash
+)
+
+// A Rule is a compiled redact rule. Workers apply it.
+type Rule struct {
+	names   names
+	finders []finder
+	emails  bool
+	// shortest is the size under which text holds no secret, e-mail aside.
+	shortest int
+
+	action action
+	with   []byte
+	key    []byte
+}
+
+// A finder appends the spans of the secrets in text, which is never shorter
+// than shortest.
+type finder struct {
+	find     func(found []span, text []byte) []span
+	shortest int
+}
+
+// A span is where a secret stands in some text.
+type span struct {
+	start, end int
+	// quoteStart and quoteEnd hold the quote to put around the replacement, where
+	// JSON inside text would otherwise break.
+	quoteStart, quoteEnd int
+	layer                uint8
+	exact                bool // a deeper layer cannot know better where it ends
+}
+
+// New compiles a rule.
+func New(o Options) (*Rule, error) {
+	r := &Rule{shortest: math.MaxInt, emails: slices.Contains(o.Detect, "email")}
+	errs := []error{r.setAction(o)}
+	if len(o.Fields)+len(o.Patterns)+len(o.Detect) == 0 {
+		errs = append(errs, errors.New("a redact rule needs `fields`, `patterns` or `detect` to say what to hide"))
+	}
+	for _, name := range o.Fields {
+		errs = append(errs, option.At("fields", r.AddName(name)))
+	}
+	for _, kind := range o.Detect {
+		if f, ok := detectors[kind]; ok {
+			r.addFinder(f)
+		}
+	}
+	for _, expr := range o.Patterns {
+		errs = append(errs, option.At("patterns", r.addPattern(expr)))
+	}
+	return r, errors.Join(errs...)
+}
+
+func (r *Rule) setAction(o Options) error {
+	switch {
+	case o.Action == "hash" && o.Key == "":
+		return errors.New("`action = \"hash\"` needs a `key`, such as \"${HASH_KEY}\": without one, values could be guessed from their hashes")
+	case o.Action != "hash" && o.Key != "":
+		return option.At("key", errors.New("is the secret for `action = \"hash\"`; names to hide go in `fields`"))
+	case o.Action != "replace" && o.With != nil:
+		return option.At("with", errors.New("goes only with `action = \"replace\"`"))
+	case o.Action == "hash":
+		r.action, r.key = hash, []byte(o.Key)
+	case o.Action == "remove":
+		r.action = remove
+	case o.With != nil:
+		r.with = []byte(*o.With)
+	default:
+		r.with = []byte("[REDACTED]")
+	}
+	return nil
+}
+
+// AddName adds one to the names whose values are hidden. It must come before
+// the rule's first Worker.
+func (r *Rule) AddName(name string) error {
+	if err := r.names.add(name); err != nil {
+		return err
+	}
+	r.shortest = min(r.shortest, r.names.search.shortest+len("=x"))
+	return nil
+}
+
+// HidesName reports whether the rule hides a field with this dotted name.
+func (r *Rule) HidesName(name string) bool {
+	path := appendLower(nil, []byte(name))
+	return r.names.matchKey(path, path)
+}
+
+// Names returns the names whose values are hidden, in lower case.
+func (r *Rule) Names() (all []string) {
+	for _, n := range r.names.list {
+		if n.role == whole {
+			all = append(all, n.String())
+		}
+	}
+	return all
+}
+
+func (r *Rule) addFinder(f finder) {
+	r.finders, r.shortest = append(r.finders, f), min(r.shortest, f.shortest)
+}
+
+func (r *Rule) addPattern(expr string) error {
+	re, err := regexp.Compile(expr)
+	if err != nil {
+		return err
+	}
+	if expr == "" {
+		return errors.New("an empty expression hides nothing")
+	}
+	group := 2 * max(0, re.SubexpIndex("secret"))
+	r.addFinder(finder{shortest: 1, find: func(found []span, text []byte) []span {
+		if !re.Match(text) { // allocates nothing
+			return found
+		}
+		for _, match := range re.FindAllSubmatchIndex(text, -1) {
+			if match[group] < 0 { // another alternative matched
+				found = append(found, span{start: match[0], end: match[1]})
+			} else {
+				found = append(found, span{start: match[group], end: match[group+1]})
+			}
+		}
+		return found
+	}})
+	return nil
+}

@@ -1,0 +1,45 @@
+package filter
+
+import (
+	"errors"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/format"
+	"github.com/skidway/skidway/internal/option"
+)
+
+type setOptions struct {
+	Field    fieldName        `key:"field" required:"true" help:"The field to set."`
+	Template *format.Template `key:"template" help:"Its value as text, with {name} for other fields."`
+	Expr     string           `key:"expr" help:"Instead of template: its value as an expr-lang expression."`
+}
+
+func (o setOptions) compile(_ *Pipeline, r *rule) error {
+	if (o.Template == nil) == (o.Expr == "") {
+		return errors.New("a set rule takes either `template` or `expr`")
+	}
+	field := o.Field.ref()
+	r.sets, r.reveals = field.Touches, true
+	if o.Template != nil {
+		r.apply = func(run *run, e event.Event) outcome {
+			field.Set(e, run.batch.Commit(event.String, o.Template.Append(run.batch.Arena(), e, nil)))
+			return changed
+		}
+		return nil
+	}
+	program, err := compileExpression(o.Expr)
+	r.apply = func(run *run, e event.Event) outcome {
+		value, err := program.evaluate(e)
+		switch {
+		case err != nil && run.trace != nil: // only a trace may quote the event
+			return run.fail(firstLine(err))
+		case err != nil:
+			return failed
+		case value.Kind == event.Null:
+			return unchanged
+		}
+		field.Set(e, value)
+		return changed
+	}
+	return option.At("expr", err)
+}
