@@ -206,6 +206,21 @@ func (j *Journal) Rewind() {
 	signal(j.readable)
 }
 
+// Owes reports whether a record that Next handed out is still to be delivered,
+// and has not been dropped for its age or to make room.
+func (j *Journal) Owes(r Record) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	l := j.lane(r.Priority)
+	i, found := searchStubs(l.unacked, r.Seq)
+	if found && j.limits.expired(r.Time.UnixNano()) {
+		j.counts.DroppedAge += j.finish(l, i)
+		signal(j.work)
+		return false
+	}
+	return found
+}
+
 // Ack marks records as delivered, in any order, and ignores unknown ones. One
 // that Next has not handed out (it came from Scan) is removed shortly after,
 // and is not retained.

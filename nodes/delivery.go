@@ -94,13 +94,7 @@ func (d *delivery) takeBack() {
 	d.over = true
 	p := d.parcel
 	if d.marked != nil {
-		origins := []int32{}
-		for i, settled := range d.marked {
-			if !settled {
-				p.wanted, origins = append(p.wanted, int32(i)), append(origins, p.origins[i])
-			}
-		}
-		p.origins = origins
+		p.narrow(func(i int) bool { return d.marked[i] })
 	}
 	if len(p.origins) > 0 {
 		p.stage.Report.Counter("resent").Add(int64(len(p.origins)))

@@ -63,6 +63,9 @@ func (s *stage) assign() {
 		}
 		p := s.queue[0]
 		s.queue = slices.Delete(s.queue, 0, 1)
+		if s.forgetDropped(p); len(p.origins) == 0 {
+			continue
+		}
 		d := &delivery{link: l, parcel: p, count: len(p.origins), sent: time.Now()}
 		l.next, l.busy, l.lastReady = d, true, d.sent
 		l.open, l.openEvents = append(l.open, d), l.openEvents+d.count

@@ -70,6 +70,28 @@ func (s *stage) settle(g *group, origins []int32) {
 	s.windowOpen.raise()
 }
 
+// forgetDropped takes out of p the events that the journal has dropped, under
+// max_age or when_full, since they were read. The lock is held.
+func (s *stage) forgetDropped(p *parcel) {
+	first := int32(0)
+	for _, r := range p.group.records {
+		end := first + int32(r.Count)
+		if !s.journal.Owes(r) {
+			var gone []int32
+			p.narrow(func(i int) bool {
+				origin := p.origins[i]
+				if origin < first || origin >= end {
+					return false
+				}
+				gone = append(gone, origin)
+				return true
+			})
+			s.settle(p.group, gone)
+		}
+		first = end
+	}
+}
+
 // saveProgress leaves in the journal only what is unsettled of the groups that
 // a stop caught half sent.
 func (s *stage) saveProgress() {

@@ -192,6 +192,19 @@ func TestPurgedEventsAreNotSentFromMemory(t *testing.T) {
 	}
 }
 
+func TestExpiredEventsAreNotSentFromMemory(t *testing.T) {
+	n := nodetest.Start(t, oneRoute)
+	n.Capture("out").SetDown(true)
+	n.Feed("in", `{"n":1}`, `{"n":2}`)
+	testkit.Eventually(t, "a failed send", func() bool { return n.Count("out", "resent") > 0 })
+	testkit.Must(t, n.Rewrite(oneRoute+`journal.max_age = "1ms"`))
+	testkit.Eventually(t, "the events to expire", func() bool { return n.Output("out").Journal.DroppedAge == 2 })
+	testkit.Must(t, n.Rewrite(oneRoute))
+	n.Capture("out").SetDown(false)
+	n.Feed("in", `{"n":3}`)
+	wantEqual(t, n.Await("out", 1), `{"n":3}`)
+}
+
 func TestUndecodableRecordIsSetAside(t *testing.T) { // A2
 	n := nodetest.New(t, oneRoute)
 	j, err := journal.Open(journal.Options{Dir: filepath.Join(n.Dir, "node.data", "stream_output", "out"), Report: observe.Discard()})
@@ -296,7 +309,7 @@ func TestFullJournalDropsByPolicyAndCountsIt(t *testing.T) { // B2
 		n.Capture("dead").SetDown(false)
 		n.AwaitDrained("dead")
 		got, stats := n.Capture("dead").Payloads(), n.Output("dead").Journal
-		if stats.DroppedFull == 0 || stats.Delivered+stats.DroppedFull != 10000 || !strings.Contains(strings.Join(got, ""), nodetest.Message(survivor)) {
+		if stats.DroppedFull == 0 || stats.Delivered+stats.DroppedFull != 10000 || int64(len(got)) != stats.Delivered || !strings.Contains(strings.Join(got, ""), nodetest.Message(survivor)) {
 			t.Errorf("%s: %d arrived; %+v", policy, len(got), stats)
 		}
 	}

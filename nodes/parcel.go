@@ -74,10 +74,27 @@ func (p *parcel) pack(keep bool) {
 	p.batch, p.payloads = nil, nil
 }
 
-// unpack undoes pack, for another try.
+// narrow leaves out the events that are no longer to be sent, which it is told
+// by their places in the parcel.
+func (p *parcel) narrow(leave func(i int) bool) {
+	origins, wanted := []int32{}, []int32{}
+	for i, origin := range p.origins {
+		if leave(i) {
+			continue
+		}
+		if origins, wanted = append(origins, origin), append(wanted, int32(i)); p.wanted != nil {
+			wanted[len(wanted)-1] = p.wanted[i]
+		}
+	}
+	p.origins, p.wanted = origins, wanted
+}
+
+// unpack undoes pack, and applies narrow.
 func (p *parcel) unpack() error {
-	if p.batch != nil {
+	if p.batch != nil && p.wanted == nil {
 		return nil
+	} else if p.batch != nil {
+		p.pack(true) // the batch may be shared, so it is not narrowed in place
 	}
 	b, err := event.Decode(p.record)
 	if err != nil {

@@ -19,6 +19,7 @@ type Reporter struct {
 	mu       sync.Mutex
 	counters map[string]*atomic.Int64
 	troubles map[string]string
+	outages  map[string]*outages
 	notices  map[string]*notice
 	last     Failure
 }
@@ -34,8 +35,19 @@ type notice struct {
 	muted  int
 }
 
-// noticeInterval is how long a repeated warning stays out of the log.
-const noticeInterval = time.Minute
+// outages is what the log has been told of one subject's faults.
+type outages struct {
+	open  bool // its last line says that it is failing
+	since time.Time
+	told  int // since then
+}
+
+const (
+	// noticeInterval is how long a repeated warning stays out of the log.
+	noticeInterval = time.Minute
+	// mostOutages is how many are logged in that time, of a subject that flaps.
+	mostOutages = 3
+)
 
 // New returns a Reporter that writes to log.
 func New(log *slog.Logger) *Reporter {
@@ -43,6 +55,7 @@ func New(log *slog.Logger) *Reporter {
 		Log:      log,
 		counters: map[string]*atomic.Int64{},
 		troubles: map[string]string{},
+		outages:  map[string]*outages{},
 		notices:  map[string]*notice{},
 	}
 }
@@ -75,14 +88,22 @@ func (r *Reporter) Counts() map[string]int64 {
 }
 
 // Broken reports a lasting fault of subject, such as a destination or a disk.
-// Only the first call is logged, until Healed.
+// Only the first call is logged, until Healed, and only a few faults a minute.
 func (r *Reporter) Broken(subject string, cause error, remedy string) {
 	r.mu.Lock()
-	_, known := r.troubles[subject]
 	r.troubles[subject] = cause.Error()
 	r.last = Failure{subject + ": " + cause.Error(), time.Now()}
+	o := r.outages[subject]
+	if o == nil || !o.open && time.Since(o.since) >= noticeInterval {
+		o = &outages{since: time.Now()}
+		r.outages[subject] = o
+	}
+	news := !o.open && o.told < mostOutages
+	if news {
+		o.open, o.told = true, o.told+1
+	}
 	r.mu.Unlock()
-	if !known {
+	if news {
 		r.Log.Warn(subject+" is failing", "cause", cause.Error(), "remedy", remedy)
 	}
 }
@@ -90,10 +111,14 @@ func (r *Reporter) Broken(subject string, cause error, remedy string) {
 // Healed ends a fault reported with Broken. Without one it does nothing.
 func (r *Reporter) Healed(subject string) {
 	r.mu.Lock()
-	_, known := r.troubles[subject]
 	delete(r.troubles, subject)
+	o := r.outages[subject]
+	news := o != nil && o.open
+	if news {
+		o.open = false
+	}
 	r.mu.Unlock()
-	if known {
+	if news {
 		r.Log.Info(subject + " works again")
 	}
 }
@@ -103,6 +128,7 @@ func (r *Reporter) Forget(subject string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.troubles, subject)
+	delete(r.outages, subject)
 }
 
 // Warn logs a passing fault, such as a peer that sent garbage. The same
