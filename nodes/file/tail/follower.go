@@ -126,7 +126,10 @@ func (f *follower) run(ctx context.Context, intake component.Intake) error {
 		}
 		f.await(ctx, c, timer)
 	}
-	if !f.unsaved {
+	if f.scanWanted { // a deleted file may be waiting for it
+		f.scan()
+	}
+	if !f.unsaved || f.state.save(false) {
 		f.drain(c)
 	}
 	c.finish()
@@ -262,7 +265,7 @@ func (f *follower) waitsForElder(t *tail) bool {
 	if !t.ordered {
 		t.ordered = true
 		for _, other := range f.byStem[stem(t.Source)] {
-			if other.Rank < t.Rank && !other.gone() && !other.blank() && (t.elder == nil || other.Rank > t.elder.Rank) {
+			if other.precedes(t) && !other.gone() && !other.blank() && (t.elder == nil || t.elder.precedes(other)) {
 				t.elder = other
 			}
 		}

@@ -82,7 +82,7 @@ func (f *follower) identifyAll(s *survey) {
 func (f *follower) stillWaits(w wait, file *sighting) bool {
 	same := w.info.Size() == file.info.Size() && w.info.ModTime().Equal(file.info.ModTime())
 	switch {
-	case w.original != nil && w.original.gone():
+	case w.original != nil && w.original.gone(), w.original == nil && len(f.lost) > 0:
 		return false
 	case w.packed:
 		return same && w.original != nil || f.mayGrow(file.info.ModTime().UnixNano())
@@ -108,34 +108,6 @@ func (f *follower) missedRotation(c *candidate) *tail {
 		}
 	}
 	return nil
-}
-
-// namesakes returns the tails that path is named like a rotation of. An archive
-// may also have been renumbered.
-func (f *follower) namesakes(path string, archive bool) (tails []*tail) {
-	for _, original := range originals(path) {
-		for _, t := range f.byStem[original] {
-			if archive || t.Home == original {
-				tails = append(tails, t)
-			}
-		}
-	}
-	return tails
-}
-
-// kin returns the tails whose text c may repeat. Alike beginnings alone make no
-// copy: it must also be named like one, or be an archive.
-func (f *follower) kin(c *candidate) []*tail {
-	kin := f.namesakes(c.home, c.packed)
-	if original := stem(c.home); len(c.head) == markSize && (c.packed || original != c.home) {
-		head, name := markOf(c.head, markSize), filepath.Base(original)
-		for _, t := range f.tails {
-			if t.Head == head && (c.packed || filepath.Base(t.Home) == name) && !slices.Contains(kin, t) {
-				kin = append(kin, t)
-			}
-		}
-	}
-	return slices.DeleteFunc(kin, func(t *tail) bool { return t.Head.End == 0 })
 }
 
 // open examines a file, which waited before if w is set, and reports whether
@@ -233,52 +205,6 @@ func (f *follower) identify(c *candidate, w wait) error {
 	return f.create(c, longer)
 }
 
-// repeats reports whether all of c's text is also in a tail's own file.
-func (f *follower) repeats(c *candidate, t *tail) (bool, error) {
-	if t.Packed || len(c.head) >= int(t.First.End) && !t.First.heads(c.head) {
-		return false, nil
-	}
-	length, err := c.length(c.info.Size())
-	if err != nil && f.mayGrow(c.info.ModTime().UnixNano()) {
-		return false, err
-	}
-	end, _, _ := c.markAt(length)
-	if f.hold(t) == nil {
-		head, _ := t.content.window(0, make([]byte, len(c.head)))
-		if same, ok, _ := t.content.markAt(length); ok && same == end && bytes.Equal(head, c.head) {
-			return true, nil
-		}
-	}
-	// It may have been truncated or deleted since this scan looked at it.
-	if f.refresh(t); !t.gone() && !t.checked && look(t.Path) == nil {
-		f.lose(t, os.ErrNotExist)
-	}
-	return false, nil
-}
-
-// A match is how a file's text compares with a tail's marks.
-type match uint8
-
-const (
-	differs match = iota
-	hasPart       // it agrees as far as it goes
-	hasAll
-)
-
-func (c *candidate) compare(t *tail) (match, error) {
-	for _, m := range []mark{t.Head, t.Last} {
-		switch found, ok, err := c.markAt(m.End); {
-		case err != nil:
-			return differs, err
-		case !ok:
-			return hasPart, nil
-		case m.End > 0 && found != m:
-			return differs, nil
-		}
-	}
-	return hasAll, nil
-}
-
 // adopt carries a tail on in a copy of its file.
 func (f *follower) adopt(t *tail, c *candidate) {
 	t.Inode, t.Born, t.Packed, t.Gone, t.Finished = inodeOf(c.info), c.born, c.packed, 0, false
@@ -292,7 +218,7 @@ func (f *follower) adopt(t *tail, c *candidate) {
 func (f *follower) create(c *candidate, longer *tail) error {
 	t := &tail{record: record{Rank: c.rank, identity: identity{
 		Generation: event.NewID(), Source: c.path, Home: c.home, Path: c.home,
-		Inode: inodeOf(c.info), Born: c.born, Packed: c.packed,
+		Inode: inodeOf(c.info), Born: c.born, Packed: c.packed, Age: c.info.ModTime().UnixNano(),
 	}}}
 	if c.blank != nil {
 		t.Source, t.Home = c.blank.Source, c.blank.Home
@@ -332,7 +258,12 @@ func (f *follower) skip(t *tail, c *candidate, longer *tail) error {
 		t.Finished = true
 		return nil
 	}
-	end, err := c.length(c.info.Size())
+	// A copy may have grown since it was opened.
+	info, err := c.file.Stat()
+	if err != nil {
+		return err
+	}
+	end, err := c.length(info.Size())
 	switch {
 	case err != nil:
 		return err

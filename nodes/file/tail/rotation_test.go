@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -273,4 +274,24 @@ func TestAFileFirstSeenBetweenCopyAndTruncation(t *testing.T) {
 	r.truncate("app.log")
 	r.write("app.log", "c\n")
 	r.wantInAll(texts("a", "b", "c"))
+}
+
+func TestACopySeenOnlyEmptyAndThenDeletedRepeatsNothing(t *testing.T) {
+	r := newRig(t, "paths", "app.log*")
+	r.write("app.log", "a\n")
+	r.once()
+	r.write("app.log.1", "")
+	in := &input{options: &r.options, env: r.env}
+	testkit.Must(t, in.Open())
+	defer in.Close()
+	r.write("app.log", "b\n")
+	r.copyTruncate("app.log", "app.log.1")
+	r.compress("app.log.1", "app.log.1.gz")
+	in.scan()
+	r.cancel, r.ended = func() {}, make(chan error, 1)
+	stopped, cancel := context.WithCancel(t.Context())
+	cancel()
+	in.unsaved = !in.state.save(false)
+	r.ended <- in.Run(stopped, r)
+	r.wantInAll(texts("a", "b"))
 }

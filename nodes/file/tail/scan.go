@@ -29,7 +29,7 @@ func (f *follower) scan() {
 
 func (f *follower) scanOnce() (steady bool) {
 	f.now, f.scanWanted = time.Now(), false
-	s := f.list()
+	s, lostBefore, tailsBefore := f.list(), len(f.lost), len(f.tails)
 	rest := min(scanRest*time.Since(f.now), longestScanRest)
 
 	for _, gone := range []bool{false, true} {
@@ -48,9 +48,6 @@ func (f *follower) scanOnce() (steady bool) {
 		}
 	}
 	f.identifyAll(s)
-	for t, info := range s.emptied {
-		t.note(info)
-	}
 
 	poll := f.PollInterval
 	if !f.watcher.endScan() || len(f.waiting) > 0 {
@@ -58,14 +55,20 @@ func (f *follower) scanOnce() (steady bool) {
 	}
 	done := time.Now()
 	f.scanAllowed, f.scanDue = done.Add(rest), done.Add(poll)
-	return !s.moving
+	// The copy of a file that was lost or succeeded just now may be newer than
+	// the listing.
+	return !s.moving && !slices.ContainsFunc(f.lost[lostBefore:], (*tail).gone) && !slices.ContainsFunc(f.tails[tailsBefore:], f.succeeds)
+}
+
+func (f *follower) succeeds(t *tail) bool {
+	return slices.ContainsFunc(f.byStem[stem(t.Home)], func(other *tail) bool { return other.Sought })
 }
 
 // list finds the files that the patterns match.
 func (f *follower) list() *survey {
 	s := &survey{
 		files: make(map[inode]*sighting, len(f.tails)), claimed: make(map[inode]bool, len(f.tails)),
-		listings: map[string]*listing{}, emptied: map[*tail]os.FileInfo{},
+		listings: map[string]*listing{},
 	}
 	for _, p := range f.Paths {
 		matched := false
@@ -147,16 +150,16 @@ func (f *follower) reconcile(t *tail, s *survey) {
 		}
 		return
 	}
-	if t.blank() && t.changed(file.info) { // it may have been filled, copied and emptied since
-		t.Sought, t.searchUntil = true, f.now.Add(searchTime)
+	if modified := file.info.ModTime().UnixNano(); t.blank() && modified != cmp.Or(t.emptiedAt, t.Modified) {
+		// It may have been filled, copied and emptied since.
+		t.Sought, t.searchUntil, t.emptiedAt = true, f.now.Add(searchTime), modified
 	}
 	switch {
 	case t.blank() && file.info.Size() > 0:
 		// It may turn out to be a copy or an archive, so it is identified afresh.
 		s.files[t.Inode] = &sighting{path: cmp.Or(t.Path, t.Source), info: file.info, wanted: true, blank: t}
 		return
-	case t.blank() && t.changed(file.info):
-		s.emptied[t] = file.info
+	case t.blank() && t.checked:
 	case t.Packed && !t.changed(file.info):
 		if !t.Finished && !t.checked {
 			t.checked = true
@@ -197,8 +200,8 @@ func (f *follower) refresh(t *tail) {
 	switch {
 	case err != nil:
 		f.failed(t, err)
-	case t.blank() && info.Size() > 0:
-		f.scanWanted = true
+	case t.blank():
+		t.checked, f.scanWanted = true, f.scanWanted || info.Size() > 0
 	default:
 		t.checked, t.Finished = true, false
 		if t.note(info); t.Packed || t.Size > t.position() {

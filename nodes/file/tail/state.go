@@ -24,7 +24,7 @@ const (
 
 // A record is what is saved of one file.
 type record struct {
-	// Rank is the record's key. Of two files at one path the older has the lower.
+	// Rank is the record's key. Files found later have higher ones.
 	Rank      uint64 `json:"rank"`
 	Forgotten bool   `json:"forgotten,omitzero"`
 	identity
@@ -42,6 +42,8 @@ type identity struct {
 	Inode  inode  `json:"inode,omitzero"`
 	Born   int64  `json:"born,omitzero"`
 	Packed bool   `json:"packed,omitzero"`
+	// Age is its modification time when it was found, which orders rotations.
+	Age int64 `json:"age,omitzero"`
 	// Sought says that scans still look beside it, as they must after a restart.
 	Sought bool `json:"sought,omitzero"`
 	// Gone is when it vanished, in Unix seconds.

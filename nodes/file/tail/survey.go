@@ -26,8 +26,6 @@ type survey struct {
 	claimed map[inode]bool
 	// listings has the directories searched for rotated files.
 	listings map[string]*listing
-	// emptied keep their old times until their copies have been looked for.
-	emptied map[*tail]os.FileInfo
 	// moving says that a file was gone by the time it was looked at.
 	moving bool
 }

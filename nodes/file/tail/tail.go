@@ -28,6 +28,9 @@ type tail struct {
 	seenAs string
 	// searchUntil is how long it stays Sought.
 	searchUntil time.Time
+	// emptiedAt is a blank file's latest time. Its Modified stays as it was, since
+	// copies are judged by that.
+	emptiedAt int64
 
 	*reader // nil until the first turn that needs it
 	// heardAt is when it last had something new.
@@ -56,6 +59,10 @@ type reader struct {
 func (t *tail) blank() bool { return t.Head.End == 0 && !t.Packed }
 
 func (t *tail) gone() bool { return t.Gone != 0 }
+
+func (t *tail) precedes(other *tail) bool {
+	return t.Age < other.Age || t.Age == other.Age && t.Rank < other.Rank
+}
 
 // position returns where the next read begins.
 func (t *tail) position() int64 {
@@ -126,6 +133,12 @@ func (f *follower) readChunk(t *tail) (atEnd bool, err error) {
 	info, err := t.content.file.Stat()
 	if err != nil {
 		return false, err
+	}
+	if t.blank() { // what it has gained is for a scan to identify
+		if info.Size() > 0 {
+			f.scanWanted, t.heardAt = true, f.now
+		}
+		return true, nil
 	}
 	// The read overlaps the last one, so text that replaced it is never taken
 	// for more of the same.
