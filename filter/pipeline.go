@@ -69,6 +69,11 @@ func NewPipeline(table *option.Node, env Env) (*Pipeline, error) {
 	if err := table.Locate(errors.Join(errs...)); err != nil {
 		return nil, err
 	}
+	for _, r := range p.rules {
+		r.guarded = slices.ContainsFunc(p.redactions, func(other *rule) bool {
+			return r.discards && other.index > r.index || r.reveals && other.index < r.index
+		})
+	}
 	return p, nil
 }
 

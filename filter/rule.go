@@ -86,6 +86,7 @@ type rule struct {
 	// reveals marks a rule that makes fields out of the event's own content,
 	// and discards one that takes content away. Both matter to redact rules.
 	reveals, discards bool
+	guarded           bool // it does so where a redact rule must know
 	// renames returns the names that the rule gives to what a redact rule hides.
 	renames    func(*redact.Rule) []string
 	redactor   *redact.Rule

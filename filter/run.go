@@ -128,7 +128,11 @@ func (r *run) event(e event.Event) bool {
 			did = skipped
 		case rule.condition == nil || rule.condition(e):
 			r.tally[i][matched]++
-			did = r.applyGuarded(rule, e)
+			if rule.guarded {
+				did = r.applyGuarded(rule, e)
+			} else {
+				did = rule.apply(r, e)
+			}
 			claimed = claimed || rule.claims
 		}
 		if r.tally[i][did]++; did == failed {

@@ -20,15 +20,8 @@ var (
 // bytes hold one of the 8-byte words that start 6 apart, so it looks closer
 // only where such a word has nothing but digits and punctuation.
 func findCards(found []span, text []byte) []span {
-	const wordSize, stride = 8, fewestCardDigits - 8 + 1
-	for i := stride - 1; i <= len(text)-wordSize; i += stride {
-		if binary.LittleEndian.Uint64(text[i:i+wordSize])&0xE0E0E0E0E0E0E0E0 != 0x2020202020202020 {
-			continue
-		}
+	for i := nextCardWord(text, cardStride-1); i >= 0; {
 		start, end := i, cardChar.skip(text, i)
-		if end < i+wordSize {
-			continue
-		}
 		for cardChar.at(text, start-1) {
 			start--
 		}
@@ -38,9 +31,25 @@ func findCards(found []span, text []byte) []span {
 			}
 			start = cardSeparator.skip(text, digit.skip(text, start))
 		}
-		i = end - 1
+		i = nextCardWord(text, end+cardStride-1)
 	}
 	return found
+}
+
+const cardStride = fewestCardDigits - 8 + 1
+
+func nextCardWord(text []byte, i int) int {
+	const ones = 0x0101010101010101
+	for ; i <= len(text)-8; i += cardStride {
+		word := binary.LittleEndian.Uint64(text[i : i+8 : i+8])
+		notPunctuation := word&(0xE0*ones) ^ 0x20*ones
+		// These are the dots, slashes and colons of addresses and times.
+		pastNine := (word&(0x0F*ones) + 6*ones) & (word | word<<3) & (0x10 * ones)
+		if notPunctuation|pastNine == 0 {
+			return i
+		}
+	}
+	return -1
 }
 
 // cardEnd returns the end of the longest card number at start, or -1.

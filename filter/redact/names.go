@@ -84,6 +84,11 @@ func (s *names) matchKey(path, key []byte) bool {
 	})
 }
 
+// mayBeIn is false if find would find nothing, and is quick to tell.
+func (s *names) mayBeIn(text []byte) bool {
+	return s.search != nil && (s.wide || s.search.next(text, 0) >= 0)
+}
+
 var opensName = classOf("\"'[<")
 
 // find appends the spans of the values that follow the names in text.

@@ -89,6 +89,7 @@ var (
 	stringPrefix = classOf("bur") // as Python prints them
 	endsLiteral  = classOf(spaceChars + ",}]\"\\")
 	numberChar   = classOf(digitChars + "-.")
+	escapeRun    = classOf(`\`)
 	endsLine     = classOf("\r\n")
 	closer       = classOf(")]}>")
 )
@@ -119,11 +120,13 @@ func (p pair) appendValue(found []span) []span {
 			delimiter = p.nameQuote
 		}
 		s.start += len(delimiter)
-		s.end, s.exact = quotedEnd(text, s.start, delimiter), c == '"'
+		s.end, s.exact = quotedEnd(text, s.start, delimiter), string(delimiter) == `"`
+		s.opened = s.exact
 		return append(found, s)
 	case isJSON:
 		s.quoteStart, s.quoteEnd = p.nameEnd, p.nameEnd+len(p.nameQuote)
 	}
+	s.opened = text[start-1] == '='
 	at := len(found)
 	found = append(found, s)
 	end := start
@@ -138,8 +141,6 @@ func (p pair) appendValue(found []span) []span {
 	found[at].end = end
 	return found
 }
-
-var escapeRun = classOf(`\`)
 
 // elementEnd returns where the closing tag starts, or len(text).
 func elementEnd(text []byte, i int, name []byte) int {
@@ -263,9 +264,12 @@ func wordEnd(text []byte, start, i int) int {
 				return i
 			}
 		case '\\':
-			if quote.at(text, i+1) && endsPhrase(text, i+1) {
+			const ampersand = "u0026"
+			next := escapeRun.skip(text, i)
+			if quote.at(text, next) && endsPhrase(text, next) || has(text, next, ampersand) && startsPair(text, next+len(ampersand)) {
 				return i
 			}
+			i = next - 1
 		case '"', '\'':
 			if i > start && text[i-1] == '=' && !endsPhrase(text, i) { // a quoted part, as in realm="a b"
 				i = quotedEnd(text, i+1, text[i:i+1])

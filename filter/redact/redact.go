@@ -40,6 +40,8 @@ type Rule struct {
 	emails  bool
 	// shortest is the size under which text holds no secret, e-mail aside.
 	shortest int
+	// shortestShape is the same for finders alone.
+	shortestShape int
 
 	action action
 	with   []byte
@@ -60,12 +62,13 @@ type span struct {
 	// JSON inside text would otherwise break.
 	quoteStart, quoteEnd int
 	layer                uint8
+	opened               bool // it is a value just after a double quote or an =
 	exact                bool // a deeper layer cannot know better where it ends
 }
 
 // New compiles a rule.
 func New(o Options) (*Rule, error) {
-	r := &Rule{shortest: math.MaxInt, emails: slices.Contains(o.Detect, "email")}
+	r := &Rule{shortest: math.MaxInt, shortestShape: math.MaxInt, emails: slices.Contains(o.Detect, "email")}
 	errs := []error{r.setAction(o)}
 	if len(o.Fields)+len(o.Patterns)+len(o.Detect) == 0 {
 		errs = append(errs, errors.New("a redact rule needs `fields`, `patterns` or `detect` to say what to hide"))
@@ -131,7 +134,8 @@ func (r *Rule) Names() (all []string) {
 }
 
 func (r *Rule) addFinder(f finder) {
-	r.finders, r.shortest = append(r.finders, f), min(r.shortest, f.shortest)
+	r.finders = append(r.finders, f)
+	r.shortest, r.shortestShape = min(r.shortest, f.shortest), min(r.shortestShape, f.shortest)
 }
 
 func (r *Rule) addPattern(expr string) error {

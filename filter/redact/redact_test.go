@@ -59,7 +59,7 @@ func TestNamesInText(t *testing.T) {
 		`password="«a b»" c`, `password='«it''s»' c`, `password='«it's»' c`, `password="«a\"b»" c`, `password=«a&b,c;d)e» f`, `f(password=«x»), g`, `password=«abc==» d`,
 		`{"password":"«x»","a":1}`, `{"password" : "«a\\»","a":1}`, `{\"password\":\"«a b»\",\"a\":1}`, `{"\u0070assword":"«\u0078»"}`, `{"m":"password=«x»","a":1}`,
 		`{"m":"a\npassword=\"«a b»\" c"}`, `{"password":"«cut sho»`, `{'password': u'«x»'}`, `"{""password"":""«a b»""}"`, `"password"=>"«x»"`, `[password] => «x»`,
-		`/?password=«a%26b»&c=1`, `/?user%5Bpassword%5D=«x» HTTP/1.1`, `next=%2F%3Fpassword%3D«x»%26c%3D1`, `run --password «x» --pin=«1»`,
+		`/?password=«a%26b»&c=1`, `/?user%5Bpassword%5D=«a%20b» HTTP/1.1`, `/?a=1\u0026password=«a%20b»\u0026c=1`, `next=%2F%3Fpassword%3D«x»%26c%3D1`, `run --password «x» --pin=«1»`,
 		`<a:Password type="t">«a b»</a:Password>`, `&quot;password&quot;:&quot;«a b»&quot;`, "\x1b[36mpassword\x1b[0m=«x» a",
 		`Authorization: «Bearer x»`, `sent authorization=«Basic dTpw» to x`, `h Authorization: «Digest username="a b", response="c"» x`, `h Cookie: «a=1; b=2» x`,
 		`h Authorization: «Bearer abcdef» and «abcdef»`, `a_token=«x» secret_key=«y» ПАРОЛЬ=«z»`, `{"user":{"id":"«x»"}} user.id=«y» id=1`,
@@ -143,4 +143,17 @@ func FuzzHide(f *testing.F) {
 			t.Fatalf("got %s", got)
 		}
 	})
+}
+
+// The searches sample the text, so a secret is tried at every offset.
+func TestSecretsAtEveryOffset(t *testing.T) {
+	for n := range 30 {
+		pad := strings.Repeat("x", n)
+		checkTexts(t, byShape, pad+"=«4222222222222»", "12345678"+pad+"=«4111-1111-1111-1111»,"+pad)
+		checkTexts(t, redact.Options{Fields: []string{"password"}}, pad+" PASSWORD=«x»")
+		in := `{"password":"hunter","a":"b","c":"` + pad + `hunter"}`
+		if got := hide(t, byName, testkit.Batch(t, in)).String(); got != strings.ReplaceAll(in, "hunter", "#") {
+			t.Errorf("got %s", got)
+		}
+	}
 }

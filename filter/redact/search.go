@@ -52,8 +52,9 @@ func slot(sample uint32) uint32 { return sample * 0x9E3779B1 >> (32 - tableBits)
 // or -1. A word counts only if two more bytes follow it.
 func (s *search) next(text []byte, i int) int {
 	mask, stride := s.mask, s.stride
-	for ; i <= len(text)-4; i += stride {
-		if s.table[slot((binary.LittleEndian.Uint32(text[i:i+4])|caseBits)&mask)] {
+	table, last := &s.table, len(text)-4
+	for ; i <= last; i += stride {
+		if table[slot((binary.LittleEndian.Uint32(text[i:i+4:i+4])|caseBits)&mask)] {
 			return i
 		}
 	}

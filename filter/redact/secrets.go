@@ -1,6 +1,9 @@
 package redact
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/binary"
+)
 
 // fewSecrets is how many are looked for one by one.
 const fewSecrets = 8
@@ -11,6 +14,8 @@ type secrets struct {
 	list       [][]byte
 	shortest   int
 	wholeWords bool
+	hasPlus    bool // so text must go through plusForSpace too
+	text       []byte
 
 	// An Aho-Corasick automaton, built once there are many.
 	nodes []node
@@ -25,8 +30,19 @@ type node struct {
 	char           byte
 }
 
-func (s *secrets) reset() { s.list, s.built = s.list[:0], 0 }
+func (s *secrets) reset() { s.list, s.built, s.hasPlus = s.list[:0], 0, false }
 
+// plusForSpace changes text so that a value equals its form in a query string.
+func plusForSpace(text []byte) []byte {
+	for i, c := range text {
+		if c == ' ' {
+			text[i] = '+'
+		}
+	}
+	return text
+}
+
+// add takes a value that has been through plusForSpace.
 func (s *secrets) add(value []byte) {
 	if len(s.list) == 0 || len(value) < s.shortest {
 		s.shortest = len(value)
@@ -36,7 +52,7 @@ func (s *secrets) add(value []byte) {
 			return
 		}
 	}
-	s.list = append(s.list, value)
+	s.list, s.hasPlus = append(s.list, value), s.hasPlus || bytes.IndexByte(value, '+') >= 0
 }
 
 // mayBeIn is false if find would find nothing, and is quick to tell.
@@ -45,14 +61,39 @@ func (s *secrets) mayBeIn(text []byte) bool {
 		return false
 	}
 	for _, value := range s.list {
-		if len(s.list) > fewSecrets || bytes.Contains(text, value) {
+		if len(s.list) > fewSecrets || s.hasPlus || contains(text, value) {
 			return true
 		}
 	}
 	return false
 }
 
+// contains is bytes.Contains, and faster where the answer is no: it compares the
+// first and last byte at eight places at once.
+func contains(text, value []byte) bool {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	size := len(value) - 1
+	if len(text) < size+8 {
+		return bytes.Contains(text, value)
+	}
+	first, last := uint64(value[0])*ones, uint64(value[size])*ones
+	starts, ends := text[:len(text)-size], text[size:]
+	zeroes := func(i int) uint64 {
+		differs := (binary.LittleEndian.Uint64(starts[i:i+8:i+8]) ^ first) | (binary.LittleEndian.Uint64(ends[i:i+8:i+8]) ^ last)
+		return (differs - ones) &^ differs
+	}
+	found := zeroes(len(starts) - 8)
+	for i := 0; i < len(starts)-8; i += 8 {
+		found |= zeroes(i)
+	}
+	return found&highs != 0 && bytes.Contains(text, value)
+}
+
 func (s *secrets) find(found []span, text []byte) []span {
+	if s.hasPlus {
+		s.text = plusForSpace(append(s.text[:0], text...))
+		text = s.text
+	}
 	if len(s.list) > fewSecrets {
 		return s.findMany(found, text)
 	}

@@ -23,14 +23,9 @@ type query struct {
 func (w *Worker) find(text []byte, q query) []span {
 	found := w.findPlain(w.spans[:0], text, q)
 	if q.marked {
-		for depth, l := range w.layersOf(text) {
-			had := len(found)
-			found = w.findPlain(found, l.text, q)
-			for i := had; i < len(found); i++ {
-				s := &found[i]
-				s.start, s.end, s.layer = l.original(s.start), l.original(s.end), uint8(depth+1)
-				s.quoteStart, s.quoteEnd = l.original(s.quoteStart), l.original(s.quoteEnd)
-			}
+		layers := w.layersOf(text)
+		for depth := range layers {
+			found = w.findUnder(found, text, layers[:depth+1], q)
 		}
 	}
 	if w.spans = found; len(found) == 0 {
@@ -54,6 +49,42 @@ func (w *Worker) find(text []byte, q query) []span {
 	return kept
 }
 
+// findUnder searches the last of the layers, and appends the spans in text.
+func (w *Worker) findUnder(found []span, text []byte, layers []layer, q query) []span {
+	l, had, readTo := &layers[len(layers)-1], len(found), 0
+	found = w.findPlain(found, l.text, q)
+	for i, in := range found[had:] {
+		s := in
+		s.start, s.end, s.layer = l.original(in.start), l.original(in.end), uint8(len(layers))
+		s.quoteStart, s.quoteEnd = l.original(in.quoteStart), l.original(in.quoteEnd)
+		found[had+i] = s
+		if !in.opened || l.original(in.start-1) < readTo {
+			continue
+		}
+		// This deep, the value's own escaped quotes and spaces look like its end.
+		// So it is read too in the layers above that show the quote or = before it.
+		opener, char := l.original(in.start-1), l.text[in.start-1]
+		for depth := range layers {
+			above, at := &layer{text: text}, opener
+			if depth > 0 {
+				above = &layers[depth-1]
+				at, _ = slices.BinarySearch(above.from, int32(opener))
+			}
+			if above.text[at] != char {
+				continue
+			}
+			if s.exact {
+				s.end = above.original(quotedEnd(above.text, at+1, above.text[at:at+1]))
+				found[had+i], readTo = s, s.end
+				break
+			}
+			s.end = above.original(wordEnd(above.text, at+1, at+1))
+			found, readTo = append(found, s), max(readTo, s.end)
+		}
+	}
+	return found
+}
+
 func (w *Worker) findPlain(found []span, text []byte, q query) []span {
 	if q.echoes {
 		found = w.short.find(w.long.find(found, text), text)
@@ -64,17 +95,16 @@ func (w *Worker) findPlain(found []span, text []byte, q query) []span {
 	if w.emails && q.marked {
 		found = findEmails(found, text)
 	}
-	return w.findDescribed(found, text)
-}
-
-// findDescribed runs every finder that needs no mark.
-func (w *Worker) findDescribed(found []span, text []byte) []span {
 	if w.names.wide {
 		w.lower = appendLower(w.lower[:0], text)
 		found = w.names.find(found, w.lower)
-	} else if s := w.names.search; s != nil && s.next(text, 0) >= 0 {
+	} else if w.names.mayBeIn(text) {
 		found = w.names.find(found, text)
 	}
+	return w.findShapes(found, text)
+}
+
+func (w *Worker) findShapes(found []span, text []byte) []span {
 	for _, f := range w.finders {
 		if len(text) >= f.shortest {
 			found = f.find(found, text)
@@ -117,7 +147,7 @@ func (w *Worker) remember(value []byte, marked bool) {
 }
 
 func (w *Worker) rememberForms(value []byte) {
-	value = w.keep(bytes.TrimSpace(value))
+	value = plusForSpace(w.keep(bytes.TrimSpace(value)))
 	if len(value) < echoSize || len(value) < echoSize*utf8.UTFMax && utf8.RuneCount(value) < echoSize {
 		if len(value) > 0 {
 			w.tooShort = append(w.tooShort, value)
@@ -125,20 +155,9 @@ func (w *Worker) rememberForms(value []byte) {
 		return
 	}
 	w.long.add(value)
-	gap := bytes.IndexByte(value, ' ')
-	if gap < 0 {
-		return
-	}
-	if isScheme(value[:gap]) && len(value)-gap > echoSize {
+	if gap := bytes.IndexByte(value, '+'); gap > 0 && len(value)-gap > echoSize && isScheme(value[:gap]) {
 		w.long.add(value[gap+1:])
 	}
-	asInForms := w.keep(value)
-	for i, c := range asInForms {
-		if c == ' ' {
-			asInForms[i] = '+'
-		}
-	}
-	w.long.add(asInForms)
 }
 
 // keep returns a copy of value that lasts until Forget.

@@ -6,7 +6,6 @@ import (
 	stdhash "hash"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/skidway/skidway/event"
 )
@@ -17,18 +16,21 @@ type Worker struct {
 	*Rule
 
 	// For the batch.
-	batch  *event.Batch
-	marks  marks
-	keys   []keyClass // by Key
-	filler event.Value
+	batch        *event.Batch
+	marks        marks
+	keys         []keyClass // by Key
+	filler       event.Value
+	plainKeys    []byte // their names, joined
+	hasSecretKey bool
 
 	// For the event.
-	long     secrets
-	short    secrets  // adopted ones, hidden only as whole words
-	tooShort [][]byte // found, but not looked for elsewhere
-	store    []byte
-	hashes   map[[hashSize]byte]bool
-	dirty    []int // the fields in which Learn found something
+	long      secrets
+	short     secrets  // adopted ones, hidden only as whole words
+	tooShort  [][]byte // found, but not looked for elsewhere
+	store     []byte
+	hashes    map[[hashSize]byte]bool
+	stretches []stretch
+	dirty     []int // the fields in which Learn found something
 
 	// Room to work in.
 	spans            []span
@@ -43,9 +45,9 @@ type keyClass uint8
 
 const (
 	plainKey  keyClass = iota
+	ownKey             // Skidway gives it a meaning, so it is never changed
 	namedKey           // its value is a secret
 	secretKey          // it holds a secret itself
-	ownKey             // Skidway gives it a meaning, so it is never changed
 )
 
 var ownKeys = []event.Name{event.Message, event.FullMessage, event.PipelineOutput, event.Tags, event.Timestamp, event.Source}
@@ -62,6 +64,7 @@ func (r *Rule) NewWorker() *Worker {
 // Begin turns to the events of b.
 func (w *Worker) Begin(b *event.Batch) {
 	w.batch, w.keys, w.filler = b, w.keys[:0], event.Value{}
+	w.plainKeys, w.hasSecretKey = w.plainKeys[:0], false
 	w.marks.reset()
 }
 
@@ -115,7 +118,9 @@ func (w *Worker) classify() {
 		case slices.ContainsFunc(ownKeys, func(own event.Name) bool { return own.String() == string(name) }):
 			class = ownKey
 		case len(w.find(name, query{marked: true, fresh: true})) > 0:
-			class = secretKey
+			class, w.hasSecretKey = secretKey, true
+		case len(w.plainKeys) <= fewKeyBytes:
+			w.plainKeys = append(append(w.plainKeys, name...), 0)
 		}
 		w.keys = append(w.keys, class)
 	}
@@ -128,22 +133,53 @@ func (w *Worker) Learn(e event.Event) {
 	if len(w.keys) < b.Keys() {
 		w.classify()
 	}
-	w.dirty = w.dirty[:0]
-	for i, f := range e.Fields() {
-		if f.Value.Off+f.Value.Len > w.marks.scanned {
+	fields := e.Fields()
+	w.dirty, w.stretches = w.dirty[:0], w.stretches[:0]
+	for i := 0; i < len(fields); {
+		s := w.stretchAt(fields, i)
+		if s.bytes.Off+s.bytes.Len > w.marks.scanned {
 			w.marks.scan(b.Arena(), w.emails)
 		}
-		marked := len(w.marks.bits) > 0 && w.marks.near(f.Value)
-		if class := w.keys[f.Key]; (class == plainKey || class == ownKey) && f.Value.Kind < event.Object && !marked {
-			// Nearly every field ends here.
-			if int(f.Value.Len) < w.shortest || len(w.findDescribed(w.spans[:0], b.Bytes(f.Value))) == 0 {
-				continue
+		s.marked = w.marks.near(s.bytes)
+		w.stretches = append(w.stretches, s)
+		suspect := !s.plain || s.marked || w.names.mayBeIn(b.Bytes(s.bytes))
+		if !suspect && len(w.finders) == 0 {
+			i = s.end
+		}
+		for ; i < s.end; i++ {
+			v := fields[i].Value
+			if (suspect || int(v.Len) >= w.shortestShape && len(w.findShapes(w.spans[:0], b.Bytes(v))) > 0) &&
+				w.learnField(fields[i], s.marked && w.marks.near(v)) {
+				w.dirty = append(w.dirty, i)
 			}
 		}
-		if w.learnField(f, marked) {
-			w.dirty = append(w.dirty, i)
-		}
 	}
+}
+
+// A stretch is a run of fields whose values lie close together, as those parsed
+// from one record do. One search of it nearly always clears them all.
+type stretch struct {
+	end    int         // the field after its last
+	bytes  event.Value // from its first value to its last
+	plain  bool        // else it is one field, nested or with a telling key
+	marked bool
+}
+
+func (w *Worker) stretchAt(fields []event.Field, first int) stretch {
+	const widestGap = 48
+	start, keys := fields[first].Value.Off, w.keys
+	i, end := first, start
+	for ; i < len(fields); i++ {
+		f := &fields[i]
+		if f.Value.Off-end > widestGap || keys[f.Key] >= namedKey || f.Value.Kind >= event.Object {
+			break
+		}
+		end = f.Value.Off + f.Value.Len
+	}
+	if i == first {
+		return stretch{end: i + 1, bytes: fields[i].Value}
+	}
+	return stretch{end: i, bytes: event.Value{Off: start, Len: end - start}, plain: true}
 }
 
 func (w *Worker) learnField(f event.Field, marked bool) bool {
@@ -157,96 +193,4 @@ func (w *Worker) learnField(f event.Field, marked bool) bool {
 		return w.learnNested(w.batch.KeyName(f.Key), value, marked) || inKey
 	}
 	return f.Value.Kind <= event.Number && w.learnText(value, marked) || inKey
-}
-
-// Hide hides e's secrets, and reports whether that changed it.
-func (w *Worker) Hide(e event.Event) (changed bool) {
-	if w.Learn(e); len(w.dirty)+len(w.long.list)+len(w.short.list) == 0 {
-		return false
-	}
-	b, fields, dirty, kept := w.batch, e.Fields(), w.dirty, 0
-	var taken keyNames
-	for i, f := range fields {
-		q := query{marked: len(w.marks.bits) > 0 && w.marks.near(f.Value), echoes: true}
-		if q.fresh = len(dirty) > 0 && dirty[0] == i; q.fresh {
-			dirty = dirty[1:]
-		}
-		class, name, was := w.keys[f.Key], b.KeyName(f.Key), f
-		switch {
-		case class == namedKey && w.action == remove:
-			changed = true
-			continue
-		case class == namedKey:
-			f.Value = w.replacementFor(f.Value)
-		case q.fresh || q.marked || w.mayEcho(b.Bytes(f.Value)):
-			f.Value = w.hideValue(name, f.Value, q)
-		}
-		if class == secretKey || class == plainKey && w.mayEcho(name) {
-			if hidden, ok := w.hideText(name, query{marked: true, fresh: true, echoes: true}); ok {
-				if taken == nil {
-					taken = keysOf(b, fields)
-				}
-				f.Key = b.KeyOf(taken.unique(hidden))
-			}
-		}
-		fields[kept], changed = f, changed || f != was
-		kept++
-	}
-	e.Truncate(kept)
-	return changed
-}
-
-func (w *Worker) mayEcho(text []byte) bool {
-	return w.long.mayBeIn(text) || len(w.short.list) > 0 && w.short.mayBeIn(text)
-}
-
-func (w *Worker) replacementFor(v event.Value) event.Value {
-	b := w.batch
-	switch value := b.Bytes(v); {
-	case v.Kind == event.String && len(value) > 0 && w.isReplacement(value, 0, len(value)):
-		return v
-	case w.action == hash:
-		return b.Commit(event.String, w.appendReplacement(b.Arena(), value))
-	case w.filler.Len == 0:
-		w.filler = b.Put(event.String, w.with)
-	}
-	return w.filler
-}
-
-func (w *Worker) hideValue(name []byte, v event.Value, q query) event.Value {
-	if v.Kind >= event.Object {
-		if hidden, ok := w.hideNested(name, w.batch.Bytes(v), q); ok {
-			return w.batch.Put(v.Kind, hidden)
-		}
-	} else if v.Kind <= event.Number {
-		if hidden, ok := w.hideText(w.batch.Bytes(v), q); ok {
-			return w.batch.Put(event.String, hidden)
-		}
-	}
-	return v
-}
-
-// keyNames counts the keys in use, so that two keys never become one by being
-// hidden.
-type keyNames map[string]int
-
-func keysOf(b *event.Batch, fields []event.Field) keyNames {
-	names := keyNames{}
-	for _, f := range fields {
-		names[string(b.KeyName(f.Key))] = 1
-	}
-	return names
-}
-
-// unique returns name, or name#2 and so on.
-func (k keyNames) unique(name []byte) []byte {
-	// Keys are made valid UTF-8, which may be all that tells two apart.
-	base := string([]rune(string(name)))
-	unique := base
-	for k[unique] > 0 {
-		k[base]++
-		unique = base + "#" + strconv.Itoa(k[base])
-	}
-	k[unique] = 1
-	return []byte(unique)
 }
