@@ -34,7 +34,7 @@ func (j *Journal) SetAside(seq uint64, cause error) {
 		path = "no copy: " + err.Error()
 	}
 	j.remove([]Record{r}, &j.counts.Damaged)
-	j.report.Warn("a journal record cannot be decoded and was set aside", "events", r.Count, "cause", fmt.Sprint(cause), "kept", path)
+	j.report.Lost("a journal record cannot be decoded and was set aside", int64(r.Count), "cause", fmt.Sprint(cause), "kept", path)
 }
 
 // salvage returns what can be read of a segment whose table cannot, and counts
@@ -79,7 +79,7 @@ func (j *Journal) salvage(s *segment) ([]Record, error) {
 	j.mu.Unlock()
 	signal(j.work)
 	if discovered || lost > 0 {
-		j.report.Warn(damageMessage, "file", path, "events_lost", lost)
+		j.report.Lost(damageMessage, lost, "file", path)
 	}
 	return records, nil
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/internal/testkit"
 )
 
 // stopped returns a journal of 100 records, some in segments and, if it was
@@ -252,4 +253,16 @@ func FuzzParseName(f *testing.F) {
 			equal(t, "name", s.name(), name)
 		}
 	})
+}
+
+func TestEveryDamagedFileIsLogged(t *testing.T) {
+	o := stopped(t, true)
+	var log *testkit.Buffer
+	o.Report, log = testkit.Reporter(t)
+	for _, id := range []int{0, 50, 97} {
+		path, offset := locate(t, o, id)
+		alter(t, o.FS, path, func(b []byte) []byte { b[offset+100] ^= 0x55; return b })
+	}
+	survives(t, o, 0, 50, 97)
+	equal(t, "losses in the log", strings.Count(log.String(), "events_lost=1"), 3)
 }

@@ -40,7 +40,7 @@ func (j *Journal) recover(names []string) error {
 	j.syncedSeq = j.nextSeq
 
 	if missing := int64(entry.closedWith) - 1 - j.totals.waiting.events; missing > j.counts.Damaged {
-		j.report.Warn("files of the journal are missing; the others are delivered", "dir", j.dir, "events_lost", missing-j.counts.Damaged)
+		j.report.Lost("files of the journal are missing; the others are delivered", missing-j.counts.Damaged, "dir", j.dir)
 		j.counts.Damaged = missing
 	}
 	if entry.generation == 0 && j.totals.waiting.records > 0 {
@@ -137,7 +137,7 @@ func (j *Journal) recoverHead() error {
 		if lost := j.lostFrom(found); lost > 0 || found.torn {
 			j.counts.Damaged += lost
 			j.chores.badLogs = append(j.chores.badLogs, path)
-			j.report.Warn(damageMessage, "file", path, "events_lost", lost)
+			j.report.Lost(damageMessage, lost, "file", path)
 		}
 	}
 	slices.SortFunc(records, compareSeq)
