@@ -146,6 +146,14 @@ func TestNothingIsTakenOfARequestThatFails(t *testing.T) {
 	wantTaken(t, n)
 }
 
+func TestAClientThatSendsAllBeforeItReadsGetsItsRefusal(t *testing.T) {
+	_, url := listen(t, "")
+	c := halfSend(t, url, 20<<20, "")
+	wantStatus(t, c, "413")
+	_, err := c.Write(make([]byte, 20<<20))
+	testkit.Must(t, err)
+}
+
 func TestPressureIsA503AndTakesNothing(t *testing.T) {
 	n, url := listen(t, "busy_timeout = '50ms'")
 	n.Disk.Freeze()
@@ -169,7 +177,7 @@ func TestPressureIsA503AndTakesNothing(t *testing.T) {
 }
 
 func TestStalledSendersGiveUpTheirMemory(t *testing.T) {
-	n, url := listen(t, "read_timeout = '1h'")
+	n, url := listen(t, "read_timeout = '1h'\nmax_body_size = '16MiB'")
 	part := strings.Repeat("x", 12<<20)
 	var stalled []net.Conn
 	for range 3 { // together more than all bodies may hold

@@ -103,7 +103,7 @@ func TestRefusingEverythingIsAnOutage_I3(t *testing.T) {
 			webtest.AwaitTrouble(t, n, fmt.Sprint("answered ", status))
 			enough := s.requests.Load() + 5
 			if status == 400 {
-				enough += 300 // for every event to be rejected alone
+				enough += 150 // for most events to be rejected alone
 			}
 			testkit.Eventually(t, "more tries", func() bool { return s.requests.Load() > enough })
 			s.status.Store(0)

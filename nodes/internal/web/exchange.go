@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 	"errors"
+	"io"
 	"mime"
 	"net/http"
 	"os"
@@ -11,6 +12,11 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/nodes/component"
+)
+
+const (
+	drainTimeout = 5 * time.Second
+	drainSize    = 64 << 20
 )
 
 // A Failure is a request's answer when none of it was taken. Its text is sent
@@ -78,13 +84,20 @@ func (x *Exchange) fail(err error) {
 	}
 	if x.Request.ProtoMajor == 1 {
 		x.Writer.Header().Set("Connection", "close") // or net/http would first wait for the body
-		_ = x.control.SetReadDeadline(time.Now().Add(patience))
+		defer x.drain()
 	}
 	if fail := x.server.service.Fail; fail != nil {
 		fail(x, failure)
 	} else {
 		x.Reply(failure.Status, "text/plain; charset=utf-8", []byte(failure.Text+"\n"))
 	}
+}
+
+// drain throws away the rest of a refused body. Many clients read the reply only
+// when they have sent it all, and would see a broken connection instead.
+func (x *Exchange) drain() {
+	_ = x.control.SetReadDeadline(time.Now().Add(drainTimeout))
+	_, _ = io.CopyN(io.Discard, x.Request.Body, drainSize)
 }
 
 // owe keeps the connection from being closed until the request is answered.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -24,13 +25,16 @@ const (
 	fieldWeight = 16
 	// A buffer that grew past maxPooled is left to the collector.
 	maxPooled = 2 << 20
+	// A largeBatch keeps its turn until it is journaled, since the node's own
+	// queues allow for batches of the usual size.
+	largeBatch = 4 * event.FullSize
 )
 
 var errHeavy = &Failure{http.StatusRequestEntityTooLarge, fmt.Sprintf("the request's events take more than %d MiB; send fewer at a time", maxWeight>>20)}
 
 // Body is the option of an input that takes a request at a time.
 type Body struct {
-	MaxBodySize option.Size `key:"max_body_size" default:"16MiB" min:"1KiB" max:"32MiB" help:"Longest request body, once decompressed."`
+	MaxBodySize option.Size `key:"max_body_size" default:"10MiB" min:"1KiB" max:"32MiB" help:"Longest request body, once decompressed."`
 }
 
 // Events gathers one request's events.
@@ -78,43 +82,46 @@ func (x *Exchange) Ingest(limit Body, scheme string, decode Decode) error {
 	}
 	x.owe()
 	events := &Events{Builder: x.server.env.Records.NewBuilder(scheme + "://" + x.Request.RemoteAddr)}
-	settled, err := x.submit(events, func() error {
+	return x.submit(events, func() error {
 		u := unpackers.Get().(*unpacker)
 		defer u.recycle()
 		data, err := u.unpack(body, packed, most)
 		if body.release(); err != nil {
 			return err
 		}
+		batch := events.Batch() // grown once, it leaves far less garbage
+		batch.Commit(event.String, slices.Grow(batch.Arena(), len(data)+len(data)/8))
 		return decode(data, events)
 	})
-	if err != nil {
+}
+
+// submit waits its turn to fill events, submits them, and waits for the receipt.
+func (x *Exchange) submit(events *Events, fill func() error) error {
+	s := x.server
+	ctx, cancel := context.WithTimeout(x.Request.Context(), s.options.BusyTimeout)
+	defer cancel()
+	if s.turns.Acquire(ctx, 1) != nil {
+		return errBusy
+	}
+	endTurn := sync.OnceFunc(func() { s.turns.Release(1) })
+	defer endTurn()
+	if err := fill(); err != nil {
+		events.Take().Release()
 		return err
+	}
+	size := events.Batch().Size()
+	settled, err := s.backlog.submit(func(receipt component.Receipt) error { return s.intake.Submit(ctx, events.Take(), receipt) })
+	if err != nil {
+		return errBusy
+	}
+	if size < largeBatch {
+		endTurn()
 	}
 	// The events are on their way, so a 503 now would only have them sent twice.
 	if <-settled != nil {
 		return errStopping
 	}
 	return nil
-}
-
-// submit waits its turn to fill events, and submits them.
-func (x *Exchange) submit(events *Events, fill func() error) (<-chan error, error) {
-	s := x.server
-	ctx, cancel := context.WithTimeout(x.Request.Context(), s.options.BusyTimeout)
-	defer cancel()
-	if s.turns.Acquire(ctx, 1) != nil {
-		return nil, errBusy
-	}
-	defer s.turns.Release(1)
-	if err := fill(); err != nil {
-		events.Take().Release()
-		return nil, err
-	}
-	settled, err := s.backlog.submit(func(receipt component.Receipt) error { return s.intake.Submit(ctx, events.Take(), receipt) })
-	if err != nil {
-		return nil, errBusy
-	}
-	return settled, nil
 }
 
 func tooLarge(limit int) error {
