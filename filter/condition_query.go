@@ -178,9 +178,10 @@ func cutKey(token string) (key, value string, found bool) {
 		return key, value, found
 	}
 	for i := 0; i < len(token) && token[i] != '"'; i++ {
-		if token[i] == '\\' {
+		switch token[i] {
+		case '\\':
 			i++
-		} else if token[i] == ':' {
+		case ':':
 			return strings.Join(splitGlob(token[:i]), ""), token[i+1:], true
 		}
 	}
@@ -190,9 +191,10 @@ func cutKey(token string) (key, value string, found bool) {
 // quotedSize returns the size of the quoted text that text starts with, or -1.
 func quotedSize(text string) int {
 	for i := 1; i < len(text) && text[0] == '"'; i++ {
-		if text[i] == '\\' {
+		switch text[i] {
+		case '\\':
 			i++
-		} else if text[i] == '"' {
+		case '"':
 			return i + 1
 		}
 	}

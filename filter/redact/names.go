@@ -47,7 +47,7 @@ func (s *names) add(written string) error {
 	text := strings.TrimSpace(written)
 	text, n.anyBefore = strings.CutPrefix(text, "*")
 	text, n.anyAfter = strings.CutSuffix(text, "*")
-	text = strings.TrimLeft(text, "@.")
+	text = strings.Trim(text, "@.")
 	if text == "" || strings.ContainsAny(text, "*,") {
 		return fmt.Errorf(`%q is not one name; write a list such as ["password", "*_token"], with * only at a name's ends`, written)
 	}

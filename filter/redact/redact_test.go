@@ -8,6 +8,7 @@ import (
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter/redact"
+	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/internal/testkit"
 )
 
@@ -131,16 +132,18 @@ func TestLargeEvents(t *testing.T) {
 }
 
 func FuzzHide(f *testing.F) {
-	for _, seed := range []string{`password="a\"b" 4111 1111 1111 1111`, `{\"pin\":[1,"x"]} a@b.co`, `<password>%41&amp;</password> ::1 x://u:p@h`} {
+	for _, seed := range []string{``, `password="a\"b" 4111 1111 1111 1111`, `{\"pin\":[1,"x"]} a@b.co`, `<password>%41&amp;</password> ::1 x://u:p@h`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		quoted := string(event.AppendQuoted(nil, []byte(text)))
-		b := testkit.Batch(t, `{"a":{"password":"QZ-hunter-ZQ",`+quoted+`:[`+quoted+`],"pin":1},"b":"QZ-hunter-ZQ"}`)
-		b.At(0).Set(event.Message, b.PutString(text))
-		got := hide(t, redact.Options{Fields: byName.Fields, Detect: byShape.Detect, Action: "remove"}, b).String()
-		if !json.Valid([]byte(got)) || !strings.Contains(text, "password") && strings.Contains(got, "QZ-hunter-ZQ") {
-			t.Fatalf("got %s", got)
+		for action, key := range map[string]option.Secret{"": "", "remove": "", "hash": "k"} {
+			b := testkit.Batch(t, `{"pin":`+quoted+`,"a":{"password":"QZ-hunter-ZQ",`+quoted+`:[`+quoted+`],"pin":1},"b":"QZ-hunter-ZQ"}`)
+			b.At(0).Set(event.Message, b.PutString(text))
+			got := hide(t, redact.Options{Fields: byName.Fields, Detect: byShape.Detect, Action: action, Key: key}, b).String()
+			if !json.Valid([]byte(got)) || !strings.Contains(text, "password") && strings.Contains(got, "QZ-hunter-ZQ") {
+				t.Fatalf("%s gave %s", action, got)
+			}
 		}
 	})
 }

@@ -224,7 +224,7 @@ func (w *Worker) isReplacement(text []byte, start, end int) bool {
 	if len(w.hashes) > 0 {
 		size = hashSize
 	}
-	for i := max(0, end-size); i <= start && i+size <= len(text); i++ {
+	for i := max(0, end-size); size > 0 && i <= start && i+size <= len(text); i++ {
 		if w.action == hash && w.hashes[[hashSize]byte(text[i:])] || w.action == replace && bytes.HasPrefix(text[i:], w.with) {
 			return true
 		}
