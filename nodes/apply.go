@@ -19,6 +19,13 @@ const inputGrace = 2 * time.Second
 // Reload reads the topology file again and runs what it says. If it fails, the
 // node runs on as it was.
 func (n *Node) Reload() error {
+	if around := n.config.AroundReload; around != nil {
+		return around(n.reload)
+	}
+	return n.reload()
+}
+
+func (n *Node) reload() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.stopping {

@@ -38,6 +38,11 @@ type Config struct {
 	Offline bool
 	// FS holds the journals; nil is the disk.
 	FS vfs.FS
+	// Vet, if set, sees each plan before it is applied, with its problems, and
+	// returns the error to go by. The plan is nil if the file is not TOML.
+	Vet func(*config.Plan, error) error
+	// AroundReload, if set, makes each reload by calling its argument.
+	AroundReload func(reload func() error) error
 }
 
 // A Node is a running topology.
@@ -83,13 +88,16 @@ func Start(c Config) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) loadPlan() (*config.Plan, error) {
+func (n *Node) loadPlan() (plan *config.Plan, _ error) {
 	c := n.config
 	file, err := config.Load(c.Path)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		plan, err = file.Plan(config.Env{Catalog: c.Catalog, Node: c.Node, DataDir: c.DataDir, Reporter: n.reporter, Stdin: c.Stdin, Stdout: c.Stdout})
 	}
-	return file.Plan(config.Env{Catalog: c.Catalog, Node: c.Node, DataDir: c.DataDir, Reporter: n.reporter, Stdin: c.Stdin, Stdout: c.Stdout})
+	if c.Vet != nil {
+		err = c.Vet(plan, err)
+	}
+	return plan, err
 }
 
 // Plan returns what the node is running.
