@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/internal/transport"
@@ -62,6 +63,7 @@ type File struct {
 	root     *option.Node
 	read     []string // files that variables were read from
 	problems []error
+	unfilled error // those of the problems that are variables
 }
 
 // Load reads the file at path. It fails only if that is not TOML; Plan reports
@@ -113,13 +115,13 @@ func (f *File) note(err error) { f.problems = append(f.problems, err) }
 
 func (f *File) expand(n *option.Node) *option.Node {
 	n, read, err := n.Expand()
-	f.read = append(f.read, read...)
+	f.read, f.unfilled = append(f.read, read...), errors.Join(f.unfilled, err)
 	f.note(err)
 	return n
 }
 
 // A name goes into paths and routes, so it is one plain word.
-var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,59}$`)
+var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
 
 // namedTables returns the section with only its well-formed members.
 func (f *File) namedTables(key string, section *option.Node) *option.Node {
@@ -135,7 +137,7 @@ func (f *File) namedTables(key string, section *option.Node) *option.Node {
 		switch table := section.Items[i]; {
 		case table.Kind != option.Table:
 			f.note(table.Errorf("`%s` must be inside a named table; write [%s.NAME] above it", name, key))
-		case !validName.MatchString(name):
+		case !validName.MatchString(name) || utf8.RuneCountInString(name) > 60:
 			f.note(table.Errorf("the name %q may have only letters, digits, `_`, `-` and `.`, up to 60", name))
 		default:
 			good.Keys, good.Items = append(good.Keys, name), append(good.Items, table)

@@ -71,6 +71,8 @@ func (p *planner) step(name string) *Step {
 func (p *planner) pipeline(s *Step, table *option.Node) {
 	pipeline, err := filter.NewPipeline(table, filter.Env{Parsers: p.parsers, Report: s.Report})
 	if p.note(table.Locate(err)); err != nil {
+		_, files := OutlineRules(table) // saving one may be the cure
+		p.read = append(p.read, files...)
 		return
 	}
 	s.Pipeline = pipeline
