@@ -11,7 +11,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/skidway/skidway/broker"
+	"github.com/skidway/skidway/internal/logging"
 	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/internal/version"
 )
 
 const usage = `Usage: skidway-broker --frontend ADDR --backend ADDR [flags]
@@ -29,14 +32,22 @@ var tlsFlags = map[string]string{
 	"key":  "The certificate's private key (PEM `file`).",
 }
 
+// settings are what the flags say.
+type settings struct {
+	broker.Options
+	Metrics *transport.Address `key:"metrics" help:"Where to serve /metrics, /healthz and /readyz, as HOST:PORT."`
+	log     logging.Options
+}
+
 // parseFlags offers each of a broker's options as a flag, and reads the flags
-// as it would a [brokers.NAME] table.
-func parseFlags(args []string, help io.Writer) (*broker.Options, error) {
+// as it would a [brokers.NAME] table. It gives pflag.ErrHelp if it has answered
+// --help or --version.
+func parseFlags(args []string, help io.Writer) (*settings, error) {
 	table, tls := &option.Node{Kind: option.Table}, &option.Node{Kind: option.Table}
 	flags := pflag.NewFlagSet("skidway-broker", pflag.ContinueOnError)
 	flags.SortFlags = false
 	flags.Usage = func() { fmt.Fprint(help, usage, flags.FlagUsagesWrapped(100)) }
-	for _, spec := range option.Specs(reflect.TypeFor[broker.Options]()) {
+	for _, spec := range option.Specs(reflect.TypeFor[settings]()) {
 		if spec.Key == "tls" {
 			for _, key := range []string{"ca", "cert", "key"} {
 				flags.Func("tls-"+key, tlsFlags[key], setter(tls, key))
@@ -52,8 +63,15 @@ func parseFlags(args []string, help io.Writer) (*broker.Options, error) {
 		}
 		flags.Func(strings.ReplaceAll(spec.Key, "_", "-"), text, setter(table, spec.Key))
 	}
+	s := new(settings)
+	s.log.AddFlags(flags)
+	askedVersion := flags.Bool("version", false, "Print the version.")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
+	}
+	if *askedVersion {
+		fmt.Fprintln(help, "skidway-broker version", version.Long())
+		return nil, pflag.ErrHelp
 	}
 	if flags.NArg() > 0 {
 		return nil, errors.New("there are no arguments, only flags; give the addresses with --frontend and --backend")
@@ -61,8 +79,11 @@ func parseFlags(args []string, help io.Writer) (*broker.Options, error) {
 	if len(tls.Keys) > 0 {
 		table.Keys, table.Items = append(table.Keys, "tls"), append(table.Items, tls)
 	}
-	options := new(broker.Options)
-	return options, option.Decode(table, options)
+	err := option.Decode(table, s)
+	if err == nil && s.Metrics != nil {
+		err = option.At("metrics", s.Metrics.Settle("http", "tcp"))
+	}
+	return s, err
 }
 
 func setter(table *option.Node, key string) func(string) error {
@@ -75,7 +96,7 @@ func setter(table *option.Node, key string) func(string) error {
 	}
 }
 
-var quotedKey = regexp.MustCompile("`(frontend|backend|topology|tls|ca|cert|key|[a-z]+_[a-z_]+)`")
+var quotedKey = regexp.MustCompile("`(frontend|backend|topology|metrics|tls|ca|cert|key|[a-z]+_[a-z_]+)`")
 
 // inFlagTerms words a settings file's problems for the command line.
 func inFlagTerms(err error) string {

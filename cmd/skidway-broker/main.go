@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -16,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/skidway/skidway/broker"
+	"github.com/skidway/skidway/internal/metrics"
 	"github.com/skidway/skidway/internal/observe"
 )
 
@@ -28,6 +28,7 @@ const (
 )
 
 func main() {
+	signal.Ignore(syscall.SIGHUP) // there is nothing to reload
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
@@ -37,27 +38,46 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	report := observe.New(slog.New(slog.NewTextHandler(stderr, nil)))
 	options, err := parseFlags(args, stdout)
 	if errors.Is(err, pflag.ErrHelp) {
 		return 0
 	}
 	var b *broker.Broker
+	var report *observe.Reporter
 	if err == nil {
-		b, err = broker.New(options, report)
+		report = observe.New(options.log.New(stderr))
+		b, err = broker.New(&options.Options, report)
 	}
 	if err != nil {
 		fmt.Fprintf(stderr, "%s\nRun skidway-broker --help for the flags.\n", inFlagTerms(err))
 		return exitUsage
 	}
-	if err = b.Open(); err == nil {
-		defer b.Close()
-		report.Log.Info("listening", "topology", options.Topology, "frontend", options.Frontend.Target(), "backend", options.Backend.Target())
-		err = b.Run(ctx)
-	}
-	if err != nil {
+	if err := serve(ctx, b, options, report); err != nil {
 		fmt.Fprintln(stderr, "skidway-broker:", err)
 		return exitFailure
 	}
 	return 0
+}
+
+func serve(ctx context.Context, b *broker.Broker, s *settings, report *observe.Reporter) error {
+	if err := b.Open(); err != nil {
+		return err
+	}
+	defer b.Close()
+	if s.Metrics != nil {
+		server := metrics.NewServer(func(scrape metrics.Scrape) {
+			scrape.Component("broker", s.Topology, report.Counts(), len(report.Troubles()))
+		}, func() error {
+			if ctx.Err() != nil {
+				return errors.New("stopping")
+			}
+			return nil
+		})
+		if err := server.Listen(s.Metrics); err != nil {
+			return err
+		}
+		defer server.Close()
+	}
+	report.Log.Info("listening", "topology", s.Topology, "frontend", s.Frontend.Target(), "backend", s.Backend.Target())
+	return b.Run(ctx)
 }

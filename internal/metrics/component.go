@@ -1,0 +1,63 @@
+package metrics
+
+import "strings"
+
+// A meaning is how a component's counter is shown.
+type meaning struct {
+	name, help string
+	gauge      bool
+}
+
+var (
+	receivedEvents = meaning{name: "received_events", help: "Events that came in."}
+	receivedBytes  = meaning{name: "received_bytes", help: "Bytes that came in."}
+	passedEvents   = meaning{name: "passed_events", help: "Events that were passed on."}
+	addedEvents    = meaning{name: "added_events", help: "Events that filters added by splitting others."}
+	deadEvents     = meaning{name: "dead_lettered_events", help: "Events that became dead letters."}
+)
+
+// meanings has the counters that need more than their own name.
+var meanings = map[string]meaning{
+	"events": receivedEvents, "in": receivedEvents, "events_in": receivedEvents,
+	"bytes": receivedBytes, "bytes_in": receivedBytes,
+	"out": passedEvents, "events_out": passedEvents,
+	"added": addedEvents, "split_added": addedEvents,
+	"dead_letters": deadEvents, "dead_lettered": deadEvents,
+
+	"bytes_out":           {name: "passed_bytes", help: "Bytes that were passed on."},
+	"removed":             {name: "removed_events", help: "Events that the steps dropped, or moved to a stream."},
+	"sent":                {name: "sent_events", help: "Events that a destination accepted."},
+	"resent":              {name: "resent_events", help: "Events sent again after a failure."},
+	"redelivered":         {name: "redelivered_events", help: "Events given to another peer, because the first died or was late."},
+	"truncated":           {name: "truncated_events", help: "Events cut at max_event_size."},
+	"bypassed":            {name: "bypassed_events", help: "Events that the filter was not meant to see."},
+	"passed_on_failure":   {name: "unfiltered_events", help: "Events passed on unfiltered, as on_failure says."},
+	"unjournaled_at_stop": {name: "unjournaled_events", help: "Events read but in no journal when the input stopped."},
+	"connections":         {name: "connections", help: "Connections accepted."},
+
+	"peers":              {"peers", "ZeroMQ peers that are connected.", true},
+	"workers":            {"workers", "Workers that are connected.", true},
+	"open_files":         {"open_files", "Files held open.", true},
+	"deleted_files_held": {"deleted_files_held", "Deleted files that are still being read.", true},
+}
+
+// Component adds the counters of an input, output or the like, and the number
+// of its faults. It returns s with the component's label.
+func (s Scrape) Component(kind, name string, counts map[string]int64, faults int) Scrape {
+	s.With("kind", kind).With("name", name).Gauge("component_faults", "Faults that have not healed; the log and skidway top give their causes.", float64(faults))
+	s = s.With(kind, name)
+	for counter, value := range counts {
+		reason, dropped := strings.CutPrefix(counter, "dropped_")
+		switch m, known := meanings[counter]; {
+		case dropped:
+			s.With("reason", reason).Counter(kind+"_dropped_events", "Events discarded, by reason.", value)
+		case m.gauge:
+			s.Gauge(kind+"_"+m.name, m.help, float64(value))
+		case known:
+			s.Counter(kind+"_"+m.name, m.help, value)
+		default:
+			s.Counter(kind+"_"+counter, "Count of "+strings.ReplaceAll(counter, "_", " ")+".", value)
+		}
+	}
+	return s
+}
