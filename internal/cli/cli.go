@@ -15,6 +15,8 @@ import (
 
 	"github.com/skidway/skidway/internal/admin"
 	"github.com/skidway/skidway/internal/config"
+	"github.com/skidway/skidway/internal/hangup"
+	"github.com/skidway/skidway/internal/version"
 	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/catalog"
 )
@@ -30,24 +32,38 @@ type badCall struct{ error }
 
 // Main runs the command line and returns its exit code.
 func Main(args []string) int {
+	run := runCommand()
 	root := &cobra.Command{
 		Use:   "skidway",
 		Short: "Move logs over a ZeroMQ topology without losing them",
 		Example: `  skidway demo
+  skidway init two-brokers
   skidway check topology.toml
-  skidway run topology.toml --node collector`,
-		SilenceErrors: true, SilenceUsage: true,
+  skidway run topology.toml --node collector
+  skidway top topology.toml`,
+		Version: version.Long(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.AddCommand(
 		demoCommand(),
-		runCommand(),
+		initCommand(),
+		run,
 		checkCommand(),
 		tryCommand(),
 		testCommand(),
+		graphCommand(),
+		topCommand(),
+		tapCommand(),
 		journalCommand(),
+		keygenCommand(),
 	)
 	began := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }
+	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
+		if began = true; cmd != run {
+			hangup.Release()
+		}
+	}
+	cobra.EnableCommandSorting = false
+	addCompletions(root)
 	root.SetArgs(args)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

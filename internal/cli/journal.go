@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/skidway/skidway/internal/admin"
 	"github.com/skidway/skidway/internal/config"
+	"github.com/skidway/skidway/internal/logging"
 	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/nodes"
 )
@@ -26,6 +28,7 @@ type journalCall struct {
 	since, until string
 	json, yes    bool
 	client       *admin.Client
+	line         *progressLine
 }
 
 func journalCommand() *cobra.Command {
@@ -44,12 +47,15 @@ QUERY is a condition, as in a rule.`,
 			return badCall{errors.New("say what to do: status, search, replay or purge")}
 		},
 	}
-	c := new(journalCall)
+	c := &journalCall{line: newProgressLine()}
 	status := c.command("status FILE [OUTPUT]", "Show each journal's backlog, disk, last error and dead letters", c.status)
 	status.Args = cobra.RangeArgs(1, 2)
 	search := c.command("search FILE [OUTPUT] [QUERY]", "Write stored events to stdout", c.search)
 	replay := c.command("replay FILE [OUTPUT] [QUERY]", "Send dead letters, or delivered events kept by journal.retain, again", c.replay)
 	purge := c.command("purge FILE [OUTPUT] [QUERY]", "Delete stored events", c.purge)
+	for _, sub := range []*cobra.Command{status, search, replay, purge} {
+		sub.Example = regexp.MustCompile(`  skidway journal ` + sub.Name() + `.*`).FindString(cmd.Example)
+	}
 	for _, sub := range []*cobra.Command{search, replay, purge} {
 		flags := sub.Flags()
 		flags.StringVar(&c.since, "since", "", "only events stored since this `TIME`: 2h, 2026-03-04 or 2026-03-04T09:00:00Z")
@@ -68,7 +74,7 @@ func (c *journalCall) command(use, short string, run func(context.Context) error
 		if err := c.readArguments(cmd.Name(), args); err != nil {
 			return err
 		}
-		warnings := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+		warnings := logging.Options{Level: slog.LevelWarn}.New(c.line)
 		client, err := admin.Connect(c.config(args[0], warnings), true)
 		if err != nil {
 			return err
@@ -131,7 +137,7 @@ func (c *journalCall) search(ctx context.Context) error {
 		}
 		if f.Reason != reason && !c.json {
 			reason = f.Reason
-			say("# %s: %s", f.Name, printable(reason))
+			say("# %s: %s", f.Name, logging.Printable(reason))
 		}
 		for _, e := range f.Events.All() {
 			if c.json {
@@ -149,7 +155,8 @@ func (c *journalCall) search(ctx context.Context) error {
 }
 
 func (c *journalCall) replay(ctx context.Context) error {
-	count, err := c.client.Replay(ctx, c.Selection, nil)
+	count, err := c.client.Replay(ctx, c.Selection, c.progress("replaying"))
+	c.line.clear()
 	switch {
 	case err != nil && count > 0:
 		return fmt.Errorf("after %s: %w", counted(count, "event"), err)
@@ -172,8 +179,8 @@ func (c *journalCall) purge(ctx context.Context) error {
 		}
 		counting := c.Selection
 		counting.DryRun = true
-		count, err := c.client.Purge(ctx, counting, nil)
-		if err != nil {
+		count, err := c.client.Purge(ctx, counting, c.progress("counting"))
+		if c.line.clear(); err != nil {
 			return err
 		}
 		if c.DryRun || count == 0 {
@@ -183,11 +190,18 @@ func (c *journalCall) purge(ctx context.Context) error {
 			return errors.New("nothing was purged; answer y, or pass --yes")
 		}
 	}
-	count, err := c.client.Purge(ctx, c.Selection, nil)
-	if err != nil {
+	count, err := c.client.Purge(ctx, c.Selection, c.progress("purging"))
+	if c.line.clear(); err != nil {
 		return err
 	}
 	return c.conclude("purged", count)
+}
+
+func (c *journalCall) progress(doing string) func(int64) {
+	if c.DryRun {
+		doing = "counting"
+	}
+	return func(count int64) { c.line.show(doing + ": " + counted(count, "event")) }
 }
 
 func confirm(ctx context.Context, question string) bool {

@@ -8,13 +8,12 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/skidway/skidway/internal/logging"
 	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/nodes"
 )
@@ -66,29 +65,19 @@ func (s journalStatus) write(w io.Writer, now time.Time) {
 	}
 	for _, out := range s.Outputs {
 		for _, subject := range slices.Sorted(maps.Keys(out.Troubles)) {
-			fmt.Fprintf(w, "\n%s: %s is failing: %s\n", out.Name, subject, printable(out.Troubles[subject]))
+			fmt.Fprintf(w, "\n%s: %s is failing: %s\n", out.Name, subject, logging.Printable(out.Troubles[subject]))
 		}
 		if last := out.LastFailure; len(out.Troubles) == 0 && last.Text != "" {
-			fmt.Fprintf(w, "\n%s: last error, %s ago: %s\n", out.Name, now.Sub(last.Time).Round(time.Second), printable(last.Text))
+			fmt.Fprintf(w, "\n%s: last error, %s ago: %s\n", out.Name, now.Sub(last.Time).Round(time.Second), logging.Printable(last.Text))
 		}
 	}
 	if len(s.DeadLetters) > 0 {
 		fmt.Fprintln(w, "\nDEAD LETTERS OF\tEVENTS\tLATEST\tREASON")
 	}
 	for _, c := range s.DeadLetters {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", c.Name, humanize.Comma(c.Events), c.Latest.Format(time.DateTime), printable(c.Reason))
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", c.Name, humanize.Comma(c.Events), c.Latest.Format(time.DateTime), logging.Printable(c.Reason))
 	}
 	for _, o := range s.Orphans {
 		fmt.Fprintf(w, "\nNothing in the file drains %s: %s, %s.\n", o.Dir, counted(o.Events, "event"), option.Size(o.Disk))
 	}
-}
-
-// printable keeps a peer's words from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }

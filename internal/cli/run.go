@@ -1,42 +1,41 @@
 package cli
 
 import (
-	"log/slog"
-	"os"
-
 	"github.com/spf13/cobra"
 
-	"github.com/skidway/skidway/internal/admin"
-	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/internal/hangup"
+	"github.com/skidway/skidway/internal/logging"
+	"github.com/skidway/skidway/internal/operate"
 )
 
 func runCommand() *cobra.Command {
 	var t target
+	var log logging.Options
 	cmd := &cobra.Command{
 		Use:   "run FILE",
 		Short: "Run one node of a topology, or all of them",
 		Long: `Run one node of a topology, or all of them in one process.
 
+Saving the file, or one that it names, reloads it, as does SIGHUP.
 If every input ends (stdin, or follow = false), it exits once all is delivered.
 SIGTERM stops it within drain_timeout; what is undelivered stays in the journals.`,
 		Example: `  skidway run topology.toml
-  skidway run topology.toml --node indexer --data-dir /var/lib/skidway`,
+  skidway run topology.toml --node indexer --data-dir /var/lib/skidway
+  skidway run topology.toml --log-format json --log-level warn`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-			node, err := nodes.Start(t.config(args[0], log))
+			line := newProgressLine()
+			process, err := operate.Start(t.config(args[0], log.New(line)))
 			if err != nil {
 				return err
 			}
-			if stop, err := admin.Serve(node, t.node); err != nil {
-				log.Warn("other skidway commands cannot reach this node", "cause", err.Error())
-			} else {
-				defer stop()
+			if !log.JSON {
+				defer line.followRun(process.Node())()
 			}
-			log.Info("running", "file", args[0], "data_dir", node.Plan().DataDir)
-			return node.Run(cmd.Context())
+			return process.Run(cmd.Context(), hangup.Signals)
 		},
 	}
 	t.addFlags(cmd)
+	log.AddFlags(cmd.Flags())
 	return cmd
 }

@@ -1,0 +1,145 @@
+package top
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/skidway/skidway/nodes"
+)
+
+const (
+	// stuckAfter is how long an output with no fault may deliver nothing of its backlog.
+	stuckAfter = 10 * time.Second
+	// behindAfter is the age at which a moving backlog is worth a mention.
+	behindAfter = 30 * time.Second
+)
+
+// A finding is a component's state, and the reasons for it.
+type finding struct {
+	state   cell
+	subject string
+	causes  []string
+}
+
+var fine = finding{state: cell{"ok", good}}
+
+func causesOf(h nodes.Health) (causes []string) {
+	for _, subject := range slices.Sorted(maps.Keys(h.Troubles)) {
+		causes = append(causes, subject+": "+h.Troubles[subject])
+	}
+	return causes
+}
+
+func diagnose(kind string, h nodes.Health) finding {
+	if len(h.Troubles) == 0 {
+		return fine
+	}
+	return finding{cell{"FAULT", bad}, kind + " " + h.Name, causesOf(h)}
+}
+
+func (v *View) diagnoseInput(in nodes.InputStatus) finding {
+	f := diagnose("input", in.Health)
+	if len(in.Troubles) > 0 || v.growth("input", in.Name, "events") > 0 {
+		return f
+	}
+	obstacles := v.silentFilters(in.Pipeline)
+	for _, r := range v.now.Routes {
+		if !slices.Contains(r.Inputs, in.Name) {
+			continue
+		}
+		obstacles = append(obstacles, v.silentFilters(r.Steps)...)
+		for _, out := range v.now.Outputs {
+			if out.Journal.Full && out.Journal.DroppedFull == 0 && slices.Contains(r.Outputs, out.Name) {
+				obstacles = append(obstacles, "the full journal of "+out.Name)
+			}
+		}
+	}
+	if len(obstacles) == 0 {
+		return f
+	}
+	slices.Sort(obstacles)
+	return finding{cell{"HELD", warning}, fmt.Sprintf("input %s waits for %s", in.Name, strings.Join(slices.Compact(obstacles), " and ")), nil}
+}
+
+func (v *View) silentFilters(steps []string) (filters []string) {
+	for _, step := range v.now.Steps {
+		if len(step.Troubles) > 0 && slices.Contains(steps, step.Name) && v.growth("step", step.Name, "events_out") == 0 {
+			filters = append(filters, "filter "+step.Name)
+		}
+	}
+	return filters
+}
+
+func (v *View) diagnoseOutput(out nodes.OutputStatus) finding {
+	j := out.Journal
+	f := finding{subject: "output " + out.Name, causes: causesOf(out.Health)}
+	filters := v.silentFilters(out.Pipeline)
+	for _, filter := range filters {
+		f.causes = append(f.causes, "it waits for "+filter)
+	}
+	var age time.Duration
+	if j.Events > 0 {
+		age = v.now.Time.Sub(j.Oldest)
+	}
+	connected := slices.ContainsFunc(out.Destinations, func(d nodes.DestinationStatus) bool { return d.Up })
+	blocked := len(filters) > 0 || len(f.causes) > 0 && !connected || out.DeadLetters.Full
+	silent := age > stuckAfter && v.now.Time.Sub(v.lastDelivery[out.Name]) > stuckAfter
+	stuck := j.Events > 0 && v.growth("output", out.Name, "delivered") == 0 && (blocked || silent)
+	switch {
+	case stuck && !blocked && connected:
+		f.causes = append([]string{"connected, but the destination does not take or answer what is sent"}, f.causes...)
+	case stuck && !blocked:
+		f.causes = []string{"no destination is connected yet"}
+	}
+	if stuck || age > stuckAfter {
+		f.subject += fmt.Sprintf(": %s waiting, the oldest for %s", humanize.Comma(j.Events), span(age))
+	}
+	switch {
+	case j.Full:
+		f.state = cell{"FULL", bad}
+	case stuck:
+		f.state = cell{"STUCK", bad}
+	case len(f.causes) > 0 && !connected:
+		f.state = cell{"DOWN", bad}
+	case len(f.causes) > 0:
+		f.state = cell{"FAULT", warning}
+	case age > behindAfter:
+		f.state = cell{"BEHIND", warning}
+	default:
+		return fine
+	}
+	return f
+}
+
+// findings returns all that needs attention, the worst first.
+func (v *View) findings() (all []finding) {
+	if v.Unreachable != nil {
+		return []finding{{cell{"GONE", bad}, "the node does not answer; these are its last figures", []string{v.Unreachable.Error()}}}
+	}
+	for _, out := range v.now.Outputs {
+		all = append(all, v.diagnoseOutput(out))
+	}
+	for _, step := range v.now.Steps {
+		all = append(all, diagnose(step.Type, step.Health))
+	}
+	for _, in := range v.now.Inputs {
+		all = append(all, v.diagnoseInput(in))
+	}
+	for _, broker := range v.now.Brokers {
+		all = append(all, diagnose("broker", broker))
+	}
+	if problems := v.now.Reloads.Error; problems != "" {
+		all = append(all, finding{cell{"STALE", warning}, "the saved file was rejected, and the one before it runs", strings.Split(problems, "\n")})
+	}
+	for _, o := range v.now.Orphans {
+		all = append(all, finding{cell{"ORPHAN", warning}, fmt.Sprintf("nothing in the file drains the %s events in %s", humanize.Comma(o.Events), o.Dir), nil})
+	}
+	all = slices.DeleteFunc(all, func(f finding) bool { return f.state == fine.state })
+	slices.SortStableFunc(all, func(a, b finding) int { return int(b.state.tone - a.state.tone) })
+	return all
+}

@@ -1,0 +1,35 @@
+package watch
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/skidway/skidway/internal/testkit"
+)
+
+func TestSaveDuringAReadIsNotMissed(t *testing.T) {
+	path := testkit.WriteFile(t, filepath.Join(t.TempDir(), "file"), "first")
+	var w Watcher
+	defer w.Close()
+	w.Reading()
+	if w.Follow([]string{path}); w.Disturbed() || w.Poll().Saved {
+		t.Error("an untouched file counts as saved")
+	}
+
+	w.Reading()
+	testkit.WriteFile(t, path, "second")
+	if w.Follow([]string{path}); !w.Disturbed() || !w.Poll().Saved {
+		t.Error("the save was missed")
+	}
+
+	w.Reading()
+	w.Follow([]string{path})
+	if w.Again(); !w.Poll().Saved {
+		t.Error("a read that was not used is not repeated")
+	}
+
+	testkit.WriteFile(t, path, "the third")
+	if w.Poll().Saved || !w.Poll().Saved {
+		t.Error("a file is saved once it has rested, and not before")
+	}
+}
