@@ -41,6 +41,7 @@ func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 
 func (c *conn) insert(ctx context.Context, d component.Delivery, from, to int) error {
 	request := &api.TableDataInsertAllRequest{SkipInvalidRows: true, IgnoreUnknownValues: c.UnknownFields == "drop"}
+	c.rows.documents.Start(d.Batch())
 	for i, size := from, 0; i < to; i++ {
 		// Not left to the server, which may just drop the connection.
 		if size += c.rows.appendRow(request, d.Batch().At(i)); size > maxRowBytes || i-from >= maxRows {

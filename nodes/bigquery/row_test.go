@@ -33,7 +33,9 @@ func FuzzRow(f *testing.F) {
 			return
 		}
 		var request api.TableDataInsertAllRequest
-		size := newRowMaker(nil).appendRow(&request, e)
+		rows := newRowMaker(nil)
+		rows.documents.Start(b)
+		size := rows.appendRow(&request, e)
 		if sent, err := json.Marshal(request.Rows[0]); err != nil || len(sent) > size {
 			t.Errorf("reckoned at %d bytes: %s, %v", size, sent, err)
 		}

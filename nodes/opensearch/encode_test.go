@@ -15,6 +15,7 @@ func typicalAction(t testing.TB) func() {
 	c := newEncoder(&options{Index: *index, DottedKeys: "replace"})
 	e := testkit.Batch(t, `{"client":"192.0.2.1","method":"GET","path":"/a/b.png","protocol":"HTTP/1.1","status":200,"bytes":2030,`+
 		`"agent":"Mozilla/5.0 (X11; Linux x86_64)","labels":{"app.name":"web"},"@timestamp":"2026-03-04T09:10:11.25Z","@source":"file://web1/access.log"}`).At(0)
+	c.documents.Start(e.Batch())
 	var body []byte
 	return func() { body = c.appendAction(body[:0], e) }
 }

@@ -72,6 +72,7 @@ type bulk struct {
 
 func (b *bulk) send(ctx context.Context, d component.Delivery, from, to int) error {
 	b.body = b.body[:0]
+	b.documents.Start(d.Batch())
 	for i, batch := from, d.Batch(); i < to; i++ {
 		b.body = b.appendAction(b.body, batch.At(i))
 	}

@@ -4,6 +4,7 @@ package document
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 
 	"github.com/skidway/skidway/event"
@@ -41,6 +42,8 @@ type Writer struct {
 	rules   Rules
 	table   event.Batch // only its keys are used: a set of names that allocates nothing
 	names   []name      // by key in table
+	keys    []event.Key // in table, by the batch's key
+	plain   bool        // the rules change nothing at the top level of this batch
 	members []member    // of the objects being written, outermost first
 	object  int         // counts objects, so that their marks need no clearing
 	spare   []byte      // for making a name
@@ -79,18 +82,34 @@ type member struct {
 // NewWriter returns a Writer.
 func NewWriter(rules Rules) *Writer { return &Writer{rules: rules} }
 
-// Append appends e as one line of JSON, with no newline. It only reads e.
-func (w *Writer) Append(dst []byte, e event.Event) []byte {
+// Start prepares for the events of b, which it only reads.
+func (w *Writer) Start(b *event.Batch) {
 	if w.table.Size() > maxRemembered {
 		*w = Writer{rules: w.rules}
 	}
+	w.keys = w.keys[:0]
+	w.plain = !w.rules.IgnoresCase && !w.rules.OmitNull && w.rules.Scalar == nil
+	for k := range b.Keys() {
+		key := w.resolve(b.KeyName(event.Key(k)))
+		w.keys = append(w.keys, key)
+		w.plain = w.plain && w.names[key].legal == key && !w.names[key].reserved
+	}
+}
+
+// Append appends an event of the batch given to Start, as one line of JSON with
+// no newline.
+func (w *Writer) Append(dst []byte, e event.Event) []byte {
+	if w.plain && !slices.ContainsFunc(e.Fields(), isNested) {
+		return e.AppendJSON(dst)
+	}
 	w.object++
-	b := e.Batch()
 	for _, f := range e.Fields() {
-		w.add(member{key: w.resolve(b.KeyName(f.Key)), kind: f.Value.Kind, value: b.Bytes(f.Value)})
+		w.add(member{key: w.keys[f.Key], kind: f.Value.Kind, value: e.Batch().Bytes(f.Value)})
 	}
 	return w.appendMembers(dst, 0, 0)
 }
+
+func isNested(f event.Field) bool { return f.Value.Kind == event.Object || f.Value.Kind == event.Array }
 
 func (w *Writer) intern(text []byte) event.Key {
 	k := w.table.KeyOf(text)

@@ -12,6 +12,11 @@ import (
 
 var rules = Rules{Rename: strings.NewReplacer(".", "_", "-", "_", "@", "").Replace, Reserved: map[string]bool{"_id": true}, IgnoresCase: true}
 
+func write(w *Writer, b *event.Batch) []byte {
+	w.Start(b)
+	return w.Append(nil, b.At(0))
+}
+
 func TestRenamingNeverMergesFields(t *testing.T) {
 	w := NewWriter(rules)
 	for in, want := range map[string]string{
@@ -24,7 +29,7 @@ func TestRenamingNeverMergesFields(t *testing.T) {
 		`{"a":{"a":1,"b":2,"\u0061":3}}`:      `{"a":{"a":3,"b":2}}`,
 		`{"l":[{"a.b":1},[{"a.b":"\t"}]]}`:    `{"l":[{"a_b":1},[{"a_b":"\t"}]]}`,
 	} {
-		if got := string(w.Append(nil, testkit.Batch(t, in).At(0))); got != want {
+		if got := string(write(w, testkit.Batch(t, in))); got != want {
 			t.Errorf("%s became %s, want %s", in, got, want)
 		}
 	}
@@ -38,17 +43,18 @@ func TestManyNamesThatWantOneAreAllKept(t *testing.T) {
 	}
 	w := NewWriter(Rules{Rename: func(name string) string { return "x" + strings.TrimLeft(name, "x0123456789") }})
 	var got map[string]int
-	testkit.Must(t, json.Unmarshal(w.Append(nil, testkit.Batch(t, "{"+strings.Join(members, ",")+"}").At(0)), &got))
+	testkit.Must(t, json.Unmarshal(write(w, testkit.Batch(t, "{"+strings.Join(members, ",")+"}")), &got))
 	if len(got) != count {
 		t.Errorf("%d fields are left", len(got))
 	}
-	if w.Append(nil, testkit.Batch(t, `{"a":1}`).At(0)); len(w.names) > 2 {
+	if write(w, testkit.Batch(t, `{"a":1}`)); len(w.names) > 2 {
 		t.Errorf("%d names are remembered", len(w.names))
 	}
 }
 
 func TestNothingIsAllocatedPerEvent(t *testing.T) {
 	w, e := NewWriter(rules), testkit.Batch(t, `{"a.b":1,"a_b":"x","_id":2,"o":{"c.d":[1,{"e":null}]}}`).At(0)
+	w.Start(e.Batch())
 	var out []byte
 	if n := testing.AllocsPerRun(100, func() { out = w.Append(out[:0], e) }); n != 0 {
 		t.Errorf("%v allocations", n)
@@ -63,7 +69,7 @@ func FuzzAppend(f *testing.F) {
 		if !e.ParseJSON(b.PutString(text)) {
 			return
 		}
-		out := NewWriter(rules).Append(nil, e)
+		out := write(NewWriter(rules), b)
 		var got map[string]json.RawMessage
 		if err := json.Unmarshal(out, &got); err != nil || len(got) != len(e.Fields()) {
 			t.Fatalf("%s became %s: %v", text, out, err)
