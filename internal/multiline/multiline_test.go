@@ -84,7 +84,7 @@ func TestSettings(t *testing.T) {
 		"did you mean `java`":  text("jav"),
 		"either `start` or":    table("timeout", "1s"),
 		"a regular expression": table("start", "("),
-		"did you mean `start`": table("strat", "a"),
+		"did you mean `start`": table("starts", "a"),
 	} {
 		if err := rule.UnmarshalOption(setting); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -188,8 +188,8 @@ func (a *assembler) holdsPieces() bool {
 	return false
 }
 
-// flush makes events of all that is held.
-func (a *assembler) flush() {
+// endAll makes events of all that is held.
+func (a *assembler) endAll() {
 	for i := range a.lanes {
 		a.endPieces(&a.lanes[i])
 		a.endRecord(&a.lanes[i])

@@ -100,6 +100,15 @@ func (c *content) window(offset int64, buf []byte) ([]byte, error) {
 	return buf[:n], err
 }
 
+// asOf cuts from a head what was written after info was taken, so that no mark
+// covers text newer than the time saved with it.
+func (c *content) asOf(info os.FileInfo, head []byte) []byte {
+	if c.packed {
+		return head
+	}
+	return head[:min(int64(len(head)), info.Size())]
+}
+
 // markAt returns the mark that ends at end, and false if the text is shorter.
 func (c *content) markAt(end int64) (mark, bool, error) {
 	m := mark{End: end}

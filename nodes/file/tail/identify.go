@@ -159,7 +159,8 @@ func (f *follower) openCandidate(c *candidate) (err error) {
 		return os.ErrNotExist
 	}
 	c.info = info
-	if c.head, err = c.sniff(); len(c.head) > 0 && c.packed && !f.mayGrow(info.ModTime().UnixNano()) {
+	head, err := c.sniff()
+	if c.head = c.asOf(info, head); len(c.head) > 0 && c.packed && !f.mayGrow(info.ModTime().UnixNano()) {
 		return nil // damaged; its turn says so, after reading what there is
 	}
 	return err

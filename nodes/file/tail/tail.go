@@ -156,7 +156,7 @@ func (f *follower) readChunk(t *tail) (atEnd bool, err error) {
 	if len(head) == 0 && headErr != nil {
 		return false, headErr
 	}
-	end := from + int64(len(text))
+	head, end := t.content.asOf(info, head), from+int64(len(text))
 	if end < position || !t.Head.heads(head) || t.Last.End == position && !t.Last.heads(text) {
 		return false, errReplaced
 	}
@@ -274,7 +274,7 @@ func (r *reader) flushLine() {
 func (f *follower) flush(t *tail) {
 	if f.touch(t); t.reader != nil {
 		t.flushLine()
-		t.assembler.flush()
+		t.endAll()
 	}
 }
 
@@ -289,6 +289,6 @@ func (f *follower) stop(t *tail) {
 	finished := !t.unread && t.lines.Pending() == 0 && !t.holdsPieces()
 	if from < t.lines.Offset() && (finished || t.latest > from) {
 		f.touch(t)
-		t.assembler.flush()
+		t.endAll()
 	}
 }
