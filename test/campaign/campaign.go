@@ -1,0 +1,135 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/skidway/skidway/test/campaign/check"
+	"github.com/skidway/skidway/test/campaign/sandbox"
+)
+
+// A campaign is the topology under test and everything around it.
+type campaign struct {
+	options
+	dir     string
+	box     *sandbox.Sandbox
+	lacks   map[need]error
+	network network
+	ledger  *check.Ledger
+	members map[string]*member
+	logs    []*logFile
+	store   *store
+	abort   context.CancelCauseFunc
+
+	injected     map[string]int // by kind
+	mostAtOnce   int
+	damagedFiles atomic.Int64
+}
+
+// newCampaign sets everything up but starts no member. Whatever it returns must be closed.
+func newCampaign(o options, box *sandbox.Sandbox, noBox error) (c *campaign, err error) {
+	c = &campaign{
+		options: o, box: box, lacks: map[need]error{ownDisk: noBox, firewall: noBox},
+		network: network{private: noBox == nil, firstPort: 20000 + rand.IntN(10000)},
+		ledger:  check.NewLedger(o.events), members: map[string]*member{}, injected: map[string]int{},
+	}
+	if c.bin, err = filepath.Abs(o.bin); err != nil {
+		return c, err
+	}
+	if c.dir, err = os.MkdirTemp("", "skidway-campaign"); err != nil {
+		return c, err
+	}
+	if noBox == nil {
+		_, c.lacks[firewall] = box.Impose(sandbox.Reset("127.0.0.2"))
+	}
+	for _, name := range hosts[1:] {
+		if err := c.addMember(name); err != nil {
+			return c, err
+		}
+	}
+	for _, name := range nodes {
+		if err := errors.Join(os.MkdirAll(c.path(name, "data"), 0o700), c.writeTopology(name, 0)); err != nil {
+			return c, err
+		}
+		if c.lacks[ownDisk] == nil {
+			c.members[name].disk, c.lacks[ownDisk] = box.Mount(c.path(name, "data"), diskSize)
+		}
+	}
+	c.logs = []*logFile{
+		{path: c.path("logs", "app.log"), ledger: c.ledger},
+		{path: c.path("logs", "ordered.log"), ledger: c.ledger, chains: new(atomic.Int32)},
+	}
+	c.store, err = startStore(c.network.listen("store"), c.ledger)
+	return c, errors.Join(err, os.Mkdir(c.path("logs"), 0o700))
+}
+
+func (c *campaign) path(parts ...string) string { return filepath.Join(c.dir, filepath.Join(parts...)) }
+
+func (c *campaign) addMember(name string) error {
+	log, err := os.Create(c.path(name + ".log"))
+	if err != nil {
+		return err
+	}
+	m := &member{name: name, command: c.command(name), log: log, verdict: &c.ledger.Verdict, patience: c.patience}
+	m.gate, c.lacks[syncGate] = sandbox.NewGate()
+	c.members[name] = m
+	return nil
+}
+
+func (c *campaign) newPoster() *poster {
+	p := &poster{
+		url: "http://" + c.network.dial(world, "web"), ledger: c.ledger,
+		client: http.Client{Timeout: 10 * time.Second, Transport: new(http.Transport)},
+	}
+	if c.lacks[syncGate] == nil {
+		p.syncs = &c.members[collector].gate.Passed
+	}
+	return p
+}
+
+// abortOn ends the run if the campaign itself has failed at something.
+func (c *campaign) abortOn(err error) {
+	if err != nil {
+		c.abort(err)
+	}
+}
+
+// stopAll ends every process.
+func (c *campaign) stopAll(signal syscall.Signal) {
+	for _, m := range c.members {
+		m.life.Lock()
+		m.stop(signal)
+		m.life.Unlock()
+	}
+}
+
+// close removes everything but, after a failure or with -keep, the members' logs.
+func (c *campaign) close(failure error) error {
+	c.stopAll(syscall.SIGKILL)
+	if c.dir == "" {
+		return failure
+	}
+	var errs []error
+	for _, m := range c.members {
+		if m.disk != nil && c.lacks[ownDisk] == nil {
+			errs = append(errs, m.disk.Unmount())
+		}
+		errs = append(errs, m.log.Close(), os.RemoveAll(c.path(m.name, "data")))
+	}
+	if errs = append(errs, os.RemoveAll(c.path("logs"))); failure != nil || c.keep {
+		fmt.Println("The processes' logs are in", c.dir)
+	} else {
+		errs = append(errs, os.RemoveAll(c.dir))
+	}
+	return errors.Join(failure, errors.Join(errs...))
+}

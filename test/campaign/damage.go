@@ -1,0 +1,140 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/skidway/skidway/test/campaign/check"
+)
+
+// The little that must be known of the journal's format, to say exactly which
+// events a damaged byte belongs to.
+const (
+	frameMark      = "\xf5Sk\x01"
+	frameHeader    = 39
+	logBlock       = 32 << 10
+	logBlockHeader = 11
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// A frame is where a stored batch lies, and its text.
+type frame struct {
+	start, end int
+	text       []byte
+}
+
+// findFrames returns the intact batches in b.
+func findFrames(b []byte) (frames []frame) {
+	le := binary.LittleEndian
+	for at := 0; ; at++ {
+		skip := bytes.Index(b[at:], []byte(frameMark))
+		if at += skip; skip < 0 || at+frameHeader > len(b) {
+			return frames
+		}
+		end := at + frameHeader + int(le.Uint32(b[at+32:]))
+		if end > len(b) || le.Uint32(b[at+8:]) != crc32.Checksum(b[at+frameHeader:end], castagnoli) {
+			continue
+		}
+		var record struct {
+			Version, Codec, Count, Size int
+			Packed                      []byte
+		}
+		if msgpack.Unmarshal(b[at+frameHeader:end], &record) == nil {
+			text, _ := s2.Decode(nil, record.Packed) // with no text, nothing is excused
+			frames = append(frames, frame{at, end, text})
+		}
+	}
+}
+
+// An injury changes a file that holds these frames, and returns the range that it hurt.
+type injury func(r *rand.Rand, file []byte, frames []frame) (changed []byte, from, to int)
+
+// flipInLog spares headers: the manual says that a log's loss cannot be counted without them.
+func flipInLog(r *rand.Rand, file []byte, frames []frame) ([]byte, int, int) {
+	f := frames[len(frames)-1-r.IntN(min(len(frames), 5))]
+	at := f.start + frameHeader + r.IntN(f.end-f.start-frameHeader)
+	file[at+(at/(logBlock-logBlockHeader)+1)*logBlockHeader] ^= 0x55
+	return file, at, at + 1
+}
+
+func scribble(r *rand.Rand, file []byte, _ []frame) ([]byte, int, int) {
+	from := r.IntN(len(file))
+	to := min(from+1<<r.IntN(16), len(file))
+	for i := from; i < to; i++ {
+		file[i] ^= byte(1 + r.IntN(255))
+	}
+	return file, from, to
+}
+
+func cutShort(r *rand.Rand, file []byte, _ []frame) ([]byte, int, int) {
+	from := r.IntN(len(file))
+	return file[:from], from, len(file)
+}
+
+// damageJournal hurts up to three files of a stopped node's journal, tells the
+// ledger which events lay there, and says what it did.
+func damageJournal(r *rand.Rand, dir string, ledger *check.Ledger) (done []string, err error) {
+	for range 3 {
+		pattern := pick(r, "head/*.log", "head/*.log", "*.sst", "*.sst", "*.sst", "LEDGER", "head/MANIFEST*")
+		paths, _ := filepath.Glob(filepath.Join(dir, pattern))
+		if len(paths) == 0 {
+			continue
+		}
+		path := pick(r, paths...)
+		file, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		stored, hurt := file, pick[injury](r, scribble, scribble, cutShort)
+		isLog := filepath.Ext(path) == ".log"
+		if isLog {
+			stored, hurt = nil, flipInLog
+			for block := range slices.Chunk(file, logBlock) {
+				stored = append(stored, block[min(logBlockHeader, len(block)):]...)
+			}
+		}
+		frames := findFrames(stored)
+		if len(file) == 0 || isLog && len(frames) == 0 {
+			continue
+		}
+		changed, from, to := hurt(r, file, frames)
+		for _, f := range frames {
+			if bytes.Contains(f.text, []byte(check.Secret)) {
+				ledger.Fail(check.Leaked, "the secret is in %s", path)
+			}
+			if f.start < to && from < f.end {
+				ledger.Damage(check.Numbers(f.text))
+			}
+		}
+		if err := overwrite(path, changed); err != nil {
+			return nil, err
+		}
+		done = append(done, fmt.Sprintf("%s bytes %d-%d of %d", path, from, to, len(file)))
+	}
+	return done, nil
+}
+
+// overwrite works in place, and so on a full disk.
+func overwrite(path string, content []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if _, err := f.Write(content); err != nil {
+		return err
+	}
+	return f.Truncate(int64(len(content)))
+}

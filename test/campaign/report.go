@@ -1,0 +1,53 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+)
+
+// report prints the run's figures, and returns an error if a promise was broken.
+func (c *campaign) report(sending, recovery time.Duration) error {
+	tally := c.ledger.Close(c.reportedLost())
+	fmt.Printf("\nSeed %d: %v under faults, at most %d at once; drained %v after the last.\n\n",
+		c.seed, sending.Round(time.Second), c.mostAtOnce, recovery.Round(time.Second))
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "acknowledged\t%d\narrived\t%d\nrepeats\t%d\n", tally.Acknowledged, tally.Arrived, tally.Repeats)
+	fmt.Fprintf(table, "lost in %d damaged files\t%d (the nodes reported %d)\n", c.damagedFiles.Load(), tally.Destroyed, c.reportedLost())
+	fmt.Fprintf(table, "lost otherwise\t%d\n\n", tally.Missing)
+	for _, k := range kinds {
+		if why := c.lacks[k.needs]; why != nil && !slices.Contains(c.without, k.name) {
+			fmt.Fprintf(table, "%s\tNOT INJECTED: %v\n", k.name, why)
+		} else {
+			fmt.Fprintf(table, "%s\t%d\n", k.name, c.injected[k.name])
+		}
+	}
+	fmt.Fprint(table, "\nprocess\tpeak MiB\tpeak descriptors\tlargest journal, MiB\treloads\tfsyncs failed, slowed\t\n")
+	for _, name := range hosts[1:] {
+		m := c.members[name]
+		fmt.Fprintf(table, "%s\t%d\t%d\t%.1f\t%d\t%d, %d\t%s\n", name, m.peakMemory>>20, m.peakDescriptors,
+			float64(m.peakJournal)/(1<<20), m.reloads.Load(), m.gate.Failed.Load(), m.gate.Delayed.Load(), m.judgeTrend())
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	if c.printFindings() {
+		return errors.New("a promise was broken")
+	}
+	fmt.Println("\nEvery promise held.")
+	return nil
+}
+
+func (c *campaign) printFindings() (found bool) {
+	findings := c.ledger.Findings()
+	for _, f := range findings {
+		fmt.Printf("\nBROKEN: %s (%d)\n  %s\n", f.Breach, f.Count, strings.Join(f.Examples, "\n  "))
+	}
+	return len(findings) > 0
+}

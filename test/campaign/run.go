@@ -1,0 +1,192 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os/exec"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/skidway/skidway/test/campaign/check"
+)
+
+// mostFaults is how many may be under way at once.
+const mostFaults = 6
+
+var errStuck = errors.New("the topology is stuck")
+
+// run sends events under faults, lets the topology recover, and reports.
+func (c *campaign) run(ctx context.Context) error {
+	ctx, c.abort = context.WithCancelCause(ctx)
+	defer c.abort(nil)
+	log.Printf("seed %d: %d faults over %d events, at %d a second, in %s", c.seed, c.faults, c.events, c.rate, c.dir)
+	for _, m := range c.members {
+		if err := m.start(); err != nil {
+			return err
+		}
+	}
+	// A log that is rotated before the collector's very first run is not its to read.
+	c.abortOn(c.checkFlow(ctx, "before any fault"))
+	c.drain(ctx)
+	started := time.Now()
+	watching, stopWatching := context.WithCancel(ctx)
+	var watcher, traffic sync.WaitGroup
+	watcher.Go(func() { c.watch(watching) })
+
+	traffic.Go(func() { c.abortOn(c.pace(ctx, c.logs[0], 60)) })
+	traffic.Go(func() { c.abortOn(c.pace(ctx, c.logs[1], 15)) })
+	traffic.Go(func() { c.abortOn(c.pace(ctx, c.newPoster(), 25)) })
+	c.injectFaults(ctx)
+	traffic.Wait()
+	healed := time.Now()
+	c.ledger.BeginReplay()
+	c.drain(ctx)
+	recovery := time.Since(healed)
+	stopWatching()
+	watcher.Wait()
+	for _, broker := range []string{brokerA, brokerB} { // every link to the other must have recovered
+		c.abortOn(c.members[broker].interrupt(syscall.SIGTERM, func() error { return c.checkFlow(ctx, "with only "+broker+" down") }))
+	}
+	c.drain(ctx)
+	c.stopAll(syscall.SIGTERM)
+	c.abortOn(c.store.Shutdown(context.Background()))
+
+	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, errStuck) {
+		c.printFindings()
+		return fmt.Errorf("the run was cut short: %w", cause)
+	}
+	return c.report(healed.Sub(started), recovery)
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+// injectFaults begins each fault when its share of the events is acknowledged,
+// and returns when all are over.
+func (c *campaign) injectFaults(ctx context.Context) {
+	usable := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool {
+		return c.lacks[k.needs] != nil || slices.Contains(c.without, k.name)
+	})
+	plan := planFaults(c.seed, c.faults, usable)
+	var active atomic.Int32
+	var all sync.WaitGroup
+	defer all.Wait()
+	for i, f := range plan {
+		for ctx.Err() == nil {
+			if acknowledged, _ := c.ledger.Progress(); acknowledged >= (i+1)*c.events/(len(plan)+1) && active.Load() < mostFaults {
+				break
+			}
+			sleep(ctx, tick)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		c.injected[f.name]++
+		c.mostAtOnce = max(c.mostAtOnce, int(active.Add(1)))
+		log.Printf("fault %d: %s, %s, %v", i+1, f.name, f.target, f.length)
+		f.hold = func(d time.Duration) { sleep(ctx, d) }
+		all.Go(func() {
+			defer active.Add(-1)
+			c.abortOn(f.inject(c, f))
+		})
+	}
+}
+
+// watch measures the members, and ends a run in which nothing moves any more.
+func (c *campaign) watch(ctx context.Context) {
+	var before check.Tally
+	moved, told := time.Now(), time.Now()
+	for ; ctx.Err() == nil; sleep(ctx, measureInterval) {
+		for _, m := range c.members {
+			c.measure(m)
+		}
+		now := c.ledger.Tally()
+		if now.Acknowledged+now.Arrived > before.Acknowledged+before.Arrived {
+			before, moved = now, time.Now()
+		} else if time.Since(moved) > c.patience {
+			c.ledger.Fail(check.Stuck, "no event was taken or delivered for %v", c.patience)
+			c.dumpStacks()
+			c.abort(errStuck)
+		}
+		if time.Since(told) > 30*time.Second {
+			told = time.Now()
+			log.Printf("so far: %+v, breaches: %.600s", now, fmt.Sprint(c.ledger.Findings()))
+		}
+	}
+}
+
+// dumpStacks ends each process with its goroutines' stacks in its log.
+func (c *campaign) dumpStacks() {
+	for _, m := range c.members {
+		p := m.current.Load()
+		p.doomed.Store(true)
+		_ = p.Signal(syscall.SIGQUIT)
+	}
+}
+
+// drain waits for every acknowledged event, and for the loss to be reported. It
+// replays the dead letters that a filter's faults have made, as an operator would.
+func (c *campaign) drain(ctx context.Context) {
+	var before check.Tally
+	for moved := time.Now(); ctx.Err() == nil && time.Since(moved) < c.patience; sleep(ctx, time.Second) {
+		now := c.ledger.Tally()
+		if now.Missing == 0 && now.Destroyed <= c.reportedLost() {
+			return
+		}
+		if now.Arrived > before.Arrived {
+			before, moved = now, time.Now()
+			continue
+		}
+		for _, name := range indexers {
+			c.members[name].awaitRunning()
+			command := append(c.skidway(name, "journal", "replay"), "mark", "--dead")
+			output, _ := exec.CommandContext(ctx, command[0], command[1:]...).CombinedOutput() // a failure shows as loss
+			_, _ = c.members[name].log.Write(output)
+		}
+	}
+}
+
+// checkFlow sends new events until each indexer has had some through a broker.
+func (c *campaign) checkFlow(ctx context.Context, when string) error {
+	first := int64(c.ledger.Issue(0, 0).First)
+	sources := []source{c.logs[0], c.logs[1], c.newPoster()}
+	for start := time.Now(); ctx.Err() == nil; sleep(ctx, 5*tick) {
+		flowing := true
+		for _, s := range sources {
+			acknowledged, err := s.send(2)
+			if err != nil {
+				return err
+			}
+			flowing = flowing && acknowledged
+		}
+		for _, newest := range c.store.newest {
+			flowing = flowing && newest.Load() >= first
+		}
+		if flowing {
+			break
+		}
+		if time.Since(start) > c.patience {
+			c.ledger.Fail(check.Stuck, "%s, new events do not reach both indexers", when)
+			break
+		}
+	}
+	return nil
+}
+
+func (c *campaign) reportedLost() (events int) {
+	for _, m := range c.members {
+		events += int(m.reportedLost.Load())
+	}
+	return events
+}

@@ -1,0 +1,137 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/skidway/skidway/test/campaign/check"
+)
+
+const (
+	// largestSend is in blocks.
+	largestSend = 100
+	// mostOwed holds the sources back, so that unread logs do not fill the disk.
+	mostOwed = 3_000_000
+	tick     = 20 * time.Millisecond
+)
+
+// A source sends so many blocks of new events, and says if they were acknowledged.
+type source interface {
+	send(blocks int) (acknowledged bool, err error)
+}
+
+func appendLines(dst []byte, s check.Span) []byte {
+	for n := s.First; n < s.End; n++ {
+		dst = check.AppendLine(dst, n)
+	}
+	return dst
+}
+
+// pace has a source send its share of the events at its share of the rate. What
+// an outage delays it makes up for.
+func (c *campaign) pace(ctx context.Context, s source, percent int) error {
+	quota := (c.events*percent/100)/check.BlockSize + 1
+	perSecond := float64(c.rate*percent) / 100 / check.BlockSize
+	for sent, start := 0, time.Now(); sent < quota && ctx.Err() == nil; {
+		due := min(int(time.Since(start).Seconds()*perSecond), quota) - sent
+		if _, owed := c.ledger.Progress(); due > 0 && owed < mostOwed {
+			blocks := min(due, largestSend)
+			acknowledged, err := s.send(blocks)
+			if err != nil {
+				return err
+			}
+			if acknowledged {
+				if sent += blocks; due > blocks {
+					continue
+				}
+			}
+		}
+		time.Sleep(tick)
+	}
+	return nil
+}
+
+// A poster is a client of the collector's http input. It never sends an event
+// twice, since that would rightly be two events with two ids.
+type poster struct {
+	url    string
+	client http.Client
+	ledger *check.Ledger
+	syncs  *atomic.Int64 // the collector's; nil if they cannot be seen
+	unsent check.Span
+}
+
+func (p *poster) send(blocks int) (bool, error) {
+	if p.unsent.End-p.unsent.First != blocks*check.BlockSize {
+		p.unsent = p.ledger.Issue(blocks, 0)
+	}
+	span, syncs := p.unsent, p.countSyncs()
+	reply, err := p.client.Post(p.url, "application/x-ndjson", bytes.NewReader(appendLines(make([]byte, 0, blocks*check.BlockSize*130), span)))
+	if !errors.Is(err, syscall.ECONNREFUSED) {
+		p.unsent = check.Span{}
+	}
+	if err == nil {
+		_, _ = io.Copy(io.Discard, reply.Body)
+		reply.Body.Close()
+	}
+	if err != nil || reply.StatusCode != http.StatusOK {
+		time.Sleep(10 * tick)
+		return false, nil
+	}
+	if p.syncs != nil && p.countSyncs() == syncs {
+		p.ledger.Fail(check.Unsynced, "events %v", span)
+	}
+	p.ledger.Acknowledge(span)
+	return true, nil
+}
+
+func (p *poster) countSyncs() int64 {
+	if p.syncs == nil {
+		return 0
+	}
+	return p.syncs.Load()
+}
+
+// A store is where the indexers deliver. It keeps nothing.
+type store struct {
+	http.Server
+	// newest is the latest event that came through a broker, by indexer.
+	newest map[string]*atomic.Int64
+}
+
+func startStore(address string, ledger *check.Ledger) (*store, error) {
+	listener, err := net.Listen("tcp4", address)
+	if err != nil {
+		return nil, err
+	}
+	routes := http.NewServeMux()
+	s := &store{http.Server{Handler: routes, ReadTimeout: time.Minute}, map[string]*atomic.Int64{}}
+	for _, name := range indexers {
+		newest := new(atomic.Int64)
+		s.newest[name] = newest
+		routes.HandleFunc("POST /"+name, func(w http.ResponseWriter, r *http.Request) {
+			body := bodies.Get().(*bytes.Buffer)
+			defer bodies.Put(body)
+			body.Reset()
+			if _, err := body.ReadFrom(r.Body); err != nil {
+				w.WriteHeader(http.StatusServiceUnavailable)
+				return
+			}
+			newest.Store(max(newest.Load(), int64(ledger.Receive(body.Bytes()))))
+		})
+	}
+	go func() { _ = s.Serve(listener) }() // until Close
+	return s, nil
+}
+
+var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
