@@ -41,6 +41,7 @@ var calls = map[string]call{
 	"search": func(ctx context.Context, node *nodes.Node, s nodes.Selection, send func(reply) error) error {
 		return node.Search(ctx, s, func(f *nodes.Found) error { return send(reply{Found: &f.Origin, Record: f.Record()}) })
 	},
+	"reload": reload,
 	"replay": edit((*nodes.Node).Replay),
 	"purge":  edit((*nodes.Node).Purge),
 	"tap": func(ctx context.Context, node *nodes.Node, s nodes.Selection, send func(reply) error) error {
