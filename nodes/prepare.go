@@ -65,7 +65,7 @@ func (s *stage) runPipeline(c *consignment) (refused []burial, ok bool) {
 		var t tally
 		r := s.graph.Load().newRouting(s.feeding)
 		r.owner = s.ctx
-		out, err := r.run(place{}, s.Pipeline, c.batch.Clone(), &t, func(filter string, f external.Failure) {
+		out, err := r.run(place{Output: s.Name}, s.Pipeline, c.batch.Clone(), &t, func(filter string, f external.Failure) {
 			b := burial{group: c.group, reason: "filter " + filter + ": " + f.Reason}
 			for _, e := range f.Events.All() {
 				b.origins = append(b.origins, int32(e.Origin()))

@@ -38,10 +38,11 @@ type tally struct {
 	in, added, dead, stored int
 }
 
-// A place is where steps run before the journals: a route, or an input's pipeline.
+// A place is where steps run: a route, or the pipeline of an input or output.
 type place struct {
-	Route string `json:"route,omitempty"`
-	Input string `json:"input,omitempty"`
+	Route  string `json:"route,omitempty"`
+	Input  string `json:"input,omitempty"`
+	Output string `json:"-"`
 }
 
 func (g *graph) newRouting(owner context.Context) *routing {
@@ -117,7 +118,7 @@ func (r *routing) run(at place, steps []string, b *event.Batch, t *tally, refuse
 			break
 		}
 		if step := r.graph.plan.Steps[name]; step.Pipeline != nil {
-			b, err = r.runPipeline(step, b)
+			b, err = r.runPipeline(step, b, at, len(steps)-i)
 		} else {
 			var failures []external.Failure
 			b, failures, err = r.runFilter(step, b, t)
@@ -137,10 +138,14 @@ func (r *routing) run(at place, steps []string, b *event.Batch, t *tally, refuse
 	return b, nil
 }
 
-func (r *routing) runPipeline(step *config.Step, b *event.Batch) (*event.Batch, error) {
+// runPipeline runs the step that stands at a place, so many from its end.
+func (r *routing) runPipeline(step *config.Step, b *event.Batch, at place, fromEnd int) (*event.Batch, error) {
 	b, diverted := step.Pipeline.Run(b)
 	for _, d := range diverted {
-		r.hold(d.Events)
+		// One event may pass this pipeline again, or leave from several outputs.
+		if r.hold(d.Events); step.Uses > 1 || at.Output != "" {
+			d.Events.Fork(fmt.Sprintf("stream %s/%s/%s/%d", at.Input, at.Route, at.Output, fromEnd))
+		}
 	}
 	for _, d := range diverted {
 		if err := r.fanOut(config.StreamPrefix+d.Stream, d.Events, nil); err != nil {

@@ -18,6 +18,8 @@ type Step struct {
 	Name        string
 	Fingerprint string
 	Report      *observe.Reporter
+	// Uses is how many places it stands in.
+	Uses int
 	// One of Pipeline and Filter is set.
 	Pipeline *filter.Pipeline
 	Filter   *external.Filter
@@ -52,13 +54,14 @@ func (p *planner) steps(at *option.Node, names []string) (found []string) {
 
 func (p *planner) step(name string) *Step {
 	if s := p.plan.Steps[name]; s != nil {
+		s.Uses++
 		return s
 	}
 	kind, written := "pipeline", p.Pipelines.Get(name)
 	if written == nil {
 		kind, written = "filter", p.Filters.Get(name)
 	}
-	s := &Step{Name: name, Report: p.env.Reporter(kind, name)}
+	s := &Step{Name: name, Uses: 1, Report: p.env.Reporter(kind, name)}
 	p.plan.Steps[name] = s
 	if table := p.filled(written); table != nil && kind == "pipeline" {
 		p.pipeline(s, table)
@@ -69,7 +72,7 @@ func (p *planner) step(name string) *Step {
 }
 
 func (p *planner) pipeline(s *Step, table *option.Node) {
-	pipeline, err := filter.NewPipeline(table, filter.Env{Parsers: p.parsers, Report: s.Report})
+	pipeline, err := filter.NewPipeline(table, filter.Env{Name: s.Name, Parsers: p.parsers, Report: s.Report})
 	if p.note(table.Locate(err)); err != nil {
 		_, files := OutlineRules(table) // saving one may be the cure
 		p.read = append(p.read, files...)
