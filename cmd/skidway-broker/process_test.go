@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"runtime/debug"
@@ -33,17 +34,18 @@ func TestMain(m *testing.M) {
 type rig struct {
 	testing.TB
 	frontend, backend string
+	metrics           string
 	broker            *testkit.Process
 }
 
 func newRig(t testing.TB) *rig {
-	r := &rig{TB: t, frontend: "tcp://" + testkit.FreeAddress(t), backend: "tcp://" + testkit.FreeAddress(t)}
+	r := &rig{TB: t, frontend: "tcp://" + testkit.FreeAddress(t), backend: "tcp://" + testkit.FreeAddress(t), metrics: testkit.FreeAddress(t)}
 	r.start()
 	return r
 }
 
 func (r *rig) start() {
-	cmd := exec.Command(os.Args[0], "--frontend", r.frontend, "--backend", r.backend)
+	cmd := exec.Command(os.Args[0], "--frontend", r.frontend, "--backend", r.backend, "--metrics", r.metrics)
 	cmd.Env = append(os.Environ(), beBroker+"=1")
 	r.broker = testkit.StartCmd(r, cmd)
 	testkit.Eventually(r, "the broker", func() bool { return strings.Contains(r.broker.Stderr.String(), "listening") })
@@ -136,6 +138,11 @@ func TestMemoryStaysFlat_K4(t *testing.T) {
 			sender.Push(&wire.Parcel{Record: record, Answer: func(error) { answered.Add(1) }})
 		}
 		testkit.Must(t, sender.AwaitPeer(t.Context(), wire.Subject{}))
+	}
+	for range 20 {
+		response, err := http.Get("http://" + r.metrics + "/metrics")
+		testkit.Must(t, err)
+		response.Body.Close()
 	}
 	if answered.Load() > 0 {
 		t.Error("the broker answered with no receiver")

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 
@@ -53,9 +52,6 @@ QUERY is a condition, as in a rule.`,
 	search := c.command("search FILE [OUTPUT] [QUERY]", "Write stored events to stdout", c.search)
 	replay := c.command("replay FILE [OUTPUT] [QUERY]", "Send dead letters, or delivered events kept by journal.retain, again", c.replay)
 	purge := c.command("purge FILE [OUTPUT] [QUERY]", "Delete stored events", c.purge)
-	for _, sub := range []*cobra.Command{status, search, replay, purge} {
-		sub.Example = regexp.MustCompile(`  skidway journal ` + sub.Name() + `.*`).FindString(cmd.Example)
-	}
 	for _, sub := range []*cobra.Command{search, replay, purge} {
 		flags := sub.Flags()
 		flags.StringVar(&c.since, "since", "", "only events stored since this `TIME`: 2h, 2026-03-04 or 2026-03-04T09:00:00Z")
@@ -66,6 +62,9 @@ QUERY is a condition, as in a rule.`,
 	replay.Flags().BoolVar(&c.NewIDs, "new-ids", false, "give the events new ids, so that a store takes them as new")
 	purge.Flags().BoolVar(&c.yes, "yes", false, "do not ask first")
 	cmd.AddCommand(status, search, replay, purge)
+	for i, sub := range []*cobra.Command{status, search, replay, purge} {
+		sub.Example = strings.Split(cmd.Example, "\n")[i]
+	}
 	return cmd
 }
 
