@@ -95,15 +95,18 @@ func (f *follower) stillWaits(w wait, file *sighting) bool {
 func (f *follower) mayMatter(file *sighting) bool {
 	modified, archive := file.info.ModTime().UnixNano(), strings.HasSuffix(file.path, ".gz")
 	return slices.ContainsFunc(f.namesakes(file.path, true), func(t *tail) bool {
-		// Archives cost much to look into, so those from before are passed over.
-		return t.Sought && (modified >= t.Modified || !archive) || t.gone() && t.unreadBytes() > 0
+		// An older archive can only matter to a tail that needs a copy: logrotate
+		// gives one the time that the log had before it was copied.
+		return t.Sought && (modified >= t.Modified || !archive || t.gone() && !t.blank()) || t.gone() && t.unreadBytes() > 0
 	})
 }
 
 // missedRotation returns the tail whose path a file had, unseen, after it.
 func (f *follower) missedRotation(c *candidate) *tail {
+	modified := c.info.ModTime().UnixNano()
 	for _, t := range slices.Backward(f.byStem[stem(c.home)]) {
-		if t.Sought && c.info.ModTime().UnixNano() > t.Modified && c.home != t.Home && stem(c.home) == t.Home && !f.excluded(c.path) {
+		later := modified > t.Modified || modified == t.Modified && t.blank() && c.packed
+		if t.Sought && later && c.home != t.Home && stem(c.home) == t.Home && !f.excluded(c.path) {
 			return t
 		}
 	}

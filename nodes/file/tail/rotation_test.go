@@ -295,3 +295,22 @@ func TestACopySeenOnlyEmptyAndThenDeletedRepeatsNothing(t *testing.T) {
 	r.ended <- in.Run(stopped, r)
 	r.wantInAll(texts("a", "b"))
 }
+
+// With copytruncate, logrotate dates an archive from before it made the copy.
+func TestAnArchiveDatedBeforeItsLastLines(t *testing.T) {
+	for _, read := range [][]string{nil, texts("a")} {
+		r := newRig(t, "paths", "app.log")
+		r.write("app.log", "")
+		dated := look(r.path("app.log")).info.ModTime()
+		if tick(); read != nil {
+			r.writeLines("app.log", read)
+		}
+		r.once()
+		r.write("app.log", "b\n")
+		r.copyTruncate("app.log", "app.log.1")
+		r.compress("app.log.1", "app.log.1.gz")
+		testkit.Must(t, os.Chtimes(r.path("app.log.1.gz"), dated, dated))
+		r.once()
+		r.want(read, texts("b"))
+	}
+}
