@@ -93,13 +93,7 @@ func TestInEqualsOutPlusDroppedPlusWaiting(t *testing.T) {
 	}
 	check(300)
 
-	siem, err := net.Listen("tcp", s.variable("SIEM"))
-	testkit.Must(t, err)
-	defer siem.Close()
-	c, err := siem.Accept()
-	testkit.Must(t, err)
-	defer c.Close()
-	go func() { _, _ = io.Copy(io.Discard, c) }()
+	discardAt(t, s.variable("SIEM"))
 	check(0)
 	s.awaitMetrics(map[string]int{`skidway_destination_up{destination="tcp://` + s.variable("SIEM"): 1})
 }

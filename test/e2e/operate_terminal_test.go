@@ -92,8 +92,9 @@ outputs.out = { type = "tcp", address = "${IN}" }
 	testkit.WriteFile(t, s.path("go"), "")
 	purge.await(`^purged 500 events\nexit 0`)
 	testkit.Eventually(t, "the purge's progress", func() bool { return strings.Contains(s.textOf("raw"), "purging: ") })
-	wantNone(t, s.call("", "journal", "purge", "site.toml", "out", "--yes").want(t, 0, "purged 1,000").stderr, "purging", "\x1b")
-	term.await(`read 1,500 events, delivered 0 in [\d.]+s\nexit 0`)
+	wantNone(t, s.call("", "journal", "purge", "site.toml", "out", "--yes", "--limit", "400").want(t, 0, "purged 400").stderr, "purging", "\x1b")
+	discardAt(t, s.variable("IN"))
+	term.await(`read 1,500 events, delivered 600 in [\d.]+s\nexit 0`)
 }
 
 func TestTapShowsMatchingEventsRedacted(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/skidway/skidway/internal/testkit"
 )
@@ -36,6 +37,19 @@ func (s *site) dialInput() net.Conn {
 	testkit.Must(s.t, err)
 	s.t.Cleanup(func() { c.Close() })
 	return c
+}
+
+// discardAt waits for one connection, and reads it for the rest of the test.
+func discardAt(t *testing.T, address string) {
+	t.Helper()
+	l, err := net.Listen("tcp", address)
+	testkit.Must(t, err)
+	t.Cleanup(func() { l.Close() })
+	testkit.Must(t, l.(*net.TCPListener).SetDeadline(time.Now().Add(testkit.Patience)))
+	c, err := l.Accept()
+	testkit.Must(t, err)
+	t.Cleanup(func() { c.Close() })
+	go func() { _, _ = io.Copy(io.Discard, c) }()
 }
 
 // textOf returns "" for a file that is not there yet.
