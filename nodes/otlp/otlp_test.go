@@ -204,7 +204,7 @@ func TestTheOpenTelemetryExporter(t *testing.T) {
 		`"attributes":{"cents":250},"resource":{"service.name":"cart"},"scope":{"name":"shop"}}`)
 }
 
-func TestPartialSuccessIsCountedAndNeverRetried(t *testing.T) {
+func TestPartialSuccessIsKeptAndNeverRetried(t *testing.T) {
 	partial := marshal(t, &collector.ExportLogsServiceResponse{PartialSuccess: &collector.ExportLogsPartialSuccess{RejectedLogRecords: 2, ErrorMessage: "too old"}})
 	for media, reply := range map[string]string{protobuf: partial, json: `{"partialSuccess":{"rejectedLogRecords":"2","errorMessage":"too old"}}`} {
 		n := webtest.Sender(t, keys(webtest.Serve(t, func(w http.ResponseWriter, _ *http.Request, _ []byte) {
@@ -213,11 +213,8 @@ func TestPartialSuccessIsCountedAndNeverRetried(t *testing.T) {
 		})), otlp.Output)
 		n.Feed("in", nodetest.Numbered(0, 5)...)
 		n.AwaitDrained("out")
-		n.Feed("in", nodetest.Numbered(5, 7)...) // all of these, so it is known which
-		n.AwaitDrained("out")
 		dead := n.Dead("out")
-		if n.Count("out", "dropped_rejected") != 2 || n.Count("out", "resent") != 0 || len(dead) != 2 || !strings.HasSuffix(dead[0].Reason, "too old") ||
-			!strings.Contains(n.Log.String(), "rejected=2") {
+		if n.Count("out", "resent") != 0 || len(dead) != 5 || dead[0].Reason != "the server rejected 2 of these 5 records: too old" {
 			t.Errorf("%s: %+v, %v", media, n.Output("out"), dead)
 		}
 	}

@@ -2,6 +2,7 @@ package otlp
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/skidway/skidway/internal/format"
@@ -70,14 +71,11 @@ func (x *exporter) export(ctx context.Context, d component.Delivery, from, to in
 // message may quote one, so it is not logged.
 func (x *exporter) notePartial(d component.Delivery, from, to int, rejected int64, message []byte) {
 	switch {
-	case rejected >= int64(to-from):
-		reason := "the server rejected every record of the request: " + strings.ToValidUTF8(string(component.Cut(message, reasonSize)), "")
+	case rejected > 0: // it does not say which, so all are kept
+		reason := fmt.Sprintf("the server rejected %d of these %d records: %s", rejected, to-from, strings.ToValidUTF8(string(component.Cut(message, reasonSize)), ""))
 		for i := from; i < to; i++ {
 			d.Refuse(i, reason)
 		}
-	case rejected > 0:
-		x.report.Counter("dropped_rejected").Add(rejected)
-		x.report.Warn("the server rejected some records of a request, and OTLP does not say which; see its log", "rejected", rejected, "of", to-from)
 	case len(message) > 0:
 		x.report.Counter("server_warnings").Add(1)
 		x.report.Warn("the server took every record, with a warning; see its log")
