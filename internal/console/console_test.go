@@ -1,7 +1,6 @@
 package console
 
 import (
-	"bufio"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -95,9 +94,9 @@ func TestATapIsASampleOfCutEvents(t *testing.T) {
 	response, err := http.DefaultClient.Do(s.request("tap", nodes.Selection{Name: "app"}))
 	testkit.Must(t, err)
 	defer response.Body.Close()
-	lines := make(chan tapLine, 1)
+	in, lines := json.NewDecoder(response.Body), make(chan tapLine, 1)
 	go func() {
-		for in := json.NewDecoder(bufio.NewReader(response.Body)); ; {
+		for {
 			var line tapLine
 			if err := in.Decode(&line); err != nil || line.Events != nil {
 				lines <- line
