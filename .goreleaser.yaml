@@ -48,6 +48,7 @@ nfpms:
       - src: /var/lib/skidway
         dst: /etc/skidway/skidway.data
         type: symlink
+        file_info: { mode: 0777 }
       - src: docs/skidway.schema.json
         dst: /usr/share/skidway/skidway.schema.json
         file_info: *readable

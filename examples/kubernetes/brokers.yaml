@@ -31,6 +31,8 @@ spec:
             - { name: frontend, containerPort: 5555 }
             - { name: backend, containerPort: 5556 }
             - { name: metrics, containerPort: 9598 }
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
           livenessProbe:
             httpGet: { path: /healthz, port: metrics }
           startupProbe:
@@ -94,6 +96,8 @@ spec:
             - { name: frontend, containerPort: 5555 }
             - { name: backend, containerPort: 5556 }
             - { name: metrics, containerPort: 9598 }
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
           livenessProbe:
             httpGet: { path: /healthz, port: metrics }
           startupProbe:

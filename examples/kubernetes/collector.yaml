@@ -28,6 +28,8 @@ spec:
               valueFrom: { fieldRef: { fieldPath: metadata.namespace } }
           ports:
             - { name: metrics, containerPort: 9598 }
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
           livenessProbe:
             httpGet: { path: /healthz, port: metrics }
           startupProbe:

@@ -27,6 +27,8 @@ spec:
           args: [run, /etc/skidway/skidway.toml, --node, indexer]
           ports:
             - { name: metrics, containerPort: 9598 }
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
           livenessProbe:
             httpGet: { path: /healthz, port: metrics }
           startupProbe:

@@ -129,7 +129,7 @@ func TestSchemaAgreesWithCheck(t *testing.T) {
 		{`inputs.a = { type = "tcp", address = "localhost:1" }`, `inputs.a = { type = "tcp" }`},
 		{`inputs.in.framing = "null"`, `inputs.in.follow = true`},
 		{`inputs.in.multiline = "java"`, `inputs.in.multiline = "jav"`},
-		{`inputs.in.multiline = { start = "^a" }`, `inputs.in.multiline = { strat = "^a" }`},
+		{`inputs.in.multiline = { start = "^a" }`, `inputs.in.multiline = { starts = "^a" }`},
 		{`inputs.in.fields = { any = [1] }`, `inputs.in.fields = "any"`},
 		{`parsers.p = { type = "csv", columns = "a" }`, `parsers.p = { type = "json", columns = "a" }`},
 		{`outputs.out.journal.max_size = "1.5 gb"`, `outputs.out.journal.max_size = "5G"`},
