@@ -90,7 +90,8 @@ func (c *campaign) writeTopology(node string, variant uint64) error {
 		return err
 	}
 	var text bytes.Buffer
-	if err := t.Execute(&text, map[string]string{"Name": node, "Self": self, "Filter": c.network.at("127.0.0.1", node)}); err != nil {
+	values := map[string]any{"Name": node, "Self": self, "Filter": c.network.at("127.0.0.1", node), "SmallBatch": c.rate/20 + 1}
+	if err := t.Execute(&text, values); err != nil {
 		return err
 	}
 	return replaceFile(c.path(node, "topology.toml"), text.Bytes())
