@@ -31,6 +31,8 @@ type command struct {
 	address string
 	report  *observe.Reporter
 
+	tenant   chan struct{}
+	settled  chan struct{} // closed once no other command has the address
 	hung     chan struct{}
 	answered atomic.Bool // since it was last started
 }
@@ -43,7 +45,10 @@ func checkCommand(argv []string) error {
 }
 
 func newCommand(argv []string, dir string, address transport.Address, report *observe.Reporter) *command {
-	return &command{argv: argv, dir: dir, address: bindAddress(address), report: report, hung: make(chan struct{}, 1)}
+	return &command{
+		argv: argv, dir: dir, address: bindAddress(address), report: report,
+		settled: make(chan struct{}), hung: make(chan struct{}, 1),
+	}
 }
 
 // bindAddress returns the address as libzmq can bind it.
@@ -66,14 +71,26 @@ func (c *command) restart() {
 }
 
 // supervise runs the program until ctx ends. It sends the result of the first
-// start, and gives up if that failed.
+// start, and gives up if that failed. If it must wait for its address, it sends
+// whether the program exists.
 func (c *command) supervise(ctx context.Context, started chan<- error) {
 	// Linux sends the parent-death signal when the starting thread ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	atOnce := c.claimAddress()
+	if !atOnce {
+		err := c.find()
+		if started <- err; err != nil || !c.awaitAddress(ctx) {
+			return
+		}
+	}
+	defer c.leaveAddress()
+	close(c.settled)
 	p, err := c.start()
-	if started <- err; err != nil {
-		return
+	if atOnce {
+		if started <- err; err != nil {
+			return
+		}
 	}
 	backoff := transport.Backoff{Max: maxRestartDelay}
 	for {
@@ -106,10 +123,14 @@ func (c *command) start() (*process, error) {
 	cmd.Env = append(cmd.Environ(), "SKIDWAY_FILTER_ADDRESS="+c.address)
 	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr // Skidway's stdout is for events
 	p, err := startProcess(cmd)
-	if err != nil {
-		return nil, fmt.Errorf(`cannot be started (%w); write a program and its arguments, such as ["python3", "filter.py"]`, err)
+	return p, cannotStart(err)
+}
+
+func cannotStart(err error) error {
+	if err == nil {
+		return nil
 	}
-	return p, nil
+	return fmt.Errorf(`cannot be started (%w); write a program and its arguments, such as ["python3", "filter.py"]`, err)
 }
 
 // wait returns why the program ended, once all of its process group has been killed.

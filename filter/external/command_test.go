@@ -97,3 +97,26 @@ func TestEventsWaitForACommandThatKeepsExiting(t *testing.T) {
 		t.Errorf("the log tells of it %d times", n)
 	}
 }
+
+// A reload opens the new filter while the old one still runs.
+func TestAChangedCommandWaitsForTheOldOnesAddress(t *testing.T) {
+	t.Parallel()
+	address := freeAddress(t)
+	old := open(t, "address = %q\n%s", address, command(t))
+	old.passes(1)
+
+	missing, err := external.New(decode[external.Options](t, fmt.Sprintf("address = %q\ncommand = './missing'", address)), t.TempDir(), observe.Discard())
+	testkit.Must(t, err)
+	if err := missing.Open(); !strings.Contains(fmt.Sprint(err), "missing") {
+		t.Errorf("got %v", err)
+	}
+
+	changed := open(t, "address = %q\n%s", address, command(t))
+	in, out := numbered(1)
+	p := changed.send(in...)
+	changed.awaitTrouble("another filter's command has this address")
+	p.stillWaits()
+	testkit.Must(t, old.Close())
+	p.expect(out)
+	changed.expectCounts(map[string]int64{"restarts": 0, "retries": 0})
+}

@@ -57,6 +57,10 @@ func (l *link) maintain(ctx context.Context) {
 
 // awaitCommand keeps the refusals of a program that is starting out of the log.
 func (l *link) awaitCommand(ctx context.Context) {
+	select {
+	case <-l.command.settled:
+	case <-ctx.Done():
+	}
 	ctx, cancel := context.WithTimeout(ctx, startupGrace)
 	defer cancel()
 	for backoff := (transport.Backoff{Max: redialInterval / 5}); backoff.Wait(ctx); {
