@@ -53,6 +53,7 @@ func Main(args []string) int {
 		graphCommand(),
 		topCommand(),
 		tapCommand(),
+		consoleCommand(),
 		journalCommand(),
 		keygenCommand(),
 	)
