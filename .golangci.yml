@@ -10,6 +10,10 @@ linters:
     - unconvert
     - usestdlibvars
     - wastedassign
+  settings:
+    misspell:
+      ignore-rules:
+        - adress # the typo that error messages are tested with
   exclusions:
     presets:
       - std-error-handling

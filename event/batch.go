@@ -7,7 +7,6 @@ package event
 
 import (
 	"iter"
-	"sync"
 	"sync/atomic"
 )
 
@@ -21,7 +20,7 @@ const (
 	rowSize      = 32
 	keyEntrySize = 48
 	// A batch that grew past this is left to the collector, not pooled.
-	maxPooled = 4 * FullSize
+	maxPooled = 3 * FullSize
 )
 
 // A Batch is an ordered run of events.
@@ -40,11 +39,11 @@ type row struct {
 	id           ID
 }
 
-var pool = sync.Pool{New: func() any { return new(Batch) }}
+var pool = Spares[Batch]{Most: 16}
 
 // NewBatch returns an empty batch with one holder.
 func NewBatch() *Batch {
-	b := pool.Get().(*Batch)
+	b := pool.Get()
 	b.refs.Store(1)
 	return b
 }

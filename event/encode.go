@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
-	"sync"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/vmihailenco/msgpack/v5"
@@ -44,12 +43,15 @@ type storedKey struct {
 	off, len uint32 // of its latest value
 }
 
-var encoders = sync.Pool{New: func() any { return &encoder{pack: msgpack.NewEncoder(nil)} }}
+var encoders = Spares[encoder]{Most: 4}
 
 // Encode returns b as a compressed record, and only reads b. The record holds
 // the keys and values that events have now, and none that they once had.
 func (b *Batch) Encode() []byte {
-	enc := encoders.Get().(*encoder)
+	enc := encoders.Get()
+	if enc.pack == nil {
+		enc.pack = msgpack.NewEncoder(nil)
+	}
 	enc.listIDs(b)
 	enc.listFields(b)
 
@@ -68,6 +70,7 @@ func (b *Batch) Encode() []byte {
 	for _, v := range enc.values {
 		body = appendValue(body, arena, v)
 	}
+	enc.packed = slices.Grow(enc.packed[:0], s2.MaxEncodedLen(len(body)))
 	enc.packed = s2.Encode(enc.packed[:cap(enc.packed)], body)
 
 	var head bytes.Buffer

@@ -1,7 +1,7 @@
 package journal
 
 const (
-	maxMemoBytes = 4 << 20
+	maxMemoBytes = 3 << 20
 	minMemoBytes = 256 // what keeping one costs
 )
 

@@ -1,8 +1,6 @@
 package nodes
 
 import (
-	"sync"
-
 	"github.com/skidway/skidway/event"
 )
 
@@ -28,7 +26,7 @@ type payloads struct {
 	ends  []int
 }
 
-var payloadPool = sync.Pool{New: func() any { return new(payloads) }}
+var payloadPool = event.Spares[payloads]{Most: 4}
 
 // finish makes the batch ready to send.
 func (p *parcel) finish() {
@@ -44,7 +42,7 @@ func (p *parcel) finish() {
 
 func (p *parcel) formatted() *payloads {
 	if p.payloads == nil {
-		out := payloadPool.Get().(*payloads)
+		out := payloadPool.Get()
 		lines, ends, format := out.lines[:0], out.ends[:0], p.stage.formatter.Append
 		for _, e := range p.batch.All() {
 			lines = append(format(lines, e), '\n')
@@ -67,7 +65,7 @@ func (p *parcel) pack(keep bool) {
 	if keep && p.record == nil {
 		p.encoded()
 	}
-	if p.payloads != nil && cap(p.payloads.lines) <= 2*largestMerge {
+	if p.payloads != nil && cap(p.payloads.lines) <= largestMerge {
 		payloadPool.Put(p.payloads)
 	}
 	p.batch.Release()

@@ -9,12 +9,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/pflag"
 
 	"github.com/skidway/skidway/broker"
+	"github.com/skidway/skidway/internal/heap"
 	"github.com/skidway/skidway/internal/metrics"
 	"github.com/skidway/skidway/internal/observe"
 )
@@ -22,16 +22,11 @@ import (
 const (
 	exitFailure = 1
 	exitUsage   = 2
-	// gcPercent keeps the heap close to buffer_size. Buffers are reused, so
-	// collections are rare all the same.
-	gcPercent = 25
 )
 
 func main() {
 	signal.Ignore(syscall.SIGHUP) // there is nothing to reload
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	heap.KeepSmall()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))

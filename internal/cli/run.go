@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skidway/skidway/internal/hangup"
+	"github.com/skidway/skidway/internal/heap"
 	"github.com/skidway/skidway/internal/logging"
 	"github.com/skidway/skidway/internal/operate"
 )
@@ -24,6 +25,7 @@ SIGTERM stops it within drain_timeout; what is undelivered stays in the journals
   skidway run topology.toml --log-format json --log-level warn`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			heap.KeepSmall()
 			line := newProgressLine()
 			process, err := operate.Start(t.config(args[0], log.New(line)))
 			if err != nil {

@@ -2,17 +2,20 @@ package main
 
 import (
 	"fmt"
+	"log"
+	"os/exec"
 	"strconv"
+	"strings"
 )
 
 // flow times a workload with its destination up, for every shipper.
-func flow(workload string, flags ...string) func(*lab) error {
+func flow(workload string) func(*lab) error {
 	return func(l *lab) error {
 		shippers := l.shippers(workload)
 		var jobs []func() (result, error)
 		for _, s := range shippers {
 			jobs = append(jobs, func() (result, error) {
-				return l.measure(s, workload, append([]string{"-workload", workload, "-n", strconv.Itoa(*events)}, flags...)...)
+				return l.measure(s, workload, "-workload", workload, "-n", strconv.Itoa(*events))
 			})
 		}
 		results, err := medians(jobs...)
@@ -44,6 +47,35 @@ func backlog(l *lab) error {
 		r := results[0]
 		fmt.Printf("| %dM events | %.0f | %.1f | %.0f | %.0f | %.0f |\n", size/1e6,
 			r["intake_events_per_s"]/1000, r["disk_bytes_per_event"], r["peak_rss_mib"], r["restart_to_delivery_ms"], r["lost"])
+	}
+	return nil
+}
+
+// scan times relay with a rule that looks for e-mails and cards, and finds none.
+func scan(l *lab) error { return l.besideRelay("looking for e-mails and cards", l.skidway(), "scan") }
+
+// slowDisk times relay with every fsync made 10 ms longer.
+func slowDisk(l *lab) error {
+	if _, err := exec.LookPath("strace"); err != nil {
+		log.Print("strace is not on PATH, so the slow disk is left out")
+		return nil
+	}
+	s := l.skidway()
+	s.command = append(strings.Fields("strace -D -f -qq --seccomp-bpf -o /dev/null -e trace=fsync,fdatasync -e inject=fsync,fdatasync:delay_exit=10ms"), s.command...)
+	return l.besideRelay("fsync slowed by 10 ms", s, "relay")
+}
+
+func (l *lab) besideRelay(name string, s shipper, conf string) error {
+	count := strconv.Itoa(*events)
+	r, err := medians(
+		func() (result, error) { return l.measure(l.skidway(), "relay", "-n", count) },
+		func() (result, error) { return l.measure(s, conf, "-n", count) })
+	if err != nil {
+		return err
+	}
+	fmt.Println("\n| relay | thousand events/s | thousand events per CPU-second | peak MiB |\n|---|--:|--:|--:|")
+	for i, name := range []string{"as it is", name} {
+		fmt.Printf("| %s | %.0f | %.0f | %.0f |\n", name, r[i]["events_per_s"]/1000, r[i]["events_per_cpu_s"]/1000, r[i]["peak_rss_mib"])
 	}
 	return nil
 }

@@ -15,14 +15,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
 
 var (
-	runs   = flag.Int("runs", 3, "runs of each shipper; the median is shown")
-	events = flag.Int("n", 3000000, "events in a run")
-	only   = flag.String("shippers", "", "comma-separated `names` to run (default: all that are installed)")
+	runs       = flag.Int("runs", 3, "runs of each shipper; the median is shown")
+	events     = flag.Int("n", 3000000, "events in a run")
+	only       = flag.String("shippers", "", "comma-separated `names` to run (default: all that are installed)")
+	rows       = flag.String("rows", "", "in outputs and wide, run only the rows whose names match this `regexp`")
+	journalMiB = flag.Int("journal", 5120, "in commands, the size of the full journal in `MiB`")
 )
 
 // A suite is a workload, or another set of measurements, that can be asked for.
@@ -37,6 +40,14 @@ var suites = []suite{
 	{"json", flow("json")},
 	{"tail", flow("tail")},
 	{"backlog", backlog},
+	{"scan", scan},
+	{"slow-disk", slowDisk},
+	{"quiet", quiet},
+	{"trickle", trickle},
+	{"latency", latency},
+	{"outputs", outputs},
+	{"wide", wide},
+	{"commands", commands},
 }
 
 // A lab is the built programs, and a place to work.
@@ -91,5 +102,7 @@ func newLab() (*lab, error) {
 	build.Dir, build.Env, build.Stderr = l.root, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	return l, build.Run()
 }
+
+func wanted(row string) bool { return regexp.MustCompile(*rows).MatchString(row) }
 
 func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }

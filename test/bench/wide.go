@@ -1,0 +1,148 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// A trial is a file through one parser, rule or format, to stdout.
+type trial struct {
+	name        string
+	line        func(i int) string
+	input, rule string
+	output      string
+	drops       bool
+}
+
+// wide times each feature on a small input, and on ten times as much.
+func wide(l *lab) error {
+	trials, err := l.trials()
+	if err != nil {
+		return err
+	}
+	fmt.Println("\n| feature | bytes an event | thousand events per CPU-second | MB per CPU-second | CPU at 10 times the size | peak MiB, small | large |")
+	fmt.Println("|---|--:|--:|--:|--:|--:|--:|")
+	for _, t := range trials {
+		if !wanted(t.name) {
+			continue
+		}
+		const sample, smallBytes = 100, 10e6
+		size := 0
+		for i := range sample {
+			size += len(t.line(i)) + 1
+		}
+		small := min(int(smallBytes*sample/float64(size)), 100_000)
+		var jobs []func() (result, error)
+		for _, count := range []int{small, 10 * small} {
+			file, err := l.writeLines(fmt.Sprint("wide", len(jobs), ".log"), count, t.line)
+			if err != nil {
+				return err
+			}
+			jobs = append(jobs, func() (result, error) { return l.runTrial(t, file, count) })
+		}
+		r, err := medians(jobs...)
+		if err != nil {
+			return fmt.Errorf("%s: %w", t.name, err)
+		}
+		rate := float64(10*small) / r[1]["cpu"]
+		fmt.Printf("| %s | %d | %.0f | %.0f | %.1fx | %.0f | %.0f |\n", t.name, size/sample, rate/1000, rate*float64(size)/sample/1e6, r[1]["cpu"]/r[0]["cpu"], r[0]["peak"], r[1]["peak"])
+	}
+	return nil
+}
+
+func (l *lab) runTrial(t trial, file string, count int) (result, error) {
+	var pipeline string
+	if t.rule != "" {
+		pipeline = "rules = [{ " + t.rule + " }]"
+	}
+	if strings.Contains(t.rule, "stream") {
+		pipeline += "\n[routes.s]\npath = 'stream:s => out'"
+	}
+	r, err := l.finite(file, t.input, pipeline, "type = 'stdout'\n"+t.output)
+	if err == nil && (r["lines"] < float64(count) && !t.drops || r["lines"] == 0) {
+		err = fmt.Errorf("%.0f of %d events arrived", r["lines"], count)
+	}
+	return r, err
+}
+
+func (l *lab) trials() ([]trial, error) {
+	syslogLines, err1 := l.generated("relay", 50000)
+	accessLines, err2 := l.generated("parse", 50000)
+	jsonLines, err3 := l.generated("json", 50000)
+	hosts, err4 := l.writeLines("hosts.csv", 41, func(i int) string {
+		return strings.Replace(fmt.Sprintf("host-%02d,team-%[1]d", i-1), "host--1,team--1", "host,team", 1)
+	})
+	syslog, access, object := cycle(syslogLines), cycle(accessLines), cycle(jsonLines)
+	named := func(keys string) string { return "parser = 'x'\n[parsers.x]\n" + keys }
+	const json = "parser = 'json'"
+	rule := func(name, keys string) trial {
+		kind, _, _ := strings.Cut(name, ",")
+		return trial{name: "rule " + name, line: object, input: json, rule: "type = '" + kind + "', " + keys, drops: true}
+	}
+	all := []trial{
+		{name: "text", line: access},
+		{name: "text, 20 bytes", line: func(i int) string { return fmt.Sprintf("event %013d", i) }},
+		{name: "text, 100 KB", line: func(i int) string { return strings.Join(accessLines[i%100*430:][:430], " ") }},
+		{name: "text, not ASCII", line: func(i int) string {
+			return fmt.Sprint(i, " ", words(i, 24, "журнал 日志 événement 記録 σφάλμα 🙂 接続 größe"))
+		}},
+		{name: "multiline", input: "multiline = 'java'", drops: true, line: func(i int) string {
+			return cmp.Or(strings.Repeat(fmt.Sprintf("\tat com.example.Shop.call(Shop.java:%d)", i%900), min(i%8, 1)), syslog(i))
+		}},
+		{name: "json", line: object, input: json},
+		{name: "json, 500 fields", input: json, line: func(i int) string {
+			var fields []string
+			for f := range 500 {
+				fields = append(fields, fmt.Sprintf(`"field_%d":%d`, f, (i*7919+f*104729)%100003))
+			}
+			return "{" + strings.Join(fields, ",") + "}"
+		}},
+		{name: "json, 60 deep", input: json, line: func(i int) string { return strings.Repeat(`{"a":`, 59) + object(i) + strings.Repeat("}", 59) }},
+		{name: "access", line: access, input: "parser = 'access'"},
+		{name: "syslog", line: syslog, input: "parser = 'syslog'"},
+		{name: "syslog, RFC 3164", input: "parser = 'syslog'", line: func(i int) string { return "<30>Mar  4 09:10:11 web1 app[7]: " + syslog(i)[60:] }},
+		{name: "logfmt", input: "parser = 'logfmt'", line: func(i int) string { return syslog(i)[strings.Index(syslog(i), "method="):] }},
+		{name: "cef", input: "parser = 'cef'", line: func(i int) string {
+			return "CEF:0|Acme|IDS|1|42|request|7|" + syslog(i)[strings.Index(syslog(i), "method="):]
+		}},
+		{name: "xml", input: "parser = 'xml'", line: func(i int) string {
+			return fmt.Sprintf(`<e n="%d"><host>web1</host><text>%s</text></e>`, i, syslog(i)[60:])
+		}},
+		{name: "container", input: "parser = 'container'", line: func(i int) string { return "2026-03-04T09:10:11.25Z stdout F " + access(i) }},
+		{name: "csv", input: named("type = 'csv'\ncolumns = ['a', 'b', 'c', 'd']"), line: func(i int) string { return fmt.Sprintf("%d,web1,\"%s\",ok", i, syslog(i)[60:]) }},
+		{name: "pattern", line: access, input: named(`type = 'pattern'` + "\n" + `pattern = '{ip} - - [{time}] "{request}" {status} {rest}'`)},
+		{name: "regex", line: access, input: named(`type = 'regex'` + "\n" + `regex = '^(?P<ip>\S+) .*?"(?P<request>[^"]*)" (?P<status>\d+) (?P<rest>.*)'`)},
+		{name: "grok", line: access, input: named("type = 'grok'\npattern = '%{COMBINEDAPACHELOG}'")},
+		rule("filter", `condition = 'level:debug OR (status:>=500 AND NOT path:/api/v2*) OR "rate limit"'`),
+		rule("redact", "fields = 'password'"),
+		rule("redact, every detector", "detect = ['email', 'card', 'jwt', 'bearer', 'url_password', 'ip']"),
+		rule("redact, a pattern", `patterns = 'pw[0-9a-f]{6}'`),
+		rule("redact, hash", "fields = 'password', action = 'hash', key = 'k'"),
+		rule("rename", "from = 'msg', to = 'message'"), rule("strip_prefix", "prefix = 'trace_'"), rule("add", "fields = { env = 'prod' }"),
+		rule("set", "field = 'line', template = '{host}: {msg}'"), rule("set, expr", "field = 'slow', expr = 'duration_ms > 500'"),
+		rule("parse", `field = 'path', regex = '/(?P<noun>[a-z]+)/(?P<n>\d+)$'`), rule("remove", "fields = ['agent', 'trace_id']"),
+		rule("convert", "fields = { status = 'string' }"), rule("timestamp", "field = 'ts'"), rule("route", "stream = 's', condition = 'level:error'"),
+		rule("lookup", fmt.Sprintf("file = %q, key = 'host'", hosts)), rule("sample", "rate = 0.9"), rule("throttle", "limit = 100000, per = '1s', key = 'host'"),
+		{name: "format pretty", line: object, input: json, output: "format = 'pretty'"},
+		{name: "format message", line: access, output: "format = 'message'"},
+		{name: "format template", line: object, input: json, output: "template = '{ts:%H:%M} {host} {msg}'"},
+		{name: "id_field", line: object, input: json, output: "id_field = 'event_id'"},
+	}
+	if real, err := os.ReadFile(filepath.Join(l.root, "..", "shared", "samples", "apache_combined.log")); err == nil {
+		all = append(all, trial{name: "access, a real log", line: cycle(strings.Split(strings.TrimSpace(string(real)), "\n")), input: "parser = 'access'"})
+	}
+	return all, cmp.Or(err1, err2, err3, err4)
+}
+
+func words(seed, count int, from string) string {
+	r, list := rand.New(rand.NewPCG(uint64(seed), 1)), strings.Fields(from)
+	picked := make([]string, count)
+	for i := range picked {
+		picked[i] = list[r.IntN(len(list))]
+	}
+	return strings.Join(picked, " ")
+}
