@@ -213,6 +213,7 @@ func partition(c *campaign, f *fault) error {
 }
 
 func upsetFilter(c *campaign, f *fault) error {
+	defer c.ledger.DoubtFilter()()
 	path := c.path(f.target, moodFile)
 	return f.lastUntil(func() error { return replaceFile(path, nil) }, replaceFile(path, []byte(f.name)))
 }

@@ -46,7 +46,7 @@ func (c *campaign) run(ctx context.Context) error {
 	c.injectFaults(ctx)
 	traffic.Wait()
 	healed := time.Now()
-	c.ledger.BeginReplay()
+	defer c.ledger.DoubtFilter()() // a busy machine can time it out too
 	c.drain(ctx)
 	recovery := time.Since(healed)
 	stopWatching()

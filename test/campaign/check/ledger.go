@@ -39,15 +39,16 @@ type Tally struct {
 type Ledger struct {
 	Verdict
 
-	mu        sync.Mutex
-	ids       []uint64 // by event; 0 until it arrives
-	blocks    []block
-	latest    map[Chain]int
-	damaged   map[int]bool
-	replaying bool
-	tally     Tally
-	owed      int // acknowledged and not arrived
-	expected  []byte
+	mu       sync.Mutex
+	ids      []uint64 // by event; 0 until it arrives
+	blocks   []block
+	latest   map[Chain]int
+	damaged  map[int]bool
+	tally    Tally
+	owed     int // acknowledged and not arrived
+	expected []byte
+	// The filter may have failed on events below doubtedUpTo, or on any while there are doubts.
+	doubts, doubtedUpTo int
 }
 
 // NewLedger returns a Ledger for about so many events.
@@ -90,11 +91,18 @@ func (l *Ledger) Damage(events []int) {
 	}
 }
 
-// BeginReplay lets the filter's events come late from now on, as dead letters do.
-func (l *Ledger) BeginReplay() {
+// DoubtFilter notes that the filter may fail on the events issued before end is
+// called. Those that it sees may come late: a dead letter arrives when it is
+// replayed, or when its batch is delivered again.
+func (l *Ledger) DoubtFilter() (end func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.replaying = true
+	l.doubts++
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.doubts, l.doubtedUpTo = l.doubts-1, len(l.ids)
+	}
 }
 
 // Receive checks whole lines of output, and returns the highest number among
@@ -160,7 +168,7 @@ func (l *Ledger) arrive(n int) {
 	}
 	if latest := l.latest[b.chain]; n >= latest {
 		l.latest[b.chain] = n
-	} else if !excused && (!l.replaying || !filtered(n)) {
+	} else if doubted := filtered(n) && (l.doubts > 0 || n < l.doubtedUpTo); !excused && !doubted {
 		l.Fail(Disordered, "event %d came after %d", n, latest)
 	}
 }

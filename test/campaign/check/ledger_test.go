@@ -64,8 +64,9 @@ func TestBreaches(t *testing.T) {
 		{"two with one id", func(r *trial) { r.output[4000] = delivered(4000, 4) }, []Breach{SharedID}},
 		{"late", func(r *trial) { delay(r, 5) }, []Breach{Disordered}},
 		{"late from the filter", func(r *trial) { delay(r, asked) }, []Breach{Disordered}},
-		{"replayed", func(r *trial) { delay(r, asked); r.BeginReplay() }, nil},
-		{"late during a replay", func(r *trial) { delay(r, asked+1); r.BeginReplay() }, []Breach{Disordered}},
+		{"late from a failing filter", func(r *trial) { delay(r, asked); r.DoubtFilter() }, nil},
+		{"late from a filter that failed", func(r *trial) { delay(r, asked); r.DoubtFilter()() }, nil},
+		{"late past a failing filter", func(r *trial) { delay(r, asked+1); r.DoubtFilter() }, []Breach{Disordered}},
 		{"damaged and reported", func(r *trial) { r.Damage([]int{5}); lose(r, 5); r.reported = 1 }, nil},
 		{"damaged and read again", func(r *trial) { r.Damage([]int{5}); delay(r, 5) }, nil},
 		{"damaged in silence", func(r *trial) { r.Damage([]int{5}); lose(r, 5) }, []Breach{Unreported}},
@@ -100,6 +101,15 @@ func TestOrderIsOnlyWithinAChain(t *testing.T) {
 	}
 	if highest := l.Receive([]byte(output)); highest != none.First+1 || len(l.Findings()) > 0 {
 		t.Errorf("highest %d, findings %v", highest, l.Findings())
+	}
+}
+
+func TestAMendedFilterMustKeepOrderAgain(t *testing.T) {
+	l, asked := NewLedger(0), firstWith(`"ask"`)
+	l.DoubtFilter()()
+	l.Issue(events/BlockSize, 1)
+	if l.Receive([]byte(delivered(asked+1, 1) + delivered(asked, 2))); len(l.Findings()) != 1 {
+		t.Errorf("findings %v", l.Findings())
 	}
 }
 
