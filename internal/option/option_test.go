@@ -86,6 +86,10 @@ max_size = "1KiB"`)
 	for text, want := range map[string]string{
 		"":                            "t.toml:1: `address` is missing. Where to send.",
 		"\n\na = ":                    "t.toml:3: not valid TOML",
+		"\na =\u00a01":                "t.toml:2: not valid TOML: column 4 has the invisible character U+00A0",
+		"a\u00a0= 1":                  "t.toml:1: not valid TOML: column 2 has the invisible character U+00A0",
+		"a = “x”":                     "t.toml:1: not valid TOML: “ is a typographic quote",
+		"é = 1":                       "t.toml:1: not valid TOML: é can stand only between quotes",
 		"a = 1\na = 2":                "t.toml:2: not valid TOML",
 		"\naddress = '${UNSET_HERE}'": "t.toml:2: variable UNSET_HERE is not set",
 		"\xff\xfea\x00":               "t.toml:1: the file is not UTF-8",

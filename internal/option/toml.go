@@ -2,11 +2,14 @@ package option
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"fmt"
 	"math/big"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
@@ -26,10 +29,13 @@ func ParseTOML(file string, data []byte) (*Node, error) {
 	}
 	// The decoder knows all of TOML's rules; only the parser knows the lines.
 	if err := toml.Unmarshal(data, new(map[string]any)); err != nil {
+		cause := strings.TrimPrefix(err.Error(), "toml: ")
 		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
-			root.Line, _ = at.Position()
+			var column int
+			root.Line, column = at.Position()
+			cause = cmp.Or(lookalike(data, root.Line, column), cause)
 		}
-		return nil, root.Errorf("not valid TOML: %s", strings.TrimPrefix(err.Error(), "toml: "))
+		return nil, root.Errorf("not valid TOML: %s", cause)
 	}
 	r := tomlReader{file: file, lines: lineStarts(data)}
 	var parser unstable.Parser
@@ -47,6 +53,24 @@ func ParseTOML(file string, data []byte) (*Node, error) {
 		}
 	}
 	return root, errors.Join(parser.Error(), r.err)
+}
+
+// lookalike names the character at a place, if it is one that pasting from a web
+// page leaves. The decoder would name only its first byte.
+func lookalike(data []byte, line, column int) string {
+	for range line - 1 {
+		_, data, _ = bytes.Cut(data, []byte("\n"))
+	}
+	switch c, _ := utf8.DecodeRune(data[min(max(column-1, 0), len(data)):]); {
+	case c < utf8.RuneSelf || c == utf8.RuneError:
+		return ""
+	case unicode.In(c, unicode.Zs, unicode.Cf):
+		return fmt.Sprintf("column %d has the invisible character %U; type a plain space instead", column, c)
+	case unicode.Is(unicode.Quotation_Mark, c):
+		return fmt.Sprintf("%c is a typographic quote; type a plain \" instead", c)
+	default:
+		return fmt.Sprintf("%c can stand only between quotes", c)
+	}
 }
 
 type tomlReader struct {
