@@ -14,6 +14,7 @@ import (
 
 type csvOptions struct {
 	Columns   []string `key:"columns" required:"true" help:"The field for each column, in order. An empty name skips a column."`
+	Header    []string `key:"header" help:"The titles in the header row, if they are not the names in columns. An input skips that row."`
 	Separator string   `key:"separator" default:"," help:"What stands between columns."`
 }
 
@@ -24,6 +25,12 @@ func (o *csvOptions) build(c clock) (component.Parser, error) {
 	}
 	if o.Separator == "" || strings.Contains(o.Separator, `"`) {
 		return nil, option.At("separator", errors.New("must not be empty or hold a quote"))
+	}
+	if p.titles = titlesOf(o.Columns); len(o.Header) > 0 {
+		p.titles = titlesOf(o.Header)
+	}
+	if len(p.titles) != len(o.Columns) {
+		return nil, option.At("header", fmt.Errorf("must have a title for each of the %d `columns`", len(o.Columns)))
 	}
 	for i, name := range o.Columns {
 		if name != "" && slices.Contains(o.Columns[:i], name) {
@@ -39,6 +46,7 @@ var skippedColumn = event.NameOf("")
 // csv reads one row, quoted as in RFC 4180, with just the expected columns.
 type csv struct {
 	columns   []event.Name
+	titles    []string
 	separator string
 	times     TimeReader
 }

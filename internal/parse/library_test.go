@@ -56,6 +56,8 @@ func TestCheckLocatesProblems(t *testing.T) {
 		"type = 'grok'\npattern = '%{WORD}'":  "%{PATTERN:field}",
 		"type='grok'\npattern='%{INT:a:in}'":  "did you mean `int`?",
 
+		"type = 'csv'\ncolumns = ['a', 'b']\nheader = 'A'": "t.toml:4: `header`: must have a title for each of the 2",
+
 		"type = 'grok'\npattern = '%{A:a}'\ndefinitions = { A = '%{B}', B = 'x%{A}' }": "`A` is defined by itself",
 	} {
 		if err := libraryOf(t, "[p]\n"+table).Check(); err == nil || !strings.Contains(err.Error(), want) {

@@ -41,6 +41,7 @@ type Builder struct {
 	*Records
 	ids    event.Minter
 	source string
+	headed HeadedParser // the parser, if it is one
 
 	batch           *event.Batch
 	arrival, origin event.Value
@@ -48,7 +49,10 @@ type Builder struct {
 }
 
 // NewBuilder returns a Builder whose events get source as their @source.
-func (r *Records) NewBuilder(source string) *Builder { return &Builder{Records: r, source: source} }
+func (r *Records) NewBuilder(source string) *Builder {
+	headed, _ := r.Parser.(HeadedParser)
+	return &Builder{Records: r, source: source, headed: headed}
+}
 
 // SetSource changes the @source of the events that follow.
 func (b *Builder) SetSource(source string) {
@@ -60,10 +64,10 @@ func (b *Builder) SetSource(source string) {
 // NewID mints an id, for a source that cannot be read twice.
 func (b *Builder) NewID() event.ID { return b.ids.Next() }
 
-// Add turns one record, without its framing, into an event. It skips an empty
-// one. A reader need keep only MaxEventSize+1 bytes of a longer record.
+// Add turns one record, without its framing, into an event. It leaves out what
+// Skips names. A reader need keep only MaxEventSize+1 bytes of a longer record.
 func (b *Builder) Add(id event.ID, record []byte) {
-	if len(record) > 0 {
+	if !b.Skips(record) {
 		e, text := b.Begin(id, record)
 		b.Parse(e, text)
 		b.Finish(e)

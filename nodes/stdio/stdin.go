@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skidway/skidway/internal/format"
 	"github.com/skidway/skidway/internal/frame"
 	"github.com/skidway/skidway/internal/multiline"
 	"github.com/skidway/skidway/nodes/component"
@@ -67,7 +68,7 @@ func (in *stdin) read(buffer []byte) <-chan chunk {
 
 func (in *stdin) Run(ctx context.Context, intake component.Intake) error {
 	sink := socket.NewSink(ctx, intake, in.env.Records, socket.Text)
-	source := socket.NewSource(socket.Peer{Source: "stdin://" + socket.Hostname() + "/"}, in.Framing, in.Multiline, in.env.Records.MaxEventSize)
+	source := socket.NewSource(socket.Peer{Source: "stdin://" + format.Hostname() + "/"}, in.Framing, in.Multiline, in.env.Records.MaxEventSize)
 	cut := false
 	defer func() {
 		source.End(sink, cut)

@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/format"
 	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/nodes/internal/socket"
 )
 
 // The longest that RFC 5424 lets each part be.
@@ -59,7 +59,7 @@ type header struct {
 }
 
 func newHeader(o *outputOptions) *header {
-	return &header{facilities[o.Facility], severities[o.Severity], []byte(socket.Hostname()), []byte(o.App), o.BOM}
+	return &header{facilities[o.Facility], severities[o.Severity], []byte(format.Hostname()), []byte(o.App), o.BOM}
 }
 
 func (h *header) appendMessage(dst []byte, e event.Event, msg []byte) []byte {

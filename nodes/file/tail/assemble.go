@@ -151,7 +151,7 @@ func (a *assembler) endRecord(l *lane) {
 }
 
 func (a *assembler) emit(l *lane, record []byte, from *span) {
-	if len(record) == 0 {
+	if a.builder.Skips(record) {
 		return
 	}
 	a.latest = max(a.latest, from.start)

@@ -6,11 +6,10 @@ package socket
 import (
 	"context"
 	"net"
-	"os"
-	"sync"
 	"time"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/format"
 	"github.com/skidway/skidway/internal/frame"
 	"github.com/skidway/skidway/internal/multiline"
 	"github.com/skidway/skidway/internal/transport"
@@ -25,15 +24,9 @@ type Peer struct {
 	Host string
 }
 
-// Hostname returns this machine's name.
-var Hostname = sync.OnceValue(func() string {
-	name, _ := os.Hostname()
-	return name
-})
-
 func peerAt(local transport.Address, remote net.Addr) Peer {
 	if local.Scheme == "unix" {
-		return Peer{local.String(), Hostname()}
+		return Peer{local.String(), format.Hostname()}
 	}
 	address := remote.String()
 	host, _, _ := net.SplitHostPort(address)
@@ -65,6 +58,9 @@ type Handler func(b *component.Builder, r Record)
 
 // Text is the Handler that gives the whole record to the input's parser.
 func Text(b *component.Builder, r Record) {
+	if b.Skips(r.Data) {
+		return
+	}
 	e, text := r.Begin(b)
 	b.Parse(e, text)
 	b.Finish(e)
