@@ -16,6 +16,7 @@ import (
 	"github.com/skidway/skidway/internal/admin"
 	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/internal/hangup"
+	"github.com/skidway/skidway/internal/plaintext"
 	"github.com/skidway/skidway/internal/version"
 	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/catalog"
@@ -102,7 +103,7 @@ func (t *target) env() config.Env {
 }
 
 func (t *target) config(path string, log *slog.Logger) nodes.Config {
-	return nodes.Config{Path: path, Node: t.node, DataDir: t.dataDir, Catalog: catalog.All, Log: log, Stdin: os.Stdin, Stdout: os.Stdout}
+	return nodes.Config{Path: path, Node: t.node, DataDir: t.dataDir, Catalog: catalog.All, Log: log, Stdin: plaintext.NewReader(os.Stdin), Stdout: os.Stdout}
 }
 
 // say writes a line for a person. Stdout is for events.

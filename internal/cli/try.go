@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skidway/skidway/internal/config"
+	"github.com/skidway/skidway/internal/plaintext"
 	"github.com/skidway/skidway/internal/trial"
 )
 
@@ -36,7 +37,7 @@ that come out as JSON. Nothing is stored or sent.`,
 			out := bufio.NewWriterSize(os.Stdout, 64<<10)
 			done := make(chan error, 1)
 			go func() {
-				done <- bench.Stream(os.Stdin, explain, func(r trial.Result) error { return show(out, r) })
+				done <- bench.Stream(plaintext.NewReader(os.Stdin), explain, func(r trial.Result) error { return show(out, r) })
 			}()
 			select {
 			case err = <-done:

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/skidway/skidway/internal/frame"
+	"github.com/skidway/skidway/internal/plaintext"
 	"github.com/skidway/skidway/internal/transport"
 	"github.com/skidway/skidway/nodes"
 )
@@ -93,9 +94,10 @@ func (d *demo) send(ctx context.Context, log *Log) (lines int64, err error) {
 	const steps = 40
 	chunk := make([]byte, min(max(log.size/steps, 4096), 4<<20))
 	splitter := frame.NewSplitter(frame.Line, 1)
+	text := plaintext.NewReader(log)
 	var offset int64
 	for killed := false; ; {
-		n, readErr := io.ReadFull(log, chunk)
+		n, readErr := io.ReadFull(text, chunk)
 		ended := errors.Is(readErr, io.EOF) || errors.Is(readErr, io.ErrUnexpectedEOF)
 		if readErr != nil && !ended {
 			return lines, readErr
@@ -116,7 +118,7 @@ func (d *demo) send(ctx context.Context, log *Log) (lines int64, err error) {
 			d.doomed.signal(syscall.SIGKILL)
 			fmt.Fprintf(d.out, "Killed broker a with SIGKILL after line %s.\n", humanize.Comma(lines))
 		}
-		if ended || log.size > 0 && !transport.Sleep(ctx, 25*time.Millisecond) {
+		if ended || offset < log.size && !transport.Sleep(ctx, 25*time.Millisecond) {
 			return lines, context.Cause(ctx)
 		}
 	}

@@ -1,12 +1,17 @@
 package e2e
 
 import (
+	"compress/gzip"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/skidway/skidway/internal/testkit"
 )
@@ -35,6 +40,23 @@ func TestDemoOnAnUntidyLog(t *testing.T) {
 	log := testkit.WriteFile(t, s.path("untidy.log"), "\uFEFFsame\r\n\r\nsame\r\n{\"demo_id\":1}\n\nno newline")
 	wantRows(t, s.call("", "demo", log).want(t, 0), map[string]string{"lines sent": "4", "arrived": "4"})
 	s.call("", "demo", "missing.log").want(t, 2, "missing.log: no such file")
+}
+
+func TestPackedAndWideInputIsReadAsText(t *testing.T) {
+	const line = "user=é password=hunter2\r\n"
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(line)
+	testkit.Must(t, err)
+	var packed strings.Builder
+	w := gzip.NewWriter(&packed)
+	_, err = io.WriteString(w, wide)
+	testkit.Must(t, errors.Join(err, w.Close()))
+	s := newSite(t, strings.Replace(pipe, "=>", "=> scrub =>", 1)+"\n"+scrub)
+	for _, input := range []string{line, wide, packed.String()} {
+		s.call(input, "run", "site.toml").want(t, 0, `{"message":"user=é password=[REDACTED]",`)
+		s.call(input, "try", "site.toml", "scrub").want(t, 0, `{"message":"user=é password=[REDACTED]",`)
+	}
+	s.call(packed.String()[:packed.Len()-4], "run", "site.toml").want(t, 1, "reading standard input: unexpected EOF")
+	s.call("", "demo", testkit.WriteFile(t, s.path("log.gz"), packed.String())).want(t, 0, "user=é")
 }
 
 const pipe = `inputs.in = { type = "stdin", parser = "json" }
