@@ -13,6 +13,7 @@ import (
 
 	"github.com/skidway/skidway/internal/admin"
 	"github.com/skidway/skidway/internal/config"
+	"github.com/skidway/skidway/internal/durable"
 	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/internal/trial"
 )
@@ -134,12 +135,7 @@ func replaceFile(path string, old, content []byte) error {
 	if info.Mode()&0o222 == 0 {
 		return fmt.Errorf("%s is read-only", filepath.Base(path))
 	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	temporary, err := os.CreateTemp(dir.Name(), ".skidway-*")
+	temporary, err := os.CreateTemp(filepath.Dir(path), ".skidway-*")
 	if err != nil {
 		return err
 	}
@@ -156,5 +152,5 @@ func replaceFile(path string, old, content []byte) error {
 	if err := os.Rename(temporary.Name(), path); err != nil {
 		return err
 	}
-	return dir.Sync()
+	return durable.SyncDir(filepath.Dir(path))
 }
