@@ -120,6 +120,8 @@ func (n *Node) search(ctx context.Context, s Selection, except string, visit fun
 		})
 		if errors.Is(err, errEnough) {
 			break
+		} else if err != nil && n.halted.Err() != nil {
+			return fmt.Errorf("%w; run the command again for the rest", errStopped)
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}

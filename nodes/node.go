@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/internal/observe"
@@ -56,8 +57,10 @@ type Node struct {
 	failure      chan error
 	retiring     sync.WaitGroup // what reloads left to finish
 
-	editing     sync.Mutex // two edits of one record would undo each other
-	filtersOpen bool       // on an offline node
+	halted      context.Context // ends when the node begins to stop
+	halt        context.CancelFunc
+	editing     *semaphore.Weighted // two edits of one record would undo each other
+	filtersOpen bool                // on an offline node
 
 	mu       sync.Mutex // held through a reload
 	stopping bool
@@ -73,8 +76,9 @@ type Node struct {
 func Start(c Config) (*Node, error) {
 	n := &Node{
 		config: c, started: time.Now(), serviceEnded: newSignal(), failure: make(chan error, 1),
-		outputs: map[string]*output{}, dead: map[string]*deadLetters{},
+		outputs: map[string]*output{}, dead: map[string]*deadLetters{}, editing: semaphore.NewWeighted(1),
 	}
+	n.halted, n.halt = context.WithCancel(context.Background())
 	n.graph.Store(n.newGraph(new(config.Plan)))
 	plan, err := n.loadPlan()
 	if err != nil {
@@ -161,8 +165,12 @@ func (n *Node) deliverAll(ctx context.Context) {
 	// One output's pipeline can feed another, so go round until none has written.
 	for before := int64(-1); ctx.Err() == nil && n.inputsEnded(); {
 		g := n.graph.Load()
+		// A purge or replay under way is let finish, and what it wrote is sent.
+		if n.editing.Acquire(ctx, 1) != nil {
+			return
+		}
 		written, waiting := g.journalTotals()
-		if written == before && waiting == 0 {
+		if n.editing.Release(1); written == before && waiting == 0 {
 			return
 		}
 		before = written
@@ -213,6 +221,7 @@ func (n *Node) Stop() error {
 	}
 	n.stopping = true
 	n.mu.Unlock()
+	n.halt()
 	sending, answers, cancel := n.deadlines()
 	defer cancel()
 

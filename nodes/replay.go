@@ -12,8 +12,11 @@ import (
 // Purge removes the events that s picks, and returns how many. It tells
 // progress, which may be nil, the count so far.
 func (n *Node) Purge(ctx context.Context, s Selection, progress func(int64)) (int64, error) {
-	n.editing.Lock()
-	defer n.editing.Unlock()
+	ctx, end, err := n.beginEdit(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer end()
 	if !s.DryRun && !s.Dead {
 		defer n.pauseStages(s.Name)()
 	}
@@ -30,8 +33,11 @@ func (n *Node) Purge(ctx context.Context, s Selection, progress func(int64)) (in
 // They go through today's pipelines. A dead letter is removed once its new copy
 // is synced.
 func (n *Node) Replay(ctx context.Context, s Selection, progress func(int64)) (int64, error) {
-	n.editing.Lock()
-	defer n.editing.Unlock()
+	ctx, end, err := n.beginEdit(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer end()
 	var ids event.Minter
 	return n.edit(ctx, s, Waiting, progress, func(f *Found) error {
 		if s.NewIDs {
@@ -57,6 +63,16 @@ func (n *Node) Replay(ctx context.Context, s Selection, progress func(int64)) (i
 			}
 		}
 	})
+}
+
+// beginEdit waits for the edit under way. Its context also ends with the node.
+func (n *Node) beginEdit(ctx context.Context) (_ context.Context, end func(), err error) {
+	if err := n.editing.Acquire(ctx, 1); err != nil {
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(n.halted, cancel)
+	return ctx, func() { stop(); cancel(); n.editing.Release(1) }, nil
 }
 
 func (n *Node) edit(ctx context.Context, s Selection, except string, progress func(int64), change func(*Found) error) (count int64, err error) {

@@ -6,9 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"net/http"
 	"os"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/nodes"
@@ -69,9 +72,12 @@ func Serve(node *nodes.Node, name string) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	mux := http.NewServeMux()
+	mux, answering := http.NewServeMux(), semaphore.NewWeighted(math.MaxInt64)
 	for verb, answer := range calls {
 		mux.HandleFunc("POST /"+verb, func(w http.ResponseWriter, r *http.Request) {
+			if verb != "tap" && answering.TryAcquire(1) { // a tap has no end to wait for
+				defer answering.Release(1)
+			}
 			out := gob.NewEncoder(w)
 			send := func(value reply) error { return errors.Join(out.Encode(value), http.NewResponseController(w).Flush()) }
 			var s nodes.Selection
@@ -89,6 +95,10 @@ func Serve(node *nodes.Node, name string) (stop func(), err error) {
 	go func() { _ = server.Serve(l) }() // it fails only by being closed
 	return func() {
 		os.Remove(path)
+		// A purge that let the node end has yet to say how it went.
+		grace, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		_ = answering.Acquire(grace, math.MaxInt64)
 		server.Close()
 	}, nil
 }
