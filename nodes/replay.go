@@ -52,7 +52,7 @@ func (n *Node) Replay(ctx context.Context, s Selection, progress func(int64)) (i
 				err = r.resume(f)
 			}
 			if err == nil {
-				err = r.commit()
+				err = r.commitReplay()
 			}
 			r.release()
 			switch {
