@@ -16,6 +16,9 @@ import (
 // is held back by a full journal or a silent filter.
 const inputGrace = 2 * time.Second
 
+// lockPatience is how long a start waits for journals that another process has.
+const lockPatience = 5 * time.Second
+
 // Reload reads the topology file again and runs what it says. If it fails, the
 // node runs on as it was.
 func (n *Node) Reload() error {
@@ -70,15 +73,16 @@ func (n *Node) apply(plan *config.Plan) error {
 
 func (c *change) openJournals() error {
 	n, plan := c.node, c.new.plan
-	for name, out := range plan.Outputs {
+	for _, out := range byName(plan.Outputs) { // in one order, or two starters would hold each other up
+		name := out.Name
 		if err := os.MkdirAll(string(plan.DataDir), 0o700); err != nil {
 			return fmt.Errorf("%w; choose another data directory with --data-dir", err)
 		}
 		out.Queue.FS, out.DeadQueue.FS = n.config.FS, n.config.FS
 		if c.new.outputs[name] = n.outputs[out.Queue.Dir]; c.new.outputs[name] == nil {
-			j, err := journal.Open(out.Queue)
+			j, err := n.openJournal(out)
 			if errors.Is(err, journal.ErrLocked) {
-				return fmt.Errorf("output %s: %w; give each process its own --data-dir", name, err)
+				return fmt.Errorf("output %s: %w; let a `skidway journal` command finish, or give each process its own --data-dir", name, err)
 			} else if err != nil {
 				return fmt.Errorf("output %s: %w", name, err)
 			}
@@ -87,6 +91,18 @@ func (c *change) openJournals() error {
 		}
 	}
 	return nil
+}
+
+// openJournal waits for a lock only while the node starts: a reload never waits.
+func (n *Node) openJournal(out *config.Output) (*journal.Journal, error) {
+	for {
+		j, err := journal.Open(out.Queue)
+		if !errors.Is(err, journal.ErrLocked) || n.Plan().File != nil || time.Since(n.started) > lockPatience {
+			return j, err
+		}
+		out.Report.Warn("waiting for another process to let go of the journal", "dir", out.Queue.Dir)
+		time.Sleep(50 * time.Millisecond)
+	}
 }
 
 // openSteps keeps the steps that have not changed, with their connections and

@@ -1,0 +1,24 @@
+package nodes_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes/nodetest"
+)
+
+func TestStartWaitsForAJournalThatIsHeld(t *testing.T) {
+	n := nodetest.New(t, oneRoute)
+	held, err := journal.Open(journal.Options{Dir: filepath.Join(n.Dir, "node.data", "stream_output", "out")})
+	testkit.Must(t, err)
+	started := make(chan error, 1)
+	go func() { started <- n.Start() }()
+	testkit.Eventually(t, "the node to wait", func() bool { return strings.Contains(n.Log.String(), "waiting for another process") })
+	testkit.Must(t, held.Close())
+	testkit.Must(t, <-started)
+	n.Feed("in", `{"n":1}`)
+	wantEqual(t, n.Await("out", 1), `{"n":1}`)
+}
