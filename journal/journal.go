@@ -81,7 +81,8 @@ type Journal struct {
 	dir    string
 	fs     vfs.FS
 	report *observe.Reporter
-	lock   io.Closer
+	onDisk bool
+	lock   io.Closer // nil while the disk has no room for the directory; under disk
 
 	work     chan struct{} // wakes run
 	readable chan struct{} // wakes Next

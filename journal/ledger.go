@@ -156,6 +156,9 @@ func (l *ledger) write(slot []byte, sync bool) error {
 // saveLedger writes down what has been delivered. It syncs when the ceiling
 // moves or the journal is closing. It needs the disk lock.
 func (j *Journal) saveLedger(ceiling uint64, closing bool) error {
+	if err := j.claimLate(); err != nil { // nothing is stored before the ledger
+		return err
+	}
 	l := j.ledger
 	l.generation++
 	e := ledgerEntry{generation: l.generation, ceiling: ceiling, lanes: make([]laneEntry, 0, 4)}

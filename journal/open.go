@@ -14,6 +14,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/skidway/skidway/internal/durable"
 	"github.com/skidway/skidway/internal/observe"
 )
 
@@ -37,6 +38,7 @@ func Open(o Options) (*Journal, error) {
 		id:       lastID.Add(1),
 		dir:      o.Dir,
 		fs:       cmp.Or(o.FS, vfs.Default),
+		onDisk:   o.FS == nil,
 		report:   cmp.Or(o.Report, observe.Discard()),
 		work:     make(chan struct{}, 1),
 		readable: make(chan struct{}, 1),
@@ -45,7 +47,7 @@ func Open(o Options) (*Journal, error) {
 		edits:    edits{bySeq: map[uint64]Record{}, segments: map[*segment]struct{}{}},
 		early:    map[uint64]struct{}{},
 	}
-	if err := j.open(o.FS == nil); err != nil {
+	if err := j.open(); err != nil {
 		if j.lock != nil {
 			_ = j.lock.Close()
 		}
@@ -61,7 +63,46 @@ func Exists(dir string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, formatPrefix) })
 }
 
-func (j *Journal) open(onDisk bool) (err error) {
+func (j *Journal) open() error {
+	j.lockDisk()
+	defer j.disk.Unlock()
+	if err := j.claim(); durable.NoSpace(err) && j.blank() {
+		return j.recover(nil) // claimLate makes it when there is room
+	} else if err != nil {
+		return err
+	}
+	names, err := j.fs.List(j.dir)
+	if err != nil {
+		return err
+	}
+	return j.recover(names)
+}
+
+// blank reports whether nothing has ever been stored in the directory.
+func (j *Journal) blank() bool {
+	names, err := j.fs.List(j.dir)
+	return ignoreMissing(err) == nil && !slices.ContainsFunc(names, func(name string) bool {
+		_, isSegment := parseName(name)
+		return isSegment || name == ledgerName || name == headDir || name == editsName
+	})
+}
+
+// claimLate claims a directory for which there was no room at Open. It needs
+// the disk lock.
+func (j *Journal) claimLate() error {
+	if j.lock != nil {
+		return nil
+	}
+	err := j.claim()
+	if err == nil && !j.blank() {
+		err = errors.Join(errors.New("another process made the journal meanwhile; restart this one"), j.lock.Close())
+		j.lock = nil
+	}
+	return err
+}
+
+// claim makes, locks and stamps the directory.
+func (j *Journal) claim() (err error) {
 	if err := makeDir(j.fs, j.dir); err != nil {
 		return err
 	}
@@ -69,7 +110,7 @@ func (j *Journal) open(onDisk bool) (err error) {
 		return err
 	}
 	lockPath := j.path(lockName)
-	if onDisk {
+	if j.onDisk {
 		// A volume's root may belong to someone else, and is then left as it is.
 		_ = os.Chmod(j.dir, 0o700)
 		// Within a process a lock is known by its path, so there must be only one.
@@ -80,22 +121,21 @@ func (j *Journal) open(onDisk bool) (err error) {
 	lock, err := j.fs.Lock(lockPath)
 	if err != nil {
 		// Failing to create the file is a PathError; failing to lock it is not.
-		if _, create := errors.AsType[*os.PathError](err); create || errors.Is(err, syscall.ENOLCK) {
+		if _, create := errors.AsType[*os.PathError](err); create || durable.NoSpace(err) || errors.Is(err, syscall.ENOLCK) {
 			return err
 		}
 		return ErrLocked
 	}
-	j.lock = lock
 	names, err := j.fs.List(j.dir)
+	if err == nil {
+		err = j.stamp(names)
+	}
 	if err != nil {
+		_ = lock.Close()
 		return err
 	}
-	if err := j.stamp(names); err != nil {
-		return err
-	}
-	j.lockDisk()
-	defer j.disk.Unlock()
-	return j.recover(names)
+	j.lock = lock
+	return nil
 }
 
 // refuseForeign keeps a journal out of a directory that is used for something

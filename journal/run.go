@@ -218,11 +218,16 @@ func (j *Journal) shutDown() error {
 	_, _ = j.retireHead(), j.fold()
 	j.sweep()
 	err := j.saveLedger(j.nextSeq, true)
-	if err != nil {
+	if j.ledger.length == 0 && j.syncedSeq == 1 {
+		err = nil // it never had room, and so has nothing to save
+	} else if err != nil {
 		err = fmt.Errorf("journal %s: could not save what was delivered, so some of it will be sent again: %w", j.dir, err)
 	}
 	if j.ledger.file != nil {
 		err = cmp.Or(err, j.ledger.file.Close())
 	}
-	return errors.Join(err, j.lock.Close())
+	if j.lock != nil {
+		err = errors.Join(err, j.lock.Close())
+	}
+	return err
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/skidway/skidway/internal/config"
+	"github.com/skidway/skidway/internal/durable"
 	"github.com/skidway/skidway/journal"
 )
 
@@ -75,7 +75,7 @@ func (c *change) openJournals() error {
 	n, plan := c.node, c.new.plan
 	for _, out := range byName(plan.Outputs) { // in one order, or two starters would hold each other up
 		name := out.Name
-		if err := os.MkdirAll(string(plan.DataDir), 0o700); err != nil {
+		if err := durable.MkdirAll(string(plan.DataDir), 0o700); err != nil && !durable.NoSpace(err) {
 			return fmt.Errorf("%w; choose another data directory with --data-dir", err)
 		}
 		out.Queue.FS, out.DeadQueue.FS = n.config.FS, n.config.FS

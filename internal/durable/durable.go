@@ -6,7 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
+
+// NoSpace reports whether err is that of a full disk or a used-up quota.
+func NoSpace(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 // SyncDir syncs a directory's entries.
 func SyncDir(dir string) error {

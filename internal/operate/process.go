@@ -9,9 +9,12 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/skidway/skidway/internal/admin"
+	"github.com/skidway/skidway/internal/durable"
 	"github.com/skidway/skidway/internal/metrics"
+	"github.com/skidway/skidway/internal/transport"
 	"github.com/skidway/skidway/internal/version"
 	"github.com/skidway/skidway/internal/watch"
 	"github.com/skidway/skidway/nodes"
@@ -58,11 +61,7 @@ func (p *Process) Node() *nodes.Node { return p.node.Load() }
 func (p *Process) Run(ctx context.Context, reloadSignals <-chan os.Signal) error {
 	defer p.close()
 	node := p.Node()
-	if stop, err := admin.Serve(node, p.config.Node); err != nil {
-		p.log.Warn("other skidway commands cannot reach this node", "cause", err.Error())
-	} else {
-		defer stop()
-	}
+	defer p.serveCommands()()
 	details := []any{"file", p.config.Path, "data_dir", node.Plan().DataDir, "version", version.Number()}
 	if p.config.Node != "" {
 		details = append([]any{"node", p.config.Node}, details...)
@@ -82,6 +81,29 @@ func (p *Process) Run(ctx context.Context, reloadSignals <-chan os.Signal) error
 	defer background.Wait()
 	defer stopReloading()
 	return node.Run(ctx)
+}
+
+// serveCommands opens the control socket, now or once the disk has room for it.
+func (p *Process) serveCommands() (stop func()) {
+	stopServing, err := admin.Serve(p.Node(), p.config.Node)
+	if err == nil {
+		return stopServing
+	}
+	p.log.Warn("other skidway commands cannot reach this node", "cause", err.Error())
+	ctx, cancel := context.WithCancel(context.Background())
+	var trying sync.WaitGroup
+	trying.Go(func() {
+		for durable.NoSpace(err) && ctx.Err() == nil {
+			transport.Sleep(ctx, time.Second)
+			stopServing, err = admin.Serve(p.Node(), p.config.Node)
+		}
+		if err == nil {
+			p.log.Info("other skidway commands can now reach this node")
+			<-ctx.Done()
+			stopServing()
+		}
+	})
+	return func() { cancel(); trying.Wait() }
 }
 
 func (p *Process) close() {

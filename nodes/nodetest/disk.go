@@ -3,6 +3,7 @@ package nodetest
 import (
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
@@ -14,11 +15,15 @@ type Disk struct {
 	fs      vfs.FS
 	frozen  gate
 	waiting atomic.Int32
+	full    atomic.Bool
 }
 
 func newDisk() *Disk {
 	d := new(Disk)
 	d.fs = errorfs.Wrap(vfs.Default, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if d.full.Load() && (op.Kind == errorfs.OpMkdirAll || op.Kind == errorfs.OpCreate || op.Kind == errorfs.OpFileWrite) {
+			return syscall.ENOSPC
+		}
 		if op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData {
 			d.waiting.Add(1)
 			defer d.waiting.Add(-1)
@@ -28,6 +33,9 @@ func newDisk() *Disk {
 	}))
 	return d
 }
+
+// SetFull makes the disk refuse new directories, files and appends, or take them again.
+func (d *Disk) SetFull(full bool) { d.full.Store(full) }
 
 // Freeze makes every fsync wait.
 func (d *Disk) Freeze() { d.frozen.shut() }

@@ -1,0 +1,28 @@
+package nodes_test
+
+import (
+	"testing"
+
+	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/nodes/nodetest"
+)
+
+func TestNewOutputOnAFullDiskKeepsNoOtherFromDraining(t *testing.T) {
+	n := nodetest.Start(t, oneRoute)
+	n.Capture("out").SetDown(true)
+	n.Feed("in", nodetest.Numbered(0, 100)...)
+	n.Stop()
+	n.Disk.SetFull(true)
+	n.Capture("out").SetDown(false)
+	testkit.WriteFile(t, n.Path, `inputs.in.type = "feed"
+		outputs = { out.type = "capture", added.type = "capture" }
+		routes.main.path = "in => out, added"`)
+	testkit.Must(t, n.Start())
+	wantEqual(t, n.Await("out", 100), nodetest.Numbered(0, 100)...)
+
+	n.Restart()
+	testkit.Must(t, n.Intake("in").Submit(t.Context(), testkit.Batch(t, `{"n":1}`), nil))
+	testkit.Eventually(t, "the write to fail", func() bool { return n.Output("added").Journal.Full })
+	n.Disk.SetFull(false)
+	wantEqual(t, n.Await("added", 1), `{"n":1}`)
+}
