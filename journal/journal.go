@@ -168,13 +168,23 @@ func (j *Journal) Stats() Stats {
 
 // Drained returns once nothing is queued or unacknowledged.
 func (j *Journal) Drained(ctx context.Context) error {
+	return j.await(ctx, func() bool { return len(j.queue.items) == 0 && j.totals.waiting.records == 0 })
+}
+
+// Synced returns once nothing is queued, so that Close would fail no write.
+func (j *Journal) Synced(ctx context.Context) error {
+	return j.await(ctx, func() bool { return len(j.queue.items) == 0 })
+}
+
+// await returns once done, which is called with mu held.
+func (j *Journal) await(ctx context.Context, done func() bool) error {
 	for {
 		j.mu.Lock()
-		drained, closed := len(j.queue.items) == 0 && j.totals.waiting.records == 0, j.closed
+		finished, closed := done(), j.closed
 		changed := j.nextChange()
 		j.mu.Unlock()
 		switch {
-		case drained:
+		case finished:
 			return nil
 		case closed:
 			return ErrClosed

@@ -291,6 +291,7 @@ func (n *Node) retireOutput(old *graph, dir string, out *output) {
 		defer cancel()
 		s.drain(sending, false)
 		s.stop(answers)
+		_ = out.journal.Synced(n.halted) // a failed write would fail all that its input reads later
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		if out.stage != s {
