@@ -130,7 +130,9 @@ func (n *Node) search(ctx context.Context, s Selection, except string, visit fun
 }
 
 func (f *Found) pick(wanted func(event.Event) bool, visit func(*Found) error) (err error) {
-	if f.all, err = event.Decode(f.record.Data); err != nil {
+	if f.all, err = event.Decode(f.record.Data); errors.Is(err, event.ErrVersion) {
+		return fmt.Errorf("%w; upgrade Skidway on this node", err) // it is not damage
+	} else if err != nil {
 		f.journal.SetAside(f.record.Seq, err)
 		return nil
 	}
