@@ -5,15 +5,42 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 )
+
+// Hiding a shorter value would garble messages and protect nothing.
+const leastHidden = 4
+
+// A filling is a variable's value, which may be a credential.
+type filling struct{ value, reference string }
+
+func (n *Node) fillings(all []filling) []filling {
+	for _, item := range n.Items {
+		all = item.fillings(all)
+	}
+	return append(all, n.filled...)
+}
+
+// hide puts references back where text quotes the values of n's variables.
+func (n *Node) hide(text string) string {
+	all := n.fillings(nil)
+	slices.SortFunc(all, func(a, b filling) int { return len(b.value) - len(a.value) })
+	var pairs []string
+	for _, f := range all {
+		quoted := strconv.Quote(f.value)
+		pairs = append(pairs, quoted[1:len(quoted)-1], f.reference, f.value, f.reference)
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
 
 // Expand returns a copy of n with ${VAR}, ${VAR:-default} and ${file:PATH}
 // filled in in every string, and the paths of the files that it read.
 func (n *Node) Expand() (_ *Node, files []string, _ error) {
 	filled := *n
 	if n.Kind == Text && strings.Contains(n.Text, "${") {
-		text, err := n.expandText(&files)
+		text, err := filled.expandText(&files)
 		filled.Text, filled.written = text, n.Text
 		return &filled, files, n.Locate(err)
 	}
@@ -45,6 +72,9 @@ func (n *Node) expandText(files *[]string) (string, error) {
 		value, err := n.variable(variable, files)
 		if err != nil {
 			return "", err
+		}
+		if name, fallback, _ := strings.Cut(variable, ":-"); len(value) >= leastHidden && value != fallback {
+			n.filled = append(slices.Clip(n.filled), filling{value, "${" + name + "}"})
 		}
 		out.WriteString(value)
 		rest = after

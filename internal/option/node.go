@@ -37,7 +37,8 @@ type Node struct {
 	Items []*Node
 	Keys  []string
 
-	written string // Text before its variables were filled in
+	written string    // Text before its variables were filled in
+	filled  []filling // what they were filled in with
 }
 
 // Get returns a table's value for key, or nil. A nil Node has no keys.

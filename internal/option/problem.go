@@ -19,9 +19,9 @@ type Problem struct {
 
 func (p Problem) Error() string { return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Text) }
 
-// Errorf returns a Problem on n's line.
+// Errorf returns a Problem on n's line. It quotes none of n's variables' values.
 func (n *Node) Errorf(format string, args ...any) error {
-	return Problem{n.File, n.Line, fmt.Sprintf(format, args...)}
+	return Problem{n.File, n.Line, n.hide(fmt.Sprintf(format, args...))}
 }
 
 type keyError struct {
