@@ -19,6 +19,9 @@ import (
 // MaxFileSize is the largest topology file that is read.
 const MaxFileSize = 16 << 20
 
+// maxSection is the most tables in one section, since checking compares them in pairs.
+const maxSection = 2000
+
 // Settings are the keys at the top of the file.
 type Settings struct {
 	NodeSettings
@@ -66,8 +69,8 @@ type File struct {
 	unfilled error // those of the problems that are variables
 }
 
-// Load reads the file at path. It fails only if that is not TOML; Plan reports
-// other problems, so that they are all seen at once.
+// Load reads the file at path. It fails only if that is not TOML or is past a
+// limit; Plan reports other problems, so that they are all seen at once.
 func Load(path string) (*File, error) {
 	if info, err := os.Stat(path); err == nil && info.Size() > MaxFileSize {
 		return nil, AsError(fmt.Errorf("%s is larger than %s, the most that a topology file may be", path, option.Size(MaxFileSize)))
@@ -96,6 +99,9 @@ func Parse(path string, data []byte) (*File, error) {
 		"inputs": &f.Inputs, "parsers": &f.Parsers, "pipelines": &f.Pipelines, "filters": &f.Filters,
 		"outputs": &f.Outputs, "routes": &f.Routes, "brokers": &f.Brokers, "nodes": &f.Nodes,
 	} {
+		if *section != nil && len((*section).Keys) > maxSection {
+			return nil, AsError((*section).Errorf("there are more than %d %s; divide the file", maxSection, key))
+		}
 		*section = f.namedTables(key, *section)
 	}
 	f.checkNamesAreUnique()

@@ -74,6 +74,8 @@ func (r *jsonReader) container(n *Node, isTable bool, depth int) error {
 			}
 			if key = fmt.Sprint(token); n.Get(key) != nil {
 				return fmt.Errorf("key `%s` is given twice", key)
+			} else if len(n.Keys) == MaxKeys {
+				return errTooManyKeys
 			}
 		}
 		switch item, err := r.value(depth + 1); {

@@ -14,6 +14,10 @@ import (
 	"strconv"
 )
 
+// MaxKeys is the most keys that one table may have. Each is compared with those
+// before it.
+const MaxKeys = 10_000
+
 // A Kind is the shape of a Node.
 type Kind uint8
 

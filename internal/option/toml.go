@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +17,10 @@ import (
 	"github.com/skidway/skidway/event"
 )
 
-var byteOrderMark = []byte("\uFEFF")
+var (
+	byteOrderMark  = []byte("\uFEFF")
+	errTooManyKeys = fmt.Errorf("a table has more than %d keys; for so many values use a `lookup` file", MaxKeys)
+)
 
 // ParseTOML reads a TOML settings file.
 func ParseTOML(file string, data []byte) (*Node, error) {
@@ -27,20 +29,10 @@ func ParseTOML(file string, data []byte) (*Node, error) {
 	if !utf8.Valid(data) {
 		return nil, root.Errorf("the file is not UTF-8; save it as UTF-8")
 	}
-	// The decoder knows all of TOML's rules; only the parser knows the lines.
-	if err := toml.Unmarshal(data, new(map[string]any)); err != nil {
-		cause := strings.TrimPrefix(err.Error(), "toml: ")
-		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
-			var column int
-			root.Line, column = at.Position()
-			cause = cmp.Or(lookalike(data, root.Line, column), cause)
-		}
-		return nil, root.Errorf("not valid TOML: %s", cause)
-	}
 	r := tomlReader{file: file, lines: lineStarts(data)}
 	var parser unstable.Parser
 	parser.Reset(data)
-	for table := root; parser.NextExpression(); {
+	for table := root; r.err == nil && parser.NextExpression(); {
 		switch expr := parser.Expression(); expr.Kind {
 		case unstable.KeyValue:
 			r.keyValue(table, expr, 0)
@@ -52,7 +44,20 @@ func ParseTOML(file string, data []byte) (*Node, error) {
 			list.Kind, list.Items = List, append(list.Items, table)
 		}
 	}
-	return root, errors.Join(parser.Error(), r.err)
+	if r.err != nil { // a limit, past which the decoder would take too long
+		return nil, r.err
+	}
+	// The decoder knows all of TOML's rules; only the parser knows the lines.
+	if err := toml.Unmarshal(data, new(map[string]any)); err != nil {
+		cause := strings.TrimPrefix(err.Error(), "toml: ")
+		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
+			var column int
+			root.Line, column = at.Position()
+			cause = cmp.Or(lookalike(data, root.Line, column), cause)
+		}
+		return nil, root.Errorf("not valid TOML: %s", cause)
+	}
+	return root, parser.Error()
 }
 
 // lookalike names the character at a place, if it is one that pasting from a web
@@ -84,14 +89,16 @@ func (r *tomlReader) here(kind Kind) *Node { return &Node{File: r.file, Line: r.
 
 // descend returns the node that expr's dotted key names, making what is missing.
 func (r *tomlReader) descend(n *Node, expr *unstable.Node) *Node {
-	for keys := expr.Key(); keys.Next(); {
+	for keys := expr.Key(); r.err == nil && keys.Next(); {
 		key := string(keys.Node().Data)
 		r.line = r.lines.at(int(keys.Node().Raw.Offset))
-		if n.Kind == List {
+		if n.Kind == List && len(n.Items) > 0 {
 			n = n.Items[len(n.Items)-1]
 		}
 		if child := n.Get(key); child != nil {
 			n = child
+		} else if len(n.Keys) == MaxKeys {
+			r.err = r.here(Table).Locate(errTooManyKeys)
 		} else {
 			n = n.add(key, r.here(Table))
 		}
@@ -127,8 +134,8 @@ func (r *tomlReader) fill(n *Node, value *unstable.Node, depth int) {
 	case unstable.Bool:
 		n.Kind = Bool
 	case unstable.Integer:
-		i, _ := new(big.Int).SetString(n.Text, 0)
-		n.Kind, n.Text = Number, i.String()
+		i, _ := strconv.ParseInt(n.Text, 0, 64) // the decoder refuses a bad one
+		n.Kind, n.Text = Number, strconv.FormatInt(i, 10)
 	case unstable.Float:
 		if text := strings.TrimPrefix(strings.ReplaceAll(n.Text, "_", ""), "+"); event.IsNumber([]byte(text)) {
 			n.Kind, n.Text = Number, text // but inf and nan stay text
