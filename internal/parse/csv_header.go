@@ -52,7 +52,8 @@ func sameTitle(cell []byte, title string) bool {
 		return false
 	}
 	for i, c := range cell {
-		if t := title[i]; c != t && !(letters[c] && c^t == 'a'-'A') && !(t == '_' && (c == ' ' || c == '-')) {
+		t := title[i]
+		if same := c == t || letters[c] && c^t == 'a'-'A' || t == '_' && (c == ' ' || c == '-'); !same {
 			return false
 		}
 	}
