@@ -2,6 +2,8 @@ package nodes
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"os"
 	"sync"
 
@@ -42,6 +44,9 @@ func (d *deadLetters) open() (*journal.Journal, error) {
 	var err error
 	if d.journal == nil {
 		d.journal, err = journal.Open(d.options)
+	}
+	if errors.Is(err, journal.ErrLocked) {
+		err = fmt.Errorf("%w; nodes that use one filter each need their own --data-dir", err)
 	}
 	return d.journal, err
 }

@@ -33,6 +33,7 @@ type input struct {
 	options *Options
 	env     component.InputEnv
 	*follower
+	releaseState func()
 }
 
 // New returns a file input.
@@ -42,7 +43,7 @@ func New(options *Options, env component.InputEnv) (component.Input, error) {
 
 // Open also takes the first look at the files, so that `start = "end"` skips
 // nothing that is written once the node is up.
-func (in *input) Open() error {
+func (in *input) Open() (err error) {
 	if !in.options.Follow {
 		var errs []error
 		for _, p := range in.options.Paths {
@@ -51,6 +52,9 @@ func (in *input) Open() error {
 		if err := errors.Join(errs...); err != nil {
 			return err
 		}
+	}
+	if in.releaseState, err = claimState(in.env.StateDir); err != nil {
+		return err
 	}
 	in.follower = newFollower(in.options, in.env)
 	in.scan()
@@ -65,6 +69,7 @@ func (in *input) Close() error {
 		for len(in.held) > 0 {
 			in.release(in.held[0])
 		}
+		in.releaseState()
 	}
 	return nil
 }

@@ -283,7 +283,6 @@ func TestACopySeenOnlyEmptyAndThenDeletedRepeatsNothing(t *testing.T) {
 	r.write("app.log.1", "")
 	in := &input{options: &r.options, env: r.env}
 	testkit.Must(t, in.Open())
-	defer in.Close()
 	r.write("app.log", "b\n")
 	r.copyTruncate("app.log", "app.log.1")
 	r.compress("app.log.1", "app.log.1.gz")
@@ -293,6 +292,7 @@ func TestACopySeenOnlyEmptyAndThenDeletedRepeatsNothing(t *testing.T) {
 	cancel()
 	in.unsaved = !in.state.save(false)
 	r.ended <- in.Run(stopped, r)
+	testkit.Must(t, in.Close())
 	r.wantInAll(texts("a", "b"))
 }
 
