@@ -19,7 +19,7 @@ func TestLargeFilesAreCheckedOrRefused(t *testing.T) {
 	const fields = start + "[[pipelines.p.rules]]\ntype = 'add'\n[pipelines.p.rules.fields]\n"
 	for name, c := range map[string]struct{ text, want string }{
 		"rules":           {start + repeated(10_000, "[[pipelines.p.rules]]\ntype = 'filter'\ncondition = 'n:%d'\n"), "[]"},
-		"wrong rules":     {start + repeated(10_000, "[[pipelines.p.rules]]\ntype = 'filter'\nconditon = 'n:%d'\n"), "did you mean"},
+		"wrong rules":     {start + repeated(10_000, "[[pipelines.p.rules]]\ntype = 'filter'\nconditionn = 'n:%d'\n"), "did you mean"},
 		"keys":            {fields + repeated(10_000, "k%d = 1\n"), "[]"},
 		"too many keys":   {fields + repeated(500_000, "k%d = 1\n"), "t.toml:10007: a table has more than 10000 keys"},
 		"routes":          {ends + repeated(2000, "routes.r%d.path = 'in => out'\n"), "[]"},

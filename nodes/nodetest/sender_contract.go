@@ -47,7 +47,7 @@ func SenderContract(t *testing.T, setUp func(t *testing.T, stored func(text stri
 				routes.main.path = "in => out"
 				[outputs.out]
 				retry_interval = "100ms"
-				`+s.Peer.Output, extras...)
+				`+s.Output, extras...)
 			test(s)
 		})
 	}
