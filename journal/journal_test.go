@@ -126,7 +126,7 @@ func TestMemosAreHandedOverOrReleased(t *testing.T) {
 			j.Ack(r.Seq)
 		}
 	}
-	equal(t, "memos kept of a backlog", live.Load(), 4)
+	equal(t, "memos kept of a backlog", live.Load(), maxMemoBytes>>20)
 	must(t, j.Close())
 	equal(t, "memos after Close", live.Load(), 0)
 }
