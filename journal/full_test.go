@@ -41,11 +41,11 @@ func TestBlockHoldsWritersBackUntilThereIsRoom_B2(t *testing.T) {
 		if stored := int64(n * size); stored < o.MaxSize*35/100 {
 			t.Fatalf("full after only %d bytes in records of %d", stored, size)
 		}
+		waiter := make(chan error)
+		go func() { waiter <- putContext(t.Context(), j, record(n, size)) }()
 		eventually(t, "the report", hasTrouble(o, subjectSize))
 		equal(t, "full", j.Stats().Full, true)
 
-		waiter := make(chan error)
-		go func() { waiter <- putContext(t.Context(), j, record(n, size)) }()
 		for id := range n + 1 {
 			r := next(t, j)
 			equal(t, "record", idOf(t, r), id)

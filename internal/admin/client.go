@@ -46,8 +46,10 @@ func Connect(c nodes.Config, orOffline bool) (*Client, error) {
 		return nil, err
 	}
 	info, err := os.Stat(dataDir)
-	if err != nil {
-		return nil, fmt.Errorf("%w; if the node has run, name its data directory with --data-dir", err)
+	if os.IsNotExist(err) {
+		return nil, fmt.Errorf("no node has run with the data directory %s; start one, or give --data-dir", dataDir)
+	} else if err != nil {
+		return nil, err
 	}
 	path, err := findSocket(dataDir, c.Node)
 	switch {

@@ -87,6 +87,17 @@ func TestMistakes(t *testing.T) {
 	}
 }
 
+func TestRouteMayNotReadWhatItWrites(t *testing.T) {
+	for keys, refused := range map[string]bool{"paths = '*.log'": true, "paths = '*.log', exclude = 'out-*'": false, "paths = 'in/*.log'": false} {
+		_, got := check(`inputs.in = { type = "file", `+keys+` }
+			outputs.out = { type = "file", path = "out-{host}-{@timestamp:%Y}.log" }
+			routes.r.path = "in => out"`, "")
+		if strings.Contains(got, "t.toml:2: `in` would read what `out` writes") != refused || !refused && got != "[]" {
+			t.Errorf("%s: %s", keys, got)
+		}
+	}
+}
+
 func TestVariablesAreNeededOnlyForTheNodeBeingRun(t *testing.T) {
 	const text = ends + `outputs.far = { type = "tcp", address = "${UNSET_HERE}" }
 		routes = { near.path = "in => out", far.path = "in => far" }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
@@ -136,6 +137,9 @@ func (p *planner) checkFlow() {
 		} else if in.Type == "stdin" {
 			stdin = name
 		}
+		if in.reader != nil {
+			p.checkFeedback(in)
+		}
 		if in.New != nil && !in.relays {
 			if !in.StoreFullMessage {
 				p.checkPayloadExists(in, format.FullMessage, "set store_full_message = true on the input")
@@ -148,6 +152,21 @@ func (p *planner) checkFlow() {
 			p.checkStream(p.Pipelines.Get(name), stream)
 		}
 	}
+}
+
+// checkFeedback refuses an input that would read the file its events end in.
+func (p *planner) checkFeedback(in *Input) {
+	b := event.NewBatch()
+	defer b.Release()
+	typical := b.Add(event.ID{})
+	typical.Set(event.Timestamp, b.PutString(time.Now().Format(time.RFC3339)))
+	t := p.plan.newTrace(func(*Step) bool { return true })
+	t.sent = func(out *Output) {
+		if out.writer != nil && in.reader.Reads(out.writer.PathOf(typical)) {
+			p.note(out.table.Get("path").Errorf("`%s` would read what `%s` writes, and the file would grow for ever; write elsewhere, or add it to the input's `exclude`", in.Name, out.Name))
+		}
+	}
+	t.input(in.Name)
 }
 
 // checkPayloadExists refuses a format that would skip all of an input's events.

@@ -33,6 +33,7 @@ type Input struct {
 	New func() (component.Input, error)
 
 	relays bool
+	reader component.FileReader
 }
 
 func (p *planner) input(name string) {
@@ -72,7 +73,8 @@ func (p *planner) input(name string) {
 	}
 	env := component.InputEnv{Name: name, Report: in.Report, Records: records, StateDir: p.dataPath(InputsDir, name), Stdin: p.env.Stdin}
 	in.New = func() (component.Input, error) { return kind.New(own, env) }
-	_, err = in.New()
+	built, err := in.New()
+	in.reader, _ = built.(component.FileReader)
 	p.note(table.Locate(err))
 }
 

@@ -76,7 +76,8 @@ type Output struct {
 	Destinations     []*component.Destination
 	Queue, DeadQueue journal.Options
 
-	table *option.Node
+	table  *option.Node
+	writer component.FileWriter
 }
 
 func (p *planner) output(name string) {
@@ -125,6 +126,7 @@ func (p *planner) output(name string) {
 		var sender component.Sender
 		if sender, err = out.NewSender(); err == nil {
 			out.Traits = sender.Traits()
+			out.writer, _ = sender.(component.FileWriter)
 		}
 	}
 	p.note(out.table.Locate(err))

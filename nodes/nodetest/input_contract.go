@@ -1,7 +1,8 @@
 package nodetest
 
 import (
-	"strings"
+	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -37,7 +38,7 @@ func InputContract(t *testing.T, setUp func(t *testing.T) Source, extras ...any)
 		"stops cleanly": (*inputTest).stopsCleanly, "survives bad input": (*inputTest).badInput,
 	} {
 		t.Run(name, func(t *testing.T) {
-			in := &inputTest{T: t, Source: setUp(t)}
+			in := &inputTest{T: t, Source: setUp(t), random: rand.NewChaCha8([32]byte{})}
 			in.node = Start(t, `drain_timeout = "60s"
 				outputs.out.type = "capture"
 				routes.main.path = "in => out"
@@ -53,13 +54,16 @@ func InputContract(t *testing.T, setUp func(t *testing.T) Source, extras ...any)
 type inputTest struct {
 	*testing.T
 	Source
-	node *Node
-	sent int
+	node   *Node
+	sent   int
+	random *rand.ChaCha8
 }
 
 func (in *inputTest) next(count, padding int) (messages []string) {
+	noise := make([]byte, padding/2) // text that compresses would take no room in the journal
 	for range count {
-		messages = append(messages, Message(in.sent)+strings.Repeat("x", padding))
+		_, _ = in.random.Read(noise)
+		messages = append(messages, fmt.Sprintf("%s.%x", Message(in.sent), noise))
 		in.sent++
 	}
 	return messages

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/observe"
 	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/nodes/component"
@@ -38,6 +39,11 @@ func New(options *Options, env component.OutputEnv) (component.Sender, error) {
 
 func (s *sender) Traits() component.Traits {
 	return component.Traits{Payloads: true, OneLine: true, Patient: true}
+}
+
+// PathOf makes the sender a component.FileWriter.
+func (s *sender) PathOf(e event.Event) string {
+	return s.Path.resolve(string(s.Path.appendName(nil, e)))
 }
 
 func (s *sender) Connect(context.Context, *component.Destination) (component.Conn, error) {

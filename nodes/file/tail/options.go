@@ -10,6 +10,7 @@ package tail
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/skidway/skidway/internal/multiline"
@@ -39,6 +40,12 @@ type input struct {
 // New returns a file input.
 func New(options *Options, env component.InputEnv) (component.Input, error) {
 	return &input{options: options, env: env}, nil
+}
+
+// Reads makes the input a component.FileReader.
+func (in *input) Reads(path string) bool {
+	return slices.ContainsFunc(in.options.Paths, func(p Pattern) bool { return p.matches(path) }) &&
+		!slices.ContainsFunc(in.options.Exclude, func(p Pattern) bool { return p.excludes(path) })
 }
 
 // Open also takes the first look at the files, so that `start = "end"` skips
