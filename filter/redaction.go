@@ -74,21 +74,43 @@ func (r *run) applyGuarded(rule *rule, e event.Event) outcome {
 }
 
 // Redact applies only the redact rules, uncounted, to events that leave a route
-// before this pipeline. It errs on the side of hiding: conditions are ignored,
+// before these pipelines. It errs on the side of hiding: conditions are ignored,
 // and it hides too what would come to light only once other rules had run.
-func (p *Pipeline) Redact(b *event.Batch) {
-	if !p.Redacts() {
-		return
+func Redact(b *event.Batch, pipelines ...*Pipeline) {
+	later := b // the events as they would reach the next pipeline
+	for i, p := range pipelines {
+		if p.Redacts() {
+			p.redact(b, later)
+		}
+		if slices.ContainsFunc(p.rules, (*rule).edits) && slices.ContainsFunc(pipelines[i+1:], (*Pipeline).Redacts) {
+			edited := p.edited(later)
+			defer edited.Release()
+			later = edited
+		}
 	}
+}
+
+func (p *Pipeline) redact(b, later *event.Batch) {
 	r := p.begin(b)
-	for _, e := range b.All() {
+	for i, e := range b.All() {
 		r.forget()
 		for i := range r.hiders {
 			r.hiders[i].applied = true
 		}
-		r.hideAhead(e, 0)
+		r.hideAhead(e, later.At(i), 0)
 	}
 	r.end()
+}
+
+// edited returns a copy of b as the rules would change it, with no event dropped.
+func (p *Pipeline) edited(b *event.Batch) *event.Batch {
+	r := p.begin(event.NewBatch())
+	defer r.end()
+	for _, e := range b.All() {
+		r.forget()
+		r.play(r.batch.AddCopy(e), 0)
+	}
+	return r.batch
 }
 
 // hideCopy redacts sent, the copy of e that a route rule of source made.
@@ -98,7 +120,7 @@ func (r *run) hideCopy(source *run, route *rule, e, sent event.Event) {
 		h := &r.hiders[i]
 		h.applied = h.applied || h.rule.index > route.index && h.isFor(e)
 	}
-	r.hideAhead(sent, route.index+1)
+	r.hideAhead(sent, sent, route.index+1)
 }
 
 func (r *run) inherit(source *run) {
@@ -110,11 +132,12 @@ func (r *run) inherit(source *run) {
 }
 
 // hideAhead redacts an event that will not meet the rules from next on. If any
-// of those edits events, a copy goes through them to show what they would hide.
-func (r *run) hideAhead(e event.Event, next int) {
-	rehearsed := slices.ContainsFunc(r.rules[next:], (*rule).edits)
+// of those edits events, or it would have met them in a later form, a copy of
+// that form goes through them to show what they would hide.
+func (r *run) hideAhead(e, later event.Event, next int) {
+	rehearsed := later != e || slices.ContainsFunc(r.rules[next:], (*rule).edits)
 	if rehearsed {
-		r.rehearse(e, next)
+		r.rehearse(later, next)
 	}
 	for i := range r.hiders {
 		if h := &r.hiders[i]; rehearsed && r.rehearsal.hiders[i].applied {
@@ -132,16 +155,20 @@ func (r *run) rehearse(e event.Event, next int) {
 	if r.rehearsal == nil {
 		r.rehearsal = r.begin(event.NewBatch())
 	}
-	stage, claimed := r.rehearsal, false
-	stage.inherit(r)
-	e = stage.batch.AddCopy(e)
+	r.rehearsal.inherit(r)
+	r.rehearsal.play(r.rehearsal.batch.AddCopy(e), next)
+}
+
+// play applies the rules from next on that redact or edit, uncounted.
+func (r *run) play(e event.Event, next int) {
+	claimed := false
 	for _, rule := range r.rules[next:] {
 		if rule.redactor != nil {
-			if h := &stage.hiders[slices.Index(r.redactions, rule)]; h.isFor(e) {
+			if h := &r.hiders[slices.Index(r.redactions, rule)]; h.isFor(e) {
 				h.hide(e)
 			}
 		} else if rule.edits() && !claimed && (rule.condition == nil || rule.condition(e)) {
-			stage.applyGuarded(rule, e)
+			r.applyGuarded(rule, e)
 			claimed = rule.claims
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/internal/testkit"
 )
 
@@ -55,7 +56,7 @@ func TestAValueIsHashedOnce(t *testing.T) {
 func TestRedactAloneErrsTowardsHiding(t *testing.T) {
 	p := compile(t, rules(`type="filter", condition="*"`, `type="rename", from="pw", to="password"`, `type="parse", parser="login"`, hidePassword+`, condition="later:*"`))
 	b := testkit.Batch(t, `{"pw":"1234","a":1}`, `{"message":"bob,hunter2"}`, `{"password":1}`)
-	p.Redact(b)
+	filter.Redact(b, p)
 	if got := testkit.JSON(b); !slices.Equal(got, out(`{"pw":"X","a":1}`, `{"message":"bob,X"}`, `{"password":"X"}`)) || p.Counts()[3].Matched != 0 {
 		t.Errorf("got %v, counted %v", got, p.Counts())
 	}
@@ -108,7 +109,7 @@ func TestAPlantedSecretIsInNoRecord(t *testing.T) {
 			secret := pick[any](g, "QZQZ"+g.text(" \"'\\&=,;:%+/{}<é😀\nab4", 6)+"JXJX", 7171717171717+g.IntN(9))
 			in := marshal(t, g.plant(t, secret))
 			tapped := testkit.Batch(t, in)
-			p.Redact(tapped)
+			filter.Redact(tapped, p)
 			result, diverted := p.Run(testkit.Batch(t, in))
 			batches := []*event.Batch{tapped, result}
 			for _, d := range diverted {

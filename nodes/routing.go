@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/filter/external"
 	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/journal"
@@ -177,11 +178,9 @@ func (r *routing) runFilter(step *config.Step, b *event.Batch, t *tally) (*event
 
 // bury adds a filter's failure to its dead letters, hiding first what the
 // steps that it will now miss would have hidden.
-func (r *routing) bury(at place, filter string, later []string, failure external.Failure) error {
-	for _, pipeline := range r.graph.plan.LaterRedactions(later, at.Input) {
-		pipeline.Redact(failure.Events)
-	}
-	j, err := r.graph.dead[filter].open()
+func (r *routing) bury(at place, name string, later []string, failure external.Failure) error {
+	filter.Redact(failure.Events, r.graph.plan.LaterPipelines(later, at.Input)...)
+	j, err := r.graph.dead[name].open()
 	if err == nil {
 		r.loads = append(r.loads, &load{batch: failure.Events, journals: []*journal.Journal{j}, note: epitaph{failure.Reason, at}.String()})
 	}

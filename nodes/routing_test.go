@@ -159,8 +159,9 @@ func TestRouteCountsAddUp(t *testing.T) {
 func TestTapShowsNoMoreThanIsStored(t *testing.T) {
 	n := nodetest.Start(t, `inputs.in.type = "feed"
 		outputs.out.type = "capture"
-		pipelines.scrub.rules = [{ type = "redact", fields = "password" }]
-		routes.main.path = "in => scrub => out"`)
+		pipelines.shape.rules = [{ type = "rename", from = "pw", to = "pin" }, { type = "parse", field = "line", pattern = "login {password}" }]
+		pipelines.scrub.rules = [{ type = "redact", fields = ["password", "pin"] }]
+		routes.main.path = "in => shape => scrub => out"`)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	seen := make(chan string)
@@ -172,10 +173,10 @@ func TestTapShowsNoMoreThanIsStored(t *testing.T) {
 		})
 	}()
 	testkit.Eventually(t, "the tap", func() bool {
-		n.Feed("in", `{"user":"bob"}`, `{"user":"ann","password":"hunter2"}`)
+		n.Feed("in", `{"user":"bob"}`, `{"user":"ann","password":"hunter2","pw":"1234","line":"login swordfish"}`)
 		select {
 		case got := <-seen:
-			wantEqual(t, []string{got}, `{"user":"ann","password":"[REDACTED]"}`)
+			wantEqual(t, []string{got}, `{"user":"ann","password":"[REDACTED]","pw":"[REDACTED]","line":"login [REDACTED]"}`)
 			return true
 		default:
 			return false

@@ -26,8 +26,8 @@ type tap struct {
 }
 
 type sample struct {
-	batch      *event.Batch
-	redactions []*filter.Pipeline
+	batch *event.Batch
+	later []*filter.Pipeline
 }
 
 func (t *taps) change(edit func([]*tap) []*tap) {
@@ -54,7 +54,7 @@ func (g *graph) tap(name string, b *event.Batch, steps []string, source string) 
 		}
 		if len(t.samples) < cap(t.samples) {
 			select {
-			case t.samples <- sample{b.Clone(), g.plan.LaterRedactions(steps, source)}:
+			case t.samples <- sample{b.Clone(), g.plan.LaterPipelines(steps, source)}:
 				continue
 			default:
 			}
@@ -89,9 +89,7 @@ func (n *Node) Tap(ctx context.Context, s Selection, show func(b *event.Batch, m
 		case <-ctx.Done():
 			return nil
 		case next := <-t.samples:
-			for _, pipeline := range next.redactions {
-				pipeline.Redact(next.batch)
-			}
+			filter.Redact(next.batch, next.later...)
 			// After redacting, or a query could guess at what is hidden.
 			if next.batch.Keep(matches); next.batch.Len() > 0 {
 				err = show(next.batch, t.missed.Swap(0))

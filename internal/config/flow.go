@@ -89,12 +89,12 @@ func (s *Step) streams() (sources []string) {
 
 func (s *Step) redacts() bool { return s.Pipeline != nil && s.Pipeline.Redacts() }
 
-// LaterRedactions returns the redacting pipelines that events would meet in
+// LaterPipelines returns the pipelines that events would meet in
 // these steps and then, if source is not empty, in the routes that it feeds.
-// What leaves early, to a tap or a dead letter, goes through them first.
-func (p *Plan) LaterRedactions(steps []string, source string) (pipelines []*filter.Pipeline) {
+// What leaves early, to a tap or a dead letter, gets their redact rules first.
+func (p *Plan) LaterPipelines(steps []string, source string) (pipelines []*filter.Pipeline) {
 	t := p.newTrace(func(s *Step) bool {
-		if s.redacts() && !slices.Contains(pipelines, s.Pipeline) {
+		if s.Pipeline != nil && !slices.Contains(pipelines, s.Pipeline) {
 			pipelines = append(pipelines, s.Pipeline)
 		}
 		return true
