@@ -14,7 +14,11 @@ import (
 // the disk, as after a crash. Whoever calls Pebble must then ask the fuse.
 type fuse struct {
 	vfs.FS
+	dir     string // the store's
 	failure atomic.Pointer[error]
+	// Pebble syncs more than the journal needs. These say when it does need to.
+	committing atomic.Bool // a log is taking records, and not just deletions
+	newLog     atomic.Bool // a log has been made since the directory was synced
 }
 
 func (f *fuse) err() error {
@@ -49,7 +53,12 @@ func (f *fuse) Create(name string, category vfs.DiskWriteCategory) (vfs.File, er
 		file, err = vfs.NewMem().Create("nowhere", category)
 	}
 	// A store is never reopened, so only the files with records need syncing.
-	return &fusedFile{File: file, fuse: f, durable: isLog(name) || isTable(name)}, err
+	needsSync := func() bool { return isTable(name) }
+	if isLog(name) {
+		f.newLog.Store(true)
+		needsSync = f.committing.Load
+	}
+	return &fusedFile{file, f, needsSync}, err
 }
 
 // ReuseForWrite starts a new file, so that no log has stale records at its end.
@@ -62,7 +71,8 @@ func (f *fuse) OpenDir(name string) (vfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &fusedFile{File: dir, fuse: f, durable: true}, nil
+	// A table's name need not last here: its log stays until it has been moved out.
+	return &fusedFile{dir, f, func() bool { return name != f.dir || f.newLog.Swap(false) }}, nil
 }
 
 // Remove spares logs: they are needed until their tables have been moved out.
@@ -84,8 +94,8 @@ func (f *fuse) Unwrap() vfs.FS { return f.FS }
 
 type fusedFile struct {
 	vfs.File
-	fuse    *fuse
-	durable bool
+	fuse      *fuse
+	needsSync func() bool
 }
 
 func (f *fusedFile) Write(b []byte) (int, error) {
@@ -99,7 +109,7 @@ func (f *fusedFile) Sync() error     { return f.sync(f.File.Sync) }
 func (f *fusedFile) SyncData() error { return f.sync(f.File.SyncData) }
 
 func (f *fusedFile) sync(op func() error) error {
-	if !f.durable {
+	if !f.needsSync() {
 		return nil
 	}
 	return f.fuse.try(op)

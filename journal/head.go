@@ -33,7 +33,7 @@ func openHead(fs vfs.FS, dir string, segmentSize int64) (*head, error) {
 	if err := makeDir(fs, dir); err != nil {
 		return nil, err
 	}
-	h := &head{fuse: &fuse{FS: fs}, segmentSize: segmentSize}
+	h := &head{fuse: &fuse{FS: fs, dir: dir}, segmentSize: segmentSize}
 	o := &pebble.Options{
 		FS:                 h.fuse,
 		Logger:             quietLogger{},
@@ -66,6 +66,8 @@ func (h *head) check(err error) error { return cmp.Or(h.fuse.err(), err) }
 
 // commit stores records with one fsync.
 func (h *head) commit(items []queued) error {
+	h.fuse.committing.Store(true)
+	defer h.fuse.committing.Store(false)
 	for i := range items {
 		// A batch each, since Pebble pools only small ones and flushes large ones.
 		r := &items[i].Record

@@ -23,7 +23,7 @@ const reasonSize = 1 << 10
 
 type outputOptions struct {
 	web.Headers
-	Compression string `key:"compression" default:"gzip" oneof:"gzip,none" help:"How request bodies are compressed."`
+	Compression string `key:"compression" default:"none" oneof:"none,gzip" help:"How request bodies are compressed."`
 }
 
 func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
