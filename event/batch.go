@@ -144,7 +144,10 @@ func (b *Batch) AddAll(from *Batch) {
 // Clone returns a copy that can be changed, and only reads b.
 func (b *Batch) Clone() *Batch {
 	c := NewBatch()
-	c.AddAll(b)
+	c.arena, c.fields, c.rows = append(c.arena, b.arena...), append(c.fields, b.fields...), append(c.rows, b.rows...)
+	to, from := &c.keys, &b.keys
+	to.entries, to.buckets, to.named = append(to.entries, from.entries...), append(to.buckets, from.buckets...), append(to.named[:0], from.named...)
+	to.first, to.stamp = from.first, from.stamp
 	return c
 }
 

@@ -409,7 +409,7 @@ func (b *bench) spotCheck() error {
 		}
 		var event map[string]any
 		if err := json.Unmarshal(line, &event); err != nil {
-			return fmt.Errorf("%v: %s", err, line)
+			return fmt.Errorf("%w: %s", err, line)
 		}
 		for field, pattern := range b.want {
 			if v, ok := event[field]; !ok || !regexp.MustCompile(pattern).MatchString(fmt.Sprint(v)) {
