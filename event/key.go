@@ -3,6 +3,7 @@ package event
 import (
 	"bytes"
 	"hash/maphash"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -147,7 +148,9 @@ func (t *keyTable) add(entry keyEntry) Key {
 	t.entries = append(t.entries, entry)
 	from := k
 	if 2*len(t.entries) > len(t.buckets) {
-		t.buckets = append(t.buckets[:0], make([]Key, max(64, 2*len(t.buckets)))...)
+		size := max(64, 2*len(t.buckets))
+		t.buckets = slices.Grow(t.buckets[:0], size)[:size]
+		clear(t.buckets)
 		from = 0
 	}
 	mask := uint32(len(t.buckets) - 1)
