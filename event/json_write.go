@@ -58,6 +58,10 @@ func AppendQuoted(dst, text []byte) []byte {
 				dst = dst[:n+len(text)]
 				break
 			}
+			if c := text[plain]; c == '"' { // the usual one, in logs
+				dst, text = append(dst[:n+plain], '\\', '"'), text[plain+1:]
+				continue
+			}
 			dst, text = dst[:n+plain], text[plain:]
 		}
 		dst, text = appendCharacters(dst, text)

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -86,6 +87,8 @@ type Journal struct {
 
 	work     chan struct{} // wakes run
 	readable chan struct{} // wakes Next
+	taken    chan struct{} // the reader took a record
+	syncTime atomic.Int64  // how long a commit has lately taken, in nanoseconds
 	stopped  chan struct{} // closed when run has returned
 	closeErr error
 

@@ -1,8 +1,17 @@
 package journal
 
+import "time"
+
 const (
 	maxMemoBytes = 3 << 20
 	minMemoBytes = 256 // what keeping one costs
+
+	// A writer that is just ahead of the reader waits this long for it, since a
+	// record without its memo costs more to send. A reader that is more than
+	// closeBehind records behind is slow or stopped, and holds no writer up.
+	catchUpTime = 2 * time.Millisecond
+	closeBehind = 64
+	slowSync    = 5 * time.Millisecond
 )
 
 // memos are those of records that have not been handed out.
@@ -53,4 +62,33 @@ func (m *memos) releaseAll() {
 	for seq := range m.bySeq {
 		m.release(seq)
 	}
+}
+
+// letReaderCatchUp waits briefly for room to keep a memo of this size.
+func (j *Journal) letReaderCatchUp(size int) {
+	var timeout <-chan time.Time
+	for j.readerIsJustBehind(size) {
+		if timeout == nil {
+			timeout = time.After(catchUpTime)
+		}
+		select {
+		case <-j.taken:
+		case <-timeout:
+			return
+		}
+	}
+}
+
+func (j *Journal) readerIsJustBehind(size int) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if size == 0 || j.memos.bytes+size <= maxMemoBytes {
+		return false
+	}
+	var unread int64
+	for _, l := range j.lanes {
+		unread += l.waiting - int64(len(l.unacked)-l.redo)
+	}
+	// On a slow disk the reader waits too, and more should join the next fsync.
+	return unread <= closeBehind && j.limits.FlushInterval+time.Duration(j.syncTime.Load()) < slowSync
 }

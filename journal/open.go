@@ -41,11 +41,11 @@ func Open(o Options) (*Journal, error) {
 		onDisk:   o.FS == nil,
 		report:   cmp.Or(o.Report, observe.Discard()),
 		work:     make(chan struct{}, 1),
-		readable: make(chan struct{}, 1),
-		stopped:  make(chan struct{}),
-		limits:   newLimits(o),
-		edits:    edits{bySeq: map[uint64]Record{}, segments: map[*segment]struct{}{}},
-		early:    map[uint64]struct{}{},
+		readable: make(chan struct{}, 1), taken: make(chan struct{}, 1),
+		stopped: make(chan struct{}),
+		limits:  newLimits(o),
+		edits:   edits{bySeq: map[uint64]Record{}, segments: map[*segment]struct{}{}},
+		early:   map[uint64]struct{}{},
 	}
 	if err := j.open(); err != nil {
 		if j.lock != nil {

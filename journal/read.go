@@ -62,6 +62,7 @@ func (j *Journal) next() (Record, bool, error) {
 		} else {
 			l.pass += int64(r.Count) * int64(l.priority)
 			r.Memo = j.memos.take(r.Seq)
+			signal(j.taken)
 			return r, true, nil
 		}
 		signal(j.work)

@@ -152,7 +152,9 @@ func (j *Journal) writeGroup() ([]queued, error) {
 			return group, err
 		}
 	}
+	began := time.Now()
 	err := j.head.commit(group)
+	j.syncTime.Store((3*j.syncTime.Load() + int64(time.Since(began))) / 4)
 	if err != nil {
 		j.closeHead()
 	}

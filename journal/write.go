@@ -57,6 +57,7 @@ type demand struct {
 	events   int
 	bytes    int64
 	largest  int
+	memos    int // their bytes
 	priority int // the most urgent
 	drop     bool
 }
@@ -72,6 +73,9 @@ func Write(ctx context.Context, entries []Entry, done func(error)) error {
 	demands, err := gather(make([]demand, 0, 4), entries)
 	if err != nil {
 		return err
+	}
+	for _, d := range demands {
+		d.journal.letReaderCatchUp(d.memos)
 	}
 	rc := &receipt{done: done}
 	rc.pending.Store(1)
@@ -112,6 +116,9 @@ func gather(demands []demand, entries []Entry) ([]demand, error) {
 			demands = slices.Insert(demands, i, demand{journal: e.Journal, priority: r.Priority})
 		}
 		d := &demands[i]
+		if r.Memo != nil {
+			d.memos += r.Memo.Size()
+		}
 		d.events += r.Count
 		d.bytes += cost(&r)
 		d.largest, d.priority = max(d.largest, len(r.Data)), min(d.priority, r.Priority)
