@@ -8,11 +8,11 @@ import (
 
 // detectors are the values of `detect` but email, for which text is marked.
 var detectors = map[string]finder{
-	"card":         {findCards, fewestCardDigits},
-	"ip":           {findAddresses, len("::1")},
-	"jwt":          {findTokens, shortestToken},
-	"bearer":       {findBearers, len("bearer x")},
-	"url_password": {findURLPasswords, len("://:x@")},
+	"card":         {find: findCards, shortest: fewestCardDigits, mayBeIn: mayHoldCard},
+	"ip":           {find: findAddresses, shortest: len("::1")},
+	"jwt":          {find: findTokens, shortest: shortestToken},
+	"bearer":       {find: findBearers, shortest: len("bearer x")},
+	"url_password": {find: findURLPasswords, shortest: len("://:x@")},
 }
 
 var (

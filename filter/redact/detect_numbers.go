@@ -3,6 +3,7 @@ package redact
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"net/netip"
 )
 
@@ -39,18 +40,58 @@ func findCards(found []span, text []byte) []span {
 const cardStride = fewestCardDigits - 8 + 1
 
 func nextCardWord(text []byte, i int) int {
-	const ones = 0x0101010101010101
 	for ; i <= len(text)-8; i += cardStride {
-		word := binary.LittleEndian.Uint64(text[i : i+8 : i+8])
-		notPunctuation := word&(0xE0*ones) ^ 0x20*ones
-		// These are the dots, slashes and colons of addresses and times.
-		pastNine := (word&(0x0F*ones) + 6*ones) & (word | word<<3) & (0x10 * ones)
-		if notPunctuation|pastNine == 0 {
+		if isCardWord(text[i : i+8 : i+8]) {
 			return i
 		}
 	}
 	return -1
 }
+
+func isCardWord(eight []byte) bool {
+	const ones = 0x0101010101010101
+	word := binary.LittleEndian.Uint64(eight)
+	notPunctuation := word&(0xE0*ones) ^ 0x20*ones
+	// These are the dots, slashes and colons of addresses and times.
+	pastNine := (word&(0x0F*ones) + 6*ones) & (word | word<<3) & (0x10 * ones)
+	return notPunctuation|pastNine == 0
+}
+
+// mayHoldCard reports whether a long text has 13 digits and separators in a row.
+// Those would hold one of the pairs of bytes that start 12 apart, and 6 more
+// bytes on one side of it. Few pairs fit, and they are picked without a branch.
+func mayHoldCard(text []byte) bool {
+	const stride, reach = fewestCardDigits - 1, 6
+	for first := stride - 1; first+1 < len(text); first += 64 * stride {
+		var pairs uint64
+		for i, n := first, 0; n < 64 && i+1 < len(text); i, n = i+stride, n+1 {
+			pairs |= uint64(cardBit[text[i]]&cardBit[text[i+1]]) << n
+		}
+		for ; pairs != 0; pairs &= pairs - 1 {
+			at := first + stride*bits.TrailingZeros64(pairs)
+			if !isCardWord(text[at-reach:]) && (at+8 > len(text) || !isCardWord(text[at:])) {
+				continue
+			}
+			start := at
+			for cardChar.at(text, start-1) {
+				start--
+			}
+			if cardChar.skip(text, at)-start >= fewestCardDigits {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+var cardBit = func() (table [256]uint8) {
+	for c, is := range cardChar {
+		if is {
+			table[c] = 1
+		}
+	}
+	return table
+}()
 
 // cardEnd returns the end of the longest card number at start, or -1.
 func cardEnd(text []byte, start int) int {

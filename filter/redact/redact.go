@@ -53,6 +53,9 @@ type Rule struct {
 type finder struct {
 	find     func(found []span, text []byte) []span
 	shortest int
+	// mayBeIn, if not nil, is false only if find would find nothing in any part
+	// of text.
+	mayBeIn func(text []byte) bool
 }
 
 // A span is where a secret stands in some text.

@@ -22,6 +22,7 @@ type Worker struct {
 	filler       event.Value
 	plainKeys    []byte // their names, joined
 	hasSecretKey bool
+	cleared      int // the arena holds no secret up to here; -1 once it may
 
 	// For the event.
 	long      secrets
@@ -66,6 +67,25 @@ func (w *Worker) Begin(b *event.Batch) {
 	w.batch, w.keys, w.filler = b, w.keys[:0], event.Value{}
 	w.plainKeys, w.hasSecretKey = w.plainKeys[:0], false
 	w.marks.reset()
+	if w.cleared = 0; len(w.names.list) > 0 {
+		w.cleared = -1
+	}
+}
+
+// batchIsClear reports whether no value of the batch can hold a secret. For a
+// rule that looks only for rare shapes, one search of the arena nearly always
+// shows that.
+func (w *Worker) batchIsClear() bool {
+	arena := w.batch.Arena()
+	if w.cleared >= 0 && w.cleared < len(arena) {
+		fresh := arena[w.cleared:]
+		w.marks.scan(arena, w.emails)
+		w.cleared = len(arena)
+		if len(w.marks.bits) > 0 || slices.ContainsFunc(w.finders, func(f finder) bool { return f.mayBeIn == nil || f.mayBeIn(fresh) }) {
+			w.cleared = -1
+		}
+	}
+	return w.cleared >= 0
 }
 
 // Forget turns to another event.
@@ -129,12 +149,15 @@ func (w *Worker) classify() {
 // Learn finds e's secrets and changes nothing. A later Hide hides them wherever
 // they stand, even if the fields that they came from are gone by then.
 func (w *Worker) Learn(e event.Event) {
+	w.dirty, w.stretches = w.dirty[:0], w.stretches[:0]
+	if len(w.long.list)+len(w.short.list) == 0 && w.batchIsClear() {
+		return
+	}
 	b := w.batch
 	if len(w.keys) < b.Keys() {
 		w.classify()
 	}
 	fields := e.Fields()
-	w.dirty, w.stretches = w.dirty[:0], w.stretches[:0]
 	for i := 0; i < len(fields); {
 		s := w.stretchAt(fields, i)
 		if s.bytes.Off+s.bytes.Len > w.marks.scanned {
