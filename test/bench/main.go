@@ -18,6 +18,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 var (
@@ -100,6 +101,7 @@ func newLab() (*lab, error) {
 	l := &lab{filepath.Dir(strings.TrimSpace(string(module))), dir}
 	build := exec.Command("go", "build", "-o", dir, "./cmd/...", "./test/bench/shipbench")
 	build.Dir, build.Env, build.Stderr = l.root, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	defer syscall.Sync() // or the first fsyncs wait for the new programs to be written
 	return l, build.Run()
 }
 

@@ -1,16 +1,13 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -118,58 +115,3 @@ func trickle(l *lab) error {
 }
 
 func port(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }
-
-// latency times 1,000 events a second through collector, broker and indexer.
-func latency(l *lab) error {
-	const count = 10000
-	var mu sync.Mutex
-	var delays []float64
-	began := time.Now()
-	sink, err := serve(func(c net.Conn) {
-		for lines := bufio.NewScanner(c); lines.Scan(); {
-			sent, _ := strconv.ParseInt(lines.Text(), 10, 64)
-			mu.Lock()
-			delays = append(delays, float64(time.Since(began)-time.Duration(sent))/1e6)
-			mu.Unlock()
-		}
-	})
-	if err != nil {
-		return err
-	}
-	defer sink.Close()
-	in, front, back := freeAddress(), freeAddress(), freeAddress()
-	var last *process
-	for _, settings := range []string{
-		fmt.Sprintf("brokers.b = { frontend = %q, backend = %q }", front, back),
-		fmt.Sprintf("inputs.in = { type = 'zeromq', mode = 'client', address = %q }\noutputs.out = { type = 'tcp', format = 'message', address = %q }\nroutes.r.path = 'in => out'", back, sink.Addr()),
-		fmt.Sprintf("inputs.in = { type = 'tcp', address = %q }\noutputs.out = { type = 'zeromq', address = %q }\nroutes.r.path = 'in => out'", in, front),
-	} {
-		if last, err = l.start(l.skidway(), settings); err != nil {
-			return err
-		}
-		defer last.close()
-		if err := last.running(); err != nil {
-			return err
-		}
-	}
-	c, err := net.Dial("tcp", in)
-	if err != nil {
-		return err
-	}
-	defer c.Close()
-	for i, first := 0, time.Now(); i < count && err == nil; i++ {
-		time.Sleep(time.Until(first.Add(time.Duration(i) * time.Millisecond)))
-		_, err = fmt.Fprintln(c, int64(time.Since(began)))
-	}
-	err = cmp.Or(err, last.until("every event", func() bool {
-		mu.Lock()
-		defer mu.Unlock()
-		return len(delays) >= count
-	}))
-	if err == nil {
-		slices.Sort(delays)
-		fmt.Println("\n| latency | median ms | 99th percentile | most |\n|---|--:|--:|--:|")
-		fmt.Printf("| collector, broker, indexer | %.1f | %.1f | %.1f |\n", delays[count/2], delays[count*99/100], delays[count-1])
-	}
-	return err
-}

@@ -74,7 +74,10 @@ func (l *lab) trials() ([]trial, error) {
 	accessLines, err2 := l.generated("parse", 50000)
 	jsonLines, err3 := l.generated("json", 50000)
 	hosts, err4 := l.writeLines("hosts.csv", 41, func(i int) string {
-		return strings.Replace(fmt.Sprintf("host-%02d,team-%[1]d", i-1), "host--1,team--1", "host,team", 1)
+		if i == 0 {
+			return "host,team"
+		}
+		return fmt.Sprintf("host-%02d,team-%[1]d", i-1)
 	})
 	syslog, access, object := cycle(syslogLines), cycle(accessLines), cycle(jsonLines)
 	named := func(keys string) string { return "parser = 'x'\n[parsers.x]\n" + keys }
@@ -91,7 +94,10 @@ func (l *lab) trials() ([]trial, error) {
 			return fmt.Sprint(i, " ", words(i, 24, "журнал 日志 événement 記録 σφάλμα 🙂 接続 größe"))
 		}},
 		{name: "multiline", input: "multiline = 'java'", drops: true, line: func(i int) string {
-			return cmp.Or(strings.Repeat(fmt.Sprintf("\tat com.example.Shop.call(Shop.java:%d)", i%900), min(i%8, 1)), syslog(i))
+			if i%8 == 0 {
+				return syslog(i)
+			}
+			return fmt.Sprintf("\tat com.example.Shop.call(Shop.java:%d)", i%900)
 		}},
 		{name: "json", line: object, input: json},
 		{name: "json, 500 fields", input: json, line: func(i int) string {
