@@ -7,6 +7,7 @@
 package redact
 
 import (
+	"bytes"
 	"errors"
 	"math"
 	"regexp"
@@ -154,6 +155,9 @@ func (r *Rule) addPattern(expr string) error {
 		if !re.Match(text) { // allocates nothing
 			return found
 		}
+		if rereads(re, text) {
+			return append(found, span{end: len(text)})
+		}
 		for _, match := range re.FindAllSubmatchIndex(text, -1) {
 			if match[group] < 0 { // another alternative matched
 				found = append(found, span{start: match[0], end: match[1]})
@@ -164,4 +168,26 @@ func (r *Rule) addPattern(expr string) error {
 		return found
 	}})
 	return nil
+}
+
+// rereads reports whether finding every match would read a long text over and
+// over, as `a.*z|a` does. Such a text is hidden whole, which keeps time linear.
+func rereads(re *regexp.Regexp, text []byte) bool {
+	const shortText, mostPasses = 2 << 10, 16
+	if len(text) <= shortText {
+		return false
+	}
+	var rest bytes.Reader
+	for at, budget := 0, mostPasses*len(text); at < len(text); {
+		rest.Reset(text[at:])
+		match := re.FindReaderIndex(&rest)
+		if match == nil {
+			break
+		}
+		if budget -= len(text) - at - rest.Len(); budget < 0 {
+			return true
+		}
+		at += max(match[1], 1)
+	}
+	return false
 }

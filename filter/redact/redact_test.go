@@ -160,3 +160,17 @@ func TestSecretsAtEveryOffset(t *testing.T) {
 		}
 	}
 }
+
+func TestPatternThatRereadsALongTextHidesItWhole(t *testing.T) {
+	const repeats = 100_000
+	for pattern, want := range map[string]string{
+		`a.*z|a`: "#",
+		`a`:      strings.Repeat("# b", repeats),
+		`\ba+`:   "# b" + strings.Repeat("a b", repeats-1),
+	} {
+		e := hide(t, redact.Options{Patterns: []string{pattern}}, withMessage(strings.Repeat("a b", repeats)))
+		if got := string(e.Text(event.Message)); got != want {
+			t.Errorf("%s gave %.60s", pattern, got)
+		}
+	}
+}
