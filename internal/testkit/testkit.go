@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -93,6 +94,11 @@ func FreeAddress(t testing.TB) string {
 	// Below the range that outgoing connections draw from. Tests in other
 	// processes keep off a port because its twin is held.
 	const first, count = 10000, 10000
+	if runtime.GOOS == "linux" { // elsewhere package net takes this lock itself
+		// A program started meanwhile would hold the port until it had loaded.
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
+	}
 	for range 1000 {
 		port := first + rand.IntN(count)
 		twin, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port+count))

@@ -20,6 +20,9 @@ import (
 // DefaultMaxConnections is how many peers a listener serves at once.
 const DefaultMaxConnections = 10000
 
+// bindPatience is how long an address that is in use is tried again.
+const bindPatience = 500 * time.Millisecond
+
 // A Listener is a bound stream socket. Its own Accept adds no TLS; Serve does.
 type Listener struct {
 	net.Listener
@@ -38,6 +41,11 @@ func (e *Endpoint) Listen() (*Listener, error) {
 	}
 	config := net.ListenConfig{KeepAliveConfig: e.KeepAlive}
 	l, err := config.Listen(context.Background(), e.Network(), e.Target())
+	// A program being started holds a copy of a socket that was just closed.
+	for end := time.Now().Add(bindPatience); errors.Is(err, syscall.EADDRINUSE) && time.Now().Before(end); {
+		time.Sleep(10 * time.Millisecond)
+		l, err = config.Listen(context.Background(), e.Network(), e.Target())
+	}
 	if err != nil {
 		return nil, e.BindError(err)
 	}

@@ -3,9 +3,12 @@ package transport
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"strings"
+	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/skidway/skidway/internal/option"
@@ -150,4 +153,20 @@ func TestConnectionPastTheLimitIsRefused(t *testing.T) {
 	if _, err := greeted(t, address, nil); err == nil || !strings.Contains(log.String(), "too many") {
 		t.Errorf("second connection gave %v", err)
 	}
+}
+
+func TestListenWaitsForAnAddressThatIsAboutToBeFree(t *testing.T) {
+	e, err := endpoint(testkit.FreeAddress(t), nil, Listening, Streams...)
+	testkit.Must(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		old, err := e.Listen()
+		testkit.Must(t, err)
+		if _, err := e.Listen(); !errors.Is(err, syscall.EADDRINUSE) {
+			t.Errorf("an address that stays in use gave %v", err)
+		}
+		time.AfterFunc(bindPatience/2, func() { old.Close() })
+		l, err := e.Listen()
+		testkit.Must(t, err)
+		l.Close()
+	})
 }
