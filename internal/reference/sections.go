@@ -62,7 +62,7 @@ type key struct {
 func Describe(catalog component.Catalog) (*Reference, error) {
 	r := new(Reference)
 	r.top = &section{title: "The top of the file", page: "topology.md", keys: r.keys(config.Settings{})}
-	inputs := &section{name: "inputs", title: "Inputs", page: "topology.md", keys: r.keys(config.InputOptions{})}
+	inputs := &section{name: "inputs", title: "Inputs", page: "inputs.md", keys: r.keys(config.InputOptions{})}
 	for _, t := range catalog.Inputs {
 		help := fmt.Sprintf("%s The default `parser` is `%s`.", t.Help, cmp.Or(t.Parser, "text"))
 		inputs.types = append(inputs.types, variant{t.Name, help, r.keys(t.Options())})

@@ -1,23 +1,42 @@
 package e2e
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/skidway/skidway/internal/testkit"
 )
 
-func TestGettingStartedWorksAsWritten(t *testing.T) {
-	page, err := os.ReadFile(testkit.Root("docs", "getting-started.md"))
+// manual returns the text of each page, by its path in the repository.
+func manual(t *testing.T) map[string]string {
+	root, pages := os.DirFS(testkit.Root()), map[string]string{}
+	names, err := fs.Glob(root, "docs/*.md")
 	testkit.Must(t, err)
-	var script string
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1)[1:] { // the first installs
-		script += block[1]
+	for _, name := range append(names, "README.md") {
+		text, err := fs.ReadFile(root, name)
+		testkit.Must(t, err)
+		pages[name] = string(text)
 	}
+	return pages
+}
+
+// blocks returns a page's examples in one language.
+func blocks(page, language string) (all []string) {
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(page, -1) {
+		all = append(all, match[1])
+	}
+	return all
+}
+
+func TestGettingStartedWorksAsWritten(t *testing.T) {
+	script := strings.Join(blocks(manual(t)["docs/getting-started.md"], "sh")[1:], "") // the first installs
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), "PATH="+filepath.Dir(skidway)+":"+os.Getenv("PATH"))
 	p := testkit.StartCmd(t, cmd)
@@ -27,17 +46,35 @@ func TestGettingStartedWorksAsWritten(t *testing.T) {
 	}
 }
 
-func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
-	pages, err := filepath.Glob(testkit.Root("docs", "*.md"))
-	testkit.Must(t, err)
-	code, link := regexp.MustCompile("(?s)```.*?```|`[^`]*`"), regexp.MustCompile(`\]\(([^)#:]+)(#[^)]*)?\)`)
-	for _, page := range append(pages, testkit.Root("README.md")) {
-		text, err := os.ReadFile(page)
-		testkit.Must(t, err)
-		for _, match := range link.FindAllSubmatch(code.ReplaceAll(text, nil), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), string(match[1]))); err != nil {
-				t.Errorf("%s: %v", filepath.Base(page), err)
+// anchors returns the names that GitHub gives a page's headings.
+func anchors(page string) (all []string) {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		all = append(all, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return all
+}
+
+func TestEveryLinkLeadsSomewhereAndEveryPageIsLinkedTo(t *testing.T) {
+	code, link := regexp.MustCompile("(?s)```.*?```|`[^`]*`"), regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
+	pages, linked := manual(t), map[string]bool{"README.md": true}
+	for name, text := range pages {
+		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(text, ""), -1) {
+			target, anchor := name, match[2]
+			if match[1] != "" {
+				target = path.Join(path.Dir(name), match[1])
+				linked[target] = true
 			}
+			if _, err := os.Stat(testkit.Root(target)); err != nil {
+				t.Errorf("%s: %v", name, err)
+			} else if anchor != "" && !slices.Contains(anchors(pages[target]), anchor) {
+				t.Errorf("%s: %s has no heading #%s", name, target, anchor)
+			}
+		}
+	}
+	for name := range pages {
+		if !linked[name] {
+			t.Errorf("no page links to %s", name)
 		}
 	}
 }
