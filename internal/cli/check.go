@@ -15,7 +15,6 @@ func checkCommand() *cobra.Command {
 with its line and remedy. With --node, only that node's variables need be set.`,
 		Example: `  skidway check topology.toml
   skidway check topology.toml --node collector`,
-		Args: cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			file, err := config.Load(args[0])
 			if err != nil {

@@ -65,7 +65,8 @@ func Main(args []string) int {
 		}
 	}
 	cobra.EnableCommandSorting = false
-	addCompletions(root)
+	root.InitDefaultCompletionCmd()
+	declareArguments(root)
 	root.SetArgs(args)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

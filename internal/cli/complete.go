@@ -10,20 +10,15 @@ import (
 	"github.com/skidway/skidway/internal/logging"
 )
 
-// addCompletions teaches the shell every command's arguments, by the words in
-// its usage line, and its flags' values.
-func addCompletions(cmd *cobra.Command) {
-	for _, sub := range cmd.Commands() {
-		addCompletions(sub)
-	}
-	words := strings.Fields(strings.NewReplacer("[", "", "]", "").Replace(cmd.Use))[1:]
-	if cmd.ValidArgsFunction == nil && len(words) > 0 && words[0] == "FILE" {
+// addCompletions teaches the shell a command's arguments and its flags' values.
+func addCompletions(cmd *cobra.Command, words []string) {
+	if len(words) > 0 && words[0] == "FILE" {
 		cmd.ValidArgsFunction = func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			switch {
 			case len(args) == 0:
 				return []string{"toml"}, cobra.ShellCompDirectiveFilterFileExt
 			case len(args) < len(words):
-				return namesIn(args, words[len(args)])
+				return namesIn(args, strings.Trim(words[len(args)], "[]"))
 			}
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}

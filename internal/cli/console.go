@@ -11,6 +11,7 @@ import (
 	"github.com/skidway/skidway/internal/admin"
 	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/internal/console"
+	"github.com/skidway/skidway/internal/logging"
 )
 
 func consoleCommand() *cobra.Command {
@@ -24,7 +25,6 @@ editor for its pipelines. It listens on 127.0.0.1 only, and prints the address
 to open. Whoever has that address, with its token, can change the rules.`,
 		Example: `  skidway console topology.toml
   skidway console topology.toml --node indexer --port 9599`,
-		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			file, err := config.Load(args[0])
 			if err == nil {
@@ -33,7 +33,7 @@ to open. Whoever has that address, with its token, can change the rules.`,
 			if err != nil {
 				return err
 			}
-			warnings := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+			warnings := logging.Options{Level: slog.LevelWarn}.New(os.Stderr)
 			node := t.config(args[0], warnings)
 			// A stopped node is waited for, but which of several is meant must be said.
 			if client, err := admin.Connect(node, false); err == nil {

@@ -17,7 +17,6 @@ built-in sample or LOGFILE through them, kill a broker on the way, and count
 what the outputs wrote. Nothing is left behind.`,
 		Example: `  skidway demo
   skidway demo /var/log/nginx/access.log`,
-		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			log := demo.Sample()
 			if len(args) == 1 {

@@ -26,7 +26,6 @@ With --node, only that node and its neighbours are drawn.`,
 		Example: `  skidway graph topology.toml
   skidway graph topology.toml --format mermaid
   skidway graph topology.toml --format dot | dot -Tsvg > topology.svg`,
-		Args: cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			draw := drawings[format]
 			if draw == nil {

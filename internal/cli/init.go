@@ -25,7 +25,6 @@ A file that exists is never overwritten.`,
 		Example: `  skidway init
   skidway init two-brokers
   skidway init two-brokers --output topology.toml`,
-		Args: cobra.MaximumNArgs(1),
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 			for _, name := range topologies.Names() {
 				if len(args) == 0 {

@@ -24,10 +24,9 @@ import (
 type journalCall struct {
 	target
 	nodes.Selection
-	since, until string
-	json, yes    bool
-	client       *admin.Client
-	line         *progressLine
+	json, yes bool
+	client    *admin.Client
+	line      *progressLine
 }
 
 func journalCommand() *cobra.Command {
@@ -41,21 +40,16 @@ QUERY is a condition, as in a rule.`,
   skidway journal search topology.toml siem 'status:>=500' --since 1h
   skidway journal replay topology.toml siem --dead
   skidway journal purge topology.toml siem 'level:debug' --dry-run`,
-		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return badCall{errors.New("say what to do: status, search, replay or purge")}
-		},
 	}
 	c := &journalCall{line: newProgressLine()}
 	status := c.command("status FILE [OUTPUT]", "Show each journal's backlog, disk, last error and dead letters", c.status)
-	status.Args = cobra.RangeArgs(1, 2)
 	search := c.command("search FILE [OUTPUT] [QUERY]", "Write stored events to stdout", c.search)
 	replay := c.command("replay FILE [OUTPUT] [QUERY]", "Send dead letters, or delivered events kept by journal.retain, again", c.replay)
 	purge := c.command("purge FILE [OUTPUT] [QUERY]", "Delete stored events", c.purge)
 	for _, sub := range []*cobra.Command{search, replay, purge} {
 		flags := sub.Flags()
-		flags.StringVar(&c.since, "since", "", "only events stored since this `TIME`: 2h, 2026-03-04 or 2026-03-04T09:00:00Z")
-		flags.StringVar(&c.until, "until", "", "only events stored until this `TIME`")
+		flags.Func("since", "only events stored since this `TIME`: 2h, 2026-03-04 or 2026-03-04T09:00:00Z", timeInto(&c.Since))
+		flags.Func("until", "only events stored until this `TIME`", timeInto(&c.Until))
 		flags.Int64Var(&c.Limit, "limit", 0, "at most `N` events")
 		flags.BoolVar(&c.DryRun, "dry-run", false, "only count the events")
 	}
@@ -69,8 +63,8 @@ QUERY is a condition, as in a rule.`,
 }
 
 func (c *journalCall) command(use, short string, run func(context.Context) error) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.RangeArgs(1, 3), RunE: func(cmd *cobra.Command, args []string) error {
-		if err := c.readArguments(cmd.Name(), args); err != nil {
+	cmd := &cobra.Command{Use: use, Short: short, RunE: func(cmd *cobra.Command, args []string) error {
+		if err := c.readArguments(cmd, args); err != nil {
 			return err
 		}
 		warnings := logging.Options{Level: slog.LevelWarn}.New(c.line)
@@ -87,7 +81,7 @@ func (c *journalCall) command(use, short string, run func(context.Context) error
 	return cmd
 }
 
-func (c *journalCall) readArguments(verb string, args []string) (err error) {
+func (c *journalCall) readArguments(cmd *cobra.Command, args []string) error {
 	file, err := config.Load(args[0])
 	if err != nil {
 		return err
@@ -96,34 +90,39 @@ func (c *journalCall) readArguments(verb string, args []string) (err error) {
 	case 3:
 		c.Name, c.Query = args[1], args[2]
 	case 2:
+		c.Name = args[1]
 		// A mistyped name must not become a query that changes every journal.
-		isQuery := verb == "search" || verb != "status" && strings.ContainsAny(args[1], `: "(`)
-		if c.Name = args[1]; file.KindOf(args[1]) == "" && isQuery {
-			c.Name, c.Query = "", args[1]
+		verb, oneWord := cmd.Name(), !strings.ContainsAny(c.Name, `: "(`)
+		if file.KindOf(c.Name) == "" && (verb == "search" || verb != "status" && !oneWord) {
+			if c.Name, c.Query = "", c.Name; oneWord {
+				say("# no output is named `%s`, so that word is looked for in all of them", c.Query)
+			}
 		}
 	}
-	if c.Limit < 0 {
-		return badCall{errors.New("--limit cannot be negative")}
+	switch {
+	case cmd.Flags().Changed("limit") && c.Limit < 1:
+		return badCall{errors.New("--limit must be 1 or more")}
+	case !c.Until.IsZero() && c.Since.After(c.Until):
+		return badCall{errors.New("--since is later than --until, so nothing can match")}
 	}
-	if c.Since, err = readTime("--since", c.since); err == nil {
-		c.Until, err = readTime("--until", c.until)
-	}
-	return err
+	return nil
 }
 
-func readTime(flag, text string) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	if ago, err := option.ParseDuration(text); err == nil {
-		return time.Now().Add(-ago), nil
-	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
-		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-			return at, nil
+// timeInto returns a flag's function that reads an age or a time.
+func timeInto(at *time.Time) func(string) error {
+	return func(text string) error {
+		ago, err := option.ParseDuration(text)
+		*at = time.Now().Add(-ago)
+		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+			if err != nil {
+				*at, err = time.ParseInLocation(layout, text, time.Local)
+			}
 		}
+		if err != nil {
+			return errors.New("give an age such as 2h, or a time such as 2026-03-04 or 2026-03-04T09:00:00Z")
+		}
+		return nil
 	}
-	return time.Time{}, badCall{fmt.Errorf("%s must be an age such as 2h, or a time such as 2026-03-04 or 2026-03-04T09:00:00Z", flag)}
 }
 
 func (c *journalCall) search(ctx context.Context) error {

@@ -54,6 +54,7 @@ server and client.`,
   skidway keygen topology.toml
   skidway keygen hub=hub.example.com,10.0.0.5 collector
   skidway keygen collector-2 --dir /etc/skidway/certs`,
+		Args: cobra.ArbitraryArgs,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if days < 1 || days > authorityDays {
 				return badCall{fmt.Errorf("--days must be from 1 to %d", authorityDays)}

@@ -23,7 +23,6 @@ SIGTERM stops it within drain_timeout; what is undelivered stays in the journals
 		Example: `  skidway run topology.toml
   skidway run topology.toml --node indexer --data-dir /var/lib/skidway
   skidway run topology.toml --log-format json --log-level warn`,
-		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			heap.KeepSmall()
 			line := newProgressLine()

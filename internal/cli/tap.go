@@ -27,7 +27,6 @@ Events have been through the redact rules that lie ahead of them. The node never
 waits for a tap: what goes by too fast is skipped, and counted on stderr.`,
 		Example: `  skidway tap topology.toml web
   skidway tap topology.toml siem 'status:>=500' --limit 10`,
-		Args: cobra.RangeArgs(2, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			client, err := admin.Connect(t.config(args[0], nil), false)
 			if err != nil {

@@ -45,7 +45,6 @@ func topCommand() *cobra.Command {
 The arrow keys scroll and q quits. If stdout is no terminal, it prints once.`,
 		Example: `  skidway top topology.toml
   skidway top topology.toml --node indexer --once`,
-		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if c.interval < 100*time.Millisecond {
 				return badCall{errors.New("--interval must be 100ms or more")}

@@ -24,7 +24,6 @@ func tryCommand() *cobra.Command {
 that come out as JSON. Nothing is stored or sent.`,
 		Example: `  echo '{"user":"ann","password":"hunter2"}' | skidway try topology.toml scrub --explain
   skidway try topology.toml scrub --parser access < access.log`,
-		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			file, err := config.Load(args[0])
 			if err != nil {
@@ -78,7 +77,6 @@ func testCommand() *cobra.Command {
 		Use:     "test FILE",
 		Short:   "Run the file's [[tests]] through its pipelines",
 		Example: `  skidway test topology.toml`,
-		Args:    cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			file, err := config.Load(args[0])
 			if err != nil {
