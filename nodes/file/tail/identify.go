@@ -170,6 +170,9 @@ func (f *follower) openCandidate(c *candidate) (err error) {
 }
 
 func (f *follower) identify(c *candidate, w wait) error {
+	if f.overtakes(c) {
+		return os.ErrNotExist // so it is left to the next scan
+	}
 	kin := f.kin(c)
 	for _, t := range kin {
 		waitedEnough := !f.Follow || w.original == t && f.now.Sub(w.since) >= copyTime
@@ -197,7 +200,7 @@ func (f *follower) identify(c *candidate, w wait) error {
 		case match == hasAll:
 			f.adopt(t, c)
 			return nil
-		case match == hasPart && longer == nil && modified <= t.Modified:
+		case match == hasPart && longer == nil && c.predates(t):
 			longer = t // it was copied before the last lines read were written
 		case match == hasPart && c.packed:
 			undated = true

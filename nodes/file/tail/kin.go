@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 )
 
 // namesakes returns the tails that path is named like a rotation of. An archive
@@ -39,9 +40,32 @@ func (f *follower) kin(c *candidate) []*tail {
 	return slices.DeleteFunc(kin, func(t *tail) bool { return t.Head.End == 0 })
 }
 
+// overtakes reports whether c may be a copy of a file that was empty when this
+// scan saw it. That must get its tail first, or both would be read.
+func (f *follower) overtakes(c *candidate) bool {
+	return slices.ContainsFunc(f.namesakes(c.home, false), func(t *tail) bool {
+		if !t.blank() || t.gone() {
+			return false
+		}
+		original := look(t.Path)
+		return original != nil && original.info.Size() > 0 && inodeOf(original.info) == t.Inode
+	})
+}
+
+// predates reports whether c could have been copied before t's last lines were
+// written. A write is dated when it begins, so one that the disk held up looks
+// older than a copy that lacks it.
+func (c *candidate) predates(t *tail) bool {
+	later := time.Duration(c.info.ModTime().UnixNano() - t.Modified)
+	return later <= 0 || later < archiveRest && t.Head.heads(c.head) && t.Head.End == markSize && c.info.ModTime().Before(t.heardAt)
+}
+
 // repeats reports whether all of c's text is also in a tail's own file.
 func (f *follower) repeats(c *candidate, t *tail) (bool, error) {
-	if t.Packed || len(c.head) >= int(t.First.End) && !t.First.heads(c.head) {
+	if t.Packed { // the archive was found first, and its original is about to go
+		return t.Path == c.home+".gz" && t.Head.heads(c.head), nil
+	}
+	if len(c.head) >= int(t.First.End) && !t.First.heads(c.head) {
 		return false, nil
 	}
 	length, err := c.length(c.info.Size())

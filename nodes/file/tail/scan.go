@@ -29,7 +29,12 @@ func (f *follower) scan() {
 
 func (f *follower) scanOnce() (steady bool) {
 	f.now, f.scanWanted = time.Now(), false
-	s, lostBefore, tailsBefore := f.list(), len(f.lost), len(f.tails)
+	return f.match(f.list())
+}
+
+// match gives the files in a survey their tails. The disk may have moved on.
+func (f *follower) match(s *survey) (steady bool) {
+	lostBefore, tailsBefore := len(f.lost), len(f.tails)
 	rest := min(scanRest*time.Since(f.now), longestScanRest)
 
 	for _, gone := range []bool{false, true} {
