@@ -47,6 +47,8 @@ func (l *Library) Get(names []string, zone *time.Location) (component.Parser, er
 		return nil, err
 	case len(parsers) > 1 && parsers[0] == container.Parser{}:
 		return inContainer{parsers[1:]}, nil
+	case slices.ContainsFunc(parsers, func(p component.Parser) bool { _, is := p.(*csv); return is }):
+		return &headed{firstOf: parsers, usual: parsers}, nil
 	case len(parsers) > 1:
 		return parsers, nil
 	case len(parsers) == 0 || parsers[0] == plainText{}:

@@ -4,6 +4,7 @@ package plaintext
 
 import (
 	"bufio"
+	"bytes"
 	"compress/gzip"
 	"io"
 	"slices"
@@ -53,4 +54,24 @@ func (m *marked) beginsWith(mark string) bool {
 		}
 	}
 	return true
+}
+
+// LinesEndInCR reports whether text has lines that end in CR, and none that end
+// in LF. A CR at its very end could be half of a CRLF.
+func LinesEndInCR(text []byte) bool {
+	return bytes.IndexByte(text, '\n') < 0 && bytes.IndexByte(bytes.TrimRight(text, "\r"), '\r') >= 0
+}
+
+// EndLinesInLF changes each CR in text to LF.
+func EndLinesInLF(text []byte) { copy(text, bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))) }
+
+// LineEnds follows one stream, whose lines may end in CR until it has an LF.
+type LineEnds struct{ sawCR, sawLF bool }
+
+// Mend changes the stream's next chunk so that its lines end in LF.
+func (l *LineEnds) Mend(chunk []byte) {
+	l.sawLF = l.sawLF || bytes.IndexByte(chunk, '\n') >= 0
+	if l.sawCR = !l.sawLF && (l.sawCR || LinesEndInCR(chunk)); l.sawCR {
+		EndLinesInLF(chunk)
+	}
 }

@@ -7,14 +7,17 @@ type Header int
 const (
 	NoHeader Header = iota
 	MatchingHeader
-	// MisorderedHeader has the expected names in another order.
-	MisorderedHeader
+	// ForeignHeader has the expected names, but not as the parser's columns.
+	ForeignHeader
 )
 
 // A HeadedParser reads a format that may have header rows.
 type HeadedParser interface {
 	Parser
-	Header(record []byte) Header
+	// Header also notes the order of the columns in source from here on.
+	Header(source string, record []byte) Header
+	// For returns the parser for the rows under source's latest header.
+	For(source string) Parser
 }
 
 // Skips reports whether a record is no event: it is empty, or a header row.
@@ -23,13 +26,13 @@ func (b *Builder) Skips(record []byte) bool {
 }
 
 func (b *Builder) isHeader(record []byte) bool {
-	switch b.headed.Header(record) {
+	switch b.headed.Header(b.source, record) {
 	case MatchingHeader:
 		b.Report.Counter("header_rows").Add(1)
 		return true
-	case MisorderedHeader:
-		b.Report.Warn("a header row has the columns in another order, so the rows under it get the wrong names",
-			"remedy", "put the parser's `columns` in the file's order")
+	case ForeignHeader:
+		b.Report.Warn("a header row has other columns or another separator than the parser, so the rows under it do not parse",
+			"source", b.source, "remedy", "make the parser's `columns`, `header` and `separator` fit the file")
 	}
 	return false
 }

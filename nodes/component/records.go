@@ -103,7 +103,11 @@ func (b *Builder) Parse(e event.Event, text event.Value) {
 	if b.StoreFullMessage {
 		full, _ = e.Get(event.FullMessage)
 	}
-	if !b.Parser.Parse(e, text) {
+	parser := b.Parser
+	if b.headed != nil {
+		parser = b.headed.For(b.source)
+	}
+	if !parser.Parse(e, text) {
 		e.Set(event.Message, text)
 		e.Tag(event.TagParseFailure)
 		b.Report.Counter("parse_failures").Add(1)

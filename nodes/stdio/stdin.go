@@ -12,6 +12,7 @@ import (
 	"github.com/skidway/skidway/internal/format"
 	"github.com/skidway/skidway/internal/frame"
 	"github.com/skidway/skidway/internal/multiline"
+	"github.com/skidway/skidway/internal/plaintext"
 	"github.com/skidway/skidway/nodes/component"
 	"github.com/skidway/skidway/nodes/internal/socket"
 )
@@ -69,7 +70,7 @@ func (in *stdin) read(buffer []byte) <-chan chunk {
 func (in *stdin) Run(ctx context.Context, intake component.Intake) error {
 	sink := socket.NewSink(ctx, intake, in.env.Records, socket.Text)
 	source := socket.NewSource(socket.Peer{Source: "stdin://" + format.Hostname() + "/"}, in.Framing, in.Multiline, in.env.Records.MaxEventSize)
-	cut := false
+	cut, ends := false, plaintext.LineEnds{}
 	defer func() {
 		source.End(sink, cut)
 		sink.Submit()
@@ -89,6 +90,9 @@ func (in *stdin) Run(ctx context.Context, intake component.Intake) error {
 		if c.err == nil && readsLeft > 0 {
 			filling, spare = spare, filling
 			next = in.read(filling)
+		}
+		if in.Framing == frame.Line {
+			ends.Mend(c.data)
 		}
 		source.Push(sink, c.data)
 		switch {

@@ -252,3 +252,20 @@ func TestANumberedNeighbourIsNoRotation(t *testing.T) {
 	r.start()
 	r.wantInAll(texts("a", "b"))
 }
+
+func TestLinesThatEndInCRAlone(t *testing.T) {
+	r, first, more := newRig(t, "paths", "app.log"), numbered("first", 9000), texts("more")
+	r.write("app.log", strings.Join(first, "\r")+"\r")
+	r.once()
+	r.write("app.log", "more\r")
+	r.start()
+	r.wantInAll(first, more)
+
+	// Among lines that end in LF, a CR is text.
+	r = newRig(t, "paths", "app.log")
+	r.write("app.log", "10%\r20%\r\ndone\n")
+	r.once()
+	r.write("app.log", "30%\r40%")
+	r.once()
+	r.want(texts("10%\r20%", "done", "30%\r40%"))
+}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/internal/format"
+	"github.com/skidway/skidway/internal/plaintext"
+	"github.com/skidway/skidway/nodes/component"
 )
 
 const (
@@ -15,6 +17,8 @@ const (
 	chunkSize = 128 << 10
 	// wrapperRoom is for what a container runtime puts around a line's text.
 	wrapperRoom = 128 << 10
+	// headerRoom is how far into a file its header row is looked for.
+	headerRoom = 64 << 10
 	// namelessPoll is how often a file that no notice can name is looked at.
 	namelessPoll = 250 * time.Millisecond
 )
@@ -53,6 +57,8 @@ type reader struct {
 	inHole bool
 	// direct says that each line is an event, with nothing to decode or join.
 	direct bool
+	// mayEndInCR is false for UTF-16 and for containers' logs.
+	mayEndInCR bool
 }
 
 // blank reports whether the file has been empty so far, and so could be anything.
@@ -123,6 +129,7 @@ func (f *follower) newReader(t *tail, head []byte) *reader {
 		inHole:    t.Offset == 0 && encoding.newline == "",
 	}
 	r.direct = r.lanes == nil && encoding.charset == nil
+	r.mayEndInCR = encoding.newline == "" && f.unwrapper == nil
 	r.lines.Reset(t.Offset)
 	return r
 }
@@ -167,8 +174,9 @@ func (f *follower) readChunk(t *tail) (atEnd bool, err error) {
 		}
 		if t.reader == nil {
 			t.reader = f.newReader(t, head)
+			f.recallHeader(t, head)
 		}
-		f.split(t, text[position-from:])
+		f.split(t, text[position-from:], t.mayEndInCR && bytes.IndexByte(head, '\n') < 0 && plaintext.LinesEndInCR(text))
 	}
 	if t.Packed {
 		return len(text) < len(buf), err
@@ -176,17 +184,37 @@ func (f *follower) readChunk(t *tail) (atEnd bool, err error) {
 	return end >= info.Size() || len(text) < len(buf), err
 }
 
-func (f *follower) split(t *tail, chunk []byte) {
+// recallHeader shows the parser a table's header row again, when reading
+// resumes below it.
+func (f *follower) recallHeader(t *tail, head []byte) {
+	headed, ok := f.builder.Parser.(component.HeadedParser)
+	if !ok || t.Offset == 0 {
+		return
+	}
+	top, _ := t.content.window(0, make([]byte, min(t.Offset, headerRoom))) // the next read meets the same error
+	if t.mayEndInCR && plaintext.LinesEndInCR(top) {
+		plaintext.EndLinesInLF(top)
+	}
+	lines := f.Encoding.forHead(head).newSplitter(headerRoom)
+	lines.Push(top)
+	for r, ok := lines.Next(); ok; r, ok = lines.Next() {
+		headed.Header(t.source, r.Data)
+	}
+}
+
+func (f *follower) split(t *tail, chunk []byte, endsInCR bool) {
 	if t.inHole {
 		text := bytes.TrimLeft(chunk, "\x00")
 		t.lines.Reset(t.position() + int64(len(chunk)-len(text)))
 		chunk, t.inHole = text, len(text) == 0
 	}
 	f.touch(t)
-	if t.direct {
+	if endsInCR {
+		plaintext.EndLinesInLF(chunk)
+	} else if t.direct {
 		// Only the lines that cross a chunk's edges need the splitter.
 		from, to := bytes.IndexByte(chunk, '\n')+1, bytes.LastIndexByte(chunk, '\n')+1
-		f.assemble(t, chunk[:from])
+		f.assemble(t, chunk[:from], true)
 		for from < to {
 			used := f.builder.AddLines(t.Generation.Plus(uint64(t.lines.Offset())), chunk[from:to])
 			t.lines.Reset(t.lines.Offset() + int64(used))
@@ -195,13 +223,14 @@ func (f *follower) split(t *tail, chunk []byte) {
 		}
 		chunk = chunk[to:]
 	}
-	f.assemble(t, chunk)
+	// Should an LF yet come, a second reading would find other lines there.
+	f.assemble(t, chunk, !endsInCR)
 }
 
-func (f *follower) assemble(t *tail, chunk []byte) {
+func (f *follower) assemble(t *tail, chunk []byte, ended bool) {
 	t.lines.Push(chunk)
 	for r, ok := t.lines.Next(); ok; r, ok = t.lines.Next() {
-		if t.add(&r, true); f.builder.Full() {
+		if t.add(&r, ended); f.builder.Full() {
 			f.touch(t)
 		}
 	}
