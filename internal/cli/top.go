@@ -149,6 +149,8 @@ func (c *topCall) draw() error {
 	c.scrolled = max(min(c.scrolled, len(lines)-height), 0)
 	if lines = lines[c.scrolled:]; len(lines) > height {
 		lines = append(lines[:height-1], fmt.Sprintf("(%d more; the arrow keys scroll)", len(lines)-height+1))
+	} else if len(lines)+2 <= height {
+		lines = append(lines, "", "(q quits)")
 	}
 	// Each line is erased before it is written: afterwards, a full one would lose its last cell.
 	screen := "\x1b[H\x1b[K" + strings.Join(lines, "\r\n\x1b[K")

@@ -116,22 +116,43 @@ func (v *View) diagnoseOutput(out nodes.OutputStatus) finding {
 	return f
 }
 
+func deadLetters(kind, name string, held int64) finding {
+	if held == 0 {
+		return fine
+	}
+	return finding{cell{"DEAD", warning}, fmt.Sprintf("%s %s has dead letters: %s", kind, name, humanize.Comma(held)), []string{"`skidway journal status` gives the reasons"}}
+}
+
+// losses names what an input or broker is discarding now, which no rule asked for.
+func (v *View) losses(kind string, h nodes.Health) finding {
+	var causes []string
+	for _, name := range slices.Sorted(maps.Keys(h.Counts)) {
+		if strings.HasPrefix(name, "dropped_") && v.growth(kind, h.Name, name) > 0 {
+			causes = append(causes, name+": "+humanize.Comma(h.Counts[name]))
+		}
+	}
+	if causes == nil {
+		return fine
+	}
+	return finding{cell{"LOSING", bad}, kind + " " + h.Name + " is discarding events", causes}
+}
+
 // findings returns all that needs attention, the worst first.
 func (v *View) findings() (all []finding) {
 	if v.Unreachable != nil {
 		return []finding{{cell{"GONE", bad}, "the node does not answer; these are its last figures", []string{v.Unreachable.Error()}}}
 	}
 	for _, out := range v.now.Outputs {
-		all = append(all, v.diagnoseOutput(out))
+		all = append(all, v.diagnoseOutput(out), deadLetters("output", out.Name, out.DeadLetters.Events))
 	}
 	for _, step := range v.now.Steps {
-		all = append(all, diagnose(step.Type, step.Health))
+		all = append(all, diagnose(step.Type, step.Health), deadLetters(step.Type, step.Name, step.DeadLetters.Events))
 	}
 	for _, in := range v.now.Inputs {
-		all = append(all, v.diagnoseInput(in))
+		all = append(all, v.diagnoseInput(in), v.losses("input", in.Health))
 	}
 	for _, broker := range v.now.Brokers {
-		all = append(all, diagnose("broker", broker))
+		all = append(all, diagnose("broker", broker), v.losses("broker", broker))
 	}
 	if problems := v.now.Reloads.Error; problems != "" {
 		all = append(all, finding{cell{"STALE", warning}, "the saved file was rejected, and the one before it runs", strings.Split(problems, "\n")})

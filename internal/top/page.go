@@ -22,7 +22,8 @@ const (
 	bad
 )
 
-var toneCodes = [...]string{faint: "2", strong: "1", header: "7", good: "32", warning: "1;33", bad: "1;31"}
+// A warning is orange, since yellow cannot be read on a light background.
+var toneCodes = [...]string{faint: "2", strong: "1", header: "7", good: "32", warning: "1;38;5;172", bad: "1;31"}
 
 type cell struct {
 	text string

@@ -55,6 +55,20 @@ func TestStateOfAnOutput(t *testing.T) {
 	}
 }
 
+func TestAllIsNotWellWhileEventsAreSetAsideOrLost(t *testing.T) {
+	out := nodes.OutputStatus{Health: nodes.Health{Name: "siem"}}
+	out.DeadLetters.Events = 1200
+	v := viewOf(out, 0, 0)
+	for _, want := range []string{"LOSING input web is discarding events\n       dropped_by_kernel: 7\nDEAD ", "1 problem "} {
+		s := v.now
+		s.Time, s.Inputs = s.Time.Add(time.Second), []nodes.InputStatus{{Health: nodes.Health{Name: "web", Counts: map[string]int64{"dropped_by_kernel": 7}}}}
+		v.Add(s)
+		if got := strings.Join(v.Lines(80, false), "\n"); !strings.Contains(got, want) || !strings.Contains(got, "output siem has dead letters: 1,200") {
+			t.Errorf("no %q, or no dead letters, in:\n%s", want, got)
+		}
+	}
+}
+
 func TestLinesFitAndHoldTheWholeCauseAsText(t *testing.T) {
 	cause := "\x1b[2J\n" + strings.Repeat("語", 100) + " the end"
 	v := viewOf(nodes.OutputStatus{Health: nodes.Health{Name: strings.Repeat("名", 60), Troubles: map[string]string{"peer": cause}}}, 0, 0)
