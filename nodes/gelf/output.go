@@ -95,7 +95,8 @@ func (p *packer) pack(d component.Delivery, i int, send func([]byte) error) erro
 	p.id++
 	c := chunk{id: p.id, count: (len(data) + size - 1) / size}
 	if c.count > mostChunks {
-		return socket.ErrTooLarge
+		d.Refuse(i, socket.TooLarge)
+		return nil
 	}
 	for c.data = range slices.Chunk(data, size) {
 		p.datagram = c.append(p.datagram[:0])

@@ -2,7 +2,6 @@ package socket
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -19,13 +18,25 @@ const resolveInterval = 30 * time.Second
 // A host answers a flood with one refusal a second, and says nothing to the rest.
 const refusalInterval = 1100 * time.Millisecond
 
-// ErrTooLarge has an event refused as too large for its datagrams.
-var ErrTooLarge error = syscall.EMSGSIZE
+// TooLarge is the reason given for an event that does not fit its datagrams.
+const TooLarge = "too large for a datagram"
 
 // packets is a wire over a connected datagram socket.
 type packets struct {
 	net.Conn
+	raw    syscall.RawConn
 	closed func()
+}
+
+func dialPackets(ctx context.Context, network, address string, closed func()) (packets, error) {
+	c, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		closed()
+		return packets{}, err
+	}
+	raw, _ := c.(syscall.Conn).SyscallConn() // fails only on a nil connection
+	_ = raw.Control(func(fd uintptr) { keepErrors(int(fd)) })
+	return packets{c, raw, closed}, nil
 }
 
 func (p packets) progress() (int64, error) { return 0, nil }
@@ -58,12 +69,11 @@ func (s *Sender) connectUDP(ctx context.Context, to *component.Destination) (com
 		}
 		used := address
 		leave := func() { s.routes.Store(to, route{used, time.Now()}) }
-		c, err := new(net.Dialer).DialContext(ctx, "udp", net.JoinHostPort(address.String(), to.Port))
+		p, err := dialPackets(ctx, "udp", net.JoinHostPort(address.String(), to.Port), leave)
 		if err != nil {
-			leave()
 			return nil, err
 		}
-		return s.newLink(packets{c, leave}, refusalTime, refusalTime), nil
+		return s.newLink(p, refusalTime, refusalTime), nil
 	}
 	return s.connectDatagrams(ctx, dial, func(ctx context.Context, _ *link) bool {
 		if s.now().Sub(resolved) < resolveInterval {
@@ -89,46 +99,19 @@ func (s *Sender) resolve(ctx context.Context, to *component.Destination) ([]neti
 
 func (s *Sender) connectUnixgram(ctx context.Context, to *component.Destination) (component.Conn, error) {
 	return s.connectDatagrams(ctx, func(ctx context.Context) (*link, error) {
-		c, err := new(net.Dialer).DialContext(ctx, "unixgram", to.Path)
+		p, err := dialPackets(ctx, "unixgram", to.Path, func() {})
 		if err != nil {
 			return nil, err
 		}
-		return s.newLink(packets{c, func() {}}, 0, 0), nil // here a write itself fails
+		return s.newLink(p, 0, 0), nil // here a write itself fails
 	}, func(context.Context, *link) bool { return false })
 }
 
 func (s *Sender) connectDatagrams(ctx context.Context, dial func(context.Context) (*link, error), stale func(context.Context, *link) bool) (component.Conn, error) {
-	pack := s.Datagrams()
-	c := &conn{dial: dial, stale: stale, write: func(w wire, d component.Delivery) (int64, error) {
-		send := func(datagram []byte) error { return writeDatagram(w, datagram) }
-		for i := range d.Len() {
-			if err := pack(d, i, send); errors.Is(err, ErrTooLarge) {
-				d.Refuse(i, "too large for a datagram")
-			} else if err != nil {
-				if w.LocalAddr().Network() != "udp" {
-					d.Accept(0, i)
-				}
-				return 0, err
-			}
-		}
-		return 0, nil
-	}}
+	b := &burst{pack: s.Datagrams()}
+	c := &conn{dial: dial, stale: stale, write: func(w wire, d component.Delivery) (int64, error) { return 0, b.write(w.(packets), d) }}
 	if err := c.connect(ctx); err != nil {
 		return nil, err
 	}
 	return c, nil
-}
-
-// writeDatagram sends just one: sendmmsg discards an error after its first.
-func writeDatagram(w wire, datagram []byte) error {
-	_, err := w.Write(datagram)
-	for ; errors.Is(err, syscall.ENOBUFS); _, err = w.Write(datagram) {
-		time.Sleep(time.Millisecond) // macOS says this instead of blocking
-	}
-	if errors.Is(err, ErrTooLarge) { // which may be a router's word on an earlier one
-		if _, err = w.Write(datagram); err == nil {
-			return errors.New("a router dropped a datagram that needed fragmenting")
-		}
-	}
-	return err
 }

@@ -54,3 +54,16 @@ func (r *burstReader) read(fd int) ([]datagram, error) {
 	}
 	return r.burst, nil
 }
+
+// keepErrors does nothing: a call that sends one datagram discards no error.
+func keepErrors(int) {}
+
+// A burstWriter sends one datagram a call.
+type burstWriter struct{}
+
+func (burstWriter) write(fd int, datagrams [][]byte) (int, error) {
+	if _, err := unix.Write(fd, datagrams[0]); err != nil {
+		return 0, err
+	}
+	return 1, nil
+}

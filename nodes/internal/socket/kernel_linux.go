@@ -1,7 +1,9 @@
 package socket
 
 import (
+	"cmp"
 	"encoding/binary"
+	"fmt"
 	"net/netip"
 	"time"
 	"unsafe"
@@ -89,4 +91,51 @@ func addressOf(name *unix.RawSockaddrAny) netip.AddrPort {
 		return netip.AddrPortFrom(netip.AddrFrom16((*unix.RawSockaddrInet6)(unsafe.Pointer(name)).Addr), port)
 	}
 	return netip.AddrPort{}
+}
+
+// keepErrors has the kernel queue what the network says about sent datagrams,
+// and report those that a full interface drops.
+func keepErrors(fd int) { // each fails on a socket of another family
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_RECVERR, 1)
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_RECVERR, 1)
+}
+
+// A burstWriter sends many datagrams a call.
+type burstWriter struct {
+	headers [burstDatagrams]multiHeader
+	parts   [burstDatagrams]unix.Iovec
+}
+
+func (w *burstWriter) write(fd int, datagrams [][]byte) (int, error) {
+	for i, d := range datagrams {
+		w.parts[i].Base, w.headers[i].Iov = unsafe.SliceData(d), &w.parts[i]
+		w.parts[i].SetLen(len(d))
+		w.headers[i].SetIovlen(1)
+	}
+	// It never blocks, so the scheduler need not start another thread for it.
+	n, _, errno := unix.RawSyscall6(unix.SYS_SENDMMSG, uintptr(fd), uintptr(unsafe.Pointer(&w.headers)), uintptr(len(datagrams)), 0, 0, 0)
+	switch {
+	case errno != 0:
+		return 0, cmp.Or(queuedError(fd), error(errno))
+	case int(n) < len(datagrams): // sendmmsg discards the error that stopped it
+		return int(n), queuedError(fd)
+	}
+	return int(n), nil
+}
+
+// queuedError returns the network's first complaint, such as a refused port.
+func queuedError(fd int) error {
+	var control struct {
+		unix.Cmsghdr
+		unix.SockExtendedErr
+	}
+	for {
+		_, size, _, _, err := unix.Recvmsg(fd, nil, (*[unsafe.Sizeof(control)]byte)(unsafe.Pointer(&control))[:], unix.MSG_ERRQUEUE)
+		switch {
+		case err != nil || size == 0:
+			return nil
+		case control.Origin != unix.SO_EE_ORIGIN_LOCAL:
+			return fmt.Errorf("the network returned a datagram: %s", unix.Errno(control.Errno))
+		}
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skidway/skidway/internal/testkit"
 	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/nodes/internal/socket/sockettest"
 )
 
 func TestAPeerGoneWithoutAWordIsNoticed(t *testing.T) {
@@ -41,4 +42,18 @@ func expectSilence(t *testing.T, d *delivery) {
 	if err := d.result(t); err == nil || !strings.Contains(err.Error(), "has not answered") {
 		t.Fatal(err)
 	}
+}
+
+func TestARefusalInTheMiddleOfABurstIsSeen(t *testing.T) {
+	to := sockettest.NewPlace(t, "udp").Endpoint
+	testkit.Eventually(t, "a refusal to stop a burst", func() bool {
+		p, err := dialPackets(t.Context(), "udp", to.Target(), func() {})
+		testkit.Must(t, err)
+		defer p.end()
+		n, err := new(burst).send(p, [][]byte{{1}, {2}, {3}})
+		if n < 3 && (err == nil || !strings.Contains(err.Error(), "refused")) {
+			t.Fatalf("sent %d of 3, with the error %v", n, err)
+		}
+		return n < 3
+	})
 }
