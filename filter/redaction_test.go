@@ -1,7 +1,9 @@
 package filter_test
 
 import (
+	"encoding/json"
 	"fmt"
+	"html"
 	"math/rand/v2"
 	"net/url"
 	"slices"
@@ -123,6 +125,43 @@ func TestAPlantedSecretIsInNoRecord(t *testing.T) {
 						t.Fatalf("round %d, batch %d: %v leaks through\n%s\n in %s\nout %s", round, i, secret, rules(each...), in, testkit.JSON(stored))
 					}
 				}
+			}
+		}
+	}
+}
+
+// Each format has its own escapes, and full_message holds the value under them.
+func TestAValueIsHiddenInTheRecordItWasParsedFrom(t *testing.T) {
+	escaped := func(pairs ...string) func(string) string { return strings.NewReplacer(pairs...).Replace }
+	quoted := func(text string) string { data, _ := json.Marshal(text); return string(data) }
+	records := []struct {
+		parser, layout string
+		escape         func(string) string
+	}{
+		{"json", `{"password":%s}`, quoted},
+		{"json", `{"a":[{"b":%s}]}`, func(text string) string { return quoted(quoted(`{"password": ` + quoted(text) + `}`)) }},
+		{"json", `{"url":"/?q=%s"}`, func(text string) string { return url.QueryEscape(`{"password": ` + quoted(text) + `}`) }},
+		{"json", `{"url":"/?password=%s&a=1"}`, url.QueryEscape},
+		{"logfmt", `a=1 password=%s b=2`, quoted},
+		{"login", `bob,"%s"`, escaped(`"`, `""`)},
+		{"xml", `<a b="1"><password>%s</password></a>`, html.EscapeString},
+		{"xml", `<a password="%s"/>`, html.EscapeString},
+		{"cef", `CEF:0|a|b|c|d|e|1|password=%s b=2`, escaped(`\`, `\\`, `=`, `\=`, `|`, `\|`)},
+		{"syslog", `<1>1 - - - - - [a password="%s"] hi`, escaped(`\`, `\\`, `"`, `\"`, `]`, `\]`)},
+	}
+	g := generator{rand.New(rand.NewPCG(7, 8))}
+	for _, r := range records {
+		p := compile(t, rules(`type="parse", field="full_message", parser="`+r.parser+`"`, `type="redact", fields="password"`))
+		for range 2000 {
+			secret := "QZ"
+			for range 4 {
+				secret += pick(g, `"`, `'`, `\`, " ", ",", ";", "&", "=", ":", "|", "]", "}", "<", "%", "+", "é", "n", "41", "amp;", "\t")
+			}
+			record := fmt.Sprintf(r.layout, r.escape(secret+"ZQ"))
+			b, _ := p.Run(testkit.Batch(t, `{"full_message":`+quoted(record)+`}`))
+			if got := b.At(0).String(); strings.Contains(got, "QZ") || strings.Contains(got, "ZQ") {
+				t.Errorf("%s gave %s", record, got)
+				break
 			}
 		}
 	}

@@ -13,8 +13,8 @@ const (
 )
 
 var (
-	cardChar      = classOf(digitChars + " -")
-	cardSeparator = classOf(" -")
+	cardChar      = classOf(digitChars + " -+")
+	cardSeparator = classOf(" -+") // + is a space in a query string
 )
 
 // findCards finds payment card numbers, in one piece or in groups. Any 13
@@ -53,7 +53,7 @@ func isCardWord(eight []byte) bool {
 	word := binary.LittleEndian.Uint64(eight)
 	notPunctuation := word&(0xE0*ones) ^ 0x20*ones
 	// These are the dots, slashes and colons of addresses and times.
-	pastNine := (word&(0x0F*ones) + 6*ones) & (word | word<<3) & (0x10 * ones)
+	pastNine := (word&(0x0F*ones) + 6*ones) & (word | word<<3&(word<<2)) & (0x10 * ones)
 	return notPunctuation|pastNine == 0
 }
 

@@ -10,7 +10,8 @@ import (
 	"github.com/skidway/skidway/event"
 )
 
-// mostLayers is how many layers of escapes are looked under.
+// mostLayers is how many layers of escapes are looked under. The last undoes
+// all that are left.
 const mostLayers = 5
 
 // escapeChars start the escapes of JSON, URLs, XML and terminals' colours.
@@ -33,7 +34,7 @@ func (l *layer) original(i int) int {
 }
 
 // decode makes l the layer under above, and reports whether there is one.
-func (l *layer) decode(above *layer) bool {
+func (l *layer) decode(above *layer, last bool) bool {
 	text, copied := above.text, 0
 	l.text, l.from = l.text[:0], l.from[:0]
 	copyTo := func(end int) {
@@ -44,7 +45,17 @@ func (l *layer) decode(above *layer) bool {
 	}
 	for i := startsEscape.seek(text, 0); i < len(text); i = startsEscape.seek(text, max(i+1, copied)) {
 		var room [utf8.UTFMax]byte
-		if meant, size := unescape(room[:0], text[i:]); size > 0 {
+		meant, size := unescape(room[:0], text[i:])
+		for last && len(meant) == 1 && startsEscape[meant[0]] {
+			var joined [longestEscape]byte
+			joined[0] = meant[0]
+			inner, more := unescape(room[:0], joined[:1+copy(joined[1:], text[i+size:])])
+			if more == 0 {
+				break
+			}
+			meant, size = inner, size+more-1
+		}
+		if size > 0 {
 			copyTo(i)
 			for _, c := range meant {
 				l.text, l.from = append(l.text, c), append(l.from, int32(above.original(i)))
@@ -61,16 +72,18 @@ func (l *layer) decode(above *layer) bool {
 }
 
 var (
-	backslashed = [256]byte{'"': '"', '\'': '\'', '\\': '\\', '/': '/', '=': '=', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+	backslashed = [256]byte{'"': '"', '\'': '\'', '\\': '\\', '/': '/', '=': '=', '|': '|', ']': ']', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 	entityChar  = classOf(letterChars + digitChars + "#")
+	octal       = classOf("01234567")
 	colourChar  = classOf(digitChars + ";")
 )
+
+const longestEscape = 32
 
 // unescape appends what the escape that text starts with stands for, and
 // returns its size, or 0 if there is none.
 func unescape(dst, text []byte) (meant []byte, size int) {
-	const longest = 32
-	switch text = text[:min(len(text), longest)]; {
+	switch text = text[:min(len(text), longestEscape)]; {
 	case len(text) < 2:
 	case text[0] == '%':
 		if c := hexAt(text, 1, 2); c >= 0 {
@@ -90,6 +103,8 @@ func unescape(dst, text []byte) (meant []byte, size int) {
 		return append(dst, backslashed[text[1]]), 2
 	case text[1] == 'x' && hexAt(text, 2, 2) >= 0:
 		return append(dst, byte(hexAt(text, 2, 2))), 4
+	case len(text) >= 4 && text[1] <= '3' && octal.skip(text[:4], 1) == 4:
+		return append(dst, (text[1]-'0')<<6|(text[2]-'0')<<3|(text[3]-'0')), 4
 	case text[1] == 'u' && hexAt(text, 2, 4) >= 0:
 		r := hexAt(text, 2, 4)
 		if both := utf16.DecodeRune(r, hexAt(text, 8, 4)); has(text, 6, `\u`) && both != utf8.RuneError {

@@ -91,6 +91,12 @@ func (s *names) mayBeIn(text []byte) bool {
 
 var opensName = classOf("\"'[<")
 
+// continuesWord is false after Java's -D, and after a control character as
+// rsyslog writes it: #012.
+func continuesWord(text []byte, i int) bool {
+	return wordChar.at(text, i-1) && !has(text, i-2, "-D") && !has(text, i-2, "-d") && (!has(text, i-4, "#0") || digit.skip(text[:i], i-2) < i)
+}
+
 // find appends the spans of the values that follow the names in text.
 func (s *names) find(found []span, text []byte) []span {
 	var parents uint64 // a bit for each one seen
@@ -103,7 +109,7 @@ func (s *names) find(found []span, text []byte) []span {
 			parents |= 1 << ((i + 1) % 64)
 			return
 		case n.role == child && (parents&(1<<(i%64)) == 0 || !opensName.at(text, start-1)),
-			!n.anyBefore && wordChar.at(text, start-1) && wordChar.at(text, start):
+			!n.anyBefore && wordChar.at(text, start) && continuesWord(text, start):
 			return
 		case n.anyAfter && end <= nameEnd: // or a long word would be passed again and again
 			return

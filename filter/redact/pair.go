@@ -24,12 +24,10 @@ func pairAt(text []byte, name, nameEnd int) (pair, bool) {
 	if i > nameEnd {
 		gap = space
 	}
-	if has(text, i, "]") {
-		i++
-	}
-	at := gap.skip(text, i)
+	i = subscriptsEnd(text, i)
+	at := gap.skip(text, plus.skip(text, i))
 	switch {
-	case has(text, at, "=>"), has(text, at, ":="), has(text, at, "= ") && at > i:
+	case has(text, at, "=>"), has(text, at, ":="), has(text, at, "== "), has(text, at, "= ") && at > i:
 		p.separator, p.value = '=', gap.skip(text, at+2)
 	case has(text, at, "="):
 		p.separator, p.value = '=', gap.skip(text, at+1)
@@ -38,16 +36,43 @@ func pairAt(text []byte, name, nameEnd int) (pair, bool) {
 		}
 	case has(text, at, ":"):
 		p.separator, p.value = ':', gap.skip(text, at+1)
-	case has(text, name-2, "--") && at > nameEnd:
+	case blank.at(text, nameEnd) && has(text, wordStart(text, name), "-"):
 		p.separator, p.value = ' ', at
 	default:
 		p.separator, p.value = '>', elementStart(text, name, nameEnd)
 	}
+	// A + is a space in a query string, and else may begin the value.
+	if next := plus.skip(text, max(0, p.value)); opensValue.at(text, next) && p.value > 0 {
+		p.value = next
+	}
 	return p, p.value > 0 && p.value < len(text)
+}
+
+// subscriptsEnd passes what may follow a name in a form: user[name][0].
+func subscriptsEnd(text []byte, i int) int {
+	if has(text, i, "]") {
+		i++
+	}
+	for near := text[:min(len(text), i+lookAround)]; has(near, i, "["); {
+		end := nameChar.skip(near, i+1)
+		if !has(near, end, "]") {
+			break
+		}
+		i = end + 1
+	}
+	return i
 }
 
 // lookAround bounds how far a guess about the form of the text looks.
 const lookAround = 256
+
+// wordStart returns where the longer name begins that the one at i is part of.
+func wordStart(text []byte, i int) int {
+	for first := i - lookAround; i > first && (nameChar.at(text, i-1) || has(text, i-1, ":")); {
+		i--
+	}
+	return i
+}
 
 // elementStart returns where an XML element's content starts, or -1 if the
 // name is not that of an opening tag.
@@ -55,12 +80,8 @@ func elementStart(text []byte, name, nameEnd int) int {
 	if !has(text, nameEnd, ">") && !space.at(text, nameEnd) {
 		return -1
 	}
-	tag := name - 1
-	for tag > name-lookAround && (nameChar.at(text, tag) || has(text, tag, ":")) {
-		tag--
-	}
 	size := bytes.IndexByte(text[nameEnd:min(len(text), nameEnd+lookAround)], '>')
-	if !has(text, tag, "<") || size < 0 || text[nameEnd+size-1] == '/' {
+	if !has(text, wordStart(text, name)-1, "<") || size < 0 || text[nameEnd+size-1] == '/' {
 		return -1
 	}
 	return nameEnd + size + 1
@@ -91,6 +112,10 @@ var (
 	numberChar   = classOf(digitChars + "-.")
 	escapeRun    = classOf(`\`)
 	endsLine     = classOf("\r\n")
+	plus         = classOf("+")
+	opensValue   = classOf("\"'\\[{")
+	endsSetting  = classOf(";=\r\n")
+	blockMark    = classOf("|>+- \t")
 	closer       = classOf(")]}>")
 )
 
@@ -109,6 +134,10 @@ func (p pair) appendValue(found []span) []span {
 		s.start = min(space.skip(text, start), s.end)
 		s.end = s.start + len(bytes.TrimRight(text[s.start:s.end], spaceChars))
 		return append(found, s)
+	case p.separator == ':' && endsLine.at(text, blockMark.skip(text, start)):
+		if lines := p.appendBlock(found); len(lines) > len(found) || endsLine[c] {
+			return lines
+		}
 	case quote.at(text, escapeRun.skip(text, start)) && c == '\\':
 		return found // the next layer reads it
 	case quote[c]:
@@ -140,6 +169,31 @@ func (p pair) appendValue(found []span) []span {
 	}
 	found[at].end = end
 	return found
+}
+
+// appendBlock appends the lines below a name that are indented further, as in
+// YAML: first all of them, then each alone.
+func (p pair) appendBlock(found []span) []span {
+	text, at := p.text, len(found)
+	before := text[max(0, p.name-lookAround):p.name]
+	before = before[bytes.LastIndexAny(before, "\r\n")+1:]
+	words := bytes.TrimLeft(before, " \t-")
+	if blank.seek(words, 0) < len(words) { // prose, as above a stack trace
+		return found
+	}
+	indent := len(before) - len(words)
+	for end := endsLine.seek(text, p.value); ; {
+		start := space.skip(text, end)
+		depth := start - end - bytes.LastIndexAny(text[end:start], "\r\n") - 1
+		if start == len(text) || depth < indent || depth == indent && !has(text, start, "- ") {
+			return found
+		}
+		if end = endsLine.seek(text, start); len(found) == at {
+			found = append(found, span{start: start})
+		}
+		found[at].end = end
+		found = append(found, span{start: start, end: end})
+	}
 }
 
 // elementEnd returns where the closing tag starts, or len(text).
@@ -218,6 +272,12 @@ func (p pair) appendWords(found []span, from int) ([]span, int) {
 		end = wordEnd(text, next, next)
 	}
 	if p.separator != ':' {
+		if rest := text[end:min(len(text), end+lookAround)]; has(text, p.name-1, ";") && blank.at(rest, 0) {
+			// In a connection string, only a semicolon ends it.
+			if size := endsSetting.seek(rest, 0); has(rest, size, ";") {
+				found, end = append(found, span{start: p.value, end: end}), end+size
+			}
+		}
 		return found, end
 	}
 	found = append(found, span{start: p.value, end: end})
@@ -240,7 +300,7 @@ func (p pair) appendWords(found []span, from int) ([]span, int) {
 	return found, end
 }
 
-var schemes = bytes.Fields([]byte("bearer basic digest token negotiate ntlm oauth apikey splunk aws4-hmac-sha256"))
+var schemes = bytes.Fields([]byte("bearer basic digest token negotiate ntlm oauth apikey splunk aws4-hmac-sha256 api-key key sharedkey ssws dpop jwt hawk signature bot"))
 
 // isScheme reports whether word names a kind of HTTP credential.
 func isScheme(word []byte) bool {
@@ -271,7 +331,7 @@ func wordEnd(text []byte, start, i int) int {
 			}
 			i = next - 1
 		case '"', '\'':
-			if i > start && text[i-1] == '=' && !endsPhrase(text, i) { // a quoted part, as in realm="a b"
+			if i > start && (text[i-1] == '=' || text[i-1] == '(') && !endsPhrase(text, i) { // a quoted part, as in realm="a b" and Some("a b")
 				i = quotedEnd(text, i+1, text[i:i+1])
 			} else if endsPhrase(text, i) {
 				return i

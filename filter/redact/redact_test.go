@@ -65,7 +65,12 @@ func TestNamesInText(t *testing.T) {
 		`Authorization: «Bearer x»`, `sent authorization=«Basic dTpw» to x`, `h Authorization: «Digest username="a b", response="c"» x`, `h Cookie: «a=1; b=2» x`,
 		`h Authorization: «Bearer abcdef» and «abcdef»`, `a_token=«x» secret_key=«y» ПАРОЛЬ=«z»`, `{"user":{"id":"«x»"}} user.id=«y» id=1`,
 		`password=«hunter2» then «hunter2», «hunt%65r2»`, `pin=«12345» then 12345`, `password=«{"a":"b }"}» c`,
+		`q=%7B%22password%22%3A+%22«a+b»%22%7D`, `q=%22password%22+%3A+%22«a+b»%22`, `q=password+%3D«+x»`, `pin=«+1»`, `a#012password=«x»`, `\042password\042:\042«a b»\042`,
+		`password[]=«x»&u[password][new]=«y»`, `java -Dpassword=«x» -password «y» --api_token «z» a`, `password=«Some("a b")» c`, `password == «x»`, `Server=s;Password=«a b»;User=u`,
+		"a:\n  password: |\n    «b c\n\n    d»\n  e: 1", "password:\r\n«- a\r\n- b»\r\nc: 1", "password:\nuser: bob", "password: «>»\nuser: bob",
+		`next=password%`+strings.Repeat("25", 20)+`3D«x»`, `password&`+strings.Repeat("amp;", 20)+`#61;«x»`,
 		// Left alone.
+		`forgot-password page`, "bad password:\n\tat a.B.c", `ab012password=1`,
 		`password reset for spin=1, passwords=2, token=3`, `password= user=bob`, `password=""`, `{"ask":"password:","user":"bob"}`, `{"id":"x"}`, `password=#`,
 	)
 	checkTexts(t, redact.Options{Fields: []string{"k"}}, `k=«1»`, `ok=1 K:«2»`)
@@ -74,7 +79,7 @@ func TestNamesInText(t *testing.T) {
 func TestShapes(t *testing.T) {
 	checkTexts(t, byShape,
 		`to <«o'neil+x@mail.example.co.uk»>.`, `«zoë@bücher.example», «a@b.io».`, `?to=«bob%40example.com»&a=1`, `«bob\u0040example.com»`, `pkg@1.2.3 root@host @a.bc`,
-		`«4111111111111111»`, `paid «4111 1111 1111 1111» 12 25`, `order 1234 «5555-5555-5555-4444».`, `card«378282246310005»`, `«3782 822463 10005»`, `«4222222222222»`,
+		`«4111111111111111»`, `paid «4111 1111 1111 1111» 12 25`, `order 1234 «5555-5555-5555-4444».`, `card«378282246310005»`, `«3782 822463 10005»`, `«4222222222222»`, `n=«4111+1111+1111+1111»`,
 		`4111111111111112 1750000000000 0.4111111111111111 ab4111111111111111cd 41111111111111110000`,
 		`t=«eyJhbGciOiJub25lIn0.eyJzdWIiOiIxIn0.c2ln». x`, `cut «eyJhbGciOiJub25lIn0»`, `eyJ.x`,
 		`Authorization: Bearer «x»`, `got bearer «a1b2», ok`, `"Bearer «token»"`, `Bearer%20«abc1»`, `invalid bearer token`,
@@ -113,7 +118,7 @@ func TestLargeEvents(t *testing.T) {
 	everything := redact.Options{Fields: byName.Fields, Detect: byShape.Detect}
 	for _, unit := range []string{
 		"password=", `password="a `, "password={", "secret", "password: ", "<password>", "<password></a", "cookie: a=1; ", "bearer ", "a@", "a.", "a@a.a",
-		"1111 ", "1", "1.", "1:", "eyJ", "://a:", "://a:b", `\`, "%25", "&a", `password=a"`, " ", `"`,
+		"1111 ", "1", "1.", "1:", "eyJ", "://a:", "://a:b", `\`, "%25", "&a", `password=a"`, " ", `"`, "password:\n", " password:\n ", "password[", "password+", ";password=a ", "25", "password:-",
 	} {
 		text := strings.Repeat(unit, 1<<18/len(unit)) + "\" \n pin=hunter2"
 		if got := hide(t, everything, withMessage(text)).Text(event.Message); strings.Contains(string(got), "hunter2") {

@@ -116,7 +116,7 @@ func (w *Worker) findShapes(found []span, text []byte) []span {
 // layersOf returns the layers under text, valid until the next call.
 func (w *Worker) layersOf(text []byte) []layer {
 	above, n := &layer{text: text}, 0
-	for ; n < mostLayers && w.layers[n].decode(above); n++ {
+	for ; n < mostLayers && w.layers[n].decode(above, n == mostLayers-1); n++ {
 		above = &w.layers[n]
 	}
 	return w.layers[:n]
@@ -154,7 +154,9 @@ func (w *Worker) rememberForms(value []byte) {
 		}
 		return
 	}
-	w.long.add(value)
+	if w.long.add(value); bytes.IndexByte(value, '"') >= 0 { // as it stands in CSV
+		w.long.add(bytes.ReplaceAll(value, []byte(`"`), []byte(`""`)))
+	}
 	if gap := bytes.IndexByte(value, '+'); gap > 0 && len(value)-gap > echoSize && isScheme(value[:gap]) {
 		w.long.add(value[gap+1:])
 	}
