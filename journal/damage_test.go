@@ -15,6 +15,7 @@ import (
 // killed, the last in its head.
 func stopped(t *testing.T, killed bool) Options {
 	o := small()
+	o.SegmentSize = minSegmentSize
 	j := open(t, o)
 	putSpan(t, j, 0, 100, 3000)
 	if killed {

@@ -133,6 +133,17 @@ func workload(t *testing.T, o Options, needed *atomic.Pointer[[]int]) {
 		needed.Store(new(slices.Clone(now)))
 	}
 	j := open(t, o)
+	// The reader keeps up at first, so that logs are written over.
+	for id := 100; id < 116; id++ {
+		put(t, j, record(id, 14_000))
+		need(append(ids, id))
+		if id > 102 {
+			need(ids[1:])
+			j.Ack(next(t, j).Seq)
+		}
+	}
+	need(nil)
+	drain(t, j)
 	for id := range 21 {
 		r := record(id, 9000)
 		r.Priority = 1 + id%2
@@ -190,8 +201,8 @@ func TestPowerCutAtEachWriteLosesNothingAcknowledged_A3_A7(t *testing.T) {
 	}
 	o.FS, o.SegmentSize = disk, minSegmentSize
 	workload(t, o, &needed)
-	if len(cuts) < 400 {
-		t.Fatalf("only %d cuts", len(cuts))
+	if len(cuts) < 400 || disk.reuses.Load() < 2 {
+		t.Fatalf("only %d cuts, and %d logs written over", len(cuts), disk.reuses.Load())
 	}
 	for i, c := range cuts {
 		o.FS, cuts[i].fs = c.fs, nil
@@ -237,7 +248,7 @@ func TestPassingReadErrorLosesNothing(t *testing.T) {
 		o, disk := measured(t)
 		o.Report = observe.Discard()
 		j := open(t, o)
-		putSpan(t, j, 0, 40, 8000)
+		putSpan(t, j, 0, 80, 8000)
 		disk.set(func() { disk.readErr = errors.New("input/output error") })
 		go func() {
 			time.Sleep(2 * time.Second)
@@ -247,7 +258,7 @@ func TestPassingReadErrorLosesNothing(t *testing.T) {
 			disk.set(func() { disk.readErr = nil })
 		}()
 		j.Ack(next(t, j).Seq)
-		sameIDs(t, drain(t, j), span(1, 40))
+		sameIDs(t, drain(t, j), span(1, 80))
 		equal(t, "healed", noTrouble(o)(), true)
 	})
 }

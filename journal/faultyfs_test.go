@@ -12,7 +12,7 @@ import (
 // A faultyFS has a size, fails on request, and measures what is done to it.
 type faultyFS struct {
 	vfs.FS
-	syncs, tables atomic.Int64
+	syncs, tables, reuses atomic.Int64
 
 	mu       sync.Mutex
 	before   func(op string) error // runs before each change, and may fail it
@@ -94,6 +94,14 @@ func (f *faultyFS) OpenReadWrite(name string, c vfs.DiskWriteCategory, _ ...vfs.
 	return f.openFile(name, false, func() (vfs.File, error) { return f.FS.OpenReadWrite(name, c) })
 }
 
+func (f *faultyFS) ReuseForWrite(old, name string, c vfs.DiskWriteCategory) (vfs.File, error) {
+	if err := f.Rename(old, name); err != nil {
+		return nil, err
+	}
+	f.reuses.Add(1)
+	return f.OpenReadWrite(name, c)
+}
+
 func (f *faultyFS) Open(name string, _ ...vfs.OpenOption) (vfs.File, error) {
 	return f.wrap(f.FS.Open(name))
 }
@@ -139,10 +147,15 @@ type faultyFile struct {
 	vfs.File
 	fs       *faultyFS
 	size     *int64
+	position int64
 	appended int64 // MemFS appends much faster with Write than with WriteAt
 }
 
-func (f *faultyFile) Write(b []byte) (int, error) { return f.WriteAt(b, *f.size) }
+func (f *faultyFile) Write(b []byte) (int, error) {
+	n, err := f.WriteAt(b, f.position)
+	f.position += int64(n)
+	return n, err
+}
 
 // WriteAt writes as much as there is space for.
 func (f *faultyFile) WriteAt(b []byte, offset int64) (n int, err error) {

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"hash/crc32"
 	"time"
@@ -74,10 +75,11 @@ func parseFrame(b []byte) (r Record, size int, intact bool) {
 
 // A haul is what findFrames found.
 type haul struct {
-	intact []Record
-	broken []Record // headers whose body is damaged
-	end    int      // where the last intact frame ends
-	torn   bool     // there is a mark without a header after the last frame
+	intact        []Record
+	broken        []Record // headers whose body is damaged
+	end           int      // where the last intact frame ends
+	first, newest uint64   // seqs, of intact and broken alike
+	torn          bool     // there is a mark without a header after the last frame
 }
 
 // findFrames picks the frames out of b, whatever lies between them.
@@ -91,6 +93,7 @@ func findFrames(b []byte) haul {
 		r, size, intact := parseFrame(b[at+skip:])
 		at += skip + max(size, 1)
 		h.torn = size == 0
+		h.first, h.newest = cmp.Or(h.first, r.Seq), max(h.newest, r.Seq)
 		if intact {
 			h.intact, h.end = append(h.intact, r), at
 		} else if size > 0 {

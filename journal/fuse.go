@@ -19,6 +19,9 @@ type fuse struct {
 	// Pebble syncs more than the journal needs. These say when it does need to.
 	committing atomic.Bool // a log is taking records, and not just deletions
 	newLog     atomic.Bool // a log has been made since the directory was synced
+	// spareLog, if set, is written over in place of the next new log. Its name is
+	// durable already, and salvage takes a log under any name.
+	spareLog string
 }
 
 func (f *fuse) err() error {
@@ -46,6 +49,15 @@ func isTable(name string) bool { return strings.HasSuffix(name, ".sst") }
 func (f *fuse) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	var file vfs.File
 	err := f.try(func() (err error) {
+		if isLog(name) && f.spareLog != "" {
+			spare := f.spareLog
+			f.spareLog = ""
+			file, err = f.FS.ReuseForWrite(spare, name, category)
+			return err
+		}
+		if isLog(name) {
+			f.newLog.Store(true)
+		}
 		file, err = f.FS.Create(name, category)
 		return err
 	})
@@ -55,13 +67,12 @@ func (f *fuse) Create(name string, category vfs.DiskWriteCategory) (vfs.File, er
 	// A store is never reopened, so only the files with records need syncing.
 	needsSync := func() bool { return isTable(name) }
 	if isLog(name) {
-		f.newLog.Store(true)
 		needsSync = f.committing.Load
 	}
 	return &fusedFile{file, f, needsSync}, err
 }
 
-// ReuseForWrite starts a new file, so that no log has stale records at its end.
+// ReuseForWrite is not left to Pebble, which cannot know when a log is spent.
 func (f *fuse) ReuseForWrite(_, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	return f.Create(name, category)
 }

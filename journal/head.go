@@ -25,8 +25,9 @@ const (
 type head struct {
 	db          *pebble.DB
 	fuse        *fuse
-	segmentSize int64 // what its memtable was sized for
-	written     int64 // bytes since it was opened
+	segmentSize int64        // what its memtable was sized for
+	written     int64        // bytes since it was opened
+	resting     []generation // oldest first
 }
 
 func openHead(fs vfs.FS, dir string, segmentSize int64) (*head, error) {

@@ -59,7 +59,7 @@ func (m *model) start(fs vfs.FS) {
 
 func (m *model) run() {
 	steps := []func(){
-		m.write, m.write, m.write, m.flood, m.read, m.read, m.read, m.ack, m.ack, m.ack, m.ackUnread,
+		m.write, m.write, m.write, m.flood, m.keepUp, m.read, m.read, m.read, m.ack, m.ack, m.ack, m.ackUnread,
 		m.rewind, m.rewrite, m.wait, m.restart, m.crash, m.damage, m.fillDisk,
 	}
 	for range 120 {
@@ -100,6 +100,18 @@ func (m *model) writeSome(n, most int) {
 
 func (m *model) write() { m.writeSome(m.rng.IntN(20), 8000) }
 func (m *model) flood() { m.writeSome(m.rng.IntN(20), 200_000) }
+
+// keepUp passes a few segments' worth through, so that logs are written over.
+func (m *model) keepUp() {
+	for range m.rng.IntN(30) {
+		m.read()
+		m.ack()
+		if m.j.Stats().Bytes < 1<<20 {
+			m.writeSome(2, 30_000)
+			m.check(false)
+		}
+	}
+}
 
 func (m *model) read() {
 	for range m.rng.IntN(25) {

@@ -126,22 +126,31 @@ func (j *Journal) recoverHead() error {
 	if err != nil {
 		return err
 	}
-	var records []Record
+	hauls := map[string]haul{}
 	for _, path := range logs {
 		b, err := j.readStubborn(path)
 		if err != nil {
 			return err
 		}
-		found := findFrames(withoutBlockHeaders(b))
+		hauls[path] = findFrames(withoutBlockHeaders(b))
+	}
+	// A log that was written over may still have its old name.
+	slices.SortStableFunc(logs, func(a, b string) int { return cmp.Compare(hauls[a].newest, hauls[b].newest) })
+	var records []Record
+	var before uint64
+	for _, path := range logs {
+		found := hauls[path]
 		records = append(records, found.intact...)
-		if lost := j.lostFrom(found); lost > 0 || found.torn {
+		if lost := j.lostFrom(found, max(found.first, before+1)); lost > 0 || found.torn {
 			j.counts.Damaged += lost
 			j.chores.badLogs = append(j.chores.badLogs, path)
 			j.report.Lost(damageMessage, lost, "file", path)
 		}
+		before = found.newest
 	}
 	slices.SortFunc(records, compareSeq)
-	for _, r := range records {
+	// A power cut may leave a log under both its names.
+	for _, r := range slices.CompactFunc(records, func(a, b Record) bool { return a.Seq == b.Seq }) {
 		j.nextSeq = max(j.nextSeq, r.Seq+1)
 		if r = j.edits.apply(r); r.Count > 0 && j.lane(r.Priority).covering(r.Seq) == nil {
 			j.hold(r)
@@ -164,9 +173,13 @@ func withoutBlockHeaders(log []byte) []byte {
 
 // lostFrom counts the undelivered events that a log should have had. A log's
 // records are numbered without gaps, so one whose header is gone is noticed
-// too; it counts as one event.
-func (j *Journal) lostFrom(found haul) (lost int64) {
+// too; it counts as one event. Those before own are left from the log's last
+// use, and were delivered.
+func (j *Journal) lostFrom(found haul, own uint64) (lost int64) {
 	for _, r := range found.broken {
+		if r.Seq < own {
+			continue
+		}
 		l := j.lane(r.Priority)
 		if _, unacked := searchStubs(l.unacked, r.Seq); (unacked || r.Seq >= l.fresh) && l.covering(r.Seq) == nil {
 			lost += int64(r.Count)
@@ -174,7 +187,7 @@ func (j *Journal) lostFrom(found haul) (lost int64) {
 		j.nextSeq = max(j.nextSeq, r.Seq+1)
 	}
 	var previous uint64
-	for i, r := range slices.SortedFunc(slices.Values(slices.Concat(found.intact, found.broken)), compareSeq) {
+	for i, r := range recordsFrom(slices.SortedFunc(slices.Values(slices.Concat(found.intact, found.broken)), compareSeq), own) {
 		if i > 0 && r.Seq > previous {
 			lost += int64(r.Seq - previous - 1)
 		}

@@ -130,7 +130,7 @@ func (j *Journal) writeGroup() ([]queued, error) {
 	c := &j.chores
 	group, size := j.nextGroup()
 	if len(group) == 0 || j.head == nil {
-		if err := j.seal(); err != nil {
+		if err := j.turn(); err != nil {
 			return nil, err
 		}
 		group, size = j.nextGroup()
@@ -170,10 +170,10 @@ func (j *Journal) nextGroup() (group []queued, size int64) {
 	var counted [maxPriority + 1]bool
 	for _, item := range j.queue.items {
 		more := cost(&item.Record)
-		if l := j.lane(item.Priority); !counted[l.priority] && (len(l.segments) == 0 || l.segments[len(l.segments)-1].sealed) {
+		if l := j.lane(item.Priority); !counted[l.priority] && (len(l.segments) == 0 || !l.segments[len(l.segments)-1].takesRecords()) {
 			more += tableOverhead
 		}
-		if filled := j.totals.head + size; filled > 0 && filled+more > j.chores.limits.SegmentSize {
+		if filled := j.totals.head - j.totals.resting + size; filled > 0 && filled+more > j.chores.limits.SegmentSize {
 			break
 		}
 		counted[item.Priority] = true

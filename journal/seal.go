@@ -41,7 +41,7 @@ func (j *Journal) unsealed() []*segment {
 	defer j.mu.Unlock()
 	var found []*segment
 	for _, l := range j.lanes {
-		// In a running head only a lane's last can be; see rescue for the others.
+		// A running head needs only each lane's last: it has a list of the resting.
 		from := 0
 		if j.head != nil {
 			from = max(len(l.segments)-1, 0)
@@ -64,20 +64,14 @@ func (j *Journal) worthKeeping(s *segment, r *Record) bool {
 }
 
 func (j *Journal) flushHead() error {
+	if err := j.storeResting(); err != nil {
+		return err
+	}
 	segments := j.unsealed()
 	if len(segments) == 0 {
 		return nil
 	}
-	var done []byte
-	j.mu.Lock()
-	for _, s := range segments {
-		for i := range s.held {
-			if r := &s.held[i]; !j.worthKeeping(s, r) {
-				done = appendKey(done, r.Priority, r.Seq)
-			}
-		}
-	}
-	j.mu.Unlock()
+	done := j.keysOf(segments, func(s *segment, r *Record) bool { return !j.worthKeeping(s, r) })
 	if err := j.head.flush(done); err != nil {
 		return err
 	}
@@ -95,12 +89,33 @@ func (j *Journal) flushHead() error {
 			return err
 		}
 	}
-	for _, log := range logs[:max(len(logs)-1, 0)] {
-		if err := j.fs.Remove(log); err != nil {
+	if err := j.removeAll(logs[:max(len(logs)-1, 0)]); err != nil {
+		return err
+	}
+	j.discard(segments)
+	return nil
+}
+
+// keysOf returns the keys of the held records that are chosen, under mu.
+func (j *Journal) keysOf(segments []*segment, chosen func(*segment, *Record) bool) (keys []byte) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, s := range segments {
+		for i := range s.held {
+			if r := &s.held[i]; chosen(s, r) {
+				keys = appendKey(keys, r.Priority, r.Seq)
+			}
+		}
+	}
+	return keys
+}
+
+func (j *Journal) removeAll(paths []string) error {
+	for _, path := range paths {
+		if err := j.fs.Remove(path); err != nil {
 			return err
 		}
 	}
-	j.discard(segments)
 	return nil
 }
 
@@ -175,23 +190,11 @@ func (j *Journal) rescue() error {
 	if err != nil {
 		return err
 	}
-	for _, table := range tables {
-		if err := j.fs.Remove(table); err != nil {
-			return err
-		}
+	if err := j.removeAll(tables); err != nil {
+		return err
 	}
 	segments := j.unsealed()
-	for _, s := range segments {
-		j.mu.Lock()
-		records := slices.DeleteFunc(slices.Clone(s.held), func(r Record) bool { return !j.worthKeeping(s, &r) })
-		j.mu.Unlock()
-		if len(records) > 0 {
-			if err := j.store(s, records); err != nil {
-				return err
-			}
-		}
-	}
-	if err := syncDir(j.fs, j.dir); err != nil {
+	if err := j.storeHeld(segments); err != nil {
 		return err
 	}
 	j.setLogsAside()
@@ -204,6 +207,21 @@ func (j *Journal) rescue() error {
 	j.discard(segments)
 	j.chores.abandoned = false
 	return nil
+}
+
+// storeHeld writes durable tables of what is worth keeping in unsealed segments.
+func (j *Journal) storeHeld(segments []*segment) error {
+	for _, s := range segments {
+		j.mu.Lock()
+		records := slices.DeleteFunc(slices.Clone(s.held), func(r Record) bool { return !j.worthKeeping(s, &r) })
+		j.mu.Unlock()
+		if len(records) > 0 {
+			if err := j.store(s, records); err != nil {
+				return err
+			}
+		}
+	}
+	return syncDir(j.fs, j.dir)
 }
 
 // store writes a table that holds records, and makes it the file of s.

@@ -74,6 +74,7 @@ type segment struct {
 	lane    *lane
 	size    int64 // on disk
 	sealed  bool
+	resting bool         // unless sealed: it has left the head's store, but not its logs
 	held    []Record     // unless sealed; a Count of 0 stands for one that was delivered
 	damaged bool         // read by salvage
 	strikes atomic.Int32 // reads that the disk has failed in a row
@@ -97,6 +98,7 @@ type totals struct {
 	used         int64 // disk
 	live         int64 // disk of segments in which something is waiting
 	head         int64 // disk of segments that are not sealed
+	resting      int64 // the part of that which rests
 }
 
 // update runs change, which may alter s in any way, and keeps the sums right.
@@ -124,14 +126,19 @@ func (j *Journal) sum(s *segment, sign int64) {
 	}
 	if !s.sealed {
 		j.totals.head += sign * s.size
+		if s.resting {
+			j.totals.resting += sign * s.size
+		}
 	}
 }
+
+func (s *segment) takesRecords() bool { return !s.sealed && !s.resting }
 
 // hold adds a synced record to the head's segment for it.
 func (j *Journal) hold(r Record) {
 	l := j.lane(r.Priority)
 	i := l.search(r.Seq)
-	if i == 0 || l.segments[i-1].sealed {
+	if i == 0 || !l.segments[i-1].takesRecords() {
 		l.segments = slices.Insert(l.segments, i, &segment{summary: summary{priority: r.Priority}, lane: l})
 		i++
 	}

@@ -1,0 +1,84 @@
+package journal
+
+import (
+	"bytes"
+	"testing"
+)
+
+// keptUp returns a journal whose reader has stayed behind records back, through
+// many turns of the head.
+func keptUp(t *testing.T, records, behind int) (*Journal, Options, *faultyFS) {
+	o, disk := measured(t)
+	j := open(t, o)
+	for id := range records {
+		put(t, j, record(id, 3000+id%7*500))
+		if id >= behind {
+			j.Ack(next(t, j).Seq)
+		}
+	}
+	eventually(t, "the ledger to be saved", func() bool {
+		j.lockDisk()
+		defer j.disk.Unlock()
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		return !j.unsaved
+	})
+	must(t, syncDir(disk.FS, j.path(headDir))) // or a copy has renamed logs under both names
+	return j, o, disk
+}
+
+func TestReaderThatIsASegmentBehindCausesNoTablesAndOneSyncACommit(t *testing.T) {
+	j, _, disk := keptUp(t, 200, 30)
+	tables, syncs := disk.tables.Load(), disk.syncs.Load()
+	for id := 200; id < 400; id++ {
+		put(t, j, record(id, 3500))
+		j.Ack(next(t, j).Seq)
+	}
+	equal(t, "tables written", disk.tables.Load()-tables, 0)
+	if more := disk.syncs.Load() - syncs - 200; more > 1 {
+		t.Fatalf("%d syncs besides the commits'", more)
+	}
+}
+
+func TestWhatALogHeldBeforeIsNeitherSentNorTakenForDamage(t *testing.T) {
+	for records := 150; records < 180; records++ {
+		_, o, disk := keptUp(t, records, 10)
+		if disk.reuses.Load() == 0 {
+			t.Fatal("no log was written over")
+		}
+		o = kill(o)
+		j := open(t, o)
+		sameIDs(t, drain(t, j), span(records-10, records))
+		equal(t, "damaged", j.Stats().Damaged, 0)
+		equal(t, "report", o.Report.LastFailure().Text, "")
+	}
+}
+
+func TestDamageInALogThatWasWrittenOverIsCounted(t *testing.T) {
+	for _, shift := range []int{100, -20, -frameHeader} { // body, header, mark
+		_, o, _ := keptUp(t, 170, 10)
+		o = kill(o)
+		path, offset := locate(t, o, 168)
+		alter(t, o.FS, path, func(b []byte) []byte { b[offset+shift] ^= 0x55; return b })
+		j := open(t, o)
+		sameIDs(t, drain(t, j), without(span(160, 170), 168))
+		equal(t, "damaged", j.Stats().Damaged, 1)
+	}
+}
+
+func TestRewrittenRestingRecordLeavesNoTrace(t *testing.T) {
+	const victim = 165
+	j, o, _ := keptUp(t, 200, 40)
+	must(t, j.Scan(t.Context(), func(r Record, _ bool) error {
+		if idOf(t, r) != victim {
+			return nil
+		}
+		return j.Rewrite(r.Seq, nil, 0)
+	}))
+	for _, path := range files(o.FS, o.Dir) {
+		if bytes.Contains(contents(t, o.FS, path), payload(victim, 24)) {
+			t.Fatalf("%s still has the record", path)
+		}
+	}
+	sameIDs(t, drain(t, j), without(span(160, 200), victim))
+}
