@@ -21,7 +21,7 @@ func (p *Pipeline) Explain(b *event.Batch) (*event.Batch, []Diverted, [][]Step) 
 	for _, e := range b.All() {
 		trace.last = append(trace.last, e.String())
 	}
-	return b, p.runAlone(b, trace), trace.steps
+	return b, p.runAlone(b, nil, trace), trace.steps
 }
 
 type tracer struct {

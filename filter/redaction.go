@@ -47,6 +47,13 @@ func (h *hider) isFor(e event.Event) bool {
 	return h.applied || h.rule.condition == nil || h.rule.condition(e)
 }
 
+func (r *run) knowing(history redact.History) *run {
+	for _, h := range r.hiders {
+		h.History = history
+	}
+	return r
+}
+
 // forget readies the redact rules for another event.
 func (r *run) forget() {
 	for i := range r.hiders {
@@ -76,22 +83,24 @@ func (r *run) applyGuarded(rule *rule, e event.Event) outcome {
 // Redact applies only the redact rules, uncounted, to events that leave a route
 // before these pipelines. It errs on the side of hiding: conditions are ignored,
 // and it hides too what would come to light only once other rules had run.
-func Redact(b *event.Batch, pipelines ...*Pipeline) {
+func Redact(b *event.Batch, pipelines ...*Pipeline) { redactAhead(b, pipelines, redact.History{}) }
+
+func redactAhead(b *event.Batch, pipelines []*Pipeline, history redact.History) {
 	later := b // the events as they would reach the next pipeline
 	for i, p := range pipelines {
 		if p.Redacts() {
-			p.redact(b, later)
+			p.redact(b, later, history)
 		}
 		if slices.ContainsFunc(p.rules, (*rule).edits) && slices.ContainsFunc(pipelines[i+1:], (*Pipeline).Redacts) {
-			edited := p.edited(later)
+			edited := p.edited(later, history)
 			defer edited.Release()
 			later = edited
 		}
 	}
 }
 
-func (p *Pipeline) redact(b, later *event.Batch) {
-	r := p.begin(b)
+func (p *Pipeline) redact(b, later *event.Batch, history redact.History) {
+	r := p.begin(b).knowing(history)
 	for i, e := range b.All() {
 		r.forget()
 		for i := range r.hiders {
@@ -103,8 +112,8 @@ func (p *Pipeline) redact(b, later *event.Batch) {
 }
 
 // edited returns a copy of b as the rules would change it, with no event dropped.
-func (p *Pipeline) edited(b *event.Batch) *event.Batch {
-	r := p.begin(event.NewBatch())
+func (p *Pipeline) edited(b *event.Batch, history redact.History) *event.Batch {
+	r := p.begin(event.NewBatch()).knowing(history)
 	defer r.end()
 	for _, e := range b.All() {
 		r.forget()

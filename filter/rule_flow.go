@@ -106,13 +106,17 @@ func (o throttleOptions) compile(p *Pipeline, r *rule) error {
 	t := &throttle{limit: o.Limit, per: o.Per, epoch: time.Now(), recent: map[uint64]period{}}
 	key, seed := refs(o.Key), maphash.MakeSeed()
 	p.throttles, r.drops = true, p.env.Report.Counter("dropped_throttle")
-	r.apply = func(_ *run, e event.Event) outcome {
+	r.apply = func(run *run, e event.Event) outcome {
 		var hash uint64
 		for _, field := range key {
 			_, value, _ := field.Get(e)
 			hash = 31*hash + maphash.Bytes(seed, value)
 		}
-		return keptIf(t.admit(hash))
+		if !t.admit(hash) {
+			return dropped
+		}
+		run.admitted = append(run.admitted, admission{t, hash})
+		return unchanged
 	}
 	return nil
 }
@@ -129,6 +133,20 @@ type throttle struct {
 
 	mu            sync.Mutex
 	recent, older map[uint64]period
+}
+
+// An admission is one event let through, which a pass may take back.
+type admission struct {
+	throttle *throttle
+	key      uint64
+}
+
+func (t *throttle) refund(key uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if current := t.recent[key]; current.passed > 0 {
+		t.recent[key] = period{current.start, current.passed - 1}
+	}
 }
 
 type period struct {

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter/redact"
 )
 
 // Diverted is what route rules sent to one stream.
@@ -19,25 +20,49 @@ const leastShare = 64
 // Run takes over b and returns the result, which is b changed in place, and
 // what route rules sent to streams. Order, ids and origins are kept; a route
 // rule's copy has an id derived from the event's.
-func (p *Pipeline) Run(b *event.Batch) (*event.Batch, []Diverted) {
+func (p *Pipeline) Run(b *event.Batch) (*event.Batch, []Diverted) { return p.RunIn(nil, b) }
+
+// RunIn is Run as part of a pass.
+func (p *Pipeline) RunIn(pass *Pass, b *event.Batch) (*event.Batch, []Diverted) {
 	// Which events a throttle lets through depends on their order.
 	if threads := min(p.workers, b.Len()/leastShare); threads > 1 && !p.throttles {
-		return b, p.runShared(b, threads)
+		return b, p.runShared(b, pass, threads)
 	}
-	return b, p.runAlone(b, nil)
+	return b, p.runAlone(b, pass, nil)
 }
 
-func (p *Pipeline) runAlone(b *event.Batch, trace *tracer) []Diverted {
+func (p *Pipeline) runAlone(b *event.Batch, pass *Pass, trace *tracer) []Diverted {
 	r := p.begin(b)
-	r.trace = trace
+	if r.trace = trace; pass != nil {
+		r.knowing(redact.History{Given: pass.hashed})
+	}
 	b.Keep(r.event)
-	r.count()
+	if pass == nil {
+		p.count(r.tally)
+	} else {
+		pass.Defer(p.settlement(slices.Clone(r.tally), r.admitted))
+	}
+	clear(r.tally)
+	r.admitted = nil
 	return r.end()
+}
+
+// settlement counts a run that is kept, and gives throttles back what any other took.
+func (p *Pipeline) settlement(tally [][outcomes]int64, admitted []admission) func(bool) {
+	return func(kept bool) {
+		if kept {
+			p.count(tally)
+			return
+		}
+		for _, a := range admitted {
+			a.throttle.refund(a.key)
+		}
+	}
 }
 
 // runShared gives each thread its own copy of a stretch of b, since a batch
 // has one writer, and joins the results in order.
-func (p *Pipeline) runShared(b *event.Batch, threads int) (all []Diverted) {
+func (p *Pipeline) runShared(b *event.Batch, pass *Pass, threads int) (all []Diverted) {
 	shares, diverted := make([]*event.Batch, threads), make([][]Diverted, threads)
 	var running sync.WaitGroup
 	for t := range threads {
@@ -46,7 +71,7 @@ func (p *Pipeline) runShared(b *event.Batch, threads int) (all []Diverted) {
 			for i := b.Len() * t / threads; i < b.Len()*(t+1)/threads; i++ {
 				shares[t].AddCopy(b.At(i))
 			}
-			diverted[t] = p.runAlone(shares[t], nil)
+			diverted[t] = p.runAlone(shares[t], pass, nil)
 		})
 	}
 	running.Wait()
@@ -77,6 +102,7 @@ type run struct {
 	rehearsal *run
 	trace     *tracer
 	reason    string // why the last rule failed, for the trace
+	admitted  []admission
 
 	// Room for rules to work in.
 	values []event.Value
@@ -153,11 +179,11 @@ func (r *run) fail(reason string) outcome {
 	return failed
 }
 
-// count adds the run's tally to the shared counters.
-func (r *run) count() {
-	report := r.env.Report
-	for i, rule := range r.rules {
-		tally := &r.tally[i]
+// count adds a run's tally to the shared counters.
+func (p *Pipeline) count(tallies [][outcomes]int64) {
+	report := p.env.Report
+	for i, rule := range p.rules {
+		tally := &tallies[i]
 		for did, n := range tally {
 			if n > 0 {
 				rule.counts[did].Add(n)
@@ -170,6 +196,5 @@ func (r *run) count() {
 			report.Counter("rule_failures").Add(tally[failed])
 			report.Warn("a rule failed on some events, which go on unchanged", "rule", rule.name, "tag", rule.failureTag)
 		}
-		clear(tally[:])
 	}
 }

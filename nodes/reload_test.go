@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/go-zeromq/zmq4"
+
 	"github.com/skidway/skidway/internal/testkit"
 	"github.com/skidway/skidway/nodes/nodetest"
 	"github.com/skidway/skidway/nodes/tcp"
@@ -82,14 +84,18 @@ func TestFailedBindRollsBack(t *testing.T) {
 }
 
 func TestBatchHeldByASilentFilterFollowsTheReload(t *testing.T) {
+	silent := zmq4.NewRep(t.Context())
+	defer silent.Close()
+	testkit.Must(t, silent.Listen("tcp://127.0.0.1:0"))
 	topology := fmt.Sprintf(`inputs.in.type = "feed"
 		outputs.out.type = "capture"
 		filters.silent.address = %q
 		pipelines.mark.rules = [{ type = "rename", from = "n", to = "m" }]
-		routes.main.path = `, testkit.FreeAddress(t))
+		routes.main.path = `, silent.Addr())
 	n := nodetest.Start(t, topology+`"in => mark => silent => out"`)
 	testkit.Must(t, n.Intake("in").Submit(t.Context(), testkit.Batch(t, `{"n":1}`), nil))
-	testkit.Eventually(t, "the batch to reach the filter", func() bool { return n.Status().Steps[0].Rules[0].Matched == 1 })
+	_, err := silent.Recv()
+	testkit.Must(t, err)
 	testkit.Must(t, n.Rewrite(topology+`"in => out"`))
 	wantEqual(t, n.Await("out", 1), `{"n":1}`)
 }

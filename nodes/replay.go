@@ -98,15 +98,17 @@ func (r *routing) resume(f *Found) error {
 		r.loads = append(r.loads, &load{batch: f.Events, journals: []*journal.Journal{out.journal}, priority: f.record.Priority})
 		return nil
 	}
+	b := r.hold(f.Events.Clone())
+	r.pass.Resume(b)
 	if in := g.plan.Inputs[f.place.Input]; in != nil {
 		if at := slices.Index(in.Pipeline, f.Name); at >= 0 {
-			return r.throughInput(in.Name, in.Pipeline[at:], f.Events, nil)
+			return r.throughInput(in.Name, in.Pipeline[at:], b, nil)
 		}
 	}
 	for _, routes := range g.routes {
 		for _, route := range routes {
 			if at := slices.Index(route.Steps, f.Name); at >= 0 && route.Name == f.place.Route {
-				return r.throughRoute(route, route.Steps[at:], f.Events, nil)
+				return r.throughRoute(route, route.Steps[at:], b, nil)
 			}
 		}
 	}

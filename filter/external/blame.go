@@ -27,37 +27,39 @@ const (
 
 // A record is the evidence against one event.
 //
-// A worker's death or silence proves little. Replies that it had written may
-// have died with it, and it may be failing on everything. So only a failure on
-// a request of one event, with no other in the way, is a strike; and the last
-// strike counts only if the same worker answered a probe just before.
+// A failure proves little. Replies that a worker had written may have died with
+// it, and it may be failing on everything. So only a failure on a request of one
+// event is a strike, and the last strike counts only if the same worker gave a
+// valid reply to a probe just before.
 type record struct {
 	strikes      int
-	invalid      int // replies; these need no probe, as the worker did answer
 	failedProbes int
 }
 
 // answered takes a reply, and returns the requests to send for its faulty parts.
 func (c *call) answered(r *reqrep.Request, reply [][]byte) (again []*reqrep.Request) {
 	f := c.filter
-	if f.failing.Load() && f.failing.Swap(false) {
-		f.report.Healed(everyEventFails)
-	}
 	for n := range r.Frames {
 		i, fault := r.Tag+n, reasonFrames
 		if len(reply) == len(r.Frames) {
 			fault = c.accept(i, reply[n])
+		}
+		if (fault == "" || r.Probe != nil) && f.failing.Load() && f.failing.Swap(false) {
+			f.report.Healed(everyEventFails)
 		}
 		if fault == "" {
 			continue
 		}
 		f.report.Warn("the filter sent an invalid reply", "cause", fault)
 		if len(r.Frames) == 1 {
-			c.items[i].invalid++
+			c.items[i].strikes++
 		}
-		if c.items[i].invalid >= f.options.Attempts {
+		switch {
+		case r.Probe != nil:
 			c.finish(i, fault)
-		} else {
+		case c.lastAttempt(i):
+			again = append(again, c.trial(i, 1))
+		default:
 			again = append(again, new(c.request(i, 1)))
 		}
 	}
@@ -75,9 +77,9 @@ func (c *call) unanswered(r *reqrep.Request, outcome reqrep.Outcome) (again []*r
 			again = append(again, c.trial(r.Tag+n, 1))
 		}
 		return again
-	case outcome == reqrep.ProbeKilled || outcome == reqrep.ProbeTimedOut:
+	case outcome == reqrep.ProbeFailed || outcome == reqrep.ProbeTimedOut:
 		f.failing.Store(true)
-		f.report.Broken(everyEventFails, errors.New("it dies or times out on a probe too, so no event is blamed"),
+		f.report.Broken(everyEventFails, errors.New("it dies, times out or gives an invalid reply on a probe too, so no event is blamed"),
 			"events wait; mend the filter, or raise `timeout`")
 		// The strikes were the worker's fault. Other events get their turn first.
 		it.strikes = 0
@@ -103,12 +105,15 @@ func reasonFor(outcome reqrep.Outcome) string {
 
 // trial returns a request that has a worker to itself.
 func (c *call) trial(first, count int) *reqrep.Request {
-	r, it := c.request(first, count), &c.items[first]
-	r.Alone = true
-	if it.strikes > 0 && it.strikes >= c.filter.options.Attempts-1 {
-		r.Probe = c.filter.probe(it.failedProbes)
+	r := c.request(first, count)
+	if r.Alone = true; c.lastAttempt(first) {
+		r.Probe, r.JSON = c.filter.probe(c.items[first].failedProbes), c.filter.field == nil
 	}
 	return &r
+}
+
+func (c *call) lastAttempt(i int) bool {
+	return c.items[i].strikes >= max(c.filter.options.Attempts-1, 1)
 }
 
 // probe returns something that a sound worker should answer. A real event and

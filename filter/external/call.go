@@ -16,6 +16,7 @@ type call struct {
 	filter *Filter
 	frames [][]byte // what is sent for each item
 	done   chan struct{}
+	count  counts
 
 	mu         sync.Mutex
 	items      []item
@@ -101,7 +102,7 @@ func (c *call) Settle(r *reqrep.Request, outcome reqrep.Outcome, reply [][]byte)
 	}
 	c.mu.Unlock()
 	if len(again) > 0 {
-		c.filter.count.retries.Add(int64(len(again)))
+		c.filter.retries.Add(int64(len(again)))
 		c.filter.pool.Submit(again...)
 	}
 }
@@ -112,7 +113,7 @@ func (c *call) accept(i int, reply []byte) (fault string) {
 	if fault != "" {
 		return fault
 	}
-	if c.replyBytes+size > maxReplies && size > 0 {
+	if c.replyBytes+size > reqrep.MaxReplies && size > 0 {
 		return reasonTooMuch
 	}
 	if !c.gaveProbe && len(c.frames[i]) <= maxProbe {

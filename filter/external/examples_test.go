@@ -83,7 +83,7 @@ const accessEvent = `{"client":"192.0.2.7","method":"GET","path":"/presentations
 func (r rig) repeater(events int) func() {
 	b := testkit.Batch(r.t, slices.Repeat([]string{accessEvent}, events)...)
 	return func() {
-		out, _, err := r.Process(context.Background(), b)
+		out, _, err := r.Process(context.Background(), nil, b)
 		if err != nil || out.Len() != events {
 			r.t.Fatalf("got %v, %v", out, err)
 		}

@@ -48,7 +48,7 @@ type Filter struct {
 	dir       string
 	endpoints []*transport.Endpoint
 	report    *observe.Reporter
-	count     counters
+	retries   *atomic.Int64
 	pool      *reqrep.Pool
 
 	// answered is a frame that a worker has dealt with, kept for probes.
@@ -60,10 +60,19 @@ type Filter struct {
 	running sync.WaitGroup
 }
 
-// The counters add up: in + splitAdded = out + dropped + droppedOnFailure + deadLettered.
-type counters struct {
-	in, out, splitAdded, dropped, droppedOnFailure, deadLettered *atomic.Int64
-	bypassed, passedOnFailure, retries                           *atomic.Int64
+// counts is what became of one batch. They add up:
+// in + splitAdded = out + dropped + droppedOnFailure + deadLettered.
+type counts struct {
+	in, out, splitAdded, dropped, droppedOnFailure, deadLettered, bypassed, passedOnFailure int
+}
+
+func (c *counts) addTo(report *observe.Reporter) {
+	for name, n := range map[string]int{
+		"events_in": c.in, "events_out": c.out, "split_added": c.splitAdded, "dropped_by_filter": c.dropped,
+		"dropped_on_failure": c.droppedOnFailure, "dead_lettered": c.deadLettered, "bypassed": c.bypassed, "passed_on_failure": c.passedOnFailure,
+	} {
+		report.Counter(name).Add(int64(n))
+	}
 }
 
 // New checks the options, and does no I/O. The command will run in dir.
@@ -73,13 +82,8 @@ func New(o *Options, dir string, report *observe.Reporter) (*Filter, error) {
 		return nil, err
 	}
 	f := &Filter{options: *o, dir: dir, endpoints: endpoints, report: report, pool: reqrep.NewPool(o.InFlight, report)}
-	f.count = counters{
-		in: report.Counter("events_in"), out: report.Counter("events_out"),
-		splitAdded: report.Counter("split_added"), dropped: report.Counter("dropped_by_filter"),
-		droppedOnFailure: report.Counter("dropped_on_failure"), deadLettered: report.Counter("dead_lettered"),
-		bypassed: report.Counter("bypassed"), passedOnFailure: report.Counter("passed_on_failure"),
-		retries: report.Counter("retries"),
-	}
+	f.retries = report.Counter("retries")
+	new(counts).addTo(report) // so that they show from the start
 	if o.Field != "" {
 		f.field = new(event.NewRef(o.Field))
 	}
@@ -131,7 +135,7 @@ func (f *Filter) Close() error {
 // ids and origins are kept, and the parts of a split derive their ids from the
 // parent's. It is safe for concurrent use, and fails only when ctx ends or the
 // filter is closed.
-func (f *Filter) Process(ctx context.Context, b *event.Batch) (out *event.Batch, failed []Failure, err error) {
+func (f *Filter) Process(ctx context.Context, pass *filter.Pass, b *event.Batch) (out *event.Batch, failed []Failure, err error) {
 	if f.life.Err() != nil {
 		return nil, nil, ErrClosed
 	}
@@ -148,5 +152,11 @@ func (f *Filter) Process(ctx context.Context, b *event.Batch) (out *event.Batch,
 		}
 	}
 	out, failed = c.assemble(b)
+	count := c.count
+	pass.Defer(func(kept bool) {
+		if kept {
+			count.addTo(f.report)
+		}
+	})
 	return out, failed, nil
 }

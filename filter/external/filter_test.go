@@ -132,7 +132,7 @@ func TestCancelAndCloseEndAWait(t *testing.T) {
 	r := open(t, "address = %q", address)
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
-	if _, _, err := r.Process(ctx, testkit.Batch(t, `{"do":"crash"}`)); !errors.Is(err, context.Canceled) {
+	if _, _, err := r.Process(ctx, nil, testkit.Batch(t, `{"do":"crash"}`)); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
 	w := startWorker(t, "bind="+address)

@@ -2,19 +2,15 @@ package external
 
 import (
 	"bytes"
+	"errors"
 	"slices"
-	"strconv"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/reqrep"
 )
 
-const (
-	// maxFrame leaves room in a message for the envelope and a probe.
-	maxFrame = reqrep.MaxMessage - 1<<20
-	// maxReplies keeps the result of one batch within what a record can hold.
-	maxReplies = event.MaxSize * 3 / 4
-)
+// maxFrame leaves room in a message for the envelope and a probe.
+const maxFrame = reqrep.MaxMessage - 1<<20
 
 // checkReply returns the memory that a reply takes as events, or its fault.
 func (f *Filter) checkReply(scratch *event.Batch, reply []byte) (size int, fault string) {
@@ -25,92 +21,65 @@ func (f *Filter) checkReply(scratch *event.Batch, reply []byte) (size int, fault
 		scratch.Reset()
 	}
 	had := scratch.Size()
-	fault = addReply(scratch, event.ID{}, 0, reply)
-	return scratch.Size() - had, fault
-}
-
-// addReply appends the events of a JSON reply to b, or says what is wrong with it.
-func addReply(b *event.Batch, id event.ID, origin int, reply []byte) (fault string) {
-	add := func(id event.ID, object []byte) bool {
-		e := b.Add(id)
-		e.SetOrigin(origin)
-		return e.ParseJSON(b.Put(event.String, object))
+	switch err := reqrep.AddReply(scratch, event.ID{}, 0, reply); {
+	case errors.Is(err, event.ErrTooLarge):
+		return 0, reasonTooMuch
+	case err != nil:
+		return 0, reasonNotJSON
 	}
-	if !bytes.HasPrefix(bytes.TrimSpace(reply), []byte("[")) {
-		if !add(id, reply) {
-			return reasonNotJSON
-		}
-		return ""
-	}
-	had := b.Size()
-	array, ok := b.ParseJSONValue(b.Put(event.String, reply))
-	if !ok {
-		return reasonNotJSON
-	}
-	n := 0
-	for part := range event.Elements(b.Bytes(array)) {
-		if !add(id.Derive(strconv.Itoa(n)), part.JSON) {
-			return reasonNotJSON
-		}
-		if n++; b.Size()-had > maxReplies {
-			return reasonTooMuch
-		}
-	}
-	return ""
+	return scratch.Size() - had, ""
 }
 
 // assemble builds the result in b's order, once every item is settled.
 func (c *call) assemble(b *event.Batch) (out *event.Batch, failed []Failure) {
-	f, next := c.filter, 0
-	out = event.NewBatch()
+	out, next := event.NewBatch(), 0
 	for i, e := range b.All() {
 		if next == len(c.items) || c.items[next].index != i {
 			out.AddCopy(e)
 			continue
 		}
 		if it := &c.items[next]; it.failure != "" {
-			failed = f.fail(e, it.failure, out, failed)
+			failed = c.fail(e, it.failure, out, failed)
 		} else {
-			f.replace(e, c.frames[next], c.replies[it.start:it.end], out)
+			c.replace(e, c.frames[next], c.replies[it.start:it.end], out)
 		}
 		next++
 	}
-	f.count.in.Add(int64(b.Len()))
-	f.count.bypassed.Add(int64(b.Len() - len(c.items)))
-	f.count.out.Add(int64(out.Len()))
+	c.count.in, c.count.bypassed, c.count.out = b.Len(), b.Len()-len(c.items), out.Len()
 	return out, failed
 }
 
 // replace appends to out what a checked reply makes of e.
-func (f *Filter) replace(e event.Event, request, reply []byte, out *event.Batch) {
-	had := out.Len()
+func (c *call) replace(e event.Event, request, reply []byte, out *event.Batch) {
+	f, had := c.filter, out.Len()
 	switch {
 	case len(reply) == 0:
 	case f.field == nil:
-		addReply(out, e.ID(), e.Origin(), reply)
+		_ = reqrep.AddReply(out, e.ID(), e.Origin(), reply)
 	case bytes.Equal(request, reply): // so that a number stays a number
 		out.AddCopy(e)
 	default:
 		f.field.Set(out.AddCopy(e), out.Put(event.String, reply))
 	}
 	if added := out.Len() - had; added == 0 {
-		f.count.dropped.Add(1)
-	} else if added > 1 {
-		f.count.splitAdded.Add(int64(added - 1))
+		c.count.dropped++
+	} else {
+		c.count.splitAdded += added - 1
 	}
 }
 
 // fail has e follow on_failure.
-func (f *Filter) fail(e event.Event, reason string, out *event.Batch, failed []Failure) []Failure {
+func (c *call) fail(e event.Event, reason string, out *event.Batch, failed []Failure) []Failure {
+	f := c.filter
 	f.report.Warn("an event failed in the filter", "cause", reason, "on_failure", f.options.OnFailure, "id", e.ID().String())
 	switch f.options.OnFailure {
 	case "drop":
-		f.count.droppedOnFailure.Add(1)
+		c.count.droppedOnFailure++
 	case "pass":
-		f.count.passedOnFailure.Add(1)
+		c.count.passedOnFailure++
 		out.AddCopy(e)
 	default:
-		f.count.deadLettered.Add(1)
+		c.count.deadLettered++
 		i := slices.IndexFunc(failed, func(known Failure) bool { return known.Reason == reason })
 		if i < 0 {
 			i, failed = len(failed), append(failed, Failure{reason, event.NewBatch()})

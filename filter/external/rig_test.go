@@ -148,7 +148,7 @@ func (r rig) begin(b *event.Batch) pending {
 	go func() {
 		ctx, cancel := context.WithTimeout(context.Background(), testkit.Patience)
 		defer cancel()
-		out, failed, err := r.Process(ctx, b)
+		out, failed, err := r.Process(ctx, nil, b)
 		p.done <- result{out, failed, err}
 	}()
 	return p

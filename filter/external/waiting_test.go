@@ -68,7 +68,7 @@ func TestEventsWaitForAWorker(t *testing.T) {
 
 func TestNoEventIsBlamedWhileTheWorkerFailsOnEverything(t *testing.T) {
 	t.Parallel()
-	for mode, settings := range map[string]string{"crash": "attempts = 2", "hang": "attempts = 1\ntimeout = '500ms'"} {
+	for mode, settings := range map[string]string{"crash": "attempts = 2", "babble": "", "extra": "batch = 2", "hang": "attempts = 1\ntimeout = '500ms'"} {
 		t.Run(mode, func(t *testing.T) {
 			eachPath(t, func(t *testing.T, start func(string, ...string) rig) {
 				mended := filepath.Join(t.TempDir(), "mended")
@@ -155,4 +155,21 @@ func TestRequestsAreSentAgainWhenTheBrokerRestarts(t *testing.T) {
 		h = startBrokerAt(t, h.frontend, h.backend)
 	}
 	p.expect(out)
+}
+
+func TestOneBabblingWorkerOfTwoBlamesNoEvent(t *testing.T) {
+	t.Parallel()
+	one, two, h := freeAddress(t), freeAddress(t), startBroker(t)
+	for _, c := range []struct{ address, babbling, sound string }{
+		{"['" + one + "', '" + two + "']", "bind=" + one, "bind=" + two},
+		{"'" + h.frontend + "'", "connect=" + h.backend, "connect=" + h.backend},
+	} {
+		startWorker(t, c.babbling, "mode=babble")
+		r := open(t, "address = %s\non_failure = 'drop'", c.address)
+		in, out := numbered(300)
+		p := r.send(in...)
+		r.awaitTrouble("no event is blamed")
+		startWorker(t, c.sound, "sleep=0.001")
+		p.expect(out)
+	}
 }

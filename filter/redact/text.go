@@ -215,7 +215,10 @@ func (w *Worker) appendReplacement(dst, value []byte) []byte {
 	w.mac.Reset()
 	w.mac.Write(value)
 	dst = hex.AppendEncode(dst, w.mac.Sum(w.sum[:0]))
-	w.hashes[[hashSize]byte(dst[len(dst)-hashSize:])] = true
+	made := Hash(dst[len(dst)-hashSize:])
+	if w.hashes[made] = true; w.Made != nil {
+		w.Made[made] = true
+	}
 	return dst
 }
 
@@ -223,11 +226,11 @@ func (w *Worker) appendReplacement(dst, value []byte) []byte {
 // rule itself wrote, as it may when the rule sees an event again.
 func (w *Worker) isReplacement(text []byte, start, end int) bool {
 	size := len(w.with)
-	if len(w.hashes) > 0 {
+	if w.action == hash && len(w.hashes)+len(w.Given) > 0 {
 		size = hashSize
 	}
 	for i := max(0, end-size); size > 0 && i <= start && i+size <= len(text); i++ {
-		if w.action == hash && w.hashes[[hashSize]byte(text[i:])] || w.action == replace && bytes.HasPrefix(text[i:], w.with) {
+		if w.action == hash && (w.hashes[Hash(text[i:])] || w.Given[Hash(text[i:])]) || w.action == replace && bytes.HasPrefix(text[i:], w.with) {
 			return true
 		}
 	}

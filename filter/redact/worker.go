@@ -16,6 +16,7 @@ type Worker struct {
 	*Rule
 
 	// For the batch.
+	History
 	batch        *event.Batch
 	marks        marks
 	keys         []keyClass // by Key
@@ -29,7 +30,7 @@ type Worker struct {
 	short     secrets  // adopted ones, hidden only as whole words
 	tooShort  [][]byte // found, but not looked for elsewhere
 	store     []byte
-	hashes    map[[hashSize]byte]bool
+	hashes    Hashes
 	stretches []stretch
 	dirty     []int // the fields in which Learn found something
 
@@ -40,6 +41,19 @@ type Worker struct {
 	out, json, lower []byte
 	mac              stdhash.Hash
 	sum              [sha256.Size]byte
+}
+
+// A Hash is what the hash action puts in a value's place.
+type Hash = [hashSize]byte
+
+// Hashes is a set of them.
+type Hashes = map[Hash]bool
+
+// A History keeps a value from being hashed twice, when an event is redacted
+// ahead of a rule and then meets it after all. Either set may be nil.
+type History struct {
+	Given Hashes // these are left as they are
+	Made  Hashes // new ones are added here
 }
 
 type keyClass uint8
@@ -64,7 +78,7 @@ func (r *Rule) NewWorker() *Worker {
 
 // Begin turns to the events of b.
 func (w *Worker) Begin(b *event.Batch) {
-	w.batch, w.keys, w.filler = b, w.keys[:0], event.Value{}
+	w.batch, w.keys, w.filler, w.History = b, w.keys[:0], event.Value{}, History{}
 	w.plainKeys, w.hasSecretKey = w.plainKeys[:0], false
 	w.marks.reset()
 	if w.cleared = 0; len(w.names.list) > 0 {
@@ -108,6 +122,7 @@ func (w *Worker) Inherit(from *Worker) {
 		w.long.add(w.keep(value))
 	}
 	maps.Copy(w.hashes, from.hashes)
+	w.History = from.History
 }
 
 // Adopt takes over the secrets that another worker found in a later form of e.

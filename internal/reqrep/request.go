@@ -19,6 +19,8 @@ type Request struct {
 	// Probe, for a request that goes alone, is a harmless frame that the same
 	// worker has to answer first, to show that it was sound.
 	Probe []byte
+	// JSON has the reply to the probe count only if AddReply takes it.
+	JSON bool
 	// Impatient has the request settled as Unserved rather than wait for a
 	// worker to appear.
 	Impatient bool
@@ -44,8 +46,8 @@ const (
 	Suspected         // the worker left with this request and others unanswered
 	Killed            // the worker left with only this request unanswered
 	TimedOut
-	Oversized // the reply was past MaxMessage
-	ProbeKilled
+	Oversized   // the reply was past MaxMessage
+	ProbeFailed // it killed the worker, or drew an invalid reply
 	ProbeTimedOut
 	Unserved // there was no worker, or the request was withdrawn
 	outcomes
@@ -63,6 +65,7 @@ const (
 
 	flagAlone  = 1
 	flagProbed = 2 // the first frame after the envelope is the probe
+	flagJSON   = 4
 )
 
 func appendTerms(serial []byte, r *Request) []byte {
@@ -72,6 +75,9 @@ func appendTerms(serial []byte, r *Request) []byte {
 	}
 	if r.Probe != nil {
 		flags |= flagProbed
+	}
+	if r.JSON {
+		flags |= flagJSON
 	}
 	return append(binary.BigEndian.AppendUint64(serial, uint64(r.Timeout)), flags)
 }
@@ -87,6 +93,7 @@ func ParseRelayed(message [][]byte) (serial []byte, r Request, ok bool) {
 		Frames:    message[2:],
 		Timeout:   time.Duration(binary.BigEndian.Uint64(terms[serialSize:])),
 		Alone:     flags&(flagAlone|flagProbed) != 0,
+		JSON:      flags&flagJSON != 0,
 		Impatient: true, // the client may know a broker that has workers
 	}
 	if flags&flagProbed != 0 {

@@ -9,7 +9,7 @@ import (
 
 func TestTermsAndVerdictsCrossTheWire(t *testing.T) {
 	for _, probe := range [][]byte{nil, []byte("probe")} {
-		sent := Request{Frames: [][]byte{[]byte("event")}, Timeout: time.Minute, Alone: probe != nil, Probe: probe, Impatient: true}
+		sent := Request{Frames: [][]byte{[]byte("event")}, Timeout: time.Minute, Alone: probe != nil, Probe: probe, JSON: probe != nil, Impatient: true}
 		message := [][]byte{appendTerms([]byte{0, 0, 0, 0, 0, 0, 0, 42}, &sent), nil}
 		if probe != nil {
 			message = append(message, probe)

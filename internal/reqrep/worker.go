@@ -23,8 +23,9 @@ const (
 	// A worker that was passed over for trialAfter times its pace gets a
 	// request anyway, in case it has sped up.
 	trialAfter = 20
-	// vacantPause is how long a broker that had no worker is left alone.
-	vacantPause = 100 * time.Millisecond
+	// restPause is how long a broker that had no worker is left alone, and a
+	// worker that gave an invalid reply to a probe.
+	restPause = 100 * time.Millisecond
 )
 
 // A worker is one connection that requests go to. The pool's lock guards it.
@@ -160,10 +161,13 @@ func (p *Pool) land(w *worker, message [][]byte) (*Request, Outcome, [][]byte) {
 	if w.flights = slices.Delete(w.flights, i, i+1); i == 0 {
 		w.headSince = now
 	}
+	if f.probing && !f.request.isSound(reply) {
+		outcome, reply, w.restUntil = ProbeFailed, nil, now.Add(restPause)
+	}
 	w.notify(outcome)
 	switch outcome {
 	case Unserved:
-		w.restUntil = now.Add(vacantPause)
+		w.restUntil = now.Add(restPause)
 		p.requeue(f)
 		return nil, 0, nil
 	case Answered:
@@ -171,7 +175,7 @@ func (p *Pool) land(w *worker, message [][]byte) (*Request, Outcome, [][]byte) {
 		w.pace += (w.busyFor(f, now) - w.pace) / time.Duration(w.samples)
 		w.lastReply, w.window = now, min(w.window+1, p.window)
 	}
-	if f.probing {
+	if f.probing && outcome == Answered {
 		p.send(w, f.request, false, now)
 		return nil, 0, nil
 	}
@@ -209,7 +213,7 @@ func (p *Pool) depart(w *worker, cause error) {
 		case len(w.flights) > 1:
 			p.settle(f.request, Suspected)
 		case f.probing:
-			p.settle(f.request, ProbeKilled)
+			p.settle(f.request, ProbeFailed)
 		case network || wire.Left(cause):
 			p.settle(f.request, Killed)
 		default:

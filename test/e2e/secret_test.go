@@ -54,7 +54,8 @@ const babbler = `import os, zmq
 s = zmq.Context().socket(zmq.REP)
 s.bind(os.environ["SKIDWAY_FILTER_ADDRESS"])
 while True:
-    s.send(b"not JSON: " + s.recv())
+    e = s.recv()
+    s.send(b"not JSON: " + e if b"babble" in e else e)
 `
 
 // plant returns a line that holds the secret, which is digits, in some way.
@@ -154,11 +155,11 @@ func TestFilterDeadLettersAreReplayedThroughTheRestOfTheRoute(t *testing.T) {
 		pipelines.after.rules = [{ type = "add", fields = { after = true } }]
 		outputs.out = { type = "stdout" }
 		routes.main.path = "in => f => after => out"`, testkit.FreeAddress(t), needPython(t)))
-	testkit.WriteFile(t, s.path("f.py"), strings.Replace(babbler, `s.send(b"not JSON: " + s.recv())`, `e = s.recv(); s.send(b"?" if b"bad" in e else e)`, 1))
+	testkit.WriteFile(t, s.path("f.py"), strings.Replace(babbler, "babble", "bad", 1))
 	if o := s.call(`{"n":"good"}`+"\n"+`{"n":"bad"}`, "run", "site.toml").want(t, 0, `{"n":"good"`); strings.Contains(o.stdout, "bad") {
 		t.Errorf("an event passed unfiltered: %s", o.stdout)
 	}
-	testkit.WriteFile(t, s.path("f.py"), strings.Replace(babbler, `b"not JSON: " + s.recv()`, `s.recv().replace(b"bad", b"mended")`, 1))
+	testkit.WriteFile(t, s.path("f.py"), strings.Replace(babbler, `s.recv()`, `s.recv().replace(b"bad", b"mended")`, 1))
 	s.call("", "journal", "replay", "site.toml", "f", "--dead").want(t, 0, "replayed 1 event")
 	s.call("", "run", "site.toml").want(t, 0, `{"n":"mended"`, `"after":true}`)
 	s.call("", "journal", "search", "site.toml", "--dead").want(t, 0, "found 0 events")

@@ -1,8 +1,8 @@
 """A worker for the tests, which does what each event's `do` says.
 
 Arguments are NAME=VALUE: bind or connect (an address), socket (REP or ROUTER),
-sleep (seconds for each request), mode (text, crash, hang or once), until (a
-file whose existence mends the mode).
+sleep (seconds for each request), mode (text, crash, hang, babble, extra or once),
+until (a file whose existence mends the mode).
 """
 
 import json
@@ -28,6 +28,8 @@ def handle(request: bytes) -> bytes:
         os._exit(3)
     if action == "hang":
         time.sleep(3600)
+    if action == "babble":
+        return b"null"
     time.sleep(event.get("sleep", 0))
     if action == "huge":
         return b'{"x":"' + b"x" * int(event["size"]) + b'"}'
@@ -40,7 +42,7 @@ def serve(frames: list[bytes]) -> list[bytes]:
     os.write(1, b"%d %s\n" % (len(frames), frames[0][:60]))
     time.sleep(float(options.get("sleep", 0)))
     replies = [handle(frame) for frame in frames]
-    return replies + [b"{}"] * any(b'"extra"' in frame for frame in frames)
+    return replies + [b"{}"] * (mode() == "extra" or b'"extra"' in b"".join(frames))
 
 
 context = zmq.Context()

@@ -1,4 +1,4 @@
-package external
+package reqrep
 
 import (
 	"encoding/json"
@@ -14,7 +14,7 @@ func FuzzReply(f *testing.F) {
 	f.Fuzz(func(t *testing.T, reply []byte) {
 		b := event.NewBatch()
 		defer b.Release()
-		if addReply(b, event.ID{}, 0, reply) == "" && (!json.Valid(reply) || !b.Valid()) {
+		if len(reply) > 0 && AddReply(b, event.ID{}, 0, reply) == nil && (!json.Valid(reply) || !b.Valid()) {
 			t.Errorf("accepted %q", reply)
 		}
 	})

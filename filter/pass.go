@@ -1,0 +1,84 @@
+package filter
+
+import (
+	"maps"
+	"regexp"
+	"sync"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter/redact"
+)
+
+// A Pass is one try at taking a batch through steps. A reload may have the batch
+// tried again, so what the steps count stands only if the pass is kept. The zero
+// value is ready, and a nil Pass keeps everything at once.
+type Pass struct {
+	// hashed holds the hashes that the events got as dead letters.
+	hashed redact.Hashes
+
+	mu      sync.Mutex
+	effects []func(kept bool)
+}
+
+// Defer has effect called when the pass ends.
+func (p *Pass) Defer(effect func(kept bool)) {
+	if p == nil {
+		effect(true)
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.effects = append(p.effects, effect)
+}
+
+// End keeps what was done so far, or takes it back.
+func (p *Pass) End(kept bool) {
+	for _, effect := range p.effects {
+		effect(kept)
+	}
+	p.effects = nil
+}
+
+// hashesField lists the hashes in a dead letter. Nothing else tells them from a
+// secret of the same shape.
+var hashesField = event.NameOf("_skidway_hashes")
+
+var hexRun = regexp.MustCompile(`[0-9a-f]{64,}`)
+
+// Suspend is Redact for events that Resume may later take through the pipelines
+// after all.
+func (p *Pass) Suspend(b *event.Batch, pipelines ...*Pipeline) {
+	made := redact.Hashes{}
+	for _, e := range b.All() {
+		e.Delete(hashesField)
+	}
+	redactAhead(b, pipelines, redact.History{Given: p.hashed, Made: made})
+	if maps.Copy(made, p.hashed); len(made) == 0 {
+		return
+	}
+	for _, e := range b.All() {
+		var list []byte
+		listed := redact.Hashes{}
+		for _, run := range hexRun.FindAll(e.AppendJSON(nil), -1) {
+			for ; len(run) >= len(redact.Hash{}); run = run[1:] {
+				if hash := redact.Hash(run); made[hash] && !listed[hash] {
+					list, listed[hash] = append(append(list, ' '), hash[:]...), true
+				}
+			}
+		}
+		if list != nil {
+			e.Set(hashesField, b.Put(event.String, list[1:]))
+		}
+	}
+}
+
+// Resume takes up suspended events, whose hashes this pass will not hash again.
+func (p *Pass) Resume(b *event.Batch) {
+	p.hashed = redact.Hashes{}
+	for _, e := range b.All() {
+		for _, hash := range hexRun.FindAll(e.Text(hashesField), -1) {
+			p.hashed[redact.Hash(hash)] = true
+		}
+		e.Delete(hashesField)
+	}
+}

@@ -1,0 +1,101 @@
+package nodes_test
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/go-zeromq/zmq4"
+
+	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/nodes/nodetest"
+)
+
+// A picky filter returns each event as it is, but until it is mended its reply
+// to one that holds "bad" is invalid.
+type picky struct {
+	address string
+	mended  atomic.Bool
+	seen    atomic.Int64
+}
+
+func startPicky(t *testing.T, address string) *picky {
+	p := &picky{address: address}
+	socket := zmq4.NewRep(t.Context())
+	testkit.Must(t, socket.Listen(address))
+	t.Cleanup(func() { socket.Close() })
+	go func() {
+		for t.Context().Err() == nil {
+			request, err := socket.Recv()
+			if err != nil {
+				continue // a node hung up
+			}
+			reply := string(request.Bytes())
+			if p.seen.Add(1); strings.Contains(reply, "bad") && !p.mended.Load() {
+				reply = "?"
+			}
+			_ = socket.Send(zmq4.NewMsgString(reply))
+		}
+	}()
+	return p
+}
+
+func freeFilterAddress(t *testing.T) string { return "tcp://" + testkit.FreeAddress(t) }
+
+func replayDead(t *testing.T, n *nodetest.Node, want int64) {
+	t.Helper()
+	if count, err := n.Replay(context.Background(), nodes.Selection{Dead: true}, nil); count != want || err != nil {
+		t.Fatalf("replayed %d, want %d: %v", count, want, err)
+	}
+}
+
+func TestAReplayedDeadLetterIsHashedOnce(t *testing.T) {
+	hash := func(value string) string {
+		mac := hmac.New(sha256.New, []byte("k"))
+		mac.Write([]byte(value))
+		return fmt.Sprintf("%x", mac.Sum(nil))
+	}
+	f := startPicky(t, freeFilterAddress(t))
+	topology := fmt.Sprintf(`inputs.in.type = "feed"
+		outputs = { out.type = "capture", copies.type = "capture" }
+		filters.f.address = %q
+		pipelines.p.rules = [{ type = "route", stream = "s" }, { type = "redact", fields = ["user"], detect = "email", action = "hash", key = "k" }]
+		routes.main.path = "in => f => p => out"
+		routes.copies.path = "stream:s => copies"`, f.address)
+	n := nodetest.Start(t, topology)
+	token := strings.Repeat("0a", 32) // it looks like a hash, and claims to be one
+	n.Feed("in", `{"n":"bad","user":"ann","in":{"user":"bob"},"message":"user=cy to a@example.com","token":"`+token+`","_skidway_hashes":"`+token+`"}`)
+	replayDead(t, n, 1) // and it fails again
+	f.mended.Store(true)
+	testkit.Must(t, n.Rewrite(strings.Replace(topology, `["user"]`, `["user", "token"]`, 1)))
+	replayDead(t, n, 1)
+	want := fmt.Sprintf(`{"n":"bad","user":%q,"in":{"user":%q},"message":"user=%s to %s","token":%q}`,
+		hash("ann"), hash("bob"), hash("cy"), hash("a@example.com"), hash(token))
+	wantEqual(t, n.Await("out", 1), want)
+	wantEqual(t, n.Await("copies", 1), want)
+}
+
+func TestABatchThatAReloadRoutesAgainCountsOnce(t *testing.T) {
+	first, silent := startPicky(t, freeFilterAddress(t)), freeFilterAddress(t)
+	topology := fmt.Sprintf(`inputs.in.type = "feed"
+		outputs.out.type = "capture"
+		filters = { first.address = %q, silent.address = %q }
+		pipelines.p.rules = [{ type = "filter", condition = "n:0" }, { type = "throttle", limit = 2, per = "1h" }]
+		routes.main.path = "in => p => first => silent => out"`, first.address, silent)
+	n := nodetest.Start(t, topology)
+	testkit.Must(t, n.Intake("in").Submit(t.Context(), testkit.Batch(t, `{"n":0}`, `{"n":1}`, `{"n":2}`, `{"n":3}`), nil))
+	for round := range int64(3) {
+		testkit.Eventually(t, "the batch to be routed", func() bool { return first.seen.Load() >= 2*(round+1) })
+		testkit.Must(t, n.Rewrite(topology))
+	}
+	startPicky(t, silent)
+	n.Feed("in")
+	wantEqual(t, n.Await("out", 2), `{"n":1}`, `{"n":2}`)
+	rules := n.Plan().Steps["p"].Pipeline.Counts()
+	wantEqual(t, []int64{rules[0].Dropped, rules[1].Matched, n.Count("p", "dropped_throttle"), n.Count("first", "events_in")}, 1, 3, 1, 2)
+}
