@@ -111,7 +111,7 @@ func (s *stage) batchSize() int {
 func (s *stage) gather(first *reading) (c *consignment, carried *reading) {
 	c = &consignment{group: &group{records: []journal.Record{first.Record}}, batch: first.batch, shared: first.shared, record: first.Data}
 	limit := smallBatch
-	if cmp.Or(s.BatchSize, s.Traits.BatchSize) > 0 {
+	if s.BatchSize > 0 || s.Traits.BatchSize > 0 && !s.Traits.Pipelined {
 		limit = largestMerge
 	}
 	ctx := s.feeding

@@ -89,6 +89,9 @@ type Traits struct {
 	Whole bool
 	// BatchSize is the default `batch_size`; 0 means no limit but a batch's bytes.
 	BatchSize int
+	// Pipelined says that a send waits for no answer, so that BatchSize is only a
+	// ceiling, and not worth merging full batches for.
+	Pipelined bool
 }
 
 // A Conn carries deliveries to one destination.

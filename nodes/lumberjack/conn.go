@@ -19,7 +19,7 @@ import (
 
 const (
 	// mostWindows is how many windows may await acknowledgement.
-	mostWindows = 4
+	mostWindows = 8
 	// lastAcksWait is how long a connection that cannot be written to is still
 	// read, for what the receiver acknowledged before it left.
 	lastAcksWait = time.Second
