@@ -44,6 +44,8 @@ var pool = Spares[Batch]{Most: 16}
 // NewBatch returns an empty batch with one holder.
 func NewBatch() *Batch {
 	b := pool.Get()
+	b.arena, b.fields, b.rows = Wiped(b.arena), Wiped(b.fields), Wiped(b.rows)
+	b.keys.reset()
 	b.refs.Store(1)
 	return b
 }
@@ -61,7 +63,6 @@ func (b *Batch) Release() {
 	case left < 0:
 		panic("event: batch released twice")
 	case left == 0 && b.Footprint() <= maxPooled:
-		b.Reset()
 		pool.Put(b)
 	}
 }
@@ -106,6 +107,15 @@ func (b *Batch) All() iter.Seq2[int, Event] {
 func (b *Batch) Add(id ID) Event {
 	b.rows = append(b.rows, row{first: uint32(len(b.fields)), id: id})
 	return Event{b, len(b.rows) - 1}
+}
+
+// AddLike appends an event with the fields of model, an event of b, but for the
+// value of the first.
+func (b *Batch) AddLike(id ID, model []Field, first Value) {
+	at := len(b.fields)
+	fields := append(b.fields, model...)
+	fields[at].Value = first
+	b.rows, b.fields = append(b.rows, row{first: uint32(at), count: uint32(len(model)), id: id}), fields
 }
 
 // AddCopy appends a copy of an event of another batch, which it only reads.

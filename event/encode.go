@@ -29,13 +29,12 @@ const (
 // compresses better by itself: ids, shapes, lengths and values.
 type encoder struct {
 	ids, shapes, lengths []byte
-	values               []Value
-	valueBytes           int
 	used                 []Key       // in order of first use
 	keys                 []storedKey // by Key
-	body                 bytes.Buffer
-	packed               []byte
-	pack                 *msgpack.Encoder
+	// body has the values, after a gap that the end of the head fills.
+	head         bytes.Buffer
+	body, packed []byte
+	pack         *msgpack.Encoder
 }
 
 type storedKey struct {
@@ -53,35 +52,34 @@ func (b *Batch) Encode() []byte {
 		enc.pack = msgpack.NewEncoder(nil)
 	}
 	enc.listIDs(b)
-	enc.listFields(b)
+	gap := enc.listFields(b)
 
 	// Writes to a bytes.Buffer cannot fail.
-	enc.body.Reset()
-	enc.pack.ResetWriter(&enc.body)
+	enc.head.Reset()
+	enc.pack.ResetWriter(&enc.head)
 	_ = enc.pack.EncodeArrayLen(bodyParts)
 	_ = enc.pack.EncodeArrayLen(len(enc.used))
 	for _, k := range enc.used {
 		enc.bin(b.KeyName(k))
 	}
 	enc.bin(enc.ids, enc.shapes, enc.lengths)
-	_ = enc.pack.EncodeBytesLen(enc.valueBytes)
-	enc.body.Grow(enc.valueBytes)
-	body, arena := enc.body.Bytes(), b.arena
-	for _, v := range enc.values {
-		body = appendValue(body, arena, v)
+	_ = enc.pack.EncodeBytesLen(len(enc.body) - gap)
+	if short := enc.head.Len() - gap; short > 0 {
+		enc.body, gap = slices.Insert(enc.body, 0, enc.head.Bytes()[:short]...), gap+short
 	}
+	body := enc.body[gap-enc.head.Len():]
+	copy(body, enc.head.Bytes())
 	enc.packed = slices.Grow(enc.packed[:0], s2.MaxEncodedLen(len(body)))
 	enc.packed = s2.Encode(enc.packed[:cap(enc.packed)], body)
 
-	var head bytes.Buffer
-	enc.pack.ResetWriter(&head)
+	enc.head.Reset()
 	_ = enc.pack.EncodeArrayLen(envelopeParts)
 	for _, n := range [...]int{FormatVersion, codecS2, b.Len(), len(body)} {
 		_ = enc.pack.EncodeUint(uint64(n))
 	}
 	_ = enc.pack.EncodeBytesLen(len(enc.packed))
-	record := bytes.Join([][]byte{head.Bytes(), enc.packed}, nil)
-	if cap(body) <= maxPooled {
+	record := bytes.Join([][]byte{enc.head.Bytes(), enc.packed}, nil)
+	if cap(enc.body) <= maxPooled {
 		encoders.Put(enc)
 	}
 	return record
@@ -90,7 +88,7 @@ func (b *Batch) Encode() []byte {
 func (enc *encoder) bin(parts ...[]byte) {
 	for _, part := range parts {
 		_ = enc.pack.EncodeBytesLen(len(part))
-		enc.body.Write(part)
+		enc.head.Write(part)
 	}
 }
 
@@ -108,14 +106,16 @@ func (enc *encoder) listIDs(b *Batch) {
 	enc.ids = ids
 }
 
-func (enc *encoder) listFields(b *Batch) {
+// listFields returns the length of the gap that it leaves in the body.
+func (enc *encoder) listFields(b *Batch) (gap int) {
 	// Room for the worst case lets the loop count instead of append.
 	most := binary.MaxVarintLen32 * (len(b.fields) + len(b.rows))
 	shapes, lengths := slices.Grow(enc.shapes[:0], most)[:most], slices.Grow(enc.lengths[:0], most)[:most]
-	values := slices.Grow(enc.values[:0], len(b.fields))[:len(b.fields)]
+	gap = len(enc.ids) + most/2 + 32*b.Keys() // mostly enough
+	body, arena := slices.Grow(Wiped(enc.body), gap+len(b.arena))[:gap], b.arena
 	keys := append(enc.keys[:0], make([]storedKey, b.Keys())...)
 	enc.used = enc.used[:0]
-	var s, l, v, total int
+	var s, l int
 	for i := range b.rows {
 		r := &b.rows[i]
 		s = putUvarint(shapes, s, r.count)
@@ -132,11 +132,11 @@ func (enc *encoder) listFields(b *Batch) {
 			}
 			key.off, key.len = f.Value.Off, f.Value.Len
 			l = putUvarint(lengths, l, f.Value.Len+1)
-			values[v] = f.Value
-			v, total = v+1, total+int(f.Value.Len)
+			body = appendValue(body, arena, f.Value)
 		}
 	}
-	enc.shapes, enc.lengths, enc.values, enc.valueBytes, enc.keys = shapes[:s], lengths[:l], values[:v], total, keys
+	enc.shapes, enc.lengths, enc.body, enc.keys = shapes[:s], lengths[:l], body, keys
+	return gap
 }
 
 func putUvarint(dst []byte, at int, n uint32) int {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -121,6 +122,48 @@ func TestQuotingEveryByteInEveryPlace(t *testing.T) {
 				t.Fatalf("%q became %q: %v", text, got, err)
 			}
 		}
+	}
+}
+
+// Each line is held against its fields, quoted one character at a time.
+func TestJSONLinesAgreeWithPlainQuoting(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	pieces := []string{"a", "plain text ", "sixteen bytes...", `"`, `\`, "\n", "\x00", "é", "\xff", "\x7f"}
+	text := func() (s string) {
+		for range r.IntN(7) {
+			s += pieces[r.IntN(1+r.IntN(len(pieces)))]
+		}
+		return s
+	}
+	for range 2000 {
+		b, want, wantEnds := NewBatch(), "", []int{}
+		values := []Value{b.PutString(text()), b.PutString(text()), b.Put(Number, []byte("12")), b.Put(Array, []byte(`["long enough","for two blocks"]`))}
+		for range 12 {
+			e, members := b.Add(ID{}), []string{}
+			for _, name := range []string{"k", "a name past one block", `"`, "twelve bytes"}[:r.IntN(5)] {
+				v := values[min(r.IntN(len(values)), r.IntN(len(values)))]
+				if r.IntN(3) == 0 {
+					v = b.PutString(text())
+				}
+				e.Append(b.KeyOf([]byte(name)), v)
+				value := b.Bytes(v)
+				if v.Kind == String {
+					quoted := []byte{'"'}
+					for len(value) > 0 {
+						quoted, value = appendCharacters(quoted, value)
+					}
+					value = append(quoted, '"')
+				}
+				members = append(members, fmt.Sprintf("%q:%s", name, value))
+			}
+			want += "{" + strings.Join(members, ",") + "}\n"
+			wantEnds = append(wantEnds, len(want))
+		}
+		got, ends := b.AppendJSONLines(make([]byte, 0, r.IntN(2000)), nil)
+		if string(got) != want || !slices.Equal(ends, wantEnds) {
+			t.Fatalf("got %q, ending at %v\nwant %q", got, ends, want)
+		}
+		b.Release()
 	}
 }
 

@@ -3,6 +3,7 @@ package event
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -10,20 +11,70 @@ const replacement = "\uFFFD"
 
 // AppendJSON appends e as one line of JSON, with no newline. It only reads.
 func (e Event) AppendJSON(dst []byte) []byte {
-	arena, entries, start := e.b.arena, e.b.keys.entries, len(dst)
-	for _, f := range e.Fields() {
-		dst = appendValue(dst, arena, entries[f.Key].member)
-		if f.Value.Kind == String {
-			dst = AppendQuoted(dst, arena[f.Value.Off:f.Value.Off+f.Value.Len])
-		} else {
-			dst = appendValue(dst, arena, f.Value)
-		}
-	}
+	start := len(dst)
+	dst = e.b.appendMembers(dst, e.Fields())
 	if len(dst) == start {
 		return append(dst, "{}"...)
 	}
 	dst[start] = '{' // was the first member's comma
 	return append(dst, '}')
+}
+
+// AppendJSONLines appends each event as JSON and a newline, and to ends where
+// each line ends. It only reads.
+func (b *Batch) AppendJSONLines(dst []byte, ends []int) ([]byte, []int) {
+	// Events in a row mostly end alike, with their source and constants.
+	var previous, shared []Field
+	var ending []byte
+	for i := range b.rows {
+		fields := b.At(i).Fields()
+		start, own := len(dst), len(fields)-len(shared)
+		switch {
+		case len(fields) == 0:
+			dst = append(dst, "{}\n"...)
+		case len(shared) > 0 && own > 0 && slices.Equal(fields[own:], shared):
+			dst = append(b.appendMembers(dst, fields[:own]), ending...)
+		default:
+			for own = len(fields); own > 1 && own <= len(previous) && fields[own-1] == previous[own-1]; {
+				own--
+			}
+			dst = b.appendMembers(dst, fields[:own])
+			from := len(dst)
+			dst = append(b.appendMembers(dst, fields[own:]), "}\n"...)
+			shared, ending = fields[own:], dst[from:]
+		}
+		dst[start], previous = '{', fields
+		ends = append(ends, len(dst))
+	}
+	return dst, ends
+}
+
+// appendMembers appends each field with a comma before it.
+func (b *Batch) appendMembers(dst []byte, fields []Field) []byte {
+	arena, entries := b.arena[:cap(b.arena)], b.keys.entries
+	for i := range fields {
+		v, member := fields[i].Value, entries[fields[i].Key].member
+		// The usual field is short and plain, and takes two block moves.
+		if n, off := len(dst), int(v.Off); member.Len <= blockSize && v.Len <= blockSize &&
+			cap(dst)-n >= 3*blockSize && max(off, int(member.Off)) <= len(arena)-blockSize {
+			to, from := (*[3 * blockSize]byte)(dst[n:n+3*blockSize]), (*block)(arena[off:off+blockSize])
+			*(*block)(to[:]) = *(*block)(arena[member.Off : int(member.Off)+blockSize])
+			if v.Kind != String {
+				*(*block)(to[member.Len:]) = *from
+				dst = dst[:n+int(member.Len+v.Len)]
+				continue
+			}
+			if firstOf(unsafeBytes(from[:8]), unsafeBytes(from[8:])) >= int(v.Len) {
+				to[member.Len] = '"'
+				*(*block)(to[member.Len+1:]) = *from
+				to[member.Len+1+v.Len] = '"'
+				dst = dst[:n+int(member.Len+v.Len)+2]
+				continue
+			}
+		}
+		dst = AppendJSONValue(appendValue(dst, arena, member), v.Kind, arena[v.Off:v.Off+v.Len])
+	}
+	return dst
 }
 
 func (e Event) String() string { return string(e.AppendJSON(nil)) }
@@ -39,34 +90,49 @@ func AppendJSONValue(dst []byte, kind Kind, data []byte) []byte {
 // AppendQuoted appends text as a JSON string. Invalid UTF-8 becomes U+FFFD.
 func AppendQuoted(dst, text []byte) []byte {
 	dst = append(dst, '"')
-	for len(text) > 0 {
+	for i := 0; i < len(text); {
 		// Copy a block and look at it in one go, and keep what was plain.
-		if n := len(dst); cap(text) >= blockSize && cap(dst)-n >= blockSize {
-			from := (*block)(text[:blockSize])
-			*(*block)(dst[n : n+blockSize]) = *from
-			low := special(binary.LittleEndian.Uint64(from[:8]), highBits)
-			high := special(binary.LittleEndian.Uint64(from[8:]), highBits)
-			if low|high == 0 && len(text) > blockSize {
-				dst, text = dst[:n+blockSize], text[blockSize:]
-				continue
+		from, to, n := text[:cap(text)], dst[:cap(dst)], len(dst)
+		for room := min(len(from)-i, len(to)-n); room > blockSize; {
+			data := (*block)(from[i : i+blockSize : i+blockSize])
+			*(*block)(to[n : n+blockSize : n+blockSize]) = *data
+			low, high := unsafeBytes(data[:8]), unsafeBytes(data[8:])
+			if low|high == 0 {
+				i, n, room = i+blockSize, n+blockSize, room-blockSize
+			} else {
+				plain := firstOf(low, high)
+				if i, n = i+plain, n+plain; i < len(text) {
+					if text[i] != '"' { // the usual one, in logs
+						break
+					}
+					binary.LittleEndian.PutUint16(to[n:], '\\'|'"'<<8)
+					i, n, room = i+1, n+2, room-plain-2
+				}
 			}
-			plain := bits.TrailingZeros64(low) / 8
-			if low == 0 {
-				plain += bits.TrailingZeros64(high) / 8
+			if i >= len(text) {
+				return append(to[:n-(i-len(text))], '"')
 			}
-			if plain >= len(text) {
-				dst = dst[:n+len(text)]
-				break
-			}
-			if c := text[plain]; c == '"' { // the usual one, in logs
-				dst, text = append(dst[:n+plain], '\\', '"'), text[plain+1:]
-				continue
-			}
-			dst, text = dst[:n+plain], text[plain:]
 		}
-		dst, text = appendCharacters(dst, text)
+		var rest []byte
+		dst, rest = appendCharacters(to[:n], text[i:])
+		i = len(text) - len(rest)
 	}
 	return append(dst, '"')
+}
+
+// unsafeBytes sets the high bit of the first of eight bytes that is special or
+// past ASCII, and maybe of later ones.
+func unsafeBytes(text []byte) uint64 {
+	w := binary.LittleEndian.Uint64(text)
+	return (special(w) | w) & highBits
+}
+
+func firstOf(low, high uint64) int {
+	n := bits.TrailingZeros64(high) + 64
+	if low != 0 {
+		n = bits.TrailingZeros64(low)
+	}
+	return n >> 3
 }
 
 // appendCharacters moves one ASCII character, or a run of others, from text to
@@ -109,7 +175,8 @@ const (
 // character at or after i, or len(text). It looks at eight bytes at a time.
 func skipPlain(text []byte, i int) int {
 	for ; i+8 <= len(text); i += 8 {
-		if found := special(binary.LittleEndian.Uint64(text[i:]), 0); found != 0 {
+		w := binary.LittleEndian.Uint64(text[i:])
+		if found := special(w) &^ w & highBits; found != 0 {
 			return i + bits.TrailingZeros64(found)/8
 		}
 	}
@@ -121,11 +188,11 @@ func skipPlain(text []byte, i int) int {
 	return i
 }
 
-// special sets the high bit of w's lowest special byte, and maybe of later ones.
-// With nonASCII set to highBits, bytes past ASCII are special too.
-func special(w, nonASCII uint64) uint64 {
+// special sets the high bit of w's lowest special byte, and maybe of later ones
+// and of those past ASCII.
+func special(w uint64) uint64 {
 	// Flipping bit 1 turns the quote into the byte just above the controls.
 	controlOrQuote := (w ^ 0x02*lowBits) - 0x21*lowBits
 	backslash := (w ^ '\\'*lowBits) - lowBits
-	return (controlOrQuote|backslash)&^w&highBits | w&nonASCII
+	return controlOrQuote | backslash
 }

@@ -33,3 +33,10 @@ func (s *Spares[T]) Put(spare *T) {
 		s.kept = append(s.kept, spare)
 	}
 }
+
+// Wiped empties a spare buffer. What it held is most likely in another core's
+// cache, and one sweep wins that back much sooner than scattered writes would.
+func Wiped[T any](buffer []T) []T {
+	clear(buffer)
+	return buffer[:0]
+}

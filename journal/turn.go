@@ -73,15 +73,16 @@ func (j *Journal) putToRest() error {
 	return nil
 }
 
-// dropDelivered forgets the oldest generations while nothing in them is needed,
-// and offers one of their logs to be written over.
+// dropDelivered makes way for another generation, if nothing in the oldest is
+// needed, and offers its log to be written over.
 func (j *Journal) dropDelivered() error {
 	h := j.head
-	var logs []string
-	for len(h.resting) > 0 && len(j.keysOf(h.resting[0].segments, j.worthKeeping)) == 0 {
-		j.discard(h.resting[0].segments)
-		logs, h.resting = append(logs, h.resting[0].logs...), h.resting[1:]
+	if len(h.resting) < mostResting || len(j.keysOf(h.resting[0].segments, j.worthKeeping)) > 0 {
+		return nil
 	}
+	j.discard(h.resting[0].segments)
+	logs := h.resting[0].logs
+	h.resting = slices.Delete(h.resting, 0, 1)
 	if len(logs) > 0 && j.mayRest() {
 		h.fuse.spareLog, logs = logs[0], logs[1:]
 	}

@@ -43,12 +43,8 @@ func (p *parcel) finish() {
 func (p *parcel) formatted() *payloads {
 	if p.payloads == nil {
 		out := payloadPool.Get()
-		lines, ends, format := out.lines[:0], out.ends[:0], p.stage.formatter.Append
-		for _, e := range p.batch.All() {
-			lines = append(format(lines, e), '\n')
-			ends = append(ends, len(lines))
-		}
-		out.lines, out.ends, p.payloads = lines, ends, out
+		out.lines, out.ends = p.stage.formatter.AppendLines(event.Wiped(out.lines), out.ends[:0], p.batch)
+		p.payloads = out
 	}
 	return p.payloads
 }

@@ -28,6 +28,21 @@ type Formatter struct {
 	Append func(dst []byte, e event.Event) []byte
 	// Skips, if not nil, reports whether e has no payload in this format.
 	Skips func(e event.Event) bool
+
+	isJSON bool
+}
+
+// AppendLines appends each event's payload and a newline, and to ends where each
+// of those ends.
+func (f Formatter) AppendLines(dst []byte, ends []int, b *event.Batch) ([]byte, []int) {
+	if f.isJSON {
+		return b.AppendJSONLines(dst, ends)
+	}
+	for _, e := range b.All() {
+		dst = append(f.Append(dst, e), '\n')
+		ends = append(ends, len(dst))
+	}
+	return dst, ends
 }
 
 // New returns the formatter called name. With oneLine, no value from an event
@@ -63,7 +78,7 @@ func New(name string, template *Template, oneLine bool) Formatter {
 	case Templated:
 		return Formatter{Append: func(dst []byte, e event.Event) []byte { return template.Append(dst, e, escape) }}
 	}
-	return Formatter{Append: func(dst []byte, e event.Event) []byte { return e.AppendJSON(dst) }}
+	return Formatter{Append: func(dst []byte, e event.Event) []byte { return e.AppendJSON(dst) }, isJSON: true}
 }
 
 func appendPretty(dst []byte, e event.Event) []byte {

@@ -27,11 +27,7 @@ func (b *Builder) AddLines(first event.ID, text []byte) (used int) {
 		}
 		usual := plain && len(line) > 0 && len(line) <= b.MaxEventSize
 		if usual && model != nil {
-			e := batch.Add(id)
-			e.Append(model[0].Key, batch.Put(event.String, line))
-			for _, f := range model[1:] {
-				e.Append(f.Key, f.Value)
-			}
+			batch.AddLike(id, model, batch.Put(event.String, line))
 			continue
 		}
 		if b.Add(id, line); usual {
