@@ -54,7 +54,11 @@ func openEnvelope(record []byte) (h Header, packed []byte, err error) {
 
 // Decode unpacks a record into a new batch. It checks the record's structure;
 // Valid checks the values.
-func Decode(record []byte) (*Batch, error) {
+func Decode(record []byte) (*Batch, error) { return DecodeIf(record, nil) }
+
+// DecodeIf is Decode, but returns an empty batch if wanted is false of some text
+// that holds every value of the record.
+func DecodeIf(record []byte, wanted func(text []byte) bool) (*Batch, error) {
 	h, packed, err := openEnvelope(record)
 	if err != nil {
 		return nil, err
@@ -64,7 +68,7 @@ func Decode(record []byte) (*Batch, error) {
 	b.arena = slices.Grow(b.arena, h.RawSize+1024)[:h.RawSize]
 	if _, err = s2.Decode(b.arena, packed); err != nil {
 		err = ErrMalformed
-	} else {
+	} else if wanted == nil || wanted(b.arena) {
 		err = b.unpack(h.Count)
 	}
 	if err != nil {

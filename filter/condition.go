@@ -11,7 +11,10 @@ import (
 )
 
 // A Condition is a compiled test of an event. The zero value matches all.
-type Condition struct{ match predicate }
+type Condition struct {
+	match predicate
+	clues []clue
+}
 
 type predicate func(event.Event) bool
 

@@ -20,7 +20,7 @@ func ParseCondition(query string) (*Condition, error) {
 	if p.err != nil {
 		return nil, p.err
 	}
-	return &Condition{match}, nil
+	return &Condition{match, p.clues}, nil
 }
 
 // A queryParser descends through a query. After a failure it sees no more
@@ -29,6 +29,7 @@ type queryParser struct {
 	query     string
 	at, depth int
 	err       error
+	clues     []clue
 }
 
 func (p *queryParser) fail(err error) {
@@ -72,9 +73,11 @@ func (p *queryParser) accept(token string) bool {
 }
 
 func (p *queryParser) or(key string) predicate {
+	before := len(p.clues)
 	terms := []predicate{p.and(key)}
 	for p.accept("OR") {
 		terms = append(terms, p.and(key))
+		p.clues = p.clues[:before]
 	}
 	return anyOf(terms)
 }
@@ -97,7 +100,10 @@ func (p *queryParser) term(key string) predicate {
 		p.fail(fmt.Errorf("nested more than %d deep", maxNesting))
 		return nil
 	case p.accept("NOT"):
-		return not(p.term(key))
+		before := len(p.clues)
+		inner := p.term(key)
+		p.clues = p.clues[:before]
+		return not(inner)
 	case p.accept("("):
 		inner := p.or(key)
 		if !p.accept(")") {
@@ -125,6 +131,9 @@ func (p *queryParser) term(key string) predicate {
 	}
 	match, err := termPredicate(key, token)
 	p.fail(err)
+	if found := clueTo(key, token); len(found) > 0 {
+		p.clues = append(p.clues, found)
+	}
 	p.at += len(token)
 	return match
 }

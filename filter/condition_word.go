@@ -55,11 +55,15 @@ func inWord(r rune) bool {
 	return r == '_' || unicode.IsNumber(r) || unicode.IsLetter(r) && (r < utf8.RuneSelf || !unicode.In(r, unspaced...))
 }
 
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
+}
+
 func wordFinder(parts []string) (func([]byte) bool, error) {
 	first, _ := utf8.DecodeRuneInString(parts[0])
 	last, _ := utf8.DecodeLastRuneInString(parts[len(parts)-1])
 	opens, closes := inWord(first), inWord(last)
-	if len(parts) == 1 && !strings.ContainsFunc(parts[0], func(r rune) bool { return r >= utf8.RuneSelf }) {
+	if len(parts) == 1 && isASCII(parts[0]) {
 		return asciiWord{bytes.ToLower([]byte(parts[0])), opens, closes}.in, nil
 	}
 	const outside = `[^\pL\pN_]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]`

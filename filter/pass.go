@@ -15,28 +15,52 @@ import (
 type Pass struct {
 	// hashed holds the hashes that the events got as dead letters.
 	hashed redact.Hashes
+	kept   bool
 
-	mu      sync.Mutex
-	effects []func(kept bool)
+	mu       sync.Mutex
+	counts   []func()
+	admitted []admission
 }
 
-// Defer has effect called when the pass ends.
-func (p *Pass) Defer(effect func(kept bool)) {
+// Count has add called if the pass is kept.
+func (p *Pass) Count(add func()) {
 	if p == nil {
-		effect(true)
+		add()
 		return
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.effects = append(p.effects, effect)
+	p.note(add, nil)
 }
 
-// End keeps what was done so far, or takes it back.
-func (p *Pass) End(kept bool) {
-	for _, effect := range p.effects {
-		effect(kept)
+func (p *Pass) note(add func(), admitted []admission) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.counts, p.admitted = append(p.counts, add), append(p.admitted, admitted...)
+}
+
+// Keep lets the pass stand.
+func (p *Pass) Keep() {
+	for _, add := range p.counts {
+		add()
 	}
-	p.effects = nil
+	p.counts, p.kept = nil, true
+}
+
+// End refunds a pass that was not kept.
+func (p *Pass) End() {
+	if !p.kept {
+		p.Refund()
+	}
+}
+
+// Refund gives throttles back what they let through, as it will come again.
+func (p *Pass) Refund() {
+	if p == nil {
+		return
+	}
+	for _, a := range p.admitted {
+		a.throttle.refund(a.key)
+	}
+	p.admitted = nil
 }
 
 // hashesField lists the hashes in a dead letter. Nothing else tells them from a

@@ -40,24 +40,12 @@ func (p *Pipeline) runAlone(b *event.Batch, pass *Pass, trace *tracer) []Diverte
 	if pass == nil {
 		p.count(r.tally)
 	} else {
-		pass.Defer(p.settlement(slices.Clone(r.tally), r.admitted))
+		tally := slices.Clone(r.tally)
+		pass.note(func() { p.count(tally) }, r.admitted)
 	}
 	clear(r.tally)
-	r.admitted = nil
+	r.admitted = r.admitted[:0]
 	return r.end()
-}
-
-// settlement counts a run that is kept, and gives throttles back what any other took.
-func (p *Pipeline) settlement(tally [][outcomes]int64, admitted []admission) func(bool) {
-	return func(kept bool) {
-		if kept {
-			p.count(tally)
-			return
-		}
-		for _, a := range admitted {
-			a.throttle.refund(a.key)
-		}
-	}
 }
 
 // runShared gives each thread its own copy of a stretch of b, since a batch

@@ -78,7 +78,7 @@ func (c *change) openJournals() error {
 		if err := durable.MkdirAll(string(plan.DataDir), 0o700); err != nil && !durable.NoSpace(err) {
 			return fmt.Errorf("%w; choose another data directory with --data-dir", err)
 		}
-		out.Queue.FS, out.DeadQueue.FS = n.config.FS, n.config.FS
+		out.Queue.FS = n.config.FS
 		if c.new.outputs[name] = n.outputs[out.Queue.Dir]; c.new.outputs[name] == nil {
 			j, err := n.openJournal(out)
 			if errors.Is(err, journal.ErrLocked) {
@@ -88,6 +88,7 @@ func (c *change) openJournals() error {
 			}
 			c.new.outputs[name] = &output{journal: j}
 			c.undo = append(c.undo, func() { j.Close() })
+			noteJournalDir(plan, out)
 		}
 	}
 	return nil
@@ -191,12 +192,11 @@ func (n *Node) restartService(s *service) {
 func (c *change) commit() {
 	n, plan := c.node, c.new.plan
 	for name, out := range plan.Outputs {
-		c.new.dead[name] = n.deadLettersOf(name, out.DeadQueue)
+		c.new.dead[name] = n.deadLettersIn(out.DeadQueue, nil)
 	}
 	for name, step := range plan.Steps {
 		if step.Filter != nil {
-			step.DeadLetters.FS = n.config.FS
-			c.new.dead[name] = n.deadLettersOf(name, step.DeadLetters)
+			c.new.dead[name] = n.deadLettersIn(step.DeadLetters, step.OtherDeadLetters)
 		}
 	}
 	for name, in := range n.intakes {
@@ -221,14 +221,6 @@ func (c *change) commit() {
 	n.services = services
 	n.findOrphans()
 	n.serviceEnded.raise()
-}
-
-func (n *Node) deadLettersOf(name string, options journal.Options) *deadLetters {
-	if n.dead[name] == nil {
-		n.dead[name] = new(deadLetters)
-	}
-	n.dead[name].configure(options)
-	return n.dead[name]
 }
 
 // closeFilters closes the filters of old that next, which may be nil, lacks.

@@ -50,10 +50,12 @@ func (s *stage) buryAll() {
 			}
 			continue
 		}
-		r := s.graph.Load().newRouting(s.ctx)
+		// No reload ends this routing: the stage keeps its dead letters until it stops.
+		g := &graph{ctx: s.ctx}
+		r := g.newRouting(s.ctx)
 		err := s.bury(r, burials)
 		if r.release(); err != nil {
-			r.graph.pauseAfter(s.ctx, s.Report, err)
+			g.pauseAfter(s.ctx, s.Report, err)
 			continue
 		}
 		s.Report.Warn("events were refused for good, and are now dead letters", "remedy", "see them with `skidway journal search --dead`")

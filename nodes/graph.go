@@ -20,7 +20,7 @@ type graph struct {
 	taps    *taps
 	routes  map[string][]*route // by the input or stream that feeds them
 	outputs map[string]*output
-	dead    map[string]*deadLetters // by output or filter
+	dead    map[string]deadLetters // by output or filter
 	// encoders is how many of an input's batches may be compressed at once.
 	encoders int
 }
@@ -32,7 +32,7 @@ type route struct {
 
 func (n *Node) newGraph(plan *config.Plan) *graph {
 	g := &graph{
-		plan: plan, taps: &n.taps, routes: map[string][]*route{}, outputs: map[string]*output{}, dead: map[string]*deadLetters{},
+		plan: plan, taps: &n.taps, routes: map[string][]*route{}, outputs: map[string]*output{}, dead: map[string]deadLetters{},
 		encoders: runtime.GOMAXPROCS(0),
 	}
 	g.ctx, g.retire = context.WithCancel(context.Background())

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/journal"
 )
 
@@ -16,7 +17,8 @@ type group struct {
 	// open is how many events made from each origin are unsettled; nil until the
 	// pipeline has run.
 	open []int32
-	left int // the sum of open
+	left int          // the sum of open
+	pass *filter.Pass // through the pipeline, if there is one
 }
 
 func (g *group) bytes() (total int) {
@@ -109,28 +111,23 @@ func (s *stage) saveProgress() {
 			continue
 		}
 		open := g.open
+		g.pass.Refund()
 		for _, r := range g.records {
 			own := open[:r.Count]
 			if open = open[r.Count:]; !slices.Contains(own, 0) {
 				continue
 			}
-			if err := s.keepOnly(r, own); err != nil {
+			if err := s.keepOpen(r, own); err != nil {
 				s.Report.Warn("cannot note which events were delivered; they will be sent again", "cause", err.Error())
 			}
 		}
 	}
 }
 
-func (s *stage) keepOnly(r journal.Record, open []int32) error {
+func (s *stage) keepOpen(r journal.Record, open []int32) error {
 	if slices.Max(open) == 0 {
 		s.journal.Ack(r.Seq)
 		return nil
 	}
-	b, err := event.Decode(r.Data)
-	if err != nil {
-		return err
-	}
-	defer b.Release()
-	b.Keep(func(e event.Event) bool { return open[e.Index()] > 0 })
-	return s.journal.Rewrite(r.Seq, b.Encode(), b.Len())
+	return keepOnly(s.journal, r, func(e event.Event) bool { return open[e.Index()] > 0 })
 }

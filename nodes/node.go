@@ -67,7 +67,7 @@ type Node struct {
 	services map[string]*service // by title
 	intakes  map[string]*intake
 	outputs  map[string]*output // by journal directory
-	dead     map[string]*deadLetters
+	vaults   map[string]*vault  // by directory
 	orphans  []Orphan
 	reloads  ReloadStatus
 }
@@ -76,7 +76,7 @@ type Node struct {
 func Start(c Config) (*Node, error) {
 	n := &Node{
 		config: c, started: time.Now(), serviceEnded: newSignal(), failure: make(chan error, 1),
-		outputs: map[string]*output{}, dead: map[string]*deadLetters{}, editing: semaphore.NewWeighted(1),
+		outputs: map[string]*output{}, vaults: map[string]*vault{}, editing: semaphore.NewWeighted(1),
 	}
 	n.halted, n.halt = context.WithCancel(context.Background())
 	n.graph.Store(n.newGraph(new(config.Plan)))
@@ -253,8 +253,8 @@ func (n *Node) Stop() error {
 	for _, out := range n.outputs {
 		errs = append(errs, out.journal.Close())
 	}
-	for _, dead := range n.dead {
-		errs = append(errs, dead.close())
+	for _, v := range n.vaults {
+		errs = append(errs, v.close())
 	}
 	// Every receipt has now been called, and inputs need only save their place.
 	last, cancelLast := context.WithTimeout(context.Background(), inputGrace)

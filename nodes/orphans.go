@@ -4,8 +4,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/internal/observe"
 	"github.com/skidway/skidway/internal/option"
@@ -22,6 +24,16 @@ type Orphan struct {
 	Disk   int64  `json:"disk"`
 }
 
+// noteJournalDir leaves a link to a journal that is kept elsewhere, so that it is
+// still found when the file no longer names it.
+func noteJournalDir(plan *config.Plan, out *config.Output) {
+	if journals := filepath.Join(string(plan.DataDir), config.JournalsDir); filepath.Dir(out.Queue.Dir) != journals {
+		link := out.Name + config.NameSuffix + event.HashID([]byte(out.Queue.Dir)).String()[:8]
+		_ = os.MkdirAll(journals, 0o700) // without the link, only the report is lost
+		_ = os.Symlink(out.Queue.Dir, filepath.Join(journals, link))
+	}
+}
+
 // findOrphans reports each orphan once. The lock is held.
 func (n *Node) findOrphans() {
 	plan := n.Plan()
@@ -29,8 +41,13 @@ func (n *Node) findOrphans() {
 	for _, part := range []string{config.JournalsDir, config.DeadLettersDir} {
 		entries, _ := os.ReadDir(filepath.Join(string(plan.DataDir), part)) // there may be none yet
 		for _, entry := range entries {
-			o := Orphan{Name: entry.Name(), Dir: filepath.Join(string(plan.DataDir), part, entry.Name()), Dead: part == config.DeadLettersDir}
-			if !entry.IsDir() || n.owns(plan, o) {
+			o := Orphan{Dir: filepath.Join(string(plan.DataDir), part, entry.Name()), Dead: part == config.DeadLettersDir}
+			var suffix string
+			if o.Name, suffix, _ = strings.Cut(entry.Name(), config.NameSuffix); suffix != "" && !o.Dead {
+				o.Dir, _ = os.Readlink(o.Dir)
+			}
+			listed := slices.ContainsFunc(found, func(other Orphan) bool { return other.Dir == o.Dir })
+			if listed || n.owns(plan, o, suffix) || !journal.Exists(o.Dir) {
 				continue
 			}
 			if i := slices.IndexFunc(n.orphans, func(known Orphan) bool { return known.Dir == o.Dir }); i >= 0 {
@@ -50,9 +67,10 @@ func (n *Node) findOrphans() {
 }
 
 // owns reports whether this node, or another of the file, uses o's directory.
-func (n *Node) owns(plan *config.Plan, o Orphan) bool {
+func (n *Node) owns(plan *config.Plan, o Orphan, suffix string) bool {
 	if o.Dead {
-		return plan.File.Outputs.Get(o.Name) != nil || plan.File.Filters.Get(o.Name) != nil
+		isFilters := plan.File.Filters.Get(o.Name) != nil && (suffix == "" || plan.File.Nodes.Get(suffix) != nil)
+		return isFilters || suffix == "" && plan.File.Outputs.Get(o.Name) != nil
 	}
 	elsewhere := n.config.Node != "" && plan.Outputs[o.Name] == nil && plan.File.Outputs.Get(o.Name) != nil
 	return elsewhere || n.outputs[o.Dir] != nil
@@ -63,8 +81,8 @@ func (n *Node) measure(o *Orphan) {
 	// With limits so wide, opening it discards nothing.
 	untouched := journal.Options{Dir: o.Dir, FS: n.config.FS, Report: observe.Discard(), MaxSize: 1 << 60, Retain: 100 * 365 * 24 * time.Hour}
 	var stats journal.Stats
-	if dead := n.dead[o.Name]; o.Dead && dead != nil {
-		if j, _ := dead.existing(); j != nil {
+	if v := n.vaults[o.Dir]; v != nil {
+		if j, _ := v.existing(); j != nil {
 			stats = j.Stats()
 		}
 	} else if j, err := journal.Open(untouched); err == nil {

@@ -79,7 +79,7 @@ func (s *stage) runPipeline(c *consignment) (refused []burial, ok bool) {
 			s.Report.Counter("added").Add(int64(t.added))
 			s.Report.Counter("dropped_by_pipeline").Add(int64(c.batch.Len() + t.added - t.dead - out.Len()))
 			c.batch.Release()
-			c.batch = out.Retain()
+			c.batch, c.group.pass = out.Retain(), r.pass
 			r.release()
 			return refused, true
 		}

@@ -1,9 +1,10 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/journal"
@@ -76,9 +77,13 @@ func (n *Node) beginEdit(ctx context.Context) (_ context.Context, end func(), er
 }
 
 func (n *Node) edit(ctx context.Context, s Selection, except string, progress func(int64), change func(*Found) error) (count int64, err error) {
+	var stranded error // these hold up no others
 	err = n.search(ctx, s, except, func(f *Found) error {
 		if !s.DryRun {
-			if err := change(f); err != nil {
+			if err := change(f); errors.As(err, new(strandedError)) {
+				stranded = err
+				return nil
+			} else if err != nil {
 				return err
 			}
 		}
@@ -87,7 +92,7 @@ func (n *Node) edit(ctx context.Context, s Selection, except string, progress fu
 		}
 		return nil
 	})
-	return count, err
+	return count, cmp.Or(err, stranded)
 }
 
 // resume takes events up where they stopped: at their output's journal, or at
@@ -100,19 +105,44 @@ func (r *routing) resume(f *Found) error {
 	}
 	b := r.hold(f.Events.Clone())
 	r.pass.Resume(b)
-	if in := g.plan.Inputs[f.place.Input]; in != nil {
-		if at := slices.Index(in.Pipeline, f.Name); at >= 0 {
-			return r.throughInput(in.Name, in.Pipeline[at:], b, nil)
+	if in := g.plan.Inputs[f.epitaph.Input]; in != nil {
+		if rest := f.stepsLeft(in.Pipeline); rest != nil {
+			return r.throughInput(in.Name, rest, b, nil)
 		}
 	}
 	for _, routes := range g.routes {
 		for _, route := range routes {
-			if at := slices.Index(route.Steps, f.Name); at >= 0 && route.Name == f.place.Route {
-				return r.throughRoute(route, route.Steps[at:], b, nil)
+			if rest := f.stepsLeft(route.Steps); rest != nil && route.Name == f.epitaph.Route {
+				return r.throughRoute(route, rest, b, nil)
 			}
 		}
 	}
-	return fmt.Errorf("these dead letters came from `%s%s`, which no longer uses the filter; put it back there to replay them", f.place.Input, f.place.Route)
+	return strandedError(f.epitaph.Input + f.epitaph.Route)
+}
+
+// A strandedError names the place of dead letters that have no way back.
+type strandedError string
+
+func (e strandedError) Error() string {
+	return fmt.Sprintf("some dead letters came from `%s`, which does not use the filter on this node; put it back there to replay them", string(e))
+}
+
+// stepsLeft returns the steps from the filter that failed on, or nil.
+func (f *Found) stepsLeft(steps []string) []string {
+	places := placesOf(f.Name, steps)
+	if len(places) == 0 {
+		return nil
+	}
+	return steps[places[max(len(places)-cmp.Or(f.epitaph.Uses, len(places)), 0)]:]
+}
+
+func placesOf(name string, steps []string) (places []int) {
+	for i, step := range steps {
+		if step == name {
+			places = append(places, i)
+		}
+	}
+	return places
 }
 
 // openFiltersOffline starts the filters of an offline node, which only the

@@ -21,7 +21,7 @@ type routing struct {
 	loads   []*load
 	held    []*event.Batch // released with the routing
 	tallies []tally
-	pass    filter.Pass
+	pass    *filter.Pass
 }
 
 // A load is a batch and the journals that it is for.
@@ -50,7 +50,7 @@ type place struct {
 func (g *graph) newRouting(owner context.Context) *routing {
 	ctx, cancel := context.WithCancel(owner)
 	stop := context.AfterFunc(g.ctx, cancel)
-	return &routing{graph: g, owner: owner, ctx: ctx, cancel: func() { stop(); cancel() }}
+	return &routing{graph: g, owner: owner, ctx: ctx, pass: new(filter.Pass), cancel: func() { stop(); cancel() }}
 }
 
 // fromInput routes b, which it only reads. If not nil, record is b encoded.
@@ -142,7 +142,7 @@ func (r *routing) run(at place, steps []string, b *event.Batch, t *tally, refuse
 
 // runPipeline runs the step that stands at a place, so many from its end.
 func (r *routing) runPipeline(step *config.Step, b *event.Batch, at place, fromEnd int) (*event.Batch, error) {
-	b, diverted := step.Pipeline.RunIn(&r.pass, b)
+	b, diverted := step.Pipeline.RunIn(r.pass, b)
 	for _, d := range diverted {
 		// One event may pass this pipeline again, or leave from several outputs.
 		if r.hold(d.Events); step.Uses > 1 || at.Output != "" {
@@ -161,7 +161,7 @@ func (r *routing) runFilter(step *config.Step, b *event.Batch, t *tally) (*event
 	if t.route != nil { // an output has origins of its own
 		numberOrigins(b)
 	}
-	out, failures, err := step.Filter.Process(r.ctx, &r.pass, b)
+	out, failures, err := step.Filter.Process(r.ctx, r.pass, b)
 	if err != nil {
 		return b, nil, err
 	}
@@ -181,9 +181,10 @@ func (r *routing) runFilter(step *config.Step, b *event.Batch, t *tally) (*event
 // steps that it will now miss would have hidden.
 func (r *routing) bury(at place, name string, later []string, failure external.Failure) error {
 	r.pass.Suspend(failure.Events, r.graph.plan.LaterPipelines(later, at.Input)...)
+	note := epitaph{failure.Reason, at, 1 + len(placesOf(name, later))}
 	j, err := r.graph.dead[name].open()
 	if err == nil {
-		r.loads = append(r.loads, &load{batch: failure.Events, journals: []*journal.Journal{j}, note: epitaph{failure.Reason, at}.String()})
+		r.loads = append(r.loads, &load{batch: failure.Events, journals: []*journal.Journal{j}, note: note.String()})
 	}
 	return err
 }
@@ -199,7 +200,7 @@ func (r *routing) release() {
 		return
 	}
 	r.cancel()
-	r.pass.End(false)
+	r.pass.End()
 	for _, b := range r.held {
 		b.Release()
 	}

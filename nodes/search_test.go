@@ -2,6 +2,7 @@ package nodes_test
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -24,5 +25,25 @@ func TestSearchKeepsABatchOfANewerVersion(t *testing.T) {
 	err = n.Search(t.Context(), nodes.Selection{}, func(*nodes.Found) error { return nil })
 	if stats := n.Output("out").Journal; !errors.Is(err, event.ErrVersion) || stats.Events != 1 {
 		t.Errorf("%v: %+v", err, stats)
+	}
+}
+
+func TestSearchKeepsOrderAndItsLimit(t *testing.T) {
+	n := nodetest.Start(t, "drain_timeout = '1ms'\n"+oneRoute)
+	n.Capture("out").SetDown(true)
+	var want []string
+	for i := range 40 {
+		line := fmt.Sprintf(`{"n":%d,"kind":"odd"}`, i)
+		if n.Feed("in", `{"kind":"even"}`); i%3 > 0 {
+			n.Feed("in", line, `{"kind":"not odd"}`, line)
+			want = append(want, line, line)
+		}
+	}
+	for _, limit := range []int{1, 2, 7, len(want), 1000} {
+		var got []string
+		for _, letter := range n.Stored(nodes.Selection{Query: "kind:odd", Limit: int64(limit)}) {
+			got = append(got, letter.JSON)
+		}
+		wantEqual(t, got, want[:min(limit, len(want))]...)
 	}
 }

@@ -28,7 +28,7 @@ type stage struct {
 	*config.Output
 	fingerprint string
 	journal     *journal.Journal
-	dead        *deadLetters
+	dead        deadLetters
 	graph       atomic.Pointer[graph]
 	formatter   format.Formatter
 	idField     *event.Ref

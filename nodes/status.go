@@ -164,19 +164,6 @@ func (g *graph) outputStatus(plan *config.Output) OutputStatus {
 	return status
 }
 
-// stats also adds the dead letters' own faults to troubles.
-func (d *deadLetters) stats(troubles map[string]string) (stats journal.Stats) {
-	j, err := d.existing()
-	if err != nil {
-		troubles["dead letters"] = err.Error()
-	} else if j != nil {
-		if stats = j.Stats(); stats.Full {
-			troubles["dead letters"] = "full; replay or purge them"
-		}
-	}
-	return stats
-}
-
 func byName[V any](m map[string]V) (values []V) {
 	for _, name := range slices.Sorted(maps.Keys(m)) {
 		values = append(values, m[name])

@@ -82,7 +82,7 @@ func (r *routing) write(done func(error)) error {
 	if err := r.append(entries, done); err != nil {
 		return err
 	}
-	r.pass.End(true)
+	r.pass.Keep()
 	for _, t := range r.tallies {
 		for name, n := range map[string]int{
 			"in": t.in, "added": t.added, "dead_letters": t.dead, "out": t.stored, "removed": t.in + t.added - t.dead - t.stored,

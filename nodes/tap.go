@@ -65,11 +65,11 @@ func (g *graph) tap(name string, b *event.Batch, steps []string, source string) 
 
 // Tap calls show with the events that leave an input, step or route, or an
 // output's pipeline, and match s's query, until ctx ends or show fails.
-// They have been through every
-// redact rule that lies between there and the journals. The node never waits
-// for show; missed is how many events went by since the last call.
+// They have been through every redact rule that lies between there and the
+// journals. The node never waits for show; missed is how many events went by
+// since the last call.
 func (n *Node) Tap(ctx context.Context, s Selection, show func(b *event.Batch, missed int64) error) error {
-	matches, err := s.matcher()
+	condition, err := s.condition()
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (n *Node) Tap(ctx context.Context, s Selection, show func(b *event.Batch, m
 		case next := <-t.samples:
 			filter.Redact(next.batch, next.later...)
 			// After redacting, or a query could guess at what is hidden.
-			if next.batch.Keep(matches); next.batch.Len() > 0 {
+			if next.batch.Keep(condition.Match); next.batch.Len() > 0 {
 				err = show(next.batch, t.missed.Swap(0))
 			}
 			if next.batch.Release(); err != nil {

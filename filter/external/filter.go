@@ -153,10 +153,6 @@ func (f *Filter) Process(ctx context.Context, pass *filter.Pass, b *event.Batch)
 	}
 	out, failed = c.assemble(b)
 	count := c.count
-	pass.Defer(func(kept bool) {
-		if kept {
-			count.addTo(f.report)
-		}
-	})
+	pass.Count(func() { count.addTo(f.report) })
 	return out, failed, nil
 }

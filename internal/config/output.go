@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -134,7 +135,7 @@ func (p *planner) output(name string) {
 
 func (p *planner) journal(out *Output) journal.Options {
 	o := out.Journal
-	dir := cmp.Or(string(o.Dir), p.dataPath(JournalsDir, out.Name))
+	dir := filepath.Clean(cmp.Or(string(o.Dir), p.dataPath(JournalsDir, out.Name)))
 	for _, other := range p.plan.Outputs {
 		if other.Queue.Dir == dir {
 			p.note(out.table.Errorf("`%s` has the same journal directory as `%s`; give each its own", out.Name, other.Name))

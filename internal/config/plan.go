@@ -197,6 +197,8 @@ const (
 	JournalsDir    = "stream_output"
 	DeadLettersDir = "dead_letters"
 	InputsDir      = "inputs"
+	// NameSuffix begins what tells apart several directories of one component.
+	NameSuffix = "@"
 )
 
 func (p *planner) dataPath(part, name string) string {

@@ -23,8 +23,10 @@ type Step struct {
 	// One of Pipeline and Filter is set.
 	Pipeline *filter.Pipeline
 	Filter   *external.Filter
-	// DeadLetters is where a filter's failures go.
-	DeadLetters journal.Options
+	// DeadLetters is where a filter's failures go, and OtherDeadLetters the
+	// directories where they may have gone under another choice of node.
+	DeadLetters      journal.Options
+	OtherDeadLetters []string
 }
 
 // DeadLetterOptions are the keys that filters and outputs have for what fails.
@@ -95,6 +97,14 @@ func (p *planner) filter(s *Step, table *option.Node) {
 		return
 	}
 	s.Fingerprint, s.DeadLetters = fingerprint(table, "dead_letters"), p.deadLetters(s.Name, dead)
+	// Nodes may share both a filter and a data directory, and a journal has one user.
+	if plain := s.DeadLetters.Dir; p.env.Node != "" {
+		s.DeadLetters.Dir, s.OtherDeadLetters = plain+NameSuffix+p.env.Node, []string{plain}
+	} else {
+		for _, node := range p.Nodes.Keys {
+			s.OtherDeadLetters = append(s.OtherDeadLetters, plain+NameSuffix+node)
+		}
+	}
 	for _, address := range options.Address {
 		if len(options.Command) == 0 {
 			break

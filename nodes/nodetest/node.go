@@ -40,7 +40,8 @@ type Node struct {
 }
 
 // Start runs a topology. Each extra is a component.InputType, a
-// component.OutputType, a component.Catalog, or an io.Reader to be stdin.
+// component.OutputType, a component.Catalog, an io.Reader to be stdin, or a
+// func(*nodes.Config).
 func Start(t testing.TB, topology string, extras ...any) *Node {
 	t.Helper()
 	n := New(t, topology, extras...)
@@ -65,6 +66,8 @@ func New(t testing.TB, topology string, extras ...any) *Node {
 			catalog.Outputs = append(catalog.Outputs, extra)
 		case component.Catalog:
 			catalog.Inputs, catalog.Outputs = append(catalog.Inputs, extra.Inputs...), append(catalog.Outputs, extra.Outputs...)
+		case func(*nodes.Config):
+			extra(&n.config)
 		default:
 			n.config.Stdin = extra.(io.Reader)
 		}

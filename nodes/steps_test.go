@@ -99,3 +99,81 @@ func TestABatchThatAReloadRoutesAgainCountsOnce(t *testing.T) {
 	rules := n.Plan().Steps["p"].Pipeline.Counts()
 	wantEqual(t, []int64{rules[0].Dropped, rules[1].Matched, n.Count("p", "dropped_throttle"), n.Count("first", "events_in")}, 1, 3, 1, 2)
 }
+
+func TestAnOutputsThrottleDropsNothingForAReload(t *testing.T) {
+	topology := `drain_timeout = "1ms"
+		inputs.in.type = "feed"
+		pipelines.p.rules = [{ type = "throttle", limit = 2, per = "1h" }]
+		routes.main.path = "in => out"
+		outputs.out = { type = "capture", pipeline = "p", retry_interval = "10ms" }`
+	n := nodetest.Start(t, topology)
+	n.Capture("out").SetDown(true)
+	n.Feed("in", `{"n":1}`, `{"n":2}`, `{"n":3}`)
+	testkit.Eventually(t, "a failed send", func() bool { return n.Count("out", "resent") > 0 })
+	testkit.Must(t, n.Rewrite(strings.Replace(topology, "10ms", "20ms", 1)))
+	testkit.Eventually(t, "the events to be prepared again", func() bool { return n.Plan().Steps["p"].Pipeline.Counts()[0].Matched > 3 })
+	n.Capture("out").SetDown(false)
+	n.AwaitDrained("out")
+	wantEqual(t, n.Capture("out").Payloads(), `{"n":1}`, `{"n":2}`)
+}
+
+func TestAReplayResumesAtTheUseOfTheFilterThatFailed(t *testing.T) {
+	f := startPicky(t, freeFilterAddress(t))
+	n := nodetest.Start(t, fmt.Sprintf(`inputs.in.type = "feed"
+		outputs.out.type = "capture"
+		filters.f.address = %q
+		pipelines.p.rules = [{ type = "set", field = "n", template = "{n} bad" }]
+		routes.main.path = "in => f => p => f => out"`, f.address))
+	n.Feed("in", `{"n":"bad"}`, `{"n":"good"}`)
+	f.mended.Store(true)
+	replayDead(t, n, 2)
+	wantEqual(t, n.Await("out", 2), `{"n":"bad bad"}`, `{"n":"good bad"}`)
+}
+
+func TestNodesShareAFilterAndADataDirectory(t *testing.T) {
+	f, dir := startPicky(t, freeFilterAddress(t)), t.TempDir()
+	start := func(name string) *nodetest.Node {
+		return nodetest.Start(t, fmt.Sprintf(`inputs.in.type = "feed"
+			outputs = { a.type = "capture", b.type = "capture" }
+			filters.f.address = %q
+			routes = { a.path = "in => f => a", b.path = "in => f => b" }
+			nodes = { a.routes = "a", b.routes = "b" }`, f.address), func(c *nodes.Config) { c.Node, c.DataDir = name, dir })
+	}
+	a, b := start("a"), start("b")
+	for _, n := range []*nodetest.Node{a, b} {
+		n.Feed("in", `{"n":"bad 1"}`)
+		wantEqual(t, []int{len(n.Dead("f")), len(n.Status().Orphans)}, 1, 0)
+	}
+	a.Stop()
+	b.Stop()
+	all := start("")
+	all.Feed("in", `{"n":"bad 2"}`)
+	wantEqual(t, []int64{all.Status().Steps[0].DeadLetters.Events}, 4)
+	all.Stop()
+
+	f.mended.Store(true)
+	b = start("b")
+	if count, err := b.Replay(t.Context(), nodes.Selection{Dead: true}, nil); count != 2 || !strings.Contains(fmt.Sprint(err), "came from `a`") {
+		t.Errorf("replayed %d: %v", count, err)
+	}
+	b.Stop()
+	replayDead(t, start("a"), 2)
+}
+
+func TestAJournalKeptElsewhereIsReportedWhenItsOutputGoes(t *testing.T) {
+	const topology = `drain_timeout = "1ms"
+		inputs.in.type = "feed"
+		outputs.%s = { type = "capture", journal.dir = %q }
+		routes.main.path = "in => %[1]s"`
+	n := nodetest.Start(t, fmt.Sprintf(topology, "old", "there"))
+	n.Capture("old").SetDown(true)
+	n.Feed("in", `{"n":1}`)
+	testkit.WriteFile(t, n.Path, fmt.Sprintf(topology, "new", "here"))
+	n.Restart()
+	if o := n.Status().Orphans; len(o) != 1 || o[0].Name != "old" || o[0].Events != 1 || o[0].Dir != n.Dir+"/there" {
+		t.Fatalf("orphans: %+v", o)
+	}
+	testkit.Must(t, n.Rewrite(fmt.Sprintf(topology, "new", n.Dir+"/there/")))
+	wantEqual(t, n.Await("new", 1), `{"n":1}`)
+	wantEqual(t, n.Status().Orphans)
+}
