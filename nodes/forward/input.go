@@ -31,7 +31,7 @@ func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) 
 	return web.NewServer(o.Listen, web.Service{
 		Serve: receiver{env.Report}.serve,
 		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams: 16, MaxReadFrameSize: 64 << 10,
+			MaxConcurrentStreams: 1, MaxReadFrameSize: 16 << 10, // so max_connections bounds memory
 			MaxReceiveBufferPerConnection: int(o.ReceiveBuffer), MaxReceiveBufferPerStream: int(o.ReceiveBuffer),
 			SendPingTimeout: 30 * time.Second, PingTimeout: 30 * time.Second,
 		},
@@ -59,6 +59,7 @@ func (r receiver) serve(x *web.Exchange) error {
 		var answering sync.WaitGroup
 		answering.Go(func() { answer(s, verdicts) })
 		r.read(s, verdicts)
+		s.Request.Body.Close() // frees what it has buffered
 		close(verdicts)
 		answering.Wait()
 	})
@@ -87,8 +88,9 @@ func (r receiver) read(s *web.Stream, verdicts chan<- verdict) {
 			verdicts <- r.refuse(s, tooNew, err)
 			return
 		default:
-			if failure, ok := errors.AsType[*web.Failure](err); ok && failure.Status == http.StatusRequestTimeout {
-				r.report.Warn("ended a stream: a batch did not arrive within read_timeout", "peer", s.Request.RemoteAddr)
+			if failure, ok := errors.AsType[*web.Failure](err); ok && failure.Status != http.StatusBadRequest && !s.Stopping() {
+				r.report.Counter("streams_ended").Add(1)
+				r.report.Warn("ended a stream; its sender will connect again", "peer", s.Request.RemoteAddr, "cause", failure.Text)
 			}
 			return
 		}

@@ -55,7 +55,7 @@ func decode(body []byte, labelledJSON bool, events *web.Events) (err error) {
 	}
 	split(body, func(record []byte) bool {
 		events.Add(events.NewID(), record)
-		err = events.Weigh()
+		err = events.Pass()
 		return err == nil
 	})
 	return err

@@ -135,7 +135,7 @@ func TestAnEmptyTokenIsAnError(t *testing.T) {
 
 func TestNothingIsTakenOfARequestThatFails(t *testing.T) {
 	n, url := listen(t, "")
-	webtest.Want(t, 413, url, webtest.Gzip(strings.Repeat("a\n", 2<<20)), "Content-Encoding", "gzip")
+	webtest.Want(t, 413, url, webtest.Gzip(strings.Repeat("a\n", 6<<20)), "Content-Encoding", "gzip")
 	c := halfSend(t, url, 100, "{}\n{}\n")
 	testkit.Must(t, c.(*net.TCPConn).CloseWrite())
 	wantStatus(t, c, "400")
@@ -178,14 +178,14 @@ func TestPressureIsA503AndTakesNothing(t *testing.T) {
 
 func TestStalledSendersGiveUpTheirMemory(t *testing.T) {
 	n, url := listen(t, "read_timeout = '1h'\nmax_body_size = '16MiB'")
-	part := strings.Repeat("x", 12<<20)
+	part := strings.Repeat("x", 6<<20)
 	var stalled []net.Conn
 	for range 3 { // together more than all bodies may hold
 		stalled = append(stalled, halfSend(t, url, 16<<20, part))
 	}
 	line := `{"message":"` + part[:900<<10] + `"}`
 	testkit.Eventually(t, "a stalled sender to be turned away", func() bool {
-		testkit.Must(t, webtest.Post(url, line))
+		testkit.Must(t, webtest.Post(url, line+strings.Repeat("\n", 2<<20)))
 		return n.Count("in", "requests_deferred") > 0
 	})
 	if got := taken(n); len(got) == 0 || slices.ContainsFunc(got, func(e string) bool { return e != line }) {

@@ -1,7 +1,9 @@
 package otlp
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"testing"
 
 	logs "go.opentelemetry.io/proto/otlp/logs/v1"
@@ -17,11 +19,43 @@ import (
 const typical = `{"message":"hi","@timestamp":"2026-03-04T09:10:11.25Z","level":"WARN","n":1.5,"trace_id":"5b8efff798038103d269b633813fc60c",` +
 	`"attributes":{"a":[1,{"b":null}]},"resource":{"service.name":"x"},"scope":{"name":"s","attributes":{}}}`
 
-var records = &component.Records{MaxEventSize: 1 << 20, Report: observe.Discard()}
+var records = &component.Records{MaxEventSize: 200, Report: observe.Discard()}
 
-func newEvents() *web.Events { return &web.Events{Builder: records.NewBuilder("otlp://test")} }
+// decodeAll returns all of a body's events in one batch.
+func decodeAll(read web.Decode, body []byte) (*event.Batch, error) {
+	all := event.NewBatch()
+	events := &web.Events{Builder: records.NewBuilder("otlp://test"), Submit: func(b *event.Batch) error {
+		all.AddAll(b)
+		b.Release()
+		return nil
+	}}
+	err := read(body, events)
+	return all, cmp.Or(events.Submit(events.Take()), err)
+}
 
 func encodeAll(b *event.Batch) []byte { return new(encoder).appendRequest(nil, b, 0, b.Len()) }
+
+func TestWhatIsTooLongIsCutAndTagged(t *testing.T) {
+	long := strings.Repeat("\\u0001", 1<<20)
+	b, err := decodeAll(decode, encodeAll(testkit.Batch(t, `{"attributes":{"a":"`+long+`"}}`, `{"resource":{"a":["`+long+`"]}}`)))
+	testkit.Must(t, err)
+	for _, text := range testkit.JSON(b) {
+		if !strings.Contains(text, event.TagTruncated) || !strings.Contains(text, `:"{\"a\":`) || b.Size() > 1<<20 {
+			t.Errorf("%.500s, in %d bytes", text, b.Size())
+		}
+	}
+}
+
+func BenchmarkDecode(b *testing.B) {
+	const access = `{"client":"10.1.2.3","method":"GET","path":"/api/items/9e3779b1?page=3","protocol":"HTTP/1.1","status":200,"bytes":5120,` +
+		`"agent":"Mozilla/5.0 (X11; Linux x86_64) Firefox/128.0","@timestamp":"2026-03-04T09:10:11Z","@source":"file://web1/var/log/access.log"}`
+	request := encodeAll(testkit.Batch(b, slices.Repeat([]string{access}, 1000)...))
+	input := &component.Records{MaxEventSize: 1 << 20}
+	events := &web.Events{Builder: input.NewBuilder("otlp://test"), Submit: func(b *event.Batch) error { b.Release(); return nil }}
+	for b.Loop() {
+		testkit.Must(b, decode(request, events))
+	}
+}
 
 func TestNothingIsAllocatedPerEvent(t *testing.T) {
 	const count = 1000
@@ -30,9 +64,9 @@ func TestNothingIsAllocatedPerEvent(t *testing.T) {
 	var request []byte
 	encoding := testing.AllocsPerRun(5, func() { request = enc.appendRequest(request[:0], b, 0, count) })
 	decoding := testing.AllocsPerRun(5, func() {
-		events := newEvents()
-		testkit.Must(t, decode(request, events))
-		events.Take().Release()
+		all, err := decodeAll(decode, request)
+		testkit.Must(t, err)
+		all.Release()
 	})
 	if encoding > count/10 || decoding > count/10 {
 		t.Errorf("%v and %v allocations for %d events", encoding, decoding, count)
@@ -42,10 +76,10 @@ func TestNothingIsAllocatedPerEvent(t *testing.T) {
 // wantSound checks that b is valid, and makes a request that the official
 // message types and the input both take.
 func wantSound(t *testing.T, b *event.Batch) {
-	request, again := encodeAll(b), newEvents()
+	request := encodeAll(b)
 	testkit.Must(t, proto.Unmarshal(request, new(logs.LogsData)))
-	if err := decode(request, again); !b.Valid() || err == nil && again.Batch().Len() != b.Len() {
-		t.Errorf("%q became %q", testkit.JSON(b), testkit.JSON(again.Batch()))
+	if again, err := decodeAll(decode, request); !b.Valid() || err == nil && again.Len() != b.Len() {
+		t.Errorf("%q became %q", testkit.JSON(b), testkit.JSON(again))
 	}
 }
 
@@ -55,8 +89,10 @@ func FuzzDecode(f *testing.F) {
 	f.Add([]byte(typical))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		for _, read := range []web.Decode{decode, decodeJSON} {
-			if events := newEvents(); read(body, events) == nil {
-				wantSound(t, events.Batch())
+			if b, err := decodeAll(read, body); err == nil {
+				wantSound(t, b)
+			} else if b.Len() > 0 {
+				t.Errorf("refused after %d events: %v", b.Len(), err)
 			}
 		}
 		if b := event.NewBatch(); b.Add(event.ID{}).ParseJSON(b.Put(event.String, body)) {

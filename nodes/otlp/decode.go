@@ -3,7 +3,6 @@ package otlp
 import (
 	"cmp"
 	"encoding/hex"
-	"fmt"
 	"strconv"
 	"time"
 
@@ -29,63 +28,81 @@ var (
 	scopeName          = event.NameOf("scope")
 )
 
-var errBroken = fmt.Errorf("the body is not an ExportLogsServiceRequest, or %w", errDeep)
-
 // A decoder turns one request into events.
 type decoder struct {
 	reader
 	events *web.Events
 	batch  *event.Batch
-	// The values that the records being read share; empty if absent.
-	resource, resourceInfo, scope event.Value
+	// What the records being read share; empty if absent.
+	resource, resourceInfo, scope shared
 }
 
-func decode(request []byte, events *web.Events) error {
+// A shared value outlasts the batch that it was made in.
+type shared struct {
+	kind event.Kind
+	data []byte
+}
+
+func decode(request []byte, events *web.Events) (err error) {
 	d := decoder{events: events, batch: events.Batch()}
-	for f := (field{}); d.next(&request, &f); {
+	err = check(request)
+	for f := (field{}); err == nil && d.next(&request, &f); {
 		if f.tag == resourceLogsTag {
-			if err := d.resourceLogs(f.data); err != nil {
-				return err
-			}
+			err = d.resourceLogs(f.data)
 		}
 	}
-	if d.broken {
-		return errBroken
-	}
-	return nil
+	return err
 }
 
 func (d *decoder) resourceLogs(message []byte) error {
-	d.resource = d.object(d.appendObject(d.batch.Arena(), d.last(message, originTag).data, resourceAttributesTag, 0))
-	d.resourceInfo = d.origin(message, resourceInfoSchema)
-	for f := (field{}); d.next(&message, &f); {
+	d.share(&d.resource, d.appendObject(d.arena(), d.last(message, originTag).data, resourceAttributesTag))
+	d.share(&d.resourceInfo, d.appendOrigin(d.arena(), message, resourceInfoSchema))
+	err := d.pass()
+	for f := (field{}); err == nil && d.next(&message, &f); {
 		if f.tag == childTag {
-			if err := d.scopeLogs(f.data); err != nil {
-				return err
-			}
+			err = d.scopeLogs(f.data)
 		}
 	}
-	return d.events.Weigh()
+	return err
 }
 
 func (d *decoder) scopeLogs(message []byte) error {
-	d.scope = d.origin(message, scopeSchema)
-	for f := (field{}); d.next(&message, &f); {
+	d.share(&d.scope, d.appendOrigin(d.arena(), message, scopeSchema))
+	err := d.pass()
+	for f := (field{}); err == nil && d.next(&message, &f); {
 		if f.tag == childTag {
 			d.record(f.data)
-			if err := d.events.Weigh(); err != nil {
-				return err
-			}
+			err = d.pass()
 		}
 	}
-	return nil
+	return err
 }
 
-// origin describes the resource or scope of a message, with its schema's URL.
-func (d *decoder) origin(message []byte, s schema) event.Value {
-	arena := d.appendMembers(append(d.batch.Arena(), '{'), d.last(message, originTag).data, s)
-	return d.object(event.CloseJSON(d.appendMembers(arena, message, schema{schemaURL}), '}'))
+func (d *decoder) pass() error {
+	err := d.events.Pass()
+	d.batch = d.events.Batch()
+	return err
 }
+
+// appendOrigin describes the resource or scope of a message, with its schema's URL.
+func (d *decoder) appendOrigin(dst, message []byte, s schema) []byte {
+	dst = d.appendMembers(append(dst, '{'), d.last(message, originTag).data, s)
+	return event.CloseJSON(d.appendMembers(dst, message, schema{schemaURL}), '}')
+}
+
+func (d *decoder) share(s *shared, arena []byte) {
+	v := d.object(arena)
+	s.kind, s.data = v.Kind, append(s.data[:0], d.clip(d.batch.Bytes(v))...)
+}
+
+// arena returns where to append one value's JSON.
+func (d *decoder) arena() []byte {
+	d.limit = d.batch.DataSize() + d.events.MaxEventSize
+	return d.batch.Arena()
+}
+
+// clip leaves enough of a long value for add to see that it is too long.
+func (d *decoder) clip(data []byte) []byte { return data[:min(len(data), d.events.MaxEventSize+1)] }
 
 // object is parse for an object that is left out if it is empty.
 func (d *decoder) object(arena []byte) event.Value {
@@ -95,11 +112,15 @@ func (d *decoder) object(arena []byte) event.Value {
 	return d.parse(arena)
 }
 
-// parse commits JSON, with each key once and its depth checked.
+// parse commits JSON, with each key once. What is too long or deep stays text.
 func (d *decoder) parse(arena []byte) event.Value {
-	v, ok := d.batch.ParseJSONValue(d.batch.Commit(event.String, arena))
-	d.broken = d.broken || !ok
-	return v
+	text := d.batch.Commit(event.String, arena)
+	if len(arena) <= d.limit {
+		if v, ok := d.batch.ParseJSONValue(text); ok {
+			return v
+		}
+	}
+	return text
 }
 
 func (d *decoder) record(message []byte) {
@@ -120,21 +141,21 @@ func (d *decoder) record(message []byte) {
 	if body.tag == stringTag {
 		e.AppendName(event.Message, line)
 	} else if part(bodyTag).tag == bodyTag {
-		d.add(e, bodyName, d.parse(d.appendJSON(d.batch.Arena(), body, 0)))
+		d.add(e, bodyName, d.parse(d.appendJSON(d.arena(), body)))
 	}
 	d.addTime(e, event.Timestamp, cmp.Or(part(timeTag).number, part(observedTag).number))
 	d.addTime(e, observedName, part(observedTag).number)
-	d.add(e, severityName, d.batch.Put(event.String, part(severityTextTag).data))
+	d.add(e, severityName, d.batch.Put(event.String, d.clip(part(severityTextTag).data)))
 	d.addNumber(e, severityNumberName, part(severityNumberTag).number)
-	d.add(e, eventNameName, d.batch.Put(event.String, part(eventNameTag).data))
-	d.add(e, traceIDName, d.batch.Commit(event.String, hex.AppendEncode(d.batch.Arena(), part(traceIDTag).data)))
-	d.add(e, spanIDName, d.batch.Commit(event.String, hex.AppendEncode(d.batch.Arena(), part(spanIDTag).data)))
+	d.add(e, eventNameName, d.batch.Put(event.String, d.clip(part(eventNameTag).data)))
+	d.add(e, traceIDName, d.batch.Commit(event.String, hex.AppendEncode(d.batch.Arena(), d.clip(part(traceIDTag).data))))
+	d.add(e, spanIDName, d.batch.Commit(event.String, hex.AppendEncode(d.batch.Arena(), d.clip(part(spanIDTag).data))))
 	d.addNumber(e, flagsName, part(flagsTag).number)
-	d.add(e, attributesName, d.object(d.appendObject(d.batch.Arena(), message, attributesTag, 0)))
+	d.add(e, attributesName, d.object(d.appendObject(d.arena(), message, attributesTag)))
 	d.addNumber(e, droppedName, part(droppedTag).number)
-	d.add(e, resourceName, d.resource)
-	d.add(e, resourceInfoName, d.resourceInfo)
-	d.add(e, scopeName, d.scope)
+	d.add(e, resourceName, d.batch.Put(d.resource.kind, d.resource.data))
+	d.add(e, resourceInfoName, d.batch.Put(d.resourceInfo.kind, d.resourceInfo.data))
+	d.add(e, scopeName, d.batch.Put(d.scope.kind, d.scope.data))
 	d.events.ParseMessage(e)
 	d.events.Finish(e)
 }

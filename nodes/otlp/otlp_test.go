@@ -179,6 +179,7 @@ func TestABadRequestIsRefusedWhole(t *testing.T) {
 	webtest.Want(t, 400, url, marshal(t, official(t, deep)), "Content-Type", protobuf)
 	whole := marshal(t, official(t, full(t)))
 	webtest.Want(t, 400, url, whole[:len(whole)-1], "Content-Type", protobuf)
+	webtest.Want(t, 400, url, strings.Repeat(whole, 5000)+whole[:len(whole)-1], "Content-Type", protobuf) // after many batches' worth
 	webtest.Want(t, 415, url, whole)
 	webtest.Want(t, 404, "http://"+address+"/v1/traces", whole, "Content-Type", protobuf)
 	shared := `"resource":{"attributes":[{"key":"k","value":{"stringValue":"` + strings.Repeat("x", 500000) + `"}}]}`

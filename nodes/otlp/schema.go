@@ -134,10 +134,10 @@ func (r *reader) appendMembers(dst, message []byte, s schema) []byte {
 		}
 		switch dst = append(append(append(dst, '"'), m.name...), `":`...); {
 		case m.form == pairsForm:
-			dst = r.appendObject(dst, message, m.tag, 0)
+			dst = r.appendObject(dst, message, m.tag)
 		case m.repeated:
 			dst = append(dst, '[')
-			for rest := message; r.next(&rest, &f); {
+			for rest := message; len(dst) <= r.limit && r.next(&rest, &f); {
 				if f.tag == m.tag {
 					dst = append(r.appendMember(dst, m, f), ',')
 				}
@@ -158,5 +158,5 @@ func (r *reader) appendMember(dst []byte, m member, f field) []byte {
 	case unsignedForm:
 		return strconv.AppendUint(dst, f.number, 10)
 	}
-	return event.AppendQuoted(dst, f.data)
+	return r.appendQuoted(dst, f.data)
 }

@@ -18,8 +18,6 @@ import (
 // deepestMessage is what event.MaxDepth takes: three messages a level.
 const deepestMessage = 3*event.MaxDepth + 8
 
-var errDeep = fmt.Errorf("a value nests deeper than %d", event.MaxDepth-1)
-
 // fromJSON turns OTLP's JSON into its protobuf. Errors quote none of it.
 func fromJSON(text []byte, s schema) ([]byte, error) {
 	var compact bytes.Buffer
@@ -27,7 +25,7 @@ func fromJSON(text []byte, s schema) ([]byte, error) {
 		return nil, errors.New("the body is not a JSON object")
 	}
 	var t transcoder
-	message := t.appendMessage(nil, compact.Bytes(), s, 0)
+	message := t.appendMessage(make([]byte, 0, compact.Len()), compact.Bytes(), s, 0)
 	return message, t.err
 }
 

@@ -30,13 +30,10 @@ func (r *reader) choice(value []byte) (chosen field) {
 }
 
 // appendJSON appends an AnyValue's choice as JSON.
-func (r *reader) appendJSON(dst []byte, v field, depth int) []byte {
-	if r.broken = r.broken || depth > event.MaxDepth; r.broken {
-		return append(dst, '0')
-	}
+func (r *reader) appendJSON(dst []byte, v field) []byte {
 	switch v.tag {
 	case stringTag:
-		return event.AppendQuoted(dst, v.data)
+		return r.appendQuoted(dst, v.data)
 	case boolTag:
 		return strconv.AppendBool(dst, v.number != 0)
 	case intTag:
@@ -44,14 +41,14 @@ func (r *reader) appendJSON(dst []byte, v field, depth int) []byte {
 	case doubleTag:
 		return appendDouble(dst, math.Float64frombits(v.number))
 	case bytesTag:
-		return append(base64.StdEncoding.AppendEncode(append(dst, bytesPrefix...), v.data), wrapSuffix...)
+		return append(base64.StdEncoding.AppendEncode(append(dst, bytesPrefix...), v.data[:min(len(v.data), r.limit)]), wrapSuffix...)
 	case kvlistTag:
-		return r.appendObject(dst, v.data, valuesTag, depth)
+		return r.appendObject(dst, v.data, valuesTag)
 	case arrayTag:
 		dst = append(dst, '[')
-		for f := (field{}); r.next(&v.data, &f); {
+		for f := (field{}); len(dst) <= r.limit && r.next(&v.data, &f); {
 			if f.tag == valuesTag {
-				dst = append(r.appendJSON(dst, r.choice(f.data), depth+1), ',')
+				dst = append(r.appendJSON(dst, r.choice(f.data)), ',')
 			}
 		}
 		return event.CloseJSON(dst, ']')
@@ -60,15 +57,28 @@ func (r *reader) appendJSON(dst []byte, v field, depth int) []byte {
 }
 
 // appendObject appends a message's KeyValues with this tag as a JSON object.
-func (r *reader) appendObject(dst, message []byte, t tag, depth int) []byte {
+func (r *reader) appendObject(dst, message []byte, t tag) []byte {
 	dst = append(dst, '{')
-	for f := (field{}); r.next(&message, &f); {
-		if f.tag == t {
-			dst = append(event.AppendQuoted(dst, r.last(f.data, keyTag).data), ':')
-			dst = append(r.appendJSON(dst, r.choice(r.last(f.data, valueTag).data), depth+1), ',')
+	for f := (field{}); len(dst) <= r.limit && r.next(&message, &f); {
+		if f.tag != t {
+			continue
 		}
+		var key, value []byte
+		for pair := f.data; r.next(&pair, &f); {
+			switch f.tag {
+			case keyTag:
+				key = f.data
+			case valueTag:
+				value = f.data
+			}
+		}
+		dst = append(r.appendJSON(append(r.appendQuoted(dst, key), ':'), r.choice(value)), ',')
 	}
 	return event.CloseJSON(dst, '}')
+}
+
+func (r *reader) appendQuoted(dst, text []byte) []byte {
+	return event.AppendQuoted(dst, text[:min(len(text), r.limit)])
 }
 
 // appendDouble always writes a point or an exponent, so that it stays a double.

@@ -73,12 +73,22 @@ type field struct {
 }
 
 // A reader reads messages, and remembers whether any was broken.
-type reader struct{ broken bool }
+type reader struct {
+	broken bool
+	// limit is the length past which its methods that append JSON leave off, since
+	// that can be six times as long as the protobuf.
+	limit int
+}
 
 // next takes a field off the front of message.
 func (r *reader) next(message *[]byte, f *field) bool {
 	if len(*message) == 0 || r.broken {
 		return false
+	}
+	if m := *message; len(m) > 1 && m[0]|m[1] < 0x80 && m[0] > 7 && tag(m[0])&7 == counted && int(m[1]) <= len(m)-2 { // most are short
+		end := 2 + int(m[1])
+		*message, *f = m[end:], field{tag: tag(m[0]), data: m[2:end]}
+		return true
 	}
 	number, kind, n := protowire.ConsumeTag(*message)
 	if n > 0 {

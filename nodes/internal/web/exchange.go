@@ -45,7 +45,6 @@ type Exchange struct {
 	server  *Server
 	control *http.ResponseController
 	client  *client
-	owed    bool
 }
 
 // MediaType returns the request's Content-Type, without parameters.
@@ -100,26 +99,21 @@ func (x *Exchange) drain() {
 	_, _ = io.CopyN(io.Discard, x.Request.Body, drainSize)
 }
 
-// owe keeps the connection from being closed until the request is answered.
-func (x *Exchange) owe() {
-	x.owed = true
+// owe keeps the connection from being closed until paid is called.
+func (x *Exchange) owe() (paid func()) {
 	x.server.clients.serve(x.client, 1)
-}
-
-func (x *Exchange) release() {
-	if x.owed {
-		x.server.clients.serve(x.client, -1)
-	}
+	return func() { x.server.clients.serve(x.client, -1) }
 }
 
 func (x *Exchange) abortRead() { _ = x.control.SetReadDeadline(time.Unix(1, 0)) }
 
-// receive reads up to limit bytes of the body. The caller releases the claim,
-// whatever the error. It waits for memory for at most allowance.
-func (x *Exchange) receive(ctx context.Context, limit int, allowance time.Duration) (*claim, error) {
-	c := &claim{memory: &x.server.memory, abort: x.abortRead, allowance: allowance}
+// receive reads up to limit bytes of the body, of which some were announced. The
+// caller releases the claim, whatever the error. It waits for memory for at most
+// allowance.
+func (x *Exchange) receive(ctx context.Context, announced, limit int, allowance time.Duration) (*claim, error) {
+	c := &claim{memory: &x.server.lane(announced).memory, abort: x.abortRead, allowance: allowance}
 	allow := func() {
-		_ = x.control.SetReadDeadline(time.Now().Add(x.server.options.ReadTimeout - time.Duration(c.waited.Load())))
+		_ = x.control.SetReadDeadline(time.Now().Add(x.server.options.ReadTimeout - c.waited))
 	}
 	allow()
 	switch err := c.fill(ctx, x.Request.Body, limit, allow); {

@@ -3,12 +3,11 @@ package web
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -17,116 +16,96 @@ import (
 	"github.com/skidway/skidway/nodes/component"
 )
 
-const (
-	// maxWeight bounds what one request becomes: tiny records, or a large value
-	// that many share, take far more room as events than they did in the body.
-	maxWeight   = 48 << 20
-	eventWeight = 32
-	fieldWeight = 16
-	// A buffer that grew past maxPooled is left to the collector.
-	maxPooled = 2 << 20
-	// A largeBatch keeps its turn until it is journaled, since the node's own
-	// queues allow for batches of the usual size.
-	largeBatch = 4 * event.FullSize
-)
-
-var errHeavy = &Failure{http.StatusRequestEntityTooLarge, fmt.Sprintf("the request's events take more than %d MiB; send fewer at a time", maxWeight>>20)}
-
 // Body is the option of an input that takes a request at a time.
 type Body struct {
 	MaxBodySize option.Size `key:"max_body_size" default:"10MiB" min:"1KiB" max:"32MiB" help:"Longest request body, once decompressed."`
 }
 
-// Events gathers one request's events.
+// Events takes one request's events, and passes them on a batch at a time.
 type Events struct {
 	*component.Builder
-	weighed, weight int
+	Submit func(*event.Batch) error
 }
 
-// Weigh is called after each event is added, and fails once there are too many.
-func (v *Events) Weigh() error {
-	batch := v.Batch()
-	for ; v.weighed < batch.Len(); v.weighed++ {
-		v.weight += eventWeight
-		for _, f := range batch.At(v.weighed).Fields() {
-			v.weight += fieldWeight + int(f.Value.Len)
-		}
+// Pass is called after each event is added.
+func (v *Events) Pass() error {
+	if !v.Full() {
+		return nil
 	}
-	if v.weight > maxWeight || batch.Size() > event.MaxSize {
-		return errHeavy
-	}
-	return nil
+	return v.Submit(v.Take())
 }
 
-// A Decode turns a body into events. Its error is a *Failure, or the text of a 400.
+// A Decode turns a body into events. If it refuses the body, with a *Failure or
+// the text of a 400, it does so before it adds the first.
 type Decode func(body []byte, events *Events) error
 
 // Ingest takes the whole request or none of it, and returns nil once it is in
 // the journals. The events' @source is the peer, with this scheme.
 func (x *Exchange) Ingest(limit Body, scheme string, decode Decode) error {
-	encoding, most := strings.ToLower(x.Request.Header.Get("Content-Encoding")), int(limit.MaxBodySize)
+	s, most := x.server, int(limit.MaxBodySize)
+	encoding := strings.ToLower(x.Request.Header.Get("Content-Encoding"))
 	packed := encoding == "gzip" || encoding == "x-gzip"
 	if !packed && encoding != "" && encoding != "identity" {
 		return &Failure{http.StatusUnsupportedMediaType, "Content-Encoding must be gzip, or absent"}
 	}
 	if x.Request.ContentLength > int64(most) {
-		return tooLarge(most)
+		return tooLong(most)
 	}
-	body, err := x.receive(x.Request.Context(), most+1, x.server.options.BusyTimeout)
+	body, err := x.receive(x.Request.Context(), int(x.Request.ContentLength), most+1, s.options.BusyTimeout)
 	defer body.release()
 	if err != nil {
 		return err
 	}
 	if body.size > most {
-		return tooLarge(most)
+		return tooLong(most)
 	}
-	x.owe()
-	events := &Events{Builder: x.server.env.Records.NewBuilder(scheme + "://" + x.Request.RemoteAddr)}
-	return x.submit(events, func() error {
-		u := unpackers.Get().(*unpacker)
-		defer u.recycle()
-		data, err := u.unpack(body, packed, most)
-		if body.release(); err != nil {
-			return err
-		}
-		batch := events.Batch() // grown once, it leaves far less garbage
-		batch.Commit(event.String, slices.Grow(batch.Arena(), len(data)+len(data)/8))
-		return decode(data, events)
-	})
-}
+	defer x.owe()()
 
-// submit waits its turn to fill events, submits them, and waits for the receipt.
-func (x *Exchange) submit(events *Events, fill func() error) error {
-	s := x.server
 	ctx, cancel := context.WithTimeout(x.Request.Context(), s.options.BusyTimeout)
 	defer cancel()
-	if s.turns.Acquire(ctx, 1) != nil {
-		return errBusy
+	var settled <-chan error // of the last batch, and so of all
+	events := &Events{s.env.Records.NewBuilder(scheme + "://" + x.Request.RemoteAddr), func(b *event.Batch) (err error) {
+		if settled, err = s.backlog.submit(func(receipt component.Receipt) error { return s.intake.Submit(ctx, b, receipt) }); err != nil {
+			return errBusy
+		}
+		ctx = context.WithoutCancel(ctx) // a 503 from here on would have this batch sent twice
+		return nil
+	}}
+	take := func(l *lane) error {
+		if err := l.enter(ctx); err != nil {
+			return err
+		}
+		defer l.leave()
+		u := l.unpackers.Get().(*unpacker)
+		defer l.unpackers.Put(u)
+		data, err := u.unpack(body, packed, min(most, l.longest))
+		if err != nil {
+			return err
+		}
+		body.release()
+		if err := decode(data, events); err != nil {
+			return err
+		}
+		return events.Submit(events.Take())
 	}
-	endTurn := sync.OnceFunc(func() { s.turns.Release(1) })
-	defer endTurn()
-	if err := fill(); err != nil {
-		events.Take().Release()
-		return err
+	first := s.lane(body.size)
+	if err = take(first); errors.Is(err, errOverflow) && most > first.longest {
+		err = take(s.large)
 	}
-	size := events.Batch().Size()
-	settled, err := s.backlog.submit(func(receipt component.Receipt) error { return s.intake.Submit(ctx, events.Take(), receipt) })
-	if err != nil {
-		return errBusy
-	}
-	if size < largeBatch {
-		endTurn()
-	}
-	// The events are on their way, so a 503 now would only have them sent twice.
-	if <-settled != nil {
+	switch {
+	case errors.Is(err, errOverflow):
+		return tooLong(most)
+	case err == nil && <-settled != nil:
 		return errStopping
 	}
-	return nil
+	return err
 }
 
-func tooLarge(limit int) error {
+func tooLong(limit int) error {
 	return &Failure{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is longer than max_body_size (%s) once decompressed", option.Size(limit))}
 }
+
+var errOverflow = errors.New("the body inflates past the limit")
 
 // An unpacker makes one slice of a body's pages.
 type unpacker struct {
@@ -134,17 +113,13 @@ type unpacker struct {
 	inflater gzip.Reader
 }
 
-var unpackers = sync.Pool{New: func() any { return new(unpacker) }}
-
-func (u *unpacker) recycle() {
-	if u.data.Reset(); u.data.Cap() <= maxPooled {
-		unpackers.Put(u)
-	}
-}
-
 func (u *unpacker) unpack(body *claim, packed bool, limit int) ([]byte, error) {
-	if u.data.Grow(body.size); !packed || body.size == 0 {
+	if u.data.Reset(); !packed || body.size == 0 {
+		u.data.Grow(body.size)
 		return body.appendTo(u.data.AvailableBuffer()), nil
+	}
+	if limit > smallBody { // growing by doubles would take three times as much
+		u.data.Grow(limit + 1 + bytes.MinRead)
 	}
 	err := u.inflater.Reset(body.reader())
 	if err == nil {
@@ -154,7 +129,7 @@ func (u *unpacker) unpack(body *claim, packed bool, limit int) ([]byte, error) {
 	case err != nil:
 		return nil, &Failure{http.StatusBadRequest, "the body is not valid gzip"}
 	case u.data.Len() > limit:
-		return nil, tooLarge(limit)
+		return nil, errOverflow
 	}
 	return u.data.Bytes(), nil
 }

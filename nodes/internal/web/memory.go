@@ -12,8 +12,8 @@ import (
 
 const (
 	pageSize = 16 << 10
-	// sharedPages is what all of a server's bodies may hold beyond their first page.
-	sharedPages = 32 << 20 / pageSize
+	// A client that sends steadyRate bytes a second is not slow, however long it takes.
+	steadyRate = 128 << 10
 )
 
 type page [pageSize]byte
@@ -23,6 +23,9 @@ var pages = sync.Pool{New: func() any { return new(page) }}
 // memory shares pages among the bodies being received. A body pays for what has
 // arrived, never for what is announced.
 type memory struct {
+	limit int // pages, not counting each body's first
+	queue queue
+
 	mu     sync.Mutex
 	used   int
 	claims map[*claim]struct{}
@@ -42,9 +45,10 @@ type claim struct {
 	abort     func()
 	allowance time.Duration // how much longer it may wait for memory
 	evicted   atomic.Bool
-	// waited is how long the client has kept us waiting, not counting the read
-	// that began at reading. That is nil between reads.
-	waited  atomic.Int64
+	waited    time.Duration // for the client, in all
+	// lag is how far the client has fallen behind steadyRate, not counting the
+	// read that began at reading. That is nil between reads.
+	lag     atomic.Int64
 	reading atomic.Pointer[time.Time]
 }
 
@@ -62,7 +66,9 @@ func (c *claim) fill(ctx context.Context, r io.Reader, limit int, resumed func()
 		c.reading.Store(&start)
 		n, err := r.Read(room[:min(len(room), limit-c.size)])
 		c.reading.Store(nil)
-		c.waited.Add(int64(time.Since(start)))
+		took := time.Since(start)
+		c.waited += took
+		c.lag.Store(max(0, c.lag.Load()+int64(took-time.Duration(n)*time.Second/steadyRate)))
 		switch c.size += n; {
 		case c.evicted.Load():
 			return errBusy
@@ -82,13 +88,15 @@ func (c *claim) grow(ctx context.Context, resumed func()) error {
 			break
 		}
 		start := time.Now()
-		select {
-		case <-freed:
-		case <-time.After(sweepInterval):
-		case <-ctx.Done():
-			return errBusy
-		}
-		if c.allowance -= time.Since(start); c.allowance < 0 {
+		alive := c.memory.queue.wait(func() bool {
+			select {
+			case <-freed:
+			case <-time.After(sweepInterval):
+			case <-ctx.Done():
+			}
+			return ctx.Err() == nil
+		})
+		if c.allowance -= time.Since(start); !alive || c.allowance < 0 {
 			return errBusy
 		}
 		resumed()
@@ -101,10 +109,10 @@ func (c *claim) grow(ctx context.Context, resumed func()) error {
 func (m *memory) take(c *claim) <-chan struct{} {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.used >= sharedPages && m.overdrawn == nil {
+	if m.used >= m.limit && m.overdrawn == nil {
 		m.overdrawn = c
 	}
-	if m.used < sharedPages || m.overdrawn == c {
+	if m.used < m.limit || m.overdrawn == c {
 		m.used++
 		m.claims[c] = struct{}{}
 		return nil
@@ -121,7 +129,7 @@ func (m *memory) take(c *claim) <-chan struct{} {
 
 func (m *memory) evictSlow() {
 	for c := range m.claims {
-		if start := c.reading.Load(); start != nil && time.Duration(c.waited.Load())+time.Since(*start) > patience {
+		if start := c.reading.Load(); start != nil && time.Duration(c.lag.Load())+time.Since(*start) > patience {
 			c.evicted.Store(true)
 			c.abort()
 		}

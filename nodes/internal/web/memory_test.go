@@ -21,8 +21,9 @@ func (m *meter) Read(p []byte) (int, error) {
 }
 
 func TestManyLargeBodiesAllFinishWithinTheLimit(t *testing.T) {
-	const size = 8 << 20
-	m := &meter{memory: &memory{claims: map[*claim]struct{}{}}}
+	const size, limit = 8 << 20, 1000
+	m := &meter{memory: &memory{limit: limit, claims: map[*claim]struct{}{}}}
+	m.memory.queue.places.Store(100)
 	var all sync.WaitGroup
 	for range 100 {
 		all.Go(func() {
@@ -38,7 +39,7 @@ func TestManyLargeBodiesAllFinishWithinTheLimit(t *testing.T) {
 		})
 	}
 	all.Wait()
-	if m.most > sharedPages+size/pageSize || m.memory.used != 0 {
+	if m.most > limit+size/pageSize || m.memory.used != 0 {
 		t.Errorf("%d pages were in use at once, and %d still are", m.most, m.memory.used)
 	}
 }

@@ -7,14 +7,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"log"
+	"math"
 	"net"
 	"net/http"
 	"runtime"
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/internal/transport"
@@ -31,6 +30,9 @@ const (
 	// connection goes to another that needs it, or is taken by a stop.
 	patience      = time.Second
 	sweepInterval = 50 * time.Millisecond
+
+	smallMemory, largeMemory = 16 << 20, 8 << 20
+	mostTurns                = 4
 )
 
 // Listen is the options of every input that serves HTTP.
@@ -61,12 +63,11 @@ type Server struct {
 	endpoints []*transport.Endpoint
 	listeners []*transport.Listener
 
-	running context.Context
-	intake  component.Intake
-	clients clients
-	memory  memory
-	turns   *semaphore.Weighted // to unpack a body and submit it
-	backlog backlog
+	running      context.Context
+	intake       component.Intake
+	clients      clients
+	small, large *lane
+	backlog      backlog
 }
 
 // NewServer checks the options, and does no I/O.
@@ -83,12 +84,11 @@ func NewServer(o Listen, service Service, env component.InputEnv) (component.Inp
 	if err != nil {
 		return nil, err
 	}
-	const mostTurns = 4
 	return &Server{
 		options: o, service: service, env: env, endpoints: endpoints,
 		clients: clients{limit: o.MaxConnections, report: env.Report, open: map[net.Conn]*client{}},
-		memory:  memory{claims: map[*claim]struct{}{}},
-		turns:   semaphore.NewWeighted(int64(min(runtime.GOMAXPROCS(0), mostTurns))),
+		small:   newLane(smallBody, smallMemory, min(runtime.GOMAXPROCS(0), mostTurns), service.HTTP2),
+		large:   newLane(math.MaxInt, largeMemory, 1, service.HTTP2),
 	}, nil
 }
 
@@ -161,7 +161,6 @@ func (s *Server) newHTTPServer(l *transport.Listener) (*http.Server, net.Listene
 func (s *Server) handle(at *transport.Endpoint, w http.ResponseWriter, r *http.Request) {
 	x := &Exchange{Request: r, Writer: w, server: s, control: http.NewResponseController(w), client: r.Context().Value(clientKey{}).(*client)}
 	_ = x.control.SetReadDeadline(time.Now().Add(s.options.ReadTimeout)) // net/http itself drains a body left unread
-	defer x.release()
 	var err error
 	path, _, _ := strings.Cut(at.Path, "?")
 	switch x.Addressed = len(path) > 1; {
