@@ -25,6 +25,7 @@ type offsets = map[string]map[int32]kgo.EpochOffset
 // A consumer is a running input: one member of its group.
 type consumer struct {
 	client *kgo.Client
+	budget *budget
 	intake component.Intake
 	report *observe.Reporter
 
@@ -42,6 +43,7 @@ func (c *consumer) consume(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
+		c.budget.renew(c.client)
 		fetches.EachError(c.fetchFailed)
 		for _, fetch := range fetches {
 			for _, topic := range fetch.Topics {
@@ -133,6 +135,9 @@ func (c *consumer) commitFailed(err error) {
 }
 
 func (c *consumer) fetchFailed(topic string, partition int32, err error) {
+	if errors.Is(err, errOverBudget) {
+		return
+	}
 	c.report.Counter("fetch_failures").Add(1)
 	if _, tooLarge := errors.AsType[*kgo.ErrDecompressTooLarge](err); tooLarge {
 		c.report.Broken(fmt.Sprintf("partition %d of %s", partition, topic), err, "raise `max_batch_size`")

@@ -65,7 +65,7 @@ func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) 
 		kgo.SessionTimeout(o.SessionTimeout), kgo.HeartbeatInterval(min(o.SessionTimeout/3, time.Second)),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(fetchWait),
 		kgo.FetchMaxBytes(int32(o.FetchSize)), kgo.FetchMaxPartitionBytes(int32(o.FetchSize)),
-		kgo.MaxConcurrentFetches(o.MaxFetches), kgo.MaxDecompressBatchBytes(int(o.MaxBatchSize)),
+		kgo.MaxConcurrentFetches(o.MaxFetches),
 		// Only receipts mark offsets, and partitions move only between polls.
 		kgo.AutoCommitMarks(), kgo.AutoCommitInterval(commitInterval), kgo.BlockRebalanceOnPoll(),
 	)}, nil
@@ -79,9 +79,12 @@ func (in *input) Run(ctx context.Context, intake component.Intake) (err error) {
 	life, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
 	c := &consumer{intake: intake, report: in.env.Report, builder: in.env.Records.NewBuilder(""), reached: offsets{}}
+	if c.budget, err = newBudget(in.inputOptions); err != nil {
+		return err
+	}
 	c.client, err = kgo.NewClient(append([]kgo.Opt{
 		kgo.WithContext(life), kgo.OnPartitionsRevoked(c.handOver), kgo.OnPartitionsLost(c.awaitReceipts),
-		kgo.AutoCommitCallback(c.committed),
+		kgo.AutoCommitCallback(c.committed), kgo.WithDecompressor(c.budget), kgo.WithHooks(c.budget),
 	}, in.client...)...)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package kafka_test
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -129,6 +130,38 @@ func TestBatchPastItsLimitStopsItsPartitionUntilThatIsRaised(t *testing.T) {
 	testkit.Must(t, n.Rewrite(inputTopology(c.keys(consuming))))
 	if got := n.Await("out", 1)[0]; !strings.Contains(got, "_truncated") {
 		t.Errorf("got %.80s", got)
+	}
+}
+
+func TestWhatIsUnpackedAtOnceIsBounded(t *testing.T) {
+	const partitions, records = 100, 600
+	c := newCluster(t, kfake.NumBrokers(3), kfake.SeedTopics(partitions, "logs"))
+	client := c.client(kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))
+	padding := strings.Repeat(" ", 900<<10) // all of them fit one fetch
+	for i := range records {
+		testkit.Must(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "logs", Value: []byte(nodetest.Numbered(i, i+1)[0] + padding)}).FirstErr())
+	}
+	heap := func() uint64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return stats.HeapAlloc
+	}
+	before := heap()
+	n := startInput(t, c.keys(consuming))
+	testkit.Eventually(t, "every record", func() bool {
+		if now := heap(); now > before+150<<20 {
+			t.Fatalf("%d MiB are held", (now-before)>>20)
+		}
+		return n.Capture("out").Len() >= records
+	})
+	var tally nodetest.Tally
+	for _, payload := range n.Capture("out").Payloads() {
+		tally.Add(payload)
+	}
+	tally.Await(t, records)
+	if tally.WantNoRepeats(t); n.Count("in", "fetch_failures") > 0 {
+		t.Error(n.Log)
 	}
 }
 
