@@ -82,7 +82,7 @@ func (s *sender) Connect(ctx context.Context, _ *component.Destination) (compone
 	if c.tokens, err = s.logIn(); err != nil {
 		return nil, fmt.Errorf("no usable credentials; check `credentials`: %w", err)
 	}
-	client := &http.Client{Transport: c.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := &http.Client{Transport: c, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	base, _, _ := strings.Cut(c.Path("/bigquery/v2"), "?")
 	// Given a client, the library looks for no credentials. Its own log can quote rows.
 	c.service, err = api.NewService(ctx, apioption.WithHTTPClient(client), apioption.WithLogger(silent),

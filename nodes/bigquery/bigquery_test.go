@@ -55,8 +55,9 @@ func TestEventBecomesARow(t *testing.T) {
 		`"trace":9007199254740993,"price":1.50,"text":"2026-03-04T09:10:11.123456789Z",`+
 		`"k8s.pod":{"app/name":"x","app_name":"y","at":"2026-03-04T09:10:11Z","ports":[{"80":-9223372036854775808}]}}`)[0]
 	f.wantSettled(t, node, 1, 0)
-	want := `{"Host_2":"A","host":"a","k8s_pod":{"app_name_2":"x","app_name":"y","at":"2026-03-04 09:10:11.000000 +00:00","ports":[{"_80":"-9223372036854775808"}]},` +
-		`"price":1.50,"source":"s","text":"2026-03-04T09:10:11.123456789Z","timestamp":"2026-03-04 09:10:11.123456 +00:00","timestamp_2":5,"trace":"9007199254740993"}`
+	want := `{"timestamp_2":5,"timestamp":"2026-03-04 09:10:11.123456 +00:00","source":"s","Host_2":"A","host":"a",` +
+		`"trace":"9007199254740993","price":1.50,"text":"2026-03-04T09:10:11.123456789Z",` +
+		`"k8s_pod":{"app_name_2":"x","app_name":"y","at":"2026-03-04 09:10:11.000000 +00:00","ports":[{"_80":"-9223372036854775808"}]}}`
 	if got := f.row(id); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -103,8 +104,7 @@ func TestFieldWithNoColumn(t *testing.T) {
 func TestRequestsStayWithinTheLimit_I2(t *testing.T) {
 	f := new(fake).start(t)
 	node := f.node(t, "")
-	// JSON for Google takes six bytes for each of these characters.
-	sized := func(bytes int) string { return `{"message":"` + strings.Repeat("<", bytes/6) + `"}` }
+	sized := func(bytes int) string { return `{"message":"` + strings.Repeat(`\u0001`, bytes/6) + `"}` }
 	node.Feed("in", append(nodetest.Numbered(0, 47), sized(5_300_000), sized(5_300_000), sized(10_500_000))...)
 	if letter := f.wantSettled(t, node, 49, 1)[0]; !strings.Contains(letter.Reason, "10 MB") {
 		t.Errorf("the reason is %q", letter.Reason)

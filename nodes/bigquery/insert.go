@@ -1,9 +1,12 @@
 package bigquery
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"net/http"
 	"regexp"
 	"strings"
@@ -12,6 +15,7 @@ import (
 	api "google.golang.org/api/bigquery/v2"
 	"google.golang.org/api/googleapi"
 
+	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/nodes/component"
 	"github.com/skidway/skidway/nodes/internal/web"
 )
@@ -33,6 +37,7 @@ type conn struct {
 	tokens   *auth.Credentials // nil if there is no login
 	splitter *web.Splitter
 	rows     *rowMaker
+	body     []byte // of the request being made, up to the end of its rows
 }
 
 func (c *conn) Send(ctx context.Context, d component.Delivery) error {
@@ -40,14 +45,17 @@ func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 }
 
 func (c *conn) insert(ctx context.Context, d component.Delivery, from, to int) error {
-	request := &api.TableDataInsertAllRequest{SkipInvalidRows: true, IgnoreUnknownValues: c.UnknownFields == "drop"}
 	c.rows.documents.Start(d.Batch())
-	for i, size := from, 0; i < to; i++ {
+	c.body = append(c.body[:0], `{"rows":[`...)
+	for i, batch := from, d.Batch(); i < to; i++ {
 		// Not left to the server, which may just drop the connection.
-		if size += c.rows.appendRow(request, d.Batch().At(i)); size > maxRowBytes || i-from >= maxRows {
+		if c.body = append(c.rows.appendRow(c.body, batch.At(i)), ','); len(c.body) > maxRowBytes || i-from >= maxRows {
 			return &web.Rejection{Status: http.StatusRequestEntityTooLarge, Reason: "the row is larger than BigQuery's limit of 10 MB", Certain: true}
 		}
 	}
+	c.body = event.CloseJSON(c.body, ']')
+	c.MaxReply = 64<<10 + (to-from)<<12 + 8*len(c.body) // every row may fail, with reasons that quote it
+	request := &api.TableDataInsertAllRequest{SkipInvalidRows: true, IgnoreUnknownValues: c.UnknownFields == "drop"}
 	call := c.service.Tabledata.InsertAll(c.Project, c.Dataset, c.Table, request).Context(ctx)
 	if c.tokens != nil {
 		token, err := c.tokens.Token(ctx)
@@ -63,6 +71,22 @@ func (c *conn) insert(ctx context.Context, d component.Delivery, from, to int) e
 		return fmt.Errorf("no usable reply: %w", err)
 	}
 	return settle(reply, d, from, to)
+}
+
+// RoundTrip sends a request of Google's client with the rows added. The client
+// would take them only as maps, and encode each three times over.
+func (c *conn) RoundTrip(request *http.Request) (*http.Response, error) {
+	defer request.Body.Close()
+	settings, err := io.ReadAll(request.Body)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(c.Header, request.Header)
+	reply, err := c.Post(request.Context(), request.URL.RequestURI(), append(append(c.body, ','), bytes.TrimPrefix(settings, []byte("{"))...))
+	if err != nil {
+		return nil, err
+	}
+	return &http.Response{StatusCode: reply.Status, Header: reply.Header, Body: io.NopCloser(bytes.NewReader(reply.Body))}, nil
 }
 
 var reasonCode = regexp.MustCompile(`^[A-Za-z]{1,40}$`)

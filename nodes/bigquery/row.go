@@ -2,15 +2,12 @@ package bigquery
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
-
-	api "google.golang.org/api/bigquery/v2"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/nodes/internal/document"
@@ -21,7 +18,6 @@ const (
 	// A JSON number may be read as a float64, which keeps this many digits.
 	exactDigits = 15
 	timeLayout  = `"2006-01-02 15:04:05.000000 +00:00"`
-	rowOverhead = len(`{"insertId":"0123456789abcdef0123456789abcdef","json":},`)
 )
 
 var reservedPrefix = regexp.MustCompile(`(?i)^_(PARTITION|TABLE_|FILE_|ROW_TIMESTAMP|_ROOT__|COLIDENTIFIER|CHANGE_(SEQUENCE_NUMBER|TYPE|TIMESTAMP))`)
@@ -85,17 +81,8 @@ func fitsFloat(number []byte) bool {
 	return digits <= exactDigits && !bytes.ContainsAny(number, "eE")
 }
 
-// appendRow adds e to the request, and returns how many bytes that adds.
-func (m *rowMaker) appendRow(request *api.TableDataInsertAllRequest, e event.Event) int {
-	text := m.documents.Append(nil, e)
-	row := &api.TableDataInsertAllRequestRows{InsertId: e.ID().String(), Json: make(map[string]api.JsonValue, len(e.Fields()))}
-	for name, item := range event.Members(text) {
-		row.Json[string(name)] = json.RawMessage(item.JSON)
-	}
-	request.Rows = append(request.Rows, row)
-	size := rowOverhead + len(text)
-	for _, escaped := range [...]string{"<", ">", "&", "\u2028", "\u2029"} { // by the client library, as \uXXXX
-		size += (len(`\uXXXX`) - len(escaped)) * bytes.Count(text, []byte(escaped))
-	}
-	return size
+// appendRow appends e as an element of a request's rows.
+func (m *rowMaker) appendRow(dst []byte, e event.Event) []byte {
+	dst = append(e.ID().Append(append(dst, `{"insertId":"`...)), `","json":`...)
+	return append(m.documents.Append(dst, e), '}')
 }

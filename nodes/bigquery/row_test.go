@@ -1,6 +1,7 @@
 package bigquery
 
 import (
+	"bytes"
 	"encoding/json"
 	"regexp"
 	"strings"
@@ -32,15 +33,16 @@ func FuzzRow(f *testing.F) {
 		if !e.ParseJSON(b.PutString(text)) {
 			return
 		}
-		var request api.TableDataInsertAllRequest
 		rows := newRowMaker(nil)
 		rows.documents.Start(b)
-		size := rows.appendRow(&request, e)
-		if sent, err := json.Marshal(request.Rows[0]); err != nil || len(sent) > size {
-			t.Errorf("reckoned at %d bytes: %s, %v", size, sent, err)
+		var row api.TableDataInsertAllRequestRows
+		sent := json.NewDecoder(bytes.NewReader(rows.appendRow(nil, e)))
+		sent.UseNumber()
+		if err := sent.Decode(&row); err != nil || row.InsertId != e.ID().String() {
+			t.Errorf("got %v, %v", row, err)
 		}
 		columns := map[string]bool{}
-		for name := range request.Rows[0].Json {
+		for name := range row.Json {
 			if columns[strings.ToLower(name)] = true; !legal.MatchString(strings.ToLower(name)) || reservedPrefix.MatchString(name) {
 				t.Errorf("the column %q", name)
 			}
