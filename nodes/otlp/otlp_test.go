@@ -221,6 +221,14 @@ func TestPartialSuccessIsKeptAndNeverRetried(t *testing.T) {
 	}
 }
 
+func TestAWebPageOrHalfAReplyIsNoDelivery(t *testing.T) {
+	for name, value := range map[string]string{"Content-Type": "text/html; charset=utf-8", "Content-Length": "100"} {
+		n := webtest.Sender(t, keys(webtest.Serve(t, func(w http.ResponseWriter, _ *http.Request, _ []byte) { w.Header().Set(name, value) })), otlp.Output)
+		n.Feed("in", "{}")
+		webtest.AwaitTrouble(t, n, "broke off, or is a web page")
+	}
+}
+
 func BenchmarkOutput(b *testing.B) {
 	for _, compression := range []string{"none", "gzip"} {
 		b.Run(compression, func(b *testing.B) {

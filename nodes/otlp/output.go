@@ -2,6 +2,7 @@ package otlp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -19,7 +20,10 @@ var Output = component.DeclareOutput(component.OutputType{
 	Schemes: web.Schemes,
 }, newSender)
 
-const reasonSize = 1 << 10
+const (
+	reasonSize = 1 << 10
+	maxReply   = 4 << 20
+)
 
 type outputOptions struct {
 	web.Headers
@@ -30,6 +34,7 @@ func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, err
 	return web.NewSender(web.Protocol{
 		Headers: o.Headers, Compression: o.Compression, ContentType: protobufType,
 		Start: func(c *web.Client) web.Request {
+			c.MaxReply = maxReply
 			return (&exporter{client: c, path: c.Path(logsPath), report: env.Report}).export
 		},
 	}, env)
@@ -58,9 +63,12 @@ func (x *exporter) export(ctx context.Context, d component.Delivery, from, to in
 		}
 		return reply.Err()
 	}
+	if reply.Cut || strings.HasPrefix(reply.Header.Get("Content-Type"), "text/html") {
+		return errors.New("the reply broke off, or is a web page; check that the address is an OTLP receiver's, usually on port 4318")
+	}
 	response := reply.Body
 	if !isProtobuf {
-		response, _ = fromJSON(response, responseSchema) // a 2xx stands, whatever its body
+		response, _ = fromJSON(response, responseSchema) // some receivers answer with a word of text
 	}
 	partial := r.last(response, partialSuccessTag).data
 	x.notePartial(d, from, to, int64(r.last(partial, rejectedTag).number), r.last(partial, messageTag).data)
