@@ -133,6 +133,19 @@ func TestBadEventsWithNoGoodOnesBesideThemBlockNothing(t *testing.T) {
 	}
 }
 
+func TestALastBadEventIsRefusedButAnOutageCostsOnlyOne(t *testing.T) {
+	t.Parallel()
+	s := newStore(t, nil)
+	n := send(t, s.address, "")
+	n.Feed("in", poison)
+	n.AwaitDrained("out")
+	n.Feed("in", poison)
+	testkit.Eventually(t, "more tries than the first had", func() bool { return s.requests.Load() > 11 })
+	if dead := n.Dead("out"); len(dead) != 1 {
+		t.Error(dead)
+	}
+}
+
 func TestRetryAfterIsObeyed(t *testing.T) {
 	times := make(chan time.Time, 2)
 	n := send(t, webtest.Serve(t, func(w nethttp.ResponseWriter, _ *nethttp.Request, _ []byte) {

@@ -18,6 +18,8 @@ const (
 	// rejected, to show whether the server accepts anything.
 	holdTime   = time.Second
 	mostDoubts = 1024
+	// loneTries is how often an event is offered when no other comes to compare.
+	loneTries = 5
 )
 
 // Evidence is what a sender has learnt of its destinations, and outlives
@@ -25,6 +27,7 @@ const (
 type Evidence struct {
 	mu       sync.Mutex
 	accepted map[*component.Destination]int // requests
+	rejected map[*component.Destination]int // deliveries, since the last accepted request
 	doubts   map[doubtKey]doubt
 }
 
@@ -37,10 +40,19 @@ type doubtKey struct {
 type doubt struct {
 	accepted int // the destination's count at the first rejection
 	rejected int // how many events, from the first on, were each rejected alone
+	tries    int
+	// alone says that the destination has been offered nothing else since it last
+	// accepted a request.
+	alone bool
 }
 
 // Splitter returns the Splitter for a new connection.
 func (e *Evidence) Splitter(to *component.Destination) *Splitter {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.accepted == nil {
+		e.accepted, e.rejected = map[*component.Destination]int{}, map[*component.Destination]int{}
+	}
 	return &Splitter{evidence: e, to: to}
 }
 
@@ -48,8 +60,8 @@ func (e *Evidence) Splitter(to *component.Destination) *Splitter {
 func (e *Evidence) accept(to *component.Destination, requests int) int {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.accepted == nil {
-		e.accepted = map[*component.Destination]int{}
+	if requests > 0 {
+		delete(e.rejected, to)
 	}
 	e.accepted[to] += requests
 	return e.accepted[to]
@@ -62,6 +74,9 @@ func (e *Evidence) take(key doubtKey) doubt {
 	if delete(e.doubts, key); !ok {
 		d.accepted = e.accepted[key.to]
 	}
+	e.rejected[key.to]++
+	d.tries++
+	d.alone = d.tries == e.rejected[key.to]
 	return d
 }
 
@@ -78,7 +93,8 @@ func (e *Evidence) keep(key doubtKey, d doubt) {
 //
 // A server that rejects everything is having an outage. So an event is refused
 // only if its delivery was rejected, the server then accepted something else,
-// and the event was then rejected by itself.
+// and the event was then rejected by itself. With nothing else to offer, the
+// first such event is refused after loneTries: an outage costs one at most.
 type Splitter struct {
 	evidence *Evidence
 	to       *component.Destination
@@ -134,8 +150,10 @@ type hunt struct {
 
 func (h *hunt) proven() bool { return h.evidence.accept(h.to, 0) > h.accepted }
 
+func (h *hunt) isLast() bool { return h.d.Len() == 1 && h.alone && h.tries >= loneTries }
+
 func (h *hunt) run(whole *Rejection) error {
-	if h.proven() {
+	if h.proven() || h.isLast() {
 		h.rejected = 0
 	}
 	var err error
@@ -175,7 +193,7 @@ func (h *hunt) split(from, to int, rejection *Rejection) error {
 			return err
 		}
 		return h.offer(middle, to)
-	case h.proven(), rejection.Certain:
+	case h.proven(), rejection.Certain, h.isLast():
 		h.d.Refuse(from, rejection.Reason)
 		return nil
 	}
