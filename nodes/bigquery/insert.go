@@ -25,7 +25,6 @@ const (
 	// of 10 MB for a row and that of 10 MiB for a request.
 	maxRowBytes = 10_000_000
 	maxRows     = 50_000
-	maxReason   = 1 << 10
 )
 
 var errNotInsertAll = errors.New("the reply is not that of an insertAll request; check `endpoint`")
@@ -54,7 +53,7 @@ func (c *conn) insert(ctx context.Context, d component.Delivery, from, to int) e
 		}
 	}
 	c.body = event.CloseJSON(c.body, ']')
-	c.MaxReply = 64<<10 + (to-from)<<12 + 8*len(c.body) // every row may fail, with reasons that quote it
+	c.AllowReplyAbout(to-from, len(c.body))
 	request := &api.TableDataInsertAllRequest{SkipInvalidRows: true, IgnoreUnknownValues: c.UnknownFields == "drop"}
 	call := c.service.Tabledata.InsertAll(c.Project, c.Dataset, c.Table, request).Context(ctx)
 	if c.tokens != nil {
@@ -154,5 +153,5 @@ func sortFaults(faults []*api.ErrorProto) (invalid, other string) {
 			other = f.Reason
 		}
 	}
-	return string(component.Cut([]byte(strings.Join(messages, "; ")), maxReason)), other
+	return web.Reason(strings.Join(messages, "; ")), other
 }

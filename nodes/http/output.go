@@ -20,14 +20,13 @@ var Output = component.DeclareOutput(component.OutputType{
 }, newSender)
 
 type outputOptions struct {
-	web.Headers
-	Compression string `key:"compression" default:"none" oneof:"none,gzip" help:"How request bodies are compressed."`
-	Framing     string `key:"framing" default:"line" oneof:"line,array,single" help:"What a request holds: a line for each event, a JSON array, or one event."`
+	web.Posting
+	Framing string `key:"framing" default:"line" oneof:"line,array,single" help:"What a request holds: a line for each event, a JSON array, or one event."`
 }
 
 func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
 	p := web.Protocol{
-		Traits: component.Traits{Payloads: true}, Headers: o.Headers, Compression: o.Compression, ContentType: "text/plain; charset=utf-8",
+		Traits: component.Traits{Payloads: true}, Posting: o.Posting, ContentType: "text/plain; charset=utf-8",
 		Start: func(c *web.Client) web.Request {
 			return (&poster{client: c, path: c.Path("/"), framing: o.Framing}).post
 		},

@@ -3,7 +3,6 @@ package opensearch
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"strings"
 
@@ -26,8 +25,7 @@ type options struct {
 	User       string          `key:"user" help:"The user name for basic authentication."`
 	Password   option.Secret   `key:"password" help:"That user's password."`
 	DottedKeys string          `key:"dotted_keys" default:"replace" oneof:"replace,keep" help:"Whether a dot in a field's name becomes an underscore, or is kept and makes an object."`
-	web.Headers
-	Compression string `key:"compression" default:"none" oneof:"none,gzip" help:"How request bodies are compressed."`
+	web.Posting
 }
 
 func (o *options) checkLogin() error {
@@ -44,10 +42,10 @@ func (o *options) checkLogin() error {
 
 func newSender(o *options, env component.OutputEnv) (component.Sender, error) {
 	sender, err := web.NewSender(web.Protocol{
-		Traits: component.Traits{Unordered: true}, Headers: o.Headers, Compression: o.Compression, ContentType: "application/x-ndjson",
+		Traits: component.Traits{Unordered: true}, Posting: o.Posting, ContentType: "application/x-ndjson",
 		Start: func(c *web.Client) web.Request {
 			if o.User != "" {
-				c.Header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(o.User+":"+string(o.Password))))
+				c.LogIn(o.User, string(o.Password))
 			}
 			return (&bulk{client: c, path: bulkPath(c.Path("/")), encoder: newEncoder(o)}).send
 		},
@@ -76,8 +74,7 @@ func (b *bulk) send(ctx context.Context, d component.Delivery, from, to int) err
 	for i, batch := from, d.Batch(); i < to; i++ {
 		b.body = b.appendAction(b.body, batch.At(i))
 	}
-	// Every item may fail, with a reason that quotes it several times.
-	b.client.MaxReply = 64<<10 + (to-from)<<12 + 8*len(b.body)
+	b.client.AllowReplyAbout(to-from, len(b.body))
 	reply, err := b.client.Post(ctx, b.path, b.body)
 	if err != nil {
 		return err

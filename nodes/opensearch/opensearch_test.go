@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/nodes/internal/web/webtest"
 	"github.com/skidway/skidway/nodes/nodetest"
 	"github.com/skidway/skidway/nodes/opensearch"
 )
@@ -44,11 +45,6 @@ func wantSettled(t *testing.T, node *nodetest.Node, f *fake, stored, dead int) [
 	return letters
 }
 
-func awaitTrouble(t *testing.T, node *nodetest.Node, text string) {
-	t.Helper()
-	testkit.Eventually(t, text+" in the status", func() bool { return strings.Contains(fmt.Sprint(node.Output("out").Troubles), text) })
-}
-
 func TestOnlyFailedItemsAreSentAgain_I1(t *testing.T) {
 	busy := 2
 	f := (&fake{judge: func(source string) (int, string) {
@@ -70,6 +66,13 @@ func TestOnlyFailedItemsAreSentAgain_I1(t *testing.T) {
 	if got := f.documents()[ids[1].String()].source; got != `{"m":"second"}` {
 		t.Errorf("under its id is %q", got)
 	}
+}
+
+func TestWhatAnIngestPipelineFailsIsADeadLetter(t *testing.T) {
+	f := (&fake{judge: func(string) (int, string) { return 500, failureOf("fail_processor_exception", private) }}).start(t)
+	node := f.node(t, "")
+	node.Feed("in", "{}")
+	wantSettled(t, node, f, 0, 1)
 }
 
 func TestOversizedEventIsFoundBySplitting_I2(t *testing.T) {
@@ -105,7 +108,7 @@ func TestFailedRequestIsAnOutage_I3(t *testing.T) {
 			}}).start(t)
 			node := f.node(t, "user = 'ann'\npassword = '"+private+"'")
 			node.Feed("in", nodetest.Numbered(0, 50)...)
-			awaitTrouble(t, node, trouble)
+			webtest.AwaitTrouble(t, node, trouble)
 			mended.Store(true)
 			wantSettled(t, node, f, 50, 0)
 		})
@@ -132,7 +135,7 @@ func TestFaultOfTheClusterInAnItemIsAnOutage(t *testing.T) {
 			}}).start(t)
 			node := f.node(t, "")
 			node.Feed("in", nodetest.Numbered(0, 5)...)
-			awaitTrouble(t, node, c.remedy)
+			webtest.AwaitTrouble(t, node, c.remedy)
 			mended.Store(true)
 			wantSettled(t, node, f, 5, 0)
 		})

@@ -11,9 +11,8 @@ import (
 	"strings"
 
 	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/internal/web"
 )
-
-const maxReason = 1 << 10
 
 var errNotBulk = errors.New("the reply is not that of a bulk request, or broke off; check that the address is OpenSearch's own, usually on port 9200")
 
@@ -51,7 +50,7 @@ func settle(body []byte, d component.Delivery, from, to int) error {
 		case it.Status/100 == 2, it.Status == http.StatusConflict:
 			d.Accept(from+i, from+i+1)
 		case it.blamesEvent():
-			d.Refuse(from+i, string(component.Cut([]byte(it.Error.String()), maxReason)))
+			d.Refuse(from+i, web.Reason(it.Error.String()))
 		case outage == nil:
 			outage = it.outage()
 		}
@@ -60,6 +59,9 @@ func settle(body []byte, d component.Delivery, from, to int) error {
 }
 
 func (it item) blamesEvent() bool {
+	if it.Error.Type == "fail_processor_exception" { // an ingest pipeline's verdict, which comes with status 500
+		return true
+	}
 	return (it.Status == http.StatusBadRequest || it.Status == http.StatusRequestEntityTooLarge) && it.Error.remedy() == ""
 }
 

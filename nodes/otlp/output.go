@@ -20,19 +20,11 @@ var Output = component.DeclareOutput(component.OutputType{
 	Schemes: web.Schemes,
 }, newSender)
 
-const (
-	reasonSize = 1 << 10
-	maxReply   = 4 << 20
-)
+const maxReply = 4 << 20
 
-type outputOptions struct {
-	web.Headers
-	Compression string `key:"compression" default:"none" oneof:"none,gzip" help:"How request bodies are compressed."`
-}
-
-func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
+func newSender(o *web.Posting, env component.OutputEnv) (component.Sender, error) {
 	return web.NewSender(web.Protocol{
-		Headers: o.Headers, Compression: o.Compression, ContentType: protobufType,
+		Posting: *o, ContentType: protobufType,
 		Start: func(c *web.Client) web.Request {
 			c.MaxReply = maxReply
 			return (&exporter{client: c, path: c.Path(logsPath), report: env.Report}).export
@@ -80,7 +72,7 @@ func (x *exporter) export(ctx context.Context, d component.Delivery, from, to in
 func (x *exporter) notePartial(d component.Delivery, from, to int, rejected int64, message []byte) {
 	switch {
 	case rejected > 0: // it does not say which, so all are kept
-		reason := fmt.Sprintf("the server rejected %d of these %d records: %s", rejected, to-from, strings.ToValidUTF8(string(component.Cut(message, reasonSize)), ""))
+		reason := fmt.Sprintf("the server rejected %d of these %d records: %s", rejected, to-from, web.Reason(string(message)))
 		for i := from; i < to; i++ {
 			d.Refuse(i, reason)
 		}

@@ -2,10 +2,10 @@
 package web
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -45,7 +45,7 @@ type Client struct {
 
 	to          *component.Destination
 	compressor  *gzip.Writer
-	packed      appender
+	packed      bytes.Buffer
 	neverExpect bool
 }
 
@@ -55,7 +55,7 @@ func NewClient(to *component.Destination, header http.Header) *Client {
 	c := &Client{Header: http.Header{"User-Agent": {"skidway"}}, MaxReply: defaultMaxReply, to: to}
 	if user := to.User; user != nil {
 		password, _ := user.Password()
-		c.Header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+		c.LogIn(user.Username(), password)
 	}
 	maps.Copy(c.Header, header)
 	c.Transport = &http.Transport{
@@ -68,6 +68,17 @@ func NewClient(to *component.Destination, header http.Header) *Client {
 		WriteBufferSize:        64 << 10,
 	}
 	return c
+}
+
+// LogIn has requests carry basic auth.
+func (c *Client) LogIn(user, password string) {
+	(&http.Request{Header: c.Header}).SetBasicAuth(user, password)
+}
+
+// AllowReplyAbout sets MaxReply for a request in which every event may fail,
+// with a reason that quotes it several times.
+func (c *Client) AllowReplyAbout(events, size int) {
+	c.MaxReply = defaultMaxReply + events<<12 + 8*size
 }
 
 func (c *Client) dialTLS(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -174,18 +185,11 @@ func (c *Client) compress(body []byte) []byte {
 	if c.compressor == nil {
 		c.compressor, _ = gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
 	}
-	c.packed = c.packed[:0]
+	c.packed.Reset()
 	c.compressor.Reset(&c.packed)
-	_, _ = c.compressor.Write(body) // an appender takes every write
+	_, _ = c.compressor.Write(body) // a buffer takes every write
 	_ = c.compressor.Close()
-	return c.packed
-}
-
-type appender []byte
-
-func (a *appender) Write(p []byte) (int, error) {
-	*a = append(*a, p...)
-	return len(p), nil
+	return c.packed.Bytes()
 }
 
 // A loan is a request body that can be taken back: after an early reply,

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,7 +9,6 @@ import (
 	"unicode"
 
 	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // Schemes are the schemes of an HTTP address.
@@ -52,12 +50,8 @@ func (o Headers) Header(contentType string) (http.Header, error) {
 	return header, errors.Join(errs...)
 }
 
-// CheckCompression checks destinations' own `compression`.
-func CheckCompression(destinations []*component.Destination) error {
-	for _, to := range destinations {
-		if c := cmp.Or(to.Compression, "none"); c != "none" && c != "gzip" {
-			return option.At("destinations", fmt.Errorf(`there is no compression %q here; use "gzip" or "none"`, c))
-		}
-	}
-	return nil
+// Posting is the options of an output that posts bodies.
+type Posting struct {
+	Headers
+	Compression string `key:"compression" default:"none" oneof:"none,gzip" help:"How request bodies are compressed."`
 }

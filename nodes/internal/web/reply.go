@@ -54,9 +54,8 @@ func (r *Rejection) Error() string { return "the server answered " + statusText(
 func (r *Reply) Err() error {
 	switch r.Status {
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
-		said := strings.TrimSpace(strings.ToValidUTF8(string(component.Cut(r.Body, reasonSize)), ""))
 		return &Rejection{
-			Status: r.Status, Reason: strings.TrimSuffix(statusText(r.Status)+": "+said, ": "),
+			Status: r.Status, Reason: strings.TrimSuffix(statusText(r.Status)+": "+Reason(string(r.Body)), ": "),
 			Certain: r.Status == http.StatusRequestEntityTooLarge && r.sent > plausibleLimit,
 		}
 	}
@@ -68,6 +67,11 @@ func (r *Reply) Err() error {
 		return component.RetryAfter{Err: err, Wait: wait}
 	}
 	return err
+}
+
+// Reason cuts a server's words to fit a dead letter.
+func Reason(said string) string {
+	return strings.TrimSpace(strings.ToValidUTF8(said[:min(len(said), reasonSize)], ""))
 }
 
 func statusText(status int) string {

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 
+	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/nodes/component"
 )
 
@@ -15,10 +17,8 @@ type Request func(ctx context.Context, d component.Delivery, from, to int) error
 // A Protocol is an output that sends a request and waits for its reply.
 type Protocol struct {
 	component.Traits
-	Headers
+	Posting
 	ContentType string
-	// Compression is "gzip" or "none". A destination may override it.
-	Compression string
 	// Start returns the Request of a new connection.
 	Start func(*Client) Request
 }
@@ -32,7 +32,12 @@ type sender struct {
 // NewSender returns a sender with a Client and a Splitter for each connection.
 func NewSender(p Protocol, env component.OutputEnv) (component.Sender, error) {
 	header, err := p.Header(p.ContentType)
-	if err = errors.Join(err, CheckCompression(env.Destinations)); err != nil {
+	for _, to := range env.Destinations {
+		if c := cmp.Or(to.Compression, "none"); c != "none" && c != "gzip" {
+			err = errors.Join(err, option.At("destinations", fmt.Errorf(`there is no compression %q here; use "gzip" or "none"`, c)))
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
 	return &sender{protocol: p, header: header}, nil
