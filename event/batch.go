@@ -43,8 +43,14 @@ var pool = Spares[Batch]{Most: 16}
 
 // NewBatch returns an empty batch with one holder.
 func NewBatch() *Batch {
-	b := pool.Get()
+	b := spareBatch()
 	b.arena, b.fields, b.rows = Wiped(b.arena), Wiped(b.fields), Wiped(b.rows)
+	return b
+}
+
+// spareBatch returns a batch whose slices are to be written over.
+func spareBatch() *Batch {
+	b := pool.Get()
 	b.keys.reset()
 	b.refs.Store(1)
 	return b
@@ -153,8 +159,8 @@ func (b *Batch) AddAll(from *Batch) {
 
 // Clone returns a copy that can be changed, and only reads b.
 func (b *Batch) Clone() *Batch {
-	c := NewBatch()
-	c.arena, c.fields, c.rows = append(c.arena, b.arena...), append(c.fields, b.fields...), append(c.rows, b.rows...)
+	c := spareBatch()
+	c.arena, c.fields, c.rows = append(c.arena[:0], b.arena...), append(c.fields[:0], b.fields...), append(c.rows[:0], b.rows...)
 	to, from := &c.keys, &b.keys
 	to.entries, to.buckets, to.named = append(to.entries, from.entries...), append(to.buckets, from.buckets...), append(to.named[:0], from.named...)
 	to.first, to.stamp = from.first, from.stamp

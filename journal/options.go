@@ -31,7 +31,7 @@ const (
 	minSegmentSize     = 64 << 10
 	maxSegmentSize     = 16 << 20 // the head is in memory
 	defaultBufferSize  = 64 << 10
-	maxQueuedBytes     = 2 << 20
+	maxQueuedBytes     = 4 << 20
 	largestRecord      = 64 << 20
 
 	// bookkeeping covers the ledger, directories and Pebble's own small files.
