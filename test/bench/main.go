@@ -25,7 +25,7 @@ var (
 	runs       = flag.Int("runs", 3, "runs of each shipper; the median is shown")
 	events     = flag.Int("n", 3000000, "events in a run")
 	only       = flag.String("shippers", "", "comma-separated `names` to run (default: all that are installed)")
-	rows       = flag.String("rows", "", "in outputs and wide, run only the rows whose names match this `regexp`")
+	rows       = flag.String("rows", "", "in outputs, inputs and wide, run only the rows whose names match this `regexp`")
 	journalMiB = flag.Int("journal", 5120, "in commands, the size of the full journal in `MiB`")
 )
 
@@ -47,6 +47,7 @@ var suites = []suite{
 	{"trickle", trickle},
 	{"latency", latency},
 	{"outputs", outputs},
+	{"inputs", inputs},
 	{"wide", wide},
 	{"commands", commands},
 }
@@ -99,7 +100,9 @@ func newLab() (*lab, error) {
 		return nil, err
 	}
 	l := &lab{filepath.Dir(strings.TrimSpace(string(module))), dir}
-	build := exec.Command("go", "build", "-o", dir, "./cmd/...", "./test/bench/shipbench")
+	// They are installed as a package would be. Straight from the linker, a file is
+	// cached in pieces so large that megabytes never used count as resident.
+	build := exec.Command("sh", "-ec", `go build -o "$0/built/" ./cmd/... ./test/bench/shipbench; install "$0"/built/* "$0"`, dir)
 	build.Dir, build.Env, build.Stderr = l.root, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	defer syscall.Sync() // or the first fsyncs wait for the new programs to be written
 	return l, build.Run()

@@ -183,15 +183,17 @@ func serve(handle func(net.Conn)) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	go func() {
-		for c, err := l.Accept(); err == nil; c, err = l.Accept() {
-			go func() {
-				defer c.Close()
-				handle(c)
-			}()
-		}
-	}()
+	go accept(l, handle)
 	return l, nil
+}
+
+func accept(l net.Listener, handle func(net.Conn)) {
+	for c, err := l.Accept(); err == nil; c, err = l.Accept() {
+		go func() {
+			defer c.Close()
+			handle(c)
+		}()
+	}
 }
 
 func countingSink(lines *lineCounter) (net.Listener, error) {

@@ -1,107 +1,151 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
+	"context"
 	"fmt"
 	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/skidway/skidway/internal/pki"
 	"github.com/skidway/skidway/nodes/kafka/kafkatest"
 )
 
-// A protocol is an output, and a second Skidway with the matching input. Its
-// keys hold %s where the address goes.
-type protocol struct{ name, output, input string }
-
-const secured = "\ntls = { ca = '{{CA}}', cert = '{{CERT}}', key = '{{KEY}}' }"
-
-func both(name, kind, scheme, more string) protocol {
-	keys := fmt.Sprintf("type = %q\naddress = '%s://%%s'", kind, scheme)
-	if scheme == "tls" || scheme == "https" {
-		keys += secured
-	}
-	return protocol{name, keys + "\n" + more, keys}
+// A protocol is an output, the sink that counts what it sends, and whether there
+// is an input of the same type.
+type protocol struct {
+	name, kind, scheme string
+	more               string // keys of the output
+	sink               sink
+	hasInput           bool
 }
+
+const jsonType = "application/json"
 
 var protocols = []protocol{
-	both("tcp", "tcp", "tcp", ""), both("tcp, TLS", "tcp", "tls", ""), both("udp", "udp", "udp", ""),
-	both("syslog", "syslog", "tcp", ""), both("syslog, TLS", "syslog", "tls", ""), both("syslog, UDP", "syslog", "udp", ""),
-	both("zeromq", "zeromq", "tcp", ""), both("zeromq, TLS", "zeromq", "tls", ""),
-	both("lumberjack", "lumberjack", "tcp", ""), both("lumberjack, v1", "lumberjack", "tcp", "version = 1"),
-	both("forward", "forward", "http", ""), both("forward, TLS", "forward", "https", ""),
-	both("http", "http", "http", ""), both("http, TLS", "http", "https", ""), both("otlp", "otlp", "http", ""),
-	both("gelf", "gelf", "tcp", ""), both("gelf, UDP", "gelf", "udp", ""),
+	{"tcp", "tcp", "tcp", "", streamSink('\n'), true},
+	{"tcp, TLS", "tcp", "tls", "", streamSink('\n'), true},
+	{"udp", "udp", "udp", "", datagramSink, true},
+	{"syslog", "syslog", "tcp", "", streamSink('<'), true},
+	{"syslog, TLS", "syslog", "tls", "", streamSink('<'), true},
+	{"syslog, UDP", "syslog", "udp", "", datagramSink, true},
+	{"zeromq", "zeromq", "tcp", "", zeromqSink, true},
+	{"zeromq, TLS", "zeromq", "tls", "", zeromqSink, true},
+	{"lumberjack", "lumberjack", "tcp", "", lumberjackSink, true},
+	{"lumberjack, v1", "lumberjack", "tcp", "version = 1", lumberjackSink, true},
+	{"forward", "forward", "http", "", forwardSink, true},
+	{"forward, TLS", "forward", "https", "", forwardSink, true},
+	{"http", "http", "http", "", storeSink("\n", jsonType, always("{}")), true},
+	{"http, TLS", "http", "https", "", storeSink("\n", jsonType, always("{}")), true},
+	{"otlp", "otlp", "http", "", storeSink("referrer", "application/x-protobuf", always("")), true},
+	{"gelf", "gelf", "tcp", "", streamSink(0), true},
+	{"gelf, UDP", "gelf", "udp", "", datagramSink, true},
+	{"opensearch", "opensearch", "http", "index = 'logs-{@timestamp:%Y.%m.%d}'", storeSink(`{"create":`, jsonType, bulkReply), false},
+	{"bigquery", "bigquery", "http", "project = 'p'\ndataset = 'd'\ntable = 't'", storeSink(`"insertId"`, jsonType, always("{}")), false},
 }
 
-// outputs sends a file of access lines through each output.
-func outputs(l *lab) error {
+// A shipment is a file of access lines, to be parsed, journaled and sent.
+type shipment struct {
+	*lab
+	file          string
+	count         int
+	ca, cert, key string
+}
+
+func (l *lab) newShipment() (*shipment, error) {
+	s := &shipment{lab: l, count: *events / 3, ca: filepath.Join(l.dir, "ca.pem"), cert: filepath.Join(l.dir, "cert.pem"), key: filepath.Join(l.dir, "key.pem")}
 	lines, err := l.generated("parse", 50000)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	count := *events / 3
-	file, err := l.writeLines("access.log", count, cycle(lines))
+	if s.file, err = l.writeLines("access.log", s.count, cycle(lines)); err != nil {
+		return nil, err
+	}
+	authority, err := pki.NewAuthority("bench", time.Hour)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	certify, err := l.certificates()
-	if err != nil {
-		return err
-	}
-	send := func(output string) (result, error) { return l.finite(file, "parser = 'access'", "", output) }
+	pair, err := authority.Issue("bench", time.Hour, "127.0.0.1")
+	return s, cmp.Or(err, os.WriteFile(s.ca, authority.Cert, 0o600), os.WriteFile(s.cert, pair.Cert, 0o600), os.WriteFile(s.key, pair.Key, 0o600))
+}
 
-	fmt.Println("\n| protocol | output, thousand events per CPU-second | thousand events/s | peak MiB | input, thousand events per CPU-second | peak MiB |")
-	fmt.Println("|---|--:|--:|--:|--:|--:|")
-	row := func(name string, job func() (result, error)) error {
-		if !wanted(name) {
-			return nil
-		}
-		results, err := medians(job)
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		r, input := results[0], "| |"
-		if r["lines"] != float64(count) && !strings.Contains(strings.ToLower(name), "udp") {
-			return fmt.Errorf("%s: %.0f of %d events arrived", name, r["lines"], count)
-		}
-		if r["input_cpu"] > 0 {
-			input = fmt.Sprintf("%.0f | %.0f |", r["lines"]/r["input_cpu"]/1000, r["input_peak"])
-		}
-		fmt.Printf("| %s | %.0f | %.0f | %.0f | %s\n", name, float64(count)/r["cpu"]/1000, float64(count)/r["wall"]/1000, r["peak"], input)
+func (s *shipment) send(output string) (result, error) {
+	return s.finite(s.file, "parser = 'access'", "", output)
+}
+
+func (p protocol) secure() bool { return p.scheme == "tls" || p.scheme == "https" }
+
+// keys returns those that an input and an output share.
+func (s *shipment) keys(p protocol, address string) string {
+	key := "address"
+	if p.kind == "bigquery" {
+		key = "endpoint"
+	}
+	keys := fmt.Sprintf("type = %q\n%s = '%s://%s'\n", p.kind, key, p.scheme, address)
+	if p.secure() {
+		keys += fmt.Sprintf("tls = { ca = %q, cert = %q, key = %q }\n", s.ca, s.cert, s.key)
+	}
+	return keys
+}
+
+// row prints a job's figures. Only UDP may lose events, and then says how many.
+func (s *shipment) row(name string, job func() (result, error)) error {
+	if !wanted(name) {
 		return nil
 	}
+	results, err := medians(job)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	r := results[0]
+	if arrived := r["lines"]; arrived != float64(s.count) {
+		if !strings.Contains(strings.ToLower(name), "udp") {
+			return fmt.Errorf("%s: %.0f of %d events arrived", name, arrived, s.count)
+		}
+		name += fmt.Sprintf(" (%.1f%% arrived)", 100*arrived/float64(s.count))
+	}
+	handled := cmp.Or(r["handled"], float64(s.count))
+	fmt.Printf("| %s | %.0f | %.0f | %.0f |\n", name, handled/r["cpu"]/1000, handled/r["wall"]/1000, r["peak"])
+	return nil
+}
+
+const protocolColumns = "\n| %s | thousand events per CPU-second | thousand events/s | peak MiB |\n|---|--:|--:|--:|\n"
+
+// outputs sends a shipment through each output, to a sink that only counts.
+func outputs(l *lab) error {
+	s, err := l.newShipment()
+	if err != nil {
+		return err
+	}
+	fmt.Printf(protocolColumns, "output")
 	err = cmp.Or(
-		row("stdout", func() (result, error) { return send("type = 'stdout'") }),
-		row("file", func() (result, error) { return l.toFile(send) }),
-		row("kafka", func() (result, error) { return toKafka(send) }),
-		row("opensearch", func() (result, error) {
-			return toStore(send, "type = 'opensearch'\nindex = 'logs-{@timestamp:%%Y.%%m.%%d}'\naddress = %q", `{"create":`, func(n int) string {
-				return `{"errors":false,"items":[` + strings.Repeat(`,{"create":{"status":201}}`, n)[1:] + "]}"
-			})
-		}),
-		row("bigquery", func() (result, error) {
-			return toStore(send, "type = 'bigquery'\nproject = 'p'\ndataset = 'd'\ntable = 't'\nendpoint = %q", `"insertId"`, func(int) string { return "{}" })
-		}),
+		s.row("stdout", func() (result, error) { return s.send("type = 'stdout'") }),
+		s.row("file", s.toFile),
+		s.row("kafka", s.toKafka),
 	)
 	for _, p := range protocols {
-		err = cmp.Or(err, row(p.name, func() (result, error) {
-			address := freeAddress()
-			return l.toSkidway(send, certify(fmt.Sprintf(p.output, address)), certify(fmt.Sprintf(p.input, address)))
-		}))
+		err = cmp.Or(err, s.row(p.name, func() (result, error) { return s.toSink(p) }))
 	}
 	return err
 }
 
-type sendFunc func(output string) (result, error)
+// inputs times a second Skidway that receives a shipment and writes it to stdout.
+func inputs(l *lab) error {
+	s, err := l.newShipment()
+	if err != nil {
+		return err
+	}
+	fmt.Printf(protocolColumns, "input")
+	for _, p := range protocols {
+		if p.hasInput {
+			err = cmp.Or(err, s.row(p.name, func() (result, error) { return s.toSkidway(p) }))
+		}
+	}
+	return err
+}
 
 // finite runs a file through Skidway to its end. The arguments are keys of the
 // input, of a pipeline and of the output.
@@ -118,8 +162,42 @@ func (l *lab) finite(file, input, pipeline, output string) (result, error) {
 	return p.finish()
 }
 
-func (l *lab) toSkidway(send sendFunc, output, input string) (result, error) {
-	receiver, err := l.start(l.skidway(), "routes.r.path = 'in => out'\noutputs.out.type = 'stdout'\n[inputs.in]\n"+input)
+// allArrived returns a test of whether a count is complete, or has stood still
+// for so long that it never will be.
+func (s *shipment) allArrived(count func() int64) func() bool {
+	seen, changed := int64(-1), time.Now()
+	return func() bool {
+		if now := count(); now != seen {
+			seen, changed = now, time.Now()
+		}
+		return seen >= int64(s.count) || time.Since(changed) > time.Second
+	}
+}
+
+func (s *shipment) toSink(p protocol) (result, error) {
+	at := &post{scheme: p.scheme, address: freeAddress()}
+	if p.secure() {
+		at.cert, at.key = s.cert, s.key
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	if err := p.sink(ctx, at); err != nil {
+		return nil, err
+	}
+	r, err := s.send(s.keys(p, at.address) + p.more)
+	if err != nil {
+		return nil, err
+	}
+	for arrived := s.allArrived(at.events.Load); !arrived(); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	r["lines"] = float64(at.events.Load())
+	return r, nil
+}
+
+func (s *shipment) toSkidway(p protocol) (result, error) {
+	keys := s.keys(p, freeAddress())
+	receiver, err := s.start(s.skidway(), "routes.r.path = 'in => out'\noutputs.out.type = 'stdout'\n[inputs.in]\n"+keys)
 	if err != nil {
 		return nil, err
 	}
@@ -127,26 +205,20 @@ func (l *lab) toSkidway(send sendFunc, output, input string) (result, error) {
 	if err := receiver.running(); err != nil {
 		return nil, err
 	}
-	r, err := send(output)
+	sent, err := s.send(keys + p.more)
 	if err != nil {
 		return nil, err
 	}
-	seen, changed := int64(-1), time.Now()
-	err = receiver.until("the last events", func() bool {
-		if now := receiver.lines.Load(); now != seen {
-			seen, changed = now, time.Now()
-		}
-		return time.Since(changed) > time.Second
-	})
-	got := receiver.spent()
-	r["lines"], r["input_cpu"], r["input_peak"] = got["lines"], got["cpu"], got["peak"]
+	err = receiver.until("the last events", s.allArrived(receiver.lines.Load))
+	r := receiver.spent()
+	r["wall"], r["handled"] = sent["wall"], r["lines"]
 	return r, err
 }
 
-func (l *lab) toFile(send sendFunc) (result, error) {
-	path := filepath.Join(l.dir, "out.jsonl")
+func (s *shipment) toFile() (result, error) {
+	path := filepath.Join(s.dir, "out.jsonl")
 	defer os.Remove(path)
-	r, err := send(fmt.Sprintf("type = 'file'\npath = %q", path))
+	r, err := s.send(fmt.Sprintf("type = 'file'\npath = %q", path))
 	if err != nil {
 		return nil, err
 	}
@@ -161,52 +233,15 @@ func (l *lab) toFile(send sendFunc) (result, error) {
 	return r, err
 }
 
-func toKafka(send sendFunc) (result, error) {
+func (s *shipment) toKafka() (result, error) {
 	sink, err := kafkatest.NewSink()
 	if err != nil {
 		return nil, err
 	}
 	defer sink.Close()
-	r, err := send(fmt.Sprintf("type = 'kafka'\nbrokers = %q\ntopic = %q", sink.Address(), kafkatest.Topic))
+	r, err := s.send(fmt.Sprintf("type = 'kafka'\nbrokers = %q\ntopic = %q", sink.Address(), kafkatest.Topic))
 	if err == nil {
 		r["lines"] = float64(sink.Count())
 	}
 	return r, err
-}
-
-// toStore sends to a server that counts a mark in each request, and accepts all.
-func toStore(send sendFunc, output, mark string, reply func(events int) string) (result, error) {
-	var total atomic.Int64
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var body io.Reader = r.Body
-		if r.Header.Get("Content-Encoding") == "gzip" {
-			body, _ = gzip.NewReader(body)
-		}
-		text, _ := io.ReadAll(body) // what is cut short shows in the count
-		n := bytes.Count(text, []byte(mark))
-		total.Add(int64(n))
-		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprint(w, reply(max(n, 1)))
-	}))
-	defer server.Close()
-	r, err := send(fmt.Sprintf(output, server.URL))
-	if err == nil {
-		r["lines"] = float64(total.Load())
-	}
-	return r, err
-}
-
-// certificates returns the function that puts their paths into settings.
-func (l *lab) certificates() (func(string) string, error) {
-	authority, err := pki.NewAuthority("bench", time.Hour)
-	if err != nil {
-		return nil, err
-	}
-	pair, err := authority.Issue("bench", time.Hour, "127.0.0.1")
-	var paths []string
-	for name, pem := range map[string][]byte{"CA": authority.Cert, "CERT": pair.Cert, "KEY": pair.Key} {
-		path := filepath.Join(l.dir, name+".pem")
-		paths, err = append(paths, "{{"+name+"}}", path), cmp.Or(err, os.WriteFile(path, pem, 0o600))
-	}
-	return strings.NewReplacer(paths...).Replace, err
 }
