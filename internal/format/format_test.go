@@ -1,7 +1,12 @@
 package format
 
 import (
+	"bytes"
+	"encoding/json"
 	"testing"
+	"time"
+
+	"github.com/ncruces/go-strftime"
 
 	"github.com/skidway/skidway/event"
 )
@@ -71,4 +76,30 @@ func TestFormats(t *testing.T) {
 			t.Errorf("%s of %s is %q, want %q", c.name, c.e, got, c.want)
 		}
 	}
+}
+
+func FuzzPrettyIsTheStandardIndentation(f *testing.F) {
+	f.Add(`{"a\\":"\",:{\\","b":[{},[],[1,{"c":null}],""],"":{}}`)
+	f.Add(`{}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		e, want := eventOf(text), bytes.NewBufferString(">")
+		err := json.Indent(want, e.AppendJSON(nil), "", "  ")
+		if got := appendPretty([]byte(">"), e); err != nil || string(got) != want.String() {
+			t.Errorf("got %s, want %s (%v)", got, want, err)
+		}
+	})
+}
+
+func FuzzLayoutAgreesWithStrftime(f *testing.F) {
+	for _, value := range []string{"2026-03-04T23:10:11.25Z", "2026-03-04T23:10:11-02:00", "2026-03-04T3:10:11.5Z", "2026-02-30T23:10:11Z", "0001-03-04T23:10:11Z"} {
+		f.Add("%Y.%m.%d %H:%M:%S (%F %T %y)", value)
+		f.Add("%b %%d %-d %", value)
+	}
+	f.Fuzz(func(t *testing.T, written, value string) {
+		var at time.Time
+		valid := at.UnmarshalText([]byte(value)) == nil
+		if got, ok := newLayout(written).append(nil, []byte(value)); ok != valid || ok && string(got) != strftime.Format(written, at.UTC()) {
+			t.Errorf("%q of %q is %q", written, value, got)
+		}
+	})
 }

@@ -2,7 +2,6 @@ package format
 
 import (
 	"bytes"
-	"encoding/json"
 
 	"github.com/skidway/skidway/event"
 )
@@ -82,14 +81,55 @@ func New(name string, template *Template, oneLine bool) Formatter {
 }
 
 func appendPretty(dst []byte, e event.Event) []byte {
+	// Indented after the compact form, then moved over it.
 	start := len(dst)
 	dst = e.AppendJSON(dst)
-	// Indented after the compact form, then moved over it.
-	both := bytes.NewBuffer(dst)
-	if json.Indent(both, dst[start:], "", "  ") != nil {
-		return dst
+	compact, depth := dst[start:], 0
+	newLine := func() {
+		dst = append(dst, '\n')
+		for range depth {
+			dst = append(dst, ' ', ' ')
+		}
 	}
-	return append(both.Bytes()[:start], both.Bytes()[len(dst):]...)
+	for i := 0; i < len(compact); i++ {
+		switch c := compact[i]; c {
+		case '"':
+			end := closingQuote(compact, i)
+			dst, i = append(dst, compact[i:end+1]...), end
+		case ':':
+			dst = append(dst, ':', ' ')
+		case '{', '[':
+			if dst = append(dst, c); compact[i+1] == '}' || compact[i+1] == ']' {
+				dst, i = append(dst, compact[i+1]), i+1
+			} else {
+				depth++
+				newLine()
+			}
+		case ',':
+			dst = append(dst, c)
+			newLine()
+		case '}', ']':
+			depth--
+			newLine()
+			fallthrough
+		default:
+			dst = append(dst, c)
+		}
+	}
+	return append(dst[:start], dst[start+len(compact):]...)
+}
+
+func closingQuote(json []byte, i int) int {
+	for {
+		i += 1 + bytes.IndexByte(json[i+1:], '"')
+		run := i
+		for json[run-1] == '\\' {
+			run--
+		}
+		if (i-run)%2 == 0 {
+			return i
+		}
+	}
 }
 
 // OneLine is the Escape that writes line breaks as \n and \r.

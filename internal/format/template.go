@@ -7,11 +7,8 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"time"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/ncruces/go-strftime"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/option"
@@ -38,7 +35,7 @@ type hole struct {
 	before   string
 	isID     bool
 	field    event.Ref
-	layout   string
+	layout   *layout // nil unless it is a time
 	fallback string
 }
 
@@ -70,9 +67,10 @@ func ParseTemplate(text string) (*Template, error) {
 		if !hasFallback {
 			fallback = "-"
 		}
-		name, layout, isTime := strings.Cut(inside, ":%")
+		name, written, isTime := strings.Cut(inside, ":%")
+		var layout *layout
 		if isTime {
-			layout = "%" + layout
+			layout = newLayout("%" + written)
 		}
 		if name == "@host" {
 			literal.WriteString(Hostname())
@@ -121,10 +119,9 @@ func (h *hole) append(dst []byte, e event.Event, escape Escape) []byte {
 	kind, value, ok := h.field.Get(e)
 	switch {
 	case !ok || kind == event.Null:
-	case h.layout != "":
-		var at time.Time
-		if at.UnmarshalText(value) == nil {
-			return strftime.AppendFormat(dst, h.layout, at.UTC())
+	case h.layout != nil:
+		if dated, ok := h.layout.append(dst, value); ok {
+			return dated
 		}
 	case escape != nil:
 		return escape(dst, value)
