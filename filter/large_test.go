@@ -1,0 +1,72 @@
+package filter_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skidway/skidway/filter"
+	"github.com/skidway/skidway/internal/testkit"
+)
+
+const manyFields = 100_000
+
+// members writes a member of an object for each number, with a comma after it.
+func members(format string) string {
+	var text strings.Builder
+	for i := range manyFields {
+		fmt.Fprintf(&text, format+",", i)
+	}
+	return text.String()
+}
+
+// At these sizes, time that grew with the square would outlast the test run.
+func TestEveryRuleOnALargeEvent(t *testing.T) {
+	dir := t.TempDir()
+	testkit.WriteFile(t, filepath.Join(dir, "t.csv"), "z,team\n1,shop\n")
+	wide, long, digits := members(`"_f%d":"v"`), strings.Repeat("a ", 1<<19), strings.Repeat("1", 1<<20)
+	nest := func(inside string) string { return strings.Repeat(`"o":{`, 3) + inside + strings.Repeat("}", 3) }
+	const deep = "o.o.o."
+	untested := slices.Clone(filter.RuleTypes)
+	for _, c := range []struct{ kind, keys, in, want string }{
+		{"filter", `action="keep", condition='needle NOT nee?le?* m:*a*a*b* m:~"(a *)*b" l:x n:>1e999'`,
+			wide + `"m":"` + long + `b","l":[` + strings.Repeat("1,", manyFields) + `"x"],"n":` + digits + "," + nest(wide+`"z":"needle"`), ""},
+		{"redact", `fields="z"`, wide + nest(wide+`"z":1`), wide + nest(wide+`"z":"[REDACTED]"`)},
+		{"rename", `from="z", to="_f0"`, wide + `"z":1`, wide[len(`"_f0":"v",`):] + `"_f0":1`},
+		{"rename", `from="` + deep + `z", to="` + deep + `y"`, nest(wide + `"z":1`), nest(wide + `"y":1`)},
+		{"strip_prefix", `prefix="_"`, wide + `"z":1`, members(`"f%d":"v"`) + `"z":1`},
+		{"add", `fields={z=2,y=3}`, wide + `"z":1`, wide + `"z":2,"y":3`},
+		{"set", `field="z", template="{m}{m}"`, wide + `"m":"` + long + `"`, wide + `"m":"` + long + `","z":"` + long + long + `"`},
+		{"set", `field="z", expr="len($env) + ` + deep + `z"`, wide + nest(wide+`"z":1`), wide + nest(wide+`"z":1`) + fmt.Sprint(`,"z":`, manyFields+2)},
+		{"parse", `parser="logfmt", move=true`, wide + `"message":"` + strings.ReplaceAll(members("k%d=v"), ",", " ") + `z=1"`, wide + members(`"k%d":"v"`) + `"z":"1"`},
+		{"parse", `regex='(?P<z>a+b)', move=true`, `"message":"` + long + `ab"`, `"message":"` + long + `","z":"ab"`},
+		{"remove", `fields=["_f0","` + deep + `y"]`, wide + nest(wide+`"y":1,"z":1`), wide[len(`"_f0":"v",`):] + nest(wide+`"z":1`)},
+		{"remove", `keep=["_f7","` + deep + `z"]`, wide + nest(wide+`"z":1`), `"_f7":"v",` + nest(`"z":1`)},
+		{"convert", `fields={n="int",j="json"}`, wide + fmt.Sprintf(`"n":"%s.0","j":%q`, digits, "{"+wide+`"z":1}`), wide + `"n":` + digits + `,"j":{` + wide + `"z":1}`},
+		{"timestamp", `field="z"`, wide + `"z":1750000000`, wide + `"z":1750000000,"@timestamp":"2025-06-15T15:06:40Z"`},
+		{"timestamp", `field="z"`, `"z":` + digits, `"z":` + digits + `,"tags":["_rule_failure"]`},
+		{"route", `stream="s", move=true`, wide + `"z":1`, ""},
+		{"lookup", `file="t.csv", key="z"`, wide + `"z":1`, wide + `"z":1,"team":"shop"`},
+		{"sample", `rate=1`, wide + `"z":1`, ""},
+		{"throttle", `limit=1, key="m"`, wide + `"m":"` + long + `"`, ""},
+	} {
+		untested = slices.DeleteFunc(untested, func(t filter.RuleType) bool { return t.Name == c.kind })
+		p, err := compileIn(t, dir, rules(`type="`+c.kind+`", `+c.keys))
+		testkit.Must(t, err)
+		if c.want == "" {
+			c.want = c.in
+		}
+		b, diverted := p.Run(testkit.Batch(t, "{"+c.in+"}"))
+		if got := results(b, diverted); len(got) != 1 || strings.TrimPrefix(got[0], "s ") != "{"+c.want+"}" {
+			t.Errorf("%s %.60s gave %.100s", c.kind, c.keys, got)
+		}
+		if most := 8 * (len(c.in) + len(c.want)); b.Size() > most {
+			t.Errorf("%s %.60s grew the batch to %d bytes", c.kind, c.keys, b.Size())
+		}
+	}
+	for _, kind := range untested {
+		t.Errorf("no case for %s", kind.Name)
+	}
+}
