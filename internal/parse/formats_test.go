@@ -4,6 +4,7 @@ import (
 	"bytes"
 	stdcsv "encoding/csv"
 	"encoding/json"
+	"encoding/xml"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -147,7 +148,10 @@ var xmlExamples = examples{
 	`<a b="1">some <b>2</b>text</a>`, `{"@root":"a","b":["1","2"],"message":"some text"}`,
 	`<!DOCTYPE a [<!ENTITY x "boom">]><a>&x;</a>`, fails,
 	`<!DOCTYPE a [<!ENTITY x SYSTEM "secret.txt">]><a>&x;</a>`, fails,
+	`<!DOCTYPE a [<!ENTITY x "b>]">]> <a b = 'c"'>x<!-- > -->y<?p >?></a > <!-- -->`, `{"@root":"a","b":"c\"","message":"xy"}`,
 	`<a><b></a></b>`, fails,
+	`<a b=1/>`, fails,
+	`<1>x</1>`, fails,
 	`<a/><a/>`, fails,
 	`<a/>text<!-- -->`, fails,
 	nested("<a>", "x", "</a>", event.MaxDepth+1), `{"@root":"a","a":` + nested(`{"a":`, `"x"`, "}", event.MaxDepth-1) + `}`,
@@ -155,7 +159,29 @@ var xmlExamples = examples{
 }
 
 func TestXML(t *testing.T) { xmlExamples.check(t, xmlDocument{}) }
-func FuzzXML(f *testing.F) { xmlExamples.fuzz(f, xmlDocument{}) }
+
+// What encoding/xml reads as the text of an attribute or element, so must we.
+func FuzzXML(f *testing.F) {
+	for _, text := range []string{"a\r\nb\rc &#x41;&apos;", "<![CDATA[&\r]]><!-- > --><?p >?>", "&#0;&x", "<b c='1'>2</b >"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		result(t, xmlDocument{}, text)
+		for _, document := range []string{`<r><v>` + text + `</v></r>`, `<r v="` + text + `"/>`} {
+			var want struct {
+				Attribute string   `xml:"v,attr"`
+				Element   []string `xml:"v"`
+			}
+			got := result(t, xmlDocument{}, document)
+			if xml.Unmarshal([]byte(document), &want) != nil || strings.ContainsAny(text, `<"`) && !strings.HasPrefix(text, "<![CDATA[") || strings.Count(text, "<") > 1 {
+				continue
+			}
+			if got == fails || fieldsOf(t, got)["v"] != want.Attribute+strings.Join(want.Element, "") {
+				t.Fatalf("%q gave %s, want %+v", document, got, want)
+			}
+		}
+	})
+}
 
 const csvColumns = `columns = ["@timestamp", "", "b"]`
 

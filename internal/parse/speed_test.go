@@ -13,7 +13,6 @@ const typicalVisit = `192.0.2.16 - - [17/May/2025:10:05:03 +0200] "GET /presenta
 
 var typical = []struct {
 	name, kind, options, line string
-	allocates                 bool
 }{
 	{name: "text", kind: "text", line: typicalVisit}, // what the others cost beyond parsing
 	{name: "rfc5424", kind: "syslog", line: `<134>1 2026-03-04T09:10:11.123456Z web01.example.com checkout 4242 ORDER - accepted order 12345 for a customer`},
@@ -29,14 +28,14 @@ var typical = []struct {
 	{name: "pattern", kind: "pattern", options: `pattern = '{ip} - - [{@timestamp}] "{request}" {status} {rest}'`, line: typicalVisit},
 	{name: "regex", kind: "regex", options: `regex = '^(?P<ip>\S+) - - \[(?P<time>[^]]+)\] "(?P<request>[^"]*)" (?P<status>\d+)'`, line: typicalVisit},
 	{name: "grok", kind: "grok", options: `pattern = '%{COMBINEDAPACHELOG}'`, line: typicalVisit},
-	{name: "xml", kind: "xml", line: xmlExamples[0], allocates: true},
+	{name: "xml", kind: "xml", line: `<e n="7"><host>web1</host><text>a &lt; b, and request completed method=GET path=/api/v1/orders/1234</text></e>`},
 }
 
 // eachTypical passes a function that parses one more typical line.
-func eachTypical(t testing.TB, use func(name string, allocates bool, parse func())) {
+func eachTypical(t testing.TB, use func(name string, parse func())) {
 	for _, c := range typical {
 		p, b := parserOf(t, c.kind, c.options), event.NewBatch()
-		use(c.name, c.allocates, func() {
+		use(c.name, func() {
 			if b.Full() {
 				b.Reset()
 			}
@@ -48,15 +47,15 @@ func eachTypical(t testing.TB, use func(name string, allocates bool, parse func(
 }
 
 func TestNothingIsAllocatedPerEvent(t *testing.T) {
-	eachTypical(t, func(name string, allocates bool, parse func()) {
-		if !allocates && testing.AllocsPerRun(5000, parse) > 0 {
+	eachTypical(t, func(name string, parse func()) {
+		if testing.AllocsPerRun(5000, parse) > 0 {
 			t.Errorf("%s allocates", name)
 		}
 	})
 }
 
 func BenchmarkParse(b *testing.B) {
-	eachTypical(b, func(name string, _ bool, parse func()) {
+	eachTypical(b, func(name string, parse func()) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for range 5000 { // until the batch has its size
@@ -94,6 +93,7 @@ func TestHugeRecordsEnd(t *testing.T) {
 		{"cef", "", "CEF:0|||||||" + distinct("k%d=v ") + fill("a="), true},
 		{"csv", csvColumns, `1,2,"` + fill(`""`) + `"`, true},
 		{"xml", "", fill("<a>"), false},
+		{"xml", "", fill("<!A>") + "<a>" + fill("<!---->&lt;\r") + "</a>", true},
 		{"xml", "", "<a>" + distinct("<k%d/>x") + "</a>", true},
 		{"pattern", examplePattern, fill("a ["), false},
 		{"regex", `regex = '(?P<a>(a*)*)b$'`, fill("a") + "bc", false},
