@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/match"
 )
 
 // A valueTest tests one value that is neither a list nor an object.
@@ -108,7 +109,7 @@ func matchesRegex(expr string) (valueTest, error) {
 	if expr == "" {
 		return nil, errors.New(`a regular expression must follow the ~, as in ~"^GET "`)
 	}
-	re, err := regexp.Compile(expr)
+	re, err := match.Compile(expr)
 	return func(_ event.Kind, text []byte) bool { return re.Match(text) }, err
 }
 

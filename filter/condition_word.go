@@ -3,12 +3,12 @@ package filter
 import (
 	"bytes"
 	"errors"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/match"
 )
 
 // wordPredicate looks for a whole word or phrase in every text value. Unless
@@ -74,7 +74,7 @@ func wordFinder(parts []string) (func([]byte) bool, error) {
 	if closes {
 		expr += `(?:$|` + outside + `)`
 	}
-	re, err := regexp.Compile("(?i)" + expr)
+	re, err := match.Compile("(?i)" + expr)
 	return re.Match, err
 }
 

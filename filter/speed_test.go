@@ -19,19 +19,25 @@ type workload struct {
 
 var workloads = []workload{
 	{"shape", rules(`type="filter", condition="level:debug"`, `type="rename", from="msg", to="message"`, `type="add", fields={env="prod"}`,
-		`type="redact", fields="password", with="REDACTED"`), func(g generator, i int) string {
-		return fmt.Sprintf(`{"ts":"2025-06-15T15:06:40.%06dZ","level":"%s","id":"%012d","service":"%s","host":"host-%02d","msg":"%s; %s","path":"/api/v1/orders/%d",`+
-			`"status":200,"duration_ms":%d,"trace_id":"%016x%016x","password":"pw%06x","agent":"%s","@timestamp":"2025-06-15T15:06:40.123456Z","@source":"tcp://127.0.0.1:40312"}`,
-			i, pick(g, "debug", "warn", "warn", "error", "info", "info", "info", "info", "info", "info"), i, pick(g, "auth", "billing", "catalog"), g.IntN(40),
-			g.phrase(), g.phrase(), g.IntN(100000), g.IntN(900), g.Uint64(), g.Uint64(), g.IntN(1<<24), pick(g,
-				"Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/115.0.0.0 Safari/537.36",
-				"Mozilla/5.0 (X11; Linux x86_64; rv:109.0) Gecko/20100101 Firefox/112.0"))
-	}},
+		`type="redact", fields="password", with="REDACTED"`), order},
+	{"pattern", rules(`type="redact", patterns='pw[0-9a-f]{6}'`), order},
+	{"detectors", rules(`type="redact", detect=["email","card","jwt","bearer","url_password","ip"]`), order},
+	{"query", rules(`type="filter", condition='path:~"/v[23]/" OR agent:*Bot?/* OR "rate limit"'`), order},
+	{"template", rules(`type="set", field="line", template="{ts:%Y-%m-%d %H:%M} {host}"`), order},
 	{"detect", rules(`type="redact", detect=["email","card"]`), func(g generator, i int) string {
 		return fmt.Sprintf(`{"@timestamp":"2025-06-15T15:06:40.%06dZ","host":"host-%02d","app":"billing","pid":"1234","msgid":"REQ","facility":"local0","severity":"info",`+
 			`"message":"id%010d %s method=GET path=/api/v1/orders/%d client=10.%d.%d.%d status=200 took=%dms","@source":"tcp://127.0.0.1:40312"}`,
 			i, g.IntN(40), i, g.phrase(), g.IntN(100000), g.IntN(256), g.IntN(256), g.IntN(256), g.IntN(900))
 	}},
+}
+
+func order(g generator, i int) string {
+	return fmt.Sprintf(`{"ts":"2025-06-15T15:06:40.%06dZ","level":"%s","id":"%012d","service":"%s","host":"host-%02d","msg":"%s; %s","path":"/api/v1/orders/%d",`+
+		`"status":200,"duration_ms":%d,"trace_id":"%016x%016x","password":"pw%06x","agent":"%s","@timestamp":"2025-06-15T15:06:40.123456Z","@source":"tcp://127.0.0.1:40312"}`,
+		i, pick(g, "debug", "warn", "warn", "error", "info", "info", "info", "info", "info", "info"), i, pick(g, "auth", "billing", "catalog"), g.IntN(40),
+		g.phrase(), g.phrase(), g.IntN(100000), g.IntN(900), g.Uint64(), g.Uint64(), g.IntN(1<<24), pick(g,
+			"Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/115.0.0.0 Safari/537.36",
+			"Mozilla/5.0 (X11; Linux x86_64; rv:109.0) Gecko/20100101 Firefox/112.0"))
 }
 
 func (g generator) phrase() string {
@@ -48,7 +54,7 @@ func (w workload) batch(t testing.TB) *event.Batch {
 
 // BenchmarkPipeline includes a copy of the batch, which "copy" shows alone.
 func BenchmarkPipeline(b *testing.B) {
-	for _, w := range append(workloads, workload{"copy", "", workloads[0].event}) {
+	for _, w := range append(workloads, workload{"copy", "", order}) {
 		b.Run(w.name, func(b *testing.B) {
 			p, source, work := compile(b, w.table), w.batch(b), event.NewBatch()
 			for b.Loop() {

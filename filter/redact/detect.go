@@ -7,12 +7,17 @@ import (
 )
 
 // detectors are the values of `detect` but email, for which text is marked.
-var detectors = map[string]finder{
-	"card":         {find: findCards, shortest: fewestCardDigits, mayBeIn: mayHoldCard},
-	"ip":           {find: findAddresses, shortest: len("::1")},
-	"jwt":          {find: findTokens, shortest: shortestToken},
-	"bearer":       {find: findBearers, shortest: len("bearer x")},
-	"url_password": {find: findURLPasswords, shortest: len("://:x@")},
+var detectors = map[string][]finder{
+	"card":         {{findCards, fewestCardDigits, mayHoldCard}},
+	"ip":           {{findIPv4, len("1.1.1.1"), mayHoldIPv4}, {findIPv6, len("::1"), mayHoldIPv6}},
+	"jwt":          {{findTokens, shortestToken, holding("eyJ")}},
+	"bearer":       {{findBearers, len("bearer x"), func(text []byte) bool { return bearer.next(text, 0) >= 0 }}},
+	"url_password": {{findURLPasswords, len("://:x@"), holding("://")}},
+}
+
+func holding(part string) func([]byte) bool {
+	wanted := []byte(part)
+	return func(text []byte) bool { return contains(text, wanted) }
 }
 
 var (

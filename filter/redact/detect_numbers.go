@@ -17,52 +17,30 @@ var (
 	cardSeparator = classOf(" -+") // + is a space in a query string
 )
 
-// findCards finds payment card numbers, in one piece or in groups. Any 13
-// bytes hold one of the 8-byte words that start 6 apart, so it looks closer
-// only where such a word has nothing but digits and punctuation.
+// findCards finds payment card numbers, in one piece or in groups.
 func findCards(found []span, text []byte) []span {
-	for i := nextCardWord(text, cardStride-1); i >= 0; {
-		start, end := i, cardChar.skip(text, i)
-		for cardChar.at(text, start-1) {
-			start--
-		}
+	for start, end := nextCardRun(text, 0); start >= 0; start, end = nextCardRun(text, end) {
 		for end-start >= fewestCardDigits {
 			if last := cardEnd(text, start); last > 0 {
 				found, start = append(found, span{start: start, end: last}), last
 			}
 			start = cardSeparator.skip(text, digit.skip(text, start))
 		}
-		i = nextCardWord(text, end+cardStride-1)
 	}
 	return found
 }
 
-const cardStride = fewestCardDigits - 8 + 1
-
-func nextCardWord(text []byte, i int) int {
-	for ; i <= len(text)-8; i += cardStride {
-		if isCardWord(text[i : i+8 : i+8]) {
-			return i
-		}
-	}
-	return -1
-}
-
-func isCardWord(eight []byte) bool {
-	const ones = 0x0101010101010101
-	word := binary.LittleEndian.Uint64(eight)
-	notPunctuation := word&(0xE0*ones) ^ 0x20*ones
-	// These are the dots, slashes and colons of addresses and times.
-	pastNine := (word&(0x0F*ones) + 6*ones) & (word | word<<3&(word<<2)) & (0x10 * ones)
-	return notPunctuation|pastNine == 0
-}
-
-// mayHoldCard reports whether a long text has 13 digits and separators in a row.
-// Those would hold one of the pairs of bytes that start 12 apart, and 6 more
-// bytes on one side of it. Few pairs fit, and they are picked without a branch.
 func mayHoldCard(text []byte) bool {
+	start, _ := nextCardRun(text, 0)
+	return start >= 0
+}
+
+// nextCardRun returns the first 13 or more digits and separators in a row, or
+// -1. Those hold one of the pairs of bytes that start 12 apart, and 6 more bytes
+// on one side of it. Few pairs fit, and they are picked without a branch.
+func nextCardRun(text []byte, from int) (start, end int) {
 	const stride, reach = fewestCardDigits - 1, 6
-	for first := stride - 1; first+1 < len(text); first += 64 * stride {
+	for first := from + stride - 1; first+1 < len(text); first += 64 * stride {
 		var pairs uint64
 		for i, n := first, 0; n < 64 && i+1 < len(text); i, n = i+stride, n+1 {
 			pairs |= uint64(cardBit[text[i]]&cardBit[text[i+1]]) << n
@@ -72,16 +50,15 @@ func mayHoldCard(text []byte) bool {
 			if !isCardWord(text[at-reach:]) && (at+8 > len(text) || !isCardWord(text[at:])) {
 				continue
 			}
-			start := at
-			for cardChar.at(text, start-1) {
+			for start = at; cardChar.at(text, start-1); {
 				start--
 			}
-			if cardChar.skip(text, at)-start >= fewestCardDigits {
-				return true
+			if end = cardChar.skip(text, at); end-start >= fewestCardDigits {
+				return start, end
 			}
 		}
 	}
-	return false
+	return -1, -1
 }
 
 var cardBit = func() (table [256]uint8) {
@@ -92,6 +69,15 @@ var cardBit = func() (table [256]uint8) {
 	}
 	return table
 }()
+
+func isCardWord(eight []byte) bool {
+	const ones = 0x0101010101010101
+	word := binary.LittleEndian.Uint64(eight)
+	notPunctuation := word&(0xE0*ones) ^ 0x20*ones
+	// These are the dots, slashes and colons of addresses and times.
+	pastNine := (word&(0x0F*ones) + 6*ones) & (word | word<<3&(word<<2)) & (0x10 * ones)
+	return notPunctuation|pastNine == 0
+}
 
 // cardEnd returns the end of the longest card number at start, or -1.
 func cardEnd(text []byte, start int) int {
@@ -153,18 +139,44 @@ func isCardNumber(digits []byte) bool {
 	return sum%10 == 0
 }
 
-func findAddresses(found []span, text []byte) []span { return findIPv6(findIPv4(found, text), text) }
+// nextIPv4 returns the first thing from i on that is written like an address.
+func nextIPv4(text []byte, i int) (start, end int) {
+	for {
+		size := bytes.IndexByte(text[i:], '.')
+		if size < 0 {
+			return -1, -1
+		}
+		for start = i + size; digit.at(text, start-1); {
+			start--
+		}
+		if end = ipv4End(text, start); end > 0 && start >= i {
+			return start, end
+		}
+		i += size + 1
+	}
+}
+
+// mayHoldIPv4 looks for the middle of one: the text may run on into digits.
+func mayHoldIPv4(text []byte) bool {
+	for i := 0; ; {
+		size := bytes.IndexByte(text[i:], '.')
+		if size < 0 {
+			return false
+		}
+		if i += size + 1; digit.at(text, i) && has(text, digit.skip(text, i), ".") {
+			return true
+		}
+	}
+}
 
 func findIPv4(found []span, text []byte) []span {
-	for start := digit.seek(text, 0); start < len(text); {
-		end := ipv4End(text, start)
+	for start, end := nextIPv4(text, 0); start >= 0; start, end = nextIPv4(text, end) {
 		// As in v1.2.3.4 and Chrome/120.0.0.0.
 		isVersion := has(text, start-1, "v") && !letter.at(text, start-2) ||
 			has(text, start-1, "/") && letter.at(text, start-2) && has(text, end-len(".0.0.0"), ".0.0.0")
-		if end > 0 && !isVersion {
+		if !isVersion {
 			found = append(found, span{start: start, end: end})
 		}
-		start = digit.seek(text, max(end, digit.skip(text, start)))
 	}
 	return found
 }
@@ -211,10 +223,27 @@ func findIPv6(found []span, text []byte) []span {
 	}
 }
 
+// mayHoldIPv6 looks for two colons together, or six with only groups between.
+func mayHoldIPv6(text []byte) bool {
+	const fewestColons, longestGroup = 6, 4
+	for colons := 0; colons < fewestColons; colons++ {
+		size := bytes.IndexByte(text, ':')
+		switch {
+		case size < 0:
+			return false
+		case size == 0 && colons > 0:
+			return true
+		case size > longestGroup:
+			colons = 0
+		}
+		text = text[size+1:]
+	}
+	return true
+}
+
 func isIPv6(text []byte) bool {
-	const longest, fewestColons = 45, 6
-	if len(text) > longest || digit.seek(text, 0) == len(text) ||
-		!bytes.Contains(text, []byte("::")) && bytes.Count(text, []byte(":")) < fewestColons {
+	const longest = 45
+	if len(text) > longest || !mayHoldIPv6(text) || digit.seek(text, 0) == len(text) {
 		return false
 	}
 	_, err := netip.ParseAddr(string(text))

@@ -7,9 +7,9 @@ import (
 )
 
 func TestCardPrefilterAgreesWithAPlainSearch(t *testing.T) {
-	r, reference := rand.New(rand.NewPCG(1, 2)), regexp.MustCompile(`[0-9 -]{13}`)
+	r, reference := rand.New(rand.NewPCG(1, 2)), regexp.MustCompile(`[0-9 +-]{13}`)
 	for range 20000 {
-		const alphabet = "0123456789 -4 x.:"
+		const alphabet = "0123456789 -4+x.:,"
 		text := make([]byte, r.IntN(40))
 		for i := range text {
 			text[i] = alphabet[r.IntN(len(alphabet))]

@@ -7,12 +7,11 @@
 package redact
 
 import (
-	"bytes"
 	"errors"
 	"math"
-	"regexp"
 	"slices"
 
+	"github.com/skidway/skidway/internal/match"
 	"github.com/skidway/skidway/internal/option"
 )
 
@@ -37,12 +36,10 @@ const (
 // A Rule is a compiled redact rule. Workers apply it.
 type Rule struct {
 	names   names
-	finders []finder
+	finders []*finder
 	emails  bool
 	// shortest is the size under which text holds no secret, e-mail aside.
 	shortest int
-	// shortestShape is the same for finders alone.
-	shortestShape int
 
 	action action
 	with   []byte
@@ -54,8 +51,7 @@ type Rule struct {
 type finder struct {
 	find     func(found []span, text []byte) []span
 	shortest int
-	// mayBeIn, if not nil, is false only if find would find nothing in any part
-	// of text.
+	// mayBeIn is false only if find would find nothing in any part of text.
 	mayBeIn func(text []byte) bool
 }
 
@@ -72,7 +68,7 @@ type span struct {
 
 // New compiles a rule.
 func New(o Options) (*Rule, error) {
-	r := &Rule{shortest: math.MaxInt, shortestShape: math.MaxInt, emails: slices.Contains(o.Detect, "email")}
+	r := &Rule{shortest: math.MaxInt, emails: slices.Contains(o.Detect, "email")}
 	errs := []error{r.setAction(o)}
 	if len(o.Fields)+len(o.Patterns)+len(o.Detect) == 0 {
 		errs = append(errs, errors.New("a redact rule needs `fields`, `patterns` or `detect` to say what to hide"))
@@ -81,7 +77,7 @@ func New(o Options) (*Rule, error) {
 		errs = append(errs, option.At("fields", r.AddName(name)))
 	}
 	for _, kind := range o.Detect {
-		if f, ok := detectors[kind]; ok {
+		for _, f := range detectors[kind] {
 			r.addFinder(f)
 		}
 	}
@@ -138,56 +134,23 @@ func (r *Rule) Names() (all []string) {
 }
 
 func (r *Rule) addFinder(f finder) {
-	r.finders = append(r.finders, f)
-	r.shortest, r.shortestShape = min(r.shortest, f.shortest), min(r.shortestShape, f.shortest)
+	r.finders, r.shortest = append(r.finders, &f), min(r.shortest, f.shortest)
 }
 
 func (r *Rule) addPattern(expr string) error {
-	re, err := regexp.Compile(expr)
+	re, err := match.Compile(expr)
 	if err != nil {
 		return err
 	}
 	if expr == "" {
 		return errors.New("an empty expression hides nothing")
 	}
-	group := 2 * max(0, re.SubexpIndex("secret"))
-	r.addFinder(finder{shortest: 1, find: func(found []span, text []byte) []span {
-		if !re.Match(text) { // allocates nothing
-			return found
-		}
-		if rereads(re, text) {
-			return append(found, span{end: len(text)})
-		}
-		for _, match := range re.FindAllSubmatchIndex(text, -1) {
-			if match[group] < 0 { // another alternative matched
-				found = append(found, span{start: match[0], end: match[1]})
-			} else {
-				found = append(found, span{start: match[group], end: match[group+1]})
-			}
+	group := max(0, slices.Index(re.Groups, "secret"))
+	r.addFinder(finder{shortest: 1, mayBeIn: re.MayBeIn, find: func(found []span, text []byte) []span {
+		if !re.Each(text, group, func(start, end int) { found = append(found, span{start: start, end: end}) }) {
+			return append(found, span{end: len(text)}) // hidden whole, which keeps time linear
 		}
 		return found
 	}})
 	return nil
-}
-
-// rereads reports whether finding every match would read a long text over and
-// over, as `a.*z|a` does. Such a text is hidden whole, which keeps time linear.
-func rereads(re *regexp.Regexp, text []byte) bool {
-	const shortText, mostPasses = 2 << 10, 16
-	if len(text) <= shortText {
-		return false
-	}
-	var rest bytes.Reader
-	for at, budget := 0, mostPasses*len(text); at < len(text); {
-		rest.Reset(text[at:])
-		match := re.FindReaderIndex(&rest)
-		if match == nil {
-			break
-		}
-		if budget -= len(text) - at - rest.Len(); budget < 0 {
-			return true
-		}
-		at += max(match[1], 1)
-	}
-	return false
 }

@@ -179,3 +179,24 @@ func TestPatternThatRereadsALongTextHidesItWhole(t *testing.T) {
 		}
 	}
 }
+
+// Fields parsed from one record are cleared together, and so is a whole batch.
+func TestAShapeIsFoundWhateverStandsBesideIt(t *testing.T) {
+	secrets := map[string]string{
+		"4111111111111111": "card", "10.0.0.1": "ip", "::1": "ip", "1:2:3:4:5:6:7:8": "ip", "a@b.io": "email",
+		"eyJhbGciOiJub25lIn0": "jwt", "Bearer x": "bearer", "a://u:p@h": "url_password",
+	}
+	for secret, kind := range secrets {
+		for _, beside := range []string{"", "12345", "1.", ":", "abcdef:", `"`, "x"} {
+			b := event.NewBatch()
+			e := b.Add(event.ID{})
+			before, value, after := b.PutString(beside), b.PutString(secret), b.PutString(beside)
+			for i, v := range []event.Value{before, value, after} {
+				e.Append(b.KeyOf([]byte{'a' + byte(i)}), v)
+			}
+			if got := hide(t, redact.Options{Detect: []string{kind}}, b).String(); !strings.Contains(got, "#") {
+				t.Errorf("got %s", got)
+			}
+		}
+	}
+}

@@ -101,11 +101,11 @@ func (w *Worker) findPlain(found []span, text []byte, q query) []span {
 	} else if w.names.mayBeIn(text) {
 		found = w.names.find(found, text)
 	}
-	return w.findShapes(found, text)
+	return findShapes(w.finders, found, text)
 }
 
-func (w *Worker) findShapes(found []span, text []byte) []span {
-	for _, f := range w.finders {
+func findShapes(finders []*finder, found []span, text []byte) []span {
+	for _, f := range finders {
 		if len(text) >= f.shortest {
 			found = f.find(found, text)
 		}

@@ -36,6 +36,7 @@ type Worker struct {
 
 	// Room to work in.
 	spans            []span
+	likely           []*finder
 	layers           [mostLayers]layer
 	path             path
 	out, json, lower []byte
@@ -95,7 +96,7 @@ func (w *Worker) batchIsClear() bool {
 		fresh := arena[w.cleared:]
 		w.marks.scan(arena, w.emails)
 		w.cleared = len(arena)
-		if len(w.marks.bits) > 0 || slices.ContainsFunc(w.finders, func(f finder) bool { return f.mayBeIn == nil || f.mayBeIn(fresh) }) {
+		if len(w.marks.bits) > 0 || slices.ContainsFunc(w.finders, func(f *finder) bool { return f.mayBeIn(fresh) }) {
 			w.cleared = -1
 		}
 	}
@@ -181,12 +182,19 @@ func (w *Worker) Learn(e event.Event) {
 		s.marked = w.marks.near(s.bytes)
 		w.stretches = append(w.stretches, s)
 		suspect := !s.plain || s.marked || w.names.mayBeIn(b.Bytes(s.bytes))
-		if !suspect && len(w.finders) == 0 {
-			i = s.end
+		if w.likely = w.likely[:0]; !suspect {
+			for _, f := range w.finders {
+				if int(s.bytes.Len) >= f.shortest && f.mayBeIn(b.Bytes(s.bytes)) {
+					w.likely = append(w.likely, f)
+				}
+			}
+			if len(w.likely) == 0 {
+				i = s.end
+			}
 		}
 		for ; i < s.end; i++ {
 			v := fields[i].Value
-			if (suspect || int(v.Len) >= w.shortestShape && len(w.findShapes(w.spans[:0], b.Bytes(v))) > 0) &&
+			if (suspect || len(findShapes(w.likely, w.spans[:0], b.Bytes(v))) > 0) &&
 				w.learnField(fields[i], s.marked && w.marks.near(v)) {
 				w.dirty = append(w.dirty, i)
 			}

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 
+	"github.com/skidway/skidway/internal/match"
 	"github.com/skidway/skidway/internal/option"
 )
 
@@ -45,7 +45,7 @@ func (r *Rule) UnmarshalOption(n *option.Node) error {
 	}
 	*r = Rule{table.Timeout, presets[table.Preset]}
 	if table.Start != "" {
-		start, err := regexp.Compile(table.Start)
+		start, err := match.Compile(table.Start)
 		if err != nil {
 			return n.Get("start").Errorf("`start` must be a regular expression: %v", err)
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -121,6 +122,17 @@ func TestEveryGrokPatternCompiles(t *testing.T) {
 	for name := range definitions {
 		if _, err := newGrok("%{"+name+":x}", definitions); err != nil {
 			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestGrokNeedsNoFallbackForRealLines(t *testing.T) {
+	x, err := newGrok("%{COMBINEDAPACHELOG}", grokDefinitions())
+	testkit.Must(t, err)
+	room := make([]int, 2*fewCaptures)
+	for line := range slices.Chunk(sampleLines(t, "apache_combined.log"), 50) {
+		if text := []byte(line[0]); testing.AllocsPerRun(1, func() { x.re.Find(room, text) }) > 0 {
+			t.Errorf("gave up on %s", text)
 		}
 	}
 }

@@ -1,15 +1,13 @@
 package parse
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"regexp/syntax"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/match"
 	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/nodes/component"
 )
@@ -29,9 +27,7 @@ func (o *regexOptions) build(c clock) (component.Parser, error) {
 
 // A Regex makes fields of a regular expression's named groups.
 type Regex struct {
-	re        *regexp.Regexp
-	matcher   *matcher
-	required  [][]byte // text that every match holds
+	re        *match.Regexp
 	groups    []group
 	skipEmpty bool
 	times     TimeReader
@@ -49,21 +45,12 @@ var errNoGroup = errors.New("the expression names no field; write one as (?P<nam
 
 // newRegex takes the captures of groups that are not named after their field.
 func newRegex(expr string, captures map[string]capture) (*Regex, error) {
-	tree, err := syntax.Parse(expr, syntax.Perl)
+	re, err := match.Compile(expr)
 	if err != nil {
 		return nil, explainRegex(err)
 	}
-	x := &Regex{required: requiredText(tree), times: commonTimes(newClock(nil))}
-	if x.re, err = regexp.Compile(withoutUnnamedGroups(tree).String()); err != nil {
-		return nil, explainRegex(err)
-	}
-	if tree, err = syntax.Parse(x.re.String(), syntax.Perl); err == nil { // to number the groups as regexp did
-		x.matcher, err = newMatcher(tree)
-	}
-	if err != nil {
-		return nil, err
-	}
-	for i, name := range x.re.SubexpNames() {
+	x := &Regex{re: re, times: commonTimes(newClock(nil))}
+	for i, name := range re.Groups {
 		if c, ok := captures[name]; ok {
 			x.groups = append(x.groups, group{c, i})
 		} else if name != "" {
@@ -89,31 +76,6 @@ func explainRegex(err error) error {
 	return fmt.Errorf("%s in `%s`%s", problem.Code, component.Cut([]byte(problem.Expr), 80), remedy)
 }
 
-// withoutUnnamedGroups spares the matcher from tracking what nothing uses.
-func withoutUnnamedGroups(re *syntax.Regexp) *syntax.Regexp {
-	for i, sub := range re.Sub {
-		re.Sub[i] = withoutUnnamedGroups(sub)
-	}
-	if re.Op == syntax.OpCapture && re.Name == "" {
-		return re.Sub[0]
-	}
-	return re
-}
-
-// requiredText returns literals without which re cannot match. Looking for them
-// turns most other lines away at a small part of the cost of matching.
-func requiredText(re *syntax.Regexp) (literals [][]byte) {
-	switch {
-	case re.Op == syntax.OpLiteral && re.Flags&syntax.FoldCase == 0 && !slices.Contains(re.Rune, utf8.RuneError):
-		return [][]byte{[]byte(string(re.Rune))}
-	case re.Op == syntax.OpConcat, re.Op == syntax.OpCapture, re.Op == syntax.OpPlus, re.Op == syntax.OpRepeat && re.Min > 0:
-		for _, sub := range re.Sub {
-			literals = append(literals, requiredText(sub)...)
-		}
-	}
-	return literals
-}
-
 // Parse adds a field for each named group that took part in the first match.
 // If that is only a part of text, text is kept as message, unless the event
 // has a message or already holds text.
@@ -131,27 +93,16 @@ func (x *Regex) parse(e event.Event, text event.Value, move bool) (event.Value, 
 	var r record
 	r.open(e, text)
 	r.skipByteOrderMark()
-	rest := r.text
-	for _, literal := range x.required {
-		var found bool
-		if _, rest, found = bytes.Cut(rest, literal); !found {
-			return text, false
-		}
-	}
-	match := append(make([]int, 0, 2*fewCaptures), make([]int, 2*x.re.NumSubexp()+2)...)
-	found, sure := x.matcher.find(r.text, match)
-	if !sure {
-		found = copy(match, x.re.FindSubmatchIndex(r.text)) > 0
-	}
-	if !found {
+	bounds := x.re.Find(make([]int, 0, 2*fewCaptures), r.text)
+	if bounds == nil {
 		return text, false
 	}
-	if !move && match[1]-match[0] < len(r.text) && !holds(e, text) {
+	if !move && bounds[1]-bounds[0] < len(r.text) && !holds(e, text) {
 		r.add(event.Message, text)
 	}
 	captured := make([]span, 0, fewCaptures)
 	for _, g := range x.groups {
-		if s := (span{match[2*g.index], match[2*g.index+1]}); s.from >= 0 && (!s.empty() || !x.skipEmpty) {
+		if s := (span{bounds[2*g.index], bounds[2*g.index+1]}); s.from >= 0 && (!s.empty() || !x.skipEmpty) {
 			r.addCapture(g.capture, r.slice(s), &x.times)
 			captured = append(captured, s)
 		}

@@ -1,21 +1,24 @@
-package parse
+package match
 
 import (
+	"bytes"
 	"regexp/syntax"
 	"slices"
 	"unicode/utf8"
 )
 
-// A matcher runs a regular expression's program by backtracking, which on log
-// lines is many times faster than package regexp, and allocates nothing. It
-// gives up after work in proportion to the text, leaving the rest to regexp, so
-// that time stays linear. When it does answer, the answer is regexp's.
+// A matcher runs a regular expression's program by backtracking. It gives up
+// after work in proportion to the text, so that time stays linear.
 type matcher struct {
 	steps    []step
 	start    uint32
 	opening  *lookahead
+	prefix   []byte // what every match begins with
 	anchored bool
 }
+
+// A class is a set of bytes.
+type class [256]bool
 
 type step struct {
 	syntax.Inst
@@ -36,13 +39,27 @@ const (
 	farthestLook = 100
 )
 
-func newMatcher(re *syntax.Regexp) (*matcher, error) {
+// newMatcher takes each group's place in the bounds, or 0 if it has none.
+func newMatcher(re *syntax.Regexp, slots []int) (*matcher, error) {
 	program, err := syntax.Compile(re.Simplify())
 	if err != nil {
 		return nil, err
 	}
-	m := &matcher{steps: make([]step, len(program.Inst)), start: uint32(program.Start), anchored: program.StartCond()&syntax.EmptyBeginText != 0}
+	m := &matcher{steps: make([]step, len(program.Inst)), anchored: program.StartCond()&syntax.EmptyBeginText != 0}
+	// What does nothing, and groups that nothing uses, are jumped over.
+	past := func(pc uint32) uint32 {
+		for i := &program.Inst[pc]; i.Op == syntax.InstNop || i.Op == syntax.InstCapture && slots[i.Arg/2] == 0; i = &program.Inst[pc] {
+			pc = i.Out
+		}
+		return pc
+	}
+	m.start = past(uint32(program.Start))
 	for pc, inst := range program.Inst {
+		if inst.Out = past(inst.Out); inst.Op == syntax.InstAlt {
+			inst.Arg = past(inst.Arg)
+		} else if inst.Op == syntax.InstCapture {
+			inst.Arg = uint32(2*slots[inst.Arg/2]) + inst.Arg%2
+		}
 		if m.steps[pc].Inst = inst; takesRune(inst.Op) {
 			m.steps[pc].ascii = new(class)
 			for c := range rune(utf8.RuneSelf) {
@@ -50,6 +67,8 @@ func newMatcher(re *syntax.Regexp) (*matcher, error) {
 			}
 		}
 	}
+	prefix, _ := program.Prefix()
+	m.prefix = []byte(prefix)
 	m.opening, _ = m.look(m.start)
 	for pc := range m.steps {
 		if m.steps[pc].Op == syntax.InstAlt {
@@ -123,23 +142,39 @@ type undo struct {
 	isBound bool
 }
 
-// find looks for the first match, and fills bounds as FindSubmatchIndex would.
-func (m *matcher) find(text []byte, bounds []int) (found, sure bool) {
+func workFor(text []byte) int { return leastWork + workPerByte*len(text) }
+
+// find looks for the first match at or after from, and fills bounds, if any, as
+// FindSubmatchIndex would. The work left is negative if it gave up.
+func (m *matcher) find(text []byte, from int, bounds []int, work int) (found bool, left int) {
 	for i := range bounds {
 		bounds[i] = -1
 	}
-	undos, work := make([]undo, 0, 128), leastWork+workPerByte*len(text)
-	for from := 0; from <= len(text) && (from == 0 || !m.anchored); {
-		if m.opening[peek(text, from)] {
-			if bounds[1], work = m.run(text, from, bounds, undos, work); bounds[1] >= 0 || work < 0 {
-				bounds[0] = from
-				return work >= 0, work >= 0
+	undos := make([]undo, 0, 128)
+	for ; from <= len(text) && (from == 0 || !m.anchored) && work >= 0; from = afterRune(text, from) {
+		if len(m.prefix) > 0 {
+			size := bytes.Index(text[from:], m.prefix)
+			if from += size; size < 0 {
+				break
 			}
 		}
-		_, size := utf8.DecodeRune(text[from:])
-		from += max(size, 1)
+		for opening := m.opening; !m.anchored && from < len(text) && !opening[text[from]]; {
+			from++
+		}
+		var end int
+		if end, work = m.run(text, from, bounds, undos, work); end >= 0 {
+			if bounds != nil {
+				bounds[0], bounds[1] = from, end
+			}
+			return true, work
+		}
 	}
-	return false, true
+	return false, work
+}
+
+func afterRune(text []byte, i int) int {
+	_, size := utf8.DecodeRune(text[i:])
+	return i + max(size, 1)
 }
 
 // run returns the end of the match that begins at i, or -1, and the work left.
@@ -151,7 +186,10 @@ func (m *matcher) run(text []byte, i int, bounds []int, undos []undo, work int) 
 			return i, work
 		case syntax.InstAlt:
 			if s.ascii != nil {
-				end := s.ascii.skip(text, i)
+				end, loops := i, s.ascii
+				for end < len(text) && loops[text[end]] {
+					end++
+				}
 				work, i = work-(end-i), end
 			}
 			if c := peek(text, i); !s.first[c] {
@@ -163,11 +201,12 @@ func (m *matcher) run(text []byte, i int, bounds []int, undos []undo, work int) 
 				undos = append(undos, undo{pc: s.Arg, at: int32(i)})
 			}
 		case syntax.InstCapture:
-			undos = append(undos, undo{s.Arg, int32(bounds[s.Arg]), true})
-			bounds[s.Arg] = i
+			if bounds != nil {
+				undos = append(undos, undo{s.Arg, int32(bounds[s.Arg]), true})
+				bounds[s.Arg] = i
+			}
 		case syntax.InstEmptyWidth:
 			ok = syntax.EmptyOp(s.Arg)&^syntax.EmptyOpContext(byteAsRune(text, i-1), byteAsRune(text, i)) == 0
-		case syntax.InstNop:
 		case syntax.InstFail:
 			ok = false
 		default:

@@ -1,26 +1,27 @@
-package parse
+package match
 
 import (
 	"math/rand/v2"
 	"regexp"
 	"slices"
 	"testing"
-
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 // agreesWithRegexp reports whether the matcher answered by itself.
-func agreesWithRegexp(t *testing.T, x *Regex, reference *regexp.Regexp, text string) (sure bool) {
+func agreesWithRegexp(t *testing.T, x *Regexp, reference *regexp.Regexp, text []byte) (sure bool) {
 	t.Helper()
-	got, want := make([]int, 2*x.re.NumSubexp()+2), x.re.FindStringSubmatchIndex(text)
-	found, sure := x.matcher.find([]byte(text), got)
-	if sure && (found != (want != nil) || found && !slices.Equal(got, want)) {
-		t.Fatalf("%s on %q: got %v %v, want %v", x.re, text, found, got, want)
+	if got, want := x.Find(nil, text), x.named(reference.FindSubmatchIndex(text)); !slices.Equal(got, want) || x.Match(text) != (want != nil) {
+		t.Fatalf("%s on %q: got %v, want %v", reference, text, got, want)
 	}
-	if got := result(t, x, text); (got != fails) != reference.MatchString(text) {
-		t.Fatalf("%s on %q: got %s", reference, text, got)
+	var got [][]int
+	all := x.Each(text, 0, func(start, end int) { got = append(got, []int{start, end}) })
+	isEmpty := func(bounds []int) bool { return bounds[0] == bounds[1] }
+	got, want := slices.DeleteFunc(got, isEmpty), slices.DeleteFunc(reference.FindAllIndex(text, -1), isEmpty)
+	if all && !slices.EqualFunc(got, want, slices.Equal) {
+		t.Fatalf("all of %s on %q: got %v, want %v", reference, text, got, want)
 	}
-	return sure
+	_, left := x.matcher.find(text, 0, nil, workFor(text))
+	return left >= 0
 }
 
 func randomExpression(random *rand.Rand, depth int) string {
@@ -45,11 +46,16 @@ func TestMatcherAgreesWithRegexp(t *testing.T) {
 	const expressions, texts = 1500, 12
 	for range expressions {
 		expr := randomExpression(random, 1) + "(?P<x>" + randomExpression(random, 2) + ")"
-		x, err := NewRegex(expr)
-		testkit.Must(t, err)
+		x, err := Compile(expr)
+		if err != nil {
+			t.Fatal(err)
+		}
 		reference := regexp.MustCompile(expr)
 		for range texts {
-			text := randomText(random, "aab é\nK\u212a", 8)
+			var text []byte
+			for range random.IntN(9) {
+				text = append(text, string([]rune("aab é\nK\u212a")[random.IntN(8)])...)
+			}
 			if cut := random.IntN(30); cut < len(text) { // maybe inside a character
 				text = text[cut:]
 			}
@@ -64,23 +70,13 @@ func TestMatcherAgreesWithRegexp(t *testing.T) {
 	}
 }
 
-func TestMatcherAnswersForRealLines(t *testing.T) {
-	x, err := newGrok("%{COMBINEDAPACHELOG}", grokDefinitions())
-	testkit.Must(t, err)
-	for line := range slices.Chunk(sampleLines(t, "apache_combined.log"), 50) {
-		if !agreesWithRegexp(t, x, x.re, line[0]) {
-			t.Errorf("gave up on %s", line[0])
-		}
-	}
-}
-
-func FuzzRegex(f *testing.F) {
+func FuzzAgreesWithRegexp(f *testing.F) {
 	f.Add(`a(?P<x>b+)(c|d){2}\x{FFFD}`, "abbcd\xff")
 	f.Add(`(?i)k(?P<x>(a*)*)$`, "K")
 	f.Add(`(?P<a>.*?) (?P<b>\S+)\b(?P<c>.*)`, "x é y.z")
 	f.Fuzz(func(t *testing.T, expr, text string) {
-		if x, err := NewRegex(expr); err == nil && !has([]byte(text), 0, byteOrderMark) {
-			agreesWithRegexp(t, x, regexp.MustCompile(expr), text)
+		if x, err := Compile(expr); err == nil {
+			agreesWithRegexp(t, x, regexp.MustCompile(expr), []byte(text))
 		}
 	})
 }

@@ -1,0 +1,159 @@
+// Package match runs users' regular expressions. Its answers are package
+// regexp's, but on log lines come many times faster and allocate nothing.
+package match
+
+import (
+	"bytes"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"unicode/utf8"
+)
+
+// A Regexp is a compiled expression, safe for concurrent use.
+type Regexp struct {
+	// Groups has "" for the whole match, and then the groups' names. Unnamed
+	// groups capture nothing.
+	Groups   []string
+	matcher  *matcher
+	required [][]byte
+	// standard takes the texts that the matcher gives up on.
+	standard *regexp.Regexp
+}
+
+// Compile takes an expression in RE2 syntax.
+func Compile(expr string) (*Regexp, error) {
+	standard, err := regexp.Compile(expr)
+	if err != nil {
+		return nil, err
+	}
+	tree, _ := syntax.Parse(expr, syntax.Perl) // as regexp just did
+	x := &Regexp{standard: standard, required: requiredText(tree)}
+	slots := make([]int, standard.NumSubexp()+1)
+	for i, name := range standard.SubexpNames() {
+		if i == 0 || name != "" {
+			slots[i], x.Groups = len(x.Groups), append(x.Groups, name)
+		}
+	}
+	x.matcher, err = newMatcher(tree, slots)
+	return x, err
+}
+
+// named leaves out of regexp's result the groups that have no name.
+func (x *Regexp) named(all []int) (bounds []int) {
+	for i, bound := range all {
+		if i < 2 || x.standard.SubexpNames()[i/2] != "" {
+			bounds = append(bounds, bound)
+		}
+	}
+	return bounds
+}
+
+// requiredText returns literals without which re cannot match, in order.
+func requiredText(re *syntax.Regexp) (literals [][]byte) {
+	switch {
+	case re.Op == syntax.OpLiteral && re.Flags&syntax.FoldCase == 0 && !slices.Contains(re.Rune, utf8.RuneError):
+		return [][]byte{[]byte(string(re.Rune))}
+	case re.Op == syntax.OpConcat, re.Op == syntax.OpCapture, re.Op == syntax.OpPlus, re.Op == syntax.OpRepeat && re.Min > 0:
+		for _, sub := range re.Sub {
+			literals = append(literals, requiredText(sub)...)
+		}
+	}
+	return literals
+}
+
+// MayBeIn is false only if no part of text matches. It turns most other lines
+// away at a small part of the cost of matching.
+func (x *Regexp) MayBeIn(text []byte) bool {
+	for _, literal := range x.required {
+		i := bytes.Index(text, literal)
+		if i < 0 {
+			return false
+		}
+		text = text[i+len(literal):]
+	}
+	return true
+}
+
+// Match reports whether a part of text matches.
+func (x *Regexp) Match(text []byte) bool {
+	if !x.MayBeIn(text) {
+		return false
+	}
+	found, left := x.matcher.find(text, 0, nil, workFor(text))
+	return found || left < 0 && x.standard.Match(text)
+}
+
+// Find returns where each of Groups starts and ends in the first match, or -1
+// for one that took no part. It uses room, if that is large enough.
+func (x *Regexp) Find(room []int, text []byte) []int {
+	if !x.MayBeIn(text) {
+		return nil
+	}
+	bounds := slices.Grow(room[:0], 2*len(x.Groups))[:2*len(x.Groups)]
+	if found, left := x.matcher.find(text, 0, bounds, workFor(text)); found {
+		return bounds
+	} else if left < 0 {
+		return x.named(x.standard.FindSubmatchIndex(text))
+	}
+	return nil
+}
+
+// Each calls found with the place of a group in each match, or of the whole
+// match where that group took no part. It returns false, perhaps after some
+// calls, if finding them all would read a long text over and over.
+func (x *Regexp) Each(text []byte, group int, found func(start, end int)) bool {
+	if !x.MayBeIn(text) {
+		return true
+	}
+	report := func(bounds []int) {
+		if bounds[2*group] >= 0 {
+			bounds = bounds[2*group:]
+		}
+		found(bounds[0], bounds[1])
+	}
+	bounds := slices.Grow(make([]int, 0, 8), 2*len(x.Groups))[:2*len(x.Groups)]
+	from, work := 0, workFor(text)
+	for from <= len(text) {
+		var ok bool
+		if ok, work = x.matcher.find(text, from, bounds, work); !ok {
+			break
+		}
+		if report(bounds); bounds[0] < bounds[1] {
+			from = bounds[1]
+		} else {
+			from = afterRune(text, bounds[1])
+		}
+	}
+	if work >= 0 || x.rereads(text) {
+		return work >= 0
+	}
+	for _, all := range x.standard.FindAllSubmatchIndex(text, -1) {
+		if all[0] >= from {
+			report(x.named(all))
+		}
+	}
+	return true
+}
+
+// rereads reports whether regexp would take more than linear time to find every
+// match, as it does for `a.*z|a`.
+func (x *Regexp) rereads(text []byte) bool {
+	const shortText, mostPasses = 2 << 10, 16
+	if len(text) <= shortText {
+		return false
+	}
+	var rest bytes.Reader
+	for at, budget := 0, mostPasses*len(text); at < len(text); {
+		rest.Reset(text[at:])
+		match := x.standard.FindReaderIndex(&rest)
+		if match == nil {
+			break
+		}
+		if budget -= len(text) - at - rest.Len(); budget < 0 {
+			return true
+		}
+		at += max(match[1], 1)
+	}
+	return false
+}
