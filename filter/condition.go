@@ -13,7 +13,7 @@ import (
 // A Condition is a compiled test of an event. The zero value matches all.
 type Condition struct {
 	match predicate
-	clues []clue
+	needs []queryTerm // that every match meets
 }
 
 type predicate func(event.Event) bool

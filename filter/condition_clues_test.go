@@ -16,8 +16,8 @@ func TestCluesRuleOutText(t *testing.T) {
 	} {
 		c, err := filter.ParseCondition(query)
 		testkit.Must(t, err)
-		for before := 8180; before < 8200; before++ { // around the edge of what is folded at once
-			if c.MayMatchIn([]byte(strings.Repeat(".", before)+"web1 up")) != want {
+		for before := range 30 {
+			if c.Sieve()([]byte(strings.Repeat(".", before)+"web1 up")) != want {
 				t.Fatalf("%s after %d bytes: want %v", query, before, want)
 			}
 		}
@@ -39,7 +39,7 @@ func FuzzCluesHideNoMatch(f *testing.F) {
 		if e := b.Add(event.ID{}); err != nil || !e.ParseJSON(b.PutString(object)) || !c.Match(e) {
 			return
 		}
-		found, err := event.DecodeIf(b.Encode(), c.MayMatchIn)
+		found, err := event.DecodeIf(b.Encode(), c.Sieve())
 		if err != nil || found.Len() != 1 {
 			t.Errorf("%s missed %s: %v", query, object, err)
 		}

@@ -20,7 +20,7 @@ func ParseCondition(query string) (*Condition, error) {
 	if p.err != nil {
 		return nil, p.err
 	}
-	return &Condition{match, p.clues}, nil
+	return &Condition{match, p.needs}, nil
 }
 
 // A queryParser descends through a query. After a failure it sees no more
@@ -29,7 +29,7 @@ type queryParser struct {
 	query     string
 	at, depth int
 	err       error
-	clues     []clue
+	needs     []queryTerm
 }
 
 func (p *queryParser) fail(err error) {
@@ -73,11 +73,11 @@ func (p *queryParser) accept(token string) bool {
 }
 
 func (p *queryParser) or(key string) predicate {
-	before := len(p.clues)
+	before := len(p.needs)
 	terms := []predicate{p.and(key)}
 	for p.accept("OR") {
 		terms = append(terms, p.and(key))
-		p.clues = p.clues[:before]
+		p.needs = p.needs[:before]
 	}
 	return anyOf(terms)
 }
@@ -100,9 +100,9 @@ func (p *queryParser) term(key string) predicate {
 		p.fail(fmt.Errorf("nested more than %d deep", maxNesting))
 		return nil
 	case p.accept("NOT"):
-		before := len(p.clues)
+		before := len(p.needs)
 		inner := p.term(key)
-		p.clues = p.clues[:before]
+		p.needs = p.needs[:before]
 		return not(inner)
 	case p.accept("("):
 		inner := p.or(key)
@@ -131,9 +131,7 @@ func (p *queryParser) term(key string) predicate {
 	}
 	match, err := termPredicate(key, token)
 	p.fail(err)
-	if found := clueTo(key, token); len(found) > 0 {
-		p.clues = append(p.clues, found)
-	}
+	p.needs = append(p.needs, queryTerm{key, token})
 	p.at += len(token)
 	return match
 }

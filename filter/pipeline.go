@@ -38,6 +38,7 @@ type PipelineOptions struct {
 type Pipeline struct {
 	env        Env
 	rules      []*rule
+	named      map[string]bool
 	redactions []*rule // the redact rules among them
 	streams    []string
 	files      []string
@@ -55,7 +56,7 @@ func NewPipeline(table *option.Node, env Env) (*Pipeline, error) {
 	if env.Report == nil {
 		env.Report = observe.Discard()
 	}
-	p := &Pipeline{env: env, workers: options.Workers}
+	p := &Pipeline{env: env, workers: options.Workers, named: map[string]bool{}}
 	if options.RulesFile != "" {
 		if len(options.Rules) > 0 {
 			errs = append(errs, option.At("rules_file", errors.New("cannot stand beside `rules`; keep one of them")))
@@ -70,9 +71,7 @@ func NewPipeline(table *option.Node, env Env) (*Pipeline, error) {
 		return nil, err
 	}
 	for _, r := range p.rules {
-		r.guarded = slices.ContainsFunc(p.redactions, func(other *rule) bool {
-			return r.discards && other.index > r.index || r.reveals && other.index < r.index
-		})
+		r.guarded = p.Redacts() && (r.discards && p.redactions[len(p.redactions)-1].index > r.index || r.reveals && p.redactions[0].index < r.index)
 	}
 	return p, nil
 }

@@ -117,10 +117,10 @@ func (p *Pipeline) addRule(table *option.Node, matchAll bool) error {
 	if err == nil {
 		err = options.compile(p, r)
 	}
-	if slices.ContainsFunc(p.rules, func(other *rule) bool { return other.name == r.name }) {
+	if p.named[r.name] {
 		err = errors.Join(err, option.At("name", fmt.Errorf("another rule of this pipeline is called `%s`", r.name)))
 	}
-	p.rules = append(p.rules, r)
+	p.rules, p.named[r.name] = append(p.rules, r), true
 	return err
 }
 

@@ -101,7 +101,7 @@ func (n *Node) search(ctx context.Context, s Selection, except string, visit fun
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	var count int64
+	sieve, count := condition.Sieve(), int64(0)
 	take := func(f *Found) error {
 		if s.Limit > 0 && int64(len(f.picked)) >= s.Limit-count {
 			f.picked = f.picked[:s.Limit-count]
@@ -120,7 +120,7 @@ func (n *Node) search(ctx context.Context, s Selection, except string, visit fun
 				return nil
 			}
 			var err error
-			searchers.do(workers, func() { err = f.pick(condition) }, func() {
+			searchers.do(workers, func() { err = f.pick(condition, sieve) }, func() {
 				if f.Events != nil {
 					defer f.Events.Release()
 				}
@@ -158,8 +158,8 @@ func (s shelf) found(r journal.Record, dead, delivered bool) *Found {
 }
 
 // pick sets Events to those of the record that meet the condition.
-func (f *Found) pick(condition *filter.Condition) (err error) {
-	switch f.Events, err = event.DecodeIf(f.record.Data, condition.MayMatchIn); {
+func (f *Found) pick(condition *filter.Condition, sieve func([]byte) bool) (err error) {
+	switch f.Events, err = event.DecodeIf(f.record.Data, sieve); {
 	case errors.Is(err, event.ErrVersion):
 		return fmt.Errorf("%w; upgrade Skidway on this node", err) // it is not damage
 	case err != nil:

@@ -13,14 +13,7 @@ import (
 )
 
 // RoutesFrom returns the routes that an input, or a stream with its prefix, feeds.
-func (p *Plan) RoutesFrom(source string) (routes []*Route) {
-	for _, r := range p.Routes {
-		if slices.Contains(r.Inputs, source) {
-			routes = append(routes, r)
-		}
-	}
-	return routes
-}
+func (p *Plan) RoutesFrom(source string) []*Route { return p.routesFrom[source] }
 
 // A trace follows every way that events can take from some point.
 type trace struct {

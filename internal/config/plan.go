@@ -40,6 +40,8 @@ type Plan struct {
 	Brokers map[string]*Broker
 	// Files are those whose saving changes the plan.
 	Files []string
+
+	routesFrom map[string][]*Route
 }
 
 // A planner builds each component when it is first needed.
@@ -61,6 +63,7 @@ func (f *File) newPlanner(env Env) *planner {
 	return &planner{File: &own, env: env, commands: map[string]string{}, parsers: parse.NewLibrary(f.Parsers), plan: &Plan{
 		File: f, Settings: f.Settings,
 		Inputs: map[string]*Input{}, Steps: map[string]*Step{}, Outputs: map[string]*Output{}, Brokers: map[string]*Broker{},
+		routesFrom: map[string][]*Route{},
 	}}
 }
 
@@ -99,6 +102,7 @@ func (p *planner) build() {
 		}
 		p.plan.Routes = append(p.plan.Routes, route)
 		for _, name := range route.Inputs {
+			p.plan.routesFrom[name] = append(p.plan.routesFrom[name], route)
 			if !strings.HasPrefix(name, StreamPrefix) {
 				p.input(name)
 			}
