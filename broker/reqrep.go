@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/skidway/skidway/internal/reqrep"
+	"github.com/skidway/skidway/internal/transport"
 	"github.com/skidway/skidway/internal/wire"
 )
 
@@ -30,6 +31,7 @@ func (b *Broker) runReqRep(ctx context.Context) error {
 	x := &exchange{b, reqrep.NewPool(workerWindow, b.report), semaphore.NewWeighted(int64(b.options.BufferSize))}
 	for _, side := range []*wire.Socket{b.frontend, b.backend} {
 		side.MaxSize, side.ReadBuffer = reqrep.MaxMessage, reqRepReadBuffer
+		side.Room = transport.NewRoom(int(b.options.BufferSize))
 	}
 	// Workers stay until the clients have had their last replies.
 	working, dismiss := context.WithCancel(context.WithoutCancel(ctx))

@@ -5,8 +5,10 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 )
 
 // A socket is a connection that can be read without waiting, underneath TLS.
@@ -15,6 +17,23 @@ type socket struct {
 	raw     syscall.RawConn
 	noWait  bool
 	written atomic.Int64
+
+	mu                   sync.Mutex
+	received             int64
+	reading, interrupted bool
+}
+
+// ErrSlow is what a Read gives when its peer holds up a Room. The read deadline
+// has then passed; with a new one the connection can go on.
+var ErrSlow error = slowError{}
+
+// A slowError is temporary, which crypto/tls recovers from.
+type slowError struct{}
+
+func (slowError) Timeout() bool   { return false }
+func (slowError) Temporary() bool { return true }
+func (slowError) Error() string {
+	return "the peer stalled in the middle of a message while others waited for the memory it held"
 }
 
 func newSocket(c net.Conn) (*socket, error) {
@@ -22,11 +41,37 @@ func newSocket(c net.Conn) (*socket, error) {
 	return &socket{Conn: c, raw: raw}, err
 }
 
-func (s *socket) Read(p []byte) (int, error) {
-	if !s.noWait || len(p) == 0 {
-		return s.Conn.Read(p)
+func (s *socket) Read(p []byte) (n int, err error) {
+	if s.noWait && len(p) > 0 {
+		n, err = s.readNow(p)
+	} else {
+		s.mu.Lock()
+		s.reading = true
+		s.mu.Unlock()
+		n, err = s.Conn.Read(p)
 	}
-	return s.readNow(p)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.interrupted {
+		err = ErrSlow
+	}
+	s.received, s.reading, s.interrupted = s.received+int64(n), false, false
+	return n, err
+}
+
+func (s *socket) progress() (received int64, reading bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.received, s.reading
+}
+
+// interrupt ends the Read that is waiting, if one is, with ErrSlow.
+func (s *socket) interrupt() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.interrupted = s.reading; s.reading {
+		_ = s.SetReadDeadline(time.Unix(1, 0)) // if it is closed, the read has ended
+	}
 }
 
 // readNow gives EAGAIN as a temporary error, which crypto/tls recovers from.

@@ -10,10 +10,6 @@ type budget struct {
 	limit, used int
 	waiting     []func()           // each takes what it asked for
 	lent        map[*link]struct{} // links whose credit was not yet asked back
-	// One half-read message at a time may grow past the limit. Otherwise such
-	// messages could fill the budget and wait for each other.
-	overdrawn *claim
-	freed     sync.Cond
 }
 
 // ask has take called, with the lock held, once its turn comes.
@@ -25,7 +21,6 @@ func (b *budget) ask(take func()) {
 func (b *budget) free(size int) {
 	b.used -= size
 	b.serve()
-	b.freed.Broadcast()
 }
 
 func (b *budget) serve() {
@@ -60,21 +55,11 @@ func (b *budget) reserve(size int) *claim {
 	return &claim{b, size}
 }
 
-// resize may wait if the claim grows. A size of 0 ends the claim.
-func (c *claim) resize(size int) {
-	b := c.budget
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for size > c.size && b.used >= b.limit && b.overdrawn != c {
-		if b.overdrawn == nil {
-			b.overdrawn = c
-		} else {
-			b.freed.Wait()
-		}
-	}
-	if size == 0 && b.overdrawn == c {
-		b.overdrawn = nil
-	}
-	b.free(c.size - size)
+// shrink gives back all but size bytes.
+func (c *claim) shrink(size int) {
+	c.budget.mu.Lock()
+	defer c.budget.mu.Unlock()
+	size = min(size, c.size)
+	c.budget.free(c.size - size)
 	c.size = size
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +10,6 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/skidway/skidway/internal/transport"
@@ -27,6 +27,8 @@ const (
 	maxPingContext = 16
 	// growthStep is the most memory that a header gets on its word alone.
 	growthStep = 128 << 10
+	// frameCost is the memory that a frame takes besides its bytes.
+	frameCost = 32
 )
 
 // A Conn is one ZMTP connection. One goroutine may receive; any may send.
@@ -39,7 +41,10 @@ type Conn struct {
 	socket             *transport.Conn
 	kind               Type
 	maxSize, maxFrames int
-	closed             atomic.Bool
+	// alive ends when the connection is closed, or has had its time to finish.
+	alive context.Context
+	end   context.CancelFunc
+	share *transport.Share // nil if its messages are not counted
 
 	in     *bufio.Reader
 	body   []byte
@@ -71,7 +76,7 @@ func (c *Conn) Peer() string { return c.socket.RemoteAddr().String() }
 
 // Close ends the connection at once, and with it any call that is waiting.
 func (c *Conn) Close() {
-	c.closed.Store(true)
+	c.end()
 	c.socket.Abort()
 }
 
@@ -93,14 +98,20 @@ func (c *Conn) Receive() (Message, error) {
 func (c *Conn) Buffered() bool { return c.in.Buffered() > 0 }
 
 func (c *Conn) receive() (Message, error) {
-	if cap(c.body) > 2*growthStep || cap(c.body) > c.in.Size() && !c.Buffered() {
+	if c.held() > 2*growthStep || c.held() > c.in.Size() && (!c.Buffered() || c.share != nil && !c.share.MayGrow()) {
 		c.body, c.ends, c.frames = nil, nil, nil // an idle connection holds little
+	}
+	if c.share != nil {
+		c.share.Release(beyond(c.held(), c.in.Size()))
 	}
 	c.body, c.ends, c.frames = c.body[:0], c.ends[:0], c.frames[:0]
 	for more := true; more; {
 		h, err := c.readHeader()
 		if err == nil {
 			err = c.check(h, len(c.body), len(c.ends))
+		}
+		if err == nil {
+			err = c.makeRoom(beyond(len(c.body)+int(h.size)+frameCost*len(c.ends), c.in.Size()))
 		}
 		if err == nil {
 			c.body, err = c.readBody(c.body, int(h.size))
@@ -121,6 +132,8 @@ func (c *Conn) receive() (Message, error) {
 	}
 	return Message{Frames: c.frames}, nil
 }
+
+func (c *Conn) held() int { return cap(c.body) + frameCost*cap(c.ends) }
 
 func (c *Conn) readHeader() (header, error) {
 	data, err := c.in.Peek(1)
@@ -183,7 +196,7 @@ func (c *Conn) Heartbeat(k KeepAlive) {
 	c.limitSilence(k.Interval + k.Timeout)
 	var beat func()
 	beat = func() {
-		if !c.closed.Load() {
+		if c.alive.Err() == nil {
 			c.Post(Ping, make([]byte, pingTTLSize))
 			time.AfterFunc(k.Interval, beat)
 		}

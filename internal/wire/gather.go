@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"cmp"
 	"io"
+	"net"
 	"time"
 
 	"github.com/skidway/skidway/event"
@@ -27,19 +29,19 @@ func (r *Receiver) serveStock(c *Conn) error {
 		source = "unix://" + c.socket.LocalAddr().String()
 	}
 	nextID := event.NewID()
+	c.share = r.room.Share(c.socket)
 	for {
 		c.limitSilence(0)
 		if _, err := c.in.Peek(1); err != nil {
 			return err
 		}
-		g := gathering{conn: c}
-		c.excuse(func() { g.claim = r.budget.reserve(gatherSize + recordOverhead) })
-		g.buffer = newBuffer(gatherSize)
+		g := gathering{conn: c, Receiver: r}
+		g.reserve(gatherSize)
 		c.limitSilence(stallTimeout)
 		err := g.read()
-		claim := g.claim
+		claim := g.finish()
 		p := &Parcel{
-			Messages: g.data[:g.whole], Events: g.events, Answer: func(error) { claim.resize(0) },
+			Messages: g.data, Events: g.events, Answer: func(error) { claim.shrink(0) },
 			Source: source, Arrived: time.Now(), FirstID: nextID,
 			topical: c.topical(), buffer: g.buffer,
 		}
@@ -57,8 +59,9 @@ func (r *Receiver) serveStock(c *Conn) error {
 
 // A gathering reads what a stock peer has sent into one buffer, as it is.
 type gathering struct {
+	*Receiver
 	conn   *Conn
-	claim  *claim
+	claim  *claim  // nil once it has had to wait for the peer, in the Room
 	buffer *[]byte // behind data, if it is pooled
 	data   []byte
 
@@ -66,20 +69,36 @@ type gathering struct {
 	frames, events int
 }
 
+func (g *gathering) reserve(size int) {
+	g.conn.excuse(func() { g.claim = g.budget.reserve(size + recordOverhead) })
+}
+
 // read takes all that has arrived, and waits only for the end of the last
 // message. What was whole before an error is still good.
-func (g *gathering) read() error {
+func (g *gathering) read() (readErr error) {
 	c := g.conn
+	g.buffer = newBuffer(gatherSize)
 	g.data = (*g.buffer)[:gatherSize-gatherSlack]
 	buffered, _ := c.in.Read(g.data[:min(c.in.Buffered(), len(g.data))])
-	ready, readErr := c.socket.ReadReady(g.data[buffered:])
-	if g.data = g.data[:buffered+ready]; len(g.data) < gatherSize/2 {
-		g.move(len(g.data))
+	var ready int
+	if !g.room.Full() { // or there is nowhere to keep much, should the peer stall
+		ready, readErr = c.socket.ReadReady(g.data[buffered:])
 	}
-	if err := g.scan(); err != nil {
-		return err
+	g.data = g.data[:buffered+ready]
+	return cmp.Or(g.scan(), readErr)
+}
+
+// finish returns the claim for the whole messages.
+func (g *gathering) finish() *claim {
+	if g.data = g.data[:g.whole]; g.whole < cap(g.data)/2 {
+		g.move(g.whole)
 	}
-	return readErr
+	if g.claim == nil {
+		g.reserve(cap(g.data))
+		g.conn.share.Release(0)
+	}
+	g.claim.shrink(cap(g.data) + recordOverhead)
+	return g.claim
 }
 
 // scan checks the frames, and obeys the commands and cuts them out.
@@ -126,12 +145,31 @@ func (g *gathering) scan() error {
 
 // fill reads until data has size bytes.
 func (g *gathering) fill(size int) error {
+	c := g.conn
+	if have := len(g.data); have < size && g.claim != nil {
+		if size <= cap(g.data) && (size <= gatherSlack || !g.room.Full()) {
+			n, err := c.socket.ReadReady(g.data[have:size])
+			if g.data = g.data[:have+n]; have+n == size {
+				return nil // TLS gives its error again
+			} else if err != nil {
+				return err
+			}
+		}
+		g.move(len(g.data))
+		c.share.Set(beyond(cap(g.data), gatherSlack))
+		g.claim.shrink(0)
+		g.claim = nil
+	}
 	for have := len(g.data); have < size; have = len(g.data) {
 		if have == cap(g.data) {
-			g.move(have + min(max(size-have, have/4), max(have, growthStep)))
+			grown := have + min(max(size-have, have/4), max(have, growthStep))
+			if err := c.makeRoom(beyond(grown, gatherSlack)); err != nil {
+				return err
+			}
+			g.move(grown)
 		}
 		g.data = g.data[:min(size, cap(g.data))]
-		if _, err := io.ReadFull(g.conn.in, g.data[have:]); err != nil {
+		if _, err := io.ReadFull(c.in, g.data[have:]); err != nil {
 			return err
 		}
 	}
@@ -141,7 +179,6 @@ func (g *gathering) fill(size int) error {
 // move puts data in a buffer of another size.
 func (g *gathering) move(size int) {
 	old := g.buffer
-	g.conn.excuse(func() { g.claim.resize(size + recordOverhead) })
 	if size <= maxBufferSize {
 		g.buffer = newBuffer(size)
 		g.data = append(*g.buffer, g.data...)
@@ -149,6 +186,25 @@ func (g *gathering) move(size int) {
 		g.buffer, g.data = nil, append(make([]byte, 0, size), g.data...)
 	}
 	freeBuffer(old)
+}
+
+// beyond returns size, or 0 if a connection may hold that much freely.
+func beyond(size, free int) int {
+	if size <= free {
+		return 0
+	}
+	return size
+}
+
+// makeRoom waits until the connection may hold size bytes of a message.
+func (c *Conn) makeRoom(size int) (err error) {
+	if c.share != nil && size > 0 {
+		c.excuse(func() { err = c.share.Grow(c.alive, size, nil) })
+	}
+	if err != nil {
+		return net.ErrClosed
+	}
+	return nil
 }
 
 // excuse keeps a wait for memory from using up a peer's time to finish.

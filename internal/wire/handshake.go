@@ -85,6 +85,7 @@ func Open(ctx context.Context, socket *transport.Conn, config Config) (*Conn, er
 		maxSize:   cmp.Or(config.MaxSize, MaxMessageSize),
 		maxFrames: cmp.Or(config.MaxFrames, defaultMaxFrames),
 	}
+	c.alive, c.end = context.WithCancel(context.Background())
 	c.in = bufio.NewReaderSize(timedReader{c}, cmp.Or(config.ReadBuffer, 1<<10))
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(config.Timeout, handshakeTimeout))
 	defer cancel()

@@ -65,6 +65,7 @@ func (s server) dialStock(t testing.TB, kind Type) *Conn {
 	socket, err := s.Endpoints[0].Dial(t.Context())
 	testkit.Must(t, err)
 	c := &Conn{socket: socket, kind: kind, maxSize: MaxMessageSize, maxFrames: defaultMaxFrames, silence: testkit.Patience}
+	c.alive, c.end = context.WithCancel(context.Background())
 	c.in = bufio.NewReader(timedReader{c})
 	t.Cleanup(c.Close)
 	_, err = socket.Write(hello("Socket-Type", string(kind)))

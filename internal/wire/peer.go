@@ -42,7 +42,7 @@ type task struct {
 // Serve delivers to c until it fails or the Hub is closed. What c had not
 // answered then goes to other peers.
 func (h *Hub) Serve(c *Conn) error {
-	c.maxSize = maxCommandSize // a receiver sends only subscriptions
+	c.maxSize, c.maxFrames = maxCommandSize, 16 // a receiver sends only subscriptions
 	p := &peer{hub: h, conn: c, share: stockShare}
 	if p.wake.L = &h.mu; c.Skidway {
 		p.share = skidwayShare

@@ -8,6 +8,7 @@ import (
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/internal/transport"
 )
 
 // linger is how long a peer has to notice that this side is closing.
@@ -18,15 +19,15 @@ type Receiver struct {
 	take   func(*Parcel)
 	report *observe.Reporter
 	budget budget
+	// room is for stock peers' half-sent messages, so that those hold up no others.
+	room *transport.Room
 }
 
 // NewReceiver returns a Receiver whose unsettled parcels come to about limit
 // bytes at most. take is given each connection's parcels in order. It must not
 // block, and sees to it that Done is called.
 func NewReceiver(limit int, report *observe.Reporter, take func(*Parcel)) *Receiver {
-	r := &Receiver{take: take, report: report, budget: budget{limit: limit, lent: map[*link]struct{}{}}}
-	r.budget.freed.L = &r.budget.mu
-	return r
+	return &Receiver{take, report, budget{limit: limit, lent: map[*link]struct{}{}}, transport.NewRoom(limit / 2)}
 }
 
 // MaxParcels returns the most parcels that can be unsettled at once.

@@ -100,6 +100,7 @@ func (c *Conn) Finish(linger time.Duration) {
 	c.cutoff = time.Now().Add(linger)
 	_ = c.socket.SetDeadline(c.cutoff) // errors here mean that it is over already
 	c.timing.Unlock()
+	time.AfterFunc(2*linger, c.end)
 	c.flushPosted()
 	if half, ok := c.socket.Plain().(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite()

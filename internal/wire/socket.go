@@ -24,6 +24,9 @@ type Socket struct {
 	// RetryInterval is the longest pause between dials.
 	RetryInterval time.Duration
 	Report        *observe.Reporter
+	// Room, if set, bounds the messages that connections are in the middle of
+	// receiving, or have just received.
+	Room *transport.Room
 
 	listeners []*transport.Listener
 }
@@ -72,6 +75,10 @@ func (s *Socket) Run(ctx context.Context, handle func(*Conn) error) {
 
 func (s *Socket) serve(c *Conn, handle func(*Conn) error) error {
 	defer c.Close()
+	if s.Room != nil {
+		c.share = s.Room.Share(c.socket)
+		defer c.share.Release(0)
+	}
 	peers := s.Report.Counter("peers")
 	peers.Add(1)
 	defer peers.Add(-1)

@@ -39,7 +39,12 @@ type decoder struct {
 	// kept is the part of the current frame that will become the event. It is in
 	// small until it outgrows that, then in large.
 	kept, small []byte
-	large       *[]byte
+	large       loan[[]byte]
+	inflater    loan[inflater]
+}
+
+func newDecoder(s *session) *decoder {
+	return &decoder{session: s, large: s.largeFrames.loan(s.conn), inflater: s.inflaters.loan(s.conn)}
 }
 
 // An inflater reads the inside of a compressed frame.
@@ -127,12 +132,12 @@ func (d *decoder) readCompressed(r *bufio.Reader, size int) error {
 	if _, err := r.Peek(min(size, smallFrame)); err != nil { // a mere header borrows nothing
 		return err
 	}
-	z, err := d.inflaters.take(d.grace, d.flush)
-	if err != nil {
+	if err := d.inflater.take(d.session); err != nil {
 		return err
 	}
-	defer d.inflaters.give(z)
-	err = z.open(r, size)
+	defer d.inflater.give()
+	z := d.inflater.thing
+	err := z.open(r, size)
 	for err == nil {
 		if _, err = z.unpacked.Peek(1); err == nil {
 			err = d.readFrame(&z.unpacked, true)
@@ -256,25 +261,25 @@ func (d *decoder) keep(r *bufio.Reader, size, most int) error {
 	return err
 }
 
-func (d *decoder) put(data []byte) (err error) {
-	if d.large == nil && len(d.kept)+len(data) > smallFrame {
-		if d.large, err = d.largeFrames.take(d.grace, d.flush); err != nil {
+func (d *decoder) put(data []byte) error {
+	if d.large.thing == nil && len(d.kept)+len(data) > smallFrame {
+		if err := d.large.take(d.session); err != nil {
 			return err
 		}
-		d.kept = append((*d.large)[:0], d.kept...)
+		d.kept = append((*d.large.thing)[:0], d.kept...)
 	}
 	d.kept = append(d.kept, data...)
 	return nil
 }
 
 func (d *decoder) returnLarge() {
-	if d.large != nil {
-		*d.large = d.kept
-		d.largeFrames.give(d.large)
+	if d.large.thing != nil {
+		*d.large.thing = d.kept
+		d.large.give()
 	} else {
 		d.small = d.kept
 	}
-	d.kept, d.large = nil, nil
+	d.kept = nil
 }
 
 func readNumber(r *bufio.Reader) (int, error) {

@@ -33,7 +33,7 @@ type inputOptions struct {
 const (
 	mostBatches     = 8
 	mostInflaters   = 256
-	largeFrameBytes = 64 << 20
+	largeFrameBytes = 32 << 20
 )
 
 // stopGrace is how long a stopping input goes on with windows it has begun,
@@ -96,33 +96,35 @@ func (in *input) Close() error {
 
 // A stock lends a limited number of reusable things.
 type stock[T any] struct {
-	lent chan struct{}
+	*transport.Room
 	idle sync.Pool
 }
 
 func newStock[T any](limit int) *stock[T] {
-	return &stock[T]{make(chan struct{}, limit), sync.Pool{New: func() any { return new(T) }}}
+	return &stock[T]{transport.NewRoom(limit - 1), sync.Pool{New: func() any { return new(T) }}} // a Room lends one more
 }
 
-// take borrows a thing. If it has to wait for one, it calls beforeWait.
-func (s *stock[T]) take(ctx context.Context, beforeWait func() error) (*T, error) {
-	select {
-	case s.lent <- struct{}{}:
-		return s.idle.Get().(*T), nil
-	default:
-	}
-	if err := beforeWait(); err != nil {
-		return nil, err
-	}
-	select {
-	case s.lent <- struct{}{}:
-		return s.idle.Get().(*T), nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+// A loan is one connection's use of a stock.
+type loan[T any] struct {
+	stock *stock[T]
+	share *transport.Share
+	thing *T // nil unless it has one
 }
 
-func (s *stock[T]) give(thing *T) {
-	s.idle.Put(thing)
-	<-s.lent
+func (s *stock[T]) loan(c *transport.Conn) loan[T] { return loan[T]{stock: s, share: s.Share(c)} }
+
+// take borrows a thing. If the session has to wait for one, it first flushes.
+func (l *loan[T]) take(s *session) error {
+	if err := l.share.Grow(s.grace, 1, func() { _ = s.flush() }); err != nil { // takeTurn reports a refusal
+		l.share.Release(0)
+		return err
+	}
+	l.thing = l.stock.idle.Get().(*T)
+	return nil
+}
+
+func (l *loan[T]) give() {
+	l.stock.idle.Put(l.thing)
+	l.thing = nil
+	l.share.Release(0)
 }

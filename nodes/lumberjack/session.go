@@ -23,7 +23,7 @@ type session struct {
 
 	builder *component.Builder
 	// turn is held while the builder has events.
-	turn *struct{}
+	turn loan[struct{}]
 	acks *acknowledger
 	// refused is why a batch was not taken. Nothing after it may be acknowledged.
 	refused error
@@ -42,11 +42,12 @@ func (s *session) serve(on transport.Address) {
 		peer = "tcp://" + remote.String()
 	}
 	s.builder = s.env.Records.NewBuilder(peer)
+	s.turn = s.turns.loan(s.conn)
 	s.acks = newAcknowledger(s.conn, s.KeepAliveInterval, s.KeepAliveTimeout)
 	var writer sync.WaitGroup
 	writer.Go(s.acks.run)
 
-	err := (&decoder{session: s}).readStream(s)
+	err := newDecoder(s).readStream(s)
 	_ = s.flush() // what is not stored is not acknowledged, and comes again
 	close(s.acks.steps)
 	writer.Wait()
@@ -54,9 +55,9 @@ func (s *session) serve(on transport.Address) {
 	switch {
 	case s.running.Err() != nil:
 		s.linger()
-	case errors.Is(err, os.ErrDeadlineExceeded):
+	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, transport.ErrSlow):
 		s.env.Report.Counter("connections_stalled").Add(1)
-		s.env.Report.Warn("closed a connection that stalled in the middle of a window", "peer", peer)
+		s.env.Report.Warn("closed a connection that stalled in the middle of a window", "peer", peer, "cause", err.Error())
 	case errors.Is(err, errProtocol):
 		s.env.Report.Counter("protocol_errors").Add(1)
 		s.env.Report.Warn("closed a Lumberjack connection", "peer", peer, "cause", err.Error())
@@ -83,25 +84,21 @@ func (s *session) Read(p []byte) (int, error) {
 }
 
 // takeTurn must precede each event.
-func (s *session) takeTurn() (err error) {
-	if s.refused != nil {
+func (s *session) takeTurn() error {
+	if s.refused != nil || s.turn.thing != nil {
 		return s.refused
 	}
-	if s.turn == nil {
-		s.turn, err = s.turns.take(s.grace, s.flush)
-	}
-	return err
+	return s.turn.take(s)
 }
 
 // flush submits the events read so far, and has them acknowledged once stored.
 func (s *session) flush() error {
-	if s.turn == nil {
+	if s.turn.thing == nil {
 		return nil
 	}
 	stored := make(chan error, 1)
 	s.refused = s.intake.Submit(s.grace, s.builder.Take(), func(err error) { stored <- err })
-	s.turns.give(s.turn)
-	s.turn = nil
+	s.turn.give()
 	if s.refused == nil {
 		s.acks.steps <- step{sequence: s.sequence, closes: s.owed == 0, stored: stored}
 	}

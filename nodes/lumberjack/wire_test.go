@@ -20,6 +20,7 @@ import (
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/internal/transport"
 	"github.com/skidway/skidway/nodes/component"
 )
 
@@ -324,6 +325,7 @@ func TestStopAcknowledgesWhatIsStoredAfterIt(t *testing.T) {
 func TestReadingAllocatesNothingPerEvent(t *testing.T) {
 	b := newBench(t, "")
 	s := &session{input: b.input, running: t.Context(), grace: t.Context(), builder: b.env.Records.NewBuilder("")}
+	s.turn = s.turns.loan(new(transport.Conn))
 	const runs = 500
 	for _, frame := range []string{jsonFrame(1, `{"message":"a line","n":1}`), pairsFrame(1, "line", "a line", "n", "1")} {
 		d := &decoder{session: s, room: 1 << 30}
@@ -340,13 +342,14 @@ func FuzzStream(f *testing.F) {
 	f.Add("2W" + number(2) + jsonFrame(1, `{"a":[1]}`) + "2C" + deflated(jsonFrame(2, "{}")))
 	f.Add("1W" + number(2) + pairsFrame(1, "line", "a") + "1C" + deflated(pairsFrame(2)))
 	b := newBench(f, "")
+	b.turns, b.inflaters, b.largeFrames = newStock[struct{}](2), newStock[inflater](2), newStock[[]byte](2) // full with one lent
 	f.Fuzz(func(t *testing.T, stream string) {
 		b.locked(func() { b.t, b.events = t, nil })
 		p := b.dial(stream)
 		_ = p.CloseWrite()
 		_, _ = io.Copy(io.Discard, p)
-		if lent := len(b.turns.lent) + len(b.inflaters.lent) + len(b.largeFrames.lent); lent > 0 {
-			t.Errorf("%d things were not given back", lent)
+		if b.turns.Full() || b.inflaters.Full() || b.largeFrames.Full() {
+			t.Error("something was not given back")
 		}
 	})
 }

@@ -22,10 +22,13 @@ type connection struct {
 	source *Source
 	small  [smallRead]byte
 
-	counted     int // this connection's part of server.held
-	isFinishing bool
-	// patience is how much longer the half-sent record may keep us waiting.
-	patience time.Duration
+	share *transport.Share
+	// counted is what the unfinished record takes, if more than heldFreely.
+	counted int
+	// granted says that the share has room for one large read.
+	granted bool
+	// silence is how long the peer has kept us waiting since its last byte.
+	silence  time.Duration
 	draining bool
 	received int64
 }
@@ -61,38 +64,39 @@ func (c *connection) run() {
 func (c *connection) step() error {
 	c.waitForRoom()
 	wait := c.source.Joining()
-	if c.isFinishing || c.source.splitter.Pending() > 0 {
-		wait = max(min(cmp.Or(wait, c.patience), c.patience), time.Millisecond)
+	if c.source.splitter.Pending() > 0 {
+		wait = min(cmp.Or(wait, c.PartialTimeout), c.PartialTimeout-c.silence)
+		wait = max(wait, time.Millisecond)
 	}
 	err := c.read(wait)
-	quiet := errors.Is(err, os.ErrDeadlineExceeded)
-	if c.ctx.Err() == nil && (quiet || c.isFinishing && c.patience <= 0) {
+	slow := errors.Is(err, transport.ErrSlow)
+	if !slow && !errors.Is(err, os.ErrDeadlineExceeded) {
+		return err
+	}
+	if slow {
+		c.env.Report.Warn("cut a half-sent record short", "peer", c.source.Source, "cause", err.Error())
+	}
+	if c.silence += wait; c.ctx.Err() == nil {
 		c.inSlot(func(sink *Sink) {
-			if c.patience <= 0 {
+			if slow || c.silence >= c.PartialTimeout {
 				c.source.EndRecord(sink, true)
 			}
 			c.source.EndJoin(sink)
 		})
 	}
-	if quiet {
-		return nil
-	}
-	return err
+	return nil
 }
 
 // read takes in what arrives within wait, which is 0 for no limit.
 func (c *connection) read(wait time.Duration) error {
-	var start time.Time
 	if wait > 0 {
-		start = time.Now()
-		_ = c.conn.SetReadDeadline(start.Add(wait)) // if it is closed, Read says so
+		_ = c.conn.SetReadDeadline(time.Now().Add(wait)) // if it is closed, Read says so
 		if !c.draining && c.ctx.Err() != nil {
 			return nil // that may have undone the interruption
 		}
 	}
 	n, err := c.conn.Read(c.small[:])
 	if wait > 0 {
-		c.patience -= time.Since(start)
 		_ = c.conn.SetReadDeadline(time.Time{})
 	}
 	if n == 0 && errors.Is(err, os.ErrDeadlineExceeded) {
@@ -116,7 +120,7 @@ func (c *connection) turn(n int, err error) error {
 		}
 		large := largeBuffers.Get().(*[largeRead]byte)
 		defer largeBuffers.Put(large)
-		for i := 0; i < readsPerTurn && n > 0 && err == nil && (c.isFinishing || c.held.Load() < heldTotal); i++ {
+		for i := 0; i < readsPerTurn && n > 0 && err == nil && (i == 0 && c.granted || c.share.MayGrow()); i++ {
 			n, err = c.conn.ReadReady(large[:])
 			c.push(sink, large[:n])
 		}
@@ -126,9 +130,7 @@ func (c *connection) turn(n int, err error) error {
 
 func (c *connection) push(sink *Sink, chunk []byte) {
 	c.source.Push(sink, chunk)
-	if c.received += int64(len(chunk)); len(chunk) > 0 && !c.isFinishing {
-		c.patience = c.PartialTimeout
-	}
+	c.received, c.silence = c.received+int64(len(chunk)), 0
 	c.account()
 }
 
@@ -137,31 +139,32 @@ func (c *connection) inSlot(work func(*Sink)) {
 	sink := <-c.slots
 	work(sink)
 	sink.Submit()
-	c.account()
+	if c.account(); c.granted {
+		c.share.Set(c.counted)
+	}
 	c.slots <- sink
 }
 
 func (c *connection) account() {
 	held := c.source.held()
-	if c.isFinishing && held < c.counted {
-		c.isFinishing, c.patience = false, c.PartialTimeout
-		<-c.finishing
+	if held <= heldFreely {
+		held = 0
 	}
-	if held != c.counted {
-		c.held.Add(int64(held - c.counted))
-		c.counted = held
+	if held < c.counted {
+		c.share.Release(held)
+	} else if held > c.counted {
+		c.share.Set(held)
 	}
+	c.counted = held
 }
 
-// waitForRoom bounds the memory in half-sent records without cutting any. The
-// connection whose turn it is gets partial_timeout in all, however it trickles.
+// waitForRoom bounds the memory in half-sent records.
 func (c *connection) waitForRoom() {
-	if c.isFinishing || c.counted <= heldFreely || c.held.Load() < heldTotal {
-		return
+	if c.granted = c.counted > 0 && !c.share.MayGrow(); c.granted {
+		_ = c.share.Grow(context.Background(), c.counted+largeRead, func() { // it never ends
+			c.env.Report.Warn("half-sent records fill their 32 MiB, so long ones wait their turn")
+		})
 	}
-	c.env.Report.Warn("half-sent records fill their 32 MiB, so long ones are read one at a time")
-	c.finishing <- struct{}{}
-	c.isFinishing = true
 }
 
 var errStillSending = errors.New("the peer was still sending")

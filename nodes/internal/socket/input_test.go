@@ -230,7 +230,7 @@ func TestHalfSentRecordsShareATotalAndNoneIsCut(t *testing.T) {
 			_, _ = c.Write([]byte("\n"))
 		}()
 	}
-	testkit.Eventually(t, "the total to fill", func() bool { return strings.Contains(r.log.String(), "one at a time") })
+	testkit.Eventually(t, "the total to fill", func() bool { return strings.Contains(r.log.String(), "wait their turn") })
 	time.Sleep(300 * time.Millisecond) // to go on growing, if it would
 	if grew := liveHeap() - before; grew > heldTotal*3/2 {
 		t.Errorf("memory grew by %s", option.Size(grew))

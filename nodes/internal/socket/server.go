@@ -4,7 +4,6 @@ import (
 	"context"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -40,13 +39,11 @@ type server struct {
 	*input
 	ctx   context.Context
 	slots chan *Sink
-	held  atomic.Int64
-	// finishing is full while a connection adds to its record past heldTotal.
-	finishing chan struct{}
+	room  *transport.Room
 }
 
 func newServer(ctx context.Context, in *input, intake component.Intake) *server {
-	s := &server{input: in, ctx: ctx, slots: make(chan *Sink, min(runtime.GOMAXPROCS(0), mostSlots)), finishing: make(chan struct{}, 1)}
+	s := &server{input: in, ctx: ctx, slots: make(chan *Sink, min(runtime.GOMAXPROCS(0), mostSlots)), room: transport.NewRoom(heldTotal)}
 	for range cap(s.slots) {
 		s.slots <- NewSink(ctx, intake, in.env.Records, in.Stream)
 	}
@@ -67,7 +64,7 @@ func (s *server) serve(l *transport.Listener) {
 		}
 	})
 	l.Serve(accepting, s.MaxConnections, s.env.Report, func(conn *transport.Conn) {
-		c := &connection{server: s, conn: conn, secure: l.Endpoint.Secure(), patience: s.PartialTimeout}
+		c := &connection{server: s, conn: conn, secure: l.Endpoint.Secure(), share: s.room.Share(conn)}
 		if c.source = s.newSource(peerAt(l.Endpoint.Address, conn.RemoteAddr())); c.secure {
 			c.source.splitter.ExpectCounts()
 		}
