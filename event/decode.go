@@ -163,6 +163,9 @@ func (b *Batch) unpackFields(shapes, lengths []byte, values Value) bool {
 // uvarint reads a number of up to 28 bits at i, and returns where the next one
 // starts. A bad one is larger than any check allows.
 func uvarint(from []byte, i int) (n uint32, next int) {
+	if uint(i) < uint(len(from)) && from[i] < 0x80 {
+		return uint32(from[i]), i + 1
+	}
 	for shift := uint(0); shift < 28 && i < len(from); shift += 7 {
 		c := from[i]
 		n |= uint32(c&0x7f) << shift

@@ -81,8 +81,9 @@ func (e Event) Dedupe() {
 
 // IndexOf returns the position of k in Fields, or -1. It only reads.
 func (e Event) IndexOf(k Key) int {
-	for i, f := range e.Fields() {
-		if f.Key == k {
+	fields := e.Fields()
+	for i := range fields {
+		if fields[i].Key == k {
 			return i
 		}
 	}

@@ -123,17 +123,13 @@ func (b *Builder) Finish(e event.Event) {
 	for i, c := range b.Fields {
 		e.Set(c.Name, b.constants[i])
 	}
-	var hasTimestamp, hasSource bool
-	for _, f := range e.Fields() {
-		hasTimestamp, hasSource = hasTimestamp || f.Key == timestamp, hasSource || f.Key == source
-	}
-	if !hasTimestamp {
+	if e.IndexOf(timestamp) < 0 {
 		if b.arrival.Len == 0 {
 			b.arrival = batch.Commit(event.String, time.Now().UTC().AppendFormat(batch.Arena(), TimeLayout))
 		}
 		e.Append(timestamp, b.arrival)
 	}
-	if !hasSource {
+	if e.IndexOf(source) < 0 {
 		if b.origin.Len == 0 {
 			b.origin = batch.PutString(b.source)
 		}
