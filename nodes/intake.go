@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -18,6 +19,10 @@ const (
 	intakeBytes = 2 * event.FullSize
 	// smallBatch is the size below which a batch is worth merging.
 	smallBatch = event.FullSize / 4
+	// A trickle that no sender waits on is taken every gatherTime once it brings
+	// busyTrickle events to an fsync, which costs as much as hundreds of them.
+	gatherTime  = 2 * time.Millisecond
+	busyTrickle = 4
 )
 
 var errStopped = errors.New("the node is stopping")
@@ -99,7 +104,9 @@ func (in *intake) submit(ctx context.Context, a *arrival, receipt component.Rece
 		a.batch.Release()
 		return errStopped
 	}
-	if n := len(in.queue); n > 0 && a.batch.Size() < smallBatch && !in.queue[n-1].batch.Full() {
+	n := len(in.queue)
+	merged := n > 0 && a.batch.Size() < smallBatch && !in.queue[n-1].batch.Full()
+	if merged {
 		last := in.queue[n-1]
 		last.batch.AddAll(a.batch)
 		a.batch.Release()
@@ -110,7 +117,9 @@ func (in *intake) submit(ctx context.Context, a *arrival, receipt component.Rece
 	if receipt != nil {
 		a.receipts = append(a.receipts, receipt)
 	}
-	in.wake.raise()
+	if !merged || a.batch.Size() >= smallBatch {
+		in.wake.raise()
+	}
 	return nil
 }
 
@@ -147,10 +156,15 @@ func (in *intake) run() {
 	for a := in.next(); a != nil; a = in.next() {
 		settle := in.receipts.add(a.receipts, in.wake)
 		r, workers := in.route(a), 1
-		if r != nil && a.batch.Size() >= smallBatch {
+		small := a.batch.Size() < smallBatch
+		if r != nil && !small {
 			workers = r.graph.encoders
 		}
+		trickle := small && len(a.receipts) == 0 && a.batch.Len() >= busyTrickle
 		encoders.do(workers, r.encode, func() { in.store(a, r, settle) })
+		if trickle {
+			time.Sleep(gatherTime)
+		}
 	}
 }
 

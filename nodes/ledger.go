@@ -57,10 +57,13 @@ func (s *stage) openAccounts(g *group, toSend []int32, refused []burial) {
 
 // settle closes one event of each origin. The lock is held.
 func (s *stage) settle(g *group, origins []int32) {
-	for _, origin := range origins {
-		g.open[origin]--
+	if g.left -= len(origins); g.left == 0 {
+		clear(g.open) // much quicker, and the usual case
+	} else {
+		for _, origin := range origins {
+			g.open[origin]--
+		}
 	}
-	g.left -= len(origins)
 	if _, unsettled := s.groups[g]; g.left > 0 || !unsettled {
 		return
 	}
