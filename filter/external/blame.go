@@ -20,21 +20,16 @@ const (
 const (
 	// everyEventFails is the subject under which failed probes are reported.
 	everyEventFails  = "the filter"
+	mostOnTrust      = 10
 	maxProbe         = 64 << 10
 	stockProbeText   = "skidway probe"
 	stockProbeObject = `{"message":"` + stockProbeText + `"}`
 )
 
-// A record is the evidence against one event.
-//
 // A failure proves little. Replies that a worker had written may have died with
 // it, and it may be failing on everything. So only a failure on a request of one
 // event is a strike, and the last strike counts only if the same worker gave a
 // valid reply to a probe just before.
-type record struct {
-	strikes      int
-	failedProbes int
-}
 
 // answered takes a reply, and returns the requests to send for its faulty parts.
 func (c *call) answered(r *reqrep.Request, reply [][]byte) (again []*reqrep.Request) {
@@ -82,8 +77,7 @@ func (c *call) unanswered(r *reqrep.Request, outcome reqrep.Outcome) (again []*r
 		f.report.Broken(everyEventFails, errors.New("it dies, times out or gives an invalid reply on a probe too, so no event is blamed"),
 			"events wait; mend the filter, or raise `timeout`")
 		// The strikes were the worker's fault. Other events get their turn first.
-		it.strikes = 0
-		it.failedProbes++
+		it.strikes, c.gaveProbe = 0, false
 		return append(again, new(c.request(r.Tag, 1)))
 	case r.Probe != nil:
 		c.finish(r.Tag, reasonFor(outcome))
@@ -107,7 +101,7 @@ func reasonFor(outcome reqrep.Outcome) string {
 func (c *call) trial(first, count int) *reqrep.Request {
 	r := c.request(first, count)
 	if r.Alone = true; c.lastAttempt(first) {
-		r.Probe, r.JSON = c.filter.probe(c.items[first].failedProbes), c.filter.field == nil
+		r.Probe, r.JSON = c.probe(first), c.filter.field == nil
 	}
 	return &r
 }
@@ -116,13 +110,18 @@ func (c *call) lastAttempt(i int) bool {
 	return c.items[i].strikes >= max(c.filter.options.Attempts-1, 1)
 }
 
-// probe returns something that a sound worker should answer. A real event and
-// a made-up one take turns, as either may be what the worker cannot stand.
-func (f *Filter) probe(failed int) []byte {
-	if frame := f.answered.Load(); frame != nil && failed%2 == 0 {
-		return *frame
-	}
-	if f.field != nil {
+// probe returns something that a sound worker should answer: if possible, an
+// event that one has answered. A filter that fails on all real events may well
+// pass a made-up one, so that vouches for only a few. Past those, item i is its
+// own probe, and waits until some event is answered.
+func (c *call) probe(i int) []byte {
+	f := c.filter
+	switch answered := f.answered.Load(); {
+	case answered != nil:
+		return *answered
+	case int(f.failed.Load())+c.unsettled > mostOnTrust && len(c.frames[i]) <= maxProbe:
+		return c.frames[i]
+	case f.field != nil:
 		return []byte(stockProbeText)
 	}
 	return []byte(stockProbeObject)

@@ -32,7 +32,7 @@ type item struct {
 	index      int // in the batch
 	start, end int // of its reply, in call.replies
 	failure    string
-	record
+	strikes    int
 }
 
 // newCall copies what is to be sent, so that b is not needed while it waits.
@@ -130,7 +130,9 @@ func (c *call) accept(i int, reply []byte) (fault string) {
 
 // finish settles item i for good, as a failure if there is a reason.
 func (c *call) finish(i int, reason string) {
-	c.items[i].failure = reason
+	if c.items[i].failure = reason; reason != "" {
+		c.filter.failed.Add(1)
+	}
 	if c.unsettled--; c.unsettled == 0 {
 		close(c.done)
 	}

@@ -53,7 +53,8 @@ type Filter struct {
 
 	// answered is a frame that a worker has dealt with, kept for probes.
 	answered atomic.Pointer[[]byte]
-	failing  atomic.Bool // a probe failed, and nothing was answered since
+	failed   atomic.Int64 // events so far
+	failing  atomic.Bool  // a probe failed, and nothing was answered since
 
 	life    context.Context
 	stop    context.CancelFunc

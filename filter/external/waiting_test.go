@@ -1,6 +1,7 @@
 package external_test
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -172,4 +173,22 @@ func TestOneBabblingWorkerOfTwoBlamesNoEvent(t *testing.T) {
 		startWorker(t, c.sound, "sleep=0.001")
 		p.expect(out)
 	}
+}
+
+// As when its database is down, the worker fails on every event that gives it work.
+func TestAMadeUpProbeDoesNotVouchForAWorker(t *testing.T) {
+	eachPath(t, func(t *testing.T, start func(string, ...string) rig) {
+		mended := filepath.Join(t.TempDir(), "mended")
+		r := start("on_failure = 'pass'", "mode=picky", "until="+mended)
+		for _, count := range []int{11, 1} { // before and after it has answered an event
+			in, out := numbered(count)
+			p, before := r.send(in...), r.report.Counts()["retries"]
+			r.awaitTrouble("no event is blamed")
+			awaitCount(t, r.report, "retries", before+int64(7*count))
+			p.stillWaits()
+			testkit.WriteFile(t, mended, "")
+			p.expect(out)
+			testkit.Must(t, os.Remove(mended))
+		}
+	})
 }

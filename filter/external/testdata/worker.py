@@ -1,8 +1,8 @@
 """A worker for the tests, which does what each event's `do` says.
 
 Arguments are NAME=VALUE: bind or connect (an address), socket (REP or ROUTER),
-sleep (seconds for each request), mode (text, crash, hang, babble, extra or once),
-until (a file whose existence mends the mode).
+sleep (seconds for each request), mode (text, crash, hang, babble, picky, extra or
+once), until (a file whose existence mends the mode).
 """
 
 import json
@@ -28,7 +28,7 @@ def handle(request: bytes) -> bytes:
         os._exit(3)
     if action == "hang":
         time.sleep(3600)
-    if action == "babble":
+    if action == "babble" or action == "picky" and "n" in event:
         return b"null"
     time.sleep(event.get("sleep", 0))
     if action == "huge":
