@@ -67,6 +67,8 @@ type File struct {
 	read     []string // files that variables were read from
 	problems []error
 	unfilled error // those of the problems that are variables
+	// unfilledRoutes lack a variable, which matters only to a node that runs them.
+	unfilledRoutes map[string]error
 }
 
 // Load reads the file at path. It fails only if that is not TOML or is past a
@@ -88,7 +90,7 @@ func Parse(path string, data []byte) (*File, error) {
 	if err != nil {
 		return nil, AsError(err)
 	}
-	f := &File{Path: path, root: root}
+	f := &File{Path: path, root: root, unfilledRoutes: map[string]error{}}
 	for i, value := range root.Items {
 		if value.Kind == option.Text {
 			root.Items[i] = f.expand(value)
@@ -106,8 +108,12 @@ func Parse(path string, data []byte) (*File, error) {
 	}
 	f.checkNamesAreUnique()
 	for i, name := range f.Routes.Keys {
+		before := len(f.problems)
 		if route := f.readRoute(name, f.expand(f.Routes.Items[i])); route != nil {
 			f.AllRoutes = append(f.AllRoutes, route)
+		}
+		if f.problems[before] != nil { // from expand
+			f.unfilledRoutes[name], f.problems = errors.Join(f.problems[before:]...), f.problems[:before]
 		}
 	}
 	for _, node := range f.Nodes.Items {

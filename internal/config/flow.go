@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/internal/format"
 	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/internal/transport"
 )
 
 // RoutesFrom returns the routes that an input, or a stream with its prefix, feeds.
@@ -130,9 +132,7 @@ func (p *planner) checkFlow() {
 		} else if in.Type == "stdin" {
 			stdin = name
 		}
-		if in.reader != nil {
-			p.checkFeedback(in)
-		}
+		p.checkFeedback(in)
 		if in.New != nil && !in.relays {
 			if !in.StoreFullMessage {
 				p.checkPayloadExists(in, format.FullMessage, "set store_full_message = true on the input")
@@ -147,7 +147,7 @@ func (p *planner) checkFlow() {
 	}
 }
 
-// checkFeedback refuses an input that would read the file its events end in.
+// checkFeedback refuses an input that would take in again what it gave an output.
 func (p *planner) checkFeedback(in *Input) {
 	b := event.NewBatch()
 	defer b.Release()
@@ -155,11 +155,31 @@ func (p *planner) checkFeedback(in *Input) {
 	typical.Set(event.Timestamp, b.PutString(time.Now().Format(time.RFC3339)))
 	t := p.plan.newTrace(func(*Step) bool { return true })
 	t.sent = func(out *Output) {
-		if out.writer != nil && in.reader.Reads(out.writer.PathOf(typical)) {
+		if in.reader != nil && out.writer != nil && in.reader.Reads(out.writer.PathOf(typical)) {
 			p.note(out.table.Get("path").Errorf("`%s` would read what `%s` writes, and the file would grow for ever; write elsewhere, or add it to the input's `exclude`", in.Name, out.Name))
+		}
+		for _, to := range out.Destinations {
+			if in.isAt(to.Address, out.Type) {
+				p.note(out.table.Errorf("`%s` sends to its own input `%s`, so events would circle for ever; send elsewhere", out.Name, in.Name))
+			}
 		}
 	}
 	t.input(in.Name)
+}
+
+// isAt reports whether an output of this type would surely reach the input there.
+func (in *Input) isAt(to transport.Address, outputType string) bool {
+	local := []string{"localhost", "127.0.0.1"}
+	return slices.ContainsFunc(in.table.Get("address").AsList(), func(written *option.Node) bool {
+		var own transport.Address
+		if own.UnmarshalOption(written) != nil || own.Scheme == "" && in.Type != outputType {
+			return false
+		}
+		if own.Scheme = cmp.Or(own.Scheme, to.Scheme); slices.Contains(local, to.Host) && slices.Contains(append(local, "*", "0.0.0.0"), own.Host) {
+			own.Host = to.Host
+		}
+		return own.Network() == to.Network() && own.Target() == to.Target()
+	})
 }
 
 // checkPayloadExists refuses a format that would skip all of an input's events.

@@ -34,6 +34,7 @@ type Input struct {
 
 	relays bool
 	reader component.FileReader
+	table  *option.Node
 }
 
 func (p *planner) input(name string) {
@@ -43,7 +44,7 @@ func (p *planner) input(name string) {
 	in := &Input{Name: name, Report: p.env.Reporter("input", name)}
 	p.plan.Inputs[name] = in
 	table := p.filled(p.Inputs.Get(name))
-	if table == nil {
+	if in.table = table; table == nil {
 		return
 	}
 	var names []string

@@ -96,6 +96,9 @@ func (f *File) Pipeline(name string) (*Step, error) {
 
 func (p *planner) build() {
 	node := p.selectNode()
+	for _, name := range node.Routes {
+		p.note(p.unfilledRoutes[name])
+	}
 	for _, route := range p.AllRoutes {
 		if !slices.Contains(node.Routes, route.Name) {
 			continue

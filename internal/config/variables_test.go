@@ -24,3 +24,32 @@ func TestProblemsQuoteNoVariablesValue(t *testing.T) {
 		}
 	}
 }
+
+func TestARoutesVariableMattersOnlyToItsNode(t *testing.T) {
+	const text = ends + `routes = { a.path = "in => out", b.path = "in => ${NO_SUCH_VARIABLE}" }
+		nodes = { a.routes = "a", b.routes = "b" }`
+	for node, fails := range map[string]bool{"a": false, "b": true, "": true} {
+		if plan, got := check(text, node); (plan == nil) != fails || strings.Contains(got, "NO_SUCH_VARIABLE is not set") != fails {
+			t.Errorf("node %q: %s", node, got)
+		}
+	}
+}
+
+func TestATildeIsNotTakenForADirectory(t *testing.T) {
+	if _, got := check("data_dir = '~/data'\n"+ends+"routes.r.path = 'in => out'", ""); !strings.Contains(got, "write ${HOME}") {
+		t.Error(got)
+	}
+}
+
+func TestAnOutputMayNotSendToItsOwnInput(t *testing.T) {
+	for addresses, loops := range map[[2]string]bool{
+		{"tcp://*:514", "tcp://localhost:514"}: true, {"127.0.0.1:514", "127.0.0.1:514"}: true, {"unix://s", "unix://s"}: true,
+		{"udp://*:514", "tcp://localhost:514"}: false, {"tcp://*:514", "tcp://siem:514"}: false, {"tcp://10.0.0.1:514", "tcp://localhost:514"}: false,
+	} {
+		plan, got := check("routes.r.path = 'in => out'\ninputs.in = { type = 'syslog', address = '"+addresses[0]+"' }\n"+
+			"outputs.out = { type = 'syslog', address = '"+addresses[1]+"' }", "")
+		if (plan == nil) != loops || strings.Contains(got, "circle for ever") != loops {
+			t.Errorf("%v: %s", addresses, got)
+		}
+	}
+}

@@ -24,7 +24,8 @@ var (
 
 // ParseTOML reads a TOML settings file.
 func ParseTOML(file string, data []byte) (*Node, error) {
-	data = bytes.TrimPrefix(data, byteOrderMark)
+	// A string of several lines means the same however the file's lines end.
+	data = bytes.ReplaceAll(bytes.TrimPrefix(data, byteOrderMark), []byte("\r\n"), []byte("\n"))
 	root := &Node{File: file, Line: 1, Kind: Table}
 	if !utf8.Valid(data) {
 		return nil, root.Errorf("the file is not UTF-8; save it as UTF-8")

@@ -19,6 +19,9 @@ func (p *Path) UnmarshalOption(n *Node) error {
 	if n.Kind != Text || n.Text == "" {
 		return fmt.Errorf("must be a path, not %s", n.quoted())
 	}
+	if strings.HasPrefix(n.Text, "~/") {
+		return errors.New("starts with ~, which only a shell fills in; write ${HOME}")
+	}
 	*p = Path(n.resolve(n.Text))
 	return nil
 }
