@@ -1,12 +1,14 @@
 package filter_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/internal/testkit"
 )
@@ -69,4 +71,26 @@ func TestEveryRuleOnALargeEvent(t *testing.T) {
 	for _, kind := range untested {
 		t.Errorf("no case for %s", kind.Name)
 	}
+}
+
+func FuzzRulesKeepAnEventValid(f *testing.F) {
+	f.Add(`{"_a":{"b":"1e3","password":[1]},"t":"2026-03-04 09:10","j":"{\"x\":[1]}","message":"k=v a.b=1","tags":7}`, "host,team\r\n1,\"a\"\n")
+	dir := f.TempDir()
+	p := compile(f, rules(`type="strip_prefix", prefix="_"`, `type="convert", fields={"a.b"="int",j="json",f="float"}`, `type="timestamp", field="t"`,
+		`type="parse", parser=["json","xml","logfmt"], move=true`, `type="route", stream="s"`, `type="rename", from="a.b", to="j.c"`,
+		`type="set", field="a.n", expr="[j, f * 2]"`, `type="redact", fields=["password","j.x"], action="remove"`, `type="remove", keep=["a.n","j","tags"]`))
+	f.Fuzz(func(t *testing.T, object, table string) {
+		testkit.WriteFile(t, filepath.Join(dir, "t.csv"), table)
+		lookup, err := compileIn(t, dir, rules(`type="lookup", file="t.csv", key="j"`))
+		b := event.NewBatch()
+		b.Add(event.ID{}).ParseJSON(b.PutString(object))
+		if err == nil {
+			lookup.Run(b)
+		}
+		for _, got := range results(p.Run(b)) {
+			if !json.Valid([]byte(strings.TrimPrefix(got, "s "))) || !b.Valid() {
+				t.Fatalf("%s gave %s", object, got)
+			}
+		}
+	})
 }

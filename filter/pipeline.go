@@ -71,7 +71,8 @@ func NewPipeline(table *option.Node, env Env) (*Pipeline, error) {
 		return nil, err
 	}
 	for _, r := range p.rules {
-		r.guarded = p.Redacts() && (r.discards && p.redactions[len(p.redactions)-1].index > r.index || r.reveals && p.redactions[0].index < r.index)
+		changes := r.edits() || r.redactor != nil
+		r.guarded = p.Redacts() && (changes && p.redactions[len(p.redactions)-1].index > r.index || r.reveals && p.redactions[0].index < r.index)
 	}
 	return p, nil
 }

@@ -63,17 +63,17 @@ func (r *run) forget() {
 }
 
 // applyGuarded applies a rule that could defeat the pipeline's redact rules:
-// by removing the field that tells one below what to hide elsewhere, or by
-// bringing out what one above could not see.
+// by removing or replacing the field that tells one below what to hide
+// elsewhere, or by bringing out what one above could not see.
 func (r *run) applyGuarded(rule *rule, e event.Event) outcome {
-	for i := range r.hiders {
-		if h := &r.hiders[i]; rule.discards && h.rule.index > rule.index {
-			h.Learn(e)
-		}
+	if r.before = r.before[:0]; !rule.notesLosses {
+		r.before = append(r.before, e.Fields()...)
 	}
 	did := rule.apply(r, e)
-	for i := range r.hiders {
-		if h := &r.hiders[i]; rule.reveals && did == changed && h.rule.index < rule.index && h.isFor(e) {
+	for i := 0; i < len(r.hiders) && did == changed; i++ {
+		if h := &r.hiders[i]; h.rule.index > rule.index && len(r.before) > 0 {
+			h.LearnLost(r.before, e)
+		} else if h.rule.index < rule.index && rule.reveals && h.isFor(e) {
 			h.hide(e)
 		}
 	}
@@ -141,10 +141,10 @@ func (r *run) inherit(source *run) {
 }
 
 // hideAhead redacts an event that will not meet the rules from next on. If any
-// of those edits events, or it would have met them in a later form, a copy of
-// that form goes through them to show what they would hide.
+// of those changes what another sees, or it would have met them in a later form,
+// a copy of that form goes through them to show what they would hide.
 func (r *run) hideAhead(e, later event.Event, next int) {
-	rehearsed := later != e || slices.ContainsFunc(r.rules[next:], (*rule).edits)
+	rehearsed := later != e || len(r.hiders) > 1 || slices.ContainsFunc(r.rules[next:], (*rule).edits)
 	if rehearsed {
 		r.rehearse(later, next)
 	}
@@ -174,7 +174,7 @@ func (r *run) play(e event.Event, next int) {
 	for _, rule := range r.rules[next:] {
 		if rule.redactor != nil {
 			if h := &r.hiders[slices.Index(r.redactions, rule)]; h.isFor(e) {
-				h.hide(e)
+				r.applyGuarded(rule, e)
 			}
 		} else if rule.edits() && !claimed && (rule.condition == nil || rule.condition(e)) {
 			r.applyGuarded(rule, e)

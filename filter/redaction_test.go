@@ -166,3 +166,26 @@ func TestAValueIsHiddenInTheRecordItWasParsedFrom(t *testing.T) {
 		}
 	}
 }
+
+func TestARuleAboveDoesNotMakeRedactForgetAValue(t *testing.T) {
+	for above, in := range map[string]string{
+		`type="add", fields={password="-"}`:                                          `{"password":"hunter22","m":"is hunter22"}`,
+		`type="set", field="a.password", template="-"`:                               `{"a":{"password":"hunter22"},"m":"is hunter22"}`,
+		`type="rename", from="u", to="password"`:                                     `{"password":"hunter22","u":"x","m":"is hunter22"}`,
+		`type="convert", fields={password="int"}`:                                    `{"password":"0012345","m":"is 0012345"}`,
+		`type="remove", fields=["a","password"]`:                                     `{"a":1,"b":2,"password":"hunter22","m":"is hunter22"}`,
+		`type="parse", pattern="{a}={b}", move=true`:                                 `{"message":"password=hunter22"}`,
+		`type="set", field="m", expr="password"}, {type="remove", fields="password"`: `{"password":"hunter22","m":1}`,
+		`type="parse", parser="json"`:                                                `{"password":"hunter22","m":"is hunter22","message":"{\"password\":1}"}`,
+		`type="redact", fields="user", action="hash", key="k"`:                       `{"user":"password","m":"password=hunter22"}`,
+	} {
+		for _, first := range [][]string{nil, {`type="route", stream="s"`}} {
+			p := compile(t, rules(append(first, above, `type="redact", fields="password"`)...))
+			for _, got := range results(p.Run(testkit.Batch(t, in))) {
+				if strings.Contains(got, "hunter22") || strings.Contains(got, "12345") {
+					t.Errorf("below %s %s: %s", first, above, got)
+				}
+			}
+		}
+	}
+}

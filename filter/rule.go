@@ -83,10 +83,11 @@ type rule struct {
 	otherwise outcome
 	// sets is nil unless the rule edits events. It tells if it may create a field.
 	sets func(event.Name) bool
-	// reveals marks a rule that makes fields out of the event's own content,
-	// and discards one that takes content away. Both matter to redact rules.
-	reveals, discards bool
-	guarded           bool // it does so where a redact rule must know
+	// reveals marks a rule that makes fields out of the event's own content.
+	reveals bool
+	guarded bool // it changes events where a redact rule must know
+	// notesLosses marks a rule that itself adds to run.before what it may replace.
+	notesLosses bool
 	// renames returns the names that the rule gives to what a redact rule hides.
 	renames    func(*redact.Rule) []string
 	redactor   *redact.Rule

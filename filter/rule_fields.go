@@ -25,9 +25,16 @@ func (o addOptions) compile(_ *Pipeline, r *rule) error {
 	r.sets = func(name event.Name) bool {
 		return slices.ContainsFunc(o.Fields, func(c option.Constant) bool { return c.Name == name })
 	}
+	r.notesLosses = true
 	r.apply = func(run *run, e event.Event) outcome {
+		run.before = run.before[:0]
 		for i := range o.Fields {
-			e.Set(o.Fields[i].Name, run.batch.Const(values[i]).As(o.Fields[i].Kind))
+			key, value := run.batch.Key(o.Fields[i].Name), run.batch.Const(values[i]).As(o.Fields[i].Kind)
+			if at := e.IndexOf(key); at >= 0 {
+				run.before, e.Fields()[at].Value = append(run.before, e.Fields()[at]), value
+			} else {
+				e.Append(key, value)
+			}
 		}
 		return changedIf(len(values) > 0)
 	}
@@ -42,7 +49,7 @@ type renameOptions struct {
 func (o renameOptions) compile(_ *Pipeline, r *rule) error {
 	from, to := o.From.ref(), o.To.ref()
 	mayNest := strings.Contains(string(o.To), ".")
-	r.sets, r.reveals = to.Touches, true
+	r.sets, r.reveals, r.notesLosses = to.Touches, true, true
 	r.renames = func(hidden *redact.Rule) (aliases []string) {
 		if hidden.HidesName(string(o.From)) {
 			return []string{string(o.To)}
@@ -57,6 +64,7 @@ func (o renameOptions) compile(_ *Pipeline, r *rule) error {
 	r.apply = func(run *run, e event.Event) outcome {
 		if at := from.Index(e); at >= 0 && !mayNest { // it keeps its place
 			if taken := to.Index(e); taken >= 0 && taken != at {
+				run.before = append(run.before[:0], e.Fields()[taken])
 				e.Fields()[at].Key = e.Fields()[taken].Key
 				e.DeleteAt(taken)
 			} else {
@@ -66,6 +74,7 @@ func (o renameOptions) compile(_ *Pipeline, r *rule) error {
 		}
 		value, exists := from.Value(e)
 		if exists {
+			run.before = append(run.before[:0], e.Fields()...)
 			from.Delete(e)
 			to.Set(e, value)
 		}
@@ -133,7 +142,7 @@ func (o removeOptions) compile(_ *Pipeline, r *rule) error {
 	if (len(o.Fields) == 0) == (len(o.Keep) == 0) {
 		return errors.New("a remove rule takes either `fields` or `keep`")
 	}
-	r.sets, r.discards = noField, true
+	r.sets = noField
 	if len(o.Keep) > 0 {
 		r.apply = newKeepList(o.Keep).apply
 		return nil

@@ -93,6 +93,7 @@ type run struct {
 	admitted  []admission
 
 	// Room for rules to work in.
+	before []event.Field // the fields that the last rule may have taken away
 	values []event.Value
 	keys   []event.Key
 	marked []bool

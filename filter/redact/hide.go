@@ -9,7 +9,7 @@ import (
 
 // Hide hides e's secrets, and reports whether that changed it.
 func (w *Worker) Hide(e event.Event) (changed bool) {
-	if w.Learn(e); len(w.dirty)+len(w.long.list)+len(w.short.list) == 0 {
+	if w.learn(e); len(w.dirty)+len(w.long.list)+len(w.short.list) == 0 {
 		return false
 	}
 	fields, dirty, first := e.Fields(), w.dirty, 0

@@ -32,7 +32,7 @@ type Worker struct {
 	store     []byte
 	hashes    Hashes
 	stretches []stretch
-	dirty     []int // the fields in which Learn found something
+	dirty     []int // the fields in which learn found something
 
 	// Room to work in.
 	spans            []span
@@ -132,7 +132,7 @@ func (w *Worker) Adopt(from *Worker, e event.Event) {
 	if w.Inherit(from); len(from.tooShort) == 0 {
 		return
 	}
-	w.Learn(e)
+	w.learn(e)
 	evident := map[string]bool{}
 	for _, value := range w.tooShort {
 		evident[string(value)] = true
@@ -162,9 +162,26 @@ func (w *Worker) classify() {
 	}
 }
 
-// Learn finds e's secrets and changes nothing. A later Hide hides them wherever
-// they stand, even if the fields that they came from are gone by then.
-func (w *Worker) Learn(e event.Event) {
+// LearnLost finds the secrets in the values that e had before and has no more.
+// A later Hide hides them wherever else they stand.
+func (w *Worker) LearnLost(before []event.Field, e event.Event) {
+	now := e.Fields()
+	for _, f := range before {
+		if len(now) > 0 && now[0] == f {
+			now = now[1:]
+			continue
+		}
+		if len(now) > 0 && (now[0].Key == f.Key || now[0].Value == f.Value) {
+			now = now[1:]
+		}
+		w.classify()
+		w.marks.scan(w.batch.Arena(), w.emails)
+		w.learnField(f, w.marks.near(f.Value))
+	}
+}
+
+// learn finds e's secrets and changes nothing.
+func (w *Worker) learn(e event.Event) {
 	w.dirty, w.stretches = w.dirty[:0], w.stretches[:0]
 	if len(w.long.list)+len(w.short.list) == 0 && w.batchIsClear() {
 		return
@@ -182,15 +199,8 @@ func (w *Worker) Learn(e event.Event) {
 		s.marked = w.marks.near(s.bytes)
 		w.stretches = append(w.stretches, s)
 		suspect := !s.plain || s.marked || w.names.mayBeIn(b.Bytes(s.bytes))
-		if w.likely = w.likely[:0]; !suspect {
-			for _, f := range w.finders {
-				if int(s.bytes.Len) >= f.shortest && f.mayBeIn(b.Bytes(s.bytes)) {
-					w.likely = append(w.likely, f)
-				}
-			}
-			if len(w.likely) == 0 {
-				i = s.end
-			}
+		if !suspect && (len(w.finders) == 0 || !w.pickFinders(b.Bytes(s.bytes))) {
+			i = s.end
 		}
 		for ; i < s.end; i++ {
 			v := fields[i].Value
@@ -200,6 +210,17 @@ func (w *Worker) Learn(e event.Event) {
 			}
 		}
 	}
+}
+
+// pickFinders sets w.likely to those that may find something in a part of text.
+func (w *Worker) pickFinders(text []byte) bool {
+	w.likely = w.likely[:0]
+	for _, f := range w.finders {
+		if len(text) >= f.shortest && f.mayBeIn(text) {
+			w.likely = append(w.likely, f)
+		}
+	}
+	return len(w.likely) > 0
 }
 
 // A stretch is a run of fields whose values lie close together, as those parsed

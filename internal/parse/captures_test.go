@@ -136,3 +136,17 @@ func TestGrokNeedsNoFallbackForRealLines(t *testing.T) {
 		}
 	}
 }
+
+func FuzzWrittenPatterns(f *testing.F) {
+	f.Add(`{a} {{{}}} {@timestamp}`, "x {y} z")
+	f.Add(`%{WORD:[a][b]} %{INT:n:int}`, "x 007")
+	definitions := grokDefinitions()
+	f.Fuzz(func(t *testing.T, pattern, text string) {
+		if p, err := NewPattern(pattern); err == nil {
+			p.Move(newEvent(text))
+		}
+		if x, err := newGrok(pattern, definitions); err == nil {
+			x.Move(newEvent(text))
+		}
+	})
+}
