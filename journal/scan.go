@@ -40,6 +40,11 @@ func (j *Journal) Scan(ctx context.Context, fn func(r Record, delivered bool) er
 			return err
 		}
 	}
+	return j.Erase()
+}
+
+// Erase takes what Rewrite has replaced out of the files.
+func (j *Journal) Erase() error {
 	if err := j.lockOpen(); err != nil {
 		return err
 	}

@@ -114,7 +114,7 @@ func (s *stage) gather(first *reading) (c *consignment, carried *reading) {
 	if s.BatchSize > 0 || s.Traits.BatchSize > 0 && !s.Traits.Pipelined {
 		limit = largestMerge
 	}
-	ctx := s.feeding
+	ctx := s.gathering
 	if s.BatchInterval > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, s.BatchInterval)

@@ -1,6 +1,9 @@
 package nodes_test
 
 import (
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -34,4 +37,29 @@ func TestPurgeThatAStopCutsShortSaysSo(t *testing.T) {
 	if count != 1 || err == nil || !strings.Contains(err.Error(), "the node is stopping; run the command again") {
 		t.Errorf("purged %d: %v", count, err)
 	}
+}
+
+func TestAPurgeThatEndsAtItsLimitStillErases(t *testing.T) {
+	n := nodetest.Start(t, "drain_timeout = '10ms'\n"+oneRoute)
+	n.Capture("out").SetDown(true)
+	const secret = "qZ7xW2vKp9" // too random to be compressed
+	n.Feed("in", `{"n":"`+secret+`"}`, `{"n":2}`)
+	n.Feed("in", `{"n":3}`)
+	if count, err := n.Purge(t.Context(), nodes.Selection{Limit: 1}, nil); count != 1 || err != nil {
+		t.Fatalf("purged %d: %v", count, err)
+	}
+	testkit.Must(t, filepath.WalkDir(n.Dir, func(path string, _ fs.DirEntry, _ error) error {
+		if content, _ := os.ReadFile(path); strings.Contains(string(content), secret) {
+			t.Errorf("%s still holds it", path)
+		}
+		return nil
+	}))
+	wantEqual(t, []int{len(n.Stored(nodes.Selection{}))}, 2)
+}
+
+func TestAStopDoesNotWaitOutBatchInterval(t *testing.T) {
+	n := nodetest.Start(t, "drain_timeout = '1m'\n"+strings.Replace(oneRoute, `"capture"`, `"capture"`+"\nbatch_interval = '1h'", 1))
+	n.Feed("in", `{"n":1}`)
+	n.Stop()
+	wantEqual(t, n.Capture("out").Payloads(), `{"n":1}`)
 }

@@ -80,12 +80,10 @@ var errEnough = errors.New("the limit is reached")
 
 // Search calls visit with the events that s picks, oldest first in each journal.
 func (n *Node) Search(ctx context.Context, s Selection, visit func(*Found) error) error {
-	s.DryRun = true
 	return n.search(ctx, s, "", visit)
 }
 
-// search is Search, leaving out events in one state. Unless s.DryRun is set,
-// visit may change the record.
+// search is Search, leaving out events in one state.
 func (n *Node) search(ctx context.Context, s Selection, except string, visit func(*Found) error) error {
 	condition, err := s.condition()
 	if err != nil {
@@ -95,10 +93,7 @@ func (n *Node) search(ctx context.Context, s Selection, except string, visit fun
 	if err != nil {
 		return err
 	}
-	workers := 1 // a journal erases only what is rewritten before its scan ends
-	if s.DryRun {
-		workers = min(2*runtime.GOMAXPROCS(0), mostSearchers)
-	}
+	workers := min(2*runtime.GOMAXPROCS(0), mostSearchers)
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	sieve, count := condition.Sieve(), int64(0)
@@ -124,7 +119,7 @@ func (n *Node) search(ctx context.Context, s Selection, except string, visit fun
 				if f.Events != nil {
 					defer f.Events.Release()
 				}
-				if err == nil && failure == nil && len(f.picked) > 0 {
+				if err = cmp.Or(err, ctx.Err()); err == nil && len(f.picked) > 0 {
 					err = take(f)
 				}
 				if failure = cmp.Or(failure, err); failure != nil {
@@ -134,6 +129,7 @@ func (n *Node) search(ctx context.Context, s Selection, except string, visit fun
 			return nil
 		})
 		searchers.wait()
+		_ = shelf.Erase() // the last visits outlast the scan; it fails only once closed
 		switch err = cmp.Or(failure, err); {
 		case errors.Is(err, errEnough):
 			return nil

@@ -33,11 +33,13 @@ type stage struct {
 	formatter   format.Formatter
 	idField     *event.Ref
 
-	feeding     context.Context // ends when nothing new is to be sent
-	stopFeeding context.CancelFunc
-	ctx         context.Context // ends when answers are no longer waited for
-	abort       context.CancelFunc
-	done        chan struct{}
+	feeding       context.Context // ends when nothing new is to be sent
+	stopFeeding   context.CancelFunc
+	gathering     context.Context // ends when batch_interval is no longer waited for
+	stopGathering context.CancelFunc
+	ctx           context.Context // ends when answers are no longer waited for
+	abort         context.CancelFunc
+	done          chan struct{}
 
 	windowOpen, queueOpen, toBury, changed signal
 
@@ -70,6 +72,7 @@ func newStage(g *graph, plan *config.Output) *stage {
 	}
 	s.ctx, s.abort = context.WithCancel(context.Background())
 	s.feeding, s.stopFeeding = context.WithCancel(s.ctx)
+	s.gathering, s.stopGathering = context.WithCancel(s.feeding)
 	s.makeLinks()
 	return s
 }
@@ -138,6 +141,7 @@ func (s *stage) run(previous *stage, held <-chan struct{}) {
 func (s *stage) drain(ctx context.Context, patient bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	s.stopGathering()
 	s.mu.Lock()
 	s.hurry = true
 	s.assign()
