@@ -151,10 +151,7 @@ func (c *change) openServices() error {
 	grace, cancel := context.WithTimeout(context.Background(), inputGrace)
 	defer cancel()
 	for _, s := range leaving {
-		select {
-		case <-s.done:
-		case <-grace.Done():
-		}
+		s.await(grace)
 	}
 	for name, in := range n.intakes {
 		if c.intakes[name] == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -40,6 +41,8 @@ type intake struct {
 	room     *semaphore.Weighted
 	wake     signal
 	receipts receipts
+	// unacknowledged says that the source has no other copy of what it gives.
+	unacknowledged atomic.Bool
 
 	mu     sync.Mutex
 	queue  []*arrival
@@ -116,6 +119,8 @@ func (in *intake) submit(ctx context.Context, a *arrival, receipt component.Rece
 	}
 	if receipt != nil {
 		a.receipts = append(a.receipts, receipt)
+	} else {
+		in.unacknowledged.Store(true)
 	}
 	if !merged || a.batch.Size() >= smallBatch {
 		in.wake.raise()
@@ -173,6 +178,9 @@ func (in *intake) run() {
 func (in *intake) route(a *arrival) *routing {
 	for in.ctx.Err() == nil {
 		r := in.node.graph.Load().newRouting(in.ctx)
+		if in.unacknowledged.Load() {
+			r.patience = in.node.patience
+		}
 		err := r.fromInput(in.name, a.batch, a.record)
 		if err == nil {
 			return r

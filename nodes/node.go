@@ -11,6 +11,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,10 +58,12 @@ type Node struct {
 	failure      chan error
 	retiring     sync.WaitGroup // what reloads left to finish
 
-	halted      context.Context // ends when the node begins to stop
-	halt        context.CancelFunc
-	editing     *semaphore.Weighted // two edits of one record would undo each other
-	filtersOpen bool                // on an offline node
+	halted       context.Context // ends when the node begins to stop
+	halt         context.CancelFunc
+	patience     context.Context // ends when a stop waits no longer for filters
+	losePatience context.CancelFunc
+	editing      *semaphore.Weighted // two edits of one record would undo each other
+	filtersOpen  bool                // on an offline node
 
 	mu       sync.Mutex // held through a reload
 	stopping bool
@@ -79,6 +82,7 @@ func Start(c Config) (*Node, error) {
 		outputs: map[string]*output{}, vaults: map[string]*vault{}, editing: semaphore.NewWeighted(1),
 	}
 	n.halted, n.halt = context.WithCancel(context.Background())
+	n.patience, n.losePatience = context.WithCancel(context.Background())
 	n.graph.Store(n.newGraph(new(config.Plan)))
 	plan, err := n.loadPlan()
 	if err != nil {
@@ -235,6 +239,9 @@ func (n *Node) Stop() error {
 	n.awaitServices(reading)
 	for _, in := range n.intakes {
 		in.flush(reading)
+	}
+	n.abandonFilters()
+	for _, in := range n.intakes {
 		in.abort()
 	}
 	stages := n.stages()
@@ -263,12 +270,25 @@ func (n *Node) Stop() error {
 	return errors.Join(errs...)
 }
 
+// abandonFilters makes dead letters of what filters still hold up, where its
+// source cannot give it again.
+func (n *Node) abandonFilters() {
+	if n.losePatience(); !slices.ContainsFunc(byName(n.Plan().Steps), func(s *config.Step) bool { return s.Filter != nil }) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), inputGrace)
+	defer cancel()
+	for name, in := range n.intakes {
+		if in.unacknowledged.Load() {
+			n.services[inputTitle(name)].await(ctx)
+			in.flush(ctx)
+		}
+	}
+}
+
 func (n *Node) awaitServices(ctx context.Context) {
 	for _, s := range n.services {
-		select {
-		case <-s.done:
-		case <-ctx.Done():
-		}
+		s.await(ctx)
 	}
 }
 

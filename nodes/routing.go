@@ -22,6 +22,9 @@ type routing struct {
 	held    []*event.Batch // released with the routing
 	tallies []tally
 	pass    *filter.Pass
+	// patience, if not nil, ends the wait for filters: what they hold up becomes
+	// their dead letters.
+	patience context.Context
 }
 
 // A load is a batch and the journals that it is for.
@@ -161,7 +164,7 @@ func (r *routing) runFilter(step *config.Step, b *event.Batch, t *tally) (*event
 	if t.route != nil { // an output has origins of its own
 		numberOrigins(b)
 	}
-	out, failures, err := step.Filter.Process(r.ctx, r.pass, b)
+	out, failures, err := r.process(step.Filter, b)
 	if err != nil {
 		return b, nil, err
 	}
@@ -175,6 +178,22 @@ func (r *routing) runFilter(step *config.Step, b *event.Batch, t *tally) (*event
 	}
 	b.Release()
 	return out, failures, nil
+}
+
+const reasonStopped = "the node stopped before the filter had answered"
+
+func (r *routing) process(f *external.Filter, b *event.Batch) (*event.Batch, []external.Failure, error) {
+	if r.patience == nil {
+		return f.Process(r.ctx, r.pass, b)
+	}
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	defer context.AfterFunc(r.patience, cancel)()
+	out, failures, err := f.Process(ctx, r.pass, b)
+	if err != nil && r.patience.Err() != nil {
+		return event.NewBatch(), []external.Failure{f.Abandon(r.pass, b, reasonStopped)}, nil
+	}
+	return out, failures, err
 }
 
 // bury adds a filter's failure to its dead letters, hiding first what the

@@ -35,6 +35,13 @@ type service struct {
 	ended bool
 }
 
+func (s *service) await(ctx context.Context) {
+	select {
+	case <-s.done:
+	case <-ctx.Done():
+	}
+}
+
 type boundInput struct {
 	component.Input
 	intake component.Intake

@@ -177,3 +177,24 @@ func TestAJournalKeptElsewhereIsReportedWhenItsOutputGoes(t *testing.T) {
 	wantEqual(t, n.Await("new", 1), `{"n":1}`)
 	wantEqual(t, n.Status().Orphans)
 }
+
+func TestAStopKeepsWhatASilentFilterHoldsAndNoSourceCanRepeat(t *testing.T) {
+	t.Parallel()
+	address := freeFilterAddress(t)
+	n := nodetest.Start(t, fmt.Sprintf(`drain_timeout = "1ms"
+		inputs = { plain.type = "feed", acknowledged.type = "feed" }
+		outputs.out.type = "capture"
+		filters.f = { address = %q, on_failure = "pass" }
+		pipelines.p.rules = [{ type = "redact", fields = "pin" }]
+		routes.main.path = "plain, acknowledged => f => p => out"`, address))
+	receipt := make(chan error, 1)
+	testkit.Must(t, n.Intake("acknowledged").Submit(t.Context(), testkit.Batch(t, `{"n":1}`), func(err error) { receipt <- err }))
+	testkit.Must(t, n.Intake("plain").Submit(t.Context(), testkit.Batch(t, `{"pin":2}`), nil))
+	n.Restart()
+	if dead := n.Dead("f"); <-receipt == nil || len(dead) != 1 || dead[0].JSON != `{"pin":"[REDACTED]"}` || n.Capture("out").Len() > 0 {
+		t.Fatalf("dead letters: %v", dead)
+	}
+	startPicky(t, address)
+	replayDead(t, n, 1)
+	wantEqual(t, n.Await("out", 1), `{"pin":"[REDACTED]"}`)
+}

@@ -157,3 +157,14 @@ func (f *Filter) Process(ctx context.Context, pass *filter.Pass, b *event.Batch)
 	pass.Count(func() { count.addTo(f.report) })
 	return out, failed, nil
 }
+
+// Abandon makes dead letters of all of b, which it only reads, whatever
+// on_failure says.
+func (f *Filter) Abandon(pass *filter.Pass, b *event.Batch, reason string) Failure {
+	count := counts{in: b.Len(), deadLettered: b.Len()}
+	pass.Count(func() {
+		count.addTo(f.report)
+		f.report.Warn("events that were waiting for the filter are now dead letters", "cause", reason, "remedy", "`skidway journal replay --dead`")
+	})
+	return Failure{reason, b.Clone()}
+}
