@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skidway/skidway/internal/config"
+	"github.com/skidway/skidway/internal/logging"
 )
 
 func checkCommand() *cobra.Command {
@@ -12,7 +13,8 @@ func checkCommand() *cobra.Command {
 		Use:   "check FILE",
 		Short: "Validate a topology file, and list where events are stored unredacted",
 		Long: `Validate a topology file without starting anything. Every mistake is given
-with its line and remedy. With --node, only that node's variables need be set.`,
+with its line and remedy. With --node, only that node's variables need be set.
+It takes every flag that run does.`,
 		Example: `  skidway check topology.toml
   skidway check topology.toml --node collector`,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -34,6 +36,7 @@ with its line and remedy. With --node, only that node's variables need be set.`,
 		},
 	}
 	t.addFlags(cmd)
+	new(logging.Options).AddFlags(cmd.Flags()) // so that a service can check with the flags it runs with
 	return cmd
 }
 

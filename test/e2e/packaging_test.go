@@ -75,6 +75,7 @@ func TestEachKubernetesWorkloadPassesCheckWithItsOwnVariables(t *testing.T) {
 	}
 }
 
+// The service gives check the flags that it gives run.
 func TestThePackagedTopologyPassesCheck(t *testing.T) {
-	newSite(t, "").call("", "check", testkit.Root("packaging", "skidway.toml")).want(t, 0, "is valid")
+	newSite(t, "").call("", "check", testkit.Root("packaging", "skidway.toml"), "--log-format", "json", "--log-level", "warn").want(t, 0, "is valid")
 }
