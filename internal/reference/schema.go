@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/skidway/skidway/internal/option"
 )
 
 // Schema returns a JSON Schema for topology files, in the draft that most
@@ -104,6 +106,5 @@ func (k key) defaultJSON() string {
 	case k.Default == "" || slices.Contains([]string{"boolean", "integer", "number"}, k.label):
 		return k.Default
 	}
-	quoted, _ := json.Marshal(k.Default) // a string always encodes
-	return string(quoted)
+	return string((&option.Node{Text: k.Default}).AppendJSON(nil))
 }

@@ -34,7 +34,6 @@ var All = component.Catalog{
 		http.Input,
 		otlp.Input,
 		forward.Input,
-		// inputs
 	},
 	Outputs: []component.OutputType{
 		stdio.Output,
@@ -51,6 +50,5 @@ var All = component.Catalog{
 		forward.Output,
 		opensearch.Output,
 		bigquery.Output,
-		// outputs
 	},
 }
