@@ -23,6 +23,12 @@ groups:
         annotations:
           summary: "{{ $labels.output }} lost undelivered events ({{ $labels.reason }})."
 
+      - alert: SkidwayInputLosing
+        expr: increase(skidway_input_dropped_events_total[10m]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.input }} lost events before they reached a journal ({{ $labels.reason }})."
+
       - alert: SkidwayDeadLettersFull
         expr: skidway_dead_letters_full == 1
         labels: { severity: critical }

@@ -25,7 +25,7 @@ routes.ship.path = "in => scrub => to_broker"
 routes.index.path = "from_broker => archive, siem, web"
 routes.aside.path = "idle => geo => archive"
 inputs.in = { type = "tcp", address = "${IN}", parser = "json" }
-inputs.idle = { type = "tcp", address = "${IDLE}" }
+inputs.idle = { type = "udp", address = "`+testkit.FreeAddress(t)+`" }
 inputs.from_broker = { type = "zeromq", mode = "client", address = "${BACK}" }
 filters.geo.address = "${FILTER}"
 brokers.hub = { frontend = "${FRONT}", backend = "${BACK}" }
@@ -38,7 +38,7 @@ pipelines.scrub.rules = [
   { type = "filter", name = 'no "debug"', condition = "level:debug" },
   { type = "redact", fields = "password" },
 ]
-`, "IDLE", "FRONT", "BACK", "SIEM", "WEB", "FILTER")
+`, "FRONT", "BACK", "SIEM", "WEB", "FILTER")
 	node := s.startAndAwait()
 	_, err := io.WriteString(s.dialInput(), strings.Repeat(`{"level":"debug"}`+"\n"+strings.Repeat(`{"level":"info"}`+"\n", 2)+strings.Repeat(`{"level":"warn"}`+"\n", 3), 100))
 	testkit.Must(t, err)
