@@ -91,7 +91,7 @@ func TestExitCodes(t *testing.T) {
 	s.call("", "run", "site.toml", "--nod", "x").want(t, 2, "unknown flag")
 
 	s = newSite(t, strings.Replace(pipe, `"stdin"`, `"tcp", address = "`+testkit.FreeAddress(t)+`"`, 1))
-	awaitLog(t, s.start(), "running")
+	awaitRunning(t, s.start())
 	s.call("", "run", "site.toml").want(t, 1, "give each process its own --data-dir")
 	s.call("", "run", "site.toml", "--data-dir", "other").want(t, 1, "address already in use")
 }

@@ -126,7 +126,7 @@ func startTrial(t *testing.T, topology, scheme string) *trial {
 	capped := exec.Command("sh", "-c", fmt.Sprintf(`ulimit -d %d && exec "$0" run site.toml`, capKiB), skidway)
 	capped.Dir, capped.Env = r.dir, append(os.Environ(), r.env...)
 	r.node = testkit.StartCmd(t, capped)
-	awaitLog(t, r.node, "running")
+	awaitRunning(t, r.node)
 	return r
 }
 

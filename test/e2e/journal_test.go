@@ -35,7 +35,7 @@ func TestJournalCommandsOnARunningAndAStoppedNode(t *testing.T) {
 				`, in, sink)
 			s := newSite(t, topology)
 			node := s.start()
-			awaitLog(t, node, "running")
+			awaitRunning(t, node)
 			c, err := net.Dial("tcp", in)
 			testkit.Must(t, err)
 			fmt.Fprintf(c, "{\"n\":1}\n{\"n\":2}\n{\"n\":3,\"pad\":%q}\n", strings.Repeat("x", 70000))
@@ -48,7 +48,7 @@ func TestJournalCommandsOnARunningAndAStoppedNode(t *testing.T) {
 			node.Stop(t)
 			testkit.WriteFile(t, s.file, topology+`pipeline = "trim"`)
 			if running {
-				awaitLog(t, s.start(), "running")
+				awaitRunning(t, s.start())
 			}
 
 			journal := func(stdin string, args ...string) outcome {
@@ -79,7 +79,7 @@ func TestJournalCommandsOnARunningAndAStoppedNode(t *testing.T) {
 			}
 			journal("", "replay", "small", "--dead").want(t, 0, "replayed 1 event")
 			if !running {
-				awaitLog(t, s.start(), "running")
+				awaitRunning(t, s.start())
 			}
 			for n, buf := 1, make([]byte, 1000); n <= 3; n++ {
 				testkit.Must(t, datagrams.SetReadDeadline(time.Now().Add(testkit.Patience)))

@@ -102,7 +102,7 @@ func TestFilterPoolBehindABroker(t *testing.T) {
 		return testkit.Start(t, python, testkit.Root("examples", "filters", "python", "filter.py"), s.variable("POOL_BACK"))
 	}
 	w, archive := s.startWriter(10), s.newArchive()
-	awaitLog(t, s.start(), "running")
+	awaitRunning(t, s.start())
 	if archive.count() > 0 {
 		t.Error("events passed with no worker")
 	}

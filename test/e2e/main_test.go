@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -112,6 +113,14 @@ func (o outcome) want(t *testing.T, code int, texts ...string) outcome {
 func awaitLog(t *testing.T, p *testkit.Process, text string) {
 	t.Helper()
 	testkit.Eventually(t, fmt.Sprintf("%q in the log", text), func() bool { return strings.Contains(p.Stderr.String(), text) })
+}
+
+// started is the log's line, and not a remedy that has the same word.
+var started = regexp.MustCompile(`INFO  running|"msg":"running"`)
+
+func awaitRunning(t *testing.T, p *testkit.Process) {
+	t.Helper()
+	testkit.Eventually(t, "the node to run", func() bool { return started.MatchString(p.Stderr.String()) })
 }
 
 func needPython(t *testing.T) string {

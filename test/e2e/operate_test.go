@@ -26,7 +26,7 @@ func listeningSite(t *testing.T, topology string, others ...string) *site {
 func (s *site) startAndAwait(flags ...string) *testkit.Process {
 	s.t.Helper()
 	node := s.start(flags...)
-	awaitLog(s.t, node, "running")
+	awaitRunning(s.t, node)
 	return node
 }
 

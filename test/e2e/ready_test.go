@@ -109,7 +109,7 @@ func TestReadySyslogRelayPassesTheTextOnUnchanged(t *testing.T) {
 	listen := testkit.FreeAddress(t)
 	s.env = append(s.env, "LISTEN="+listen)
 	received := collectStream(t, strings.TrimPrefix(s.variable("DESTINATION"), "tcp://"))
-	awaitLog(t, s.start(), "running")
+	awaitRunning(t, s.start())
 	want := ""
 	for _, network := range []string{"udp", "tcp"} {
 		for _, message := range []string{
@@ -189,7 +189,7 @@ func TestReadyGELFHoldsMessagesUntilGraylogIsUp(t *testing.T) {
 	listen := testkit.FreeAddress(t)
 	s.env = append(s.env, "LISTEN="+listen)
 	node := s.start()
-	awaitLog(t, node, "running")
+	awaitRunning(t, node)
 	const message = `{"version":"1.1","host":"web1","short_message":"over %s","timestamp":1772615411.5,"level":3,"_order":7}`
 	sendOnce(t, "udp", listen, fmt.Sprintf(message, "udp"))
 	sendOnce(t, "tcp", listen, fmt.Sprintf(message, "tcp")+"\x00")

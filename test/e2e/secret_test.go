@@ -97,7 +97,7 @@ func TestPlantedSecretIsFoundNowhere(t *testing.T) {
 	cmd := s.command("run", "site.toml")
 	cmd.Stdin = strings.NewReader(lines.String())
 	node := testkit.StartCmd(t, cmd)
-	awaitLog(t, node, "running")
+	awaitRunning(t, node)
 	var babbled int
 	testkit.Eventually(t, "every event to be settled", func() bool {
 		babbled = strings.Count(s.call("", "journal", "search", "site.toml", "babbler", "--dead").stdout, "\n")
