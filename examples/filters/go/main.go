@@ -25,7 +25,8 @@ func handle(request []byte) []byte {
 }
 
 func main() {
-	socket := zmq4.NewRep(context.Background(), zmq4.WithAutomaticReconnect(true), zmq4.WithDialerMaxRetries(-1))
+	// A socket that listens must not reconnect: it would dial itself.
+	socket := zmq4.NewRep(context.Background(), zmq4.WithAutomaticReconnect(len(os.Args) > 1), zmq4.WithDialerMaxRetries(-1))
 	attach, address := socket.Listen, cmp.Or(os.Getenv("SKIDWAY_FILTER_ADDRESS"), "tcp://127.0.0.1:2121")
 	if len(os.Args) > 1 {
 		attach, address = socket.Dial, os.Args[1] // a broker's backend
