@@ -92,20 +92,20 @@ func (d *demo) send(ctx context.Context, log *Log) (lines int64, err error) {
 	defer d.collector.stdin.Close()
 	defer context.AfterFunc(ctx, func() { d.collector.stdin.Close() })()
 	const steps = 40
-	chunk := make([]byte, min(max(log.size/steps, 4096), 4<<20))
+	step := min(max(log.size/steps, 4096), 4<<20)
 	splitter := frame.NewSplitter(frame.Line, 1)
 	text := plaintext.NewReader(log)
 	var offset int64
 	for killed := false; ; {
-		n, readErr := io.ReadFull(text, chunk)
-		ended := errors.Is(readErr, io.EOF) || errors.Is(readErr, io.ErrUnexpectedEOF)
-		if readErr != nil && !ended {
-			return lines, readErr
+		chunk, err := io.ReadAll(io.LimitReader(text, step))
+		if err != nil {
+			return lines, fmt.Errorf("cannot read %s to its end: %w", log.name, err)
 		}
-		if _, err := d.collector.stdin.Write(chunk[:n]); err != nil {
+		ended := int64(len(chunk)) < step
+		if _, err := d.collector.stdin.Write(chunk); err != nil {
 			return lines, errors.Join(err, d.collector.wait(ctx))
 		}
-		splitter.Push(chunk[:n])
+		splitter.Push(chunk)
 		for line, ok := splitter.Next(); ok; line, ok = splitter.Next() {
 			lines += int64(min(len(line.Data), 1))
 		}
@@ -113,7 +113,7 @@ func (d *demo) send(ctx context.Context, log *Log) (lines int64, err error) {
 			last, _ := splitter.Flush()
 			lines += int64(min(len(last.Data), 1))
 		}
-		if offset += int64(n); !killed && (ended || offset >= log.size/2) {
+		if offset += int64(len(chunk)); !killed && (ended || offset >= log.size/2) {
 			killed = true
 			d.doomed.signal(syscall.SIGKILL)
 			fmt.Fprintf(d.out, "Killed broker a with SIGKILL after line %s.\n", humanize.Comma(lines))

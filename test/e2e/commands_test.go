@@ -57,6 +57,7 @@ func TestPackedAndWideInputIsReadAsText(t *testing.T) {
 	}
 	s.call(packed.String()[:packed.Len()-4], "run", "site.toml").want(t, 1, "reading standard input: unexpected EOF")
 	s.call("", "demo", testkit.WriteFile(t, s.path("log.gz"), packed.String())).want(t, 0, "user=é")
+	s.call("", "demo", testkit.WriteFile(t, s.path("cut.gz"), packed.String()[:packed.Len()-4])).want(t, 1, "cut.gz to its end: unexpected EOF")
 }
 
 const pipe = `inputs.in = { type = "stdin", parser = "json" }
