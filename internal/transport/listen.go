@@ -36,20 +36,36 @@ func (e *Endpoint) Listen() (*Listener, error) {
 			return nil, err
 		}
 	}
-	if e.Scheme == "unix" {
-		RemoveStaleSocket("unix", e.Path)
-	}
 	config := net.ListenConfig{KeepAliveConfig: e.KeepAlive}
-	l, err := config.Listen(context.Background(), e.Network(), e.Target())
-	// A program being started holds a copy of a socket that was just closed.
-	for end := time.Now().Add(bindPatience); errors.Is(err, syscall.EADDRINUSE) && time.Now().Before(end); {
-		time.Sleep(10 * time.Millisecond)
-		l, err = config.Listen(context.Background(), e.Network(), e.Target())
-	}
+	l, err := bind(e.Address, e.Network(), config.Listen)
 	if err != nil {
-		return nil, e.BindError(err)
+		return nil, err
 	}
 	return &Listener{l, e}, nil
+}
+
+// ListenPacket binds a datagram socket.
+func (a Address) ListenPacket() (net.PacketConn, error) {
+	network := "udp"
+	if a.Scheme == "unix" {
+		network = "unixgram"
+	}
+	return bind(a, network, new(net.ListenConfig).ListenPacket)
+}
+
+func bind[S any](a Address, network string, listen func(ctx context.Context, network, address string) (S, error)) (S, error) {
+	if a.Scheme == "unix" {
+		RemoveStaleSocket(network, a.Path)
+	}
+	// A program being started holds a copy of a socket that was just closed.
+	for end := time.Now().Add(bindPatience); ; time.Sleep(10 * time.Millisecond) {
+		socket, err := listen(context.Background(), network, a.Target())
+		if err == nil {
+			return socket, nil
+		} else if !errors.Is(err, syscall.EADDRINUSE) || time.Now().After(end) {
+			return socket, a.BindError(err)
+		}
+	}
 }
 
 // ListenAll binds every endpoint, or none.

@@ -17,6 +17,8 @@ const (
 	mostStrikes   = 3
 )
 
+var tickets atomic.Uint64
+
 // A Room is what a listener's connections share to hold half-received records.
 // It grants any request while some is left, and lets one share at a time grow
 // past the limit, or half-received records could wait for each other for ever.
@@ -29,7 +31,6 @@ type Room struct {
 	// waiting is by ticket. It is served from both ends in turn, so that neither
 	// a crowd of slow peers nor a stream of newcomers starves anyone.
 	waiting            []*Share
-	tickets            uint64
 	overdrawn          *Share
 	fromBack, watching bool
 }
@@ -46,7 +47,7 @@ type Share struct {
 	room         *Room
 	socket       *socket
 	size, wanted int
-	ticket       uint64 // kept from its first wait until Release
+	ticket       uint64
 	granted      chan struct{}
 	received     int64
 	strikes      int
@@ -81,7 +82,7 @@ func (s *Share) Release(size int) {
 	if r.overdrawn == s {
 		r.overdrawn = nil
 	}
-	s.ticket = 0
+	s.socket.ticket = 0
 	s.set(size)
 	r.serve()
 }
@@ -128,10 +129,8 @@ func (s *Share) ask(size int) <-chan struct{} {
 	if s.wanted = size; size <= s.size || r.grant(s) {
 		return nil
 	}
-	if s.ticket == 0 {
-		r.tickets++
-		s.ticket = r.tickets
-	}
+	s.socket.ticket = cmp.Or(s.socket.ticket, tickets.Add(1))
+	s.ticket = s.socket.ticket
 	at, _ := r.place(s)
 	r.waiting, s.granted = slices.Insert(r.waiting, at, s), make(chan struct{})
 	if !r.watching {

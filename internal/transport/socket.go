@@ -17,6 +17,8 @@ type socket struct {
 	raw     syscall.RawConn
 	noWait  bool
 	written atomic.Int64
+	// ticket is its place in every Room's queue, from a wait until a Release.
+	ticket uint64
 
 	mu                   sync.Mutex
 	received             int64

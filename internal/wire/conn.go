@@ -119,12 +119,17 @@ func (c *Conn) receive() (Message, error) {
 		if err != nil {
 			return Message{}, err
 		}
-		if h.command() {
-			name, body, err := c.command(c.body)
+		start := len(c.body) - int(h.size)
+		if !h.command() {
+			c.ends, more = append(c.ends, len(c.body)), h.more()
+			continue
+		}
+		name, body, err := c.command(c.body[start:])
+		if err != nil || len(c.ends) == 0 {
 			c.frames = append(c.frames, body)
 			return Message{name, c.frames}, err
 		}
-		c.ends, more = append(c.ends, len(c.body)), h.more()
+		c.body = c.body[:start] // libzmq sends heartbeats even between a message's frames
 	}
 	start := 0
 	for _, end := range c.ends {
@@ -151,13 +156,13 @@ func (c *Conn) readHeader() (header, error) {
 // check judges a frame, given the size and the frames of its message so far.
 func (c *Conn) check(h header, size, frames int) error {
 	switch {
-	case h.flags > flagMore|flagLong|flagCommand, h.command() && (h.more() || frames > 0):
+	case h.flags > flagMore|flagLong|flagCommand, h.command() && h.more():
 		return errors.New("the peer sent something that is not a ZeroMQ frame")
 	case h.command() && h.size > maxCommandSize:
 		return fmt.Errorf("a command claims %d bytes; the limit is %d", h.size, maxCommandSize)
 	case !h.command() && h.size > uint64(max(c.maxSize-size, 0)):
 		return fmt.Errorf("a frame claims %d bytes; the limit for a message is %d", h.size, c.maxSize)
-	case frames >= c.maxFrames:
+	case !h.command() && frames >= c.maxFrames:
 		return fmt.Errorf("a message has more than %d frames", c.maxFrames)
 	}
 	return nil

@@ -42,6 +42,11 @@ func TestMessagesAndCommandsArriveWhole(t *testing.T) {
 			t.Errorf("a message of %d bytes changed", size)
 		}
 	}
+	testkit.Must(t, c.sendRaw(Messages(appendCommand([]byte{flagMore, 1, 'a'}, Pong, nil)).Append([]byte("b"))))
+	testkit.Must(t, c.Flush())
+	if m, err := c.Receive(); err != nil || string(bytes.Join(m.Frames, []byte(","))) != "a,b" {
+		t.Errorf("a message with a heartbeat inside came as %q, %v", m.Frames, err)
+	}
 	c.Post("HELLO", []byte("body"))
 	c.Post(Ping, []byte("\x00\x00context"))
 	got := map[string]string{}

@@ -125,7 +125,9 @@ func (g *gathering) scan() error {
 			if _, _, err := c.command(g.data[start:end]); err != nil {
 				return err
 			}
-			next = end
+			if next = end; end == len(g.data) { // or heartbeats within a message would pile up
+				g.data, next = g.data[:kept], kept
+			}
 			continue
 		}
 		if kept < next {

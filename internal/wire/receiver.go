@@ -101,7 +101,7 @@ func (r *Receiver) readRecord(l *link, h header) (err error) {
 			return err
 		}
 	}
-	if h.more() {
+	if h.more() || h.command() {
 		return errNotRecord
 	}
 	size := int(h.size)

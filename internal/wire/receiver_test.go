@@ -92,8 +92,11 @@ func TestStockStreamIsKeptHoweverItIsCut(t *testing.T) {
 	const count = 3000
 	for i := range count {
 		frames := [][]byte{[]byte("topic"), bytes.Repeat([]byte{byte(i)}, random.IntN(600))}[random.IntN(2):]
-		if stream, want = stream.Append(frames...), want.Append(frames...); i%7 == 0 {
-			stream = appendCommand(stream, Ping, []byte{0, 0})
+		want = want.Append(frames...)
+		for j, frame := range frames {
+			if stream = append(appendHeader(stream, moreFlag(j, frames), len(frame)), frame...); i%7 == 0 {
+				stream = appendCommand(stream, Ping, []byte{0, 0})
+			}
 		}
 	}
 	go func() {

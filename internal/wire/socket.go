@@ -60,8 +60,11 @@ func (s *Socket) Run(ctx context.Context, handle func(*Conn) error) {
 	for _, l := range s.listeners {
 		running.Go(func() {
 			l.Serve(ctx, s.MaxConnections, s.Report, func(socket *transport.Conn) {
-				c, err := Open(ctx, socket, s.Config)
-				if err == nil {
+				var c *Conn
+				var err error
+				var handshake sync.WaitGroup // on a stack of its own, or this one would stay twice the size
+				handshake.Go(func() { c, err = Open(ctx, socket, s.Config) })
+				if handshake.Wait(); err == nil {
 					err = s.serve(c, handle)
 				}
 				if ctx.Err() == nil && !Left(err) {

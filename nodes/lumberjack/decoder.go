@@ -34,6 +34,7 @@ func refusal(format string, args ...any) error {
 // never holds more than one event's frame, however long a window is.
 type decoder struct {
 	*session
+	window int // the size last announced
 	// room is how many more bytes the current window may have.
 	room int64
 	// kept is the part of the current frame that will become the event. It is in
@@ -98,6 +99,8 @@ func (d *decoder) readFrame(r *bufio.Reader, compressed bool) error {
 		return d.readCompressed(r, number)
 	case kind != frameJSON && kind != framePairs:
 		return refusal("a frame of type %#x here", kind)
+	case d.owed == 0 && version == version1 && d.window > 0: // there a window's size stands until the next
+		_ = d.openWindow(version, d.window) // it passed before
 	case d.owed == 0:
 		return refusal("more events than the window announced")
 	}
@@ -118,7 +121,7 @@ func (d *decoder) openWindow(version byte, size int) error {
 	if size > d.MaxWindow {
 		return refusal("a window of %d events; lower the sender's batch size or raise `max_window` (%d)", size, d.MaxWindow)
 	}
-	d.owed, d.room = size, int64(d.MaxWindowSize)
+	d.window, d.owed, d.room = size, size, int64(d.MaxWindowSize)
 	d.acks.steps <- step{version: version, closes: size == 0}
 	return nil
 }

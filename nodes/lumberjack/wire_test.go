@@ -217,6 +217,13 @@ func TestV1SenderHearsNothingUntilItsWholeWindowIsStored(t *testing.T) {
 	}
 }
 
+func TestAV1WindowSizeStandsUntilTheNext(t *testing.T) {
+	b := newBench(t, "")
+	p := b.dial("1W"+number(2), pairsFrame(1, "line", "a"), pairsFrame(2, "line", "b"), pairsFrame(3, "line", "c"), pairsFrame(4, "line", "d"))
+	p.expect("1A2")
+	p.expect("1A4")
+}
+
 func TestNothingIsAcknowledgedPastABatchThatWasNotStored(t *testing.T) {
 	b := newBench(t, `keep_alive_interval = "1h"`)
 	b.locked(func() { b.hold = true })

@@ -20,9 +20,12 @@ import (
 	"github.com/skidway/skidway/internal/testkit"
 )
 
-var crowdSize = flag.Int("crowd", 300, "how many senders stall at each listener")
+var crowdSize = flag.Int("crowd", usualCrowd, "how many senders stall at each listener")
 
 const (
+	usualCrowd = 300
+	// connectionKiB is what each further sender may take, with TLS.
+	connectionKiB = 50
 	// nearlyWhole is the size of a record that each of a crowd leaves unfinished.
 	nearlyWhole = 1000000
 	// mostMiB is well below what a crowd sends, and capKiB stops a node that runs away.
@@ -165,8 +168,9 @@ func (r *trial) checkMemory() {
 	var kib int
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")
 	_, err = fmt.Sscan(peak, &kib)
-	if r.t.Logf("peak %d MiB", kib>>10); err != nil || kib>>10 > mostMiB {
-		r.t.Errorf("want at most %d MiB (%v)", mostMiB, err)
+	most := mostMiB + (*crowdSize-usualCrowd)*connectionKiB>>10
+	if r.t.Logf("peak %d MiB", kib>>10); err != nil || kib>>10 > most {
+		r.t.Errorf("want at most %d MiB (%v)", most, err)
 	}
 	r.node.Kill()
 }

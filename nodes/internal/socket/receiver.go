@@ -58,14 +58,9 @@ type sender struct {
 }
 
 func newReceiver(in *input, address transport.Address) (*receiver, error) {
-	network := "udp"
-	if address.Scheme == "unix" {
-		network = "unixgram"
-		transport.RemoveStaleSocket(network, address.Path)
-	}
-	conn, err := net.ListenPacket(network, address.Target())
+	conn, err := address.ListenPacket()
 	if err != nil {
-		return nil, address.BindError(err)
+		return nil, err
 	}
 	r := &receiver{input: in, address: address, conn: conn.(packetConn), peers: map[netip.AddrPort]*sender{}}
 	if r.raw, err = r.conn.SyscallConn(); err != nil {
