@@ -3,15 +3,18 @@ package gelf_test
 import (
 	"bufio"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/skidway/skidway/internal/testkit"
 	"github.com/skidway/skidway/nodes/gelf"
+	"github.com/skidway/skidway/nodes/internal/web/webtest"
 	"github.com/skidway/skidway/nodes/nodetest"
 )
 
@@ -101,6 +104,23 @@ func TestSenderContractOverUDP(t *testing.T) {
 			}
 		}()
 		return nodetest.Peer{Output: keys(conn.LocalAddr().String()), Refused: fmt.Sprintf(`{"message":%q}`, noise(400000))}
+	}, gelf.Output)
+}
+
+func TestSenderContractOverHTTP(t *testing.T) {
+	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
+		server := webtest.Serve(t, func(w http.ResponseWriter, r *http.Request, body []byte) {
+			if r.URL.Path != "/gelf" || r.Header.Get("X-Key") != "k" || !json.Valid(body) {
+				t.Errorf("%s got %v and %.100q", r.URL, r.Header, body)
+			}
+			stored(string(body))
+			w.WriteHeader(http.StatusAccepted)
+		})
+		peer := nodetest.Behind(t, server, func(address string) string {
+			return keys("http://"+address) + "max_message_size = '4KiB'\nheaders = { X-Key = 'k' }"
+		})
+		peer.Refused = fmt.Sprintf(`{"message":%q}`, noise(5000))
+		return peer
 	}, gelf.Output)
 }
 

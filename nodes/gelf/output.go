@@ -3,6 +3,7 @@ package gelf
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -15,25 +16,36 @@ import (
 	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/nodes/component"
 	"github.com/skidway/skidway/nodes/internal/socket"
+	"github.com/skidway/skidway/nodes/internal/web"
 )
 
 // Output is the `gelf` output.
 var Output = component.DeclareOutput(component.OutputType{
 	Name:    "gelf",
-	Help:    "Sends each event's fields as a GELF message, over UDP or TCP.",
+	Help:    "Sends each event's fields as a GELF message, over UDP, TCP or HTTP.",
 	Formats: []string{format.JSON, format.Passthrough},
-	Schemes: schemes,
+	Schemes: slices.Concat(schemes, web.Schemes),
 }, newSender)
 
 type outputOptions struct {
-	Compression    string      `key:"compression" default:"gzip" oneof:"gzip,zlib,none" help:"How a message too long for one datagram is compressed. TCP is never compressed."`
+	Compression    string      `key:"compression" default:"gzip" oneof:"gzip,zlib,none" help:"How a request, or a message too long for one datagram, is compressed. TCP is never compressed."`
 	ChunkSize      option.Size `key:"chunk_size" default:"1420" min:"512" max:"8192" help:"Longest datagram. A message may take 128."`
 	MaxMessageSize option.Size `key:"max_message_size" default:"2MiB" min:"1KiB" help:"Longest message that the receiver takes, uncompressed; a longer one is a dead letter."`
+	web.Headers
 }
 
 func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
 	if slices.ContainsFunc(env.Destinations, func(to *component.Destination) bool { return cmp.Or(to.Compression, o.Compression) != o.Compression }) {
 		return nil, option.At("destinations", fmt.Errorf("a gelf output has one `compression` for all its destinations; it is %q", o.Compression))
+	}
+	isHTTP := func(to *component.Destination) bool { return slices.Contains(web.Schemes, to.Scheme) }
+	switch others := slices.DeleteFunc(slices.Clone(env.Destinations), isHTTP); {
+	case len(others) == 0:
+		return newHTTPSender(o, env)
+	case len(others) < len(env.Destinations):
+		return nil, option.At("address", errors.New("a gelf output's addresses are all HTTP, or none is"))
+	case len(o.Extra) > 0 || o.Token != "":
+		return nil, option.At("address", errors.New("`headers` and `token` need an http:// or https:// address"))
 	}
 	return socket.NewSender(socket.Protocol{
 		Stream:    o.appendStream,

@@ -1,0 +1,39 @@
+package gelf
+
+import (
+	"context"
+	"errors"
+
+	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/internal/web"
+)
+
+// newHTTPSender posts one message a request, which is all that Graylog takes by default.
+func newHTTPSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
+	if o.Compression == "zlib" {
+		return nil, option.At("compression", errors.New(`over HTTP, use "gzip" or "none"`))
+	}
+	return web.NewSender(web.Protocol{
+		Traits: component.Traits{BatchSize: 1}, ContentType: "application/json",
+		Posting: web.Posting{Headers: o.Headers, Compression: o.Compression},
+		Start: func(c *web.Client) web.Request {
+			var enc encoder
+			return func(ctx context.Context, d component.Delivery, from, to int) error {
+				if to-from > 1 { // has the range split, whatever batch_size says
+					return &web.Rejection{}
+				}
+				enc.prepare(d.Batch())
+				message := enc.append(nil, d.Batch().At(from))
+				if o.refuses(d, from, len(message)) {
+					return nil
+				}
+				reply, err := c.Post(ctx, c.Path("/gelf"), message)
+				if err != nil {
+					return err
+				}
+				return reply.Err()
+			}
+		},
+	}, env)
+}
