@@ -174,3 +174,14 @@ func FuzzStream(f *testing.F) {
 		}
 	})
 }
+
+// FuzzHandshake gives any bytes in place of a READY. The connection must end.
+func FuzzHandshake(f *testing.F) {
+	f.Add([]byte(Messages(hello("Socket-Type", "DEALER", "Identity", "a")[greetingSize:]).Append(nil, []byte("{}"))))
+	s := listen(f, Router, echo)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		c := s.dialRaw(t, append(greeting(), data...))
+		_ = c.(interface{ CloseWrite() error }).CloseWrite()
+		_, _ = io.Copy(io.Discard, c)
+	})
+}

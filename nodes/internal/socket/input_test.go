@@ -243,6 +243,32 @@ func TestHalfSentRecordsShareATotalAndNoneIsCut(t *testing.T) {
 	}
 }
 
+func TestAStalledRecordIsCutOnlyForOthersAndItsConnectionGoesOn(t *testing.T) {
+	const peers, size = 40, 1000000
+	records := make(chan Record, 2*peers)
+	r := start(t, "tls", func(c *Config) { c.Stream = func(_ *component.Builder, r Record) { records <- r } })
+	record, finish := make([]byte, size), make(chan struct{})
+	for range peers {
+		c := r.dial("")
+		go func() {
+			_, _ = c.Write(record)
+			<-finish
+			_, _ = c.Write([]byte("end\n"))
+		}()
+	}
+	testkit.Eventually(t, "a record to be cut", func() bool { return len(records) > 0 })
+	close(finish)
+	for total, ended := 0, 0; ended < peers; {
+		got := <-records
+		if total += len(got.Data); !got.Cut {
+			ended++
+		}
+		if ended == peers && total != peers*(size+len("end")) {
+			t.Fatalf("%d bytes came", total)
+		}
+	}
+}
+
 func TestUnreadDataTakesNoMemory(t *testing.T) {
 	const peers, lines = 400, 100
 	r := start(t, "tcp", nil)
