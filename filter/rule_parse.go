@@ -22,18 +22,15 @@ type parseOptions struct {
 
 // A mover is a parser that can tell what is left of the text.
 type mover interface {
-	Move(e event.Event, text event.Value) (rest event.Value, ok bool)
+	Capture(e event.Event, text event.Value, move bool) (rest event.Value, ok bool)
 }
 
 // parsers returns those to try in turn. A nil one is "text".
 func (o parseOptions) parsers(library *parse.Library) ([]component.Parser, error) {
 	switch hasParser, hasRegex, hasPattern := len(o.Parser) > 0, o.Regex != "", o.Pattern != ""; {
-	case hasRegex && !hasParser && !hasPattern:
-		parser, err := parse.NewRegex(o.Regex)
-		return []component.Parser{parser}, option.At("regex", err)
-	case hasPattern && !hasParser && !hasRegex:
-		parser, err := parse.NewPattern(o.Pattern)
-		return []component.Parser{parser}, option.At("pattern", err)
+	case !hasParser && hasRegex != hasPattern:
+		parser, err := parse.InPlace(o.Regex, o.Pattern, o.Timezone.Location)
+		return []component.Parser{parser}, err
 	case !hasParser || hasRegex || hasPattern:
 		return nil, errors.New("a parse rule takes one of `parser`, `regex` and `pattern`")
 	}
@@ -89,7 +86,7 @@ func moveOut(parser component.Parser, e event.Event, field event.Ref, text event
 	}
 	var rest event.Value
 	if cutter, cuts := parser.(mover); cuts {
-		rest, parsed = cutter.Move(e, text.As(event.String))
+		rest, parsed = cutter.Capture(e, text.As(event.String), true)
 	} else {
 		parsed = parser.Parse(e, text.As(event.String))
 	}

@@ -201,3 +201,8 @@ func TestLookupFilesAsPeopleSaveThem(t *testing.T) {
 		}
 	}
 }
+
+func TestAPatternInPlaceReadsTimesInTheRulesZone(t *testing.T) {
+	play(t, []scenario{{"Tokyo", rules(`type="parse", pattern="at {@timestamp}", timezone="Asia/Tokyo"`),
+		`{"message":"at 2026-03-04 09:10:11"}`, out(`{"message":"at 2026-03-04 09:10:11","@timestamp":"2026-03-04T00:10:11Z"}`)}})
+}

@@ -24,13 +24,13 @@ func TestPattern(t *testing.T) { patternExamples.check(t, parserOf(t, "pattern",
 func FuzzPattern(f *testing.F) { patternExamples.fuzz(f, parserOf(f, "pattern", examplePattern)) }
 
 type mover interface {
-	Move(event.Event, event.Value) (event.Value, bool)
+	Capture(event.Event, event.Value, bool) (event.Value, bool)
 }
 
 func moved(p mover, text string) string {
 	e, v := newEvent(text)
 	defer e.Batch().Release()
-	rest, ok := p.Move(e, v)
+	rest, ok := p.Capture(e, v, true)
 	return fmt.Sprintf("%v %s %s", ok, e, e.Batch().Bytes(rest))
 }
 
@@ -49,9 +49,9 @@ func TestPatternAndRegexAgreeWithRegexp(t *testing.T) {
 			expr += fmt.Sprintf("(?P<f%d>.*?)%s", i, regexp.QuoteMeta(literal))
 		}
 		reference := regexp.MustCompile(expr + "$")
-		p, err := NewPattern(pattern)
+		p, err := newPattern(pattern, yearsEnd(t))
 		testkit.Must(t, err)
-		x, err := NewRegex(expr + "$")
+		x, err := newRegex(expr+"$", nil, yearsEnd(t))
 		testkit.Must(t, err)
 		for range 50 {
 			text := randomText(random, alphabet, 12)
@@ -88,7 +88,7 @@ var regexExamples = examples{
 func TestRegex(t *testing.T) { regexExamples.check(t, parserOf(t, "regex", exampleRegex)) }
 
 func TestMoveCutsNestedGroupsOnce(t *testing.T) {
-	x, err := NewRegex(`(?P<pair>(?P<key>\w+)=\w+) and (?P<n>\d)`)
+	x, err := newRegex(`(?P<pair>(?P<key>\w+)=\w+) and (?P<n>\d)`, nil, yearsEnd(t))
 	testkit.Must(t, err)
 	if got, want := moved(x, "<a=b and 1>"), `true {"pair":"a=b","key":"a","n":"1"} < and >`; got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -120,14 +120,14 @@ func FuzzGrok(f *testing.F) { grokExamples.fuzz(f, parserOf(f, "grok", exampleGr
 func TestEveryGrokPatternCompiles(t *testing.T) {
 	definitions := grokDefinitions()
 	for name := range definitions {
-		if _, err := newGrok("%{"+name+":x}", definitions); err != nil {
+		if _, err := newGrok("%{"+name+":x}", definitions, yearsEnd(t)); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
 }
 
 func TestGrokNeedsNoFallbackForRealLines(t *testing.T) {
-	x, err := newGrok("%{COMBINEDAPACHELOG}", grokDefinitions())
+	x, err := newGrok("%{COMBINEDAPACHELOG}", grokDefinitions(), yearsEnd(t))
 	testkit.Must(t, err)
 	room := make([]int, 2*fewCaptures)
 	for line := range slices.Chunk(sampleLines(t, "apache_combined.log"), 50) {
@@ -142,11 +142,12 @@ func FuzzWrittenPatterns(f *testing.F) {
 	f.Add(`%{WORD:[a][b]} %{INT:n:int}`, "x 007")
 	definitions := grokDefinitions()
 	f.Fuzz(func(t *testing.T, pattern, text string) {
-		if p, err := NewPattern(pattern); err == nil {
-			p.Move(newEvent(text))
+		e, v := newEvent(text)
+		if p, err := newPattern(pattern, yearsEnd(t)); err == nil {
+			p.Capture(e, v, true)
 		}
-		if x, err := newGrok(pattern, definitions); err == nil {
-			x.Move(newEvent(text))
+		if x, err := newGrok(pattern, definitions, yearsEnd(t)); err == nil {
+			x.Capture(e, v, true)
 		}
 	})
 }

@@ -25,11 +25,10 @@ func (o *grokOptions) build(c clock) (component.Parser, error) {
 	maps.Copy(definitions, o.Definitions)
 	var parsers firstOf
 	for _, pattern := range o.Pattern {
-		x, err := newGrok(pattern, definitions)
+		x, err := newGrok(pattern, definitions, c)
 		if err != nil {
 			return nil, option.At("pattern", err)
 		}
-		x.times.clock = c
 		parsers = append(parsers, x)
 	}
 	return parsers, nil
@@ -74,12 +73,12 @@ type grokExpansion struct {
 	expr        strings.Builder
 }
 
-func newGrok(pattern string, definitions map[string]string) (*Regex, error) {
+func newGrok(pattern string, definitions map[string]string, c clock) (*Regex, error) {
 	g := grokExpansion{definitions: definitions, captures: map[string]capture{}}
 	if err := g.expand(pattern, nil); err != nil {
 		return nil, err
 	}
-	x, err := newRegex(g.expr.String(), g.captures)
+	x, err := newRegex(g.expr.String(), g.captures, c)
 	if errors.Is(err, errNoGroup) {
 		return nil, errors.New("the pattern names no field; write one as %{PATTERN:field}")
 	} else if err != nil {

@@ -57,6 +57,14 @@ func (l *Library) Get(names []string, zone *time.Location) (component.Parser, er
 	return parsers[0], nil
 }
 
+// InPlace returns the parser for a regex, or else a pattern, that stands in a rule.
+func InPlace(regex, pattern string, zone *time.Location) (component.Parser, error) {
+	if regex != "" {
+		return (&regexOptions{regex}).build(newClock(zone))
+	}
+	return (&patternOptions{pattern}).build(newClock(zone))
+}
+
 // Check builds every named parser, and returns their problems.
 func (l *Library) Check() error {
 	if l.named.Kind != option.Table {

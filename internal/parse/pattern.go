@@ -16,12 +16,8 @@ type patternOptions struct {
 }
 
 func (o *patternOptions) build(c clock) (component.Parser, error) {
-	p, err := NewPattern(o.Pattern)
-	if err != nil {
-		return nil, option.At("pattern", err)
-	}
-	p.times.clock = c
-	return p, nil
+	p, err := newPattern(o.Pattern, c)
+	return p, option.At("pattern", err)
 }
 
 // A Pattern splits a whole record on literal text. Each hole takes as little
@@ -38,10 +34,10 @@ type hole struct {
 	then    []byte // the literal text that ends the hole
 }
 
-// NewPattern takes text such as `{ip} [{time}] {rest}`. {} and {_} skip a part,
+// newPattern takes text such as `{ip} [{time}] {rest}`. {} and {_} skip a part,
 // and {{ and }} are braces.
-func NewPattern(text string) (*Pattern, error) {
-	p := &Pattern{times: commonTimes(newClock(nil))}
+func newPattern(text string, c clock) (*Pattern, error) {
+	p := &Pattern{times: commonTimes(c)}
 	literal, captures := &p.prefix, 0
 	for i := 0; i < len(text); i++ {
 		if strings.HasPrefix(text[i:], "{{") || strings.HasPrefix(text[i:], "}}") {
@@ -72,16 +68,12 @@ func NewPattern(text string) (*Pattern, error) {
 
 // Parse adds a field for each named hole.
 func (p *Pattern) Parse(e event.Event, text event.Value) bool {
-	_, ok := p.parse(e, text, false)
+	_, ok := p.Capture(e, text, false)
 	return ok
 }
 
-// Move is Parse, and also returns text with what was captured cut out.
-func (p *Pattern) Move(e event.Event, text event.Value) (rest event.Value, ok bool) {
-	return p.parse(e, text, true)
-}
-
-func (p *Pattern) parse(e event.Event, text event.Value, move bool) (event.Value, bool) {
+// Capture is Parse. With move it also returns text with what was captured cut out.
+func (p *Pattern) Capture(e event.Event, text event.Value, move bool) (rest event.Value, ok bool) {
 	var r record
 	r.open(e, text)
 	r.skipByteOrderMark()

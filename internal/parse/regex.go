@@ -17,12 +17,8 @@ type regexOptions struct {
 }
 
 func (o *regexOptions) build(c clock) (component.Parser, error) {
-	x, err := NewRegex(o.Regex)
-	if err != nil {
-		return nil, option.At("regex", err)
-	}
-	x.times.clock = c
-	return x, nil
+	x, err := newRegex(o.Regex, nil, c)
+	return x, option.At("regex", err)
 }
 
 // A Regex makes fields of a regular expression's named groups.
@@ -38,21 +34,18 @@ type group struct {
 	index int
 }
 
-// NewRegex takes an expression in RE2 syntax with at least one named group.
-func NewRegex(expr string) (*Regex, error) { return newRegex(expr, nil) }
-
 var errNoGroup = errors.New("the expression names no field; write one as (?P<name>...)")
 
 // newRegex takes the captures of groups that are not named after their field.
-func newRegex(expr string, captures map[string]capture) (*Regex, error) {
+func newRegex(expr string, captures map[string]capture, c clock) (*Regex, error) {
 	re, err := match.Compile(expr)
 	if err != nil {
 		return nil, explainRegex(err)
 	}
-	x := &Regex{re: re, times: commonTimes(newClock(nil))}
+	x := &Regex{re: re, times: commonTimes(c)}
 	for i, name := range re.Groups {
-		if c, ok := captures[name]; ok {
-			x.groups = append(x.groups, group{c, i})
+		if given, ok := captures[name]; ok {
+			x.groups = append(x.groups, group{given, i})
 		} else if name != "" {
 			x.groups = append(x.groups, group{capture{name: event.NameOf(name)}, i})
 		}
@@ -80,16 +73,12 @@ func explainRegex(err error) error {
 // If that is only a part of text, text is kept as message, unless the event
 // has a message or already holds text.
 func (x *Regex) Parse(e event.Event, text event.Value) bool {
-	_, ok := x.parse(e, text, false)
+	_, ok := x.Capture(e, text, false)
 	return ok
 }
 
-// Move adds the same fields, and returns text with what was captured cut out.
-func (x *Regex) Move(e event.Event, text event.Value) (rest event.Value, ok bool) {
-	return x.parse(e, text, true)
-}
-
-func (x *Regex) parse(e event.Event, text event.Value, move bool) (event.Value, bool) {
+// Capture is Parse. With move it instead returns text with what was captured cut out.
+func (x *Regex) Capture(e event.Event, text event.Value, move bool) (rest event.Value, ok bool) {
 	var r record
 	r.open(e, text)
 	r.skipByteOrderMark()
