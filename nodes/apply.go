@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -15,9 +16,6 @@ import (
 // inputGrace is how long a stopping input is waited for. One that takes longer
 // is held back by a full journal or a silent filter.
 const inputGrace = 2 * time.Second
-
-// lockPatience is how long a start waits for journals that another process has.
-const lockPatience = 5 * time.Second
 
 // Reload reads the topology file again and runs what it says. If it fails, the
 // node runs on as it was.
@@ -80,9 +78,9 @@ func (c *change) openJournals() error {
 		}
 		out.Queue.FS = n.config.FS
 		if c.new.outputs[name] = n.outputs[out.Queue.Dir]; c.new.outputs[name] == nil {
-			j, err := n.openJournal(out)
+			j, err := n.openJournal(plan, out)
 			if errors.Is(err, journal.ErrLocked) {
-				return fmt.Errorf("output %s: %w; let a `skidway journal` command finish, or give each process its own --data-dir", name, err)
+				return fmt.Errorf("output %s: %w; give each process its own --data-dir", name, err)
 			} else if err != nil {
 				return fmt.Errorf("output %s: %w", name, err)
 			}
@@ -92,18 +90,6 @@ func (c *change) openJournals() error {
 		}
 	}
 	return nil
-}
-
-// openJournal waits for a lock only while the node starts: a reload never waits.
-func (n *Node) openJournal(out *config.Output) (*journal.Journal, error) {
-	for {
-		j, err := journal.Open(out.Queue)
-		if !errors.Is(err, journal.ErrLocked) || n.Plan().File != nil || time.Since(n.started) > lockPatience {
-			return j, err
-		}
-		out.Report.Warn("waiting for another process to let go of the journal", "dir", out.Queue.Dir)
-		time.Sleep(50 * time.Millisecond)
-	}
 }
 
 // openSteps keeps the steps that have not changed, with their connections and
@@ -153,11 +139,9 @@ func (c *change) openServices() error {
 	for _, s := range leaving {
 		s.await(grace)
 	}
-	for name, in := range n.intakes {
-		if c.intakes[name] == nil {
-			in.flush(grace)
-		}
-	}
+	gone := maps.Clone(n.intakes)
+	maps.DeleteFunc(gone, func(name string, _ *intake) bool { return c.intakes[name] != nil })
+	n.finishInputs(grace, gone)
 
 	var errs []error
 	for title, r := range c.recipes {

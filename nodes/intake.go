@@ -41,8 +41,8 @@ type intake struct {
 	room     *semaphore.Weighted
 	wake     signal
 	receipts receipts
-	// unacknowledged says that the source has no other copy of what it gives.
-	unacknowledged atomic.Bool
+	// patience is set if the source takes no receipts, and so keeps no copy.
+	patience atomic.Pointer[patience]
 
 	mu     sync.Mutex
 	queue  []*arrival
@@ -119,8 +119,8 @@ func (in *intake) submit(ctx context.Context, a *arrival, receipt component.Rece
 	}
 	if receipt != nil {
 		a.receipts = append(a.receipts, receipt)
-	} else {
-		in.unacknowledged.Store(true)
+	} else if in.patience.Load() == nil {
+		in.patience.Store(newPatience())
 	}
 	if !merged || a.batch.Size() >= smallBatch {
 		in.wake.raise()
@@ -178,9 +178,7 @@ func (in *intake) run() {
 func (in *intake) route(a *arrival) *routing {
 	for in.ctx.Err() == nil {
 		r := in.node.graph.Load().newRouting(in.ctx)
-		if in.unacknowledged.Load() {
-			r.patience = in.node.patience
-		}
+		r.patience = in.patience.Load()
 		err := r.fromInput(in.name, a.batch, a.record)
 		if err == nil {
 			return r

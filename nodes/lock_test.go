@@ -1,12 +1,14 @@
 package nodes_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/skidway/skidway/internal/testkit"
 	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/nodetest"
 )
 
@@ -19,6 +21,17 @@ func TestStartWaitsForAJournalThatIsHeld(t *testing.T) {
 	testkit.Eventually(t, "the node to wait", func() bool { return strings.Contains(n.Log.String(), "waiting for another process") })
 	testkit.Must(t, held.Close())
 	testkit.Must(t, <-started)
+	n.Feed("in", `{"n":1}`)
+	wantEqual(t, n.Await("out", 1), `{"n":1}`)
+}
+
+func TestAJournalCommandGivesWayToAStartingNode(t *testing.T) {
+	n := nodetest.New(t, oneRoute)
+	command := nodetest.Start(t, oneRoute, func(c *nodes.Config) { c.Path, c.Offline = n.Path, true })
+	testkit.Must(t, n.Start())
+	if _, err := command.Purge(t.Context(), nodes.Selection{}, nil); !strings.Contains(fmt.Sprint(err), "run the command again") {
+		t.Errorf("the command went on: %v", err)
+	}
 	n.Feed("in", `{"n":1}`)
 	wantEqual(t, n.Await("out", 1), `{"n":1}`)
 }

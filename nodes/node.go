@@ -58,12 +58,10 @@ type Node struct {
 	failure      chan error
 	retiring     sync.WaitGroup // what reloads left to finish
 
-	halted       context.Context // ends when the node begins to stop
-	halt         context.CancelFunc
-	patience     context.Context // ends when a stop waits no longer for filters
-	losePatience context.CancelFunc
-	editing      *semaphore.Weighted // two edits of one record would undo each other
-	filtersOpen  bool                // on an offline node
+	halted      context.Context // ends when the node begins to stop
+	halt        context.CancelFunc
+	editing     *semaphore.Weighted // two edits of one record would undo each other
+	filtersOpen bool                // on an offline node
 
 	mu       sync.Mutex // held through a reload
 	stopping bool
@@ -82,7 +80,6 @@ func Start(c Config) (*Node, error) {
 		outputs: map[string]*output{}, vaults: map[string]*vault{}, editing: semaphore.NewWeighted(1),
 	}
 	n.halted, n.halt = context.WithCancel(context.Background())
-	n.patience, n.losePatience = context.WithCancel(context.Background())
 	n.graph.Store(n.newGraph(new(config.Plan)))
 	plan, err := n.loadPlan()
 	if err != nil {
@@ -92,6 +89,9 @@ func Start(c Config) (*Node, error) {
 	defer n.mu.Unlock()
 	if err := n.apply(plan); err != nil {
 		return nil, err
+	}
+	if c.Offline {
+		go n.giveWay()
 	}
 	return n, nil
 }
@@ -237,10 +237,7 @@ func (n *Node) Stop() error {
 	reading, cancelReading := context.WithTimeout(context.Background(), max(n.Plan().DrainTimeout*7/10, inputGrace))
 	defer cancelReading()
 	n.awaitServices(reading)
-	for _, in := range n.intakes {
-		in.flush(reading)
-	}
-	n.abandonFilters()
+	n.finishInputs(reading, n.intakes)
 	for _, in := range n.intakes {
 		in.abort()
 	}
@@ -270,20 +267,36 @@ func (n *Node) Stop() error {
 	return errors.Join(errs...)
 }
 
-// abandonFilters makes dead letters of what filters still hold up, where its
-// source cannot give it again.
-func (n *Node) abandonFilters() {
-	if n.losePatience(); !slices.ContainsFunc(byName(n.Plan().Steps), func(s *config.Step) bool { return s.Filter != nil }) {
+// finishInputs waits for what stopped inputs have read. When grace ends, what
+// filters still hold up becomes dead letters, unless its source can give it again.
+func (n *Node) finishInputs(grace context.Context, intakes map[string]*intake) {
+	for _, in := range intakes {
+		in.flush(grace)
+	}
+	if !slices.ContainsFunc(byName(n.Plan().Steps), func(s *config.Step) bool { return s.Filter != nil }) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), inputGrace)
+	last, cancel := context.WithTimeout(context.Background(), inputGrace)
 	defer cancel()
-	for name, in := range n.intakes {
-		if in.unacknowledged.Load() {
-			n.services[inputTitle(name)].await(ctx)
-			in.flush(ctx)
+	each(byName(intakes), func(in *intake) {
+		if p := in.patience.Load(); p != nil {
+			p.end()
+			n.services[inputTitle(in.name)].await(last)
+			in.flush(last)
+			in.patience.Store(newPatience()) // the reload may yet fail
 		}
-	}
+	})
+}
+
+// A patience ends when filters are no longer waited for.
+type patience struct {
+	context.Context
+	end context.CancelFunc
+}
+
+func newPatience() *patience {
+	ctx, end := context.WithCancel(context.Background())
+	return &patience{ctx, end}
 }
 
 func (n *Node) awaitServices(ctx context.Context) {

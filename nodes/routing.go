@@ -24,7 +24,7 @@ type routing struct {
 	pass    *filter.Pass
 	// patience, if not nil, ends the wait for filters: what they hold up becomes
 	// their dead letters.
-	patience context.Context
+	patience *patience
 }
 
 // A load is a batch and the journals that it is for.
@@ -180,7 +180,7 @@ func (r *routing) runFilter(step *config.Step, b *event.Batch, t *tally) (*event
 	return out, failures, nil
 }
 
-const reasonStopped = "the node stopped before the filter had answered"
+const reasonStopped = "the input stopped before the filter had answered"
 
 func (r *routing) process(f *external.Filter, b *event.Batch) (*event.Batch, []external.Failure, error) {
 	if r.patience == nil {
@@ -188,7 +188,7 @@ func (r *routing) process(f *external.Filter, b *event.Batch) (*event.Batch, []e
 	}
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
-	defer context.AfterFunc(r.patience, cancel)()
+	defer context.AfterFunc(r.patience.Context, cancel)()
 	out, failures, err := f.Process(ctx, r.pass, b)
 	if err != nil && r.patience.Err() != nil {
 		return event.NewBatch(), []external.Failure{f.Abandon(r.pass, b, reasonStopped)}, nil

@@ -198,3 +198,15 @@ func TestAStopKeepsWhatASilentFilterHoldsAndNoSourceCanRepeat(t *testing.T) {
 	replayDead(t, n, 1)
 	wantEqual(t, n.Await("out", 1), `{"pin":"[REDACTED]"}`)
 }
+
+func TestAnInputThatLeavesTheFileLosesNothingToASilentFilter(t *testing.T) {
+	t.Parallel()
+	topology := fmt.Sprintf(`inputs = { old.type = "feed", new.type = "feed" }
+		outputs.out.type = "capture"
+		filters.f.address = %q
+		routes.main.path = `, freeFilterAddress(t))
+	n := nodetest.Start(t, topology+`"old => f => out"`)
+	testkit.Must(t, n.Intake("old").Submit(t.Context(), testkit.Batch(t, `{"n":1}`), nil))
+	testkit.Must(t, n.Rewrite(topology+`"new => f => out"`))
+	testkit.Eventually(t, "the dead letter", func() bool { return len(n.Dead("f")) == 1 })
+}
