@@ -30,7 +30,6 @@ store_full_message = true
 [filters.babbler]
 address = %[1]q
 command = [%[2]q, "babbler.py"]
-condition = "babble"
 attempts = 1
 
 [pipelines.scrub]
