@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	api "google.golang.org/api/bigquery/v2"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/testkit"
 )
 
 func TestColumnNames(t *testing.T) {
@@ -57,4 +59,18 @@ func FuzzRow(f *testing.F) {
 			t.Errorf("%d fields became %v", want, columns)
 		}
 	})
+}
+
+func BenchmarkRows(b *testing.B) {
+	const access = `{"client":"10.1.2.3","method":"GET","path":"/api/items/9e3779b1?page=3","protocol":"HTTP/1.1","status":200,"bytes":5120,` +
+		`"agent":"Mozilla/5.0 (X11; Linux x86_64) Firefox/128.0","@timestamp":"2026-03-04T09:10:11Z","@source":"file://web1/var/log/access.log"}`
+	batch, rows := testkit.Batch(b, slices.Repeat([]string{access}, 1000)...), newRowMaker(nil)
+	var body []byte
+	for b.Loop() {
+		body = body[:0]
+		rows.documents.Start(batch)
+		for _, e := range batch.All() {
+			body = rows.appendRow(body, e)
+		}
+	}
 }

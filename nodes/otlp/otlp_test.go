@@ -59,9 +59,14 @@ func request(records ...string) string {
 func backend(t *testing.T, take func(*logs.LogsData)) string {
 	return webtest.Serve(t, func(w http.ResponseWriter, r *http.Request, body []byte) {
 		data := new(logs.LogsData)
-		if r.URL.Path != "/v1/logs" || r.Header.Get("Content-Type") != protobuf || bytes.Contains(body, []byte("poison")) || proto.Unmarshal(body, data) != nil {
+		switch {
+		case r.URL.Path != "/v1/logs" || r.Header.Get("Content-Type") != protobuf || proto.Unmarshal(body, data) != nil:
 			w.WriteHeader(http.StatusBadRequest)
-		} else {
+		case bytes.Contains(body, []byte("poison")): // as the Collector answers a permanent error
+			w.Header().Set("Content-Type", protobuf)
+			w.WriteHeader(http.StatusInternalServerError)
+			fmt.Fprint(w, "\x08\x0d\x12\x02no")
+		default:
 			take(data)
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/skidway/skidway/internal/format"
@@ -52,6 +53,9 @@ func (x *exporter) export(ctx context.Context, d component.Delivery, from, to in
 	if reply.Err() != nil {
 		if isProtobuf { // a google.rpc.Status
 			reply.Body = r.last(reply.Body, messageTag).data
+		}
+		if isProtobuf && reply.Status == http.StatusInternalServerError { // the Collector's word for "never"
+			return reply.Rejection()
 		}
 		return reply.Err()
 	}

@@ -54,10 +54,7 @@ func (r *Rejection) Error() string { return "the server answered " + statusText(
 func (r *Reply) Err() error {
 	switch r.Status {
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
-		return &Rejection{
-			Status: r.Status, Reason: strings.TrimSuffix(statusText(r.Status)+": "+Reason(string(r.Body)), ": "),
-			Certain: r.Status == http.StatusRequestEntityTooLarge && r.sent > plausibleLimit,
-		}
+		return r.Rejection()
 	}
 	if r.Status/100 == 2 {
 		return nil
@@ -67,6 +64,14 @@ func (r *Reply) Err() error {
 		return component.RetryAfter{Err: err, Wait: wait}
 	}
 	return err
+}
+
+// Rejection takes the reply as blaming the request, whatever its status.
+func (r *Reply) Rejection() *Rejection {
+	return &Rejection{
+		Status: r.Status, Reason: strings.TrimSuffix(statusText(r.Status)+": "+Reason(string(r.Body)), ": "),
+		Certain: r.Status == http.StatusRequestEntityTooLarge && r.sent > plausibleLimit,
+	}
 }
 
 // Reason cuts a server's words to fit a dead letter.
