@@ -39,14 +39,14 @@ type options struct {
 }
 
 // These ids become part of a URL's path.
-var (
-	projectID = regexp.MustCompile(`^\w[-\w.:]*$`)
-	datasetID = regexp.MustCompile(`^\w+$`)
-	tableID   = regexp.MustCompile(`^[\pL\pM\pN\p{Pc}\p{Pd} ]+(\$\w+)?$`)
+const (
+	projectID = `^\w[-\w.:]*$`
+	datasetID = `^\w+$`
+	tableID   = `^[\pL\pM\pN\p{Pc}\p{Pd} ]+(\$\w+)?$`
 )
 
-func checkID(key, id string, form *regexp.Regexp, example string) error {
-	if form.MatchString(id) {
+func checkID(key, id, form, example string) error {
+	if regexp.MustCompile(form).MatchString(id) {
 		return nil
 	}
 	return option.At(key, fmt.Errorf("cannot be %q; write the %s's own id and no more, as in %q", id, key, example))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skidway/skidway/internal/testkit"
 	"github.com/skidway/skidway/nodes/bigquery"
+	"github.com/skidway/skidway/nodes/internal/web/webtest"
 	"github.com/skidway/skidway/nodes/nodetest"
 )
 
@@ -151,7 +152,7 @@ func TestFailedRequestIsAnOutage_I3(t *testing.T) {
 			}}).start(t)
 			node := f.node(t, "")
 			node.Feed("in", nodetest.Numbered(0, 50)...)
-			testkit.Eventually(t, "the outage", func() bool { return strings.Contains(fmt.Sprint(node.Output("out").Troubles), logged) })
+			webtest.AwaitTrouble(t, node, logged)
 			mended.Store(true)
 			f.wantSettled(t, node, 50, 0)
 		})

@@ -197,6 +197,18 @@ func TestStalledSendersGiveUpTheirMemory(t *testing.T) {
 	}
 }
 
+func TestARequestOfManyBatchesArrivesWholeAndInOrder(t *testing.T) {
+	n, url := listen(t, "")
+	want := make([]string, 30000)
+	for i := range want {
+		want[i] = fmt.Sprintf(`{"n":%-100d}`, i)
+	}
+	testkit.Must(t, webtest.Post(url, webtest.Gzip(strings.Join(want, "\n")), "Content-Encoding", "gzip"))
+	if got := taken(n); strings.Join(got, "") != strings.ReplaceAll(strings.Join(want, ""), " ", "") {
+		t.Errorf("%d events arrived, or not as they were sent", len(got))
+	}
+}
+
 func TestStalledSendersGiveUpTheirConnections(t *testing.T) {
 	n, url := listen(t, "read_timeout = '1h'\nmax_connections = 4")
 	for range 8 {

@@ -90,10 +90,9 @@ func (c cause) remedy() string {
 	return ""
 }
 
-var typeName = regexp.MustCompile(`^[a-z_]{1,80}$`)
-
 // outage leaves out the reason, which may quote an event.
 func (it item) outage() error {
+	typeName := regexp.MustCompile(`^[a-z_]{1,80}$`)
 	return fmt.Errorf("events were turned away with %d %s; %s", it.Status,
 		cmp.Or(typeName.FindString(it.Error.Type), http.StatusText(it.Status)), cmp.Or(it.Error.remedy(), "they will be sent again"))
 }

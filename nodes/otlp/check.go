@@ -27,7 +27,7 @@ var (
 func check(request []byte) error {
 	var r reader
 	switch {
-	case !r.shallow(request, requestSchema, 1):
+	case !r.shallow(request, requestSchema, 0):
 		return errDeep
 	case r.broken:
 		return errBroken
@@ -40,11 +40,11 @@ func check(request []byte) error {
 // shallow reads all of a message, and reports whether its values nest no deeper
 // than an event's may.
 func (r *reader) shallow(message []byte, s schema, depth int) bool {
-	for f := (field{}); depth <= event.MaxDepth && r.next(&message, &f); {
+	for f := (field{}); depth < event.MaxDepth && r.next(&message, &f); {
 		for i := range s {
 			if m := &s[i]; m.tag == f.tag {
 				inner := depth
-				if &s[0] == &valueSchema[0] {
+				if &s[0] == &valueSchema[0] && m.message != nil {
 					inner++
 				}
 				if m.message != nil && !r.shallow(f.data, *m.message, inner) {
@@ -54,7 +54,7 @@ func (r *reader) shallow(message []byte, s schema, depth int) bool {
 			}
 		}
 	}
-	return depth <= event.MaxDepth
+	return depth < event.MaxDepth
 }
 
 // copied adds up the bytes that the records so many levels down inherit.

@@ -1,7 +1,6 @@
 package otlp
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -29,8 +28,10 @@ func decodeAll(read web.Decode, body []byte) (*event.Batch, error) {
 		b.Release()
 		return nil
 	}}
-	err := read(body, events)
-	return all, cmp.Or(events.Submit(events.Take()), err)
+	if err := read(body, events); err != nil {
+		return all, err
+	}
+	return all, events.Submit(events.Take())
 }
 
 func encodeAll(b *event.Batch) []byte { return new(encoder).appendRequest(nil, b, 0, b.Len()) }
@@ -49,11 +50,12 @@ func TestWhatIsTooLongIsCutAndTagged(t *testing.T) {
 func BenchmarkDecode(b *testing.B) {
 	const access = `{"client":"10.1.2.3","method":"GET","path":"/api/items/9e3779b1?page=3","protocol":"HTTP/1.1","status":200,"bytes":5120,` +
 		`"agent":"Mozilla/5.0 (X11; Linux x86_64) Firefox/128.0","@timestamp":"2026-03-04T09:10:11Z","@source":"file://web1/var/log/access.log"}`
-	request := encodeAll(testkit.Batch(b, slices.Repeat([]string{access}, 1000)...))
+	request := encodeAll(testkit.Batch(b, slices.Repeat([]string{access}, 512)...))
 	input := &component.Records{MaxEventSize: 1 << 20}
 	events := &web.Events{Builder: input.NewBuilder("otlp://test"), Submit: func(b *event.Batch) error { b.Release(); return nil }}
 	for b.Loop() {
 		testkit.Must(b, decode(request, events))
+		events.Take().Release()
 	}
 }
 
@@ -91,9 +93,10 @@ func FuzzDecode(f *testing.F) {
 		for _, read := range []web.Decode{decode, decodeJSON} {
 			if b, err := decodeAll(read, body); err == nil {
 				wantSound(t, b)
-			} else if b.Len() > 0 {
-				t.Errorf("refused after %d events: %v", b.Len(), err)
 			}
+		}
+		if _, err := decodeAll(decode, body); err != nil && check(body) == nil {
+			t.Errorf("passed the check, and then: %v", err)
 		}
 		if b := event.NewBatch(); b.Add(event.ID{}).ParseJSON(b.Put(event.String, body)) {
 			wantSound(t, b)

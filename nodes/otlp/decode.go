@@ -33,6 +33,8 @@ type decoder struct {
 	reader
 	events *web.Events
 	batch  *event.Batch
+	// unchecked is the whole request, until that has been checked.
+	unchecked []byte
 	// What the records being read share; empty if absent.
 	resource, resourceInfo, scope shared
 }
@@ -44,12 +46,14 @@ type shared struct {
 }
 
 func decode(request []byte, events *web.Events) (err error) {
-	d := decoder{events: events, batch: events.Batch()}
-	err = check(request)
+	d := decoder{events: events, batch: events.Batch(), unchecked: request}
 	for f := (field{}); err == nil && d.next(&request, &f); {
 		if f.tag == resourceLogsTag {
 			err = d.resourceLogs(f.data)
 		}
+	}
+	if err == nil && d.broken {
+		return cmp.Or(check(d.unchecked), errBroken)
 	}
 	return err
 }
@@ -78,7 +82,16 @@ func (d *decoder) scopeLogs(message []byte) error {
 	return err
 }
 
+// pass checks the rest of a request before its first batch leaves. Most have one
+// batch, and are read only once.
 func (d *decoder) pass() error {
+	if !d.events.Full() {
+		return nil
+	}
+	if err := check(d.unchecked); err != nil {
+		return err
+	}
+	d.unchecked = nil
 	err := d.events.Pass()
 	d.batch = d.events.Batch()
 	return err
@@ -127,7 +140,8 @@ func (d *decoder) record(message []byte) {
 	var parts [eventNameTag>>3 + 1]field
 	for rest, f := message, (field{}); d.next(&rest, &f); {
 		if int(f.tag>>3) < len(parts) {
-			parts[f.tag>>3] = f
+			p := &parts[f.tag>>3]
+			p.tag, p.number, p.data = f.tag, f.number, f.data
 		}
 	}
 	part := func(t tag) *field { return &parts[t>>3] }

@@ -23,7 +23,7 @@ func (r *reader) choice(value []byte) (chosen field) {
 	for f := (field{}); r.next(&value, &f); {
 		switch f.tag {
 		case stringTag, boolTag, intTag, doubleTag, arrayTag, kvlistTag, bytesTag:
-			chosen = f
+			chosen.tag, chosen.number, chosen.data = f.tag, f.number, f.data
 		}
 	}
 	return chosen
@@ -42,18 +42,29 @@ func (r *reader) appendJSON(dst []byte, v field) []byte {
 		return appendDouble(dst, math.Float64frombits(v.number))
 	case bytesTag:
 		return append(base64.StdEncoding.AppendEncode(append(dst, bytesPrefix...), v.data[:min(len(v.data), r.limit)]), wrapSuffix...)
-	case kvlistTag:
-		return r.appendObject(dst, v.data, valuesTag)
-	case arrayTag:
-		dst = append(dst, '[')
-		for f := (field{}); len(dst) <= r.limit && r.next(&v.data, &f); {
-			if f.tag == valuesTag {
-				dst = append(r.appendJSON(dst, r.choice(f.data)), ',')
-			}
+	case kvlistTag, arrayTag:
+		if r.depth++; r.depth >= event.MaxDepth {
+			r.broken = true
 		}
-		return event.CloseJSON(dst, ']')
+		if v.tag == kvlistTag {
+			dst = r.appendObject(dst, v.data, valuesTag)
+		} else {
+			dst = r.appendArray(dst, v.data)
+		}
+		r.depth--
+		return dst
 	}
 	return append(dst, "null"...)
+}
+
+func (r *reader) appendArray(dst, message []byte) []byte {
+	dst = append(dst, '[')
+	for f := (field{}); len(dst) <= r.limit && r.next(&message, &f); {
+		if f.tag == valuesTag {
+			dst = append(r.appendJSON(dst, r.choice(f.data)), ',')
+		}
+	}
+	return event.CloseJSON(dst, ']')
 }
 
 // appendObject appends a message's KeyValues with this tag as a JSON object.

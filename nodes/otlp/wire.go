@@ -78,21 +78,29 @@ type reader struct {
 	// limit is the length past which its methods that append JSON leave off, since
 	// that can be six times as long as the protobuf.
 	limit int
+	depth int // of the value being appended
 }
 
 // next takes a field off the front of message.
 func (r *reader) next(message *[]byte, f *field) bool {
+	m := *message
+	if len(m) < 2 || m[0]|m[1] >= 0x80 || m[0] < 8 || tag(m[0])&7 != counted || int(m[1]) > len(m)-2 || r.broken {
+		return r.nextOfAnyKind(message, f)
+	}
+	end := 2 + int(m[1])
+	f.tag, f.number, f.data = tag(m[0]), 0, m[2:end]
+	*message = m[end:]
+	return true
+}
+
+// nextOfAnyKind is for all but short strings and messages, which most fields are.
+func (r *reader) nextOfAnyKind(message *[]byte, f *field) bool {
 	if len(*message) == 0 || r.broken {
 		return false
 	}
-	if m := *message; len(m) > 1 && m[0]|m[1] < 0x80 && m[0] > 7 && tag(m[0])&7 == counted && int(m[1]) <= len(m)-2 { // most are short
-		end := 2 + int(m[1])
-		*message, *f = m[end:], field{tag: tag(m[0]), data: m[2:end]}
-		return true
-	}
 	number, kind, n := protowire.ConsumeTag(*message)
 	if n > 0 {
-		*message, *f = (*message)[n:], field{tag: tag(protowire.EncodeTag(number, kind))}
+		*message, f.tag, f.number, f.data = (*message)[n:], tag(protowire.EncodeTag(number, kind)), 0, nil
 		switch kind {
 		case protowire.BytesType:
 			f.data, n = protowire.ConsumeBytes(*message)

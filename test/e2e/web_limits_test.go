@@ -25,6 +25,7 @@ import (
 
 const (
 	webSlowSenders = 2000
+	webStdout      = "[outputs.out]\ntype = 'stdout'"
 	forwardType    = "application/vnd.skidway.forward.v1"
 )
 
@@ -37,8 +38,9 @@ type webNode struct {
 	client        *http.Client
 }
 
-// startWebNode also checks, when the test ends, the most that the node held.
-func startWebNode(t *testing.T, kind, media, output string, mostMiB int) *webNode {
+// startWebNode ends the topology with rest. When the test ends it checks the most
+// that the node held.
+func startWebNode(t *testing.T, kind, media, rest string, mostMiB int) *webNode {
 	if _, err := os.Stat("/proc/self/status"); err != nil {
 		t.Skip("a process's memory is read from /proc")
 	}
@@ -46,7 +48,7 @@ func startWebNode(t *testing.T, kind, media, output string, mostMiB int) *webNod
 	transport.Protocols.SetHTTP1(media != forwardType)
 	transport.Protocols.SetUnencryptedHTTP2(media == forwardType)
 	n := &webNode{t: t, address: testkit.FreeAddress(t), path: "/v1/logs", media: media, client: &http.Client{Transport: transport}}
-	s := newSite(t, fmt.Sprintf("routes.r.path = 'in => out'\ninputs.in = { type = %q, address = %q }\n[outputs.out]\n%s", kind, n.address, output))
+	s := newSite(t, fmt.Sprintf("routes.r.path = 'in => out'\n[inputs.in]\ntype = %q\naddress = %q\n%s", kind, n.address, rest))
 	// The cap also counts address space that is never touched.
 	cmd := exec.Command("sh", "-c", fmt.Sprintf(`ulimit -d %d && exec "$0" run "$1" >/dev/null`, (mostMiB+400)<<10), skidway, s.file)
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=2")
@@ -155,7 +157,7 @@ func TestHTTPInputsPastTheirLimits(t *testing.T) {
 		},
 	} {
 		t.Run(kind, func(t *testing.T) {
-			n := startWebNode(t, kind, c.media, "type = 'stdout'", 200)
+			n := startWebNode(t, kind, c.media, webStdout, 200)
 			served := func() { n.want(http.StatusOK, "", c.many(c.one)) }
 			n.want(http.StatusRequestEntityTooLarge, "max_body_size", make([]byte, 10<<20+1))
 			n.want(http.StatusRequestHeaderFieldsTooLarge, "Header", nil, "X-Long", strings.Repeat("x", 32<<10))
@@ -191,32 +193,36 @@ func forwarded(events int, message string) []byte {
 func (n *webNode) hold(senders int, start []byte) {
 	var answered sync.WaitGroup
 	for range senders {
-		silence, end := io.Pipe()
-		context.AfterFunc(n.t.Context(), func() { end.Close() })
+		body, w := io.Pipe()
+		context.AfterFunc(n.t.Context(), func() { w.Close() })
+		go w.Write(start) //nolint:errcheck // the node may hang up
 		answered.Go(func() {
-			if response, err := n.request(n.t.Context(), io.MultiReader(bytes.NewReader(start), silence)); err == nil {
+			if response, err := n.request(n.t.Context(), body); err == nil {
 				context.AfterFunc(n.t.Context(), func() { response.Body.Close() })
 			}
 		})
 	}
-	answered.Wait()
+	var all atomic.Bool
+	go func() { answered.Wait(); all.Store(true) }()
+	testkit.Eventually(n.t, "every sender to be let in or turned away", all.Load)
 }
 
 func TestForwardInputPastItsLimits(t *testing.T) {
 	const journaled, tooLarge = "\x00", "\x02"
 	t.Run("large batches", func(t *testing.T) {
-		n := startWebNode(t, "forward", forwardType, "type = 'stdout'", 300)
+		n := startWebNode(t, "forward", forwardType, webStdout, 300)
 		n.want(http.StatusOK, tooLarge, []byte("\xff\xff\xff\xff"))
 		awaitLog(t, n.Process, "larger than 64 MiB")
 		n.crowd(20, http.StatusOK, forwarded(16000, strings.Repeat("x", 1000)), func() { n.want(http.StatusOK, journaled, forwarded(1, "")) })
 	})
 	t.Run("slow senders", func(t *testing.T) {
-		n := startWebNode(t, "forward", forwardType, "type = 'stdout'", 250)
+		n := startWebNode(t, "forward", forwardType, webStdout, 250)
 		n.hold(webSlowSenders, append([]byte("\x00\x10\x00\x00"), make([]byte, 20<<10)...))
 		n.want(http.StatusOK, journaled, forwarded(1, ""))
 	})
 	t.Run("senders held back", func(t *testing.T) {
-		n := startWebNode(t, "forward", forwardType, fmt.Sprintf("type = 'tcp'\naddress = %q\njournal.max_size = '16MiB'", testkit.FreeAddress(t)), 250)
+		n := startWebNode(t, "forward", forwardType, fmt.Sprintf(
+			"busy_timeout = '1h'\n[outputs.out]\ntype = 'tcp'\naddress = %q\njournal.max_size = '16MiB'", testkit.FreeAddress(t)), 250)
 		noise := make([]byte, 300<<10)
 		_, _ = rand.Read(noise)
 		n.hold(1000, bytes.Repeat(forwarded(1, string(noise)), 3))

@@ -36,7 +36,7 @@ func (v *Events) Pass() error {
 }
 
 // A Decode turns a body into events. If it refuses the body, with a *Failure or
-// the text of a 400, it does so before it adds the first.
+// the text of a 400, it does so before its first batch is passed on.
 type Decode func(body []byte, events *Events) error
 
 // Ingest takes the whole request or none of it, and returns nil once it is in

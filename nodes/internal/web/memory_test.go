@@ -5,6 +5,10 @@ import (
 	"math"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/skidway/skidway/internal/testkit"
 )
 
 // A meter is an endless body that notes the most pages ever in use.
@@ -18,6 +22,29 @@ func (m *meter) Read(p []byte) (int, error) {
 	defer m.memory.mu.Unlock()
 	m.most = max(m.most, m.memory.used)
 	return len(p), nil
+}
+
+// A pacer takes a millisecond for each read.
+type pacer struct{ bytes int }
+
+func (p pacer) Read(room []byte) (int, error) {
+	time.Sleep(time.Millisecond)
+	return min(p.bytes, len(room)), nil
+}
+
+func TestOnlyWhatIsSlowerThanTheSteadyRateCountsAgainstAClient(t *testing.T) {
+	lag := func(each int) (lag, waited time.Duration) {
+		c := &claim{memory: &memory{limit: 100, claims: map[*claim]struct{}{}}}
+		defer c.release()
+		synctest.Test(t, func(t *testing.T) { testkit.Must(t, c.fill(t.Context(), pacer{each}, 2000*each, nil)) })
+		return time.Duration(c.lag.Load()), c.waited
+	}
+	if steady, waited := lag(256); steady != 0 || waited <= patience {
+		t.Errorf("a steady client lags by %v after %v", steady, waited)
+	}
+	if trickle, _ := lag(1); trickle <= patience {
+		t.Errorf("a trickle lags by only %v", trickle)
+	}
 }
 
 func TestManyLargeBodiesAllFinishWithinTheLimit(t *testing.T) {

@@ -135,7 +135,7 @@ func (s *Splitter) Send(d component.Delivery, try func(from, to int) error) erro
 	return err
 }
 
-var errRejectsAll = errors.New("events wait until it accepts one, which shows that the fault is not its own")
+var errRejectsAll = errors.New("until it accepts one, the fault may be its own")
 
 func rejectsAll(r *Rejection) error { return fmt.Errorf("%w to every event; %w", r, errRejectsAll) }
 
