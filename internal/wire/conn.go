@@ -94,11 +94,8 @@ func (c *Conn) Receive() (Message, error) {
 	}
 }
 
-// Buffered reports whether the start of another message has been read already.
-func (c *Conn) Buffered() bool { return c.in.Buffered() > 0 }
-
 func (c *Conn) receive() (Message, error) {
-	if c.held() > 2*growthStep || c.held() > c.in.Size() && (!c.Buffered() || c.share != nil && !c.share.MayGrow()) {
+	if c.held() > 2*growthStep || c.held() > c.in.Size() && (c.in.Buffered() == 0 || c.share != nil && !c.share.MayGrow()) {
 		c.body, c.ends, c.frames = nil, nil, nil // an idle connection holds little
 	}
 	if c.share != nil {

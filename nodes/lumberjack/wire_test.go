@@ -40,7 +40,7 @@ type bench struct {
 	receipts []component.Receipt
 }
 
-func newBench(t testing.TB, settings string) *bench {
+func newBench(t testing.TB, settings string, changes ...func(*input)) *bench {
 	table, err := option.ParseTOML("test.toml", fmt.Appendf(nil, "address = %q\n%s", testkit.FreeAddress(t), settings))
 	testkit.Must(t, err)
 	options := new(inputOptions)
@@ -50,6 +50,9 @@ func newBench(t testing.TB, settings string) *bench {
 	testkit.Must(t, err)
 	testkit.Must(t, in.Open())
 	b := &bench{input: in.(*input), t: t, log: log}
+	for _, change := range changes {
+		change(b.input)
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { _ = in.Run(ctx, b) })
@@ -295,8 +298,7 @@ func heapInUse() int64 {
 }
 
 func TestHalfSentFramesTakeBoundedMemoryAndBlockNoOne(t *testing.T) {
-	b := newBench(t, `keep_alive_interval = "20ms"`)
-	b.largeFrames = newStock[[]byte](4)
+	b := newBench(t, `keep_alive_interval = "20ms"`, func(in *input) { in.largeFrames = newStock[[]byte](4) })
 	begun := "2W" + number(1) + "2J" + number(1) + number(60<<20) + strings.Repeat("x", 60<<10)
 	before := heapInUse()
 	const peers = 200
@@ -348,8 +350,9 @@ func TestReadingAllocatesNothingPerEvent(t *testing.T) {
 func FuzzStream(f *testing.F) {
 	f.Add("2W" + number(2) + jsonFrame(1, `{"a":[1]}`) + "2C" + deflated(jsonFrame(2, "{}")))
 	f.Add("1W" + number(2) + pairsFrame(1, "line", "a") + "1C" + deflated(pairsFrame(2)))
-	b := newBench(f, "")
-	b.turns, b.inflaters, b.largeFrames = newStock[struct{}](2), newStock[inflater](2), newStock[[]byte](2) // full with one lent
+	b := newBench(f, "", func(in *input) { // each is full with one lent
+		in.turns, in.inflaters, in.largeFrames = newStock[struct{}](2), newStock[inflater](2), newStock[[]byte](2)
+	})
 	f.Fuzz(func(t *testing.T, stream string) {
 		b.locked(func() { b.t, b.events = t, nil })
 		p := b.dial(stream)

@@ -3,7 +3,7 @@ package socket
 import (
 	"cmp"
 	"encoding/binary"
-	"fmt"
+	"errors"
 	"net/netip"
 	"time"
 	"unsafe"
@@ -135,7 +135,7 @@ func queuedError(fd int) error {
 		case err != nil || size == 0:
 			return nil
 		case control.Origin != unix.SO_EE_ORIGIN_LOCAL:
-			return fmt.Errorf("the network returned a datagram: %s", unix.Errno(control.Errno))
+			return errors.New("the network returned a datagram: " + unix.Errno(control.Errno).Error()) // not wrapped: it is about an earlier one
 		}
 	}
 }
