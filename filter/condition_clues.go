@@ -2,7 +2,6 @@ package filter
 
 import (
 	"bytes"
-	"encoding/binary"
 	"net/netip"
 	"slices"
 	"strings"
@@ -21,7 +20,7 @@ func (c *Condition) Sieve() func(text []byte) bool {
 		}
 	}
 	return func(text []byte) bool {
-		lacks := func(clue []byte) bool { return !containsFold(text, clue) }
+		lacks := func(clue []byte) bool { return indexFold(text, clue) < 0 }
 		return !slices.ContainsFunc(clues, lacks) || bytes.Contains(text, []byte(`\u00`))
 	}
 }
@@ -50,27 +49,4 @@ func (t queryTerm) clue() (longest string) {
 		}
 	}
 	return longest
-}
-
-// containsFold looks for an ASCII word in either case, comparing its first,
-// middle and last byte at eight places at once.
-func containsFold(text, word []byte) bool {
-	const ones, highs, caseBits = 0x0101010101010101, 0x8080808080808080, 0x2020202020202020
-	middle, last := len(word)/2, len(word)-1
-	a, b, c := uint64(word[0])*ones, uint64(word[middle])*ones, uint64(word[last])*ones
-	startsBefore := func(text []byte, end int) bool {
-		for i := 0; i < end; i++ {
-			if text[i]|0x20 == word[0]|0x20 && bytes.EqualFold(text[i:i+len(word)], word) {
-				return true
-			}
-		}
-		return false
-	}
-	for le := binary.LittleEndian; len(text) >= last+8; text = text[8:] {
-		differs := ((le.Uint64(text) ^ a) | (le.Uint64(text[middle:]) ^ b) | (le.Uint64(text[last:]) ^ c)) &^ caseBits
-		if (differs-ones)&^differs&highs != 0 && startsBefore(text, 8) {
-			return true
-		}
-	}
-	return startsBefore(text, len(text)-last)
 }

@@ -2,6 +2,7 @@ package filter
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"strings"
 	"unicode"
@@ -85,18 +86,39 @@ type asciiWord struct {
 }
 
 func (w asciiWord) in(text []byte) bool {
-	const caseBit = 0x20
-	size := len(w.lower)
-	first, last := w.lower[0]|caseBit, w.lower[size-1]|caseBit
-	for i := 0; i+size <= len(text); i++ {
-		if (text[i]|caseBit)^first|((text[i+size-1]|caseBit)^last) != 0 || !bytes.EqualFold(text[i:i+size], w.lower) {
-			continue
+	for at := 0; ; at++ {
+		skip := indexFold(text[at:], w.lower)
+		if skip < 0 {
+			return false
 		}
-		before, _ := utf8.DecodeLastRune(text[:i])
-		after, _ := utf8.DecodeRune(text[i+size:])
+		at += skip
+		before, _ := utf8.DecodeLastRune(text[:at])
+		after, _ := utf8.DecodeRune(text[at+len(w.lower):])
 		if joined := w.opens && inWord(before) || w.closes && inWord(after); !joined {
 			return true
 		}
 	}
-	return false
+}
+
+// indexFold finds an ASCII word in either case. It compares the first, middle and
+// last byte at eight places at once.
+func indexFold(text, word []byte) int {
+	const ones, highs, caseBit = 0x0101010101010101, 0x8080808080808080, 0x20
+	le, middle, last := binary.LittleEndian, len(word)/2, len(word)-1
+	a, b, c := uint64(word[0])*ones, uint64(word[middle])*ones, uint64(word[last])*ones
+	for at, places := 0, len(text)-last; at < places; {
+		for ; at+8 <= places; at += 8 {
+			rest := text[at:]
+			differs := ((le.Uint64(rest) ^ a) | (le.Uint64(rest[middle:]) ^ b) | (le.Uint64(rest[last:]) ^ c)) &^ (caseBit * ones)
+			if (differs-ones)&^differs&highs != 0 {
+				break
+			}
+		}
+		for end := min(at+8, places); at < end; at++ {
+			if ((text[at]^word[0])|(text[at+last]^word[last]))&^caseBit == 0 && bytes.EqualFold(text[at:at+len(word)], word) {
+				return at
+			}
+		}
+	}
+	return -1
 }

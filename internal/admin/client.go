@@ -166,6 +166,9 @@ func (c *Client) Causes(ctx context.Context, name string) (causes []nodes.Cause,
 
 // Search is nodes.Node.Search.
 func (c *Client) Search(ctx context.Context, s nodes.Selection, visit func(*nodes.Found) error) error {
+	if c.offline != nil { // what is found need not be encoded
+		return ending(c.offline.Search(ctx, s, visit)).err()
+	}
 	return c.call(ctx, "search", s, withEvents(func(r reply, b *event.Batch) error { return visit(&nodes.Found{Origin: *r.Found, Events: b}) }))
 }
 

@@ -36,7 +36,11 @@ func TestARoutesVariableMattersOnlyToItsNode(t *testing.T) {
 }
 
 func TestATildeIsNotTakenForADirectory(t *testing.T) {
-	if _, got := check("data_dir = '~/data'\n"+ends+"routes.r.path = 'in => out'", ""); !strings.Contains(got, "write ${HOME}") {
+	_, got := check(`data_dir = "~/data"
+		inputs.in = { type = "file", paths = "~/a.log" }
+		outputs.out = { type = "file", path = "~/b.log" }
+		routes.r.path = "in => out"`, "")
+	if strings.Count(got, "write ${HOME}") != 3 {
 		t.Error(got)
 	}
 }

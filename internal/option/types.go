@@ -19,7 +19,7 @@ func (p *Path) UnmarshalOption(n *Node) error {
 	if n.Kind != Text || n.Text == "" {
 		return fmt.Errorf("must be a path, not %s", n.quoted())
 	}
-	if strings.HasPrefix(n.Text, "~/") {
+	if strings.HasPrefix(n.Text+"/", "~/") {
 		return errors.New("starts with ~, which only a shell fills in; write ${HOME}")
 	}
 	*p = Path(n.resolve(n.Text))

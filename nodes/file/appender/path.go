@@ -38,7 +38,9 @@ func (p *Path) UnmarshalOption(n *option.Node) error {
 	var base option.Path
 	if !filepath.IsAbs(n.Text) {
 		here := *n
-		here.Text = "."
+		if !strings.HasPrefix(n.Text, "~/") { // which is refused
+			here.Text = "."
+		}
 		if err := base.UnmarshalOption(&here); err != nil {
 			return err
 		}
