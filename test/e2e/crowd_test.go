@@ -128,6 +128,7 @@ func startTrial(t *testing.T, topology, scheme string) *trial {
 	}
 	capped := exec.Command("sh", "-c", fmt.Sprintf(`ulimit -d %d && exec "$0" run site.toml`, capKiB), skidway)
 	capped.Dir, capped.Env = r.dir, append(os.Environ(), r.env...)
+	capped.Env = append(capped.Env, "GOMAXPROCS=4") // threads' stacks count against the cap
 	r.node = testkit.StartCmd(t, capped)
 	awaitRunning(t, r.node)
 	return r
