@@ -88,7 +88,7 @@ func Describe(catalog component.Catalog) (*Reference, error) {
 		{name: "routes", title: "Routes", page: "topology.md", keys: r.keys(config.RouteOptions{})},
 		{name: "brokers", title: "Brokers", page: "zeromq.md", keys: r.keys(broker.Options{})},
 		{name: "nodes", title: "Nodes", page: "topology.md", keys: r.keys(config.NodeOptions{})},
-		{name: "tests", title: "Tests", header: "[[tests]]", page: "pipelines.md", keys: r.keys(trial.TestOptions{})},
+		{name: "tests", title: "Tests", header: "[[tests]]", page: "getting-started.md", keys: r.keys(trial.TestOptions{})},
 	}
 	for _, spec := range fileSections() {
 		if s := find(r.sections, spec.Key); s != nil {
