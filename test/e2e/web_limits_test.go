@@ -35,7 +35,7 @@ type webNode struct {
 	t             *testing.T
 	address, path string
 	media         string
-	client        *http.Client
+	transport     *http.Transport
 }
 
 // startWebNode ends the topology with rest. When the test ends it checks the most
@@ -44,10 +44,10 @@ func startWebNode(t *testing.T, kind, media, rest string, mostMiB int) *webNode 
 	if _, err := os.Stat("/proc/self/status"); err != nil {
 		t.Skip("a process's memory is read from /proc")
 	}
-	transport := &http.Transport{DisableKeepAlives: true, Protocols: new(http.Protocols)}
+	transport := &http.Transport{Protocols: new(http.Protocols)}
 	transport.Protocols.SetHTTP1(media != forwardType)
 	transport.Protocols.SetUnencryptedHTTP2(media == forwardType)
-	n := &webNode{t: t, address: testkit.FreeAddress(t), path: "/v1/logs", media: media, client: &http.Client{Transport: transport}}
+	n := &webNode{t: t, address: testkit.FreeAddress(t), path: "/v1/logs", media: media, transport: transport}
 	s := newSite(t, fmt.Sprintf("routes.r.path = 'in => out'\n[inputs.in]\ntype = %q\naddress = %q\n%s", kind, n.address, rest))
 	// The cap also counts address space that is never touched.
 	cmd := exec.Command("sh", "-c", fmt.Sprintf(`ulimit -d %d && exec "$0" run "$1" >/dev/null`, (mostMiB+400)<<10), skidway, s.file)
@@ -66,6 +66,7 @@ func startWebNode(t *testing.T, kind, media, rest string, mostMiB int) *webNode 
 	return n
 }
 
+// request is tried once, on a connection that ends with ctx.
 func (n *webNode) request(ctx context.Context, body io.Reader, header ...string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+n.address+n.path, body)
 	if err != nil {
@@ -75,12 +76,19 @@ func (n *webNode) request(ctx context.Context, body io.Reader, header ...string)
 	for i := 0; i < len(header); i += 2 {
 		request.Header.Set(header[i], header[i+1])
 	}
-	return n.client.Do(request)
+	conn, err := n.transport.NewClientConn(ctx, "http", n.address)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { conn.Close() })
+	return conn.RoundTrip(request)
 }
 
 // post gives status 0 if the connection broke.
 func (n *webNode) post(body []byte, header ...string) (status int, reply string) {
-	response, err := n.request(n.t.Context(), bytes.NewReader(body), header...)
+	ctx, cancel := context.WithCancel(n.t.Context())
+	defer cancel()
+	response, err := n.request(ctx, bytes.NewReader(body), header...)
 	if err != nil {
 		return 0, err.Error()
 	}
