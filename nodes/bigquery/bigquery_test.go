@@ -104,8 +104,8 @@ func TestFieldWithNoColumn(t *testing.T) {
 
 func TestRequestsStayWithinTheLimit_I2(t *testing.T) {
 	f := new(fake).start(t)
-	node := f.node(t, "")
-	sized := func(bytes int) string { return `{"message":"` + strings.Repeat(`\u0001`, bytes/6) + `"}` }
+	node := f.node(t, "ack_timeout = '1h'")
+	sized := func(bytes int) string { return `{"message":"` + strings.Repeat("x", bytes) + `"}` }
 	node.Feed("in", append(nodetest.Numbered(0, 47), sized(5_300_000), sized(5_300_000), sized(10_500_000))...)
 	if letter := f.wantSettled(t, node, 49, 1)[0]; !strings.Contains(letter.Reason, "10 MB") {
 		t.Errorf("the reason is %q", letter.Reason)

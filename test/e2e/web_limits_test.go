@@ -179,7 +179,7 @@ func TestHTTPInputsPastTheirLimits(t *testing.T) {
 				conn, err := net.Dial("tcp", n.address)
 				testkit.Must(t, err)
 				defer conn.Close()
-				go fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: x\r\nContent-Type: %s\r\nContent-Length: 1000000\r\n\r\n%s", n.path, c.media, part) //nolint:errcheck // the node may hang up
+				go fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: x\r\nContent-Type: %s\r\nContent-Length: 1000000\r\n\r\n%s", n.path, c.media, part)
 			}
 			n.want(http.StatusOK, "", c.many(bytes.Repeat(c.one, 1000)))
 			awaitLog(t, n.Process, "too many are open")
@@ -230,7 +230,7 @@ func TestForwardInputPastItsLimits(t *testing.T) {
 	})
 	t.Run("senders held back", func(t *testing.T) {
 		n := startWebNode(t, "forward", forwardType, fmt.Sprintf(
-			"busy_timeout = '1h'\n[outputs.out]\ntype = 'tcp'\naddress = %q\njournal.max_size = '16MiB'", testkit.FreeAddress(t)), 250)
+			"busy_timeout = '1h'\n[outputs.out]\ntype = 'tcp'\naddress = %q\njournal.max_size = '16MiB'", testkit.FreeAddress(t)), 320)
 		noise := make([]byte, 300<<10)
 		_, _ = rand.Read(noise)
 		n.hold(1000, bytes.Repeat(forwarded(1, string(noise)), 3))
