@@ -23,12 +23,13 @@ type exchange struct {
 	*Broker
 	pool   *reqrep.Pool
 	memory *semaphore.Weighted // buffer_size, for requests not yet settled
+	unread unread
 }
 
 // runReqRep passes requests from b.frontend, a ROUTER, to the workers on
 // b.backend, a DEALER, and their replies back, until ctx ends.
 func (b *Broker) runReqRep(ctx context.Context) error {
-	x := &exchange{b, reqrep.NewPool(workerWindow, b.report), semaphore.NewWeighted(int64(b.options.BufferSize))}
+	x := &exchange{b, reqrep.NewPool(workerWindow, b.report), semaphore.NewWeighted(int64(b.options.BufferSize)), unread{byClient: map[*requester]int{}}}
 	for _, side := range []*wire.Socket{b.frontend, b.backend} {
 		side.MaxSize, side.ReadBuffer = reqrep.MaxMessage, reqRepReadBuffer
 		side.Room = transport.NewRoom(int(b.options.BufferSize))

@@ -18,8 +18,6 @@ const (
 	// clientWindow is how many requests a client may have whose replies are
 	// not yet written. Past that it is not read from.
 	clientWindow = 1024
-	// maxUnread is how many bytes of replies may wait for one client.
-	maxUnread = 4 * reqrep.MaxMessage
 	// The bookkeeping of a request and of a frame, counted against buffer_size.
 	jobOverhead, frameOverhead = 256, 24
 
@@ -63,7 +61,14 @@ func (x *exchange) serveClient(ctx context.Context, conn *wire.Conn) error {
 	}
 	connected, left := context.WithCancel(context.Background())
 	var helpers sync.WaitGroup
-	helpers.Go(func() { c.out.Run(connected.Done(), func(n int) { c.window.Release(int64(n)) }) })
+	x.unread.join(c)
+	defer x.unread.leave(c)
+	helpers.Go(func() {
+		c.out.Run(connected.Done(), func(messages, bytes int) {
+			c.window.Release(int64(messages))
+			x.unread.add(c, -bytes)
+		})
+	})
 	helpers.Go(func() {
 		<-reading.Done()
 		c.drain(connected)
@@ -158,10 +163,7 @@ func (j *job) Settle(_ *reqrep.Request, outcome reqrep.Outcome, reply [][]byte) 
 	if outcome == reqrep.Answered {
 		c.replies.Add(1)
 	}
-	if c.out.Put(j.envelope, reply) > maxUnread {
-		c.report.Warn("closed the connection of a client that does not read its replies", "peer", c.conn.Peer())
-		c.conn.Close()
-	}
+	c.unread.add(c, c.out.Put(j.envelope, reply))
 	j.free()
 }
 

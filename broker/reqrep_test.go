@@ -30,6 +30,7 @@ type reqRepRig struct {
 	t                 *testing.T
 	frontend, backend string
 	report            *observe.Reporter
+	log               *testkit.Buffer
 	stop              func()
 }
 
@@ -37,7 +38,7 @@ func startReqRep(t *testing.T, settings string) reqRepRig {
 	t.Parallel()
 	testkit.Need(t, "apt-get install python3-zmq", "/usr/bin/python3", "-c", "import zmq")
 	r := reqRepRig{t: t, frontend: "tcp://" + testkit.FreeAddress(t), backend: "tcp://" + testkit.FreeAddress(t)}
-	r.report, _ = testkit.Reporter(t)
+	r.report, r.log = testkit.Reporter(t)
 	table, err := option.ParseTOML("test.toml", fmt.Appendf(nil, "topology = 'reqrep'\nfrontend = %q\nbackend = %q\n%s", r.frontend, r.backend, settings))
 	testkit.Must(t, err)
 	var options broker.Options
@@ -98,6 +99,29 @@ for envelope in [], [b""], [b"hop1", b"hop2", b""]:
 	r.python(r.backend, stockWorker)
 	r.succeeds(client)
 	r.await("replies", 4503)
+}
+
+func TestReqRepBoundsWhatAllClientsLeaveUnread(t *testing.T) {
+	r := startReqRep(t, "")
+	r.python(r.backend, `
+s = connect(zmq.REP)
+while True: s.send(b"x" * int(s.recv()))
+`)
+	// Each stays under the limit by itself.
+	r.python(r.frontend, `
+context.setsockopt(zmq.RCVHWM, 1)
+context.setsockopt(zmq.RECONNECT_IVL, -1)
+deaf = [connect(zmq.DEALER) for _ in range(3)]
+for s in deaf:
+    for _ in range(50): s.send_multipart([b"", b"1000000"])
+time.sleep(600)
+`)
+	testkit.Eventually(t, "a client to be closed", func() bool { return strings.Contains(r.log.String(), "does not read its replies") })
+	r.succeeds(r.python(r.frontend, `
+s = connect(zmq.REQ)
+s.send(b"2")
+assert s.recv() == b"xx"
+`))
 }
 
 func TestReqRepGivesUpOnAStockClientsPoisonRequest(t *testing.T) {

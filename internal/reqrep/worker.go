@@ -102,7 +102,7 @@ func (p *Pool) Serve(ctx context.Context, c *wire.Conn, notify func(Outcome)) er
 	defer writing.Wait()
 	left := make(chan struct{})
 	defer close(left)
-	writing.Go(func() { w.out.Run(left, func(int) {}) })
+	writing.Go(func() { w.out.Run(left, func(_, _ int) {}) })
 
 	p.mu.Lock()
 	p.workers = append(p.workers, w)

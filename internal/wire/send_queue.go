@@ -20,11 +20,12 @@ type SendQueue struct {
 // NewSendQueue returns a queue for c, which sends nothing until Run.
 func NewSendQueue(c *Conn) *SendQueue { return &SendQueue{conn: c, wake: make(chan struct{}, 1)} }
 
-// Put copies one message into the queue, and returns the bytes now waiting.
+// Put copies one message into the queue, and returns the bytes that it takes.
 func (q *SendQueue) Put(envelope, body [][]byte) int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.frames = append(append(q.frames[:0], envelope...), body...)
+	before := len(q.pending)
 	q.pending = q.pending.Append(q.frames...)
 	clear(q.frames)
 	q.count++
@@ -32,12 +33,12 @@ func (q *SendQueue) Put(envelope, body [][]byte) int {
 	case q.wake <- struct{}{}:
 	default:
 	}
-	return len(q.pending)
+	return len(q.pending) - before
 }
 
-// Run writes until done is closed, and tells sent how many messages each write
-// took. A failed write is for Receive to report.
-func (q *SendQueue) Run(done <-chan struct{}, sent func(messages int)) {
+// Run writes until done is closed, and tells sent how much each write took.
+// A failed write is for Receive to report.
+func (q *SendQueue) Run(done <-chan struct{}, sent func(messages, bytes int)) {
 	var taken Messages
 	for {
 		select {
@@ -52,7 +53,7 @@ func (q *SendQueue) Run(done <-chan struct{}, sent func(messages int)) {
 		if q.conn.sendRaw(taken) != nil || q.conn.Flush() != nil {
 			q.conn.Close()
 		}
-		if sent(count); cap(taken) > maxSpare {
+		if sent(count, len(taken)); cap(taken) > maxSpare {
 			taken = nil
 		}
 	}

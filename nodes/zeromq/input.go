@@ -142,9 +142,7 @@ func (s *submitter) messages(ctx context.Context, p *wire.Parcel) {
 func (s *submitter) flush(ctx context.Context) {
 	batch := s.builder.Take()
 	events := batch.Len()
-	s.receipts.Add(1)
-	if err := s.intake.Submit(ctx, batch, func(error) { s.receipts.Done() }); err != nil {
-		s.receipts.Done()
+	if err := s.intake.Submit(ctx, batch, nil); err != nil {
 		s.builder.Report.Counter("dropped_at_stop").Add(int64(events))
 		s.builder.Report.Warn("stopped with messages from a stock ZeroMQ peer that no journal had room for")
 	}

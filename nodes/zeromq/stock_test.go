@@ -14,6 +14,7 @@ import (
 	"github.com/skidway/skidway/internal/transport"
 	"github.com/skidway/skidway/internal/wire"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/zeromq"
 )
 
 // XPUB is a PUB that can wait for its subscriber.
@@ -73,6 +74,23 @@ func TestLibzmqSends(t *testing.T) {
 			t.Errorf("text became %s", got[500])
 		}
 	})
+}
+
+func TestAStopKeepsStockMessagesThatASilentFilterHolds(t *testing.T) {
+	t.Parallel()
+	python.need(t)
+	at := address(t)
+	n := nodetest.Start(t, fmt.Sprintf(`drain_timeout = "1ms"
+		inputs.in = { type = "zeromq", address = %q }
+		filters.f.address = %q
+		outputs.out.type = "capture"
+		routes.main.path = "in => f => out"`, at, address(t)), zeromq.Input)
+	testkit.Must(t, python.send(t, "PUSH", "connect", at)("not JSON"))
+	testkit.Eventually(t, "the message to be read", func() bool { return n.Plan().Inputs["in"].Report.Counts()["parse_failures"] == 1 })
+	n.Restart()
+	if dead := n.Dead("f"); len(dead) != 1 || !strings.Contains(dead[0].JSON, "not JSON") {
+		t.Fatalf("dead letters: %v", dead)
+	}
 }
 
 func TestLibzmqReceives(t *testing.T) {
