@@ -1,11 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log"
-	"os/exec"
 	"strconv"
-	"strings"
+	"time"
+
+	"github.com/skidway/skidway/test/campaign/sandbox"
 )
 
 // flow times a workload with its destination up, for every shipper.
@@ -56,13 +58,18 @@ func scan(l *lab) error { return l.besideRelay("looking for e-mails and cards", 
 
 // slowDisk times relay with every fsync made 10 ms longer.
 func slowDisk(l *lab) error {
-	if _, err := exec.LookPath("strace"); err != nil {
-		log.Print("strace is not on PATH, so the slow disk is left out")
+	gate, err := sandbox.NewGate()
+	if err != nil {
+		log.Printf("fsync cannot be slowed, so the slow disk is left out: %v", err)
 		return nil
 	}
+	defer gate.Slow(10 * time.Millisecond)()
 	s := l.skidway()
-	s.command = append(strings.Fields("strace -D -f -qq --seccomp-bpf -o /dev/null -e trace=fsync,fdatasync -e inject=fsync,fdatasync:delay_exit=10ms"), s.command...)
-	return l.besideRelay("fsync slowed by 10 ms", s, "relay")
+	s.start = gate.Start
+	if err = l.besideRelay("fsync slowed by 10 ms", s, "relay"); err == nil && gate.Delayed.Load() == 0 {
+		err = errors.New("no fsync was slowed")
+	}
+	return err
 }
 
 func (l *lab) besideRelay(name string, s shipper, conf string) error {

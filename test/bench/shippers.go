@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"log"
@@ -16,21 +18,22 @@ import (
 type shipper struct {
 	name, ext string
 	command   []string
-	harness   []string // what shipbench must know of it
+	harness   []string              // what shipbench must know of it
+	start     func(*exec.Cmd) error // of shipbench, if not the usual way
 }
 
 func (l *lab) skidway() shipper {
-	return shipper{"skidway", ".toml", []string{filepath.Join(l.dir, "skidway"), "run", "{{CONF}}", "--data-dir", "{{DIR}}"}, nil}
+	return shipper{"skidway", ".toml", []string{filepath.Join(l.dir, "skidway"), "run", "{{CONF}}", "--data-dir", "{{DIR}}"}, nil, nil}
 }
 
 // shippers returns those that can run the workload, Skidway first.
 func (l *lab) shippers(workload string) (found []shipper) {
 	for _, s := range []shipper{
 		l.skidway(),
-		{"rsyslog", ".conf", []string{"rsyslogd", "-n", "-iNONE", "-f", "{{CONF}}"}, nil},
-		{"fluentbit", ".yaml", []string{"fluent-bit", "-c", "{{CONF}}"}, nil},
+		{"rsyslog", ".conf", []string{"rsyslogd", "-n", "-iNONE", "-f", "{{CONF}}"}, nil, nil},
+		{"fluentbit", ".yaml", []string{"fluent-bit", "-c", "{{CONF}}"}, nil, nil},
 		// It sends its own compressed blocks, not JSON.
-		{"vlagent", ".flags", []string{"sh", "-c", `exec vlagent $(cat "$0")`, "{{CONF}}"}, []string{"-http", "-decoder", "zstd -dc", "-binary", "host-"}},
+		{"vlagent", ".flags", []string{"sh", "-c", `exec vlagent $(cat "$0")`, "{{CONF}}"}, []string{"-http", "-decoder", "zstd -dc", "-binary", "host-"}, nil},
 	} {
 		if _, err := os.Stat(l.conf(s, workload)); err != nil || *only != "" && !slices.Contains(strings.Split(*only, ","), s.name) {
 			continue
@@ -59,14 +62,18 @@ type result map[string]float64
 func (l *lab) measure(s shipper, conf string, flags ...string) (result, error) {
 	args := slices.Concat([]string{"-conf", l.conf(s, conf), "-ext", s.ext, "-timeout", "5m"}, s.harness, flags, []string{"--"}, s.command)
 	cmd := exec.Command(filepath.Join(l.dir, "shipbench"), args...)
-	cmd.Stderr = os.Stderr
-	out, err := cmd.Output()
+	var out bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &out, os.Stderr
+	if s.start == nil {
+		s.start = (*exec.Cmd).Start
+	}
 	var fields map[string]any
+	err := s.start(cmd)
 	if err == nil {
-		err = json.Unmarshal(out, &fields)
+		err = cmp.Or(cmd.Wait(), json.Unmarshal(out.Bytes(), &fields))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s on %s: %w: %s", s.name, conf, err, out)
+		return nil, fmt.Errorf("%s on %s: %w: %s", s.name, conf, err, &out)
 	}
 	r := result{}
 	for name, value := range fields {
