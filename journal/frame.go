@@ -78,7 +78,7 @@ type haul struct {
 	intact        []Record
 	broken        []Record // headers whose body is damaged
 	end           int      // where the last intact frame ends
-	first, newest uint64   // seqs, of intact and broken alike
+	first, newest uint64   // seqs, of intact and broken alike; only a log has a newest
 	torn          bool     // there is a mark without a header after the last frame
 }
 
@@ -92,8 +92,7 @@ func findFrames(b []byte) haul {
 		}
 		r, size, intact := parseFrame(b[at+skip:])
 		at += skip + max(size, 1)
-		h.torn = size == 0
-		h.first, h.newest = cmp.Or(h.first, r.Seq), max(h.newest, r.Seq)
+		h.first, h.torn = cmp.Or(h.first, r.Seq), size == 0
 		if intact {
 			h.intact, h.end = append(h.intact, r), at
 		} else if size > 0 {

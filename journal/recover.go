@@ -132,7 +132,7 @@ func (j *Journal) recoverHead() error {
 		if err != nil {
 			return err
 		}
-		hauls[path] = findFrames(withoutBlockHeaders(b))
+		hauls[path] = findInLog(b)
 	}
 	// A log that was written over may still have its old name.
 	slices.SortStableFunc(logs, func(a, b string) int { return cmp.Compare(hauls[a].newest, hauls[b].newest) })
@@ -160,6 +160,18 @@ func (j *Journal) recoverHead() error {
 }
 
 func compareSeq(a, b Record) int { return cmp.Compare(a.Seq, b.Seq) }
+
+// findInLog returns the frames whose seq fits the log. Its end may be left from
+// an earlier use, and begin inside a record, where events can look like frames.
+func findInLog(log []byte) haul {
+	h := findFrames(withoutBlockHeaders(log))
+	foreign := func(r Record) bool { return r.Seq < h.first || r.Seq-h.first > uint64(len(log)/frameHeader) }
+	h.intact, h.broken = slices.DeleteFunc(h.intact, foreign), slices.DeleteFunc(h.broken, foreign)
+	for _, r := range slices.Concat(h.intact, h.broken) {
+		h.newest = max(h.newest, r.Seq)
+	}
+	return h
+}
 
 // withoutBlockHeaders joins the frames that a log splits between its blocks. It
 // goes by position, so it works whatever has been damaged.

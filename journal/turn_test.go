@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"math"
 	"testing"
 )
 
@@ -16,6 +17,12 @@ func keptUp(t *testing.T, records, behind int) (*Journal, Options, *faultyFS) {
 			j.Ack(next(t, j).Seq)
 		}
 	}
+	awaitFiles(t, j, disk)
+	return j, o, disk
+}
+
+// awaitFiles returns once a copy of the disk shows all that the journal has done.
+func awaitFiles(t *testing.T, j *Journal, disk *faultyFS) {
 	eventually(t, "the ledger to be saved", func() bool {
 		j.lockDisk()
 		defer j.disk.Unlock()
@@ -24,7 +31,6 @@ func keptUp(t *testing.T, records, behind int) (*Journal, Options, *faultyFS) {
 		return !j.unsaved
 	})
 	must(t, syncDir(disk.FS, j.path(headDir))) // or a copy has renamed logs under both names
-	return j, o, disk
 }
 
 func TestReaderThatIsASegmentBehindCausesNoTablesAndOneSyncACommit(t *testing.T) {
@@ -51,6 +57,28 @@ func TestWhatALogHeldBeforeIsNeitherSentNorTakenForDamage(t *testing.T) {
 		sameIDs(t, drain(t, j), span(records-10, records))
 		equal(t, "damaged", j.Stats().Damaged, 0)
 		equal(t, "report", o.Report.LastFailure().Text, "")
+	}
+}
+
+func TestDataThatLooksLikeFramesStaysDataInALogThatWasWrittenOver(t *testing.T) {
+	var frames []byte
+	for _, r := range []Record{{Seq: 1, Priority: 1}, {Seq: math.MaxUint64 - 1, Priority: DefaultPriority}} {
+		r.Count, r.Data = 1, payload(-1, 24)
+		frames = appendFrame(frames, &r)
+	}
+	for records := 40; records < 45; records++ {
+		o, disk := measured(t)
+		j := open(t, o)
+		for range records {
+			put(t, j, Record{Count: 1, Data: bytes.Repeat(frames, 200)})
+			j.Ack(next(t, j).Seq)
+		}
+		putSpan(t, j, 0, 3, 3000)
+		awaitFiles(t, j, disk)
+		j = open(t, kill(o))
+		putSpan(t, j, 3, 6, 3000)
+		sameIDs(t, drain(t, j), span(0, 6))
+		equal(t, "damaged", j.Stats().Damaged, 0)
 	}
 }
 
