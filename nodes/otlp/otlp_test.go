@@ -228,9 +228,26 @@ func TestPartialSuccessIsKeptAndNeverRetried(t *testing.T) {
 
 func TestAWebPageOrHalfAReplyIsNoDelivery(t *testing.T) {
 	for name, value := range map[string]string{"Content-Type": "text/html; charset=utf-8", "Content-Length": "100"} {
-		n := webtest.Sender(t, keys(webtest.Serve(t, func(w http.ResponseWriter, _ *http.Request, _ []byte) { w.Header().Set(name, value) })), otlp.Output)
+		n := webtest.Sender(t, keys(webtest.Serve(t, func(w http.ResponseWriter, _ *http.Request, _ []byte) {
+			w.Header().Set(name, value)
+			fmt.Fprint(w, "<h1>Log in</h1>")
+		})), otlp.Output)
 		n.Feed("in", "{}")
 		webtest.AwaitTrouble(t, n, "broke off, or is a web page")
+	}
+}
+
+func TestAReplyThatIsOnlyLabelledHTMLIsADelivery(t *testing.T) {
+	for _, reply := range []string{"", "OK"} {
+		n := webtest.Sender(t, keys(webtest.Serve(t, func(w http.ResponseWriter, _ *http.Request, _ []byte) {
+			w.Header().Set("Content-Type", "text/html; charset=utf-8")
+			fmt.Fprint(w, reply)
+		})), otlp.Output)
+		n.Feed("in", "{}")
+		n.AwaitDrained("out")
+		if n.Count("out", "resent") != 0 || len(n.Dead("out")) != 0 {
+			t.Errorf("%q: %+v", reply, n.Output("out"))
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -59,7 +60,8 @@ func (x *exporter) export(ctx context.Context, d component.Delivery, from, to in
 		}
 		return reply.Err()
 	}
-	if reply.Cut || strings.HasPrefix(reply.Header.Get("Content-Type"), "text/html") {
+	// Web frameworks call any reply HTML, even an empty one.
+	if reply.Cut || strings.HasPrefix(reply.Header.Get("Content-Type"), "text/html") && bytes.ContainsRune(reply.Body, '<') {
 		return errors.New("the reply broke off, or is a web page; check that the address is an OTLP receiver's, usually on port 4318")
 	}
 	response := reply.Body
