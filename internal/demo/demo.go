@@ -95,12 +95,14 @@ func (d *demo) send(ctx context.Context, log *Log) (lines int64, err error) {
 	step := min(max(log.size/steps, 4096), 4<<20)
 	splitter := frame.NewSplitter(frame.Line, 1)
 	text := plaintext.NewReader(log)
+	var ends plaintext.LineEnds
 	var offset int64
 	for killed := false; ; {
 		chunk, err := io.ReadAll(io.LimitReader(text, step))
 		if err != nil {
 			return lines, fmt.Errorf("cannot read %s to its end: %w", log.name, err)
 		}
+		ends.Mend(chunk)
 		ended := int64(len(chunk)) < step
 		if _, err := d.collector.stdin.Write(chunk); err != nil {
 			return lines, errors.Join(err, d.collector.wait(ctx))

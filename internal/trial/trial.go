@@ -12,6 +12,7 @@ import (
 	"github.com/skidway/skidway/internal/frame"
 	"github.com/skidway/skidway/internal/observe"
 	"github.com/skidway/skidway/internal/parse"
+	"github.com/skidway/skidway/internal/plaintext"
 	"github.com/skidway/skidway/nodes/component"
 )
 
@@ -81,8 +82,10 @@ func (b *Bench) Stream(in io.Reader, explain bool, show func(Result) error) erro
 		}
 	}
 	lines, chunk := frame.NewSplitter(frame.Line, maxEventSize), make([]byte, 256<<10)
+	var ends plaintext.LineEnds
 	for failure == nil {
 		n, err := in.Read(chunk)
+		ends.Mend(chunk[:n])
 		lines.Push(chunk[:n])
 		for line, ok := lines.Next(); ok; line, ok = lines.Next() {
 			if b.Add(line.Data); explain {
