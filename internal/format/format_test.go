@@ -64,6 +64,7 @@ func TestFormats(t *testing.T) {
 		{Message, true, full, `a\r\nb`},
 		{Message, false, full, "a\r\nb"},
 		{Message, true, bare, `{"n":[1]}`},
+		{Message, true, eventOf(`{"message":null,"n":1}`), `{"message":null,"n":1}`},
 		{FullMessage, true, full, "f"},
 		{FullMessage, true, bare, "skipped"},
 		{PipelineOutput, true, full, "skipped"},

@@ -54,10 +54,7 @@ func New(name string, template *Template, oneLine bool) Formatter {
 	field := func(n event.Name) Formatter {
 		return Formatter{
 			Append: func(dst []byte, e event.Event) []byte { return escape(dst, e.Text(n)) },
-			Skips: func(e event.Event) bool {
-				v, _ := e.Get(n)
-				return v.Len == 0 || v.Kind == event.Null
-			},
+			Skips:  func(e event.Event) bool { return len(textOf(e, n)) == 0 },
 		}
 	}
 	switch name {
@@ -65,7 +62,7 @@ func New(name string, template *Template, oneLine bool) Formatter {
 		return Formatter{Append: appendPretty}
 	case Message:
 		return Formatter{Append: func(dst []byte, e event.Event) []byte {
-			if message := e.Text(event.Message); len(message) > 0 {
+			if message := textOf(e, event.Message); len(message) > 0 {
 				return escape(dst, message)
 			}
 			return e.AppendJSON(dst) // rather than lose the event
@@ -78,6 +75,14 @@ func New(name string, template *Template, oneLine bool) Formatter {
 		return Formatter{Append: func(dst []byte, e event.Event) []byte { return template.Append(dst, e, escape) }}
 	}
 	return Formatter{Append: func(dst []byte, e event.Event) []byte { return e.AppendJSON(dst) }, isJSON: true}
+}
+
+// textOf returns a field's text, which a null has none of.
+func textOf(e event.Event, n event.Name) []byte {
+	if v, _ := e.Get(n); v.Kind != event.Null {
+		return e.Batch().Bytes(v)
+	}
+	return nil
 }
 
 func appendPretty(dst []byte, e event.Event) []byte {
