@@ -45,7 +45,7 @@ func (c *Condition) UnmarshalOption(n *option.Node) error {
 
 // ConditionTree is a condition written as a table.
 type ConditionTree struct {
-	Kind  string      `key:"kind" required:"true" oneof:"and,or,not,word,keyed" help:"What the condition tests: and, or, not, word or keyed."`
+	Kind  string      `key:"kind" required:"true" oneof:"and,or,not,word,keyed" help:"What the condition tests."`
 	Terms []Condition `key:"terms" help:"The conditions that and, or and not combine."`
 	Key   string      `key:"key" help:"The field that keyed tests."`
 	Value *string     `key:"value" help:"The word or phrase; for keyed, what follows the colon in a query."`

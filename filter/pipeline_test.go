@@ -137,7 +137,7 @@ func TestEveryProblemIsLocated(t *testing.T) {
 	problems := [][2]string{
 		{`type="filter"`, "would drop every event"},
 		{`type="redcat"`, "did you mean `redact`?"},
-		{`condition="a"`, "must be a table with a `type`"},
+		{`condition="a"`, "this rule has no `type`"},
 		{`type="rename", form="a", to="b"`, "unknown key `form`"},
 		{`type="filter", condition="a AND (b"`, "column 7: this `(` is never closed"},
 		{`type="filter", condition={kind="or", terms=[{kind="word"}]}`, "takes `value`"},
@@ -178,7 +178,7 @@ func TestRulesFile(t *testing.T) {
 	for file, want := range map[string]string{
 		rule:                              `{"a":"***"}`,
 		"\uFEFF[\r\n" + rule + "\r\n]":    `{"a":"***"}`,
-		"[\n" + rule + ",\n{\"type\":1}]": "r.json:3: unknown rule type",
+		"[\n" + rule + ",\n{\"type\":1}]": "r.json:3: there is no rule type",
 		"[\n" + rule + ",\n]":             "not valid JSON",
 		"":                                "r.json:1: not valid JSON",
 	} {

@@ -104,10 +104,11 @@ func anyField(event.Name) bool { return true }
 func noField(event.Name) bool  { return false }
 
 func (p *Pipeline) addRule(table *option.Node, matchAll bool) error {
-	options, err := optionsFor(table)
+	kind, err := option.TypeOf(table, "rule", RuleTypes, func(t RuleType) string { return t.Name })
 	if err != nil {
 		return err
 	}
+	options := kind.Options().(compiler)
 	var shared RuleOptions
 	err = option.Decode(table, &shared, options)
 	r := &rule{kind: shared.Type, index: len(p.rules), otherwise: passedBy, failureTag: TagRuleFailure}
@@ -123,20 +124,6 @@ func (p *Pipeline) addRule(table *option.Node, matchAll bool) error {
 	}
 	p.rules, p.named[r.name] = append(p.rules, r), true
 	return err
-}
-
-func optionsFor(table *option.Node) (compiler, error) {
-	kind := table.Get("type")
-	var known []string
-	for _, t := range RuleTypes {
-		if known = append(known, t.Name); kind != nil && kind.Text == t.Name {
-			return t.Options().(compiler), nil
-		}
-	}
-	if kind == nil {
-		return nil, fmt.Errorf("a rule must be a table with a `type`; %s", option.Suggest("", known))
-	}
-	return nil, kind.Errorf("unknown rule type `%s`; %s", kind.Text, option.Suggest(kind.Text, known))
 }
 
 // salt returns a text that is the rule's alone, and the same at every start.

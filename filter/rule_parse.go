@@ -106,7 +106,7 @@ func moveOut(parser component.Parser, e event.Event, field event.Ref, text event
 
 type timestampOptions struct {
 	Field    fieldName  `key:"field" default:"@timestamp" help:"The field that holds the event's time."`
-	Formats  []string   `key:"formats" help:"Formats to try in turn: strftime layouts, rfc3339, unix, unix_ms, unix_us or unix_ns. By default, the common unambiguous ones."`
+	Formats  []string   `key:"formats" help:"Formats to try in turn: strftime layouts, or names such as rfc3339 and unix_ms. By default, the common unambiguous ones."`
 	Timezone parse.Zone `key:"timezone" help:"The zone of a time without an offset; by default the machine's."`
 }
 

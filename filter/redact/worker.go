@@ -72,7 +72,7 @@ var ownKeys = []event.Name{event.Message, event.FullMessage, event.PipelineOutpu
 func (r *Rule) NewWorker() *Worker {
 	w := &Worker{Rule: r, short: secrets{wholeWords: true}}
 	if r.action == hash {
-		w.mac, w.hashes = hmac.New(sha256.New, r.key), map[[hashSize]byte]bool{}
+		w.mac, w.hashes = hmac.New(sha256.New, r.key), Hashes{}
 	}
 	return w
 }
@@ -110,7 +110,7 @@ func (w *Worker) Forget() {
 	w.tooShort, w.store = w.tooShort[:0], w.store[:0]
 	const quickToClear = 64
 	if n := len(w.hashes); n > quickToClear {
-		w.hashes = map[[hashSize]byte]bool{}
+		w.hashes = Hashes{}
 	} else if n > 0 {
 		clear(w.hashes)
 	}

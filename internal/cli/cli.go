@@ -99,6 +99,15 @@ func (t *target) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&t.dataDir, "data-dir", "", "the `DIR` for journals and offsets (default: NAME.data beside NAME.toml)")
 }
 
+// load reads the file, which must have the node that is named.
+func (t *target) load(path string) (*config.File, error) {
+	file, err := config.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return file, file.CheckNode(t.node)
+}
+
 func (t *target) env() config.Env {
 	return config.Env{Catalog: catalog.All, Node: t.node, DataDir: t.dataDir}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skidway/skidway/internal/admin"
-	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/internal/console"
 	"github.com/skidway/skidway/internal/logging"
 )
@@ -26,11 +25,7 @@ to open. Whoever has that address, with its token, can change the rules.`,
 		Example: `  skidway console topology.toml
   skidway console topology.toml --node indexer --port 9599`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			file, err := config.Load(args[0])
-			if err == nil {
-				_, err = file.DataDir(t.env())
-			}
-			if err != nil {
+			if _, err := t.load(args[0]); err != nil {
 				return err
 			}
 			warnings := logging.Options{Level: slog.LevelWarn}.New(os.Stderr)

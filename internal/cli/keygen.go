@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/internal/graph"
 	"github.com/skidway/skidway/internal/pki"
 )
@@ -26,7 +27,6 @@ const (
 
 var (
 	loopbackHosts = []string{"localhost", "127.0.0.1", "::1"}
-	holderName    = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
 	hostName      = regexp.MustCompile(`^(\*\.)?[\w-]+(\.[\w-]+)*$`)
 )
 
@@ -97,7 +97,7 @@ func readHolders(args []string, dir string) (holders []holder, _ error) {
 					say("kept  %s", existing(dir, h.name))
 				}
 			}
-		case !holderName.MatchString(name):
+		case !config.ValidName.MatchString(name):
 			return nil, badCall{fmt.Errorf("the name %q may have only letters, digits, `_`, `-` and `.`", name)}
 		case !hasHosts:
 			holders = append(holders, usualHolder(name))

@@ -25,7 +25,7 @@ that come out as JSON. Nothing is stored or sent.`,
 		Example: `  echo '{"user":"ann","password":"hunter2"}' | skidway try topology.toml scrub --explain
   skidway try topology.toml scrub --parser access < access.log`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			file, err := config.Load(args[0])
+			file, err := t.load(args[0])
 			if err != nil {
 				return err
 			}
@@ -78,7 +78,7 @@ func testCommand() *cobra.Command {
 		Short:   "Run the file's [[tests]] through its pipelines",
 		Example: `  skidway test topology.toml`,
 		RunE: func(_ *cobra.Command, args []string) error {
-			file, err := config.Load(args[0])
+			file, err := t.load(args[0])
 			if err != nil {
 				return err
 			}

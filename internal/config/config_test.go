@@ -66,6 +66,7 @@ func TestMistakes(t *testing.T) {
 		ends + route + "outputs.out.format = 'pipeline_output'":                                                                    "4: format = \"pipeline_output\" would skip every event",
 		ends + route + "outputs.out.format = 'template'":                                                                           "4: `format`: needs a `template`",
 		ends + route + "outputs.out.format = 'passthrough'":                                                                        "4: `format`: a stdout output has no format \"passthrough\"",
+		ends + route + "outputs.x = { type = 'tcp', destinations = { address = 'b:1', compression = 'gzip' } }":                    "a tcp output has no `compression`",
 		ends + route + "outputs.out.senders = 0":                                                                                   "4: `senders` must be at least 1",
 		ends + route + "inputs.in.parser = 'acess'":                                                                                "did you mean `access`?",
 		ends + route + "nodes.n.routes = ['rr']":                                                                                   "4: there is no route `rr`; did you mean `r`?",

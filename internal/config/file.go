@@ -132,8 +132,8 @@ func (f *File) expand(n *option.Node) *option.Node {
 	return n
 }
 
-// A name goes into paths and routes, so it is one plain word.
-var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
+// ValidName is one plain word, since a name goes into paths and routes.
+var ValidName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
 
 // namedTables returns the section with only its well-formed members.
 func (f *File) namedTables(key string, section *option.Node) *option.Node {
@@ -149,7 +149,7 @@ func (f *File) namedTables(key string, section *option.Node) *option.Node {
 		switch table := section.Items[i]; {
 		case table.Kind != option.Table:
 			f.note(table.Errorf("`%s` must be inside a named table; write [%s.NAME] above it", name, key))
-		case !validName.MatchString(name) || utf8.RuneCountInString(name) > 60:
+		case !ValidName.MatchString(name) || utf8.RuneCountInString(name) > 60:
 			f.note(table.Errorf("the name %q may have only letters, digits, `_`, `-` and `.`, up to 60", name))
 		default:
 			good.Keys, good.Items = append(good.Keys, name), append(good.Items, table)
@@ -178,6 +178,14 @@ func (f *File) checkMembers(list *option.Node, kind string, section *option.Node
 	}
 }
 
+// CheckNode returns an *Error unless name is empty or one of the file's nodes.
+func (f *File) CheckNode(name string) error {
+	if name == "" || f.Nodes.Get(name) != nil {
+		return nil
+	}
+	return AsError(fmt.Errorf("%s has no node `%s`; %s", f.Path, name, option.Suggest(name, f.Nodes.Keys)))
+}
+
 // KindOf returns "input", "pipeline", "filter" or "output", or "" if the file
 // has no such component.
 func (f *File) KindOf(name string) string {
@@ -189,22 +197,19 @@ func (f *File) KindOf(name string) string {
 }
 
 // An Error is everything that is wrong with a file, one problem a line.
-type Error struct{ Problems []option.Problem }
+type Error struct{ problems []error }
 
-func (e *Error) Error() string {
-	lines := make([]string, len(e.Problems))
-	for i, p := range e.Problems {
-		if lines[i] = p.Error(); p.File == "" {
-			lines[i] = p.Text
-		}
-	}
-	return strings.Join(lines, "\n")
-}
+func (e *Error) Error() string   { return errors.Join(e.problems...).Error() }
+func (e *Error) Unwrap() []error { return e.problems }
 
 // AsError gathers problems into an *Error, or returns nil if there is none.
 func AsError(problems ...error) error {
-	if err := errors.Join(problems...); err != nil {
-		return &Error{option.Problems(err)}
+	var e Error
+	for _, p := range option.Problems(errors.Join(problems...)) {
+		e.problems = append(e.problems, p)
 	}
-	return nil
+	if e.problems == nil {
+		return nil
+	}
+	return &e
 }

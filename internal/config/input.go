@@ -47,15 +47,10 @@ func (p *planner) input(name string) {
 	if in.table = table; table == nil {
 		return
 	}
-	var names []string
-	for _, t := range p.env.Catalog.Inputs {
-		names = append(names, t.Name)
-	}
-	i := p.typeOf(table, "input", names)
-	if i < 0 {
+	kind, err := option.TypeOf(table, "input", p.env.Catalog.Inputs, func(t component.InputType) string { return t.Name })
+	if p.note(err); err != nil {
 		return
 	}
-	kind := p.env.Catalog.Inputs[i]
 	own := kind.Options()
 	decoded := p.decode(table, &in.InputOptions, own)
 	in.Pipeline, in.relays = p.steps(table.Get("pipeline"), in.Pipeline), kind.Relays

@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"os"
-	"slices"
 
 	"github.com/skidway/skidway/internal/option"
 )
@@ -15,11 +14,13 @@ func (f *File) OutlineError() error {
 	for _, p := range option.Problems(f.unfilled) {
 		unfilled[p.Line] = true
 	}
-	problems := slices.DeleteFunc(option.Problems(errors.Join(f.problems...)), func(p option.Problem) bool { return unfilled[p.Line] })
-	if len(problems) == 0 {
-		return nil
+	var problems []error
+	for _, p := range option.Problems(errors.Join(f.problems...)) {
+		if !unfilled[p.Line] {
+			problems = append(problems, p)
+		}
 	}
-	return &Error{problems}
+	return AsError(problems...)
 }
 
 // OutlineRules returns a pipeline's rules and the files that it names, as far

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"time"
 
@@ -90,15 +91,10 @@ func (p *planner) output(name string) {
 	if out.table == nil {
 		return
 	}
-	var names []string
-	for _, t := range p.env.Catalog.Outputs {
-		names = append(names, t.Name)
-	}
-	i := p.typeOf(out.table, "output", names)
-	if i < 0 {
+	kind, err := option.TypeOf(out.table, "output", p.env.Catalog.Outputs, func(t component.OutputType) string { return t.Name })
+	if p.note(err); err != nil {
 		return
 	}
-	kind := p.env.Catalog.Outputs[i]
 	own, addresses := kind.Options(), AddressOptions{}
 	targets := []any{&out.OutputOptions, own}
 	if len(kind.Schemes) > 0 {
@@ -113,13 +109,13 @@ func (p *planner) output(name string) {
 	}
 	out.Fingerprint = fingerprint(out.table, "pipeline", "journal", "dead_letters")
 	out.Queue, out.DeadQueue = p.journal(out), p.deadLetters(name, out.DeadLetterOptions)
-	err := out.settleFormat(kind)
+	err = out.settleFormat(kind)
 	if len(kind.Schemes) > 0 {
 		role := transport.Dialing
 		if o, ok := own.(interface{ Role() transport.Role }); ok {
 			role = o.Role()
 		}
-		err = errors.Join(err, out.settleDestinations(addresses, role, kind.Schemes))
+		err = errors.Join(err, out.settleDestinations(addresses, role, kind.Schemes), out.checkOverrides(own))
 	}
 	env := component.OutputEnv{Name: name, Report: out.Report, Format: out.Format, Destinations: out.Destinations, Timeouts: out.Timeouts, SendBuffer: out.SendBuffer, Stdout: p.env.Stdout}
 	out.NewSender = func() (component.Sender, error) { return kind.New(own, env) }
@@ -158,6 +154,15 @@ func (out *Output) settleFormat(kind component.OutputType) error {
 		return option.At("format", errors.New("needs a `template`, such as \"{@timestamp} {message}\""))
 	case out.Format != format.Templated && out.Template != nil:
 		return option.At("template", errors.New("is used only with format = \"template\""))
+	}
+	return nil
+}
+
+// checkOverrides refuses a destination's compression where the type has none.
+func (out *Output) checkOverrides(own any) error {
+	compresses := slices.ContainsFunc(option.Specs(reflect.TypeOf(own).Elem()), func(s option.Spec) bool { return s.Key == "compression" })
+	if !compresses && slices.ContainsFunc(out.Destinations, func(to *component.Destination) bool { return to.Compression != "" }) {
+		return option.At("destinations", fmt.Errorf("a %s output has no `compression` to override", out.Type))
 	}
 	return nil
 }

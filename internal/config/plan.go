@@ -135,7 +135,7 @@ func (p *planner) selectNode() (node NodeOptions) {
 	case table != nil:
 		p.note(option.Decode(p.expand(table), &node))
 	case p.env.Node != "":
-		p.note(fmt.Errorf("%s has no node `%s`; %s", p.Path, p.env.Node, option.Suggest(p.env.Node, p.Nodes.Keys)))
+		p.note(p.CheckNode(p.env.Node))
 	case len(p.Nodes.Keys) == 0:
 		node.Routes, node.Brokers = p.Routes.Keys, p.Brokers.Keys
 	default:
@@ -171,20 +171,6 @@ func (p *planner) filled(table *option.Node) *option.Node {
 		return nil
 	}
 	return table
-}
-
-// typeOf returns the index among names of the table's `type`, or -1.
-func (p *planner) typeOf(table *option.Node, kind string, names []string) int {
-	value := table.Get("type")
-	if value == nil {
-		p.note(table.Errorf("this %s has no `type`; %s", kind, option.Suggest("", names)))
-		return -1
-	}
-	i := slices.Index(names, value.Text)
-	if i < 0 {
-		p.note(value.Errorf("there is no %s type `%s`; %s", kind, value.Text, option.Suggest(value.Text, names)))
-	}
-	return i
 }
 
 // fingerprint is the same for two tables only if they differ in no key but

@@ -121,13 +121,6 @@ func (d *draft) file(prepare func(*option.Node) *option.Node) *config.File {
 
 func asWritten(rule *option.Node) *option.Node { return rule }
 
-func problemsIn(err error) []option.Problem {
-	if all, ok := errors.AsType[*config.Error](err); ok {
-		return all.Problems
-	}
-	return option.Problems(err)
-}
-
 // describe words problems for the page.
 func (d *draft) describe(all []option.Problem) (problems []problem) {
 	for _, p := range all {
@@ -162,10 +155,10 @@ func (c *Console) preview(_ context.Context, r draftRequest) (reply previewReply
 	}
 	bench, err := trial.New(d.file(withStandIns), d.pipeline, r.Parser)
 	if err != nil {
-		return previewReply{Problems: d.describe(problemsIn(err))}, nil
+		return previewReply{Problems: d.describe(option.Problems(err))}, nil
 	}
 	errFull := errors.New("enough samples")
-	err = bench.Stream(strings.NewReader(strings.TrimPrefix(r.Samples, "\uFEFF")), true, func(result trial.Result) error {
+	err = bench.Stream(strings.NewReader(r.Samples), true, func(result trial.Result) error {
 		s := story{Before: shown(result.Before), Steps: slices.Clone(result.Steps)}
 		for i, step := range s.Steps {
 			s.Steps[i].Event = shown(step.Event)

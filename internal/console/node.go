@@ -45,8 +45,8 @@ func (c *Console) running(ctx context.Context) (*admin.Client, nodes.Status, err
 	return client, status, err
 }
 
-// withJournals calls use with the node, running or not. A stopped node cannot
-// start meanwhile, so use must not wait for the browser.
+// withJournals calls use with the node, running or not. A stopped node's
+// journals are open meanwhile, so use must not wait for the browser.
 func (c *Console) withJournals(ctx context.Context, use func(*admin.Client) error) error {
 	if client, _, err := c.running(ctx); err == nil {
 		return c.variables().hideIn(use(client))

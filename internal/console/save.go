@@ -89,7 +89,7 @@ func (d *draft) validate(own config.Env) []problem {
 		env := own
 		env.Node = node
 		_, _, err := file.Check(env)
-		return problemsIn(err)
+		return option.Problems(err)
 	}
 	file, before := d.file(asWritten), check(d.File, "")
 	found, mine := check(file, ""), []option.Problem(nil)
@@ -97,7 +97,7 @@ func (d *draft) validate(own config.Env) []problem {
 		mine = check(file, own.Node)
 	}
 	_, err := d.file(withStandIns).Pipeline(d.pipeline)
-	plain, unchecked := slices.DeleteFunc(problemsIn(err), isUnset), false
+	plain, unchecked := slices.DeleteFunc(option.Problems(err), isUnset), false
 	found = slices.DeleteFunc(found, func(p option.Problem) bool {
 		if isUnset(p) && slices.ContainsFunc(before, func(old option.Problem) bool { return old.Text == p.Text }) {
 			unchecked = unchecked || p.File == d.marker()

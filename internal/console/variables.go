@@ -3,11 +3,9 @@ package console
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/skidway/skidway/internal/admin"
@@ -18,15 +16,12 @@ import (
 // reference matches a variable, with its name and default, or an escaped `${`.
 var reference = regexp.MustCompile(`\$\$\{|\$\{([^}]*?)(?::-([^}]*))?\}`)
 
-// Hiding a shorter value would garble messages and protect nothing.
-const leastHidden = 4
-
-// variables maps each value that must not reach the browser to its reference.
-type variables map[string]string
+// variables holds, filled in, each variable whose value must not reach the browser.
+type variables struct{ filled *option.Node }
 
 // variables returns those of the topology file, as far as it can be read.
 func (c *Console) variables() variables {
-	v := variables{}
+	v := variables{new(option.Node)}
 	data, _ := os.ReadFile(c.config.Path)
 	if root, err := option.ParseTOML(c.config.Path, data); err == nil {
 		v.add(root)
@@ -39,25 +34,14 @@ func (v variables) add(n *option.Node) {
 		v.add(item)
 	}
 	for _, parts := range reference.FindAllStringSubmatch(n.Text, -1) {
-		if parts[1] == "" {
-			continue
-		}
-		name := "${" + parts[1] + "}"
-		if value, _, err := (&option.Node{File: n.File, Text: name}).Expand(); err == nil && len(value.Text) >= leastHidden {
-			quoted := strconv.Quote(value.Text)
-			v[value.Text], v[quoted[1:len(quoted)-1]] = name, name
+		// One by one, since an unset one ends the filling of its string.
+		if value, _, err := (&option.Node{File: n.File, Text: "${" + parts[1] + "}"}).Expand(); err == nil {
+			v.filled.Items = append(v.filled.Items, value)
 		}
 	}
 }
 
-// hide puts references back where a message quotes their values.
-func (v variables) hide(text string) string {
-	var pairs []string
-	for _, value := range slices.SortedFunc(maps.Keys(v), func(a, b string) int { return len(b) - len(a) }) {
-		pairs = append(pairs, value, v[value])
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
-}
+func (v variables) hide(text string) string { return v.filled.Hide(text) }
 
 func (v variables) hideIn(err error) error {
 	if err == nil || errors.Is(err, admin.ErrBadRequest) { // which quotes only the request

@@ -4,8 +4,8 @@ package graph
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/internal/option"
@@ -169,7 +169,7 @@ func (g *Graph) addStep(v *vertex, name string) {
 	rules, _ := config.OutlineRules(g.file.Pipelines.Get(name))
 	for _, rule := range rules {
 		if text(rule.Get("type")) == "route" {
-			stream := g.ends(v.node, []string{config.StreamPrefix + text(rule.Get("stream"))})[0]
+			stream := g.ends(v.node, []string{config.StreamPrefix + strings.TrimPrefix(text(rule.Get("stream")), config.StreamPrefix)})[0]
 			if edge := [2]*vertex{v, stream}; !slices.Contains(v.node.edges, edge) {
 				v.node.edges = append(v.node.edges, edge)
 			}
@@ -179,11 +179,10 @@ func (g *Graph) addStep(v *vertex, name string) {
 
 // Focus leaves only one node, its connections, and the nodes that they reach.
 func (g *Graph) Focus(name string) error {
-	i := slices.IndexFunc(g.Nodes, func(n *Node) bool { return n.name == name })
-	if i < 0 {
-		return config.AsError(fmt.Errorf("%s has no node `%s`; %s", g.file.Path, name, option.Suggest(name, g.file.Nodes.Keys)))
+	if err := g.file.CheckNode(name); err != nil {
+		return err
 	}
-	node := g.Nodes[i]
+	node := g.Nodes[slices.Index(g.file.Nodes.Keys, name)]
 	kept := map[*Node]bool{node: true}
 	g.links = slices.DeleteFunc(g.links, func(l link) bool { return l.from.node != node && l.to.node != node })
 	for _, l := range g.links {

@@ -8,6 +8,17 @@ import (
 	"github.com/skidway/skidway/internal/testkit"
 )
 
+func TestARuleMayNameItsStreamAsARouteDoes(t *testing.T) {
+	g, err := Load(testkit.WriteFile(t, filepath.Join(t.TempDir(), "site.toml"), `inputs.i.type = "stdin"
+		outputs.o.type = "stdout"
+		pipelines.p.rules = { type = "route", stream = "stream:s" }
+		routes = { a.path = "i => p => o", b.path = "stream:s => o" }`))
+	testkit.Must(t, err)
+	if !strings.Contains(g.Text(), "=> stream:s\n") {
+		t.Error(g.Text())
+	}
+}
+
 func FuzzAnyFileIsDrawnOrRefused(f *testing.F) {
 	const route = "routes.r.path = 'i => p => f => o'\n"
 	f.Add(route + "inputs.i = {}\npipelines.p = {}\nfilters.f = {}\noutputs.o = {}")

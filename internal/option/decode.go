@@ -84,6 +84,22 @@ func Decode(table *Node, targets ...any) error {
 	return errors.Join(append(errs, missing...)...)
 }
 
+// TypeOf returns the one of types that the table's `type` names. Its kind is a
+// word such as "input".
+func TypeOf[T any](table *Node, kind string, types []T, name func(T) string) (none T, _ error) {
+	written := table.Get("type")
+	var known []string
+	for _, t := range types {
+		if known = append(known, name(t)); written != nil && written.Text == name(t) {
+			return t, nil
+		}
+	}
+	if written == nil {
+		return none, table.Errorf("this %s has no `type`; %s", kind, Suggest("", known))
+	}
+	return none, written.Errorf("there is no %s type `%s`; %s", kind, written.Text, Suggest(written.Text, known))
+}
+
 func isPlainStruct(v reflect.Value) bool {
 	_, custom := v.Addr().Interface().(Unmarshaler)
 	return v.Kind() == reflect.Struct && !custom

@@ -23,8 +23,8 @@ func (n *Node) fillings(all []filling) []filling {
 	return append(all, n.filled...)
 }
 
-// hide puts references back where text quotes the values of n's variables.
-func (n *Node) hide(text string) string {
+// Hide puts references back where text quotes the values of n's variables.
+func (n *Node) Hide(text string) string {
 	all := n.fillings(nil)
 	slices.SortFunc(all, func(a, b filling) int { return len(b.value) - len(a.value) })
 	var pairs []string

@@ -9,10 +9,7 @@
 // durations. A default is written as a user would write the string.
 package option
 
-import (
-	"slices"
-	"strconv"
-)
+import "slices"
 
 // MaxKeys is the most keys that one table may have. Each is compared with those
 // before it.
@@ -65,33 +62,6 @@ func (n *Node) AsList() []*Node {
 		return n.Items
 	}
 	return []*Node{n}
-}
-
-// Any returns the value as strings, numbers, bools, slices and maps.
-func (n *Node) Any() any {
-	switch n.Kind {
-	case Number:
-		if i, err := strconv.ParseInt(n.Text, 10, 64); err == nil {
-			return i
-		}
-		f, _ := strconv.ParseFloat(n.Text, 64)
-		return f
-	case Bool:
-		return n.Text == "true"
-	case List:
-		list := make([]any, len(n.Items))
-		for i, item := range n.Items {
-			list[i] = item.Any()
-		}
-		return list
-	case Table:
-		table := make(map[string]any, len(n.Items))
-		for i, item := range n.Items {
-			table[n.Keys[i]] = item.Any()
-		}
-		return table
-	}
-	return n.Text
 }
 
 func (n *Node) add(key string, value *Node) *Node {

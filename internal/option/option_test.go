@@ -136,6 +136,6 @@ func FuzzSettings(f *testing.F) {
 func TestLineEndsAreNoPartOfAString(t *testing.T) {
 	root, err := ParseTOML("f", []byte("a = '''\r\none\r\ntwo'''\r\nb = \"\\r\\n\""))
 	if err != nil || root.Get("a").Text != "one\ntwo" || root.Get("b").Text != "\r\n" || root.Get("b").Line != 4 {
-		t.Errorf("%+v: %v", root.Any(), err)
+		t.Errorf("%+v: %v", root, err)
 	}
 }

@@ -17,11 +17,16 @@ type Problem struct {
 	Text string
 }
 
-func (p Problem) Error() string { return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Text) }
+func (p Problem) Error() string {
+	if p.File == "" {
+		return p.Text
+	}
+	return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Text)
+}
 
 // Errorf returns a Problem on n's line. It quotes none of n's variables' values.
 func (n *Node) Errorf(format string, args ...any) error {
-	return Problem{n.File, n.Line, n.hide(fmt.Sprintf(format, args...))}
+	return Problem{n.File, n.Line, n.Hide(fmt.Sprintf(format, args...))}
 }
 
 type keyError struct {

@@ -67,9 +67,6 @@ func InPlace(regex, pattern string, zone *time.Location) (component.Parser, erro
 
 // Check builds every named parser, and returns their problems.
 func (l *Library) Check() error {
-	if l.named.Kind != option.Table {
-		return l.named.Errorf("`parsers` must hold a table for each parser, as in [parsers.NAME]")
-	}
 	var errs []error
 	for _, name := range l.named.Keys {
 		_, err := l.build(name, newClock(nil))
@@ -82,10 +79,12 @@ func (l *Library) build(name string, c clock) (component.Parser, error) {
 	if table := l.named.Get(name); table != nil {
 		return buildNamed(table, c)
 	}
-	options := optionsOf(name)
-	if options == nil {
-		return nil, fmt.Errorf("unknown parser `%s`; %s", name, option.Suggest(name, slices.Concat(l.named.Keys, typeNames())))
+	builtIn := typeNames()
+	i := slices.Index(builtIn, name)
+	if i < 0 {
+		return nil, fmt.Errorf("unknown parser `%s`; %s", name, option.Suggest(name, slices.Concat(l.named.Keys, builtIn)))
 	}
+	options := Types[i].Options().(builder)
 	if option.Decode(&option.Node{Kind: option.Table}, options) != nil {
 		return nil, fmt.Errorf("parser `%s` needs options; define it under [parsers.NAME] with type = %[1]q, and use that name", name)
 	}
@@ -97,14 +96,11 @@ func buildNamed(table *option.Node, c clock) (component.Parser, error) {
 	if err != nil {
 		return nil, err
 	}
-	kind := table.Get("type")
-	if kind == nil {
-		return nil, table.Errorf("a parser needs a `type`; %s", option.Suggest("", typeNames()))
+	kind, err := option.TypeOf(table, "parser", Types, func(t Type) string { return t.Name })
+	if err != nil {
+		return nil, err
 	}
-	options := optionsOf(kind.Text)
-	if options == nil {
-		return nil, kind.Errorf("unknown parser type `%s`; %s", kind.Text, option.Suggest(kind.Text, typeNames()))
-	}
+	options := kind.Options().(builder)
 	var common struct {
 		Type string `key:"type" help:"The kind of parser."`
 	}

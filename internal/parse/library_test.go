@@ -44,8 +44,8 @@ func TestMistakesInAList(t *testing.T) {
 
 func TestCheckLocatesProblems(t *testing.T) {
 	for table, want := range map[string]string{
-		"columns = 'a'":                       "t.toml:1: a parser needs a `type`",
-		"type = 'cvs'":                        "t.toml:2: unknown parser type `cvs`",
+		"columns = 'a'":                       "t.toml:1: this parser has no `type`",
+		"type = 'cvs'":                        "t.toml:2: there is no parser type `cvs`",
 		"type = 'json'\ncolumns = 'a'":        "t.toml:3: unknown key `columns`",
 		"type = 'csv'\ncolumns = ['a', 'a']":  "t.toml:3: `columns`: `a` is there twice",
 		"type = 'regex'\nregex = 'a'":         "t.toml:3: `regex`: the expression names no field",

@@ -6,12 +6,14 @@ import (
 	"github.com/skidway/skidway/nodes/component"
 )
 
-// Types lists the kinds of parser. Options returns a pointer to a new struct
-// that declares the kind's options.
-var Types = []struct {
+// A Type is a kind of parser.
+type Type struct {
 	Name, Help string
-	Options    func() any
-}{
+	Options    func() any // a pointer to a new struct of its own options
+}
+
+// Types lists every kind of parser.
+var Types = []Type{
 	{"text", "Keeps the record as `message`.", fixed(plainText{})},
 	{"json", "One JSON object.", fixed(jsonObject{})},
 	{"syslog", "RFC 5424, RFC 3164 and the dialects of network devices.", timed(func(c clock) component.Parser { return &Syslog{c} })},
@@ -41,15 +43,6 @@ func timed(parser func(clock) component.Parser) func() any {
 
 func fixed(p component.Parser) func() any {
 	return timed(func(clock) component.Parser { return p })
-}
-
-func optionsOf(kind string) builder {
-	for _, t := range Types {
-		if t.Name == kind {
-			return t.Options().(builder)
-		}
-	}
-	return nil
 }
 
 func typeNames() (names []string) {

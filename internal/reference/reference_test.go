@@ -90,7 +90,9 @@ func validator(t *testing.T) func(toml string) error {
 	return func(toml string) error {
 		root, err := option.ParseTOML("test.toml", []byte(toml))
 		testkit.Must(t, err)
-		return schema.Validate(root.Any())
+		document, err := jsonschema.UnmarshalJSON(bytes.NewReader(root.AppendJSON(nil)))
+		testkit.Must(t, err)
+		return schema.Validate(document)
 	}
 }
 

@@ -2,8 +2,8 @@ package trial
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -40,17 +40,16 @@ func RunTests(file *config.File) (verdicts []Verdict, err error) {
 	for i, table := range file.Tests.AsList() {
 		var o TestOptions
 		bench, err := o.read(file, table)
-		if failed, ok := errors.AsType[*config.Error](err); ok {
-			for _, p := range failed.Problems {
-				if problems = append(problems, p); p.File == "" {
-					problems[len(problems)-1] = table.Errorf("%s", p.Text)
-				}
+		for _, p := range option.Problems(err) {
+			if p.File == "" {
+				problems = append(problems, table.Errorf("%s", p.Text))
+			} else {
+				problems = append(problems, p)
 			}
-		} else if problems = append(problems, err); err == nil {
-			if o.Name == "" {
-				o.Name = fmt.Sprintf("test %d, of %s", i+1, o.Pipeline)
-			}
-			verdicts = append(verdicts, Verdict{o.Name, table.File, table.Line, o.run(bench)})
+		}
+		if err == nil {
+			name := cmp.Or(o.Name, fmt.Sprintf("test %d, of %s", i+1, o.Pipeline))
+			verdicts = append(verdicts, Verdict{name, table.File, table.Line, o.run(bench)})
 		}
 	}
 	return verdicts, config.AsError(problems...)

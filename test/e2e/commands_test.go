@@ -39,6 +39,8 @@ func TestDemoOnAnUntidyLog(t *testing.T) {
 	s := newSite(t, "")
 	log := testkit.WriteFile(t, s.path("untidy.log"), "\uFEFFsame\r\n\r\nsame\r\n{\"demo_id\":1}\n\nno newline")
 	wantRows(t, s.call("", "demo", log).want(t, 0), map[string]string{"lines sent": "4", "arrived": "4"})
+	log = testkit.WriteFile(t, s.path("cr.log"), "one\rtwo\r\rthree\r")
+	wantRows(t, s.call("", "demo", log).want(t, 0), map[string]string{"lines sent": "3", "arrived": "3"})
 	s.call("", "demo", "missing.log").want(t, 2, "missing.log: no such file")
 }
 
@@ -130,6 +132,9 @@ func TestTry(t *testing.T) {
 		t.Errorf("stdout is %s", o.stdout)
 	}
 	s.call("user=ann password=hunter2", "try", "site.toml", "scrub", "--parser", "logfmt").want(t, 0, `{"user":"ann","password":"[REDACTED]"`)
+	s.call("one\rtwo\r", "try", "site.toml", "scrub").want(t, 0, `{"message":"one",`, `{"message":"two",`)
+	s.call("", "try", "site.toml", "scrub", "--node", "far").want(t, 2, "has no node `far`")
+	s.call("", "test", "site.toml", "--node", "far").want(t, 2, "has no node `far`")
 	s.call("", "try", "site.toml", "scrb").want(t, 2, "did you mean `scrub`?")
 	s.call("", "try", "site.toml", "scrub", "--parser", "jsn").want(t, 2, "did you mean `json`?")
 }
