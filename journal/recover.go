@@ -148,7 +148,7 @@ func (j *Journal) recoverHead() error {
 		}
 		before = found.newest
 	}
-	slices.SortFunc(records, compareSeq)
+	slices.SortStableFunc(records, compareSeq)
 	// A power cut may leave a log under both its names.
 	for _, r := range slices.CompactFunc(records, func(a, b Record) bool { return a.Seq == b.Seq }) {
 		j.nextSeq = max(j.nextSeq, r.Seq+1)

@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/nodes/component"
 	"github.com/skidway/skidway/nodes/internal/web"
 )
@@ -31,9 +29,6 @@ type sender struct {
 
 func newSender(o *web.Headers, env component.OutputEnv) (component.Sender, error) {
 	header, err := o.Header(mediaType)
-	if slices.ContainsFunc(env.Destinations, func(to *component.Destination) bool { return to.Compression != "" }) {
-		err = errors.Join(err, option.At("destinations", errors.New("a forward output takes no `compression`: its batches are compressed already")))
-	}
 	if err != nil {
 		return nil, err
 	}

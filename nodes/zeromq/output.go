@@ -56,9 +56,7 @@ func newSender(o *OutputOptions, env component.OutputEnv) (component.Sender, err
 	var misplaced error
 	for _, to := range env.Destinations {
 		endpoints = append(endpoints, to.Endpoint)
-		if to.Compression != "" {
-			misplaced = errors.New("a zeromq output has no `compression` to override")
-		} else if shared && (to.Group != "" || to.Weight != 1) {
+		if shared && (to.Group != "" || to.Weight != 1) {
 			misplaced = errors.New(`groups and weights need mode = "client" and topology = "pushpull"`)
 		}
 	}
