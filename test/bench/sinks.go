@@ -57,8 +57,11 @@ func streamSink(mark byte) sink {
 		if err == nil {
 			go accept(l, func(c net.Conn) {
 				buffer := make([]byte, 256<<10)
-				for n, err := 0, error(nil); err == nil; p.events.Add(int64(bytes.Count(buffer[:n], []byte{mark}))) {
-					n, err = c.Read(buffer)
+				for {
+					n, err := c.Read(buffer)
+					if p.events.Add(int64(bytes.Count(buffer[:n], []byte{mark}))); err != nil {
+						return
+					}
 				}
 			})
 		}
