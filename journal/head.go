@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -28,6 +29,7 @@ type head struct {
 	segmentSize int64        // what its memtable was sized for
 	written     int64        // bytes since it was opened
 	resting     []generation // oldest first
+	lookalike   bool         // since the last turn, a record has held the mark of a frame
 }
 
 func openHead(fs vfs.FS, dir string, segmentSize int64) (*head, error) {
@@ -76,6 +78,7 @@ func (h *head) commit(items []queued) error {
 		op := batch.SetDeferred(keySize, frameSize(r))
 		appendKey(op.Key[:0], r.Priority, r.Seq)
 		putFrame(op.Value, r)
+		h.lookalike = h.lookalike || bytes.Contains(op.Value[1:], frameMark)
 		h.written += int64(len(op.Value))
 		sync := pebble.NoSync
 		if i == len(items)-1 {

@@ -10,6 +10,9 @@ const mostResting = 2
 type generation struct {
 	segments []*segment
 	logs     []string
+	// lookalike bars writing over the logs: what is left of one begins inside a
+	// record, where salvage would take an event's bytes for a frame.
+	lookalike bool
 }
 
 // turn empties a full head. While the reader keeps up, tables would be removed
@@ -64,6 +67,7 @@ func (j *Journal) putToRest() error {
 	g.logs = slices.DeleteFunc(logs[:max(len(logs)-1, 0)], func(log string) bool {
 		return slices.ContainsFunc(h.resting, func(older generation) bool { return slices.Contains(older.logs, log) })
 	})
+	g.lookalike, h.lookalike = h.lookalike, false
 	h.resting = append(h.resting, g)
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -81,9 +85,9 @@ func (j *Journal) dropDelivered() error {
 		return nil
 	}
 	j.discard(h.resting[0].segments)
-	logs := h.resting[0].logs
+	logs, lookalike := h.resting[0].logs, h.resting[0].lookalike
 	h.resting = slices.Delete(h.resting, 0, 1)
-	if len(logs) > 0 && j.mayRest() {
+	if len(logs) > 0 && !lookalike && j.mayRest() {
 		h.fuse.spareLog, logs = logs[0], logs[1:]
 	}
 	return j.removeAll(logs)

@@ -110,3 +110,21 @@ func TestRewrittenRestingRecordLeavesNoTrace(t *testing.T) {
 	}
 	sameIDs(t, drain(t, j), without(span(160, 200), victim))
 }
+
+func TestALogWithAFramesMarkInARecordIsNotWrittenOver(t *testing.T) {
+	o, disk := measured(t)
+	j := open(t, o)
+	pass := func(planted []byte) {
+		for id := range 200 {
+			r := record(id, 4000)
+			copy(r.Data[2000:], planted)
+			put(t, j, r)
+			j.Ack(next(t, j).Seq)
+		}
+	}
+	pass(frameMark)
+	equal(t, "logs written over", disk.reuses.Load(), 0)
+	if pass(nil); disk.reuses.Load() == 0 {
+		t.Fatal("later logs were not written over either")
+	}
+}
