@@ -63,10 +63,19 @@ func Missing(t testing.TB, install string) {
 }
 
 // Root returns the path of a file in the repository.
-func Root(path ...string) string {
-	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{here, "..", "..", ".."}, path...)...)
-}
+func Root(path ...string) string { return filepath.Join(append([]string{root}, path...)...) }
+
+// root is found before any test can change directory. The source's own path
+// would not do, since -trimpath removes it.
+var root = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
 
 // Sample returns the path of a third party's sample, which is kept outside the
 // repository. It skips the test if the sample is absent.
