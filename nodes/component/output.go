@@ -41,7 +41,9 @@ type OutputEnv struct {
 	Timeouts
 	// SendBuffer is the most events that the node leaves unanswered; 0 if unknown.
 	SendBuffer int
-	Stdout     io.Writer
+	// Metadata says that @metadata is to be sent with the other fields.
+	Metadata bool
+	Stdout   io.Writer
 }
 
 // Timeouts are the waits that every output has. The node applies all but the
@@ -92,6 +94,9 @@ type Traits struct {
 	// Pipelined says that a send waits for no answer, so that BatchSize is only a
 	// ceiling, and not worth merging full batches for.
 	Pipelined bool
+	// KeepsMetadata says that the protocol carries @metadata to a peer that knows
+	// it for scratch space, so it is sent whatever the output's `metadata` says.
+	KeepsMetadata bool
 }
 
 // A Conn carries deliveries to one destination.
