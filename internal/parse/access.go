@@ -51,10 +51,10 @@ func (l *accessLine) read() bool {
 	if !has(l.text, client.to, " - - [") {
 		bracket = until(l.text, client.to, '[')
 	}
-	end := t.scanCommonLog(l.text, bracket+1)
+	end := t.ScanCommonLog(l.text, bracket+1)
 	for end < 0 && bracket < len(l.text) { // a user's name may have brackets
 		bracket = until(l.text, bracket+1, '[')
-		end = t.scanCommonLog(l.text, bracket+1)
+		end = t.ScanCommonLog(l.text, bracket+1)
 	}
 	if end < 0 || !has(l.text, end, `] "`) || !l.addTime(clock{}, &t) || !l.addWho(client, bracket-1) {
 		return false

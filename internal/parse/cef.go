@@ -18,7 +18,7 @@ var (
 type cef struct{ times TimeReader }
 
 func (c *cef) Parse(e event.Event, text event.Value) bool {
-	l := syslogLine{clock: c.times.clock}
+	l := syslogLine{clock: c.times.Clock}
 	l.open(e, text)
 	l.skipByteOrderMark()
 	i := 0

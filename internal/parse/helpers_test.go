@@ -21,7 +21,7 @@ func clockAt(t testing.TB, zone, now string) clock {
 	testkit.Must(t, err)
 	instant, err := time.Parse(time.RFC3339, now)
 	testkit.Must(t, err)
-	return clock{location, func() time.Time { return instant }}
+	return clock{Zone: location, Now: func() time.Time { return instant }}
 }
 
 func yearsEnd(t testing.TB) clock { return clockAt(t, "UTC", "2026-12-20T00:00:00Z") }

@@ -69,7 +69,7 @@ func (r *record) unescaped(s span, table *escapes) event.Value {
 
 // addTime adds @timestamp, unless there is no such time.
 func (r *record) addTime(c clock, t *stamp) bool {
-	arena, ok := c.append(r.batch.Arena(), t)
+	arena, ok := c.Append(r.batch.Arena(), t)
 	if ok {
 		r.add(event.Timestamp, r.batch.Commit(event.String, arena))
 	}

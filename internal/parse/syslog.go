@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/timestamp"
 )
 
 var (
@@ -81,7 +82,7 @@ func (l *syslogLine) priority() int {
 	if !at(l.text, 0, '<') {
 		return 0
 	}
-	n, end := scanNumber(l.text, 1, 1, 3)
+	n, end := timestamp.ScanNumber(l.text, 1, 1, 3)
 	if !at(l.text, end, '>') || n/8 >= len(facilities) {
 		return 0
 	}
@@ -96,7 +97,7 @@ func (l *syslogLine) rfc5424(i int, doubted bool) int {
 	var t stamp
 	end := i + 1
 	if !at(l.text, i, '-') {
-		end = t.scanISO(l.text, i)
+		end = t.ScanISO(l.text, i)
 	}
 	if !at(l.text, end, ' ') {
 		return -1
@@ -109,11 +110,11 @@ func (l *syslogLine) rfc5424(i int, doubted bool) int {
 		return -1
 	}
 	sd, start := l.structuredData(min(msgid.to+1, len(l.text)))
-	if doubted && (t.year == 0 || start <= msgid.to+1 || l.text[host.to-1] == ':' || l.text[app.to-1] == ':' ||
+	if doubted && (t.Year == 0 || start <= msgid.to+1 || l.text[host.to-1] == ':' || l.text[app.to-1] == ':' ||
 		!l.isDash(pid) && digits.skip(l.text, pid.from) != pid.to) {
 		return -1
 	}
-	if t.year != 0 && !l.addISOTime(&t, span{i, end}) {
+	if t.Year != 0 && !l.addISOTime(&t, span{i, end}) {
 		return -1
 	}
 	l.addPresent(hostField, host)
@@ -132,7 +133,7 @@ func (l *syslogLine) rfc5424(i int, doubted bool) int {
 // addISOTime keeps a time that is already as @timestamp wants it.
 func (l *syslogLine) addISOTime(t *stamp, s span) bool {
 	text := l.bytes(s)
-	if text[len(text)-1] == 'Z' && text[10] == 'T' && text[isoLength] != ',' && t.second < 60 && len(t.fraction) <= maxFraction {
+	if t.IsStrict(text) && text[len(text)-1] == 'Z' {
 		l.add(event.Timestamp, l.slice(s))
 		return true
 	}

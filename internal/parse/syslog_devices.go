@@ -73,7 +73,7 @@ func (l *syslogLine) scanCiscoTime(t *stamp, i int) int {
 	if i = blanks.skip(l.text, i); at(l.text, i, '*') || at(l.text, i, '.') {
 		i++
 	}
-	end := t.scanISO(l.text, i)
+	end := t.ScanISO(l.text, i)
 	if end < 0 {
 		end = l.scanDate(t, i)
 	}
@@ -139,8 +139,8 @@ func (l *syslogLine) fortinet(i int) bool {
 	l.addPresent(hostField, host)
 	var t stamp
 	joined := l.batch.Commit(event.String, append(append(append(l.batch.Arena(), date...), ' '), clock...))
-	if t.scanISO(l.batch.Bytes(joined), 0) == int(joined.Len) {
-		t.scanZone(zone, 0)
+	if t.ScanISO(l.batch.Bytes(joined), 0) == int(joined.Len) {
+		t.ScanZone(zone, 0)
 		l.addTime(l.clock, &t)
 	}
 	return true

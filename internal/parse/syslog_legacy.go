@@ -1,6 +1,9 @@
 package parse
 
-import "github.com/skidway/skidway/event"
+import (
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/timestamp"
+)
 
 var (
 	hostName = classOf(letterBytes + digitBytes + "-_.:%")
@@ -31,7 +34,7 @@ func (l *syslogLine) legacy(i int) (start int, ok bool) {
 // rfc3164 reads TIME [HOST] [TAG].
 func (l *syslogLine) rfc3164(i int, hasPriority bool) int {
 	var t stamp
-	end := t.scanISO(l.text, i)
+	end := t.ScanISO(l.text, i)
 	if end >= 0 {
 		// Files hold RFC 5424 without its priority and version.
 		if start := l.rfc5424(i, true); start >= 0 {
@@ -65,16 +68,14 @@ func (l *syslogLine) rfc3164(i int, hasPriority bool) int {
 // scanDate reads a time that names its month.
 func (l *syslogLine) scanDate(t *stamp, i int) int {
 	if s := l.text[i:]; len(s) >= len("Jan 02 15:04:05") && s[3] == ' ' && s[6] == ' ' { // the usual case, quickly
-		*t = stamp{month: monthOf(s), day: twoDigits(s, 4)}
-		if s[4] == ' ' && digits[s[5]] {
-			t.day = int(s[5] - '0')
-		}
-		if t.month > 0 && t.setClock(s[7:]) && t.day >= 0 {
-			return t.scanFraction(l.text, i+len("Jan 02 15:04:05"))
+		day, end := timestamp.ScanNumber(s, blanks.skip(s[:6], 4), 1, 2)
+		*t = stamp{Month: timestamp.MonthOf(s), Day: day}
+		if t.Month > 0 && t.SetClock(s[7:]) && end == 6 {
+			return t.ScanFraction(l.text, i+len("Jan 02 15:04:05"))
 		}
 	}
-	for _, dialect := range [...]layout{"%b %d %H:%M:%S", "%b %d %Y %H:%M:%S", "%Y %b %d %H:%M:%S"} {
-		if end := t.scan(dialect, l.text, i); end >= 0 {
+	for _, dialect := range [...]timestamp.Layout{"%b %d %H:%M:%S", "%b %d %Y %H:%M:%S", "%Y %b %d %H:%M:%S"} {
+		if end := t.Scan(dialect, l.text, i); end >= 0 {
 			return end
 		}
 	}
@@ -85,16 +86,16 @@ func (l *syslogLine) scanDate(t *stamp, i int) int {
 // They could as well be a host or the message's first word, so they count only
 // before a colon, or before a host and a tag.
 func (l *syslogLine) scanDateSuffix(t *stamp, i int, anyZoneName bool) int {
-	if !t.zoned {
-		i = max(i, t.scanOffset(l.text, i))
+	if !t.Zoned {
+		i = max(i, t.ScanOffset(l.text, i))
 	}
 	for longer, end := *t, i; at(l.text, end, ' '); {
-		year, afterYear := scanNumber(l.text, end+1, 4, 4)
-		if longer.year == 0 && year >= 1970 && year < 2100 {
-			longer.year, end = year, afterYear
-		} else if longer.zoned || longer.zoneName != nil || at(l.text, end+1, 'z') {
+		year, afterYear := timestamp.ScanNumber(l.text, end+1, 4, 4)
+		if longer.Year == 0 && year >= 1970 && year < 2100 {
+			longer.Year, end = year, afterYear
+		} else if longer.Zoned || longer.ZoneName != nil || at(l.text, end+1, 'z') {
 			break
-		} else if end = longer.scanZone(l.text, end+1); end < 0 || !anyZoneName && !longer.zoned && !isZoneName(longer.zoneName) {
+		} else if end = longer.ScanZone(l.text, end+1); end < 0 || !anyZoneName && !longer.Zoned && !timestamp.IsZoneName(longer.ZoneName) {
 			break
 		}
 		if at(l.text, end, ':') || has(l.text, end, " :") || at(l.text, end, ' ') && l.isTagged(end+1) {
@@ -111,11 +112,11 @@ func (l *syslogLine) addLegacyTime(t *stamp) bool {
 	if !l.addTime(l.clock, t) {
 		return false
 	}
-	if t.zoneName == nil {
+	if t.ZoneName == nil {
 		return true
 	}
-	if _, known := hoursEast[string(t.zoneName)]; !known {
-		l.add(timezoneField, l.batch.Put(event.String, t.zoneName))
+	if !timestamp.HasOneMeaning(t.ZoneName) {
+		l.add(timezoneField, l.batch.Put(event.String, t.ZoneName))
 	}
 	return true
 }

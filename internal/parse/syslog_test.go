@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/skidway/skidway/internal/timestamp"
 )
 
 const (
@@ -163,7 +165,7 @@ func losesNoWord(t *testing.T, s *Syslog, text string) {
 	}
 	kept := fmt.Sprint(fields)
 	for _, word := range longWords.FindAllString(text, -1) {
-		if !strings.Contains(kept, word) && monthOf([]byte(word)) == 0 && !isZoneName([]byte(word)) {
+		if !strings.Contains(kept, word) && timestamp.MonthOf([]byte(word)) == 0 && !timestamp.IsZoneName([]byte(word)) {
 			t.Fatalf("%q lost %q: %s", text, word, got)
 		}
 	}

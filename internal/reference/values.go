@@ -52,7 +52,7 @@ var selfReading = map[string]value{
 	"option.Constants":  {"table", object{"type": "object"}},
 	"option.Path":       {"path", anyString},
 	"option.Size":       {"size", ref("size")},
-	"parse.Zone":        {"time zone", anyString},
+	"timestamp.Zone":    {"time zone", anyString},
 	"socket.Mode":       {"string", anyString},
 	"tail.Encoding":     {"string", anyString},
 	"tail.Pattern":      {"path pattern", anyString},

@@ -1,16 +1,16 @@
-package parse
+package timestamp
 
 import "encoding/binary"
 
-// A stamp is a time as it was written. Its scan methods read from text at i,
+// Parts are a time as it was written. The Scan methods read from text at i,
 // and return where they stopped, or -1.
-type stamp struct {
-	year, month, day     int // year is 0 if it was left out
-	hour, minute, second int
-	fraction             []byte // digits, so that nothing is rounded
-	offset               int    // seconds east of UTC, if zoned
-	zoned                bool
-	zoneName             []byte
+type Parts struct {
+	Year, Month, Day     int // Year is 0 if it was left out
+	Hour, Minute, Second int
+	Fraction             []byte // digits, so that nothing is rounded
+	Offset               int    // seconds east of UTC, if Zoned
+	Zoned                bool
+	ZoneName             []byte
 }
 
 const (
@@ -27,9 +27,9 @@ func twoDigits(text []byte, i int) int {
 	return int(tens)*10 + int(ones)
 }
 
-// scanISO reads RFC 3339, and its relatives with a space for the T, a comma
+// ScanISO reads RFC 3339, and its relatives with a space for the T, a comma
 // for the point, or a shorter offset or none.
-func (t *stamp) scanISO(text []byte, i int) int {
+func (t *Parts) ScanISO(text []byte, i int) int {
 	if len(text) < i+isoLength {
 		return -1
 	}
@@ -38,40 +38,40 @@ func (t *stamp) scanISO(text []byte, i int) int {
 		return -1
 	}
 	year, month, day, ok := threePairs(s[2:], '-')
-	t.year, t.month, t.day = twoDigits(s, 0)*100+year, month, day
-	if !ok || !t.setClock(s[11:]) || !t.valid() {
+	t.Year, t.Month, t.Day = twoDigits(s, 0)*100+year, month, day
+	if !ok || !t.SetClock(s[11:]) || !t.valid() {
 		return -1
 	}
-	i = t.scanFraction(text, i+isoLength)
-	return max(i, t.scanOffset(text, i))
+	i = t.ScanFraction(text, i+isoLength)
+	return max(i, t.ScanOffset(text, i))
 }
 
-// scanCommonLog reads a time such as 10/Oct/2000:13:55:36 -0700.
-func (t *stamp) scanCommonLog(text []byte, i int) int {
+// ScanCommonLog reads a time such as 10/Oct/2000:13:55:36 -0700.
+func (t *Parts) ScanCommonLog(text []byte, i int) int {
 	const length = len("02/Jan/2006:15:04:05")
 	if len(text) < i+length {
 		return -1
 	}
 	s := text[i : i+length]
-	t.year, t.month, t.day = twoDigits(s, 7)*100+twoDigits(s, 9), monthOf(s[3:]), twoDigits(s, 0)
-	if s[2] != '/' || s[6] != '/' || s[11] != ':' || !t.setClock(s[12:]) || t.year == 0 {
+	t.Year, t.Month, t.Day = twoDigits(s, 7)*100+twoDigits(s, 9), MonthOf(s[3:]), twoDigits(s, 0)
+	if s[2] != '/' || s[6] != '/' || s[11] != ':' || !t.SetClock(s[12:]) || t.Year == 0 {
 		return -1
 	}
-	if i = t.scanFraction(text, i+length); !at(text, i, ' ') {
+	if i = t.ScanFraction(text, i+length); !at(text, i, ' ') {
 		return -1
 	}
-	return t.scanOffset(text, i+1)
+	return t.ScanOffset(text, i+1)
 }
 
-// setClock takes hh:mm:ss.
-func (t *stamp) setClock(s []byte) (ok bool) {
-	t.hour, t.minute, t.second, ok = threePairs(s, ':')
+// SetClock takes hh:mm:ss.
+func (t *Parts) SetClock(s []byte) (ok bool) {
+	t.Hour, t.Minute, t.Second, ok = threePairs(s, ':')
 	return ok
 }
 
 // threePairs reads eight bytes such as 12:34:56 at once.
 func threePairs(s []byte, separator uint64) (a, b, c int, ok bool) {
-	const separators = 1<<16 | 1<<40
+	const eachByte, separators = 0x0101010101010101, 1<<16 | 1<<40
 	w := binary.LittleEndian.Uint64(s) ^ ('0'*(eachByte-separators) + separator*separators)
 	// Every digit is now its value, and every separator zero.
 	ok = (w|(w+6*eachByte))&(0xF0*eachByte)|w&(0xFF*separators) == 0
@@ -79,24 +79,24 @@ func threePairs(s []byte, separator uint64) (a, b, c int, ok bool) {
 	return int(uint8(w)), int(uint8(w >> 24)), int(uint8(w >> 48)), ok
 }
 
-// scanFraction reads a fraction of a second, if there is one.
-func (t *stamp) scanFraction(text []byte, i int) int {
+// ScanFraction reads a fraction of a second, if there is one.
+func (t *Parts) ScanFraction(text []byte, i int) int {
 	if at(text, i, '.') || at(text, i, ',') {
-		if end := digits.skip(text, i+1); end > i+1 {
-			t.fraction = text[i+1 : end]
+		if end := skip(isDigit, text, i+1); end > i+1 {
+			t.Fraction = text[i+1 : end]
 			return end
 		}
 	}
 	return i
 }
 
-// scanOffset reads Z, +hh, +hhmm or +hh:mm.
-func (t *stamp) scanOffset(text []byte, i int) int {
+// ScanOffset reads Z, +hh, +hhmm or +hh:mm.
+func (t *Parts) ScanOffset(text []byte, i int) int {
 	if at(text, i, 'Z') || at(text, i, 'z') {
-		t.offset, t.zoned = 0, true
+		t.Offset, t.Zoned = 0, true
 		return i + 1
 	}
-	if len(text) < i+3 || text[i] != '+' && text[i] != '-' {
+	if i < 0 || len(text) < i+3 || text[i] != '+' && text[i] != '-' {
 		return -1
 	}
 	hours, minutes, end := twoDigits(text, i+1), 0, i+3
@@ -110,14 +110,14 @@ func (t *stamp) scanOffset(text []byte, i int) int {
 	if uint(hours) > 23 || minutes > 59 {
 		return -1
 	}
-	if t.offset, t.zoned = hours*3600+minutes*60, true; text[i] == '-' {
-		t.offset = -t.offset
+	if t.Offset, t.Zoned = hours*3600+minutes*60, true; text[i] == '-' {
+		t.Offset = -t.Offset
 	}
 	return end
 }
 
-// monthOf returns the month whose English name begins s, in any case, or 0.
-func monthOf(s []byte) int {
+// MonthOf returns the month whose English name begins s, in any case, or 0.
+func MonthOf(s []byte) int {
 	const names, lowerCase = "janfebmaraprmayjunjulaugsepoctnovdec", 0x20
 	a, b, c := s[0]|lowerCase, s[1]|lowerCase, s[2]|lowerCase
 	for i := 0; i+2 < len(names); i += 3 {

@@ -1,4 +1,4 @@
-package parse
+package timestamp
 
 import (
 	"math/rand/v2"
@@ -10,11 +10,27 @@ import (
 	"github.com/skidway/skidway/internal/testkit"
 )
 
-func checkTimes(t *testing.T, c clock, formats []string, all examples) {
-	t.Helper()
-	r, err := NewTimeReader(formats, nil)
+// fails stands for no time.
+const fails = "fails"
+
+// examples holds texts, each followed by its result.
+type examples []string
+
+func clockAt(t testing.TB, zone, now string) Clock {
+	location, err := time.LoadLocation(zone)
 	testkit.Must(t, err)
-	r.clock = c
+	instant, err := time.Parse(time.RFC3339, now)
+	testkit.Must(t, err)
+	return Clock{location, func() time.Time { return instant }}
+}
+
+func yearsEnd(t testing.TB) Clock { return clockAt(t, "UTC", "2026-12-20T00:00:00Z") }
+
+func checkTimes(t *testing.T, c Clock, formats []string, all examples) {
+	t.Helper()
+	r, err := NewReader(formats, nil)
+	testkit.Must(t, err)
+	r.Clock = c
 	for i := 0; i < len(all); i += 2 {
 		got, ok := r.Append([]byte(">"), []byte(all[i]))
 		if !ok {
@@ -38,7 +54,51 @@ func TestCommonTimeFormats(t *testing.T) {
 	checkTimes(t, yearsEnd(t), nil, append(all,
 		"2026-03-04 09:10:11,1234567891", "2026-03-04T09:10:11.123456789Z", "2026-03-04", "2026-03-04T00:00:00Z",
 		"03/04/2026 09:10:11", fails, "2026-02-29T00:00:00Z", fails, "2026-03-04T24:00:00Z", fails, "9999-12-31T23:59:59-01:00", fails,
-		"2026-03-04T09:10:11Z and more", fails, "Marx 4 09:10:11", fails, "", fails, "200", fails, "20260304", fails, "20260304091011", fails))
+		"2026-03-04T09:10:11Z and more", fails, "Marx 4 09:10:11", fails, "", fails, "200", fails, "20260304", fails))
+}
+
+func TestOtherUsualSpellings(t *testing.T) {
+	var all examples
+	for _, text := range []string{
+		"04-Mar-2026 09:10:11 UTC", "20260304091011", "20260304 09:10:11", "20260304-091011", "20260304101011+0100", "04.03.2026 09:10:11",
+		"2026-03-04T10:10:11+01:00[Europe/Paris]", "2026-03-04T10:10:11[Europe/Paris]", "2026-03-04 10:10:11 Europe/Paris",
+		"Wed Mar 04 2026 10:10:11 GMT+0100 (Central European Standard Time)", "Wednesday, March 4th, 2026 at 9:10:11 am", "2026-3-4 9:10:11",
+		"2026-03-04 04:10:11 AM EST", "2026-03-04 06:10:11PM +09:00", "2026-03-04_09-10-11", "2026-03-04-09.10.11", "2026-Mar-04 09:10:11",
+		"4 March 2026 09:10:11", "Wed Mar 04 09:10:11 +0000 2026", "Wed 04 Mar 2026 10:10:11 AM CET", "2026/03/04 - 09:10:11",
+	} {
+		all = append(all, text, "2026-03-04T09:10:11Z")
+	}
+	checkTimes(t, yearsEnd(t), nil, append(all,
+		"2026-03-04 09:10:11 PM", "2026-03-04T21:10:11Z", "2026-03-04 12:10:11 AM", "2026-03-04T00:10:11Z", "2026-03-04 12:10 PM", "2026-03-04T12:10:00Z",
+		"202603040910", "2026-03-04T09:10:00Z", "20260304091011123", "2026-03-04T09:10:11.123Z", "2026.03.04 09:10:11.123", "2026-03-04T09:10:11.123Z",
+		"2026-03-04 09:10:11:123", "2026-03-04T09:10:11.123Z", "Mar 4, 2026 @ 09:10:11.123", "2026-03-04T09:10:11.123Z",
+		"24.03.2026 09:10:11", "2026-03-24T09:10:11Z", "24/03/2026 09:10:11", "2026-03-24T09:10:11Z", "3/24/2026 9:10:11 AM", "2026-03-24T09:10:11Z"))
+}
+
+func TestDoubtfulTimesAreNotGuessed(t *testing.T) {
+	var all examples
+	for _, text := range []string{
+		"134170890110000000", "639082122110000000", "2026030409", "260304091011", "9999999999", "04-03-2026 09:10:11", "04/03/26 09:10:11",
+		"03.24.2026 09:10:11", "2026-03-04 13:10:11 AM", "2026-03-04 00:10:11 PM", "2026-03-04 09:10:11 INFO", "2026-03-04 09:10:11 XST",
+		"2026-03-04T09:10:11[Mars/Base]", "2026-03-04 09:10:11 +0100 +0200", "2026-03-0409:10:11", "0000-00-00 00:00:00", "Mar 4", "09:10:11", "1.2.3",
+	} {
+		all = append(all, text, fails)
+	}
+	checkTimes(t, Clock{Now: yearsEnd(t).Now}, nil, all)
+	checkTimes(t, yearsEnd(t), []string{"%F %T %Z"}, examples{"2026-03-04 09:10:11 PM", fails})
+}
+
+func TestParseAllocatesNothing(t *testing.T) {
+	want := time.Date(2026, 3, 4, 9, 10, 11, 123e6, time.UTC)
+	for _, text := range []string{"2026-03-04T14:40:11.123+0530", "1772615411123", "Wed, 4 March 2026 10:10:11.123 Europe/Paris", "yesterday"} {
+		data := []byte(text)
+		if got, ok := Parse(data); ok != (text != "yesterday") || ok && !got.Equal(want) {
+			t.Errorf("%s: got %v, %v", text, got, ok)
+		}
+		if n := testing.AllocsPerRun(10, func() { Parse(data) }); n > 0 {
+			t.Errorf("%s: %v allocations", text, n)
+		}
+	}
 }
 
 func TestTimeLayouts(t *testing.T) {
@@ -58,13 +118,13 @@ func TestTimeLayouts(t *testing.T) {
 	for format, want := range map[string]string{
 		"rfc339": "did you mean `rfc3339`", "2006-01-02": "%Y-%m-%d", "%F %U": "`%U`", "%F %": "`%`", "%H:%M": "has no date",
 	} {
-		if _, err := NewTimeReader([]string{format}, nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := NewReader([]string{format}, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", format, err, want)
 		}
 	}
 }
 
-func TestEpochsAreNotRoundedF3(t *testing.T) {
+func TestEpochsAreNotRounded(t *testing.T) {
 	const instant = "2025-06-15T15:06:40"
 	for format, text := range map[string]string{
 		"unix": "1750000000", "unix_ms": "1750000000000", "unix_us": "1750000000000000", "unix_ns": "1750000000000000000", "%s": "1.75e+09",
@@ -77,7 +137,7 @@ func TestEpochsAreNotRoundedF3(t *testing.T) {
 	})
 }
 
-func TestSkippedAndRepeatedHoursF4(t *testing.T) {
+func TestSkippedAndRepeatedHours(t *testing.T) {
 	checkTimes(t, clockAt(t, "Europe/Paris", "2026-01-01T00:00:00Z"), nil, examples{
 		"2025-03-30 01:59:59", "2025-03-30T00:59:59Z", "2025-03-30 02:20:00", "2025-03-30T01:20:00Z", "2025-03-30 03:00:00", "2025-03-30T01:00:00Z",
 		"2025-10-26 02:20:00", "2025-10-26T00:20:00Z", "2025-10-26 02:20:00 CET", "2025-10-26T01:20:00Z", "2025-10-26 03:00:00", "2025-10-26T02:00:00Z",
@@ -132,10 +192,19 @@ func TestZoneSetting(t *testing.T) {
 func FuzzTimeReader(f *testing.F) {
 	f.Add("rfc3339", "2026-03-04T09:10:11.5+01:00")
 	f.Add("%e %b %y %I%p %Z", "4 Mar 26 9pm CET")
+	f.Add("", "Wed Mar 4th, 2026 at 9:10:11 PM GMT+01 (CET)")
+	f.Add("", "20260304T091011.5[Europe/Paris]")
+	f.Add("", "24/03/2026:09.10.11 UTC")
 	f.Add("unix_ms", "1.75e12")
 	f.Fuzz(func(t *testing.T, format, text string) {
+		if IsRFC3339([]byte(text)) {
+			want, err := time.Parse(time.RFC3339, text)
+			if got, _ := Parse([]byte(text)); err != nil || !got.Equal(want) {
+				t.Errorf("got %v, want %v, %v", got, want, err)
+			}
+		}
 		for _, formats := range [][]string{nil, {format}} {
-			r, err := NewTimeReader(formats, time.UTC)
+			r, err := NewReader(formats, time.UTC)
 			if err != nil {
 				continue
 			}
