@@ -106,6 +106,7 @@ type Journal struct {
 	queue     queue
 	shares    shares
 	memos     memos
+	memory    memory
 	edits     edits // changed under both locks
 	totals    totals
 	counts    Stats // only the counts since Open
@@ -120,7 +121,7 @@ type Journal struct {
 	asideSize int64
 }
 
-// Configure applies new limits and policies. Dir, FS and Report are ignored,
+// Configure applies new limits and policies. Dir, FS, Report and Memory are ignored,
 // and a MaxSize below MinSize counts as MinSize.
 func (j *Journal) Configure(o Options) {
 	j.mu.Lock()

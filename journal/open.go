@@ -44,6 +44,7 @@ func Open(o Options) (*Journal, error) {
 		readable: make(chan struct{}, 1), taken: make(chan struct{}, 1),
 		stopped: make(chan struct{}),
 		limits:  newLimits(o),
+		memory:  newMemory(o.Memory),
 		edits:   edits{bySeq: map[uint64]Record{}, segments: map[*segment]struct{}{}},
 		early:   map[uint64]struct{}{},
 	}

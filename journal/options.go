@@ -8,6 +8,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/skidway/skidway/internal/budget"
 	"github.com/skidway/skidway/internal/observe"
 )
 
@@ -47,6 +48,7 @@ type Options struct {
 	Dir    string
 	FS     vfs.FS // nil: the disk
 	Report *observe.Reporter
+	Memory *budget.Memory // nil: the process's
 
 	MaxSize       int64 // the most that Dir takes on disk
 	SegmentSize   int64 // the grain at which disk is freed; at most MaxSize/32 and 16 MiB

@@ -208,6 +208,7 @@ func (j *Journal) shutDown() error {
 	unwritten := j.queue.items
 	j.queue = queue{}
 	j.memos.releaseAll()
+	j.memory.leave()
 	j.mu.Unlock()
 	for _, item := range unwritten {
 		item.receipt.settle(false)

@@ -37,6 +37,7 @@ func (j *Journal) tidy() (due time.Time) {
 	unsaved, inHead := j.unsaved, j.totals.head > 0
 	delivered := j.totals.waiting.records == 0
 	over := j.totals.used > c.limits.capacity
+	due = earliest(due, j.followReader(time.Now()))
 	j.mu.Unlock()
 
 	var err error
