@@ -137,24 +137,3 @@ func (e Event) DeleteAt(i int) {
 	copy(fields[i:], fields[i+1:])
 	e.Truncate(len(fields) - 1)
 }
-
-// Tag adds tag to e's tags, once. A tags field that is no list becomes the
-// list's first element.
-func (e Event) Tag(tag string) {
-	b := e.b
-	key := b.Key(Tags)
-	list := append(b.arena, '[')
-	switch old, ok := e.Get(Tags); {
-	case !ok || old.Kind == Null || old.Kind == Array && old.Len <= 2:
-	case old.Kind == Array:
-		for item := range Elements(b.Bytes(old)) {
-			if item.Kind == String && string(item.Text()) == tag {
-				return
-			}
-		}
-		list = append(append(list, b.Bytes(old)[1:old.Len-1]...), ',')
-	default:
-		list = append(AppendJSONValue(list, old.Kind, b.Bytes(old)), ',')
-	}
-	e.SetKey(key, b.Commit(Array, append(AppendQuoted(list, []byte(tag)), ']')))
-}

@@ -37,6 +37,8 @@ var (
 	Tags           = NameOf("tags")
 	Timestamp      = NameOf("@timestamp")
 	Source         = NameOf("@source")
+	// Metadata is scratch space for rules, which most outputs leave out.
+	Metadata = NameOf("@metadata")
 )
 
 // NameOf prepares a name from the code or the configuration. Names are kept
@@ -62,6 +64,7 @@ type keyTable struct {
 	named   []Key // by Name slot; Key+1, or 0 for not yet looked up
 	first   Key   // the first key of the last JSON object parsed
 	stamp   uint32
+	dotted  bool // some key has a dot in it
 }
 
 type keyEntry struct {
@@ -75,6 +78,7 @@ type keyEntry struct {
 
 func (t *keyTable) reset() {
 	t.entries, t.buckets, t.first, t.stamp = t.entries[:0], t.buckets[:0], 0, 0
+	t.dotted = false
 	clear(t.named)
 }
 
@@ -113,6 +117,7 @@ func (b *Batch) KeyOf(text []byte) Key {
 	if !utf8.Valid(text) { // or two names could come out of JSON as one
 		return b.KeyOf(bytes.ToValidUTF8(text, []byte(replacement)))
 	}
+	b.keys.dotted = b.keys.dotted || bytes.IndexByte(text, '.') >= 0
 	entry := keyEntry{hash: hash}
 	entry.member = b.Commit(String, append(AppendQuoted(append(b.arena, ','), text), ':'))
 	if entry.name = entry.member.Slice(2, int(entry.member.Len)-2); int(entry.name.Len) != len(text) {

@@ -51,38 +51,3 @@ func (w *Walker) take() (Leaf, bool) {
 	}
 	return Leaf{Item{kind, w.s.text[start:end]}, start, w.depth, w.s.at(end, ':')}, true
 }
-
-// Index returns the position in e.Fields of the field referred to, or -1 if
-// the value is nested or missing. It only reads.
-func (r Ref) Index(e Event) int {
-	for i := range r.places {
-		p := &r.places[i]
-		k, ok := e.b.Find(p.field)
-		if !ok {
-			continue
-		}
-		at := e.IndexOf(k)
-		if at >= 0 && !p.nested {
-			return at
-		}
-		if at >= 0 && e.Fields()[at].Value.Kind == Object {
-			if _, _, found := follow(e.b.Bytes(e.Fields()[at].Value), p.path); found {
-				break
-			}
-		}
-	}
-	return -1
-}
-
-// Name returns the field that Set adds when the reference leads nowhere.
-func (r Ref) Name() Name { return r.fresh }
-
-// Touches reports whether Set could add or change the field called n.
-func (r Ref) Touches(n Name) bool {
-	for _, p := range r.places {
-		if p.field == n {
-			return true
-		}
-	}
-	return false
-}

@@ -48,14 +48,14 @@ type renameOptions struct {
 
 func (o renameOptions) compile(_ *Pipeline, r *rule) error {
 	from, to := o.From.ref(), o.To.ref()
-	mayNest := strings.Contains(string(o.To), ".")
+	mayNest := len(to.Parts()) > 1
 	r.sets, r.reveals, r.notesLosses = to.Touches, true, true
 	r.renames = func(hidden *redact.Rule) (aliases []string) {
 		if hidden.HidesName(string(o.From)) {
 			return []string{string(o.To)}
 		}
 		for _, name := range hidden.Names() {
-			if inner, ok := strings.CutPrefix(name, strings.ToLower(from.Name().String())+"."); ok {
+			if inner, ok := strings.CutPrefix(name, strings.ToLower(from.Path())+"."); ok {
 				aliases = append(aliases, string(o.To)+"."+inner)
 			}
 		}
@@ -166,7 +166,7 @@ func newKeepList(names []fieldName) keepList {
 	list := keepList{}
 	for _, name := range names {
 		list.add(string(name))
-		list.add(name.ref().Name().String())
+		list.add(name.ref().Path())
 	}
 	return list
 }
