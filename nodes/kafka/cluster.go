@@ -86,14 +86,28 @@ func (o *clusterOptions) mechanism() sasl.Mechanism {
 	return plain.Auth{User: o.User, Pass: string(o.Password)}.AsMechanism()
 }
 
-// checkCluster reports why the cluster, or one of these topics, cannot be used.
-// The client itself would keep trying in silence.
-func checkCluster(ctx context.Context, client *kgo.Client, topics ...string) error {
-	switch err := client.Ping(ctx); {
-	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the broker hung up, as some do when the SASL login is wrong or missing, or when they want tls://")
-	case err != nil || len(topics) == 0:
-		return err
+// checkCluster reports why the cluster cannot be used, or else describes the
+// topics. The client itself would keep trying in silence.
+func checkCluster(ctx context.Context, client *kgo.Client, topics []string) (map[string]topicState, error) {
+	err := client.Ping(ctx)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, errors.New("the broker hung up, as some do when the SASL login is wrong or missing, or when they want tls://")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return describeTopics(ctx, client, topics)
+}
+
+// A topicState is a topic's id, or why the topic cannot be used.
+type topicState struct {
+	id  topicID
+	err error
+}
+
+func describeTopics(ctx context.Context, client *kgo.Client, topics []string) (map[string]topicState, error) {
+	if len(topics) == 0 { // a request that names none asks for all
+		return nil, nil
 	}
 	request := kmsg.NewPtrMetadataRequest()
 	for _, name := range topics {
@@ -101,19 +115,29 @@ func checkCluster(ctx context.Context, client *kgo.Client, topics ...string) err
 	}
 	response, err := request.RequestWith(ctx, client)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	states := map[string]topicState{}
 	for _, topic := range response.Topics {
-		if err := kerr.ErrorForCode(topic.ErrorCode); err != nil && topic.Topic != nil {
-			return topicError(*topic.Topic, err)
+		if topic.Topic != nil {
+			states[*topic.Topic] = topicState{topic.TopicID, kerr.ErrorForCode(topic.ErrorCode)}
 		}
 	}
-	return nil
+	return states, nil
+}
+
+func isMissing(err error) bool {
+	return errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID)
 }
 
 func topicError(topic string, err error) error {
-	if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID) {
+	switch {
+	case errors.Is(err, kerr.UnknownTopicID):
+		return fmt.Errorf("topic %s was deleted, and may have been made again", topic)
+	case isMissing(err):
 		return fmt.Errorf("topic %s does not exist; create it", topic)
+	case errors.Is(err, kerr.ClusterAuthorizationFailed): // producing needs no other right on the cluster
+		return fmt.Errorf("the brokers deny idempotent writes; grant this user IdempotentWrite on the cluster, or set `idempotent = false`: %w", err)
 	}
 	return fmt.Errorf("topic %s: %w", topic, err)
 }

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,8 +23,12 @@ const watchInterval = 5 * time.Second
 // offsets are, by topic and partition, where reading goes on.
 type offsets = map[string]map[int32]kgo.EpochOffset
 
-// A consumer is a running input: one member of its group.
+// A consumer is one client of a running input, and one member of its group.
 type consumer struct {
+	history *topicHistory
+	// checkNow asks watch not to wait for its next round.
+	checkNow chan struct{}
+
 	client *kgo.Client
 	budget *budget
 	intake component.Intake
@@ -36,17 +41,19 @@ type consumer struct {
 	receipts sync.WaitGroup
 }
 
-// consume reads until ctx ends or the node stops taking events.
-func (c *consumer) consume(ctx context.Context) {
+// consume reads until polling ends or the node stops taking events. What it has
+// polled is submitted under ctx, which lasts longer.
+func (c *consumer) consume(ctx, polling context.Context) {
 	for {
-		fetches := c.client.PollFetches(ctx)
-		if ctx.Err() != nil {
+		fetches := c.client.PollFetches(polling)
+		if polling.Err() != nil {
 			return
 		}
 		c.budget.renew(c.client)
 		fetches.EachError(c.fetchFailed)
 		for _, fetch := range fetches {
 			for _, topic := range fetch.Topics {
+				c.history.fetched(topic.Topic, topic.TopicID)
 				for _, partition := range topic.Partitions {
 					if c.add(ctx, topic.TopicID, partition.Records) != nil {
 						return
@@ -62,13 +69,17 @@ func (c *consumer) consume(ctx context.Context) {
 }
 
 // add turns one partition's records into events.
-func (c *consumer) add(ctx context.Context, topicID [16]byte, records []*kgo.Record) error {
+func (c *consumer) add(ctx context.Context, topic topicID, records []*kgo.Record) error {
 	if len(records) == 0 {
 		return nil
 	}
 	c.builder.SetSource(fmt.Sprintf("kafka://%s/%d", records[0].Topic, records[0].Partition))
 	for _, r := range records {
-		c.builder.Add(c.ids.id(topicID, r), r.Value)
+		// A transaction's marker is no event, but its offset is committed. Otherwise
+		// the group would seem to lag for ever.
+		if !r.Attrs.IsControl() {
+			c.builder.Add(c.ids.id(topic, r), r.Value)
+		}
 		if c.builder.Full() {
 			c.reach(r)
 			if err := c.submit(ctx); err != nil {
@@ -138,6 +149,12 @@ func (c *consumer) fetchFailed(topic string, partition int32, err error) {
 	if errors.Is(err, errOverBudget) {
 		return
 	}
+	if isMissing(err) { // watch finds out why, and reports it
+		select {
+		case c.checkNow <- struct{}{}:
+		default:
+		}
+	}
 	c.report.Counter("fetch_failures").Add(1)
 	if _, tooLarge := errors.AsType[*kgo.ErrDecompressTooLarge](err); tooLarge {
 		c.report.Broken(fmt.Sprintf("partition %d of %s", partition, topic), err, "raise `max_batch_size`")
@@ -151,15 +168,17 @@ func (c *consumer) fetchFailed(topic string, partition int32, err error) {
 }
 
 // watch reports a cluster that cannot be reached and topics that are missing,
-// which to a consumer look like a quiet day.
-func (c *consumer) watch(ctx context.Context, topics []string) {
+// which to a consumer look like a quiet day. It returns true when it finds that a
+// topic was made again, and false when ctx ends.
+func (c *consumer) watch(ctx context.Context, topics []string) (recreated bool) {
 	const subject = "Kafka"
-	for live := true; live; live = transport.Sleep(ctx, watchInterval) {
-		check, cancel := context.WithTimeout(ctx, 2*connectTimeout)
-		err := checkCluster(check, c.client, topics...)
-		cancel()
+	for {
+		recreated, err := c.check(ctx, topics)
 		switch {
 		case ctx.Err() != nil:
+			return false
+		case recreated:
+			return true
 		case err != nil:
 			c.report.Broken(subject, err, "check `brokers`, `topics` and the credentials; reading resumes by itself")
 		default:
@@ -168,5 +187,32 @@ func (c *consumer) watch(ctx context.Context, topics []string) {
 			}
 			c.report.Healed(subject)
 		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(watchInterval):
+		case <-c.checkNow:
+			transport.Sleep(ctx, fetchWait) // every failed fetch asks
+		}
 	}
+}
+
+// check returns the first reason why the cluster or a topic cannot be read.
+func (c *consumer) check(ctx context.Context, topics []string) (recreated bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*connectTimeout)
+	defer cancel()
+	states, err := checkCluster(ctx, c.client, topics)
+	for _, topic := range topics {
+		state, described := states[topic]
+		switch {
+		case !described:
+		case state.err == nil:
+			recreated = c.history.exists(topic, state.id) || recreated
+		default:
+			if isMissing(state.err) {
+				c.history.missing(topic)
+			}
+			err = cmp.Or(err, topicError(topic, state.err))
+		}
+	}
+	return recreated, err
 }

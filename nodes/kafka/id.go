@@ -56,18 +56,18 @@ type identifier struct {
 // A run is up to 1<<runBits neighbouring records. Their ids are neighbours too,
 // which keeps them small in the journal.
 type run struct {
-	Topic            [16]byte
+	Topic            topicID
 	Partition, Epoch int32
 	Number           int64
 }
 
 const runBits = 24
 
-func (n *identifier) id(topic [16]byte, r *kgo.Record) event.ID {
+func (n *identifier) id(topic topicID, r *kgo.Record) event.ID {
 	if id, ok := carriedID(r); ok {
 		return id
 	}
-	if topic == [16]byte{} { // the broker is too old to tell a topic from its namesake
+	if topic == (topicID{}) { // the broker is too old to tell a topic from its namesake
 		return n.minter.Next()
 	}
 	if this := (run{topic, r.Partition, r.LeaderEpoch, r.Offset >> runBits}); this != n.run {

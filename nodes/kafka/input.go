@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -65,7 +66,9 @@ func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) 
 		kgo.SessionTimeout(o.SessionTimeout), kgo.HeartbeatInterval(min(o.SessionTimeout/3, time.Second)),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(fetchWait),
 		kgo.FetchMaxBytes(int32(o.FetchSize)), kgo.FetchMaxPartitionBytes(int32(o.FetchSize)),
-		kgo.MaxConcurrentFetches(o.MaxFetches),
+		kgo.MaxConcurrentFetches(o.MaxFetches), kgo.KeepControlRecords(),
+		// A group takes the first of these that all its members know.
+		kgo.Balancers(kgo.CooperativeStickyBalancer(), kgo.StickyBalancer(), kgo.RangeBalancer(), kgo.RoundRobinBalancer()),
 		// Only receipts mark offsets, and partitions move only between polls.
 		kgo.AutoCommitMarks(), kgo.AutoCommitInterval(commitInterval), kgo.BlockRebalanceOnPoll(),
 	)}, nil
@@ -75,31 +78,51 @@ func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) 
 func (*input) Open() error  { return nil }
 func (*input) Close() error { return nil }
 
-func (in *input) Run(ctx context.Context, intake component.Intake) (err error) {
+func (in *input) Run(ctx context.Context, intake component.Intake) error {
+	history := newTopicHistory(in.env.Report)
+	for {
+		recreated, err := in.runClient(ctx, intake, history)
+		if err != nil || !recreated || ctx.Err() != nil {
+			return err
+		}
+		history.forgetClient()
+	}
+}
+
+// runClient joins the group, and reads until the input stops or one of its topics
+// is made again. Then it commits what it has stored, and leaves the group.
+func (in *input) runClient(ctx context.Context, intake component.Intake, history *topicHistory) (recreated bool, err error) {
 	life, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
-	c := &consumer{intake: intake, report: in.env.Report, builder: in.env.Records.NewBuilder(""), reached: offsets{}}
-	if c.budget, err = newBudget(in.inputOptions); err != nil {
-		return err
+	c := &consumer{
+		history: history, checkNow: make(chan struct{}, 1),
+		intake: intake, report: in.env.Report, builder: in.env.Records.NewBuilder(""), reached: offsets{},
 	}
+	c.budget, err = newBudget(in.inputOptions)
+	if err != nil {
+		return false, err
+	}
+	starts := &startChooser{history: history}
 	c.client, err = kgo.NewClient(append([]kgo.Opt{
-		kgo.WithContext(life), kgo.OnPartitionsRevoked(c.handOver), kgo.OnPartitionsLost(c.awaitReceipts),
+		kgo.WithContext(kgo.PreCommitFnContext(life, labelOffsets)),
+		kgo.OnPartitionsRevoked(c.handOver), kgo.OnPartitionsLost(c.awaitReceipts),
+		kgo.OnOffsetsFetched(starts.inspect), kgo.AdjustFetchOffsetsFn(starts.adjust),
 		kgo.AutoCommitCallback(c.committed), kgo.WithDecompressor(c.budget), kgo.WithHooks(c.budget),
 	}, in.client...)...)
 	if err != nil {
-		return err
+		return false, err
 	}
-	watching, stopWatching := context.WithCancel(ctx)
-	watched := make(chan struct{})
-	go func() {
-		defer close(watched)
-		c.watch(watching, in.Topics)
-	}()
-	c.consume(ctx)
-	stopWatching()
-	<-watched
+	polling, stopPolling := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		recreated = c.watch(polling, in.Topics)
+		stopPolling()
+	})
+	c.consume(ctx, polling)
+	stopPolling()
+	watcher.Wait()
 	c.receipts.Wait()
 	defer time.AfterFunc(leaveTimeout, abort).Stop()
 	c.client.CloseAllowingRebalance() // calls handOver
-	return nil
+	return recreated, nil
 }

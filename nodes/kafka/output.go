@@ -25,6 +25,7 @@ type outputOptions struct {
 	Key          *format.Template `key:"key" help:"The record's key, a template. Events with one key share a partition, and so stay in order."`
 	Compression  string           `key:"compression" default:"snappy" oneof:"snappy,lz4,zstd,gzip,none" help:"How batches of records are compressed."`
 	CreateTopics bool             `key:"create_topics" help:"Asks for a missing topic to be created, where the brokers allow that."`
+	Idempotent   bool             `key:"idempotent" default:"true" help:"Lets brokers discard a batch that the client sends twice. Turn it off where they deny that right."`
 }
 
 const (
@@ -54,6 +55,9 @@ func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, err
 	if o.CreateTopics {
 		client = append(client, kgo.AllowAutoTopicCreation())
 	}
+	if !o.Idempotent { // the client then has one request under way, so order is kept
+		client = append(client, kgo.DisableIdempotentWrite())
+	}
 	return &sender{o, append(client,
 		kgo.RequiredAcks(kgo.AllISRAcks()), kgo.RecordRetries(recordRetries),
 		kgo.ProducerBatchCompression(codecs[o.Compression]), kgo.ProducerBatchMaxBytes(largestBatch),
@@ -72,13 +76,23 @@ func (s *sender) Connect(ctx context.Context, _ *component.Destination) (compone
 		return nil, err
 	}
 	p := &producer{outputOptions: s.outputOptions, client: client, abort: abort, topics: map[string]string{}}
-	var needed []string
-	if topic, fixed := s.Topic.Prefix(); fixed && !s.CreateTopics {
-		needed = []string{topic}
-	}
-	if err := checkCluster(ctx, client, needed...); err != nil {
+	if err := s.check(ctx, client); err != nil {
 		p.Close()
 		return nil, err
 	}
 	return p, nil
+}
+
+// check reports why the cluster, or the one topic that must exist, cannot be used.
+func (s *sender) check(ctx context.Context, client *kgo.Client) error {
+	var needed []string
+	topic, fixed := s.Topic.Prefix()
+	if fixed && !s.CreateTopics {
+		needed = []string{topic}
+	}
+	states, err := checkCluster(ctx, client, needed)
+	if cause := states[topic].err; cause != nil {
+		return topicError(topic, cause)
+	}
+	return err
 }
