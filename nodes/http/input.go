@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/nodes/component"
 	"github.com/skidway/skidway/nodes/internal/web"
 )
@@ -19,7 +20,7 @@ var Input = component.DeclareInput(component.InputType{
 
 type inputOptions struct {
 	web.Listen
-	web.Body
+	MaxBodySize option.Size `key:"max_body_size" default:"10MiB" min:"1KiB" max:"256MiB" help:"Longest request body, once decompressed."`
 }
 
 func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) {
@@ -31,7 +32,7 @@ func (o *inputOptions) serve(x *web.Exchange) error {
 	if strings.HasPrefix(media, "multipart/") || strings.HasSuffix(media, "protobuf") {
 		return &web.Failure{Status: http.StatusUnsupportedMediaType, Text: "the body must be JSON, JSON Lines or text"}
 	}
-	err := x.Ingest(o.Body, "http", func(body []byte, events *web.Events) error {
+	err := x.Ingest(o.MaxBodySize, "http", func(body []byte, events *web.Events) error {
 		return decode(body, strings.HasSuffix(media, "json"), events)
 	})
 	if err == nil {

@@ -142,7 +142,7 @@ func TestNothingIsTakenOfARequestThatFails(t *testing.T) {
 	wantTaken(t, n)
 
 	n, url = listen(t, "read_timeout = '2s'")
-	wantStatus(t, halfSend(t, url, 100, "{}\n{}\n"), "408")
+	wantStatus(t, halfSend(t, url, 100, "{}\n{}\n"), "503")
 	wantTaken(t, n)
 }
 

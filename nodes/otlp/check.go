@@ -9,16 +9,20 @@ import (
 	"github.com/skidway/skidway/nodes/internal/web"
 )
 
-// mostCopied bounds the work that a small request can cause: each event gets a
-// copy of its resource and scope.
-const mostCopied = 256 << 20
+// Each event gets a copy of its resource and scope. These bound the work that a
+// request can so cause, to mostCopied bytes and copiesPerByte for each of its own.
+const (
+	mostCopied    = 256 << 20
+	copiesPerByte = 64
+)
 
 var (
 	errBroken = errors.New("the body is not an ExportLogsServiceRequest")
 	errDeep   = fmt.Errorf("a value nests deeper than %d", event.MaxDepth-1)
 	errHeavy  = &web.Failure{
 		Status: http.StatusRequestEntityTooLarge,
-		Text:   fmt.Sprintf("resources and scopes take more than %d MiB once each record has its copy; send fewer records at a time", mostCopied>>20),
+		Text: fmt.Sprintf("resources and scopes take more than %d MiB, plus %d times the request, once each record has its copy; send fewer records at a time",
+			mostCopied>>20, copiesPerByte),
 	}
 )
 
@@ -31,7 +35,7 @@ func check(request []byte) error {
 		return errDeep
 	case r.broken:
 		return errBroken
-	case r.copied(request, resourceLogsTag, 0, 2) > mostCopied:
+	case r.copied(request, resourceLogsTag, 0, 2) > mostCopied+copiesPerByte*len(request):
 		return errHeavy
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/nodes/component"
 	"github.com/skidway/skidway/nodes/internal/web"
 )
@@ -17,7 +18,7 @@ var Input = component.DeclareInput(component.InputType{
 
 type inputOptions struct {
 	web.Listen
-	web.Body
+	MaxBodySize option.Size `key:"max_body_size" default:"64MiB" min:"1KiB" max:"256MiB" help:"Longest request body, once decompressed."`
 }
 
 func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) {
@@ -35,7 +36,7 @@ func (o *inputOptions) serve(x *web.Exchange) error {
 	case media != protobufType:
 		return &web.Failure{Status: http.StatusUnsupportedMediaType, Text: "Content-Type must be " + protobufType + " or " + jsonType}
 	}
-	err := x.Ingest(o.Body, sourceScheme, read)
+	err := x.Ingest(o.MaxBodySize, sourceScheme, read)
 	if err == nil {
 		x.Reply(http.StatusOK, media, []byte(success))
 	}
@@ -46,7 +47,7 @@ func decodeJSON(body []byte, events *web.Events) error {
 	if len(body) == 0 {
 		return nil
 	}
-	request, err := fromJSON(body, requestSchema)
+	request, err := transcode(body, requestSchema)
 	if err != nil {
 		return err
 	}

@@ -151,23 +151,24 @@ func TestHTTPInputsPastTheirLimits(t *testing.T) {
 	logs := func(records []byte) []byte { return nestFields(records, 1, 2) }
 	for kind, c := range map[string]struct {
 		media       string
+		limit       int
 		one         []byte
 		many        func([]byte) []byte
 		tiny, dense []byte // what takes far more room as events
 	}{
 		"http": {
-			"application/json", fmt.Appendf(nil, "{\"message\":%q}\n", line), bytes.Clone,
+			"application/json", 10 << 20, fmt.Appendf(nil, "{\"message\":%q}\n", line), bytes.Clone,
 			bytes.Repeat([]byte("{}\n"), 1<<20), []byte(`["` + strings.Repeat(`\n`, 4<<20) + `"]`),
 		},
 		"otlp": {
-			"application/x-protobuf", nestFields(line, 2, 5, 1), logs,
+			"application/x-protobuf", 64 << 20, nestFields(line, 2, 5, 1), logs,
 			logs(bytes.Repeat(nestFields(nil, 2), 1<<20)), logs(nestFields(make([]byte, 9<<20), 2, 6, 2, 1)),
 		},
 	} {
 		t.Run(kind, func(t *testing.T) {
 			n := startWebNode(t, kind, c.media, webStdout, 200)
 			served := func() { n.want(http.StatusOK, "", c.many(c.one)) }
-			n.want(http.StatusRequestEntityTooLarge, "max_body_size", make([]byte, 10<<20+1))
+			n.want(http.StatusRequestEntityTooLarge, "max_body_size", make([]byte, c.limit+1))
 			n.want(http.StatusRequestHeaderFieldsTooLarge, "Header", nil, "X-Long", strings.Repeat("x", 32<<10))
 			n.crowd(50, http.StatusRequestEntityTooLarge, gzipped(make([]byte, 100<<20)), served, "Content-Encoding", "gzip")
 			n.crowd(40, http.StatusOK, c.many(bytes.Repeat(c.one, 10e6/len(c.one))), served)

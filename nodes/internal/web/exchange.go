@@ -16,7 +16,7 @@ import (
 
 const (
 	drainTimeout = 5 * time.Second
-	drainSize    = 64 << 20
+	drainSize    = 512 << 20
 )
 
 // A Failure is a request's answer when none of it was taken. Its text is sent
@@ -31,8 +31,9 @@ func (f *Failure) Error() string { return f.Text }
 var (
 	errBusy     = &Failure{http.StatusServiceUnavailable, "there is no room for this request now; send it again"}
 	errStopping = &Failure{http.StatusServiceUnavailable, "the node is stopping; send the request again"}
-	errSlow     = &Failure{http.StatusRequestTimeout, "the body did not arrive within read_timeout"}
 	errBroken   = &Failure{http.StatusBadRequest, "the body broke off"}
+	// Not a 408, after which an OTLP client must discard its records.
+	errSlow = &Failure{http.StatusServiceUnavailable, "the body did not arrive within read_timeout; send it again, or in smaller parts"}
 )
 
 // An Exchange is one request and its reply.
@@ -77,6 +78,9 @@ func (x *Exchange) fail(err error) {
 	if failure.Status == http.StatusServiceUnavailable {
 		x.Writer.Header().Set("Retry-After", "1")
 		report.Counter("requests_deferred").Add(1)
+		if failure == errSlow { // sending again may not be enough
+			report.Warn("a request was too slow", "peer", x.Request.RemoteAddr, "cause", failure.Text)
+		}
 	} else {
 		report.Counter("requests_refused").Add(1)
 		report.Warn("refused a request", "peer", x.Request.RemoteAddr, "cause", failure.Text)
@@ -116,7 +120,15 @@ func (x *Exchange) receive(ctx context.Context, announced, limit int, allowance 
 		_ = x.control.SetReadDeadline(time.Now().Add(x.server.options.ReadTimeout - c.waited))
 	}
 	allow()
-	switch err := c.fill(ctx, x.Request.Body, limit, allow); {
+	// A body of unknown length starts in the small lane, and leaves if it outgrows it.
+	err := c.fill(ctx, x.Request.Body, min(limit-1, x.server.lane(announced).longest)+1, allow)
+	if err == nil && x.server.lane(c.size) == x.server.large && x.server.lane(announced) != x.server.large {
+		err = errBusy // waiting would keep small bodies waiting too
+		if c.moveTo(&x.server.large.memory) {
+			err = c.fill(ctx, x.Request.Body, limit, allow)
+		}
+	}
+	switch {
 	case err == nil:
 		_ = x.control.SetReadDeadline(time.Time{})
 		return c, nil

@@ -1,25 +1,16 @@
 package web
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
-
-	"github.com/klauspost/compress/gzip"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/nodes/component"
 )
-
-// Body is the option of an input that takes a request at a time.
-type Body struct {
-	MaxBodySize option.Size `key:"max_body_size" default:"10MiB" min:"1KiB" max:"32MiB" help:"Longest request body, once decompressed."`
-}
 
 // Events takes one request's events, and passes them on a batch at a time.
 type Events struct {
@@ -40,9 +31,10 @@ func (v *Events) Pass() error {
 type Decode func(body []byte, events *Events) error
 
 // Ingest takes the whole request or none of it, and returns nil once it is in
-// the journals. The events' @source is the peer, with this scheme.
-func (x *Exchange) Ingest(limit Body, scheme string, decode Decode) error {
-	s, most := x.server, int(limit.MaxBodySize)
+// the journals. The limit is max_body_size. The events' @source is the peer, with
+// this scheme.
+func (x *Exchange) Ingest(limit option.Size, scheme string, decode Decode) error {
+	s, most := x.server, int(limit)
 	encoding := strings.ToLower(x.Request.Header.Get("Content-Encoding"))
 	packed := encoding == "gzip" || encoding == "x-gzip"
 	if !packed && encoding != "" && encoding != "identity" {
@@ -76,8 +68,8 @@ func (x *Exchange) Ingest(limit Body, scheme string, decode Decode) error {
 			return err
 		}
 		defer l.leave()
-		u := l.unpackers.Get().(*unpacker)
-		defer l.unpackers.Put(u)
+		u := l.unpackers.get()
+		defer l.unpackers.put(u)
 		data, err := u.unpack(body, packed, min(most, l.longest))
 		if err != nil {
 			return err
@@ -89,7 +81,8 @@ func (x *Exchange) Ingest(limit Body, scheme string, decode Decode) error {
 		return events.Submit(events.Take())
 	}
 	first := s.lane(body.size)
-	if err = take(first); errors.Is(err, errOverflow) && most > first.longest {
+	err = take(first)
+	if errors.Is(err, errOverflow) && most > first.longest {
 		err = take(s.large)
 	}
 	switch {
@@ -103,33 +96,4 @@ func (x *Exchange) Ingest(limit Body, scheme string, decode Decode) error {
 
 func tooLong(limit int) error {
 	return &Failure{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is longer than max_body_size (%s) once decompressed", option.Size(limit))}
-}
-
-var errOverflow = errors.New("the body inflates past the limit")
-
-// An unpacker makes one slice of a body's pages.
-type unpacker struct {
-	data     bytes.Buffer
-	inflater gzip.Reader
-}
-
-func (u *unpacker) unpack(body *claim, packed bool, limit int) ([]byte, error) {
-	if u.data.Reset(); !packed || body.size == 0 {
-		u.data.Grow(body.size)
-		return body.appendTo(u.data.AvailableBuffer()), nil
-	}
-	if limit > smallBody { // growing by doubles would take three times as much
-		u.data.Grow(limit + 1 + bytes.MinRead)
-	}
-	err := u.inflater.Reset(body.reader())
-	if err == nil {
-		_, err = u.data.ReadFrom(io.LimitReader(&u.inflater, int64(limit)+1))
-	}
-	switch {
-	case err != nil:
-		return nil, &Failure{http.StatusBadRequest, "the body is not valid gzip"}
-	case u.data.Len() > limit:
-		return nil, errOverflow
-	}
-	return u.data.Bytes(), nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"net/http"
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -19,13 +18,13 @@ type lane struct {
 	longest   int
 	memory    memory
 	turns     *semaphore.Weighted // to unpack a body and submit it
-	unpackers sync.Pool
+	unpackers unpackers
 }
 
 func newLane(longest, memorySize, turns int, http2 *http.HTTP2Config) *lane {
 	l := &lane{
 		longest: longest, memory: memory{limit: memorySize / pageSize, claims: map[*claim]struct{}{}},
-		turns: semaphore.NewWeighted(int64(turns)), unpackers: sync.Pool{New: func() any { return new(unpacker) }},
+		turns: semaphore.NewWeighted(int64(turns)),
 	}
 	// An HTTP/2 client that is kept waiting fills its window, which is our memory
 	// and not the kernel's.

@@ -109,22 +109,45 @@ func (c *claim) grow(ctx context.Context, resumed func()) error {
 func (m *memory) take(c *claim) <-chan struct{} {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.used >= m.limit && m.overdrawn == nil {
-		m.overdrawn = c
-	}
-	if m.used < m.limit || m.overdrawn == c {
-		m.used++
-		m.claims[c] = struct{}{}
+	if m.charge(c, 1) {
 		return nil
 	}
 	if m.freed == nil {
 		m.freed = make(chan struct{})
 	}
+	return m.freed
+}
+
+// charge counts pages against c if there is room. If not, it ends the reads of
+// slow clients. It is called with the lock held.
+func (m *memory) charge(c *claim, pages int) bool {
+	fits := m.used+pages <= m.limit
+	if !fits && m.overdrawn == nil {
+		m.overdrawn = c
+	}
+	if fits || m.overdrawn == c {
+		m.used += pages
+		m.claims[c] = struct{}{}
+		return true
+	}
 	if time.Since(m.swept) >= sweepInterval {
 		m.swept = time.Now()
 		m.evictSlow()
 	}
-	return m.freed
+	return false
+}
+
+// moveTo has another memory pay for c's pages, if it has room for them now.
+func (c *claim) moveTo(m *memory) bool {
+	paid := len(c.pages) - 1
+	m.mu.Lock()
+	moved := m.charge(c, paid)
+	m.mu.Unlock()
+	if moved {
+		c.memory.refund(c, paid)
+		c.memory = m
+	}
+	return moved
 }
 
 func (m *memory) evictSlow() {
@@ -142,14 +165,18 @@ func (c *claim) release() {
 		pages.Put(p)
 	}
 	paid := len(c.pages) - 1
-	if c.pages, c.size = nil, 0; paid <= 0 {
-		return
+	c.pages, c.size = nil, 0
+	if paid > 0 {
+		c.memory.refund(c, paid)
 	}
-	m := c.memory
+}
+
+func (m *memory) refund(c *claim, pages int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.used -= paid
-	if delete(m.claims, c); m.overdrawn == c {
+	m.used -= pages
+	delete(m.claims, c)
+	if m.overdrawn == c {
 		m.overdrawn = nil
 	}
 	if m.freed != nil {
