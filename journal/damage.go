@@ -121,6 +121,9 @@ func (j *Journal) asidePath(name string, size int64) (string, error) {
 func (j *Journal) trimAside(extra int64) {
 	names, _ := j.fs.List(j.path(asideDir))
 	slices.Sort(names)
+	j.mu.Lock()
+	room := j.chores.limits.slack - max(j.totals.used-j.chores.limits.capacity, 0) // a stop may have used it
+	j.mu.Unlock()
 	total := extra
 	for _, name := range slices.Backward(names) {
 		path := j.path(asideDir, name)
@@ -128,7 +131,7 @@ func (j *Journal) trimAside(extra int64) {
 		if err != nil {
 			continue
 		}
-		if size := onDisk(info.Size()); total+size <= j.chores.limits.slack || j.fs.Remove(path) != nil {
+		if size := onDisk(info.Size()); total+size <= room || j.fs.Remove(path) != nil {
 			total += size
 		}
 	}

@@ -116,3 +116,7 @@ func cost(r *Record) int64 {
 	size := int64(frameSize(r))
 	return size + size/1024 + recordOverhead
 }
+
+// Descriptors is how many file descriptors to reserve for a journal. It keeps
+// its lock, its ledger and one log open, and opens other files for a moment.
+const Descriptors = 4

@@ -57,8 +57,9 @@ type demand struct {
 	events   int
 	bytes    int64
 	largest  int
-	memos    int // their bytes
-	priority int // the most urgent
+	memos    int  // their bytes
+	priority int  // the most urgent
+	reserved bool // it may use the room that is kept for a stop
 	drop     bool
 }
 
@@ -70,11 +71,23 @@ type demand struct {
 // journal waits for done to return, so done must not wait for the journal.
 // If Write returns an error, nothing was queued and done is not called.
 func Write(ctx context.Context, entries []Entry, done func(error)) error {
+	return write(ctx, entries, false, done)
+}
+
+// WriteReserved is Write for events that were read before a stop, and have
+// nowhere else to go. A full journal under Block takes them into a reserve
+// within its MaxSize, and waits only when that is spent too.
+func WriteReserved(ctx context.Context, entries []Entry, done func(error)) error {
+	return write(ctx, entries, true, done)
+}
+
+func write(ctx context.Context, entries []Entry, reserved bool, done func(error)) error {
 	demands, err := gather(make([]demand, 0, 4), entries)
 	if err != nil {
 		return err
 	}
-	for _, d := range demands {
+	for i, d := range demands {
+		demands[i].reserved = reserved
 		d.journal.letReaderCatchUp(d.memos)
 	}
 	rc := &receipt{done: done}
@@ -193,7 +206,7 @@ func (j *Journal) admit(d *demand) pause {
 	if d.drop {
 		return pause{}
 	}
-	if lim.WhenFull == Block && !empty && !j.shares.allow(d, free, lim.SegmentSize) {
+	if lim.WhenFull == Block && !empty && !(d.reserved && d.bytes <= free+j.reserve()) && !j.shares.allow(d, free, lim.SegmentSize) {
 		j.blocked++
 		if !j.full {
 			j.full = true
@@ -217,6 +230,12 @@ func (j *Journal) free(extra int64) int64 {
 	seals := 2 + 2*(j.queue.bytes+extra)/j.limits.SegmentSize
 	tables := seals * int64(len(j.lanes)+1)
 	return j.limits.capacity - j.totals.live - j.queue.bytes - tables*tableOverhead
+}
+
+// reserve returns the room beyond capacity that a stop may use. It is the part
+// of the working space that edits and damaged files are not using.
+func (j *Journal) reserve() int64 {
+	return max(2*j.limits.slack-max(j.limits.SegmentSize, j.edits.size)-j.asideSize, 0)
 }
 
 func enqueue(demands []demand, entries []Entry, rc *receipt) {

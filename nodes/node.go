@@ -16,6 +16,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/skidway/skidway/internal/budget"
 	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/internal/observe"
 	"github.com/skidway/skidway/nodes/component"
@@ -53,6 +54,7 @@ type Node struct {
 	reporters    sync.Map // of *observe.Reporter, by kind and name
 	serviceEnded signal
 	failure      chan error
+	descriptors  *budget.Reservation
 	retiring     sync.WaitGroup // what reloads left to finish
 
 	halted      context.Context // ends when the node begins to stop
@@ -75,6 +77,7 @@ func Start(c Config) (*Node, error) {
 	n := &Node{
 		config: c, started: time.Now(), serviceEnded: newSignal(), failure: make(chan error, 1),
 		outputs: map[string]*output{}, vaults: map[string]*vault{}, editing: semaphore.NewWeighted(1),
+		descriptors: budget.ProcessDescriptors().NewReservation(),
 	}
 	n.halted, n.halt = context.WithCancel(context.Background())
 	n.graph.Store(n.newGraph(new(config.Plan)))

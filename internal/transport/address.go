@@ -22,7 +22,7 @@ type Address struct {
 	// Host is a name, an IP address, or "*" for every interface.
 	Host string
 	Port string
-	// Path is a Unix socket's file, or a URL's path and query.
+	// Path is a Unix socket's file or @name, or a URL's path and query.
 	Path string
 	// User may hold a password, so String leaves it out.
 	User *url.Userinfo
@@ -36,7 +36,7 @@ func ParseAddress(text string) (Address, error) {
 		scheme, rest = "", scheme
 	}
 	if scheme = strings.ToLower(scheme); scheme == "unix" || scheme == "ipc" {
-		if rest == "" {
+		if rest == "" || rest == "@" {
 			return Address{}, errors.New("names no socket file; write unix:///path/to/socket")
 		}
 		return Address{Scheme: "unix", Path: rest}, nil
@@ -64,14 +64,20 @@ func (a *Address) UnmarshalOption(n *option.Node) (err error) {
 	if n.Kind != option.Text {
 		return errors.New(`must be a string such as "tcp://127.0.0.1:5555"`)
 	}
-	if *a, err = ParseAddress(n.Text); err != nil || a.Scheme != "unix" {
+	if *a, err = ParseAddress(n.Text); err != nil || a.Scheme != "unix" || isAbstract(a.Path) {
 		return err
 	}
 	var path option.Path
 	err = path.UnmarshalOption(&option.Node{File: n.File, Text: a.Path})
-	a.Path = string(path)
+	if a.Path = string(path); isAbstract(a.Path) { // the user wrote ./@name, which is a file
+		a.Path = "./" + a.Path
+	}
 	return err
 }
+
+// isAbstract reports whether a Unix socket's path names a socket in Linux's
+// abstract namespace, which has no file. Package net and libzmq spell it alike.
+func isAbstract(path string) bool { return strings.HasPrefix(path, "@") }
 
 // Settle checks that the scheme is one of these. An address without one gets
 // the first.
@@ -121,3 +127,6 @@ func (a Address) String() string {
 	}
 	return a.Scheme + "://" + strings.TrimSuffix(net.JoinHostPort(a.Host, a.Port), ":")
 }
+
+// HasFile reports whether the address is a Unix socket with a file at Path.
+func (a Address) HasFile() bool { return a.Scheme == "unix" && !isAbstract(a.Path) }

@@ -85,7 +85,12 @@ func (e *Endpoint) Dial(ctx context.Context) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newConn(ctx, plain, config, tls.Client)
+	s, err := newSocket(plain)
+	if err != nil {
+		plain.Close()
+		return nil, err
+	}
+	return newConn(ctx, s, config, tls.Client)
 }
 
 // A Conn is a connection, with or without TLS.
@@ -94,18 +99,13 @@ type Conn struct {
 	socket *socket
 }
 
-func newConn(ctx context.Context, plain net.Conn, config *tls.Config, side func(net.Conn, *tls.Config) *tls.Conn) (*Conn, error) {
-	s, err := newSocket(plain)
-	if err != nil {
-		plain.Close()
-		return nil, err
-	}
+func newConn(ctx context.Context, s *socket, config *tls.Config, side func(net.Conn, *tls.Config) *tls.Conn) (*Conn, error) {
 	if config == nil {
 		return &Conn{s, s}, nil
 	}
 	secure := side(s, config)
 	if err := secure.HandshakeContext(ctx); err != nil {
-		plain.Close()
+		s.Close()
 		return nil, fmt.Errorf("TLS handshake: %w", err)
 	}
 	return &Conn{secure, s}, nil

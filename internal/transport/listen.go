@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/skidway/skidway/internal/budget"
 	"github.com/skidway/skidway/internal/observe"
 )
 
@@ -23,7 +24,8 @@ const DefaultMaxConnections = 10000
 // bindPatience is how long an address that is in use is tried again.
 const bindPatience = 500 * time.Millisecond
 
-// A Listener is a bound stream socket. Its own Accept adds no TLS; Serve does.
+// A Listener is a bound stream socket. Take connections with Serve, or from what
+// Budgeted makes of it: its own Accept knows neither TLS nor the descriptor budget.
 type Listener struct {
 	net.Listener
 	Endpoint *Endpoint
@@ -97,7 +99,7 @@ func (a Address) BindError(err error) error {
 
 // RemoveStaleSocket removes a Unix socket file that a killed process left.
 func RemoveStaleSocket(network, path string) {
-	if info, err := os.Lstat(path); err != nil || info.Mode().Type() != fs.ModeSocket {
+	if info, err := os.Lstat(path); err != nil || info.Mode().Type() != fs.ModeSocket || isAbstract(path) {
 		return
 	}
 	if c, err := net.Dial(network, path); err == nil {
@@ -111,7 +113,9 @@ func RemoveStaleSocket(network, path string) {
 // returns. One past maxConnections is closed at once. When ctx ends Serve
 // closes the listener and waits for the handlers, which watch ctx themselves.
 func (l *Listener) Serve(ctx context.Context, maxConnections int, report *observe.Reporter, handle func(*Conn)) {
-	defer context.AfterFunc(ctx, func() { l.Close() })()
+	acceptor := newAcceptor(l.Listener, budget.ProcessDescriptors(), report)
+	defer context.AfterFunc(ctx, func() { acceptor.Close() })()
+	defer acceptor.account.Close()
 	var config *tls.Config
 	if l.Endpoint.Secure() {
 		config = l.Endpoint.ServerTLS()
@@ -121,7 +125,7 @@ func (l *Listener) Serve(ctx context.Context, maxConnections int, report *observ
 	var open atomic.Int64
 	accepted, refused := report.Counter("connections"), report.Counter("connections_refused")
 	for {
-		plain, err := l.Accept()
+		plain, err := acceptor.accept()
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return

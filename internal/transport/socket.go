@@ -19,6 +19,8 @@ type socket struct {
 	written atomic.Int64
 	// ticket is its place in every Room's queue, from a wait until a Release.
 	ticket uint64
+	// closed, if set, gives the descriptor back to the budget.
+	closed func()
 
 	mu                   sync.Mutex
 	received             int64
@@ -101,6 +103,24 @@ func (s *socket) Write(p []byte) (int, error) {
 	s.written.Add(int64(n))
 	return n, err
 }
+
+func (s *socket) Close() error {
+	if s.closed != nil {
+		defer s.closed()
+	}
+	return s.Conn.Close()
+}
+
+// halves is what TCP and Unix connections have beyond a net.Conn.
+type halves interface {
+	CloseRead() error
+	CloseWrite() error
+}
+
+// CloseWrite closes the sending half.
+func (s *socket) CloseWrite() error { return s.Conn.(halves).CloseWrite() }
+
+func (s *socket) closeRead() { _ = s.Conn.(halves).CloseRead() } // it fails only once the peer has gone
 
 // Written returns the bytes that finished writes gave the kernel, TLS's own
 // included.

@@ -4,10 +4,7 @@ import (
 	"context"
 	"runtime"
 	"sync"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/skidway/skidway/internal/transport"
 	"github.com/skidway/skidway/nodes/component"
@@ -30,6 +27,9 @@ const (
 	// After stopPatience, only as much more as its buffer then holds.
 	stopQuiet    = 100 * time.Millisecond
 	stopPatience = 500 * time.Millisecond
+	// backlogPatience is how long a stop goes on accepting clients that were
+	// waiting, perhaps for the descriptors of those that it closes first.
+	backlogPatience = 3 * stopPatience
 )
 
 var largeBuffers = sync.Pool{New: func() any { return new([largeRead]byte) }}
@@ -56,7 +56,7 @@ func (s *server) serve(l *transport.Listener) {
 	accepting, stop := context.WithCancel(context.WithoutCancel(s.ctx))
 	context.AfterFunc(s.ctx, func() {
 		defer stop()
-		for start := time.Now(); hasBacklog(l) && time.Since(start) < stopPatience; {
+		for start := time.Now(); transport.HasBacklog(l) && time.Since(start) < backlogPatience; {
 			time.Sleep(time.Millisecond)
 		}
 		if l.Endpoint.Secure() {
@@ -70,14 +70,4 @@ func (s *server) serve(l *transport.Listener) {
 		}
 		c.run()
 	})
-}
-
-func hasBacklog(l *transport.Listener) bool {
-	ready := 0
-	if raw, err := l.Listener.(syscall.Conn).SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { // a closed listener has none
-			ready, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-		})
-	}
-	return ready != 0
 }

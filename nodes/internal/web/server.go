@@ -152,10 +152,11 @@ func (s *Server) newHTTPServer(l *transport.Listener) (*http.Server, net.Listene
 		server.Protocols.SetUnencryptedHTTP2(true)
 		offered = []string{"h2", "http/1.1"}
 	}
+	budgeted := transport.Budgeted(l, s.env.Report)
 	if l.Endpoint.Secure() {
-		return server, tls.NewListener(l, l.Endpoint.ServerTLS(offered...))
+		return server, tls.NewListener(budgeted, l.Endpoint.ServerTLS(offered...))
 	}
-	return server, l
+	return server, budgeted
 }
 
 func (s *Server) handle(at *transport.Endpoint, w http.ResponseWriter, r *http.Request) {

@@ -1,0 +1,56 @@
+package nodes
+
+import (
+	"cmp"
+
+	"github.com/skidway/skidway/internal/config"
+	"github.com/skidway/skidway/journal"
+)
+
+const (
+	// inputDescriptors covers an input's listeners, or its offsets and the files
+	// that it opens for a moment. It also covers a broker's two listeners.
+	inputDescriptors = 6
+	// filterDescriptors covers a filter's sockets and the pipes to its program.
+	filterDescriptors = 8
+	// storeConnections is how many connections a store that keeps no order gets
+	// to each destination, unless `senders` is set.
+	storeConnections = 4
+	// clusterConnections is the allowance for a sender that finds its own peers.
+	clusterConnections = 8
+)
+
+// descriptorsFor returns how many descriptors a plan needs in order to store and
+// deliver events. Accepted connections and files share what the limit leaves.
+func descriptorsFor(plan *config.Plan) int {
+	total := (len(plan.Inputs) + len(plan.Brokers)) * inputDescriptors
+	for _, step := range plan.Steps {
+		if step.Filter != nil {
+			total += filterDescriptors + journal.Descriptors*(1+len(step.OtherDeadLetters))
+		}
+	}
+	for _, out := range plan.Outputs {
+		connections := max(len(out.Destinations), 1)
+		if out.Traits.Unordered {
+			connections *= cmp.Or(out.Senders, storeConnections)
+		}
+		if out.Traits.Whole {
+			connections = max(connections, clusterConnections)
+		}
+		// The second journal is for dead letters. Few connections look up a name at once.
+		total += 2*journal.Descriptors + connections + 1
+	}
+	return total
+}
+
+// reserveDescriptors makes room for a plan, or says why it does not fit. Call
+// settleDescriptors once the plan has been applied or refused.
+func (n *Node) reserveDescriptors(next *config.Plan) error {
+	if n.config.Offline {
+		return nil
+	}
+	return n.descriptors.Grow(descriptorsFor(next))
+}
+
+// settleDescriptors gives back what the running plan does not need.
+func (n *Node) settleDescriptors() { n.descriptors.Shrink(descriptorsFor(n.Plan())) }
