@@ -12,7 +12,7 @@ const maxParts = 64
 
 var (
 	bracketedName = regexp.MustCompile(`^(\[[^\[\]]+\])+$`)
-	subscript     = regexp.MustCompile(`\[(-?[0-9]+)\]`)
+	subscript     = regexp.MustCompile(`\[(-?[0-9]+|\*)\]`)
 )
 
 // splitName returns the parts of "a.b" or "[a][b]". A dot between brackets

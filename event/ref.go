@@ -68,6 +68,20 @@ func (r Ref) Exact() Ref {
 	return exact
 }
 
+// Member returns the reference to key inside r. Dots and brackets in key are
+// ordinary characters.
+func (r Ref) Member(key string) Ref {
+	member := Ref{text: r.text + "." + key, writable: r.writable}
+	for _, p := range r.paths {
+		inner := RefOf(append(slices.Clip(p.parts), key)...).fresh
+		member.paths = append(member.paths, inner)
+		if p == r.fresh {
+			member.fresh = inner
+		}
+	}
+	return member
+}
+
 // String returns the name as it was written.
 func (r Ref) String() string { return r.text }
 

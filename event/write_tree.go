@@ -45,6 +45,7 @@ type scratch struct {
 	key     []byte
 	merged  writeTree
 	values  []Value
+	stack   []int // for a Selection
 }
 
 // A nodeState is what one event holds under a node's name.

@@ -30,7 +30,7 @@ func NewWriter(fields ...Ref) *Writer {
 	var set, holders map[string]bool
 	for i, field := range fields {
 		overlaps := holders[field.Path()] || slices.ContainsFunc(dottedPrefixes(field.Path()), func(p string) bool { return set[p] })
-		if i == 0 || overlaps || field.dependsOnEvent() || fields[i-1].dependsOnEvent() {
+		if i == 0 || overlaps || field.isWrittenAlone() || fields[i-1].isWrittenAlone() {
 			w.steps = append(w.steps, writeStep{first: i})
 			set, holders = map[string]bool{}, map[string]bool{}
 		}
@@ -39,7 +39,7 @@ func NewWriter(fields ...Ref) *Writer {
 		for _, prefix := range dottedPrefixes(field.Path()) {
 			holders[prefix] = true
 		}
-		if len(field.Parts()) > 1 && !field.dependsOnEvent() {
+		if len(field.Parts()) > 1 && !field.isWrittenAlone() {
 			step.tree = &writeTree{}
 		}
 	}
@@ -61,14 +61,19 @@ func dottedPrefixes(path string) (all []string) {
 	return append(all, path)
 }
 
-// dependsOnEvent reports whether only an event can tell which other names mean
-// the same value, as for "@a" and for "list.-1".
-func (r Ref) dependsOnEvent() bool {
-	return r.writable > 1 || slices.ContainsFunc(r.Parts(), func(part string) bool { return strings.HasPrefix(part, "-") })
+// isWrittenAlone is true of tags, which may be added to, and where only an event
+// can tell which other names mean the same value, as for "@a" and "list.-1".
+func (r Ref) isWrittenAlone() bool {
+	return r.plain == Tags || r.writable > 1 || slices.ContainsFunc(r.Parts(), func(part string) bool { return strings.HasPrefix(part, "-") })
 }
 
 // Set gives each field the value at its position in values, unless that is Absent.
-func (w *Writer) Set(e Event, values []Value) {
+func (w *Writer) Set(e Event, values []Value) { w.write(e, values, false) }
+
+// Add is Set, except that a value for tags is added to the tags that e has.
+func (w *Writer) Add(e Event, values []Value) { w.write(e, values, true) }
+
+func (w *Writer) write(e Event, values []Value, addsTags bool) {
 	for i := range w.steps {
 		step := &w.steps[i]
 		if step.tree != nil {
@@ -76,8 +81,14 @@ func (w *Writer) Set(e Event, values []Value) {
 			continue
 		}
 		for j := range step.refs {
-			if v := values[step.first+j]; v != Absent {
-				step.refs[j].Set(e, v)
+			switch field, v := &step.refs[j], values[step.first+j]; {
+			case v == Absent:
+			case addsTags && field.plain == Tags:
+				e.AddTags(v)
+			case field.plain.name != nil:
+				e.SetKey(e.b.Key(field.plain), v)
+			default:
+				field.Set(e, v)
 			}
 		}
 	}

@@ -96,6 +96,12 @@ func (p *Pass) Suspend(b *event.Batch, pipelines ...*Pipeline) {
 	}
 }
 
+// Suspended reports whether b may hold events that Resume must take up. It only reads.
+func Suspended(b *event.Batch) bool {
+	_, found := b.Find(hashesField)
+	return found
+}
+
 // Resume takes up suspended events, whose hashes this pass will not hash again.
 func (p *Pass) Resume(b *event.Batch) {
 	p.hashed = redact.Hashes{}

@@ -146,7 +146,7 @@ func TestEveryProblemIsLocated(t *testing.T) {
 		{`type="redact", fields="a", action="hash"`, "needs a `key`"},
 		{`type="redact", patterns="("`, "missing closing )"},
 		{`type="redact", detect="mail"`, "did you mean `email`?"},
-		{`type="remove", fields="tmp_*"`, "no braces or wildcards"},
+		{`type="rename", from="tmp_*", to="a"`, "no braces or wildcards"},
 		{`type="set", field="a"`, "either `template` or `expr`"},
 		{`type="set", field="a", expr="1 +"`, "unexpected token"},
 		{`type="parse", parser="jsno"`, "did you mean `json`?"},

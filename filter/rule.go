@@ -83,6 +83,12 @@ type rule struct {
 	otherwise outcome
 	// sets is nil unless the rule edits events. It tells if it may create a field.
 	sets func(event.Name) bool
+	// writes names the fields that it sets. It is nil if only an event can tell.
+	writes []event.Ref
+	// copies names the fields whose text it copies into those, and leaves in place.
+	copies []event.Ref
+	// takes tells if it takes a field's value away. It is nil if it takes none.
+	takes func(event.Ref) bool
 	// reveals marks a rule that makes fields out of the event's own content.
 	reveals bool
 	guarded bool // it changes events where a redact rule must know
@@ -99,6 +105,14 @@ type rule struct {
 }
 
 func (r *rule) edits() bool { return r.sets != nil }
+
+// setsOnly marks a rule that edits events and creates no fields but these.
+func (r *rule) setsOnly(fields ...event.Ref) {
+	r.writes = fields
+	r.sets = func(name event.Name) bool {
+		return slices.ContainsFunc(fields, func(field event.Ref) bool { return field.Touches(name) })
+	}
+}
 
 func anyField(event.Name) bool { return true }
 func noField(event.Name) bool  { return false }
@@ -128,28 +142,6 @@ func (p *Pipeline) addRule(table *option.Node, matchAll bool) error {
 
 // salt returns a text that is the rule's alone, and the same at every start.
 func (p *Pipeline) salt(r *rule) string { return p.env.Name + "\x00" + r.name }
-
-// A fieldName is a setting that refers to a field.
-type fieldName string
-
-// UnmarshalOption refuses what would silently never match.
-func (f *fieldName) UnmarshalOption(n *option.Node) error {
-	if n.Kind >= option.List || n.Text == "" || n.Text[0] == '{' || slices.Contains([]byte(n.Text), '*') {
-		return errors.New(`must name one field, such as "user.id", with no braces or wildcards`)
-	}
-	*f = fieldName(n.Text)
-	return nil
-}
-
-func (f fieldName) ref() event.Ref { return event.NewRef(string(f)) }
-
-func refs(names []fieldName) []event.Ref {
-	all := make([]event.Ref, len(names))
-	for i, name := range names {
-		all[i] = name.ref()
-	}
-	return all
-}
 
 func changedIf(did bool) outcome {
 	if did {

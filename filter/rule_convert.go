@@ -12,7 +12,7 @@ import (
 )
 
 type convertOptions struct {
-	Fields map[string]string `key:"fields" required:"true" help:"The type that each field is to have: int, float, bool, string or json."`
+	Fields option.Constants `key:"fields" required:"true" help:"The type that each field is to have: int, float, bool, string or json."`
 }
 
 // A converter returns v as another type, or false if that would lose something.
@@ -27,45 +27,47 @@ var converters = map[string]converter{
 }
 
 type conversion struct {
-	field   event.Ref
 	convert converter
 	failure string
 }
 
 func (o convertOptions) compile(_ *Pipeline, r *rule) error {
 	var all []conversion
+	var fields []event.Ref
 	var errs []error
-	for _, name := range slices.Sorted(maps.Keys(o.Fields)) {
-		kind := o.Fields[name]
+	for _, leaf := range o.Fields.Leaves() {
+		name, kind := leaf.Field.String(), string(leaf.Data)
 		if converters[kind] == nil {
 			remedy := option.Suggest(kind, slices.Sorted(maps.Keys(converters)))
 			errs = append(errs, option.At("fields."+name, errors.New("unknown type `"+kind+"`; "+remedy)))
 		}
-		all = append(all, conversion{event.NewRef(name), converters[kind], "`" + name + "` cannot be read as " + kind})
+		errs = append(errs, option.At("fields."+name, checkOneName(name)))
+		all = append(all, conversion{converters[kind], "`" + name + "` cannot be read as " + kind})
+		fields = append(fields, leaf.Field)
 		r.reveals = r.reveals || kind == "json"
 	}
+	writer := event.NewWriter(fields...)
 	r.sets = noField
 	r.apply = func(run *run, e event.Event) outcome {
 		// All are converted before any is set, so that a failure changes nothing.
-		leftAlone, did := event.Value{Kind: event.Null}, unchanged
+		did := unchanged
 		run.values = run.values[:0]
 		for i := range all {
-			result := leftAlone
-			if v, ok := all[i].field.Value(e); ok && v.Kind != event.Null {
+			result := event.Absent
+			if v, ok := fields[i].Value(e); ok && v.Kind != event.Null {
 				if result, ok = all[i].convert(run.batch, v); !ok {
 					return run.fail(all[i].failure)
 				}
 				if result.Kind == v.Kind && result.Len == v.Len && bytes.Equal(run.batch.Bytes(result), run.batch.Bytes(v)) {
-					result = leftAlone
+					result = event.Absent
+				} else {
+					did = changed
 				}
 			}
 			run.values = append(run.values, result)
 		}
-		for i, v := range run.values {
-			if v != leftAlone {
-				all[i].field.Set(e, v)
-				did = changed
-			}
+		if did == changed {
+			writer.Set(e, run.values)
 		}
 		return did
 	}

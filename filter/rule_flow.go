@@ -99,7 +99,7 @@ func keptIf(keep bool) outcome {
 type throttleOptions struct {
 	Limit int           `key:"limit" required:"true" min:"1" help:"The most events that pass in one period."`
 	Per   time.Duration `key:"per" default:"1s" min:"1ms" help:"The period."`
-	Key   []fieldName   `key:"key" help:"Fields whose values each get a limit of their own."`
+	Key   []fieldName   `key:"key" help:"Fields whose values each get a limit of their own. An event that lacks one passes."`
 }
 
 func (o throttleOptions) compile(p *Pipeline, r *rule) error {
@@ -109,7 +109,10 @@ func (o throttleOptions) compile(p *Pipeline, r *rule) error {
 	r.apply = func(run *run, e event.Event) outcome {
 		var hash uint64
 		for _, field := range key {
-			_, value, _ := field.Get(e)
+			kind, value, exists := field.Get(e)
+			if !exists || kind == event.Null {
+				return unchanged
+			}
 			hash = 31*hash + maphash.Bytes(seed, value)
 		}
 		if !t.admit(hash) {

@@ -25,7 +25,7 @@ type lookupOptions struct {
 // A lookupTable holds each row under its key. The key's own cell is emptied,
 // and an empty cell sets nothing.
 type lookupTable struct {
-	columns []event.Name
+	columns []event.Ref
 	rows    map[string][]string
 }
 
@@ -41,16 +41,24 @@ func (o lookupOptions) compile(p *Pipeline, r *rule) error {
 	if err != nil {
 		return err
 	}
-	key := o.Key.ref()
-	r.sets = func(name event.Name) bool { return slices.Contains(table.columns, name) }
+	key, writer := o.Key.ref(), event.NewWriter(table.columns...)
+	r.setsOnly(table.columns...)
 	r.apply = func(run *run, e event.Event) outcome {
 		kind, value, _ := key.Get(e)
+		if kind == event.Null {
+			return unchanged
+		}
 		did := unchanged
-		for i, cell := range table.rows[string(value)] {
-			if cell != "" && kind != event.Null {
-				e.Set(table.columns[i], run.batch.PutString(cell))
-				did = changed
+		run.values = run.values[:0]
+		for _, cell := range table.rows[string(value)] {
+			v := event.Absent
+			if cell != "" {
+				v, did = run.batch.PutString(cell), changed
 			}
+			run.values = append(run.values, v)
+		}
+		if did == changed {
+			writer.Add(e, run.values)
 		}
 		return did
 	}
@@ -95,7 +103,7 @@ func (o lookupOptions) read(data []byte) (lookupTable, error) {
 		return table, at.Errorf("the file is empty; its first row must name the columns")
 	}
 	for _, name := range header {
-		table.columns = append(table.columns, event.NameOf(name))
+		table.columns = append(table.columns, event.NewRef(name).Exact())
 	}
 	return table, nil
 }
@@ -123,8 +131,11 @@ func (o lookupOptions) findKey(header []string) (int, error) {
 			return 0, fmt.Errorf("column %d needs a name of its own in the first row", i+1)
 		}
 	}
-	wanted := cmp.Or(o.Column, strings.TrimPrefix(string(o.Key), "@"))
-	column := slices.IndexFunc(header, func(name string) bool { return strings.EqualFold(name, wanted) })
+	column := slices.IndexFunc(header, func(name string) bool { return strings.EqualFold(name, o.Column) })
+	if column < 0 {
+		wanted := fieldName(cmp.Or(o.Column, string(o.Key))).ref().Path()
+		column = slices.IndexFunc(header, func(name string) bool { return strings.EqualFold(event.NewRef(name).Path(), wanted) })
+	}
 	if column < 0 && o.Column != "" {
 		return 0, fmt.Errorf("there is no column `%s`; %s", o.Column, option.Suggest(o.Column, header))
 	}

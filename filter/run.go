@@ -96,7 +96,8 @@ type run struct {
 	before []event.Field // the fields that the last rule may have taken away
 	values []event.Value
 	keys   []event.Key
-	marked []bool
+	marked []bool // by key; all false between events
+	text   []byte
 }
 
 func (p *Pipeline) begin(b *event.Batch) *run {

@@ -46,17 +46,18 @@ var commonValues = object{
 // selfReading describes the types that read themselves. They go by name, as
 // some cannot be imported.
 var selfReading = map[string]value{
-	"appender.Path":     {"template", anyString},
-	"filter.fieldName":  {"field", anyScalar},
-	"format.Template":   {"template", anyString},
-	"option.Constants":  {"table", object{"type": "object"}},
-	"option.Path":       {"path", anyString},
-	"option.Size":       {"size", ref("size")},
-	"timestamp.Zone":    {"time zone", anyString},
-	"socket.Mode":       {"string", anyString},
-	"tail.Encoding":     {"string", anyString},
-	"tail.Pattern":      {"path pattern", anyString},
-	"transport.Address": {"address", anyString},
+	"appender.Path":       {"template", anyString},
+	"filter.fieldName":    {"field", anyScalar},
+	"filter.fieldPattern": {"field", anyScalar},
+	"format.Template":     {"template", anyString},
+	"option.Constants":    {"table", object{"type": "object"}},
+	"option.Path":         {"path", anyString},
+	"option.Size":         {"size", ref("size")},
+	"timestamp.Zone":      {"time zone", anyString},
+	"socket.Mode":         {"string", anyString},
+	"tail.Encoding":       {"string", anyString},
+	"tail.Pattern":        {"path pattern", anyString},
+	"transport.Address":   {"address", anyString},
 }
 
 // valueOf follows what option.Decode does with a field of type t.
