@@ -25,6 +25,7 @@ type OutputOptions struct {
 	Format        string           `key:"format" help:"The payload: json, pretty, message, full_message, pipeline_output, template or passthrough. The default depends on the type."`
 	Template      *format.Template `key:"template" help:"The payload of format = \"template\"."`
 	IDField       string           `key:"id_field" help:"A field to write the event's id into."`
+	Metadata      bool             `key:"metadata" help:"Send @metadata too. Lumberjack and Skidway peers always get it."`
 	Pipelines     int              `key:"pipelines" default:"1" min:"0" max:"1024" help:"Most batches in the pipeline at once. 0 skips the pipeline."`
 	Formatters    int              `key:"formatters" default:"1" min:"1" max:"1024" help:"Most batches being formatted at once."`
 	Senders       int              `key:"senders" min:"1" max:"1024" help:"Most sends at once. The default is one for each destination, or 4 for a store that keeps no order."`
@@ -117,7 +118,7 @@ func (p *planner) output(name string) {
 		}
 		err = errors.Join(err, out.settleDestinations(addresses, role, kind.Schemes), out.checkOverrides(own))
 	}
-	env := component.OutputEnv{Name: name, Report: out.Report, Format: out.Format, Destinations: out.Destinations, Timeouts: out.Timeouts, SendBuffer: out.SendBuffer, Stdout: p.env.Stdout}
+	env := component.OutputEnv{Name: name, Report: out.Report, Format: out.Format, Metadata: out.Metadata, Destinations: out.Destinations, Timeouts: out.Timeouts, SendBuffer: out.SendBuffer, Stdout: p.env.Stdout}
 	out.NewSender = func() (component.Sender, error) { return kind.New(own, env) }
 	if err == nil {
 		var sender component.Sender
@@ -127,6 +128,11 @@ func (p *planner) output(name string) {
 		}
 	}
 	p.note(out.table.Locate(err))
+}
+
+// NewFormatter returns what makes the output's payloads.
+func (out *Output) NewFormatter() format.Formatter {
+	return format.Options{Name: out.Format, Template: out.Template, OneLine: out.Traits.OneLine, Metadata: out.Metadata}.Formatter()
 }
 
 func (p *planner) journal(out *Output) journal.Options {

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"testing"
-	"time"
 
 	"github.com/ncruces/go-strftime"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/timestamp"
 )
 
 func eventOf(text string) event.Event {
@@ -69,7 +69,7 @@ func TestFormats(t *testing.T) {
 		{FullMessage, true, bare, "skipped"},
 		{PipelineOutput, true, full, "skipped"},
 	} {
-		f, got := New(c.name, nil, c.oneLine), "skipped"
+		f, got := Options{Name: c.name, OneLine: c.oneLine}.Formatter(), "skipped"
 		if f.Skips == nil || !f.Skips(c.e) {
 			got = string(f.Append([]byte(">"), c.e)[1:])
 		}
@@ -85,7 +85,7 @@ func FuzzPrettyIsTheStandardIndentation(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		e, want := eventOf(text), bytes.NewBufferString(">")
 		err := json.Indent(want, e.AppendJSON(nil), "", "  ")
-		if got := appendPretty([]byte(">"), e); err != nil || string(got) != want.String() {
+		if got := indent(e.AppendJSON([]byte(">")), 1); err != nil || string(got) != want.String() {
 			t.Errorf("got %s, want %s (%v)", got, want, err)
 		}
 	})
@@ -97,8 +97,7 @@ func FuzzLayoutAgreesWithStrftime(f *testing.F) {
 		f.Add("%b %%d %-d %", value)
 	}
 	f.Fuzz(func(t *testing.T, written, value string) {
-		var at time.Time
-		valid := at.UnmarshalText([]byte(value)) == nil
+		at, valid := timestamp.Parse([]byte(value))
 		if got, ok := newLayout(written).append(nil, []byte(value)); ok != valid || ok && string(got) != strftime.Format(written, at.UTC()) {
 			t.Errorf("%q of %q is %q", written, value, got)
 		}

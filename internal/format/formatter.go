@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/wellknown"
 )
 
 // The values of an output's `format`.
@@ -28,13 +29,13 @@ type Formatter struct {
 	// Skips, if not nil, reports whether e has no payload in this format.
 	Skips func(e event.Event) bool
 
-	isJSON bool
+	isJSON, withMetadata bool
 }
 
 // AppendLines appends each event's payload and a newline, and to ends where each
 // of those ends.
 func (f Formatter) AppendLines(dst []byte, ends []int, b *event.Batch) ([]byte, []int) {
-	if f.isJSON {
+	if f.isJSON && (f.withMetadata || !wellknown.HasMetadata(b)) {
 		return b.AppendJSONLines(dst, ends)
 	}
 	for _, e := range b.All() {
@@ -44,11 +45,30 @@ func (f Formatter) AppendLines(dst []byte, ends []int, b *event.Batch) ([]byte, 
 	return dst, ends
 }
 
-// New returns the formatter called name. With oneLine, no value from an event
-// can break the payload's line.
+// Options say what a Formatter makes.
+type Options struct {
+	// Name is the format's, and Template goes with Templated.
+	Name     string
+	Template *Template
+	// OneLine keeps values from an event from breaking the payload's line.
+	OneLine bool
+	// Metadata has @metadata written wherever a whole event is.
+	Metadata bool
+}
+
+// New is Options.Formatter.
 func New(name string, template *Template, oneLine bool) Formatter {
+	return Options{Name: name, Template: template, OneLine: oneLine}.Formatter()
+}
+
+// Formatter returns the formatter that o describes.
+func (o Options) Formatter() Formatter {
+	appendJSON := wellknown.AppendJSON
+	if o.Metadata {
+		appendJSON = func(dst []byte, e event.Event) []byte { return e.AppendJSON(dst) }
+	}
 	escape := Escape(func(dst, value []byte) []byte { return append(dst, value...) })
-	if oneLine {
+	if o.OneLine {
 		escape = OneLine
 	}
 	field := func(n event.Name) Formatter {
@@ -57,24 +77,24 @@ func New(name string, template *Template, oneLine bool) Formatter {
 			Skips:  func(e event.Event) bool { return len(textOf(e, n)) == 0 },
 		}
 	}
-	switch name {
+	switch o.Name {
 	case Pretty:
-		return Formatter{Append: appendPretty}
+		return Formatter{Append: func(dst []byte, e event.Event) []byte { return indent(appendJSON(dst, e), len(dst)) }}
 	case Message:
 		return Formatter{Append: func(dst []byte, e event.Event) []byte {
-			if message := textOf(e, event.Message); len(message) > 0 {
+			if message, ok := wellknown.Message(e); ok {
 				return escape(dst, message)
 			}
-			return e.AppendJSON(dst) // rather than lose the event
+			return appendJSON(dst, e) // rather than lose the event
 		}}
 	case FullMessage:
 		return field(event.FullMessage)
 	case PipelineOutput:
 		return field(event.PipelineOutput)
 	case Templated:
-		return Formatter{Append: func(dst []byte, e event.Event) []byte { return template.Append(dst, e, escape) }}
+		return Formatter{Append: func(dst []byte, e event.Event) []byte { return o.Template.Append(dst, e, escape) }}
 	}
-	return Formatter{Append: func(dst []byte, e event.Event) []byte { return e.AppendJSON(dst) }, isJSON: true}
+	return Formatter{Append: appendJSON, isJSON: true, withMetadata: o.Metadata}
 }
 
 // textOf returns a field's text, which a null has none of.
@@ -85,10 +105,9 @@ func textOf(e event.Event, n event.Name) []byte {
 	return nil
 }
 
-func appendPretty(dst []byte, e event.Event) []byte {
-	// Indented after the compact form, then moved over it.
-	start := len(dst)
-	dst = e.AppendJSON(dst)
+// indent indents the compact JSON at dst[start:]. The result is written after
+// it, and then moved over it.
+func indent(dst []byte, start int) []byte {
 	compact, depth := dst[start:], 0
 	newLine := func() {
 		dst = append(dst, '\n')

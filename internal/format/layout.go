@@ -2,9 +2,10 @@ package format
 
 import (
 	"strings"
-	"time"
 
 	"github.com/ncruces/go-strftime"
+
+	"github.com/skidway/skidway/internal/timestamp"
 )
 
 // A layout is a strftime layout. Most only rearrange the digits of a time that
@@ -38,14 +39,14 @@ func newLayout(written string) *layout {
 	return &layout{written, parts}
 }
 
-// append appends value in the layout, if it is a time in RFC 3339.
+// append appends value in the layout, if it is a time.
 func (l *layout) append(dst, value []byte) ([]byte, bool) {
-	var at time.Time
-	if at.UnmarshalText(value) != nil {
-		return dst, false
-	}
-	if l.parts == nil || value[len(value)-1] != 'Z' || value[13] != ':' { // an hour may have one digit
-		return strftime.AppendFormat(dst, l.written, at.UTC()), true
+	if l.parts == nil || !timestamp.IsRFC3339(value) || value[len(value)-1] != 'Z' {
+		at, ok := timestamp.Parse(value)
+		if !ok {
+			return dst, false
+		}
+		return strftime.AppendFormat(dst, l.written, at), true
 	}
 	for _, p := range l.parts {
 		dst = append(append(dst, p.text...), value[p.from:p.to]...)

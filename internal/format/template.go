@@ -12,6 +12,7 @@ import (
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/internal/wellknown"
 )
 
 // Hostname returns this machine's name.
@@ -25,6 +26,7 @@ var Hostname = sync.OnceValue(func() string {
 
 // A Template is text with holes: {field}, {field|fallback}, {field:%Y.%m.%d},
 // {@id} and {@host}. A brace that no name follows is text, and so is "{{".
+// "{%}" is a percent sign, which may not stand bare before a hole.
 type Template struct {
 	source string
 	holes  []hole
@@ -34,7 +36,7 @@ type Template struct {
 type hole struct {
 	before   string
 	isID     bool
-	field    event.Ref
+	field    wellknown.Field
 	layout   *layout // nil unless it is a time
 	fallback string
 }
@@ -52,12 +54,23 @@ func ParseTemplate(text string) (*Template, error) {
 			t.tail = literal.String()
 			return t, nil
 		}
-		if first, _ := utf8.DecodeRuneInString(rest); first != '@' && first != '_' && !unicode.IsLetter(first) && !unicode.IsDigit(first) {
+		if strings.HasSuffix(before, "%") {
+			if err := refuseLogstashSyntax(rest); err != nil {
+				return nil, err
+			}
+		}
+		if after, isPercent := strings.CutPrefix(rest, "%}"); isPercent {
+			literal.WriteByte('%')
+			text = after
+			continue
+		}
+		if !startsWithName(rest) {
 			literal.WriteByte('{')
 			text = strings.TrimPrefix(rest, "{")
 			continue
 		}
-		inside, after, closed := strings.Cut(rest, "}")
+		brackets := inBrackets(rest) // in which }, | and :% are part of the name
+		inside, after, closed := strings.Cut(rest[len(brackets):], "}")
 		if !closed {
 			column := len(t.source) - len(rest)
 			return nil, fmt.Errorf("has a `{` at column %d with no closing `}`; write `{{` for the brace itself", column)
@@ -72,13 +85,31 @@ func ParseTemplate(text string) (*Template, error) {
 		if isTime {
 			layout = newLayout("%" + written)
 		}
-		if name == "@host" {
+		if name = brackets + name; name == "@host" {
 			literal.WriteString(Hostname())
 			continue
 		}
-		t.holes = append(t.holes, hole{literal.String(), name == "@id", event.NewRef(name), layout, fallback})
+		t.holes = append(t.holes, hole{literal.String(), name == "@id", wellknown.NewField(name), layout, fallback})
 		literal.Reset()
 	}
+}
+
+// inBrackets returns the parts in brackets that text starts with, as [a][b].
+func inBrackets(text string) string {
+	rest := text
+	for strings.HasPrefix(rest, "[") {
+		part, after, closed := strings.Cut(rest[1:], "]")
+		if !closed || part == "" || strings.ContainsAny(part, `"{[`) { // which is more likely JSON
+			break
+		}
+		rest = after
+	}
+	return text[:len(text)-len(rest)]
+}
+
+func startsWithName(text string) bool {
+	first, _ := utf8.DecodeRuneInString(text)
+	return first == '@' || first == '_' || unicode.IsLetter(first) || unicode.IsDigit(first) || inBrackets(text) != ""
 }
 
 // UnmarshalOption reads the template from a settings file.
@@ -101,6 +132,16 @@ func (t *Template) Prefix() (text string, whole bool) {
 		return t.tail, true
 	}
 	return t.holes[0].before, false
+}
+
+// Fields returns the names in the holes, but for {@id} and {@host}.
+func (t *Template) Fields() (fields []event.Ref) {
+	for _, h := range t.holes {
+		if !h.isID {
+			fields = append(fields, h.field.Ref)
+		}
+	}
+	return fields
 }
 
 // Append appends the template filled in from e, which it only reads. Values

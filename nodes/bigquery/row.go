@@ -6,10 +6,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/timestamp"
 	"github.com/skidway/skidway/nodes/internal/document"
 )
 
@@ -59,14 +59,13 @@ func newRowMaker(timeFields []string) *rowMaker {
 }
 
 func (m *rowMaker) appendScalar(dst, name []byte, kind event.Kind, text []byte) ([]byte, bool) {
-	switch {
-	case kind == event.Number && !fitsFloat(text): // every numeric type also takes a string
-		return event.AppendQuoted(dst, text), true
-	case kind == event.String && slices.Contains(m.timeFields, string(name)):
-		var at time.Time
-		if at.UnmarshalText(text) == nil {
-			return at.UTC().AppendFormat(dst, timeLayout), true
+	if kind <= event.Number && slices.Contains(m.timeFields, string(name)) {
+		if at, ok := timestamp.Parse(text); ok {
+			return at.AppendFormat(dst, timeLayout), true
 		}
+	}
+	if kind == event.Number && !fitsFloat(text) { // every numeric type also takes a string
+		return event.AppendQuoted(dst, text), true
 	}
 	return dst, false
 }

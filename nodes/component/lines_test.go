@@ -17,7 +17,7 @@ func TestAddLinesAgreesWithAdd(t *testing.T) {
 	for _, field := range []string{"env", "message", "tags"} {
 		for _, full := range []bool{false, true} {
 			records := &component.Records{MaxEventSize: 8, StoreFullMessage: full, Report: observe.Discard(), Fields: option.Constants{
-				{Name: event.Timestamp, Data: []byte("now")}, {Name: event.NameOf(field), Data: []byte("x")},
+				{Name: event.Timestamp, Data: []byte("2026-03-04T09:10:11Z")}, {Name: event.NameOf(field), Data: []byte("x")},
 			}}
 			first, singly, together := event.NewID(), records.NewBuilder("test://"), records.NewBuilder("test://")
 			at := 0

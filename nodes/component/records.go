@@ -7,6 +7,7 @@ import (
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/observe"
 	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/internal/wellknown"
 )
 
 // TimeLayout is the form of an arrival time in @timestamp.
@@ -41,7 +42,8 @@ type Builder struct {
 	*Records
 	ids    event.Minter
 	source string
-	headed HeadedParser // the parser, if it is one
+	headed HeadedParser  // the parser, if it is one
+	adder  *option.Adder // writes Fields, if there are any
 
 	batch           *event.Batch
 	arrival, origin event.Value
@@ -50,8 +52,12 @@ type Builder struct {
 
 // NewBuilder returns a Builder whose events get source as their @source.
 func (r *Records) NewBuilder(source string) *Builder {
-	headed, _ := r.Parser.(HeadedParser)
-	return &Builder{Records: r, source: source, headed: headed}
+	b := &Builder{Records: r, source: source}
+	b.headed, _ = r.Parser.(HeadedParser)
+	if len(r.Fields) > 0 {
+		b.adder = r.Fields.Adder()
+	}
+	return b
 }
 
 // SetSource changes the @source of the events that follow.
@@ -116,18 +122,18 @@ func (b *Builder) Parse(e event.Event, text event.Value) {
 	}
 }
 
-// Finish adds the input's constants, and @timestamp and @source if absent.
+// Finish adds the input's constants, and @timestamp and @source if absent. A
+// @timestamp that the event came with is made RFC 3339.
 func (b *Builder) Finish(e event.Event) {
 	batch := b.batch
 	timestamp, source := batch.Key(event.Timestamp), batch.Key(event.Source)
-	for i, c := range b.Fields {
-		e.Set(c.Name, b.constants[i])
+	if b.adder != nil {
+		b.adder.Add(e, b.constants)
 	}
-	if e.IndexOf(timestamp) < 0 {
-		if b.arrival.Len == 0 {
-			b.arrival = batch.Commit(event.String, time.Now().UTC().AppendFormat(batch.Arena(), TimeLayout))
-		}
-		e.Append(timestamp, b.arrival)
+	if i := e.IndexOf(timestamp); i < 0 {
+		e.Append(timestamp, b.arrivalTime())
+	} else if !wellknown.SettleTime(e, i, b.Timezone) {
+		e.SetKey(timestamp, b.arrivalTime())
 	}
 	if e.IndexOf(source) < 0 {
 		if b.origin.Len == 0 {
@@ -147,8 +153,8 @@ func (b *Builder) Batch() *event.Batch {
 
 func (b *Builder) start() {
 	b.batch, b.arrival, b.origin, b.constants = event.NewBatch(), event.Value{}, event.Value{}, b.constants[:0]
-	for _, c := range b.Fields {
-		b.constants = append(b.constants, b.batch.Put(c.Kind, c.Data))
+	if b.adder != nil {
+		b.constants = b.adder.Values(b.constants, b.batch)
 	}
 }
 

@@ -56,9 +56,12 @@ func TestMessagesBecomeEvents(t *testing.T) {
 		`{"short_message":"s","message":"m","_o":{"k":[true,null]}}`:                       `{"short_message":"s","message":"m","o":{"k":[true,null]}}`,
 
 		`{"timestamp":"1000000000"}` + "\n\x00": `{"@timestamp":"2001-09-09T01:46:40.000000Z"}`,
-		`{"timestamp":1385053862307}`:           `{"timestamp":1385053862307}`,
-		`{"timestamp":"NaN"}`:                   `{"timestamp":"NaN"}`,
-		`x is not JSON`:                         `{"message":"x is not JSON","tags":["_parse_failure"]}`,
+		`{"timestamp":1385053862307}`:           `{"@timestamp":"2013-11-21T17:11:02.307Z"}`,
+		`{"timestamp":201311211711}`:            `{"@timestamp":"2013-11-21T17:11:00Z"}`,
+		"{\"short_message\":\"a\tb\n,}\\\"\",\"host\":\"h\",\"_l\":[1, ],\"level\":3,\n}": `{"message":"a\tb\n,}\"","host":"h","l":[1],"level":3}`,
+		`{"a":1,,}`:           `{"message":"{\"a\":1,,}","tags":["_parse_failure"]}`,
+		`{"timestamp":"NaN"}`: `{"timestamp":"NaN"}`,
+		`x is not JSON`:       `{"message":"x is not JSON","tags":["_parse_failure"]}`,
 	} {
 		for _, data := range [][]byte{[]byte(message), compressed("gzip", message), compressed("zlib", message)} {
 			in, b := newTestInput(t)
@@ -150,11 +153,13 @@ func encode(b *event.Batch) []byte {
 func TestEventsBecomeMessages(t *testing.T) {
 	for object, want := range map[string]string{
 		`{"message":"m","host":"h","@timestamp":"2013-11-21T17:11:02.3072Z","level":3,"full_message":"f"}`: `"short_message":"m","host":"h","timestamp":1385053862.3072,"full_message":"f","level":3`,
-		`{"message":" ","host":{"name":"h"},"@timestamp":"soon"}`:                                          `"_message_":" ","_host_":"{\"name\":\"h\"}","_at_timestamp":"soon","host":"HOST","short_message":"-","level":6`,
+		`{"message":" ","host":{"name":"h"},"@timestamp":"soon"}`:                                          `"_message_":" ","_host_":"{\"name\":\"h\"}","_at_timestamp":"soon","host":"h","short_message":"-","level":6`,
 		`{"message":"m","host":"h","id":1,"ok":true,"none":null,"list":[1],"source":"s","@source":"t"}`:    `"short_message":"m","host":"h","_id_":1,"_ok":"true","_none":"null","_list":"[1]","_source_":"s","_at_source":"t","level":6`,
 		`{"message":"m","host":"h","a b":1,"a_b":2,"a/b":3,"a_b_2":4}`:                                     `"short_message":"m","host":"h","_a_b_3":1,"_a_b":2,"_a_b_4":3,"_a_b_2":4,"level":6`,
 		`{"message":"m","host":"h","severity":"err"}`:                                                      `"short_message":"m","host":"h","_severity":"err","level":3`,
-		`{"message":"m","host":"h","level":"WARN","severity":"err"}`:                                       `"short_message":"m","host":"h","_level_":"WARN","_severity":"err","level":4`,
+		`{"message":"m","host":"h","level":"WARN","severity":"err"}`:                                       `"short_message":"m","host":"h","_level_":"WARN","_severity":"err","level":3`,
+		`{"method":"GET","path":"/a","status":200}`:                                                        `"_method":"GET","_path":"/a","_status":200,"host":"HOST","short_message":"GET /a 200","level":6`,
+		`{"n":1,"@metadata":{"a":1}}`:                                                                      `"_n":1,"host":"HOST","short_message":"{\"n\":1}","level":6`,
 		`{"message":"m","host":"h","level":30}`:                                                            `"short_message":"m","host":"h","_level_":30,"level":6`,
 	} {
 		want = `{"version":"1.1",` + strings.Replace(want, "HOST", string(hostname), 1) + "}"

@@ -12,6 +12,7 @@ import (
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/frame"
+	"github.com/skidway/skidway/internal/timestamp"
 	"github.com/skidway/skidway/nodes/component"
 	"github.com/skidway/skidway/nodes/internal/socket"
 )
@@ -24,8 +25,8 @@ var (
 	displacedField = event.NameOf("gelf_full_message")
 )
 
-// endOfTime is the first second of the year 10000, which RFC 3339 cannot write.
-const endOfTime = 253402300800
+// A timestamp from mostSeconds on, past the year 2286, is in another unit or form.
+const mostSeconds = 1e10
 
 // A decoder holds the buffers that turning a message into an event takes.
 type decoder struct {
@@ -77,14 +78,14 @@ func (d *decoder) add(b *component.Builder, r socket.Record) {
 		return
 	}
 	e, text := r.Begin(b)
-	if b.ParseObject(e, text) {
+	if parseLeniently(e, text) || b.ParseObject(e, text) {
 		if full, _ := e.Get(event.FullMessage); b.StoreFullMessage && full != text {
 			rename(e, event.FullMessage, displacedField)
 			e.Set(event.FullMessage, text)
 		}
 		e.Delete(versionField)
 		rename(e, shortMessageField, event.Message)
-		convertTimestamp(e)
+		convertTimestamp(e, b.Timezone)
 		d.stripUnderscores(e)
 		b.ParseMessage(e)
 	}
@@ -102,20 +103,30 @@ func rename(e event.Event, from, to event.Name) *event.Field {
 	return &e.Fields()[i]
 }
 
-// convertTimestamp makes @timestamp of decimal seconds, and leaves anything else.
-func convertTimestamp(e event.Event) {
+// convertTimestamp makes @timestamp of decimal seconds, or of the other spellings
+// of a time that some senders put there. It leaves anything else.
+func convertTimestamp(e event.Event, zone *time.Location) {
 	text := e.Text(timestampField)
 	if len(text) == 0 {
 		return
 	}
+	batch := e.Batch()
+	var value event.Value
 	seconds, err := strconv.ParseFloat(string(text), 64)
-	if sensible := err == nil && seconds > 0 && seconds < endOfTime; !sensible {
-		return
-	}
-	if f := rename(e, timestampField, event.Timestamp); f != nil {
+	if err == nil && seconds > 0 && seconds < mostSeconds {
 		whole, fraction := math.Modf(seconds)
 		at := time.Unix(int64(whole), 1000*int64(math.Round(fraction*1e6))).UTC()
-		f.Value = e.Batch().Commit(event.String, at.AppendFormat(e.Batch().Arena(), component.TimeLayout))
+		value = batch.Commit(event.String, at.AppendFormat(batch.Arena(), component.TimeLayout))
+	} else {
+		reader := timestamp.Common(timestamp.NewClock(zone))
+		arena, ok := reader.Append(batch.Arena(), text)
+		if !ok {
+			return
+		}
+		value = batch.Commit(event.String, arena)
+	}
+	if f := rename(e, timestampField, event.Timestamp); f != nil {
+		f.Value = value
 	}
 }
 

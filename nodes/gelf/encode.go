@@ -2,23 +2,18 @@ package gelf
 
 import (
 	"bytes"
+	"cmp"
 	"strconv"
 	"time"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/format"
+	"github.com/skidway/skidway/internal/wellknown"
+	"github.com/skidway/skidway/nodes/component"
 )
 
-// informational is the level of an event that states none. GELF's own default
-// is 1, an alert.
-const informational = '6'
-
-// levels are the names that syslog and logging libraries have for each level.
-var levels = map[string]byte{
-	"emerg": '0', "emergency": '0', "panic": '0', "alert": '1', "crit": '2', "critical": '2', "fatal": '2',
-	"err": '3', "error": '3', "warn": '4', "warning": '4', "notice": '5',
-	"info": '6', "informational": '6', "debug": '7', "trace": '7',
-}
+// longestSummary is the most bytes in a short_message made for an event without one.
+const longestSummary = 1024
 
 // reserved are the additional fields that Graylog throws away.
 var reserved = map[string]bool{
@@ -38,18 +33,25 @@ const (
 	asFullMessage
 	asTimestamp
 	asLevel
-	asSeverity
+	omitted
+	roleCount
 )
 
 var roles = map[string]role{
 	"host": asHost, "message": asShortMessage, "full_message": asFullMessage,
-	"@timestamp": asTimestamp, "level": asLevel, "severity": asSeverity,
+	"@timestamp": asTimestamp, "level": asLevel,
+}
+
+var textMembers = [roleCount][]byte{
+	asHost: []byte(`,"host":`), asShortMessage: []byte(`,"short_message":`), asFullMessage: []byte(`,"full_message":`),
 }
 
 // An encoder writes the events of one batch as GELF messages.
 type encoder struct {
-	keys  []keyForm
-	names map[string]int // how many keys have asked for each
+	metadata bool // it is sent
+	summary  []byte
+	keys     []keyForm
+	names    map[string]int // how many keys have asked for each
 }
 
 type keyForm struct {
@@ -76,7 +78,11 @@ func (enc *encoder) prepare(b *event.Batch) {
 			}
 			enc.names[name] = 1
 		}
-		enc.keys = append(enc.keys, keyForm{roles[string(original)], []byte(`,"_` + name + `":`)})
+		form := keyForm{roles[string(original)], []byte(`,"_` + name + `":`)}
+		if wellknown.IsMetadata(original) && !enc.metadata {
+			form.role = omitted
+		}
+		enc.keys = append(enc.keys, form)
 	}
 }
 
@@ -102,31 +108,23 @@ func legalName(name []byte) string {
 // that is an object, goes as an additional field.
 func (enc *encoder) append(dst []byte, e event.Event) []byte {
 	dst = append(dst, `{"version":"1.1"`...)
-	var hasHost, hasMessage bool
-	var level byte
+	var filled [roleCount]bool
+	var level int
 	for _, f := range e.Fields() {
 		form, kind, data := &enc.keys[f.Key], f.Value.Kind, e.Batch().Bytes(f.Value)
 		member := form.member
 		switch isText := form.role != additional && kind == event.String && len(bytes.TrimSpace(data)) > 0; {
-		case form.role == asHost && isText:
-			member, hasHost = []byte(`,"host":`), true
-		case form.role == asShortMessage && isText:
-			member, hasMessage = []byte(`,"short_message":`), true
-		case form.role == asFullMessage && isText:
-			member = []byte(`,"full_message":`)
-		case form.role == asTimestamp && isText:
-			var at time.Time
-			if at.UnmarshalText(data) == nil && at.Unix() > 0 {
-				dst = appendSeconds(append(dst, `,"timestamp":`...), at)
+		case form.role == omitted:
+			continue
+		case isText && textMembers[form.role] != nil:
+			member, filled[form.role] = textMembers[form.role], true
+		case form.role == asTimestamp:
+			if dst, filled[asTimestamp] = appendTime(dst, e); filled[asTimestamp] {
 				continue
 			}
-		case form.role == asLevel && kind == event.Number && len(data) == 1 && data[0] <= '7':
-			level = data[0]
+		case form.role == asLevel && kind <= event.Number && len(data) == 1 && data[0]-'0' <= 7:
+			level, filled[asLevel] = int(data[0]-'0'), true // GELF's own field is relayed as it is
 			continue
-		case form.role == asLevel || form.role == asSeverity && level == 0:
-			if named, ok := namedLevel(data); ok {
-				level = named
-			}
 		}
 		if dst = append(dst, member...); kind == event.Number {
 			dst = append(dst, data...)
@@ -134,27 +132,55 @@ func (enc *encoder) append(dst []byte, e event.Event) []byte {
 			dst = event.AppendQuoted(dst, data)
 		}
 	}
-	if !hasHost {
-		dst = event.AppendQuoted(append(dst, `,"host":`...), hostname)
+	if !filled[asTimestamp] {
+		dst, _ = appendTime(dst, e)
 	}
-	if !hasMessage {
-		dst = append(dst, `,"short_message":"-"`...)
+	if !filled[asHost] {
+		dst = event.AppendQuoted(append(dst, textMembers[asHost]...), hostOf(e))
 	}
-	if level == 0 {
-		level = informational
+	if !filled[asShortMessage] {
+		dst = event.AppendQuoted(append(dst, textMembers[asShortMessage]...), enc.summarize(e))
 	}
-	return append(append(dst, `,"level":`...), level, '}')
+	if !filled[asLevel] { // GELF's own default is 1, an alert
+		level = cmp.Or(wellknown.SeverityOf(e), wellknown.Info).Syslog()
+	}
+	return append(append(dst, `,"level":`...), byte('0'+level), '}')
 }
 
 var hostname = []byte(format.Hostname())
 
-func namedLevel(name []byte) (byte, bool) {
-	lower := make([]byte, 0, 16)
-	for _, c := range name[:min(len(name), cap(lower))] {
-		lower = append(lower, c|0x20)
+func hostOf(e event.Event) []byte {
+	if host := wellknown.Host(e); host != nil {
+		return host
 	}
-	level, ok := levels[string(lower)]
-	return level, ok
+	return hostname
+}
+
+// summarize returns a short_message for an event whose own cannot serve. Graylog
+// discards a message in which that is blank.
+func (enc *encoder) summarize(e event.Event) []byte {
+	message, has := wellknown.Message(e)
+	enc.summary = append(enc.summary[:0], bytes.TrimSpace(message)...)
+	if !has {
+		enc.summary = wellknown.AppendSummary(enc.summary, e)
+	}
+	switch {
+	case len(enc.summary) > 0:
+	case has:
+		enc.summary = append(enc.summary, '-')
+	default:
+		enc.summary = wellknown.AppendJSON(enc.summary, e)
+	}
+	return component.Cut(enc.summary, longestSummary)
+}
+
+// appendTime appends e's time, if it has one that GELF can carry.
+func appendTime(dst []byte, e event.Event) ([]byte, bool) {
+	at, ok := wellknown.Time(e)
+	if !ok || at.Unix() <= 0 {
+		return dst, false
+	}
+	return appendSeconds(append(dst, `,"timestamp":`...), at), true
 }
 
 // appendSeconds appends decimal seconds, with no zeros at the end of a fraction.

@@ -18,7 +18,7 @@ func newHTTPSender(o *outputOptions, env component.OutputEnv) (component.Sender,
 		Traits: component.Traits{BatchSize: 1}, ContentType: "application/json",
 		Posting: web.Posting{Headers: o.Headers, Compression: o.Compression},
 		Start: func(c *web.Client) web.Request {
-			var enc encoder
+			enc := encoder{metadata: env.Metadata}
 			return func(ctx context.Context, d component.Delivery, from, to int) error {
 				if to-from > 1 { // has the range split, whatever batch_size says
 					return &web.Rejection{}

@@ -48,13 +48,16 @@ func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, err
 		return nil, option.At("address", errors.New("`headers` and `token` need an http:// or https:// address"))
 	}
 	return socket.NewSender(socket.Protocol{
-		Stream:    o.appendStream,
-		Datagrams: func() socket.Packer { return (&packer{outputOptions: o, id: rand.Uint64()}).pack },
+		Stream: func(dst []byte, _ *component.Destination, d component.Delivery) []byte {
+			return o.appendStream(dst, &encoder{metadata: env.Metadata}, d)
+		},
+		Datagrams: func() socket.Packer {
+			return (&packer{outputOptions: o, encoder: encoder{metadata: env.Metadata}, id: rand.Uint64()}).pack
+		},
 	}, env), nil
 }
 
-func (o *outputOptions) appendStream(dst []byte, _ *component.Destination, d component.Delivery) []byte {
-	var enc encoder
+func (o *outputOptions) appendStream(dst []byte, enc *encoder, d component.Delivery) []byte {
 	enc.prepare(d.Batch())
 	for i, e := range d.Batch().All() {
 		start := len(dst)

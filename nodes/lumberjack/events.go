@@ -1,12 +1,17 @@
 package lumberjack
 
 import (
+	"bytes"
+
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/nodes/component"
 )
 
 // lineField is what v1 senders call the message.
 var lineField = event.NameOf("line")
+
+// beatsID is set by a Beat's add_id and fingerprint processors, and by document_id.
+var beatsID = event.NewRef("@metadata._id")
 
 // addJSON adds the event of a J frame.
 func addJSON(b *component.Builder, record []byte) {
@@ -15,9 +20,25 @@ func addJSON(b *component.Builder, record []byte) {
 		if b.StoreFullMessage { // the record may have had a field of that name
 			e.Set(event.FullMessage, text)
 		}
+		adoptID(e)
 		b.ParseMessage(e)
 	}
 	b.Finish(e)
+}
+
+// adoptID makes e's id of the one that a Beat gave it, so that a store keeps one
+// copy of an event that the Beat sends twice.
+func adoptID(e event.Event) {
+	kind, text, ok := beatsID.Get(e)
+	if !ok || kind > event.Number || len(text) == 0 {
+		return
+	}
+	id, isOurs := event.ParseID(text)
+	if !isOurs || bytes.ContainsAny(text, "ABCDEF") { // ids that differ in case stay apart
+		var room [128]byte
+		id = event.HashID(append(append(room[:0], "beats:"...), text...))
+	}
+	e.SetID(id)
 }
 
 // addPairs adds the event of a D frame, given its keys and values.

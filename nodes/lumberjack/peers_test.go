@@ -142,7 +142,7 @@ func TestPipelinedWindowsArriveInOrder(t *testing.T) {
 	}
 	answers.Wait()
 	for i, got := range n.Await("out", windows*size) {
-		if !strings.HasPrefix(got, `{"@metadata":{"beat":"filebeat"},"n":"`+nodetest.Message(i)) {
+		if !strings.HasPrefix(got, `{"n":"`+nodetest.Message(i)) {
 			t.Fatalf("event %d is %s", i, got)
 		}
 	}

@@ -2,13 +2,13 @@ package otlp
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/hex"
 	"math"
 	"strconv"
-	"time"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/timestamp"
+	"github.com/skidway/skidway/internal/wellknown"
 )
 
 const (
@@ -29,7 +29,6 @@ const (
 	observedRole
 	severityRole
 	severityNumberRole
-	levelRole
 	eventNameRole
 	traceIDRole
 	spanIDRole
@@ -40,24 +39,28 @@ const (
 	resourceInfoRole
 	scopeRole
 	sourceRole
+	omittedRole
 	roleCount
 )
 
-var roleNames = [roleCount]event.Name{
+var roleNames = [omittedRole]event.Name{
 	messageRole: event.Message, bodyRole: bodyName, timeRole: event.Timestamp, observedRole: observedName,
-	severityRole: severityName, severityNumberRole: severityNumberName, levelRole: event.NameOf("level"), eventNameRole: eventNameName,
+	severityRole: severityName, severityNumberRole: severityNumberName, eventNameRole: eventNameName,
 	traceIDRole: traceIDName, spanIDRole: spanIDName, flagsRole: flagsName, droppedRole: droppedName, attributesRole: attributesName,
 	resourceRole: resourceName, resourceInfoRole: resourceInfoName, scopeRole: scopeName, sourceRole: event.Source,
 }
 
-var severityNumbers = map[string]uint64{
-	"trace": 1, "debug": 5, "info": 9, "informational": 9, "notice": 10, "warn": 13, "warning": 13, "err": 17, "error": 17,
-	"crit": 18, "critical": 18, "alert": 19, "emerg": 21, "emergency": 21, "fatal": 21,
-}
+// The attributes of a resource that say where a record comes from.
+var (
+	hostAttribute, resourceHost = []byte("host.name"), event.NewRef("resource.host.name")
+	appAttribute, resourceApp   = []byte("service.name"), event.NewRef("resource.service.name")
+)
 
 // An encoder turns events into requests. A field that does not fit its role
 // becomes an attribute, like those that have none.
 type encoder struct {
+	metadata bool // it is sent
+
 	batch *event.Batch
 	roles []role // by key
 	keys  map[string]event.Key
@@ -66,20 +69,32 @@ type encoder struct {
 	resource, scope origin
 
 	// Of the event being written:
-	values [roleCount]event.Value
-	has    [roleCount]bool
+	values  [roleCount]event.Value
+	has     [roleCount]bool
+	summary []byte
+}
+
+// originFields are what an origin is made from.
+type originFields struct {
+	attributes, info []byte
+	host, app        []byte // unless attributes has them
 }
 
 // An origin is a resource or a scope, which neighbouring records share.
 type origin struct {
-	attributes, info []byte // the fields it was made from
-	infoFits         bool
-	start            int // of its ResourceLogs or ScopeLogs; 0 if none is open
+	originFields
+	infoFits bool
+	start    int // of its ResourceLogs or ScopeLogs; 0 if none is open
 }
 
 func (enc *encoder) appendRequest(dst []byte, b *event.Batch, from, to int) []byte {
-	*enc = encoder{batch: b, roles: append(enc.roles[:0], make([]role, b.Keys())...)}
-	for r := messageRole; r < roleCount; r++ {
+	*enc = encoder{metadata: enc.metadata, batch: b, roles: append(enc.roles[:0], make([]role, b.Keys())...)}
+	for key := range event.Key(b.Keys()) {
+		if wellknown.IsMetadata(b.KeyName(key)) && !enc.metadata {
+			enc.roles[key] = omittedRole
+		}
+	}
+	for r := messageRole; r < omittedRole; r++ {
 		if key, ok := b.Find(roleNames[r]); ok {
 			enc.roles[key] = r
 		}
@@ -91,7 +106,7 @@ func (enc *encoder) appendRequest(dst []byte, b *event.Batch, from, to int) []by
 			r := enc.roles[f.Key]
 			enc.values[r], enc.has[r] = f.Value, true
 		}
-		dst = enc.group(dst)
+		dst = enc.group(dst, e)
 		dst = enc.appendRecord(dst, e)
 	}
 	return enc.resource.close(enc.scope.close(dst))
@@ -106,37 +121,55 @@ func (enc *encoder) get(r role, kind event.Kind) []byte {
 }
 
 // group starts a new resource or scope if the event's differs from the last.
-func (enc *encoder) group(dst []byte) []byte {
-	attributes, info, scope := enc.get(resourceRole, event.Object), enc.get(resourceInfoRole, event.Object), enc.get(scopeRole, event.Object)
-	if !enc.resource.is(attributes, info) {
-		dst = enc.resource.close(enc.scope.close(dst))
-		dst = enc.resource.open(dst, resourceLogsTag, attributes, info, resourceInfoSchema)
+func (enc *encoder) group(dst []byte, e event.Event) []byte {
+	resource := originFields{attributes: enc.get(resourceRole, event.Object), info: enc.get(resourceInfoRole, event.Object)}
+	if !enc.relayed() {
+		resource.host, resource.app = enc.unlessStated(e, resourceHost, wellknown.Host), enc.unlessStated(e, resourceApp, wellknown.App)
 	}
-	if !enc.scope.is(nil, scope) {
-		dst = enc.scope.open(enc.scope.close(dst), childTag, nil, scope, scopeSchema)
+	if !enc.resource.is(resource) {
+		dst = enc.resource.close(enc.scope.close(dst))
+		dst = enc.resource.open(dst, resourceLogsTag, resource, resourceInfoSchema)
+	}
+	if scope := (originFields{info: enc.get(scopeRole, event.Object)}); !enc.scope.is(scope) {
+		dst = enc.scope.open(enc.scope.close(dst), childTag, scope, scopeSchema)
 	}
 	return dst
 }
 
-func (o *origin) is(attributes, info []byte) bool {
-	return o.start > 0 && bytes.Equal(attributes, o.attributes) && bytes.Equal(info, o.info)
+// unlessStated reads the value for an attribute that e's resource lacks.
+func (enc *encoder) unlessStated(e event.Event, attribute event.Ref, read func(event.Event) []byte) []byte {
+	if _, _, stated := attribute.Get(e); stated && enc.get(resourceRole, event.Object) != nil {
+		return nil
+	}
+	return read(e)
 }
 
-func (o *origin) open(dst []byte, t tag, attributes, info []byte, s schema) []byte {
-	o.attributes, o.info = attributes, info
+func (o *origin) is(f originFields) bool {
+	return o.start > 0 && bytes.Equal(f.attributes, o.attributes) && bytes.Equal(f.info, o.info) &&
+		bytes.Equal(f.host, o.host) && bytes.Equal(f.app, o.app)
+}
+
+func (o *origin) open(dst []byte, t tag, f originFields, s schema) []byte {
+	o.originFields = f
 	dst, o.start = begin(dst, t)
 	dst, start := begin(dst, originTag)
-	dst = appendPairs(dst, resourceAttributesTag, attributes)
+	dst = appendPairs(dst, resourceAttributesTag, f.attributes)
+	if f.host != nil {
+		dst = appendPair(dst, resourceAttributesTag, hostAttribute, event.String, f.host)
+	}
+	if f.app != nil {
+		dst = appendPair(dst, resourceAttributesTag, appAttribute, event.String, f.app)
+	}
 	without, members := len(dst), transcoder{ofEvent: true}
 	var url []byte
-	for name, item := range event.Members(info) {
+	for name, item := range event.Members(f.info) {
 		if string(name) == schemaURL.name && item.Kind == event.String {
 			url = item.Text()
 		} else {
 			dst = members.appendNamed(dst, s.find(name), item, 0)
 		}
 	}
-	if o.infoFits = info != nil && members.err == nil; !o.infoFits {
+	if o.infoFits = f.info != nil && members.err == nil; !o.infoFits {
 		dst, url = dst[:without], nil
 	}
 	if dst = end(dst, start); len(url) > 0 {
@@ -174,12 +207,33 @@ func (enc *encoder) appendRecord(dst []byte, e event.Event) []byte {
 		}
 		dst = appendPair(dst, attributesTag, name, f.Value.Kind, data)
 	}
-	if !enc.has[severityNumberRole] && !enc.relayed() {
-		if n := cmp.Or(severityNumber(enc.get(severityRole, event.String)), severityNumber(enc.get(levelRole, event.String))); n > 0 {
-			dst = appendNumber(dst, severityNumberTag, n)
+	if !enc.has[timeRole] {
+		if with, fits := appendTime(dst, timeTag, wellknown.TimeText(e)); fits {
+			dst = with
 		}
 	}
+	if !enc.relayed() {
+		dst = enc.appendTranslated(dst, e)
+	}
 	return end(dst, start)
+}
+
+// appendTranslated appends the severity and the body of an event from another
+// protocol, if it does not have them under OTLP's names.
+func (enc *encoder) appendTranslated(dst []byte, e event.Event) []byte {
+	if severity := wellknown.SeverityOf(e); severity != 0 && !enc.has[severityNumberRole] {
+		dst = appendNumber(dst, severityNumberTag, uint64(severity.OTLP()))
+		if enc.get(severityRole, event.String) == nil {
+			dst = appendText(dst, severityTextTag, severity.Name())
+		}
+	}
+	if enc.has[messageRole] || enc.has[bodyRole] {
+		return dst
+	}
+	if enc.summary = wellknown.AppendSummary(enc.summary[:0], e); len(enc.summary) > 0 {
+		dst = appendValue(dst, bodyTag, event.String, enc.summary)
+	}
+	return dst
 }
 
 // noteTaken notes which fields' names event i has as attributes too, since a
@@ -233,6 +287,8 @@ func (enc *encoder) appendPart(dst []byte, r role, kind event.Kind, data []byte)
 		return dst, enc.resource.infoFits
 	case scopeRole:
 		return dst, enc.scope.infoFits
+	case omittedRole:
+		return dst, true
 	case sourceRole: // a record that is only passing through gains nothing
 		return dst, enc.relayed()
 	}
@@ -240,8 +296,8 @@ func (enc *encoder) appendPart(dst []byte, r role, kind event.Kind, data []byte)
 }
 
 func appendTime(dst []byte, t tag, text []byte) ([]byte, bool) {
-	var when time.Time
-	if when.UnmarshalText(text) != nil || when.Unix() < 0 {
+	when, ok := timestamp.Parse(text)
+	if !ok || when.Unix() < 0 {
 		return dst, false
 	}
 	seconds, nanos := uint64(when.Unix()), uint64(when.Nanosecond())
@@ -262,15 +318,4 @@ func appendID(dst []byte, t tag, digits []byte, size int) ([]byte, bool) {
 	}
 	dst, err := hex.AppendDecode(append(dst, byte(t), byte(size)), digits)
 	return dst, err == nil
-}
-
-func severityNumber(name []byte) uint64 {
-	var lower [len("informational")]byte
-	if len(name) == 0 || len(name) > len(lower) {
-		return 0
-	}
-	for i, c := range name {
-		lower[i] = c | 0x20
-	}
-	return severityNumbers[string(lower[:len(name)])]
 }

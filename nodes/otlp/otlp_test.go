@@ -166,7 +166,7 @@ func TestFieldsThatFitNoPartBecomeAttributes(t *testing.T) {
 	text := func(key, value string) string {
 		return fmt.Sprintf(`{"key":%q,"value":{"stringValue":%q}}`, key, value)
 	}
-	want(official(t, request(`{"body":{"stringValue":"caf\ufffd"},"severityNumber":17,"attributes":[`+strings.Join([]string{
+	want(official(t, request(`{"body":{"stringValue":"caf\ufffd"},"severityNumber":17,"severityText":"err","attributes":[`+strings.Join([]string{
 		`{"key":"id","value":{"intValue":1}}`, `{"key":"body","value":{"intValue":1}}`, text("@timestamp", "noon"), text("level", "Error"), text("trace_id", "x"),
 		`{"key":"scope","value":{"kvlistValue":{"values":[` + text("name", "n") + `,{"key":"other","value":{"boolValue":true}}]}}}`,
 		text("resource", "disk"), text("fields.id", "18446744073709551615"),

@@ -2,7 +2,7 @@ package syslog
 
 import (
 	"bytes"
-	"maps"
+	"cmp"
 	"reflect"
 	"slices"
 	"strconv"
@@ -13,6 +13,8 @@ import (
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/format"
 	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/internal/timestamp"
+	"github.com/skidway/skidway/internal/wellknown"
 )
 
 // The longest that RFC 5424 lets each part be.
@@ -28,24 +30,20 @@ const byteOrderMark = "\xef\xbb\xbf"
 
 var (
 	facilityField = event.NameOf("facility")
-	severityField = event.NameOf("severity")
 	appField      = event.NameOf("app")
 	pidField      = event.NameOf("pid")
 	msgidField    = event.NameOf("msgid")
 	sdField       = event.NameOf("sd")
 
-	facilities = codesOf("facility", map[string]int{"security": 4})
-	severities = codesOf("severity", map[string]int{
-		"emergency": 0, "panic": 0, "critical": 2, "fatal": 2, "error": 3, "warn": 4, "informational": 6, "trace": 7,
-	})
+	facilities = facilityCodes()
 )
 
-// codesOf numbers the names that an option may have, which are in the
+// facilityCodes numbers the names that the option may have, which are in the
 // protocol's order. A code also stands for itself.
-func codesOf(key string, aliases map[string]int) map[string]int {
+func facilityCodes() map[string]int {
 	specs := option.Specs(reflect.TypeFor[outputOptions]())
-	codes := maps.Clone(aliases)
-	for code, name := range specs[slices.IndexFunc(specs, func(s option.Spec) bool { return s.Key == key })].OneOf {
+	codes := map[string]int{"security": 4}
+	for code, name := range specs[slices.IndexFunc(specs, func(s option.Spec) bool { return s.Key == "facility" })].OneOf {
 		codes[name], codes[strconv.Itoa(code)] = code, code
 	}
 	return codes
@@ -53,21 +51,22 @@ func codesOf(key string, aliases map[string]int) map[string]int {
 
 // A header holds what stands in for the fields that an event lacks.
 type header struct {
-	facility, severity int
-	host, app          []byte
-	bom                bool
+	facility  int
+	severity  wellknown.Severity
+	host, app []byte
+	bom       bool
 }
 
 func newHeader(o *outputOptions) *header {
-	return &header{facilities[o.Facility], severities[o.Severity], []byte(format.Hostname()), []byte(o.App), o.BOM}
+	return &header{facilities[o.Facility], wellknown.SeverityNamed([]byte(o.Severity)), []byte(format.Hostname()), []byte(o.App), o.BOM}
 }
 
 func (h *header) appendMessage(dst []byte, e event.Event, msg []byte) []byte {
-	priority := 8*code(facilities, e.Text(facilityField), h.facility) + code(severities, e.Text(severityField), h.severity)
+	priority := 8*h.facilityOf(e) + cmp.Or(wellknown.SeverityOf(e), h.severity).Syslog()
 	dst = append(strconv.AppendInt(append(dst, '<'), int64(priority), 10), ">1 "...)
-	dst = appendTime(dst, e.Text(event.Timestamp))
-	dst = appendWord(append(dst, ' '), scalar(e, hostField, h.host), hostSize, "")
-	dst = appendWord(append(dst, ' '), scalar(e, appField, h.app), appSize, "")
+	dst = appendTime(dst, e)
+	dst = appendWord(append(dst, ' '), h.hostOf(e), hostSize, "")
+	dst = appendWord(append(dst, ' '), h.appOf(e), appSize, "")
 	dst = appendWord(append(dst, ' '), scalar(e, pidField, nil), pidSize, "")
 	dst = appendWord(append(dst, ' '), scalar(e, msgidField, nil), msgidSize, "")
 	if dst = appendStructuredData(append(dst, ' '), e); len(msg) == 0 {
@@ -80,20 +79,33 @@ func (h *header) appendMessage(dst []byte, e event.Event, msg []byte) []byte {
 	return append(dst, msg...)
 }
 
-func code(codes map[string]int, name []byte, fallback int) int {
-	var lower [len("informational")]byte
-	if len(name) > len(lower) {
-		return fallback
-	}
+func (h *header) facilityOf(e event.Event) int {
+	var room [len("authpriv")]byte
+	name := room[:copy(room[:], e.Text(facilityField))]
 	for i, c := range name {
-		if lower[i] = c; 'A' <= c && c <= 'Z' {
-			lower[i] += 'a' - 'A'
+		if 'A' <= c && c <= 'Z' {
+			name[i] += 'a' - 'A'
 		}
 	}
-	if n, ok := codes[string(lower[:len(name)])]; ok {
-		return n
+	if code, ok := facilities[string(name)]; ok && len(name) == len(e.Text(facilityField)) {
+		return code
 	}
-	return fallback
+	return h.facility
+}
+
+func (h *header) hostOf(e event.Event) []byte {
+	if host := wellknown.Host(e); host != nil {
+		return host
+	}
+	return h.host
+}
+
+// appOf prefers the output's own setting to what other protocols call the program.
+func (h *header) appOf(e event.Event) []byte {
+	if len(h.app) > 0 {
+		return scalar(e, appField, h.app)
+	}
+	return wellknown.App(e)
 }
 
 func scalar(e event.Event, field event.Name, fallback []byte) []byte {
@@ -103,12 +115,19 @@ func scalar(e event.Event, field event.Name, fallback []byte) []byte {
 	return fallback
 }
 
-func appendTime(dst, text []byte) []byte {
-	var t time.Time
-	if t.UnmarshalText(text) != nil {
+// appendTime keeps the offset of a time in RFC 3339, and at most six digits of fraction.
+func appendTime(dst []byte, e event.Event) []byte {
+	t, ok := wellknown.Time(e)
+	if !ok {
 		return append(dst, '-')
 	}
-	return t.Truncate(time.Microsecond).AppendFormat(dst, time.RFC3339Nano)
+	t = t.Truncate(time.Microsecond)
+	text := wellknown.TimeText(e)
+	if text[len(text)-1] == 'Z' || !timestamp.IsRFC3339(text) {
+		return t.AppendFormat(dst, time.RFC3339Nano)
+	}
+	dst = t.AppendFormat(append(dst, text[:len(time.DateTime)]...), ".999999")
+	return append(dst, text[len(text)-len("+01:00"):]...)
 }
 
 // appendWord appends at most size bytes of printable ASCII, with _ for any

@@ -8,6 +8,7 @@ import (
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/format"
+	"github.com/skidway/skidway/internal/wellknown"
 	"github.com/skidway/skidway/internal/wire"
 	"github.com/skidway/skidway/nodes/component"
 )
@@ -89,8 +90,8 @@ func (c *conn) pack(d component.Delivery, r run) *wire.Parcel {
 	if c.toSkidway {
 		p.Record = c.record(d, r)
 	}
-	// The hub makes JSON from a record itself, if a stock peer does turn up.
-	if c.toStock && (!c.toSkidway || c.Format != format.JSON) {
+	// The hub makes JSON from a record itself, without @metadata, if a stock peer does turn up.
+	if c.toStock && (!c.toSkidway || c.Format != format.JSON || c.Metadata) {
 		p.Messages = c.messages(d, r)
 	}
 	return p
@@ -130,10 +131,11 @@ func (c *conn) record(d component.Delivery, r run) []byte {
 		}
 		e := b.Add(original.ID())
 		e.Set(event.Message, b.Put(event.String, d.Payload(i)))
-		for _, name := range [...]event.Name{event.Timestamp, event.Source} {
-			if v, ok := original.Get(name); ok {
-				e.Set(name, b.Put(v.Kind, original.Batch().Bytes(v)))
-			}
+		if text := wellknown.TimeText(original); text != nil {
+			e.Set(event.Timestamp, b.Put(event.String, text))
+		}
+		if v, ok := original.Get(event.Source); ok {
+			e.Set(event.Source, b.Put(v.Kind, original.Batch().Bytes(v)))
 		}
 	}
 	return b.Encode()

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/wellknown"
 )
 
 const (
@@ -39,6 +40,9 @@ type Rules struct {
 
 // A Writer applies Rules, for one goroutine.
 type Writer struct {
+	// Metadata has @metadata written like any other field. Set it before Start.
+	Metadata bool
+
 	rules   Rules
 	table   event.Batch // only its keys are used: a set of names that allocates nothing
 	names   []name      // by key in table
@@ -62,6 +66,7 @@ const (
 type name struct {
 	resolved bool
 	reserved bool
+	metadata bool
 	rank     rank
 	quoted   []byte    // `"legal name":`
 	legal    event.Key // the name in the store
@@ -85,14 +90,14 @@ func NewWriter(rules Rules) *Writer { return &Writer{rules: rules} }
 // Start prepares for the events of b, which it only reads.
 func (w *Writer) Start(b *event.Batch) {
 	if w.table.Size() > maxRemembered {
-		*w = Writer{rules: w.rules}
+		*w = Writer{Metadata: w.Metadata, rules: w.rules}
 	}
 	w.keys = w.keys[:0]
 	w.plain = !w.rules.IgnoresCase && !w.rules.OmitNull && w.rules.Scalar == nil
 	for k := range b.Keys() {
 		key := w.resolve(b.KeyName(event.Key(k)))
 		w.keys = append(w.keys, key)
-		w.plain = w.plain && w.names[key].legal == key && !w.names[key].reserved
+		w.plain = w.plain && w.names[key].legal == key && !w.names[key].reserved && !w.omits(key)
 	}
 }
 
@@ -104,10 +109,15 @@ func (w *Writer) Append(dst []byte, e event.Event) []byte {
 	}
 	w.object++
 	for _, f := range e.Fields() {
-		w.add(member{key: w.keys[f.Key], kind: f.Value.Kind, value: e.Batch().Bytes(f.Value)})
+		if key := w.keys[f.Key]; !w.omits(key) {
+			w.add(member{key: key, kind: f.Value.Kind, value: e.Batch().Bytes(f.Value)})
+		}
 	}
 	return w.appendMembers(dst, 0, 0)
 }
+
+// omits reports whether a top-level field is left out.
+func (w *Writer) omits(k event.Key) bool { return w.names[k].metadata && !w.Metadata }
 
 func isNested(f event.Field) bool { return f.Value.Kind == event.Object || f.Value.Kind == event.Array }
 
@@ -134,6 +144,7 @@ func (w *Writer) resolve(text []byte) event.Key {
 	}
 	n := &w.names[k]
 	n.resolved, n.reserved, n.legal, n.slot = true, w.rules.Reserved[string(legalText)], legal, slot
+	n.metadata = wellknown.IsMetadata(w.table.KeyName(k))
 	n.quoted = append(event.AppendQuoted(nil, legalText), ':')
 	switch {
 	case original == event.Timestamp.String(), original == event.Source.String():

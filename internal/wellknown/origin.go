@@ -1,0 +1,44 @@
+// Package wellknown reads the parts of an event that every protocol has, under
+// whichever names the event's own protocol gave them: time, severity, host,
+// application and message. Templates, conditions and outputs all read them here.
+//
+// Nothing here allocates for an event, unless a nested string has escapes.
+package wellknown
+
+import (
+	"bytes"
+
+	"github.com/skidway/skidway/event"
+)
+
+// These are tried in order. Each list starts with Skidway's own name, and goes on
+// with those of ECS, OpenTelemetry, logging libraries and systemd's journal.
+var (
+	hostFields = refs("host", "host.name", "host.hostname", "resource.host.name", "attributes.host.name", "hostname", "_HOSTNAME")
+	appFields  = refs("app", "process.name", "service.name", "resource.service.name", "service", "SYSLOG_IDENTIFIER")
+)
+
+func refs(names ...string) (all []event.Ref) {
+	for _, name := range names {
+		all = append(all, event.NewRef(name))
+	}
+	return all
+}
+
+// Host returns the name of the machine that e comes from, or nil.
+func Host(e event.Event) []byte { return firstText(e, hostFields) }
+
+// App returns the name of the program that wrote e, or nil.
+func App(e event.Event) []byte { return firstText(e, appFields) }
+
+// firstText returns the first of the fields that holds a number, or a string
+// that is not blank.
+func firstText(e event.Event, fields []event.Ref) []byte {
+	for i := range fields {
+		kind, text, ok := fields[i].Get(e)
+		if ok && kind <= event.Number && len(bytes.TrimSpace(text)) > 0 {
+			return text
+		}
+	}
+	return nil
+}
