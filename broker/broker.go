@@ -5,6 +5,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/skidway/skidway/internal/observe"
@@ -78,6 +79,11 @@ func (b *Broker) side(key string, address, other transport.Address, kind wire.Ty
 		MaxConnections: b.options.MaxConnections,
 		Report:         b.report,
 	}, err
+}
+
+// Endpoints returns the addresses that Open binds.
+func (b *Broker) Endpoints() []*transport.Endpoint {
+	return slices.Concat(b.frontend.Endpoints, b.backend.Endpoints)
 }
 
 // Open binds both addresses, or neither.

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"net"
 	"slices"
 	"time"
 
 	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/internal/durable"
+	"github.com/skidway/skidway/internal/transport"
 	"github.com/skidway/skidway/journal"
 )
 
@@ -27,8 +28,8 @@ func (n *Node) Reload() error {
 }
 
 func (n *Node) reload() error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
+	n.changing.Lock()
+	defer n.changing.Unlock()
 	if n.stopping {
 		return errStopped
 	}
@@ -39,25 +40,44 @@ func (n *Node) reload() error {
 	if err == nil {
 		err = n.apply(plan)
 	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	n.reloads.note(err)
 	return err
 }
 
-// A change is a plan being applied. Whatever can fail is done first, and undone
-// if something does.
+// A change is a plan being applied, in two parts. First everything that can fail
+// is done beside the running components, none of which is touched, and is undone
+// if something does fail. Then commit, which cannot fail, stops what leaves,
+// swaps the graph and starts what is new.
 type change struct {
 	node     *Node
 	old, new *graph
 	intakes  map[string]*intake
-	recipes  map[string]recipe
-	opened   map[string]runner
-	undo     []func()
+	// services are all that the new plan has, by title, and starting those of
+	// them that are not running yet.
+	services map[string]*service
+	starting []*service
+	// replaced and removed are the running services that leave, with and without
+	// a successor of the same name.
+	replaced, removed []*service
+	ports             *transport.PortChange
+	metrics           net.Listener // if they move
+	undo              []func()
 }
 
-// apply takes the node from its plan to another. The lock is held.
+// apply takes the node from its plan to another. The changing lock is held.
 func (n *Node) apply(plan *config.Plan) error {
-	c := &change{node: n, old: n.graph.Load(), new: n.newGraph(plan), intakes: map[string]*intake{}, opened: map[string]runner{}}
-	for _, step := range []func() error{c.openJournals, c.openSteps, c.openServices} {
+	defer n.settleDescriptors()
+	if err := n.reserveDescriptors(plan); err != nil {
+		return err
+	}
+	c := &change{node: n, old: n.graph.Load(), new: n.newGraph(plan), intakes: map[string]*intake{}}
+	steps := []func() error{c.openJournals, c.planServices, c.bindPorts, c.prepareServices, c.openSteps}
+	if n.config.Offline {
+		steps = steps[:1]
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			for _, undo := range slices.Backward(c.undo) {
 				undo()
@@ -77,7 +97,8 @@ func (c *change) openJournals() error {
 			return fmt.Errorf("%w; choose another data directory with --data-dir", err)
 		}
 		out.Queue.FS = n.config.FS
-		if c.new.outputs[name] = n.outputs[out.Queue.Dir]; c.new.outputs[name] == nil {
+		c.new.outputs[name] = n.outputs[out.Queue.Dir]
+		if c.new.outputs[name] == nil {
 			j, err := n.openJournal(plan, out)
 			if errors.Is(err, journal.ErrLocked) {
 				return fmt.Errorf("output %s: %w; give each process its own --data-dir", name, err)
@@ -86,7 +107,6 @@ func (c *change) openJournals() error {
 			}
 			c.new.outputs[name] = &output{journal: j}
 			c.undo = append(c.undo, func() { j.Close() })
-			noteJournalDir(plan, out)
 		}
 	}
 	return nil
@@ -99,7 +119,7 @@ func (c *change) openSteps() error {
 	for name, step := range steps {
 		if old := c.old.plan.Steps[name]; old != nil && old.Fingerprint == step.Fingerprint {
 			step.Pipeline, step.Filter = old.Pipeline, old.Filter
-		} else if step.Filter != nil && !c.node.config.Offline {
+		} else if step.Filter != nil {
 			if err := step.Filter.Open(); err != nil {
 				return fmt.Errorf("filter %s: %w", name, err)
 			}
@@ -109,69 +129,105 @@ func (c *change) openSteps() error {
 	return nil
 }
 
-// openServices stops the inputs and brokers that change or go, since they may
-// hold an address that a new one needs, and opens the new ones.
-func (c *change) openServices() error {
+// planServices builds the new plan's inputs and brokers, and works out which of
+// the running ones leave.
+func (c *change) planServices() (err error) {
 	n := c.node
-	if n.config.Offline {
-		return nil
-	}
 	for name, in := range c.new.plan.Inputs {
-		if c.intakes[name] = n.intakes[name]; c.intakes[name] == nil {
+		c.intakes[name] = n.intakes[name]
+		if c.intakes[name] == nil {
 			c.intakes[name] = n.startIntake(name, in.Report)
 			c.undo = append(c.undo, c.intakes[name].abort)
 		}
 	}
-	c.recipes = recipes(c.new.plan, c.intakes)
-
-	var leaving []*service
-	for title, s := range n.services {
-		if next, stays := c.recipes[title]; stays && next.fingerprint == s.fingerprint {
-			delete(c.recipes, title)
+	c.services, err = planServices(c.new.plan, c.intakes)
+	if err != nil {
+		return err
+	}
+	for title, old := range n.services {
+		switch next := c.services[title]; {
+		case next == nil:
+			c.removed = append(c.removed, old)
+		case next.fingerprint == old.fingerprint:
+			c.services[title] = old
+		default:
+			c.replaced = append(c.replaced, old)
+			next.predecessors = []*service{old}
+		}
+	}
+	n.removed = slices.DeleteFunc(n.removed, (*service).isForgotten)
+	for _, s := range byName(c.services) {
+		if s == n.services[s.title] {
 			continue
 		}
-		s.stop()
-		leaving = append(leaving, s)
-		c.undo = append(c.undo, func() { n.restartService(s) })
+		c.starting = append(c.starting, s)
+		for _, old := range slices.Concat(n.removed, c.removed) {
+			if s.mayFollow(old) {
+				s.predecessors = append(s.predecessors, old)
+			}
+		}
 	}
-	grace, cancel := context.WithTimeout(context.Background(), inputGrace)
-	defer cancel()
-	for _, s := range leaving {
-		s.await(grace)
-	}
-	gone := maps.Clone(n.intakes)
-	maps.DeleteFunc(gone, func(name string, _ *intake) bool { return c.intakes[name] != nil })
-	n.finishInputs(grace, gone)
+	return nil
+}
 
+func (c *change) prepareServices() error {
 	var errs []error
-	for title, r := range c.recipes {
-		if previous := n.services[title]; previous != nil && !isClosed(previous.done) {
-			continue // opened when that ends
-		}
-		opened, err := r.open()
-		if errs = append(errs, err); err == nil {
-			c.opened[title] = opened
-			c.undo = append(c.undo, func() { opened.Close() })
-		}
+	for _, s := range c.starting {
+		errs = append(errs, s.prepare())
+		c.undo = append(c.undo, s.discard)
 	}
 	return errors.Join(errs...)
 }
 
-// restartService brings back what a failed reload had stopped.
-func (n *Node) restartService(s *service) {
-	var opened runner
-	if isClosed(s.done) {
-		if s.ended {
-			return
-		}
-		opened, _ = s.open() // failing that, it is tried again and reported
-	}
-	n.services[s.title] = n.startService(s.recipe, opened, s)
-}
-
-// commit swaps in the new graph. It cannot fail and waits for nothing.
+// commit makes the change. It waits only for the inputs that leave.
 func (c *change) commit() {
 	n, plan := c.node, c.new.plan
+	c.commitPorts()
+	early, late := splitByFilters(slices.Concat(c.replaced, c.removed))
+	c.stopServices(early)
+	for _, out := range plan.Outputs {
+		noteJournalDir(plan, out)
+	}
+	c.swap()
+	n.retiring.Go(func() {
+		closeFilters(c.old.plan, plan)
+		for _, s := range late {
+			s.leave()
+		}
+	})
+	for _, s := range c.removed {
+		go s.awaitAndForget()
+	}
+	for _, s := range c.starting {
+		n.startService(s)
+	}
+	n.services, n.removed = c.services, append(n.removed, c.removed...)
+	n.findOrphans()
+	n.serviceEnded.raise()
+}
+
+// stopServices lets what they have read pass through the old graph, since the
+// new one may have no route for it.
+func (c *change) stopServices(leaving []*service) {
+	for _, s := range leaving {
+		s.leave()
+	}
+	grace, cancel := context.WithTimeout(context.Background(), inputGrace)
+	defer cancel()
+	each(leaving, func(s *service) {
+		if !slices.Contains(c.removed, s) {
+			s.await(grace) // its intake stays, and carries on through the new graph
+			return
+		}
+		s.finish(grace)
+	})
+}
+
+// swap puts the new graph in the place of the old.
+func (c *change) swap() {
+	n, plan := c.node, c.new.plan
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	for name, out := range plan.Outputs {
 		c.new.dead[name] = n.deadLettersIn(out.DeadQueue, nil)
 	}
@@ -180,28 +236,10 @@ func (c *change) commit() {
 			c.new.dead[name] = n.deadLettersIn(step.DeadLetters, step.OtherDeadLetters)
 		}
 	}
-	for name, in := range n.intakes {
-		if c.intakes[name] == nil {
-			in.abort()
-		}
-	}
 	n.intakes = c.intakes
 	n.graph.Store(c.new)
 	c.swapStages()
 	c.old.retire()
-	n.retiring.Go(func() { closeFilters(c.old.plan, plan) })
-
-	services := map[string]*service{}
-	for title := range recipes(plan, c.intakes) {
-		if r, changed := c.recipes[title]; changed {
-			services[title] = n.startService(r, c.opened[title], n.services[title])
-		} else if s := n.services[title]; s != nil {
-			services[title] = s
-		}
-	}
-	n.services = services
-	n.findOrphans()
-	n.serviceEnded.raise()
 }
 
 // closeFilters closes the filters of old that next, which may be nil, lacks.
@@ -265,15 +303,30 @@ func (n *Node) retireOutput(old *graph, dir string, out *output) {
 		s.drain(sending, false)
 		s.stop(answers)
 		_ = out.journal.Synced(n.halted) // a failed write would fail all that its input reads later
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		if out.stage != s {
-			return
-		}
-		delete(n.outputs, dir)
-		if err := out.journal.Close(); err != nil {
-			s.Report.Warn("cannot close the journal", "cause", err.Error())
-		}
-		n.findOrphans()
+		n.closeOutput(dir, out, s)
 	})
+}
+
+// closeOutput closes an output whose last stage has stopped, unless a reload has
+// given it another.
+func (n *Node) closeOutput(dir string, out *output, last *stage) {
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	n.mu.Lock()
+	back := out.stage != last
+	if !back {
+		delete(n.outputs, dir)
+	}
+	n.mu.Unlock()
+	if back {
+		return
+	}
+	if err := out.journal.Close(); err != nil {
+		last.Report.Warn("cannot close the journal", "cause", err.Error())
+	}
+	// An output of the same name with another journal shares the reporter.
+	if n.Plan().Outputs[last.Name] == nil {
+		forgetFaults(last.Report)
+	}
+	n.findOrphans()
 }

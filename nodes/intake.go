@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -41,8 +40,7 @@ type intake struct {
 	room     *semaphore.Weighted
 	wake     signal
 	receipts receipts
-	// patience is set if the source takes no receipts, and so keeps no copy.
-	patience atomic.Pointer[patience]
+	patience *patience
 
 	mu     sync.Mutex
 	queue  []*arrival
@@ -58,7 +56,7 @@ type arrival struct {
 }
 
 func (n *Node) startIntake(name string, report *observe.Reporter) *intake {
-	in := &intake{name: name, node: n, report: report, done: make(chan struct{}), room: semaphore.NewWeighted(intakeBytes), wake: newSignal()}
+	in := &intake{name: name, node: n, report: report, done: make(chan struct{}), room: semaphore.NewWeighted(intakeBytes), wake: newSignal(), patience: newPatience()}
 	in.ctx, in.abort = context.WithCancel(context.Background())
 	go in.run()
 	return in
@@ -90,11 +88,13 @@ func (in *intake) SubmitRecord(ctx context.Context, record []byte, receipt compo
 }
 
 func (in *intake) submit(ctx context.Context, a *arrival, receipt component.Receipt) error {
+	if receipt == nil {
+		in.patience.noteOnlyCopy()
+	}
 	a.weight = int64(min(a.batch.Size()+1, intakeBytes))
 	if !in.room.TryAcquire(a.weight) {
-		ctx, cancel := context.WithCancel(ctx)
+		ctx, cancel := untilEither(ctx, in.ctx)
 		defer cancel()
-		defer context.AfterFunc(in.ctx, cancel)()
 		if err := in.room.Acquire(ctx, a.weight); err != nil {
 			a.batch.Release()
 			return err
@@ -119,8 +119,6 @@ func (in *intake) submit(ctx context.Context, a *arrival, receipt component.Rece
 	}
 	if receipt != nil {
 		a.receipts = append(a.receipts, receipt)
-	} else if in.patience.Load() == nil {
-		in.patience.Store(newPatience())
 	}
 	if !merged || a.batch.Size() >= smallBatch {
 		in.wake.raise()
@@ -178,7 +176,7 @@ func (in *intake) run() {
 func (in *intake) route(a *arrival) *routing {
 	for in.ctx.Err() == nil {
 		r := in.node.graph.Load().newRouting(in.ctx)
-		r.patience = in.patience.Load()
+		r.patience = in.patience
 		err := r.fromInput(in.name, a.batch, a.record)
 		if err == nil {
 			return r
@@ -210,13 +208,29 @@ func (in *intake) store(a *arrival, r *routing, settle func(error)) {
 	settle(errStopped)
 }
 
-// flush returns when all that was submitted so far is settled, or ctx ends.
-func (in *intake) flush(ctx context.Context) {
+// HeldBack makes the intake a component.Pressured.
+func (in *intake) HeldBack() bool { return in.patience.heldBack.Load() }
+
+// flush returns true when all that was submitted so far is settled, and false
+// if ctx ends first.
+func (in *intake) flush(ctx context.Context) bool {
 	settled := make(chan struct{})
-	if in.Submit(ctx, event.NewBatch(), func(error) { close(settled) }) == nil {
-		select {
-		case <-settled:
-		case <-ctx.Done():
-		}
+	if in.Submit(ctx, event.NewBatch(), func(error) { close(settled) }) != nil {
+		return false
 	}
+	select {
+	case <-settled:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// resume readies the intake for an input that replaces one which has ended.
+// What that one read is stored first, since it alone may use the reserve.
+func (in *intake) resume(running context.Context) {
+	if in.patience.roomContext().Err() != nil {
+		in.flush(running)
+	}
+	in.patience.inputReplaced(running)
 }

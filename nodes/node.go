@@ -9,6 +9,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"github.com/skidway/skidway/internal/budget"
 	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/internal/transport"
 	"github.com/skidway/skidway/nodes/component"
 )
 
@@ -43,6 +45,10 @@ type Config struct {
 	Vet func(*config.Plan, error) error
 	// AroundReload, if set, makes each reload by calling its argument.
 	AroundReload func(reload func() error) error
+	// ServeMetrics, if set, takes over a listener on the `metrics` address each
+	// time that changes; nil means that there is none. The first call comes
+	// before the journals are opened.
+	ServeMetrics func(net.Listener)
 }
 
 // A Node is a running topology.
@@ -62,9 +68,18 @@ type Node struct {
 	editing     *semaphore.Weighted // two edits of one record would undo each other
 	filtersOpen bool                // on an offline node
 
-	mu       sync.Mutex // held through a reload
+	// changing is held through a reload, which may take seconds, and by whatever
+	// else adds or removes a component. It is taken before mu.
+	changing  sync.Mutex
+	ports     transport.Ports
+	metricsAt string              // where ServeMetrics was last told to serve
+	services  map[string]*service // by title
+	removed   []*service          // by reloads, and perhaps still ending
+
+	// mu is held only briefly, so that Status answers at once. The fields stopping,
+	// intakes and outputs change under both locks, and may be read under either.
+	mu       sync.Mutex
 	stopping bool
-	services map[string]*service // by title
 	intakes  map[string]*intake
 	outputs  map[string]*output // by journal directory
 	vaults   map[string]*vault  // by directory
@@ -85,9 +100,14 @@ func Start(c Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if err := n.apply(plan); err != nil {
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	err = n.serveMetricsEarly(plan)
+	if err == nil {
+		err = n.apply(plan)
+	}
+	if err != nil {
+		n.ports.Close()
 		return nil, err
 	}
 	if c.Offline {

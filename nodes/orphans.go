@@ -34,7 +34,8 @@ func noteJournalDir(plan *config.Plan, out *config.Output) {
 	}
 }
 
-// findOrphans reports each orphan once. The lock is held.
+// findOrphans reports each orphan once. The changing lock is held, and not
+// mu, since measuring a journal takes time.
 func (n *Node) findOrphans() {
 	plan := n.Plan()
 	var found []Orphan
@@ -63,6 +64,8 @@ func (n *Node) findOrphans() {
 			}
 		}
 	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	n.orphans = found
 }
 

@@ -22,8 +22,7 @@ type routing struct {
 	held    []*event.Batch // released with the routing
 	tallies []tally
 	pass    *filter.Pass
-	// patience, if not nil, ends the wait for filters: what they hold up becomes
-	// their dead letters.
+	// patience is set if the batch comes from an input.
 	patience *patience
 }
 
@@ -51,9 +50,8 @@ type place struct {
 }
 
 func (g *graph) newRouting(owner context.Context) *routing {
-	ctx, cancel := context.WithCancel(owner)
-	stop := context.AfterFunc(g.ctx, cancel)
-	return &routing{graph: g, owner: owner, ctx: ctx, pass: new(filter.Pass), cancel: func() { stop(); cancel() }}
+	ctx, cancel := untilEither(owner, g.ctx)
+	return &routing{graph: g, owner: owner, ctx: ctx, pass: new(filter.Pass), cancel: cancel}
 }
 
 // fromInput routes b, which it only reads. If not nil, record is b encoded.
@@ -164,7 +162,7 @@ func (r *routing) runFilter(step *config.Step, b *event.Batch, t *tally) (*event
 	if t.route != nil { // an output has origins of its own
 		numberOrigins(b)
 	}
-	out, failures, err := r.process(step.Filter, b)
+	out, failures, err := r.patience.filter(r.ctx, step.Filter, r.pass, b)
 	if err != nil {
 		return b, nil, err
 	}
@@ -178,22 +176,6 @@ func (r *routing) runFilter(step *config.Step, b *event.Batch, t *tally) (*event
 	}
 	b.Release()
 	return out, failures, nil
-}
-
-const reasonStopped = "the input stopped before the filter had answered"
-
-func (r *routing) process(f *external.Filter, b *event.Batch) (*event.Batch, []external.Failure, error) {
-	if r.patience == nil {
-		return f.Process(r.ctx, r.pass, b)
-	}
-	ctx, cancel := context.WithCancel(r.ctx)
-	defer cancel()
-	defer context.AfterFunc(r.patience.Context, cancel)()
-	out, failures, err := f.Process(ctx, r.pass, b)
-	if err != nil && r.patience.Err() != nil {
-		return event.NewBatch(), []external.Failure{f.Abandon(r.pass, b, reasonStopped)}, nil
-	}
-	return out, failures, err
 }
 
 // bury adds a filter's failure to its dead letters, hiding first what the

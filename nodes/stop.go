@@ -6,8 +6,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-
-	"github.com/skidway/skidway/internal/config"
 )
 
 // Run returns when ctx ends, an input fails, or every input has ended and all
@@ -30,10 +28,10 @@ func (n *Node) Run(ctx context.Context) error {
 }
 
 func (n *Node) inputsEnded() bool {
-	n.mu.Lock()
-	defer n.mu.Unlock()
+	n.changing.Lock()
+	defer n.changing.Unlock()
 	for name := range n.intakes {
-		if s := n.services[inputTitle(name)]; s == nil || !isClosed(s.done) || !s.ended {
+		if s := n.services[inputTitle(name)]; s == nil || s.isRunning() || !s.ended {
 			return false
 		}
 	}
@@ -49,21 +47,24 @@ func (n *Node) deliverAll(ctx context.Context) {
 		in.flush(ctx)
 	}
 	// One output's pipeline can feed another, so go round until none has written.
-	for before := int64(-1); ctx.Err() == nil && n.inputsEnded(); {
+	for before := int64(-1); ctx.Err() == nil; {
+		// A reload that adds an input after this check ends g, and so the round.
 		g := n.graph.Load()
+		if !n.inputsEnded() {
+			return
+		}
 		// A purge or replay under way is let finish, and what it wrote is sent.
 		if n.editing.Acquire(ctx, 1) != nil {
 			return
 		}
 		written, waiting := g.journalTotals()
-		if n.editing.Release(1); written == before && waiting == 0 {
+		n.editing.Release(1)
+		if written == before && waiting == 0 {
 			return
 		}
 		before = written
-		round, cancel := context.WithCancel(ctx)
-		stop := context.AfterFunc(g.ctx, cancel)
+		round, cancel := untilEither(ctx, g.ctx)
 		each(n.stages(), func(s *stage) { s.drain(round, true) })
-		stop()
 		cancel()
 	}
 }
@@ -100,29 +101,22 @@ func (n *Node) deadlines() (sending, answers context.Context, cancel func()) {
 // Stop stops reading, delivers what it can within drain_timeout, and closes
 // everything. Run calls it.
 func (n *Node) Stop() error {
-	n.mu.Lock()
-	if n.stopping {
-		n.mu.Unlock()
+	if !n.beginStop() {
 		return nil
 	}
-	n.stopping = true
-	n.mu.Unlock()
-	n.halt()
 	sending, answers, cancel := n.deadlines()
 	defer cancel()
 
-	for _, s := range n.services {
-		s.stop()
+	n.ports.Close()
+	early, late := splitByFilters(byName(n.services))
+	for _, s := range early {
+		s.leave()
 	}
 	// What inputs have read is in no journal yet, so however short the timeout,
 	// they get the time that a healthy disk needs.
 	reading, cancelReading := context.WithTimeout(context.Background(), max(n.Plan().DrainTimeout*7/10, inputGrace))
 	defer cancelReading()
-	n.awaitServices(reading)
-	n.finishInputs(reading, n.intakes)
-	for _, in := range n.intakes {
-		in.abort()
-	}
+	each(early, func(s *service) { s.finish(reading) })
 	stages := n.stages()
 	each(stages, func(s *stage) { s.drain(sending, false) })
 	each(stages, func(s *stage) { s.stop(answers) })
@@ -131,6 +125,9 @@ func (n *Node) Stop() error {
 	g := n.graph.Load()
 	g.retire()
 	closeFilters(g.plan, nil)
+	for _, s := range late {
+		s.leave()
+	}
 	for _, in := range n.intakes {
 		<-in.done
 	}
@@ -145,45 +142,68 @@ func (n *Node) Stop() error {
 	// Every receipt has now been called, and inputs need only save their place.
 	last, cancelLast := context.WithTimeout(context.Background(), inputGrace)
 	defer cancelLast()
-	n.awaitServices(last)
+	for _, s := range slices.Concat(early, late, n.removed) {
+		s.await(last)
+	}
+	n.descriptors.Shrink(0)
 	return errors.Join(errs...)
 }
 
-// finishInputs waits for what stopped inputs have read. When grace ends, what
-// filters still hold up becomes dead letters, unless its source can give it again.
-func (n *Node) finishInputs(grace context.Context, intakes map[string]*intake) {
-	for _, in := range intakes {
-		in.flush(grace)
+// beginStop waits for a reload under way, and reports whether the node was
+// still running. No reload follows it.
+func (n *Node) beginStop() bool {
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	wasRunning := !n.stopping
+	n.stopping = true
+	n.halt()
+	return wasRunning
+}
+
+// Stopping reports whether the node has begun to stop. It never waits.
+func (n *Node) Stopping() bool { return n.halted.Err() != nil }
+
+// splitByFilters divides services into those that stop before the node's
+// filters do, and those that stop after them.
+func splitByFilters(services []*service) (early, late []*service) {
+	for _, s := range services {
+		if s.servesFilters() {
+			late = append(late, s)
+		} else {
+			early = append(early, s)
+		}
 	}
-	if !slices.ContainsFunc(byName(n.Plan().Steps), func(s *config.Step) bool { return s.Filter != nil }) {
+	return early, late
+}
+
+// finish waits for a service that has left for good, and closes its intake.
+// What its source cannot give again is waited for past the end of grace: then
+// without filters, and for as long as some of it is being stored.
+func (s *service) finish(grace context.Context) {
+	in := s.intake
+	if in == nil {
+		s.await(grace)
 		return
 	}
-	last, cancel := context.WithTimeout(context.Background(), inputGrace)
-	defer cancel()
-	each(byName(intakes), func(in *intake) {
-		if p := in.patience.Load(); p != nil {
-			p.end()
-			n.services[inputTitle(in.name)].await(last)
-			in.flush(last)
-			in.patience.Store(newPatience()) // the reload may yet fail
-		}
-	})
-}
-
-// A patience ends when filters are no longer waited for.
-type patience struct {
-	context.Context
-	end context.CancelFunc
-}
-
-func newPatience() *patience {
-	ctx, end := context.WithCancel(context.Background())
-	return &patience{ctx, end}
-}
-
-func (n *Node) awaitServices(ctx context.Context) {
-	for _, s := range n.services {
+	defer in.abort()
+	settle := func(ctx context.Context) bool {
 		s.await(ctx)
+		return !s.isRunning() && in.flush(ctx)
+	}
+	if settle(grace) || !in.patience.onlyCopy.Load() {
+		return
+	}
+	in.patience.endForFilters()
+	for stored := s.report.Counter("events"); ; {
+		before := stored.Load()
+		more, cancel := context.WithTimeout(context.Background(), inputGrace)
+		settled := settle(more)
+		cancel()
+		if settled || stored.Load() == before {
+			return
+		}
 	}
 }
 

@@ -115,7 +115,7 @@ func (r *routing) append(entries []journal.Entry, done func(error)) error {
 	for _, entry := range entries {
 		entry.Record.Memo.(memo).Retain()
 	}
-	err := journal.Write(r.ctx, entries, done)
+	err := r.patience.write(r.ctx, entries, done)
 	if err != nil {
 		for _, entry := range entries {
 			entry.Record.Memo.Release()

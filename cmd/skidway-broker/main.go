@@ -17,6 +17,7 @@ import (
 	"github.com/skidway/skidway/internal/heap"
 	"github.com/skidway/skidway/internal/metrics"
 	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/internal/transport"
 )
 
 const (
@@ -68,9 +69,11 @@ func serve(ctx context.Context, b *broker.Broker, s *settings, report *observe.R
 			}
 			return nil
 		})
-		if err := server.Listen(s.Metrics); err != nil {
-			return err
+		l, err := (&transport.Endpoint{Address: *s.Metrics}).Listen()
+		if err != nil {
+			return fmt.Errorf("metrics: %w", err)
 		}
+		server.Serve(transport.Budgeted(l, report))
 		defer server.Close()
 	}
 	report.Log.Info("listening", "topology", s.Topology, "frontend", s.Frontend.Target(), "backend", s.Backend.Target())

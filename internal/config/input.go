@@ -67,7 +67,9 @@ func (p *planner) input(name string) {
 	if p.note(table.Locate(option.At("parser", err))); err != nil || !decoded {
 		return
 	}
-	env := component.InputEnv{Name: name, Report: in.Report, Records: records, StateDir: p.dataPath(InputsDir, name), Stdin: p.env.Stdin}
+	env := component.InputEnv{
+		Name: name, Report: in.Report, Records: records, StateDir: p.dataPath(InputsDir, name), AllInputs: p.Inputs.Keys, Stdin: p.env.Stdin,
+	}
 	in.New = func() (component.Input, error) { return kind.New(own, env) }
 	built, err := in.New()
 	in.reader, _ = built.(component.FileReader)

@@ -123,8 +123,8 @@ func (p *planner) filter(s *Step, table *option.Node) {
 
 // A Broker is a planned broker.
 type Broker struct {
-	Name, Fingerprint string
-	Report            *observe.Reporter
+	Name, Topology, Fingerprint string
+	Report                      *observe.Reporter
 	// New builds the broker. It can be called again, to start afresh.
 	New func() (*broker.Broker, error)
 }
@@ -135,7 +135,7 @@ func (p *planner) broker(name string) {
 	if table == nil || !p.decode(table, &options) {
 		return
 	}
-	b := &Broker{Name: name, Fingerprint: fingerprint(table), Report: p.env.Reporter("broker", name)}
+	b := &Broker{Name: name, Topology: options.Topology, Fingerprint: fingerprint(table), Report: p.env.Reporter("broker", name)}
 	b.New = func() (*broker.Broker, error) { return broker.New(&options, b.Report) }
 	_, err := b.New()
 	p.note(table.Locate(err))

@@ -33,6 +33,7 @@ var meanings = map[string]meaning{
 	"bypassed":            {name: "bypassed_events", help: "Events that the filter was not meant to see."},
 	"passed_on_failure":   {name: "unfiltered_events", help: "Events passed on unfiltered, as on_failure says."},
 	"unjournaled_at_stop": {name: "unjournaled_events", help: "Events read but in no journal when the input stopped."},
+	"gaps":                {name: "gaps", help: "Times that events may have been missed; the log and skidway top say where."},
 	"connections":         {name: "connections", help: "Connections accepted."},
 
 	"peers":              {"peers", "ZeroMQ peers that are connected.", true},

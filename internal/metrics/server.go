@@ -14,7 +14,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/net/netutil"
 
-	"github.com/skidway/skidway/internal/transport"
 	"github.com/skidway/skidway/internal/version"
 )
 
@@ -28,7 +27,6 @@ const (
 // A Server listens on one address, or none. It is for one goroutine.
 type Server struct {
 	handler  http.Handler
-	target   string
 	listener net.Listener
 	serving  *http.Server
 }
@@ -55,26 +53,18 @@ func NewServer(collect func(Scrape), ready func() error) *Server {
 	return &Server{handler: mux}
 }
 
-// Listen moves the server to address; nil is nowhere. The old address is given
-// up first, since the new one may overlap it.
-func (s *Server) Listen(address *transport.Address) error {
-	if address != nil && address.Target() == s.target {
-		return nil
-	}
-	if s.Close(); address == nil {
-		return nil
-	}
-	l, err := net.Listen("tcp", address.Target())
-	if err != nil {
-		return fmt.Errorf("metrics: %w", address.BindError(err))
+// Serve moves the server to l, which it takes over; nil is nowhere.
+func (s *Server) Serve(l net.Listener) {
+	s.Close()
+	if l == nil {
+		return
 	}
 	server := &http.Server{
 		Handler: s.handler, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 		ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, MaxHeaderBytes: 16 << 10,
 	}
 	go func() { _ = server.Serve(netutil.LimitListener(l, maxConnections)) }() // it fails only by being closed
-	s.target, s.listener, s.serving = address.Target(), l, server
-	return nil
+	s.listener, s.serving = l, server
 }
 
 // Close stops listening.
@@ -82,6 +72,6 @@ func (s *Server) Close() {
 	if s.serving != nil {
 		s.serving.Close()
 		s.listener.Close() // in case Serve has not begun
-		s.target, s.serving = "", nil
+		s.serving = nil
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"github.com/skidway/skidway/internal/admin"
 	"github.com/skidway/skidway/internal/durable"
 	"github.com/skidway/skidway/internal/metrics"
+	"github.com/skidway/skidway/internal/observe"
 	"github.com/skidway/skidway/internal/transport"
 	"github.com/skidway/skidway/internal/version"
 	"github.com/skidway/skidway/internal/watch"
@@ -41,7 +43,7 @@ type Process struct {
 func Start(c nodes.Config) (*Process, error) {
 	p := &Process{config: c, log: c.Log}
 	p.metrics = metrics.NewServer(p.collect, p.ready)
-	c.Vet, c.AroundReload = p.vet, p.aroundReload
+	c.Vet, c.AroundReload, c.ServeMetrics = p.vet, p.aroundReload, p.serveMetrics
 	p.watcher.Follow([]string{c.Path})
 	p.watcher.Reading()
 	node, err := nodes.Start(c)
@@ -113,6 +115,13 @@ func (p *Process) close() {
 	p.watcher.Close()
 }
 
+func (p *Process) serveMetrics(l net.Listener) {
+	if l != nil {
+		l = transport.Budgeted(l, observe.New(p.log.With("server", "metrics")))
+	}
+	p.metrics.Serve(l)
+}
+
 func (p *Process) collect(s metrics.Scrape) {
 	if node := p.Node(); node != nil {
 		describe(s, node.Status())
@@ -124,7 +133,7 @@ func (p *Process) ready() error {
 	switch node := p.Node(); {
 	case node == nil:
 		return errors.New("starting")
-	case !node.Status().Running:
+	case node.Stopping():
 		return errors.New("stopping")
 	}
 	return nil

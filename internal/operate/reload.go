@@ -59,13 +59,9 @@ func (p *Process) aroundReload(reload func() error) error {
 	if p.ready() != nil {
 		return err
 	}
-	plan := p.Node().Plan()
-	if err := p.metrics.Listen(plan.Metrics); err != nil { // back, if it had moved for nothing
-		p.log.Error("metrics are not served", "cause", err.Error())
-	}
 	switch {
 	case err == nil:
-		p.files, p.rejection = plan.Files, ""
+		p.files, p.rejection = p.Node().Plan().Files, ""
 		p.watcher.Follow(p.files)
 		p.log.Info("reloaded", "file", p.config.Path)
 	case errors.Is(err, errDisturbed):
@@ -88,10 +84,7 @@ func (p *Process) vet(plan *config.Plan, err error) error {
 	if p.saved.Load() && p.watcher.Disturbed() {
 		return errDisturbed
 	}
-	if err != nil {
-		return err
-	}
-	return p.metrics.Listen(plan.Metrics)
+	return err
 }
 
 func (p *Process) reportRejection(problems string) {

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"slices"
 	"time"
@@ -34,8 +35,16 @@ type Endpoint struct {
 	ConnectTimeout time.Duration
 	// KeepAlive is how the kernel probes an idle TCP connection.
 	KeepAlive net.KeepAliveConfig
+	// Datagrams makes a unix:// address a datagram socket.
+	Datagrams bool
+	// SocketMode, unless 0, is the permissions that Ports gives a Unix socket's file.
+	SocketMode fs.FileMode
 
+	role        Role
 	credentials *credentials
+	// port and inherited are set by Ports.Change.
+	port      *port
+	inherited bool
 }
 
 // Endpoints checks the addresses under key against the schemes allowed and the
@@ -53,7 +62,7 @@ func Endpoints(key string, addresses []Address, settings *TLS, role Role, scheme
 		if role == Dialing && a.Host == "*" {
 			errs = append(errs, option.At(key, errors.New("* is for listening; name the host to connect to")))
 		}
-		endpoints = append(endpoints, &Endpoint{Address: a, ConnectTimeout: handshakeTimeout, credentials: shared})
+		endpoints = append(endpoints, &Endpoint{Address: a, ConnectTimeout: handshakeTimeout, role: role, credentials: shared})
 	}
 	if slices.ContainsFunc(endpoints, (*Endpoint).Secure) {
 		errs = append(errs, option.At("tls", shared.check(role)))

@@ -31,28 +31,25 @@ type Listener struct {
 	Endpoint *Endpoint
 }
 
-// Listen binds the endpoint, once its certificates have been read.
+// Listen binds the endpoint, unless Ports has, once its certificates have been read.
 func (e *Endpoint) Listen() (*Listener, error) {
-	if e.Secure() {
-		if _, err := e.credentials.load(); err != nil {
-			return nil, err
-		}
+	if err := e.CheckServerCertificates(); err != nil {
+		return nil, err
 	}
-	config := net.ListenConfig{KeepAliveConfig: e.KeepAlive}
-	l, err := bind(e.Address, e.Network(), config.Listen)
+	l, err := e.listenStream()
 	if err != nil {
 		return nil, err
 	}
 	return &Listener{l, e}, nil
 }
 
-// ListenPacket binds a datagram socket.
-func (a Address) ListenPacket() (net.PacketConn, error) {
-	network := "udp"
-	if a.Scheme == "unix" {
-		network = "unixgram"
+// CheckServerCertificates reads the certificates of an endpoint that listens
+// with TLS.
+func (e *Endpoint) CheckServerCertificates() (err error) {
+	if e.Listens() && e.Secure() {
+		_, err = e.credentials.load()
 	}
-	return bind(a, network, new(net.ListenConfig).ListenPacket)
+	return err
 }
 
 func bind[S any](a Address, network string, listen func(ctx context.Context, network, address string) (S, error)) (S, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/internal/transport"
 )
 
 // An InputType is a value of an input's `type`.
@@ -41,10 +42,18 @@ type InputEnv struct {
 	Records *Records
 	// StateDir is the input's own directory, which it makes (0700) if it needs it.
 	StateDir string
-	Stdin    io.Reader
+	// AllInputs names every input in the topology file, of any node. State under
+	// any other name belongs to an input that has left it.
+	AllInputs []string
+	Stdin     io.Reader
 }
 
 // An Input brings events into the node. It is used once: Open, Run, Close.
+//
+// A reload opens a new input while the one that it replaces still runs, and
+// closes it unused if the reload is refused. It runs only once the old one is
+// closed. An input that listens is therefore a Listener, and one that saves its
+// place is Stateful.
 type Input interface {
 	// Open binds sockets and loads state. If it fails it leaves nothing open.
 	Open() error
@@ -55,6 +64,22 @@ type Input interface {
 	Run(ctx context.Context, intake Intake) error
 	// Close frees what Open took, whether or not Run was called.
 	Close() error
+}
+
+// A Listener is an Input whose sockets the node binds for it, and passes on to
+// the next input that wants the same address.
+type Listener interface {
+	// Endpoints returns those that Open calls Listen or ListenPacket on. Any that
+	// are dialed are ignored.
+	Endpoints() []*transport.Endpoint
+}
+
+// A Stateful is an Input that cannot be opened beside the one that it replaces:
+// one of the same name, or one of the same type that the reload removes. It is
+// then opened after that one is closed.
+type Stateful interface {
+	// Check returns the error that Open would, but changes and locks nothing.
+	Check() error
 }
 
 // A Receipt learns the fate of one submitted batch. Nil means that every
@@ -73,11 +98,19 @@ type Intake interface {
 	// there is room, ctx ends or the node gives up draining. If it fails, no
 	// event was taken and receipt, which may be nil, is never called.
 	//
-	// What cannot be read again is submitted with context.WithoutCancel.
+	// What cannot be read again is submitted with context.WithoutCancel and no
+	// receipt. When the input stops, it is stored even if a journal is full.
 	Submit(ctx context.Context, b *event.Batch, receipt Receipt) error
 	// SubmitRecord is Submit for a batch that another node encoded. The record
 	// is checked, and is stored as it is unless something changes its events, so
 	// the caller must not reuse its bytes. A bad one gives event.ErrMalformed,
 	// event.ErrTooLarge or event.ErrVersion.
 	SubmitRecord(ctx context.Context, record []byte, receipt Receipt) error
+}
+
+// A Pressured is an Intake that tells a stopping input when to read no more
+// than it must.
+type Pressured interface {
+	// HeldBack reports whether batches are going into a full journal's reserve.
+	HeldBack() bool
 }

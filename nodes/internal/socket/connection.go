@@ -7,11 +7,13 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/nodes/component"
 )
 
 // A connection is one peer of a server.
@@ -167,6 +169,24 @@ func (c *connection) waitForRoom() {
 	}
 }
 
+// lateBytes is how much an input reads of what arrives after it was told to
+// stop, if a journal is full. It covers what a few held-back peers have in their
+// own kernels, but keeps one that never pauses from using up the reserve.
+const lateBytes = 16 << 20
+
+// lateReads counts those bytes, for all of an input's connections.
+type lateReads struct {
+	intake component.Intake
+	total  atomic.Int64
+}
+
+// allows counts size more bytes, and reports whether reading may go on.
+func (l *lateReads) allows(size int64) bool {
+	total := l.total.Add(size)
+	pressured, ok := l.intake.(component.Pressured)
+	return total < lateBytes || !ok || !pressured.HeldBack()
+}
+
 var errStillSending = errors.New("the peer was still sending")
 
 // drain reads what the peer sent before the stop. Closing our half first tells
@@ -178,10 +198,15 @@ func (c *connection) drain() error {
 	_ = c.conn.Plain().(interface{ CloseWrite() error }).CloseWrite()
 	c.draining = true
 	start, limit := time.Now(), int64(-1)
+	arrived := c.received + c.unread()
 	for limit < 0 || c.received <= limit {
 		c.waitForRoom()
+		before := max(c.received, arrived)
 		if err := c.read(stopQuiet); err != nil {
 			return err
+		}
+		if c.received > before && !c.late.allows(c.received-before) {
+			break
 		}
 		if limit < 0 && time.Since(start) > stopPatience {
 			limit = c.received + c.unread()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"strconv"
 	"sync"
 	"time"
@@ -66,6 +65,7 @@ type input struct {
 	endpoints []*transport.Endpoint
 	listeners []*transport.Listener
 	receivers []*receiver
+	late      lateReads
 }
 
 // NewInput checks c, and returns the input that serves all its addresses.
@@ -74,16 +74,21 @@ func NewInput(c Config, env component.InputEnv) (component.Input, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, e := range endpoints {
+		if c.SocketMode != 0 && e.Scheme == "unix" && !e.HasFile() {
+			return nil, option.At("socket_mode", errors.New("cannot protect an abstract socket, which has no file; give the address a path"))
+		}
+		e.Datagrams, e.SocketMode = c.UnixDatagrams, fs.FileMode(c.SocketMode)
+	}
 	return &input{Config: c, env: env, endpoints: endpoints}, nil
 }
 
+// Endpoints makes the input a component.Listener.
+func (in *input) Endpoints() []*transport.Endpoint { return in.endpoints }
+
 func (in *input) Open() error {
 	for _, e := range in.endpoints {
-		err := in.bind(e)
-		if err == nil && e.Scheme == "unix" && in.SocketMode != 0 {
-			err = os.Chmod(e.Path, fs.FileMode(in.SocketMode))
-		}
-		if err != nil {
+		if err := in.bind(e); err != nil {
 			in.Close()
 			return err
 		}
@@ -93,7 +98,7 @@ func (in *input) Open() error {
 
 func (in *input) bind(e *transport.Endpoint) error {
 	if e.Scheme == "udp" || e.Scheme == "unix" && in.UnixDatagrams {
-		r, err := newReceiver(in, e.Address)
+		r, err := newReceiver(in, e)
 		if err == nil {
 			in.receivers = append(in.receivers, r)
 		}
@@ -107,6 +112,7 @@ func (in *input) bind(e *transport.Endpoint) error {
 }
 
 func (in *input) Run(ctx context.Context, intake component.Intake) error {
+	in.late.intake = intake
 	var all sync.WaitGroup
 	streams := newServer(ctx, in, intake)
 	for _, l := range in.listeners {
@@ -124,7 +130,7 @@ func (in *input) Close() error {
 		l.Close()
 	}
 	for _, r := range in.receivers {
-		r.close()
+		r.conn.Close()
 	}
 	in.listeners, in.receivers = nil, nil
 	return nil

@@ -100,9 +100,13 @@ func open(t *testing.T, scheme string, change func(*Config)) (r *running, run fu
 	r.report, r.log = testkit.Reporter(t)
 	in, err := NewInput(c, component.InputEnv{Report: r.report, Records: &component.Records{MaxEventSize: 1 << 20, Report: r.report}})
 	testkit.Must(t, err)
+	var ports transport.Ports
+	bound, err := ports.Change(map[string][]*transport.Endpoint{"input": in.(component.Listener).Endpoints()})
+	testkit.Must(t, err)
+	bound.Commit()
 	testkit.Must(t, in.Open())
 	ctx, cancel := context.WithCancel(context.Background())
-	r.cancel = cancel
+	r.cancel = func() { ports.Close(); cancel() } // as a node stops
 	t.Cleanup(r.stop)
 	return r, func() {
 		go func() {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"os"
 	"syscall"
 	"time"
 
@@ -43,9 +42,11 @@ type packetConn interface {
 type receiver struct {
 	*input
 	address transport.Address
-	conn    packetConn
-	raw     syscall.RawConn
-	peers   map[netip.AddrPort]*sender
+	// inherited says that the socket served another input until this one ran.
+	inherited bool
+	conn      packetConn
+	raw       syscall.RawConn
+	peers     map[netip.AddrPort]*sender
 	// held is the bytes in lines being joined; due is when the first times out.
 	held int
 	due  time.Time
@@ -57,29 +58,30 @@ type sender struct {
 	due time.Time
 }
 
-func newReceiver(in *input, address transport.Address) (*receiver, error) {
-	conn, err := address.ListenPacket()
+func newReceiver(in *input, e *transport.Endpoint) (*receiver, error) {
+	conn, err := e.ListenPacket()
 	if err != nil {
 		return nil, err
 	}
-	r := &receiver{input: in, address: address, conn: conn.(packetConn), peers: map[netip.AddrPort]*sender{}}
-	if r.raw, err = r.conn.SyscallConn(); err != nil {
-		r.close()
+	r := &receiver{input: in, address: e.Address, inherited: e.Inherited(), conn: conn.(packetConn), peers: map[netip.AddrPort]*sender{}}
+	r.raw, err = r.conn.SyscallConn()
+	if err != nil {
+		conn.Close()
 		return nil, err
 	}
-	// Linux caps the size, and macOS refuses one that is too large.
-	for size := cmp.Or(int(in.ReceiveBuffer), defaultReceiveBuffer); size > 0 && r.conn.SetReadBuffer(size) != nil; {
-		size /= 2
-	}
-	if got := option.Size(r.bufferSize()); got < in.ReceiveBuffer {
-		in.env.Report.Warn("the kernel gave less than receive_buffer", "size", got.String(), "remedy", "raise net.core.rmem_max with sysctl")
+	if !r.inherited {
+		r.sizeBuffer()
 	}
 	return r, nil
 }
 
-func (r *receiver) close() {
-	if r.conn.Close() == nil && r.address.Scheme == "unix" {
-		os.Remove(r.address.Path)
+func (r *receiver) sizeBuffer() {
+	// Linux caps the size, and macOS refuses one that is too large.
+	for size := cmp.Or(int(r.ReceiveBuffer), defaultReceiveBuffer); size > 0 && r.conn.SetReadBuffer(size) != nil; {
+		size /= 2
+	}
+	if got := option.Size(r.bufferSize()); got < r.ReceiveBuffer {
+		r.env.Report.Warn("the kernel gave less than receive_buffer", "size", got.String(), "remedy", "raise net.core.rmem_max with sysctl")
 	}
 }
 
@@ -89,6 +91,9 @@ func (r *receiver) bufferSize() (size int) {
 }
 
 func (r *receiver) run(ctx context.Context, sink *Sink) {
+	if r.inherited {
+		r.sizeBuffer()
+	}
 	defer r.watchDrops()()
 	interrupted := make(chan struct{})
 	context.AfterFunc(ctx, func() {
@@ -216,9 +221,12 @@ func (r *receiver) watchDrops() (stop func()) {
 	counter := r.env.Report.Counter("dropped_by_kernel")
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan struct{})
+	var known uint32
+	if r.inherited { // the drops so far were counted by the input before
+		_ = r.raw.Control(func(fd uintptr) { known, _ = kernelDrops(int(fd)) })
+	}
 	go func() {
 		defer close(stopped)
-		var known uint32
 		for live := true; live; {
 			live = transport.Sleep(ctx, time.Second)
 			_ = r.raw.Control(func(fd uintptr) {

@@ -1,0 +1,127 @@
+package nodes
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter"
+	"github.com/skidway/skidway/filter/external"
+	"github.com/skidway/skidway/journal"
+)
+
+// A patience says how long an input's batches wait for what holds them back.
+//
+// They wait for ever while the input runs, and always if its source can give
+// them again. Otherwise they are the only copy, and are stored when the input
+// leaves, in two steps. At once, they stop waiting for room in a full journal,
+// and take its reserve. Later, if the input is gone for good, they stop waiting
+// for filters, and become those filters' dead letters.
+type patience struct {
+	// onlyCopy is set once a batch has been submitted with no receipt.
+	onlyCopy atomic.Bool
+	// heldBack is set once a leaving input has met a full journal.
+	heldBack atomic.Bool
+
+	forFilters    context.Context
+	endForFilters context.CancelFunc
+
+	mu         sync.Mutex
+	leaving    bool
+	forRoom    context.Context // has ended exactly when leaving and onlyCopy are both set
+	endForRoom context.CancelFunc
+}
+
+func newPatience() *patience {
+	p := new(patience)
+	p.forFilters, p.endForFilters = context.WithCancel(context.Background())
+	p.forRoom, p.endForRoom = context.WithCancel(context.Background())
+	return p
+}
+
+func (p *patience) noteOnlyCopy() {
+	if p.onlyCopy.Load() {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.onlyCopy.Store(true)
+	if p.leaving {
+		p.endForRoom()
+	}
+}
+
+func (p *patience) inputLeaving() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.leaving = true
+	if p.onlyCopy.Load() {
+		p.endForRoom()
+	}
+}
+
+// inputReplaced undoes inputLeaving for a new input, unless that one, whose
+// context is running, has been told to leave as well.
+func (p *patience) inputReplaced(running context.Context) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if running.Err() != nil {
+		return
+	}
+	p.leaving = false
+	p.heldBack.Store(false)
+	if p.forRoom.Err() != nil {
+		p.forRoom, p.endForRoom = context.WithCancel(context.Background())
+	}
+}
+
+func (p *patience) roomContext() context.Context {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.forRoom
+}
+
+// write is journal.Write, which turns to the reserve when the patience for room
+// ends. Like filter, it accepts a nil patience, which never ends.
+func (p *patience) write(ctx context.Context, entries []journal.Entry, done func(error)) error {
+	if p == nil {
+		return journal.Write(ctx, entries, done)
+	}
+	if forRoom := p.roomContext(); forRoom.Err() == nil {
+		waiting, cancel := untilEither(ctx, forRoom)
+		defer cancel()
+		if err := journal.Write(waiting, entries, done); err == nil || forRoom.Err() == nil {
+			return err
+		}
+	}
+	for _, entry := range entries {
+		if entry.Journal.Stats().Full {
+			p.heldBack.Store(true)
+		}
+	}
+	return journal.WriteReserved(ctx, entries, done)
+}
+
+const reasonStopped = "the input stopped before the filter had answered"
+
+// filter is f.Process, which gives up on b when the patience for filters ends.
+func (p *patience) filter(ctx context.Context, f *external.Filter, pass *filter.Pass, b *event.Batch) (*event.Batch, []external.Failure, error) {
+	if p == nil {
+		return f.Process(ctx, pass, b)
+	}
+	waiting, cancel := untilEither(ctx, p.forFilters)
+	defer cancel()
+	out, failures, err := f.Process(waiting, pass, b)
+	if err != nil && p.forFilters.Err() != nil {
+		return event.NewBatch(), []external.Failure{f.Abandon(pass, b, reasonStopped)}, nil
+	}
+	return out, failures, err
+}
+
+// untilEither returns a context that ends with a or b.
+func untilEither(a, b context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(a)
+	stop := context.AfterFunc(b, cancel)
+	return ctx, func() { stop(); cancel() }
+}

@@ -1,0 +1,102 @@
+package nodes
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/skidway/skidway/internal/config"
+	"github.com/skidway/skidway/internal/transport"
+)
+
+const metricsTitle = "metrics"
+
+// bindPorts binds every address that the new plan listens on, or takes over the
+// socket that the old plan has there.
+func (c *change) bindPorts() error {
+	wanted := map[string][]*transport.Endpoint{}
+	want := func(title string, e *transport.Endpoint) {
+		if e.Listens() {
+			wanted[title] = append(wanted[title], e)
+		}
+	}
+	for title, s := range c.services {
+		for _, e := range s.endpoints {
+			want(title, e)
+		}
+	}
+	for name, out := range c.new.plan.Outputs {
+		for _, to := range out.Destinations {
+			want("output "+name, to.Endpoint)
+		}
+	}
+	return errors.Join(c.checkOutputCertificates(), c.bindWithMetrics(wanted))
+}
+
+// checkOutputCertificates reads those of new listening outputs, whose senders
+// would do so only after the swap.
+func (c *change) checkOutputCertificates() error {
+	var errs []error
+	for _, out := range byName(c.new.plan.Outputs) {
+		if old := c.old.plan.Outputs[out.Name]; old != nil && old.Fingerprint == out.Fingerprint {
+			continue
+		}
+		for _, to := range out.Destinations {
+			if err := to.CheckServerCertificates(); err != nil {
+				errs = append(errs, fmt.Errorf("output %s: %w", out.Name, err))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// bindWithMetrics binds wanted and the metrics address, and gets a listener for
+// the metrics if that has changed.
+func (c *change) bindWithMetrics(wanted map[string][]*transport.Endpoint) (err error) {
+	n, address := c.node, c.new.plan.Metrics
+	if address != nil && n.config.ServeMetrics != nil {
+		wanted[metricsTitle] = []*transport.Endpoint{{Address: *address}}
+	}
+	c.ports, err = n.ports.Change(wanted)
+	if err != nil {
+		return err
+	}
+	c.undo = append(c.undo, c.ports.Undo)
+	if wanted[metricsTitle] == nil || address.Target() == n.metricsAt {
+		return nil
+	}
+	l, err := wanted[metricsTitle][0].Listen()
+	if err != nil {
+		return fmt.Errorf("%s: %w", metricsTitle, err)
+	}
+	c.metrics = l
+	c.undo = append(c.undo, func() { l.Close() })
+	return nil
+}
+
+// commitPorts gives up the addresses that the new plan lacks, and moves the metrics.
+func (c *change) commitPorts() {
+	if c.ports == nil { // the node is offline
+		return
+	}
+	c.ports.Commit()
+	n, address := c.node, c.new.plan.Metrics
+	switch {
+	case c.metrics != nil:
+		n.metricsAt = address.Target()
+		n.config.ServeMetrics(c.metrics)
+	case address == nil && n.metricsAt != "":
+		n.metricsAt = ""
+		n.config.ServeMetrics(nil)
+	}
+}
+
+// serveMetricsEarly lets /healthz answer while the journals are being opened,
+// which can take long after a crash.
+func (n *Node) serveMetricsEarly(plan *config.Plan) error {
+	c := &change{node: n, new: &graph{plan: plan}}
+	if err := c.bindWithMetrics(map[string][]*transport.Endpoint{}); err != nil {
+		return err
+	}
+	c.commitPorts()
+	return nil
+}
