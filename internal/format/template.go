@@ -39,6 +39,7 @@ type hole struct {
 	field    wellknown.Field
 	layout   *layout // nil unless it is a time
 	fallback string
+	optional bool // the fallback was written
 }
 
 // An Escape appends a value from an event so that it stays text where it goes.
@@ -89,7 +90,7 @@ func ParseTemplate(text string) (*Template, error) {
 			literal.WriteString(Hostname())
 			continue
 		}
-		t.holes = append(t.holes, hole{literal.String(), name == "@id", wellknown.NewField(name), layout, fallback})
+		t.holes = append(t.holes, hole{literal.String(), name == "@id", wellknown.NewField(name), layout, fallback, hasFallback})
 		literal.Reset()
 	}
 }
@@ -142,6 +143,18 @@ func (t *Template) Fields() (fields []event.Ref) {
 		}
 	}
 	return fields
+}
+
+// Fits reports whether e has a value for each hole that was given no fallback.
+func (t *Template) Fits(e event.Event) bool {
+	for i := range t.holes {
+		h := &t.holes[i]
+		kind, _, ok := h.field.Get(e)
+		if !h.isID && !h.optional && (!ok || kind == event.Null) {
+			return false
+		}
+	}
+	return true
 }
 
 // Append appends the template filled in from e, which it only reads. Values

@@ -63,10 +63,12 @@ func checkIndex(t *format.Template) error {
 // An encoder writes the lines of a bulk request.
 type encoder struct {
 	index     *format.Template
+	pipeline  *format.Template // nil unless events choose their ingest pipeline
 	documents *document.Writer
 
 	name, lastName []byte // the template filled in, before it is made legal
 	action         []byte // for lastName, up to the id
+	pipelineName   []byte
 }
 
 func newEncoder(o *options) *encoder {
@@ -82,8 +84,22 @@ func (c *encoder) appendAction(dst []byte, e event.Event) []byte {
 		c.lastName = append(c.lastName[:0], c.name...)
 		c.action = append(c.appendIndex(append(c.action[:0], `{"create":{"_index":"`...)), `","_id":"`...)
 	}
-	dst = append(e.ID().Append(append(dst, c.action...)), "\"}}\n"...)
+	dst = append(e.ID().Append(append(dst, c.action...)), '"')
+	dst = append(c.appendPipeline(dst, e), "}}\n"...)
 	return append(c.documents.Append(dst, e), '\n')
+}
+
+// appendPipeline appends the member that names e's ingest pipeline, if it has one.
+func (c *encoder) appendPipeline(dst []byte, e event.Event) []byte {
+	if c.pipeline == nil || !c.pipeline.Fits(e) {
+		return dst
+	}
+	c.pipelineName = c.pipeline.Append(c.pipelineName[:0], e, nil)
+	// With _none, a sender could switch off the pipeline that the index has.
+	if len(c.pipelineName) == 0 || string(c.pipelineName) == "_none" {
+		return dst
+	}
+	return event.AppendQuoted(append(dst, `,"pipeline":`...), c.pipelineName)
 }
 
 // appendIndex appends the name made legal, which then needs no JSON escapes.
