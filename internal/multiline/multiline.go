@@ -23,7 +23,7 @@ type Rule struct {
 // Table is the long form of a Rule.
 type Table struct {
 	Start   string        `key:"start" help:"A regular expression that matches the first line of each record."`
-	Preset  string        `key:"preset" oneof:"go,java,python" help:"The language whose stack traces are joined, instead of start."`
+	Preset  string        `key:"preset" oneof:"csv,go,java,python" help:"The language whose stack traces are joined, or csv for cells with line breaks, instead of start."`
 	Timeout time.Duration `key:"timeout" default:"2s" min:"1ms" help:"How long a record waits for another line."`
 }
 
@@ -49,7 +49,7 @@ func (r *Rule) UnmarshalOption(n *option.Node) error {
 		if err != nil {
 			return n.Get("start").Errorf("`start` must be a regular expression: %v", err)
 		}
-		r.follows = func(_ state, line []byte) (state, bool) { return plain, !start.Match(line) }
+		r.follows = func(_ state, _, line []byte) (state, bool) { return state{}, !start.Match(line) }
 	}
 	return nil
 }
@@ -87,9 +87,9 @@ func (j *Joiner) Join(line []byte) bool {
 		return true
 	}
 	if j.Empty() {
-		j.state, _ = j.follows(plain, line)
+		j.state, _ = j.follows(state{}, nil, line)
 	} else {
-		next, follows := j.follows(j.state, line)
+		next, follows := j.follows(j.state, j.text, line)
 		if !follows || len(j.text)+j.blanks+1+len(line) > j.limit {
 			return false
 		}

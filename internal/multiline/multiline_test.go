@@ -38,7 +38,7 @@ func join(t testing.TB, setting *option.Node, limit int, input string) (records 
 }
 
 func TestRecordsAreJoined(t *testing.T) {
-	const traceback = "Traceback (most recent call last):\n  File \"a.py\", line 1\n    f()\nKeyError: 'x'"
+	const keyError = traceback + "KeyError: 'x'"
 	for name, c := range map[string]struct {
 		setting *option.Node
 		records []string
@@ -51,8 +51,8 @@ func TestRecordsAreJoined(t *testing.T) {
 			"org.example.Main started",
 		}},
 		"python": {text("python"), []string{
-			"ERROR:root:failed\n" + traceback + "\n\nDuring handling of the above exception, another exception occurred:\n\n" + traceback,
-			traceback,
+			"ERROR:root:failed\n" + keyError + "\n\nDuring handling of the above exception, another exception occurred:\n\n" + keyError,
+			keyError,
 			"INFO:root:next",
 		}},
 		"go": {table("preset", "go", "timeout", "1s"), []string{

@@ -6,19 +6,29 @@ import (
 )
 
 // A grammar says whether a line that is not empty continues a record, and what
-// the record's state then is. It is also shown each record's first line.
-type grammar func(now state, line []byte) (next state, follows bool)
+// the record's state then is. It is also shown each record's first line, with
+// record empty.
+type grammar func(now state, record, line []byte) (next state, follows bool)
 
 // A state is how far into a stack trace a record is.
-type state uint8
+type state struct {
+	part part
+	// textLines counts the unindented lines that an exception's text has had.
+	textLines int
+}
+
+type part uint8
 
 const (
-	plain state = iota
+	plain part = iota
+	// inText is within an exception's own text, which may have any number of lines.
+	inText
 	inTrace
 	afterTrace
+	inQuotes
 )
 
-var presets = map[string]grammar{"go": golang, "java": java, "python": python}
+var presets = map[string]grammar{"csv": csv, "go": golang, "java": java, "python": python}
 
 func indented(line []byte) bool { return line[0] == ' ' || line[0] == '\t' }
 
@@ -34,32 +44,54 @@ func startsWith(line []byte, prefixes ...string) bool {
 var javaException = regexp.MustCompile(`^(?:[a-zA-Z_][\w$]*\.)+[\w$]*(?:Exception|Error|Throwable|Failure|Fault)[\w$]*(?::|$)`)
 
 // java gives an exception to the log line above it, unless that has its own.
-func java(now state, line []byte) (state, bool) {
+func java(now state, record, line []byte) (state, bool) {
+	text := bytes.TrimLeft(line, " \t")
 	switch {
+	case startsWith(text, "Caused by:", "Suppressed:"):
+		_, cause, _ := bytes.Cut(text, []byte(":"))
+		return exception(cause, inTrace), true
+	case indented(line) && startsWith(text, "at ", "... "):
+		return state{part: inTrace}, true
 	case indented(line):
-		if startsWith(bytes.TrimLeft(line, " \t"), "at ") {
-			return inTrace, true
-		}
 		return now, true
-	case startsWith(line, "Caused by:", "Suppressed:"):
-		return inTrace, true
+	case startsWith(line, "Exception in thread "):
+		return exception(line, plain), false
+	case len(record) == 0 && bytes.Contains(line, []byte("Exception: ")) && startsEntry(line): // logged on the record's first line
+		return state{part: inText}, false
+	case now.part == inText && !javaException.Match(line):
+		return now.moreText(record, line, mostText)
+	case (now.part == plain || now.part == inText) && javaException.Match(line):
+		return exception(line, plain), true
 	}
-	return plain, now == plain && javaException.Match(line)
+	return state{}, false
+}
+
+// exception returns the state after a line that names an exception. Only one with
+// a colon has any text.
+func exception(line []byte, withoutText part) state {
+	if bytes.IndexByte(line, ':') >= 0 {
+		return state{part: inText}
+	}
+	return state{part: withoutText}
 }
 
 // python gives a traceback to the log line above it, and follows its chain.
-func python(now state, line []byte) (state, bool) {
+func python(now state, record, line []byte) (state, bool) {
 	switch {
 	case indented(line):
 		return now, true
 	case startsWith(line, "Traceback (most recent call last):"):
-		return inTrace, now == plain
+		return state{part: inTrace}, now.part == plain
 	case startsWith(line, "During handling of the above exception", "The above exception was the direct cause"):
-		return plain, true
-	case now == inTrace: // the exception itself
-		return afterTrace, true
+		return state{}, true
+	case now.part == inTrace: // the exception itself
+		return exception(line, afterTrace), true
+	case now.part == inText && startsEntry(record):
+		return now.moreText(record, line, mostText)
+	case now.part == inText:
+		return now.moreText(record, line, mostTextUnmarked)
 	}
-	return plain, false
+	return state{}, false
 }
 
 var (
@@ -68,16 +100,36 @@ var (
 )
 
 // golang starts a record at a panic, and gives a bare stack to the line above.
-func golang(now state, line []byte) (state, bool) {
+func golang(now state, record, line []byte) (state, bool) {
 	switch {
 	case indented(line):
 		return now, true
 	case startsWith(line, "panic: ", "fatal error: ", "SIGQUIT: ", "SIGABRT: ", "SIGSEGV: "):
-		return inTrace, false
+		return state{part: inText}, false
 	case goroutine.Match(line):
-		return inTrace, true
-	case now == inTrace && (goCall.Match(line) || startsWith(line, "created by ", "[signal ", "runtime stack:", "PC=", "...", "exit status ")):
-		return inTrace, true
+		return state{part: inTrace}, true
+	case now.part != plain && (goCall.Match(line) || startsWith(line, "created by ", "[signal ", "runtime stack:", "PC=", "...", "exit status ")):
+		return state{part: inTrace}, true
+	case now.part == inText:
+		return now.moreText(record, line, mostText)
 	}
-	return plain, false
+	return state{}, false
+}
+
+// csv continues a row while a quoted cell is open. A quote opens one only at the
+// start of a cell, so that the one in 5" disk does not.
+func csv(now state, _, line []byte) (state, bool) {
+	quoted, cellStart := now.part == inQuotes, true
+	for _, c := range bytes.TrimPrefix(line, []byte("\uFEFF")) {
+		switch {
+		case c == '"' && (quoted || cellStart):
+			quoted, cellStart = !quoted, true // a doubled quote closes, and opens again
+		case c != ' ':
+			cellStart = c == ',' || c == ';' || c == '\t' || c == '|'
+		}
+	}
+	if quoted {
+		return state{part: inQuotes}, now.part == inQuotes
+	}
+	return state{}, now.part == inQuotes
 }
