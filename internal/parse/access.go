@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/timestamp"
 )
 
 var (
@@ -26,40 +27,45 @@ var (
 // accessLog reads the common log format and its combined extension:
 //
 //	client ident user [time] "request" status bytes "referrer" "agent"
-type accessLog struct{}
+type accessLog struct{ clock clock }
 
 type accessLine struct {
 	record
-	escaped bool // there is a backslash somewhere
+	escaped   bool // there is a backslash somewhere
+	forwarded bool // a forwarded-for field stood before the time
 }
 
-func (accessLog) Parse(e event.Event, text event.Value) bool {
+func (a accessLog) Parse(e event.Event, text event.Value) bool {
 	var l accessLine
 	l.open(e, text)
 	l.skipByteOrderMark()
 	l.escaped = bytes.IndexByte(l.text, '\\') >= 0
-	if !l.read() {
+	if !l.read(a.clock) {
 		return l.reject()
 	}
 	return l.accept()
 }
 
-func (l *accessLine) read() bool {
+func (l *accessLine) read(c clock) bool {
 	var t stamp
 	client := l.word(0)
 	bracket := client.to + len(" - - ")
 	if !has(l.text, client.to, " - - [") {
 		bracket = until(l.text, client.to, '[')
 	}
-	end := t.ScanCommonLog(l.text, bracket+1)
+	end := l.scanTime(&t, bracket+1)
 	for end < 0 && bracket < len(l.text) { // a user's name may have brackets
 		bracket = until(l.text, bracket+1, '[')
-		end = t.ScanCommonLog(l.text, bracket+1)
+		end = l.scanTime(&t, bracket+1)
 	}
-	if end < 0 || !has(l.text, end, `] "`) || !l.addTime(clock{}, &t) || !l.addWho(client, bracket-1) {
+	quote := end + len("] ")
+	for at(l.text, quote, ' ') {
+		quote++
+	}
+	if !has(l.text, end, "] ") || !at(l.text, quote, '"') || !l.addTime(c, &t) || !l.addWho(client, bracket-1) {
 		return false
 	}
-	request := l.quoted(end + 2)
+	request := l.quoted(quote)
 	if !has(l.text, request.to, `" `) {
 		return false
 	}
@@ -84,36 +90,27 @@ func (l *accessLine) read() bool {
 	if end > len(l.text) || end < len(l.text) && !blanks[l.text[end]] {
 		return false
 	}
-	if end = blanks.skip(l.text, end); end < len(l.text) {
-		l.add(event.Message, l.slice(l.rest(end)))
+	if end < len(l.text) {
+		l.addTail(blanks.skip(l.text, end))
 	}
 	return true
 }
 
-// addWho adds the fields that come before the time, and end at end.
-func (l *accessLine) addWho(client span, end int) bool {
-	if client.empty() || !at(l.text, end, ' ') {
-		return false
+// scanTime reads the time at i, up to its closing bracket.
+func (l *accessLine) scanTime(t *stamp, i int) int {
+	end := t.ScanCommonLog(l.text, i)
+	if end >= 0 || i >= len(l.text) || !digits[l.text[i]] {
+		return end
 	}
-	if client.to+len(" - -") == end && has(l.text, client.to, " - -") {
-		l.addPresent(clientField, client)
-		return true
-	}
-	ident := l.word(client.to + 1)
-	if ident.to >= end {
-		return false
-	}
-	if third := l.word(ident.to + 1); !l.isDash(ident) && third.to < end {
-		if !l.isDash(third) || l.text[client.to-1] == ',' {
-			return false
+	*t = stamp{}
+	end = t.ScanISO(l.text, i)
+	for _, layout := range [...]timestamp.Layout{"%d/%b/%Y:%H:%M:%S %z", "%d/%b/%Y:%H:%M:%S", "%d/%b/%Y %H:%M:%S", "%Y-%m-%d %H:%M:%S %z"} {
+		if at(l.text, end, ']') {
+			break
 		}
-		l.addPresent(vhostField, client)
-		client, ident = ident, third
+		end = t.Scan(layout, l.text, i)
 	}
-	l.addPresent(clientField, client)
-	l.addPresent(identField, ident)
-	l.addText(userField, span{ident.to + 1, end})
-	return true
+	return end
 }
 
 // addRequest splits a request line. Whatever else a client sent stays whole.

@@ -74,27 +74,48 @@ func (p *csv) Parse(e event.Event, text event.Value) bool {
 	if i < len(r.text) {
 		return r.reject()
 	}
-	return r.acceptRepeats()
+	return r.acceptAsLists()
 }
 
 // cell returns the value at i and its end, or -1.
 func (p *csv) cell(r *record, i int) (event.Value, int) {
-	if !at(r.text, i, '"') {
-		cell, _, _ := bytes.Cut(r.text[i:], []byte(p.separator))
-		return r.value.Slice(i, i+len(cell)), i + len(cell)
+	content, quoted, end := p.cellAt(r.text, i)
+	text := r.bytes(content)
+	if !quoted || bytes.IndexByte(text, '"') < 0 {
+		return r.slice(content), end
 	}
-	from := i + 1
-	end := until(r.text, from, '"')
-	v := r.value.Slice(from, end)
-	if at(r.text, end+1, '"') {
-		arena := r.batch.Arena()
-		for ; at(r.text, end+1, '"'); end = until(r.text, from, '"') {
-			arena, from = append(arena, r.text[from:end+1]...), end+2
+	arena := r.batch.Arena()
+	for quote := bytes.IndexByte(text, '"'); quote >= 0; quote = bytes.IndexByte(text, '"') {
+		arena, text = append(arena, text[:quote+1]...), text[quote+2:]
+	}
+	return r.batch.Commit(event.String, append(arena, text...)), end
+}
+
+// cellAt returns what the cell at i holds, and the cell's end or -1. Spaces may
+// stand around a quoted cell, whose own quotes are still doubled in content.
+func (p *csv) cellAt(row []byte, i int) (content span, quoted bool, end int) {
+	if open := p.skipPadding(row, i); at(row, open, '"') {
+		closing := until(row, open+1, '"')
+		for at(row, closing+1, '"') {
+			closing = until(row, closing+2, '"')
 		}
-		v = r.batch.Commit(event.String, append(arena, r.text[from:end]...))
+		end = p.skipPadding(row, closing+1)
+		if end == len(row) || has(row, end, p.separator) {
+			return span{open + 1, closing}, true, end
+		}
+		// After a space, a quote that does not enclose the cell is only text. If it
+		// never closes, the row was cut.
+		if open == i || closing == len(row) {
+			return span{}, false, -1
+		}
 	}
-	if end == len(r.text) {
-		return v, -1
+	cell, _, _ := bytes.Cut(row[i:], []byte(p.separator))
+	return span{i, i + len(cell)}, false, i + len(cell)
+}
+
+func (p *csv) skipPadding(row []byte, i int) int {
+	for i < len(row) && blanks[row[i]] && !has(row, i, p.separator) {
+		i++
 	}
-	return v, end + 1
+	return i
 }

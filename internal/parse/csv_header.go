@@ -83,11 +83,11 @@ const aroundTitle = `" @`
 func (p *csv) header(row []byte) (isHeader, reordered bool) {
 	var named, moved, strangers int
 	for n, title := range p.titles {
-		cell, rest, more := bytes.Cut(row, []byte(p.separator))
+		cell, rest, more := p.cutTitle(row)
 		if more != (n < len(p.titles)-1) {
 			return false, false
 		}
-		row, cell = rest, bytes.Trim(cell, aroundTitle)
+		row = rest
 		switch {
 		case sameTitle(cell, title):
 			named++
@@ -108,6 +108,16 @@ func (p *csv) header(row []byte) (isHeader, reordered bool) {
 	return reordered || moved == 0 && strangers == 0 && named > 0, reordered
 }
 
+// cutTitle takes the first cell off what may be a header row.
+func (p *csv) cutTitle(row []byte) (title, rest []byte, more bool) {
+	content, _, end := p.cellAt(row, 0)
+	title = bytes.Trim(row[content.from:content.to], aroundTitle)
+	if end < 0 || end == len(row) {
+		return title, nil, false
+	}
+	return title, row[end+len(p.separator):], true
+}
+
 func (p *csv) columnOf(cell []byte) int {
 	return slices.IndexFunc(p.titles, func(title string) bool { return sameTitle(cell, title) })
 }
@@ -117,8 +127,10 @@ func (p *csv) columnOf(cell []byte) int {
 func (p *csv) reordered(row []byte) *csv {
 	under := &csv{separator: p.separator, times: p.times}
 	var strangers []int
-	for cell := range bytes.SplitSeq(row, []byte(p.separator)) {
-		if n := p.columnOf(bytes.Trim(cell, aroundTitle)); n >= 0 {
+	for more := true; more; {
+		var cell []byte
+		cell, row, more = p.cutTitle(row)
+		if n := p.columnOf(cell); n >= 0 {
 			under.columns = append(under.columns, p.columns[n])
 		} else {
 			strangers, under.columns = append(strangers, len(under.columns)), append(under.columns, skippedColumn)

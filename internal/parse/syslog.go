@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"bytes"
 	"strings"
 	"time"
 
@@ -20,6 +21,9 @@ var (
 	facilities = namesOf("kern user mail daemon auth syslog lpr news uucp cron authpriv ftp ntp audit alert clock " +
 		"local0 local1 local2 local3 local4 local5 local6 local7")
 	severities = namesOf("emerg alert crit err warning notice info debug")
+
+	// syslogHeader lists the fields that a header can give, but for its time.
+	syslogHeader = []event.Name{facilityField, severityField, hostField, appField, pidField, msgidField, sdField, counterField, sequenceField, nodeField, timezoneField}
 )
 
 func namesOf(list string) (names []event.Name) {
@@ -46,6 +50,25 @@ func (s *Syslog) Header(e event.Event, text event.Value) (msg event.Value) {
 	return l.slice(l.rest(start))
 }
 
+// ParseMessage runs a parser on MSG, after Header. The header's fields that it
+// replaces with other values are kept, with syslog_ before their names.
+func (*Syslog) ParseMessage(e event.Event, parse func()) {
+	before := append(make([]event.Field, 0, 16), e.Fields()...)
+	parse()
+	b := e.Batch()
+	for _, old := range before {
+		i := e.IndexOf(old.Key)
+		if i < 0 || bytes.Equal(b.Bytes(e.Fields()[i].Value), b.Bytes(old.Value)) {
+			continue
+		}
+		for _, name := range syslogHeader {
+			if key, used := b.Find(name); used && key == old.Key {
+				e.SetKey(b.KeyOf(append(append(make([]byte, 0, 32), "syslog_"...), name.String()...)), old.Value)
+			}
+		}
+	}
+}
+
 // Parse sets the header's fields and message. It fails if there is no header.
 func (s *Syslog) Parse(e event.Event, text event.Value) bool {
 	l := syslogLine{clock: s.clock}
@@ -63,18 +86,33 @@ func (s *Syslog) Parse(e event.Event, text event.Value) bool {
 // starts. If the line is not in their dialect they add nothing and return -1.
 type syslogLine struct {
 	record
-	clock clock
+	clock         clock
+	hasPriority   bool
+	priorityValue int
 }
 
 // header adds the header's fields, if there is one, and returns where MSG starts.
 func (l *syslogLine) header() (start int, ok bool) {
 	i := l.priority()
-	if i > 0 && has(l.text, i, "1 ") {
-		if start = l.rfc5424(i+2, false); start >= 0 {
+	if has(l.text, i, "1 ") {
+		start = l.versioned(i + len("1 "))
+		if start >= 0 {
 			return start, true
 		}
 	}
 	return l.legacy(i)
+}
+
+// versioned reads what follows the version: RFC 5424, or what devices send in its name.
+func (l *syslogLine) versioned(i int) int {
+	start := l.rfc5424(i, !l.hasPriority)
+	if start < 0 && l.hasPriority {
+		start = l.rfc3164(i)
+	}
+	if start < 0 && l.hasPriority {
+		start = l.meraki(i)
+	}
+	return start
 }
 
 // priority reads <PRI>, and returns its length or 0.
@@ -86,6 +124,7 @@ func (l *syslogLine) priority() int {
 	if !at(l.text, end, '>') || n/8 >= len(facilities) {
 		return 0
 	}
+	l.hasPriority, l.priorityValue = true, n
 	l.add(facilityField, l.batch.Const(facilities[n/8]))
 	l.add(severityField, l.batch.Const(severities[n%8]))
 	return end + 1
@@ -107,6 +146,10 @@ func (l *syslogLine) rfc5424(i int, doubted bool) int {
 	pid := l.word(app.to + 1)
 	msgid := l.word(pid.to + 1)
 	if host.empty() || app.empty() || pid.empty() || msgid.empty() {
+		return -1
+	}
+	// Some senders follow the host with a tag or a record, and no other field.
+	if t.Year != 0 && (l.text[app.to-1] == ':' && !l.isDash(pid) || l.isRecord(app.from)) {
 		return -1
 	}
 	sd, start := l.structuredData(min(msgid.to+1, len(l.text)))

@@ -23,20 +23,23 @@ func (l *syslogLine) mnemonicAt(i int) span {
 	return s
 }
 
-// cisco reads the headers of IOS, IOS XR and NX-OS, in which all but the time
-// may be missing:
+// cisco reads the headers of IOS, IOS XR, NX-OS, ASA and wireless controllers, in
+// which all but the time may be missing:
 //
 //	COUNTER: HOST: SEQUENCE: *TIME ZONE: %MNEMONIC: text
 //	COUNTER: HOST NODE:TIME ZONE : app[pid]: %MNEMONIC : text
+//	HOST: *TASK: TIME: %MNEMONIC: text
 func (l *syslogLine) cisco(i int) int {
-	var host, node span
+	var host, node, task span
 	counter, i := l.counterAt(i)
-	if counter.empty() && has(l.text, i, ": ") {
-		i += 2
+	if counter.empty() && at(l.text, i, ':') {
+		i = blanks.skip(l.text, i+1)
 	}
 	sequence, i := l.counterAt(i)
 	if name := (span{i, hostName.skip(l.text, i)}); name.to > i+1 && has(l.text, name.to-1, ": ") && l.scanCiscoTime(new(stamp), i) < 0 {
 		host, i = span{i, name.to - 1}, name.to+1
+	} else if !name.empty() && has(l.text, name.to, " :") {
+		host, i = name, blanks.skip(l.text, name.to+len(" :"))
 	} else if next := l.nodeAt(name.to + 1); at(l.text, name.to, ' ') && !next.empty() {
 		host, node, i = name, next, next.to+1
 	} else if node = l.nodeAt(i); !node.empty() {
@@ -44,6 +47,9 @@ func (l *syslogLine) cisco(i int) int {
 	}
 	if sequence.empty() {
 		sequence, i = l.counterAt(i)
+	}
+	if name := (span{i + 1, appName.skip(l.text, i+1)}); at(l.text, i, '*') && has(l.text, name.to, ": ") && l.scanCiscoTime(new(stamp), name.to+1) >= 0 {
+		task, i = name, name.to+len(": ")
 	}
 	var t stamp
 	if end := l.scanCiscoTime(&t, i); end >= 0 {
@@ -62,6 +68,10 @@ func (l *syslogLine) cisco(i int) int {
 	l.addCount(sequenceField, sequence)
 	l.addPresent(hostField, host)
 	l.addPresent(nodeField, node)
+	if !task.empty() {
+		l.addPresent(appField, task)
+		return l.addTag(tag{}, i)
+	}
 	if !l.tagAt(i).hasPID() && l.mnemonicAt(i).empty() {
 		return i
 	}
@@ -107,41 +117,4 @@ func (l *syslogLine) addCount(name event.Name, s span) {
 	if !s.empty() {
 		l.add(name, l.number(s))
 	}
-}
-
-// fortinet takes the host and time from a line that has no header, only pairs
-// that begin with date=. They all stay in MSG.
-func (l *syslogLine) fortinet(i int) bool {
-	if !has(l.text, i, "date=") && !has(l.text, i, "logver=") {
-		return false
-	}
-	var date, clock, zone, device []byte
-	var host span
-	for ok := true; ok && i < len(l.text); {
-		var p pair
-		p, i, ok = l.pairAt(i)
-		switch value := l.bytes(p.value); string(l.bytes(p.key)) {
-		case "date":
-			date = value
-		case "time":
-			clock = value
-		case "tz":
-			zone = value
-		case "devid":
-			device = value
-		case "devname":
-			host = p.value
-		}
-	}
-	if host.empty() && device == nil {
-		return false
-	}
-	l.addPresent(hostField, host)
-	var t stamp
-	joined := l.batch.Commit(event.String, append(append(append(l.batch.Arena(), date...), ' '), clock...))
-	if t.ScanISO(l.batch.Bytes(joined), 0) == int(joined.Len) {
-		t.ScanZone(zone, 0)
-		l.addTime(l.clock, &t)
-	}
-	return true
 }

@@ -1,38 +1,45 @@
 package parse
 
 import (
+	"bytes"
+
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/timestamp"
 )
 
-var (
-	hostName = classOf(letterBytes + digitBytes + "-_.:%")
-	appName  = classOf(letterBytes + digitBytes + "-_./()@+#~")
-)
+var hostName = classOf(letterBytes + digitBytes + "-_.:%")
 
 // legacy reads RFC 3164 and all that resembles it, after the priority if any.
 func (l *syslogLine) legacy(i int) (start int, ok bool) {
-	hasPriority := i > 0
-	if hasPriority {
+	if l.hasPriority {
 		i = blanks.skip(l.text, i)
 	}
-	if start = l.rfc3164(i, hasPriority); start >= 0 {
-		return start, true
+	start = l.rfc3164(i)
+	if start < 0 {
+		start = l.cisco(i)
 	}
-	if start = l.cisco(i); start >= 0 {
-		return start, true
+	if start < 0 {
+		start = l.citrix(i)
 	}
-	if l.fortinet(i) {
+	switch {
+	case start >= 0:
+		return start, true
+	case l.pairs(i):
 		return i, true
-	}
-	if !hasPriority {
+	case !l.hasPriority:
 		return 0, false
+	}
+	if host, next := l.deviceAt(i); next > 0 {
+		l.addPresent(hostField, host)
+		i = next
+	} else if at(l.text, i, ':') && !l.mnemonicAt(i+1).empty() { // Cisco's EMBLEM format
+		i++
 	}
 	return l.tagged(i), true
 }
 
 // rfc3164 reads TIME [HOST] [TAG].
-func (l *syslogLine) rfc3164(i int, hasPriority bool) int {
+func (l *syslogLine) rfc3164(i int) int {
 	var t stamp
 	end := t.ScanISO(l.text, i)
 	if end >= 0 {
@@ -40,29 +47,60 @@ func (l *syslogLine) rfc3164(i int, hasPriority bool) int {
 		if start := l.rfc5424(i, true); start >= 0 {
 			return start
 		}
-		// Any application's log may begin with such a time.
-		if next := blanks.skip(l.text, end); !hasPriority && !l.isTagged(next) && !l.tagAt(next).hasPID() {
-			return -1
-		}
-	} else if end = l.scanDate(&t, i); end < 0 {
+	}
+	// Any application's log may begin with a time in another form than the RFC's.
+	doubted := !l.hasPriority
+	if end < 0 {
+		end = l.scanDate(&t, i)
+		doubted = doubted && end < 0
+	}
+	if end < 0 {
+		end = l.scanOtherDate(&t, i)
+	}
+	if end < 0 {
 		return -1
+	}
+	var sequence span // Huawei numbers the messages of one millisecond
+	if t.Fraction != nil && at(l.text, end, '.') {
+		sequence = span{end + 1, digits.skip(l.text, end+1)}
+		end = sequence.to
 	}
 	end = l.scanDateSuffix(&t, end, false)
 	closed := at(l.text, end, ':')
 	if closed {
 		end++
 	}
-	if end < len(l.text) && l.text[end] != ' ' || !l.addLegacyTime(&t) {
+	i = blanks.skip(l.text, end)
+	if end < len(l.text) && l.text[end] != ' ' || doubted && (closed || !l.isTagged(i) && !l.tagAt(i).hasPID()) || !l.addLegacyTime(&t) {
 		return -1
 	}
-	i = blanks.skip(l.text, end)
-	if host := l.hostAt(i); !closed && !host.empty() {
-		l.addPresent(hostField, host)
-		if i = blanks.skip(l.text, host.to); has(l.text, i, ": ") { // Cisco ASA
-			i += 2
-		}
+	l.addCount(sequenceField, sequence)
+	if closed {
+		return l.tagged(i)
 	}
-	return l.tagged(i)
+	return l.hostAndTag(i)
+}
+
+// hostAndTag reads what follows the time.
+func (l *syslogLine) hostAndTag(i int) int {
+	host := l.hostAt(i)
+	next := blanks.skip(l.text, host.to)
+	switch {
+	case host.empty():
+		host, next = l.deviceAt(i)
+	case has(l.text, next, "forwarded from ") && string(l.bytes(host)) == "Message": // AIX
+		from := l.word(next + len("forwarded from "))
+		if from.to > from.from+1 && l.text[from.to-1] == ':' {
+			host, next = span{from.from, from.to - 1}, blanks.skip(l.text, from.to)
+		}
+	case has(l.text, next, ": "): // Cisco ASA
+		next += len(": ")
+	}
+	if host.empty() {
+		return l.tagged(i)
+	}
+	l.addPresent(hostField, host)
+	return l.taggedAfterHost(next)
 }
 
 // scanDate reads a time that names its month.
@@ -82,6 +120,22 @@ func (l *syslogLine) scanDate(t *stamp, i int) int {
 	return -1
 }
 
+// scanOtherDate reads the times of Huawei, Sophos UTM and others.
+func (l *syslogLine) scanOtherDate(t *stamp, i int) int {
+	for _, dialect := range [...]timestamp.Layout{"%Y-%m-%d %H:%M:%S", "%Y:%m:%d-%H:%M:%S", "%Y/%m/%d %H:%M:%S", "%d %b %Y %H:%M:%S"} {
+		if end := t.Scan(dialect, l.text, i); end >= 0 {
+			return end
+		}
+	}
+	const weekdays = "Mon Tue Wed Thu Fri Sat Sun "
+	for day := 0; day < len(weekdays); day += len("Mon ") {
+		if has(l.text, i, weekdays[day:day+len("Mon ")]) {
+			return l.scanDate(t, i+len("Mon "))
+		}
+	}
+	return -1
+}
+
 // scanDateSuffix reads the year and zone that some devices put after the time.
 // They could as well be a host or the message's first word, so they count only
 // before a colon, or before a host and a tag.
@@ -93,6 +147,8 @@ func (l *syslogLine) scanDateSuffix(t *stamp, i int, anyZoneName bool) int {
 		year, afterYear := timestamp.ScanNumber(l.text, end+1, 4, 4)
 		if longer.Year == 0 && year >= 1970 && year < 2100 {
 			longer.Year, end = year, afterYear
+		} else if longer.Zoned && has(l.text, end, " DST ") { // Huawei's offset includes it
+			end += len(" DST")
 		} else if longer.Zoned || longer.ZoneName != nil || at(l.text, end+1, 'z') {
 			break
 		} else if end = longer.ScanZone(l.text, end+1); end < 0 || !anyZoneName && !longer.Zoned && !timestamp.IsZoneName(longer.ZoneName) {
@@ -124,58 +180,47 @@ func (l *syslogLine) addLegacyTime(t *stamp) bool {
 // hostAt returns the word at i if it could be a host, and more text follows.
 func (l *syslogLine) hostAt(i int) span {
 	end := hostName.skip(l.text, i)
-	if end == i || !at(l.text, end, ' ') || l.text[i] == '%' || l.text[end-1] == ':' || has(l.text, i, "CEF:") {
+	if at(l.text, end, '/') && has(l.text, i, "slot") { // a blade of an F5 chassis
+		end = hostName.skip(l.text, end+1)
+	}
+	if end == i || !at(l.text, end, ' ') || l.text[i] == '%' || l.text[end-1] == ':' || l.isRecord(i) {
 		return span{}
 	}
 	return span{i, end}
 }
 
-// isTagged reports whether a host and a tag stand at i.
+// isRecord reports whether a record in CEF or LEEF starts at i.
+func (l *syslogLine) isRecord(i int) bool { return has(l.text, i, "CEF:") || has(l.text, i, "LEEF:") }
+
+// deviceAt reads a host that is known for one by what follows it: a device's
+// mnemonic, or a record. A colon may stand between. It returns where that starts,
+// or 0.
+func (l *syslogLine) deviceAt(i int) (host span, next int) {
+	host = span{i, hostName.skip(l.text, i)}
+	next = blanks.skip(l.text, host.to)
+	if next == host.to || host.empty() || l.text[i] == '%' || l.text[i] == ':' || l.isRecord(i) {
+		return span{}, 0
+	}
+	colon := l.text[host.to-1] == ':'
+	if colon {
+		host.to--
+	} else if has(l.text, next, ": ") {
+		next += len(": ")
+	}
+	// Before a record, a colon ends a tag. Before a mnemonic, digits and a colon are an uptime.
+	isUptime := colon && digits[l.text[i]] && bytes.Count(l.bytes(host), []byte(".")) != 3
+	if l.isRecord(next) && !colon || !isUptime && (!l.mnemonicAt(next).empty() || has(l.text, next, "%%")) {
+		return host, next
+	}
+	return span{}, 0
+}
+
+// isTagged reports whether a host and a tag, or the like, stand at i.
 func (l *syslogLine) isTagged(i int) bool {
+	if _, next := l.deviceAt(i); next > 0 {
+		return true
+	}
 	host := l.hostAt(i)
 	next := blanks.skip(l.text, host.to)
-	return !host.empty() && (l.tagAt(next).end > 0 || has(l.text, next, "CEF:") || has(l.text, next, ": %") || !l.mnemonicAt(next).empty())
-}
-
-// A tag is app:, app[pid]: or app[pid].
-type tag struct {
-	app, pid span
-	end      int // 0 if there is no tag
-}
-
-func (t tag) hasPID() bool { return !t.pid.empty() }
-
-func (l *syslogLine) tagAt(i int) tag {
-	t := tag{app: span{i, appName.skip(l.text, i)}}
-	end := t.app.to
-	if at(l.text, end, '[') {
-		if t.pid = (span{end + 1, appName.skip(l.text, end+1)}); !t.hasPID() || !at(l.text, t.pid.to, ']') {
-			return tag{}
-		}
-		end = t.pid.to + 1
-	}
-	colon := at(l.text, end, ':')
-	if colon {
-		end++
-	}
-	spaced := end == len(l.text) || l.text[end] == ' '
-	numbered := t.hasPID() && digits.skip(l.text, t.pid.from) == t.pid.to
-	if isTag := colon && spaced || numbered && (colon || spaced); !isTag || digits.skip(l.text, i) == t.app.to || string(l.bytes(t.app)) == "CEF" {
-		return tag{}
-	}
-	if t.end = end; at(l.text, end, ' ') {
-		t.end++
-	}
-	return t
-}
-
-// tagged reads the tag, if there is one.
-func (l *syslogLine) tagged(i int) int {
-	if t := l.tagAt(i); t.end > 0 {
-		l.addPresent(appField, t.app)
-		l.addPresent(pidField, t.pid)
-		i = t.end
-	}
-	l.addPresent(msgidField, l.mnemonicAt(i))
-	return i
+	return !host.empty() && (l.tagAt(next).end > 0 || has(l.text, next, ": %"))
 }

@@ -23,7 +23,7 @@ var rfc5424Examples = examples{
 	`{"facility":"auth","severity":"crit","@timestamp":"2003-10-11T22:14:15.003Z","host":"box","app":"su","pid":"7","msgid":"ID47","message":"it failed"}`,
 	`<13>1 2003-08-24T22:14:15.000003-07:00 h a - - - x`, userNotice + `"@timestamp":"2003-08-25T05:14:15.000003Z","host":"h","app":"a","message":"x"}`,
 	`<13>1 - - - - - -`, userNotice + `"message":""}`,
-	`<13>1 - - - - - [t@1 a="x\]y" b="" c="p\\q" d="\n\""] intact`, // D4
+	`<13>1 - - - - - [t@1 a="x\]y" b="" c="p\\q" d="\n\""] intact`,
 	userNotice + `"sd":{"t@1":{"a":"x]y","b":"","c":"p\\q","d":"\\n\""}},"message":"intact"}`,
 	`<13>1 - - - - - [o ip="1" x="]" ip="2"][e] [not data]`, userNotice + `"sd":{"o":{"ip":["1","2"],"x":"]"},"e":{}},"message":"[not data]"}`,
 	`<13>1 - - - - - [o a="1"][o a="2"]`, userNotice + `"sd":{"o":[{"a":"1"},{"a":"2"}]},"message":""}`,
@@ -64,7 +64,7 @@ var rfc3164Examples = examples{
 }
 
 var deviceExamples = examples{
-	`<187>61: edge7: Jun 9 2025 11:02:03.250 UTC: %LINK-3-UPDOWN: port 4 down`, // D2
+	`<187>61: edge7: Jun 9 2025 11:02:03.250 UTC: %LINK-3-UPDOWN: port 4 down`,
 	`{"facility":"local7","severity":"err","@timestamp":"2025-06-09T11:02:03.250Z","counter":61,"host":"edge7","msgid":"LINK-3-UPDOWN","message":"%LINK-3-UPDOWN: port 4 down"}`,
 	`<189>71: 000123: .Mar  4 09:10:11: %A-5-B: up`, local7Notice + march4 + `"counter":71,"sequence":123,"msgid":"A-5-B","message":"%A-5-B: up"}`,
 	`<189>71: sw3: 000123: *Mar  4 09:10:11 XYZ: %A-5-B: up`,
@@ -88,7 +88,7 @@ func TestSyslogDialects(t *testing.T) {
 	syslogExamples.check(t, parserOf(t, "syslog"))
 }
 
-func TestFortiGatePairsAreAllKeptD3(t *testing.T) {
+func TestFortiGatePairsAreAllKept(t *testing.T) {
 	e, text := newEvent(`<189>date=2025-06-09 time=11:02:03 devname="gate2" url="/q?a=1 host=x devname=y"`)
 	parsed := logfmt{}.Parse(e, NewSyslog(time.UTC).Header(e, text))
 	want := local7Notice + `"host":"gate2","@timestamp":"2025-06-09T11:02:03Z",` +
@@ -98,7 +98,7 @@ func TestFortiGatePairsAreAllKeptD3(t *testing.T) {
 	}
 }
 
-func TestOffsetInTheLineWinsOverTheZoneF1(t *testing.T) {
+func TestOffsetInTheLineWinsOverTheZone(t *testing.T) {
 	examples{
 		`Jun  9 18:00:00 a: x`, `{"@timestamp":"2025-06-09T09:00:00Z","app":"a","message":"x"}`,
 		`Jun  9 18:00:00 UTC: a: x`, `{"@timestamp":"2025-06-09T18:00:00Z","app":"a","message":"x"}`,
@@ -146,7 +146,7 @@ func TestSyslogSamples(t *testing.T) {
 }
 
 var (
-	syslogExamples = slices.Concat(rfc5424Examples, rfc3164Examples, deviceExamples)
+	syslogExamples = slices.Concat(rfc5424Examples, rfc3164Examples, deviceExamples, moreDeviceExamples, tagExamples)
 	longWords      = regexp.MustCompile(`[A-Za-z]{3,}`)
 )
 

@@ -27,7 +27,7 @@ func (xmlDocument) Parse(e event.Event, text event.Value) bool {
 	}
 	arena, ok := x.appendElement(b.Arena(), x.name(), 1)
 	x.skipMarkup()
-	return ok && len(x.rest) == 0 && e.ParseJSON(b.Commit(event.String, arena))
+	return ok && len(x.rest) == 0 && jsonObject{}.Parse(e, b.Commit(event.String, arena))
 }
 
 type xmlReader struct {
