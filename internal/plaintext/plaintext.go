@@ -1,55 +1,57 @@
-// Package plaintext reads a stream as the file input reads a file: gzip is
-// unpacked, and UTF-16 with a byte-order mark becomes UTF-8.
+// Package plaintext reads a stream as the file input reads a file: it is
+// decompressed, and UTF-16 with a byte-order mark becomes UTF-8.
 package plaintext
 
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"io"
-	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 )
 
 // NewReader returns the text in r. It reads nothing until it is read from.
 func NewReader(r io.Reader) io.Reader {
-	unpacked := &marked{source: bufio.NewReader(r), marks: []string{"\x1f\x8b"}, decode: func(r io.Reader) (io.Reader, error) {
-		return gzip.NewReader(r)
+	decompressed := &lazyReader{source: bufio.NewReader(r), open: func(source *bufio.Reader) (io.Reader, error) {
+		if c := compressionOf(source); c != nil {
+			return c.NewReader(source)
+		}
+		return source, nil
 	}}
-	return &marked{source: bufio.NewReader(unpacked), marks: []string{"\xff\xfe", "\xfe\xff"}, decode: func(r io.Reader) (io.Reader, error) {
-		return unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(r), nil
+	return &lazyReader{source: bufio.NewReader(decompressed), open: func(source *bufio.Reader) (io.Reader, error) {
+		if beginsWith(source, "\xff\xfe") || beginsWith(source, "\xfe\xff") {
+			return unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(source), nil
+		}
+		return source, nil
 	}}
 }
 
-// A marked stream is decoded if it begins with one of the marks.
-type marked struct {
+// A lazyReader chooses how to decode its source once that has a first byte.
+type lazyReader struct {
 	source *bufio.Reader
-	marks  []string
-	decode func(io.Reader) (io.Reader, error)
+	open   func(*bufio.Reader) (io.Reader, error)
 	text   io.Reader
+	err    error
 }
 
-func (m *marked) Read(p []byte) (int, error) {
-	if m.text == nil {
-		if _, err := m.source.Peek(1); err != nil {
+func (l *lazyReader) Read(p []byte) (int, error) {
+	if l.text == nil && l.err == nil {
+		if _, err := l.source.Peek(1); err != nil {
 			return 0, err
 		}
-		if m.text = m.source; slices.ContainsFunc(m.marks, m.beginsWith) {
-			decoded, err := m.decode(m.source)
-			if err != nil {
-				return 0, err
-			}
-			m.text = decoded
-		}
+		l.text, l.err = l.open(l.source)
 	}
-	return m.text.Read(p)
+	if l.err != nil {
+		return 0, l.err
+	}
+	return l.text.Read(p)
 }
 
-// beginsWith waits for no more bytes than it takes to tell.
-func (m *marked) beginsWith(mark string) bool {
-	for n := 1; n <= len(mark); n++ {
-		if head, _ := m.source.Peek(n); string(head) != mark[:n] {
+// beginsWith waits for no more bytes than it takes to tell. A ? in magic stands
+// for any byte.
+func beginsWith(source *bufio.Reader, magic string) bool {
+	for i := range len(magic) {
+		if head, _ := source.Peek(i + 1); len(head) <= i || magic[i] != '?' && head[i] != magic[i] {
 			return false
 		}
 	}
