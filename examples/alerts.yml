@@ -29,6 +29,16 @@ groups:
         annotations:
           summary: "{{ $labels.input }} lost events before they reached a journal ({{ $labels.reason }})."
 
+      # The second half covers gaps that are found at a start, before the first scrape.
+      - alert: SkidwayInputGap
+        expr: >-
+          increase(skidway_input_gaps_total[15m]) > 0
+          or (skidway_input_gaps_total > 0 and on (job, instance) time() - process_start_time_seconds < 900)
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.input }} may have missed events that it cannot fetch again."
+          description: "The log and skidway top say where, and what to change."
+
       - alert: SkidwayDeadLettersFull
         expr: skidway_dead_letters_full == 1
         labels: { severity: critical }

@@ -22,6 +22,10 @@ type Reporter struct {
 	outages  map[string]*outages
 	notices  map[string]*notice
 	last     Failure
+
+	lastGap    Gap
+	gapsSince  time.Time
+	recentGaps int // since then
 }
 
 // A Failure is something that went wrong, and when.
