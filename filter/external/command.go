@@ -29,6 +29,7 @@ type command struct {
 	argv    []string
 	dir     string
 	address string
+	private privateDir // holds the address, unless empty
 	report  *observe.Reporter
 
 	tenant   chan struct{}
@@ -118,11 +119,16 @@ func (c *command) start() (*process, error) {
 	case <-c.hung: // that was the one before
 	default:
 	}
+	if c.private != "" {
+		if err := c.private.clear(); err != nil {
+			return nil, err
+		}
+	}
 	cmd := exec.Command(c.argv[0], c.argv[1:]...)
 	cmd.Dir = c.dir
 	cmd.Env = append(cmd.Environ(), "SKIDWAY_FILTER_ADDRESS="+c.address)
 	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr // Skidway's stdout is for events
-	p, err := startProcess(cmd)
+	p, err := startProcess(cmd, c.private)
 	return p, cannotStart(err)
 }
 

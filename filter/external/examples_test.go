@@ -2,6 +2,7 @@ package external_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -68,6 +69,8 @@ func TestExamples(t *testing.T) {
 					testkit.Must(t, r.Close())
 				}
 			}
+			command, _ := json.Marshal(argv)
+			open(t, "command = %s", command).send(in...).expect(out)
 			h.stop()
 			open(t, "address = %q", startBrokerAt(t, h.frontend, h.backend).frontend).send(in...).expect(out)
 		})

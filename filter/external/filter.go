@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,7 +21,7 @@ import (
 
 // Options is a table under [filters].
 type Options struct {
-	Address   []transport.Address `key:"address" default:"tcp://localhost:2121" help:"Where the filter's REP socket is bound: one worker, a pool of them, or the frontend of a reqrep broker."`
+	Address   []transport.Address `key:"address" help:"Where the filter's REP socket is bound: one worker, a pool of them, or the frontend of a reqrep broker. The default is a private Unix socket with command, and otherwise tcp://localhost:2121."`
 	TLS       *transport.TLS      `key:"tls" help:"Certificates for a tls:// address."`
 	Command   []string            `key:"command" help:"A program and its arguments, to start and keep running, once for each address. It finds its address in SKIDWAY_FILTER_ADDRESS."`
 	Condition *filter.Condition   `key:"condition" help:"Which events go to the filter. The others pass by."`
@@ -43,10 +44,15 @@ var ErrClosed = errors.New("the filter is closed")
 
 // A Filter is the client of one external filter's workers.
 type Filter struct {
+	// SpareDir, if set before Open, is where a private socket goes if the
+	// system's temporary directory will not take it.
+	SpareDir string
+
 	options   Options
 	field     *event.Ref
 	dir       string
-	endpoints []*transport.Endpoint
+	endpoints []*transport.Endpoint // none until Open, if the socket is private
+	private   privateDir
 	report    *observe.Reporter
 	retries   *atomic.Int64
 	pool      *reqrep.Pool
@@ -76,10 +82,20 @@ func (c *counts) addTo(report *observe.Reporter) {
 	}
 }
 
+// DefaultAddress is where a worker that Skidway does not start is looked for.
+var DefaultAddress = transport.Address{Scheme: "tcp", Host: "localhost", Port: "2121"}
+
 // New checks the options, and does no I/O. The command will run in dir.
 func New(o *Options, dir string, report *observe.Reporter) (*Filter, error) {
-	endpoints, err := transport.Endpoints("address", o.Address, o.TLS, transport.Dialing, transport.Streams...)
-	if err = errors.Join(err, checkAddresses(endpoints), checkCommand(o.Command)); err != nil {
+	addresses := o.Address
+	if addresses == nil && len(o.Command) == 0 {
+		addresses = []transport.Address{DefaultAddress}
+	}
+	endpoints, err := transport.Endpoints("address", addresses, o.TLS, transport.Dialing, transport.Streams...)
+	if addresses != nil {
+		err = errors.Join(err, checkAddresses(endpoints))
+	}
+	if err = errors.Join(err, checkCommand(o.Command)); err != nil {
 		return nil, err
 	}
 	f := &Filter{options: *o, dir: dir, endpoints: endpoints, report: report, pool: reqrep.NewPool(o.InFlight, report)}
@@ -109,10 +125,16 @@ func checkAddresses(endpoints []*transport.Endpoint) error {
 // Open starts the command, if there is one, and starts dialing. It does not
 // wait for a worker.
 func (f *Filter) Open() error {
+	if len(f.endpoints) == 0 {
+		if err := f.makePrivateSocket(); err != nil {
+			return option.At("command", err)
+		}
+	}
 	for _, endpoint := range f.endpoints {
 		l := &link{filter: f, endpoint: endpoint}
 		if len(f.options.Command) > 0 {
 			l.command = newCommand(f.options.Command, f.dir, endpoint.Address, f.report)
+			l.command.private = f.private
 			started := make(chan error, 1)
 			f.running.Go(func() { l.command.supervise(f.life, started) })
 			if err := <-started; err != nil {
@@ -124,10 +146,30 @@ func (f *Filter) Open() error {
 	return nil
 }
 
+func (f *Filter) makePrivateSocket() (err error) {
+	places := []string{os.TempDir(), "/tmp"}
+	if f.SpareDir != "" {
+		places = append(places, f.SpareDir)
+	}
+	f.private, err = newPrivateDir(places...)
+	if err != nil {
+		return err
+	}
+	f.endpoints, err = transport.Endpoints("address", []transport.Address{f.private.address()}, nil, transport.Dialing, "unix")
+	return err
+}
+
 // Close ends the connections, the command and every Process call.
 func (f *Filter) Close() error {
 	f.stop()
 	f.running.Wait()
+	if f.private != "" {
+		f.private.remove()
+	}
+	// The reporter outlives a reload, and the next filter would never heal this.
+	if f.failing.Load() {
+		f.report.Forget(everyEventFails)
+	}
 	return nil
 }
 

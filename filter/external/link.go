@@ -36,6 +36,7 @@ type link struct {
 
 // maintain dials, and dials again, until ctx ends.
 func (l *link) maintain(ctx context.Context) {
+	defer l.forget()
 	if l.command != nil {
 		l.awaitCommand(ctx)
 	}
@@ -69,6 +70,9 @@ func (l *link) awaitCommand(ctx context.Context) {
 			return
 		}
 	}
+	if l.command.private != "" && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		l.trouble("the command has not bound its socket", "have it bind SKIDWAY_FILTER_ADDRESS, or set `address` to where it does bind")
+	}
 }
 
 func (l *link) observe(outcome reqrep.Outcome) {
@@ -96,5 +100,12 @@ func (l *link) trouble(cause, remedy string) {
 func (l *link) heal() {
 	if l.troubled.Load() && l.troubled.Swap(false) {
 		l.filter.report.Healed(l.subject())
+	}
+}
+
+// forget ends the link's fault when the link itself ends.
+func (l *link) forget() {
+	if l.troubled.Load() {
+		l.filter.report.Forget(l.subject())
 	}
 }

@@ -9,8 +9,9 @@ import (
 
 // guardScript kills its process group when its stdin ends, as it does when
 // Skidway dies in any way. A parent-death signal would miss the children of a
-// wrapper such as `npm start`.
-const guardScript = `trap '' TERM; read _; kill -KILL 0`
+// wrapper such as `npm start`. First it removes the private directory, if its
+// argument names one.
+const guardScript = `trap '' TERM; read _; [ -z "$1" ] || { rm -f "$1/` + socketName + `"; rmdir "$1"; }; kill -KILL 0`
 
 // A process is a program and what it has started, in a process group of their own.
 type process struct {
@@ -20,8 +21,8 @@ type process struct {
 	exited chan struct{}
 }
 
-func startProcess(cmd *exec.Cmd) (*process, error) {
-	p := &process{cmd: cmd, guard: startGuard(), exited: make(chan struct{})}
+func startProcess(cmd *exec.Cmd, private privateDir) (*process, error) {
+	p := &process{cmd: cmd, guard: startGuard(private), exited: make(chan struct{})}
 	if p.guard != nil {
 		p.group = p.guard.Process.Pid
 	}
@@ -41,8 +42,8 @@ func startProcess(cmd *exec.Cmd) (*process, error) {
 	return p, nil
 }
 
-func startGuard() *exec.Cmd {
-	guard := exec.Command("/bin/sh", "-c", guardScript)
+func startGuard(private privateDir) *exec.Cmd {
+	guard := exec.Command("/bin/sh", "-c", guardScript, "sh", string(private))
 	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if _, err := guard.StdinPipe(); err != nil || guard.Start() != nil {
 		return nil

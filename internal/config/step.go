@@ -118,6 +118,9 @@ func (p *planner) filter(s *Step, table *option.Node) {
 	if err == nil {
 		s.Filter, err = external.New(&options, dir, s.Report)
 	}
+	if err == nil {
+		s.Filter.SpareDir = string(p.plan.DataDir)
+	}
 	p.note(table.Locate(err))
 }
 

@@ -3,9 +3,7 @@ package graph
 import (
 	"cmp"
 	"net"
-	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/skidway/skidway/filter/external"
@@ -32,10 +30,7 @@ type link struct {
 	guessed bool
 }
 
-func defaultFilterAddress() string {
-	specs := option.Specs(reflect.TypeFor[external.Options]())
-	return specs[slices.IndexFunc(specs, func(s option.Spec) bool { return s.Key == "address" })].Default
-}
+func defaultFilterAddress() string { return external.DefaultAddress.String() }
 
 // writtenAddress takes apart an address that still has variables, leaving out
 // its user, password, path and query.
