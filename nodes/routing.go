@@ -159,21 +159,27 @@ func (r *routing) runPipeline(step *config.Step, b *event.Batch, at place, fromE
 }
 
 func (r *routing) runFilter(step *config.Step, b *event.Batch, t *tally) (*event.Batch, []external.Failure, error) {
-	if t.route != nil { // an output has origins of its own
-		numberOrigins(b)
+	// The parts of a split are told by their origin, so each event needs one of its
+	// own here, although an earlier filter may have split it from another.
+	origins := make([]int, b.Len())
+	for i, e := range b.All() {
+		origins[i] = e.Origin()
 	}
+	numberOrigins(b)
 	out, failures, err := r.patience.filter(r.ctx, step.Filter, r.pass, b)
 	if err != nil {
 		return b, nil, err
 	}
 	for _, failure := range failures {
 		t.dead += failure.Events.Len()
+		restoreOrigins(failure.Events, origins)
 	}
 	for i := 1; i < out.Len(); i++ {
 		if out.At(i).Origin() == out.At(i-1).Origin() { // parts of one split
 			t.added++
 		}
 	}
+	restoreOrigins(out, origins)
 	b.Release()
 	return out, failures, nil
 }
@@ -211,5 +217,12 @@ func (r *routing) release() {
 func numberOrigins(b *event.Batch) {
 	for i, e := range b.All() {
 		e.SetOrigin(i)
+	}
+}
+
+// restoreOrigins undoes numberOrigins, for events that descend from the numbered.
+func restoreOrigins(b *event.Batch, origins []int) {
+	for _, e := range b.All() {
+		e.SetOrigin(origins[e.Origin()])
 	}
 }
