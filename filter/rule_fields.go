@@ -88,10 +88,8 @@ func hiddenAfterRename(hidden *redact.Rule, from, to event.Ref) (names []string)
 				return []string{to.Path()}
 			}
 		}
-		for _, name := range hidden.Names() {
-			if inner, ok := strings.CutPrefix(name, strings.ToLower(strings.Join(parts[first:], "."))+"."); ok {
-				names = append(names, to.Path()+"."+inner)
-			}
+		for _, inner := range hidden.NamesAfter(strings.Join(parts[first:], ".") + ".") {
+			names = append(names, to.Path()+"."+inner)
 		}
 	}
 	if slices.ContainsFunc(from.Paths(), hidden.HidesName) {

@@ -37,12 +37,8 @@ func (o stripPrefixOptions) compile(_ *Pipeline, r *rule) error {
 	}
 	r.sets, r.reveals = anyField, true
 	r.renames = func(hidden *redact.Rule) (aliases []string) {
-		for _, name := range hidden.Names() {
-			for n := range parts { // a redact rule finds a name at any depth
-				if short, had := strings.CutPrefix(name, strings.ToLower(string(joined(parts[n:])))); had && short != "" && short != name {
-					aliases = append(aliases, short)
-				}
-			}
+		for n := range parts { // a redact rule finds a name at any depth
+			aliases = append(aliases, hidden.NamesAfter(string(joined(parts[n:])))...)
 		}
 		return aliases
 	}

@@ -1,10 +1,5 @@
 package redact
 
-import (
-	"unicode"
-	"unicode/utf8"
-)
-
 // A class is a set of bytes.
 type class [256]bool
 
@@ -19,7 +14,8 @@ func classOf(members string) *class {
 const (
 	digitChars  = "0123456789"
 	lowerChars  = "abcdefghijklmnopqrstuvwxyz"
-	letterChars = lowerChars + "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	upperChars  = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	letterChars = lowerChars + upperChars
 	hexChars    = digitChars + "abcdefABCDEF"
 	spaceChars  = " \t\r\n"
 )
@@ -28,6 +24,7 @@ var (
 	digit        = classOf(digitChars)
 	hexDigit     = classOf(hexChars)
 	lowerCase    = classOf(lowerChars)
+	upperCase    = classOf(upperChars)
 	letter       = classOf(letterChars)
 	alphanumeric = classOf(letterChars + digitChars)
 	wordChar     = classOf(letterChars + digitChars + "_")
@@ -61,16 +58,10 @@ func has(text []byte, i int, want string) bool {
 	return i >= 0 && i+len(want) <= len(text) && string(text[i:i+len(want)]) == want
 }
 
-// appendLower appends text in lower case, with every character where it was.
-func appendLower(dst, text []byte) []byte {
-	for len(text) > 0 {
-		r, size := utf8.DecodeRune(text)
-		if lower := unicode.ToLower(unicode.ToUpper(r)); utf8.RuneLen(lower) == size {
-			dst = utf8.AppendRune(dst, lower)
-		} else {
-			dst = append(dst, text[:size]...)
-		}
-		text = text[size:]
+// trimEnd returns text without the bytes at its end that are in c.
+func (c *class) trimEnd(text []byte) []byte {
+	for c.at(text, len(text)-1) {
+		text = text[:len(text)-1]
 	}
-	return dst
+	return text
 }

@@ -9,6 +9,7 @@ import (
 
 const (
 	fewestCardDigits = 13
+	usualCardDigits  = 16
 	mostCardDigits   = 19
 )
 
@@ -22,7 +23,9 @@ func findCards(found []span, text []byte) []span {
 	for start, end := nextCardRun(text, 0); start >= 0; start, end = nextCardRun(text, end) {
 		for end-start >= fewestCardDigits {
 			if last := cardEnd(text, start); last > 0 {
-				found, start = append(found, span{start: start, end: last}), last
+				// Of long random ids, one in a hundred has an issuer's prefix and passes the Luhn check.
+				isLikeID := last-start > usualCardDigits && digit.skip(text, start) == last
+				found, start = append(found, span{start: start, end: last, doubtful: isLikeID}), last
 			}
 			start = cardSeparator.skip(text, digit.skip(text, start))
 		}
@@ -113,19 +116,71 @@ func inHexadecimal(text []byte, i, step int) bool {
 	return n == enough || n > 0 && !letter.at(text, i)
 }
 
+var cardWords = wordSet(`card cards cardnumber creditcard cc ccn ccnum pan visa maestro unionpay discover jcb credit debit paid pay charged`)
+
+// speaksOfCards reports whether a field's key, or the end of the text before a
+// number, has a word that makes the number a card's.
+func speaksOfCards(key, before []byte) bool {
+	const reach = 32
+	var f folded
+	f.add(key[max(0, len(key)-reach):])
+	f.add(before[max(0, len(before)-reach):])
+	for ; len(f.text) > 0; f.truncate(f.edgeBefore(len(f.text), wordEdge)) {
+		if lastWordIs(&f, cardWords) {
+			return true
+		}
+	}
+	return false
+}
+
+// issuers gives the ranges of the first four digits, and a bit for each length in use.
+var issuers = []struct {
+	first, last string
+	sizes       uint32
+}{
+	{"4000", "4999", 1<<13 | 1<<16 | 1<<19}, // Visa
+	{"5100", "5599", 1 << 16},               // Mastercard
+	{"2221", "2720", 1 << 16},
+	{"3400", "3499", 1 << 15}, // American Express
+	{"3700", "3799", 1 << 15},
+	{"3000", "3059", 1<<14 | longSizes}, // Diners Club
+	{"3600", "3699", 1<<14 | longSizes},
+	{"3800", "3999", 1<<14 | longSizes},
+	{"3528", "3589", longSizes}, // JCB
+	{"2200", "2205", longSizes}, // Mir
+	{"6011", "6011", longSizes}, // Discover
+	{"6440", "6599", longSizes},
+	{"6200", "6299", longSizes}, // UnionPay
+	{"8100", "8171", 1 << 16},
+	{"5018", "5020", anySize}, // Maestro and Dankort
+	{"5038", "5038", anySize},
+	{"5893", "5893", anySize},
+	{"6304", "6304", anySize},
+	{"6759", "6767", anySize},
+	{"5060", "5099", 1<<16 | 1<<19}, // Verve, Elo and RuPay
+	{"6000", "6099", 1 << 16},
+	{"6360", "6399", 1 << 16},
+	{"9792", "9792", 1 << 16}, // Troy
+}
+
+const (
+	longSizes = 1<<16 | 1<<17 | 1<<18 | 1<<19
+	anySize   = 1<<13 | 1<<14 | 1<<15 | longSizes
+)
+
+func hasIssuer(digits []byte) bool {
+	for _, issuer := range issuers {
+		if issuer.sizes>>len(digits)&1 != 0 && string(digits[:4]) >= issuer.first && string(digits[:4]) <= issuer.last {
+			return true
+		}
+	}
+	return false
+}
+
 // isCardNumber checks the issuer's range, the length, and the Luhn digit.
 func isCardNumber(digits []byte) bool {
 	n := len(digits)
-	if n < fewestCardDigits {
-		return false
-	}
-	switch digits[0] {
-	case '2':
-		if n < 16 || digits[1] < '2' || digits[1] > '7' {
-			return false
-		}
-	case '3', '4', '5', '6':
-	default:
+	if n < fewestCardDigits || !hasIssuer(digits) {
 		return false
 	}
 	sum := 0
@@ -171,14 +226,41 @@ func mayHoldIPv4(text []byte) bool {
 
 func findIPv4(found []span, text []byte) []span {
 	for start, end := nextIPv4(text, 0); start >= 0; start, end = nextIPv4(text, end) {
-		// As in v1.2.3.4 and Chrome/120.0.0.0.
-		isVersion := has(text, start-1, "v") && !letter.at(text, start-2) ||
-			has(text, start-1, "/") && letter.at(text, start-2) && has(text, end-len(".0.0.0"), ".0.0.0")
-		if !isVersion {
+		// A fifth number is a port, as tcpdump writes it. More make an object identifier.
+		run := start + len(bytes.TrimRight(text[start:dottedChar.skip(text, end)], "."))
+		if dots := bytes.Count(text[start:run], []byte(".")); dots > 4 || dots > 3 && has(text, start, "1.3.6.") || followsNumber(text, start) {
+			end = run
+		} else if !isVersion(text, start, end) {
 			found = append(found, span{start: start, end: end})
 		}
 	}
 	return found
+}
+
+var (
+	dottedChar   = classOf(digitChars + ".")
+	versionWords = wordSet(`v ver version versions release build firmware kernel oid section`)
+	versionGap   = classOf(" =:\"'(")
+)
+
+// followsNumber reports whether what starts at i is the tail of a longer dotted number.
+func followsNumber(text []byte, i int) bool {
+	before := dottedChar.trimEnd(text[max(0, i-lookAround):i])
+	return has(text, i-1, ".") && digit.at(text, i-2) && bytes.Count(text[max(0, i-lookAround)+len(before):i], []byte(".")) > 1
+}
+
+// isVersion is true of v1.2.3.4, Version=4.0.0.0 and Chrome/120.0.0.0.
+func isVersion(text []byte, start, end int) bool {
+	before := versionGap.trimEnd(text[max(0, start-lookAround):start])
+	word := before[len(letter.trimEnd(before)):]
+	return versionWords(word) || bytes.HasSuffix(word, []byte("Version")) ||
+		has(text, start-1, "/") && letter.at(text, start-2) && (has(text, end-len(".0.0.0"), ".0.0.0") && !has(text, end, ":") || isProduct(before[:len(before)-1]))
+}
+
+// isProduct reports whether text ends in a word of its own with a capital, as in a User-Agent.
+func isProduct(text []byte) bool {
+	start := len(letter.trimEnd(text))
+	return upperCase.at(text, start) && lowerCase.at(text, start+1) && has(text, start-1, " ") && bytes.Contains(text, []byte("Mozilla/"))
 }
 
 func ipv4End(text []byte, i int) int {

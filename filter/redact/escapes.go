@@ -19,31 +19,67 @@ const escapeChars = "\\%&\x1b"
 
 var startsEscape = classOf(escapeChars)
 
-// A layer is text with one more round of escapes undone.
+// A layer is text with some rounds of escapes undone.
 type layer struct {
-	text []byte
-	from []int32 // where each byte, and the end, stands in the original
+	text, raw []byte
+	from      []origin // where each byte stands in raw; nil if text is raw itself
 }
 
-// original returns where index i stands in the text under all layers.
-func (l *layer) original(i int) int {
+type origin struct{ start, end int32 }
+
+// originOf returns where text[start:end], which is not empty, stands in the raw text.
+func (l *layer) originOf(start, end int) origin {
 	if l.from == nil {
-		return i
+		return origin{int32(start), int32(end)}
 	}
-	return int(l.from[i])
+	return origin{l.from[start].start, l.from[end-1].end}
+}
+
+// widthAt returns how many bytes the one at i was written with. The more layers
+// of escapes it stood under, the more those are.
+func (l *layer) widthAt(i int) int {
+	if uint(i) >= uint(len(l.from)) {
+		return 1
+	}
+	return int(l.from[i].end - l.from[i].start)
+}
+
+// speltAlike reports whether the equal bytes at i and j were escaped in the same way.
+func (l *layer) speltAlike(i, j int) bool {
+	return l.from == nil || bytes.EqualFold(l.raw[l.from[i].start:l.from[i].end], l.raw[l.from[j].start:l.from[j].end])
+}
+
+// toRaw turns spans of l's text into spans of the raw text.
+func (l *layer) toRaw(spans []span) {
+	for i := range spans {
+		s := &spans[i]
+		if s.start >= s.end {
+			*s = span{}
+			continue
+		}
+		at := l.originOf(s.start, s.end)
+		if s.start, s.end = int(at.start), int(at.end); s.quoteStart < s.quoteEnd {
+			at = l.originOf(s.quoteStart, s.quoteEnd)
+			s.quoteStart, s.quoteEnd = int(at.start), int(at.end)
+		}
+	}
 }
 
 // decode makes l the layer under above, and reports whether there is one.
 func (l *layer) decode(above *layer, last bool) bool {
 	text, copied := above.text, 0
-	l.text, l.from = l.text[:0], l.from[:0]
+	l.text, l.raw, l.from = l.text[:0], above.raw, l.from[:0]
 	copyTo := func(end int) {
 		l.text = append(l.text, text[copied:end]...)
 		for ; copied < end; copied++ {
-			l.from = append(l.from, int32(above.original(copied)))
+			l.from = append(l.from, above.originOf(copied, copied+1))
 		}
 	}
 	for i := startsEscape.seek(text, 0); i < len(text); i = startsEscape.seek(text, max(i+1, copied)) {
+		// An escaped backslash may stand before the quote that ends a string.
+		if text[i] == '\\' && has(text, i+1, `"`) && above.widthAt(i) > above.widthAt(i+1) {
+			continue
+		}
 		var room [utf8.UTFMax]byte
 		meant, size := unescape(room[:0], text[i:])
 		for last && len(meant) == 1 && startsEscape[meant[0]] {
@@ -58,7 +94,7 @@ func (l *layer) decode(above *layer, last bool) bool {
 		if size > 0 {
 			copyTo(i)
 			for _, c := range meant {
-				l.text, l.from = append(l.text, c), append(l.from, int32(above.original(i)))
+				l.text, l.from = append(l.text, c), append(l.from, above.originOf(i, i+size))
 			}
 			copied += size
 		}
@@ -67,7 +103,6 @@ func (l *layer) decode(above *layer, last bool) bool {
 		return false
 	}
 	copyTo(len(text))
-	l.from = append(l.from, int32(above.original(len(text))))
 	return true
 }
 

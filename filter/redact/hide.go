@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/skidway/skidway/event"
@@ -14,23 +13,43 @@ func (w *Worker) Hide(e event.Event) (changed bool) {
 	}
 	fields, dirty, first := e.Fields(), w.dirty, 0
 	for _, s := range w.stretches {
-		if !s.plain || s.marked || len(dirty) > 0 && dirty[0] < s.end || w.mayEcho(w.batch.Bytes(s.bytes)) {
+		if !s.plain || s.marked || len(dirty) > 0 && dirty[0].field < s.end || w.mayEcho(w.batch.Bytes(s.bytes)) {
 			for i := first; i < s.end; i++ {
 				was := fields[i].Value
-				q := query{marked: s.marked && w.marks.near(was), fresh: len(dirty) > 0 && dirty[0] == i, echoes: true}
+				q := query{marked: s.marked && w.marks.near(was), fresh: len(dirty) > 0 && dirty[0].field == i, echoes: true}
+				if q.fresh && dirty[0].whole {
+					fields[i].Value = w.replacementFor(was)
+				} else if q.fresh || q.marked || w.mayEcho(w.batch.Bytes(was)) {
+					fields[i].Value = w.hideValue(fields[i], q)
+				}
 				if q.fresh {
 					dirty = dirty[1:]
 				}
-				fields[i].Value = w.hideValue(fields[i], q)
 				changed = changed || fields[i].Value != was
 			}
 		}
 		first = s.end
 	}
 	if w.action == remove {
-		e.Truncate(len(slices.DeleteFunc(fields, func(f event.Field) bool { return w.keys[f.Key] == namedKey })))
+		w.removeWhole(e)
 	}
 	return w.hideKeys(e.Fields()) || changed || len(e.Fields()) < len(fields)
+}
+
+// removeWhole removes the fields that are secrets as a whole.
+func (w *Worker) removeWhole(e event.Event) {
+	fields, dirty, kept := e.Fields(), w.dirty, 0
+	for i, f := range fields {
+		isDirty := len(dirty) > 0 && dirty[0].field == i
+		if !isDirty || !dirty[0].whole {
+			fields[kept] = f
+			kept++
+		}
+		if isDirty {
+			dirty = dirty[1:]
+		}
+	}
+	e.Truncate(kept)
 }
 
 // fewKeyBytes bounds the search that clears all of a batch's keys at once.
@@ -42,7 +61,7 @@ func (w *Worker) hideKeys(fields []event.Field) (changed bool) {
 	}
 	var taken keyNames
 	for i, f := range fields {
-		if class := w.keys[f.Key]; class != secretKey && (class != plainKey || !w.mayEcho(w.batch.KeyName(f.Key))) {
+		if class := w.keys[f.Key]; class != secretKey && (class == ownKey || w.senses[f.Key].sense == always || !w.mayEcho(w.batch.KeyName(f.Key))) {
 			continue
 		}
 		if hidden, ok := w.hideText(w.batch.KeyName(f.Key), query{marked: true, fresh: true, echoes: true}); ok {
@@ -74,12 +93,10 @@ func (w *Worker) replacementFor(v event.Value) event.Value {
 
 func (w *Worker) hideValue(f event.Field, q query) event.Value {
 	v := f.Value
+	q.key = w.batch.KeyName(f.Key)
 	switch {
-	case w.keys[f.Key] == namedKey:
-		return w.replacementFor(v)
-	case !q.fresh && !q.marked && !w.mayEcho(w.batch.Bytes(v)):
 	case v.Kind >= event.Object:
-		if hidden, ok := w.hideNested(w.batch.KeyName(f.Key), w.batch.Bytes(v), q); ok {
+		if hidden, ok := w.hideNested(q.key, w.batch.Bytes(v), q); ok {
 			return w.batch.Put(v.Kind, hidden)
 		}
 	case v.Kind <= event.Number:

@@ -2,50 +2,192 @@ package redact
 
 import (
 	"bytes"
-	"slices"
 )
 
-// A pair is a name and a value in text: name=value, name: value, "name":"value",
-// [name] => value, --name value or <name>value</name>. Where the value's end is
-// in doubt, more is hidden rather than less.
+// A pair is a name, a separator and a value in decoded text. This file finds the
+// names and reads the separators, and extent.go finds where the values end.
 type pair struct {
-	text          []byte
-	name, nameEnd int
-	nameQuote     []byte // what closes the name, if it is quoted
-	separator     byte
-	value         int
+	*layer
+	sense              sense
+	name, nameEnd      int
+	nameQuote          []byte // what closes the name, if it is quoted
+	link               link
+	operator           byte // = or :, where link is assigned
+	operatorEnd, value int
+	// width is how many bytes the separator was written with. A character that was
+	// escaped more than that belongs to the value.
+	width int
 }
 
-// pairAt reads what stands between a name and its value.
-func pairAt(text []byte, name, nameEnd int) (pair, bool) {
-	i := quote.skip(text, nameEnd)
-	p := pair{text: text, name: name, nameEnd: nameEnd, nameQuote: text[nameEnd:i]}
+// A link is the kind of separator between a name and its value.
+type link uint8
+
+const (
+	unlinked link = iota
+	assigned      // name=v, name: v, "name" => v, name("v"), ("name", "v")
+	element       // <name>v</name>
+	flag          // --name v
+	adjacent      // name v, name is v, name for bob: v
+)
+
+// lookAround bounds how far a guess about the form of the text looks, which
+// keeps time linear.
+const lookAround = 256
+
+var (
+	afterName  = classOf("=:\"'` \t\r\n[](),<>+-\xef")
+	opensName  = classOf("\"'[<")
+	nameJoiner = classOf(" []/:")
+)
+
+// findPairs appends the spans of the values that follow the rule's names in l.
+// It passes over the names for which wanted, if it is given, is false.
+func (w *Worker) findPairs(found []span, l *layer, wanted func(text []byte, name int) bool) []span {
+	const mostWords = 4
+	text, search := l.text, w.names.search
+	var parents uint64
+	seen, hiddenTo := 0, 0
+	for at := search.next(text, 0); at >= 0; at = search.next(text, at) {
+		start, end := nameAround(text, at, seen)
+		at = max(end, at+1)
+		// The sample may have fallen in an early word of a name such as "date of birth".
+		for words := 1; ; words++ {
+			if end > seen && (wanted == nil || wanted(text, start)) {
+				p := pair{layer: l, name: start, nameEnd: start + len(bytes.TrimRight(text[start:end], ".-"))}
+				if p.sense = w.senseAt(text, p.name, p.nameEnd, &parents); p.sense != harmless {
+					found, hiddenTo = w.appendPair(found, p, hiddenTo)
+				}
+			}
+			seen = max(seen, end)
+			next := nameJoiner.skip(text[:min(len(text), end+2)], end)
+			if !w.names.spaced || words == mostWords || next == end || next == len(text) || !alphanumeric[text[next]] && text[next] < 0x80 {
+				break
+			}
+			start, end = nameAround(text, next, next)
+		}
+	}
+	return found
+}
+
+// senseAt returns what the name at text[start:end] says, with the words before it.
+func (w *Worker) senseAt(text []byte, start, end int, parents *uint64) sense {
+	const reach = 32
+	if !afterName.at(text, end) {
+		return harmless
+	}
+	from := start
+	for w.names.spaced && from > max(0, start-reach) {
+		c := text[from-1]
+		if !nameChar[c] && c < 0x80 && (!nameJoiner[c] || nameJoiner[text[from]] && c != ']') {
+			break
+		}
+		from--
+	}
+	if from == start && has(text, start-1, "#") || has(text, from-1, "@") {
+		from--
+	}
+	f := &w.name
+	f.truncate(0)
+	f.add(text[from:end])
+	return w.names.senseInText(f, max(0, len(f.text)-(end-start)), opensName.at(text, start-1), parents)
+}
+
+// appendPair appends the value that belongs to p's name, if it is a secret and
+// does not start before hiddenTo. It returns how far the text is hidden then.
+func (w *Worker) appendPair(found []span, p pair, hiddenTo int) ([]span, int) {
+	if p.nameEnd < hiddenTo-lookAround {
+		return found, hiddenTo
+	}
+	if p.readSeparator(); p.link == unlinked || p.link == adjacent {
+		p.followLabel()
+	}
+	if p.link == unlinked || p.value >= len(p.text) || p.value < hiddenTo {
+		return found, hiddenTo
+	}
+	p.width = p.widthAt(p.operatorEnd - 1)
+	start, end := p.glimpse()
+	if w.isReplacement(p.text, start, end) && end > start || !p.isSecret(start, end) {
+		return found, hiddenTo
+	}
+	had := len(found)
+	if found = p.appendValue(found); len(found) > had {
+		hiddenTo = max(hiddenTo, found[had].end)
+	}
+	return found, hiddenTo
+}
+
+var (
+	plus       = classOf("+")
+	opensValue = classOf("\"'[{")
+	operators  = []string{"=>", ":=", "=== ", "== ", "->", "：", "=", ":"}
+)
+
+// operatorAt returns the size of the operator at i, or 0.
+func operatorAt(text []byte, i int) int {
+	if has(text, i, "::") && !space.at(text, i+2) || has(text, i, "://") {
+		return 0
+	}
+	for _, operator := range operators {
+		if has(text, i, operator) {
+			return len(operator)
+		}
+	}
+	return 0
+}
+
+// readSeparator reads what stands between the name and its value.
+func (p *pair) readSeparator() {
+	text := p.text[:min(len(p.text), p.nameEnd+lookAround)]
+	i := quote.skip(text, p.nameEnd)
+	p.nameQuote, p.link, p.operator = text[p.nameEnd:i], unlinked, 0
 	gap := blank
-	if i > nameEnd {
+	if len(p.nameQuote) > 0 {
 		gap = space
 	}
 	i = subscriptsEnd(text, i)
-	at := gap.skip(text, plus.skip(text, i))
-	switch {
-	case has(text, at, "=>"), has(text, at, ":="), has(text, at, "== "), has(text, at, "= ") && at > i:
-		p.separator, p.value = '=', gap.skip(text, at+2)
-	case has(text, at, "="):
-		p.separator, p.value = '=', gap.skip(text, at+1)
-		if p.value > at+1 && startsPair(text, p.value) { // an empty value, as in `a= b=1`
-			return p, false
+	at := gap.skip(p.text, plus.skip(text, i))
+	next := space.skip(text, at+1)
+	p.operatorEnd = at
+	isFlag := has(text, p.name, "-") && !alphanumeric.at(text, p.name-1)
+	switch size := operatorAt(p.text, at); {
+	case size > 0:
+		p.link, p.operator, p.value = assigned, '=', gap.skip(p.text, at+size)
+		p.operatorEnd = at + size
+		if p.text[at+size-1] == ':' || size == len("：") && p.text[at] != '=' {
+			p.operator = ':'
 		}
-	case has(text, at, ":"):
-		p.separator, p.value = ':', gap.skip(text, at+1)
-	case blank.at(text, nameEnd) && has(text, wordStart(text, name), "-"):
-		p.separator, p.value = ' ', at
-	default:
-		p.separator, p.value = '>', elementStart(text, name, nameEnd)
+		// An empty value, as in `a= b=1`.
+		if at == i && has(text, at, "= ") && (startsPair(text, p.value) || connectives(wordAt(text, p.value))) {
+			p.link = unlinked
+		}
+	case p.readElement():
+	case len(p.nameQuote) > 0 && has(text, at, ",") && quote.at(text, stringPrefixEnd(text, next)):
+		if p.link, p.value = adjacent, next; isFlag || p.startsTuple() {
+			p.link = assigned
+		}
+	case len(p.nameQuote) > 0 && has(text, at, ";s:"): // PHP's serialize
+		p.link, p.value = assigned, digit.skip(text, at+len(";s:"))+1
+	case at == p.nameEnd && has(text, at, "(") && quote.at(text, at+1) && p.sense >= password:
+		p.link, p.value = assigned, at+1
+	case at > i && isFlag && !has(text, at, "--"):
+		p.link, p.value = flag, at
+	case at > i && at < len(text):
+		p.link, p.value = adjacent, phraseEnd(text, at)
 	}
 	// A + is a space in a query string, and else may begin the value.
-	if next := plus.skip(text, max(0, p.value)); opensValue.at(text, next) && p.value > 0 {
+	if next := plus.skip(text, p.value); opensValue.at(text, next) {
 		p.value = next
 	}
-	return p, p.value > 0 && p.value < len(text)
+}
+
+// startsTuple reports whether the quoted name is the first of a pair in brackets,
+// and not of a list of names.
+func (p *pair) startsTuple() bool {
+	before := bytes.TrimRight(p.before(), "\"'b ")
+	last := len(before) - 1
+	end := quotedEnd(p.near(p.value), stringPrefixEnd(p.text, p.value))
+	isInner := has(before, last, "[") && (has(before, last-1, "[") || bytes.HasSuffix(bytes.TrimRight(before[:last], " "), []byte("],")))
+	return (has(before, last, "(") || has(before, last, "{") || isInner) && (closer.at(p.text, end+1) || end >= p.value+lookAround)
 }
 
 // subscriptsEnd passes what may follow a name in a form: user[name][0].
@@ -53,9 +195,9 @@ func subscriptsEnd(text []byte, i int) int {
 	if has(text, i, "]") {
 		i++
 	}
-	for near := text[:min(len(text), i+lookAround)]; has(near, i, "["); {
-		end := nameChar.skip(near, i+1)
-		if !has(near, end, "]") {
+	for has(text, i, "[") {
+		end := nameChar.skip(text, i+1)
+		if !has(text, end, "]") {
 			break
 		}
 		i = end + 1
@@ -63,297 +205,113 @@ func subscriptsEnd(text []byte, i int) int {
 	return i
 }
 
-// lookAround bounds how far a guess about the form of the text looks.
-const lookAround = 256
-
-// wordStart returns where the longer name begins that the one at i is part of.
-func wordStart(text []byte, i int) int {
-	for first := i - lookAround; i > first && (nameChar.at(text, i-1) || has(text, i-1, ":")); {
-		i--
-	}
-	return i
-}
-
-// elementStart returns where an XML element's content starts, or -1 if the
-// name is not that of an opening tag.
-func elementStart(text []byte, name, nameEnd int) int {
-	if !has(text, nameEnd, ">") && !space.at(text, nameEnd) {
-		return -1
-	}
-	size := bytes.IndexByte(text[nameEnd:min(len(text), nameEnd+lookAround)], '>')
-	if !has(text, wordStart(text, name)-1, "<") || size < 0 || text[nameEnd+size-1] == '/' {
-		return -1
-	}
-	return nameEnd + size + 1
-}
-
-// startsPair reports whether another name and its separator stand at i.
-func startsPair(text []byte, i int) bool {
-	text = text[:min(len(text), i+lookAround)]
-	if quote.at(text, i) {
-		i++
-	}
-	end := pairName.skip(text, i)
-	if end == i || digit.at(text, i) {
-		return false
-	}
-	if quote.at(text, end) {
-		end++
-	}
-	// A value in base64 ends in = too.
-	padding := has(text, end, "==") || end+1 == len(text) || space.at(text, end+1)
-	return has(text, end, ":") || has(text, end, "=") && !padding
-}
-
 var (
-	pairName     = classOf(letterChars + digitChars + "_-.[]@")
-	stringPrefix = classOf("bur") // as Python prints them
-	endsLiteral  = classOf(spaceChars + ",}]\"\\")
-	numberChar   = classOf(digitChars + "-.")
-	escapeRun    = classOf(`\`)
-	endsLine     = classOf("\r\n")
-	plus         = classOf("+")
-	opensValue   = classOf("\"'\\[{")
-	endsSetting  = classOf(";=\r\n")
-	blockMark    = classOf("|>+- \t")
-	closer       = classOf(")]}>")
+	opensPhrase = wordSet(`for of is was has been set reset changed updated used entered generated with now`)
+	endsInValue = wordSet(`is was =`)
+	leadsToTo   = wordSet(`set reset changed updated`)
 )
 
-// appendValue appends the value's span, then those of parts that are secrets
-// in their own right.
-func (p pair) appendValue(found []span) []span {
-	text, start := p.text, p.value
-	if stringPrefix.at(text, start) && has(text, start+1, "'") {
-		start++
-	}
-	s := span{start: start}
-	isJSON := len(p.nameQuote) > 0 && p.nameQuote[0] == '"' && p.separator == ':'
-	switch c := text[start]; {
-	case p.separator == '>':
-		s.end = elementEnd(text, start, text[p.name:p.nameEnd])
-		s.start = min(space.skip(text, start), s.end)
-		s.end = s.start + len(bytes.TrimRight(text[s.start:s.end], spaceChars))
-		return append(found, s)
-	case p.separator == ':' && endsLine.at(text, blockMark.skip(text, start)):
-		if lines := p.appendBlock(found); len(lines) > len(found) || endsLine[c] {
-			return lines
-		}
-	case quote.at(text, escapeRun.skip(text, start)) && c == '\\':
-		return found // the next layer reads it
-	case quote[c]:
-		if len(p.nameQuote) == 0 && closesString(text, start) { // as in {"prompt":"password:"}
-			return found
-		}
-		delimiter := text[start : start+1]
-		if bytes.HasPrefix(text[start:], p.nameQuote) && len(p.nameQuote) > 1 { // doubled, as in CSV
-			delimiter = p.nameQuote
-		}
-		s.start += len(delimiter)
-		s.end, s.exact = quotedEnd(text, s.start, delimiter), string(delimiter) == `"`
-		s.opened = s.exact
-		return append(found, s)
-	case isJSON:
-		s.quoteStart, s.quoteEnd = p.nameEnd, p.nameEnd+len(p.nameQuote)
-	}
-	s.opened = text[start-1] == '='
-	at := len(found)
-	found = append(found, s)
-	end := start
-	if c := text[start]; c == '{' || c == '[' || c == '(' {
-		found, end = appendNested(found, text, start)
-	}
-	if isJSON {
-		end = endsLiteral.seek(text, end)
-	} else {
-		found, end = p.appendWords(found, end)
-	}
-	found[at].end = end
-	return found
+func wordAt(text []byte, i int) []byte {
+	return text[min(i, len(text)):space.seek(text, min(i, len(text)))]
 }
 
-// appendBlock appends the lines below a name that are indented further, as in
-// YAML: first all of them, then each alone.
-func (p pair) appendBlock(found []span) []span {
-	text, at := p.text, len(found)
-	before := text[max(0, p.name-lookAround):p.name]
-	before = before[bytes.LastIndexAny(before, "\r\n")+1:]
-	words := bytes.TrimLeft(before, " \t-")
-	if blank.seek(words, 0) < len(words) { // prose, as above a stack trace
-		return found
+// phraseEnd passes the words at i that lead from a name to its value, such as
+// "for bob is" and "was set to". It returns i if they lead to none.
+func phraseEnd(text []byte, i int) int {
+	const mostWords = 7
+	if has(text, i, "| ") || has(text, i, "- ") { // a table
+		return blank.skip(text, i+1)
 	}
-	indent := len(before) - len(words)
-	for end := endsLine.seek(text, p.value); ; {
-		start := space.skip(text, end)
-		depth := start - end - bytes.LastIndexAny(text[end:start], "\r\n") - 1
-		if start == len(text) || depth < indent || depth == indent && !has(text, start, "- ") {
-			return found
-		}
-		if end = endsLine.seek(text, start); len(found) == at {
-			found = append(found, span{start: start})
-		}
-		found[at].end = end
-		found = append(found, span{start: start, end: end})
-	}
-}
-
-// elementEnd returns where the closing tag starts, or len(text).
-func elementEnd(text []byte, i int, name []byte) int {
-	for {
-		size := bytes.Index(text[i:], []byte("</"))
-		if size < 0 {
-			return len(text)
-		}
-		i += size
-		tag, _, _ := bytes.Cut(text[i:min(len(text), i+lookAround)], []byte(">"))
-		if bytes.HasSuffix(tag, name) {
-			return i
-		}
-		i += len("</")
-	}
-}
-
-// closesString reports whether the quote at i seems to end a string of JSON.
-func closesString(text []byte, i int) bool {
-	i = closer.skip(text, i+1)
-	return i == len(text) || has(text, i, ",") && has(text, blank.skip(text, i+1), `"`)
-}
-
-// quotedEnd returns the index of the closing delimiter, or len(text). One that
-// is doubled or stands inside a word was meant as part of the value.
-func quotedEnd(text []byte, i int, delimiter []byte) int {
-	for ; i < len(text); i++ {
-		if text[i] == '\\' {
-			i++
-		} else if text[i] == delimiter[0] && bytes.HasPrefix(text[i:], delimiter) {
-			after := i + len(delimiter)
-			switch {
-			case bytes.HasPrefix(text[after:], delimiter) && !endsPhrase(text, after):
-				i = after + len(delimiter) - 1
-			case !alphanumeric.at(text, after):
-				return i
-			}
-		}
-	}
-	return len(text)
-}
-
-// appendNested passes a value in brackets, and appends the strings and numbers inside it.
-func appendNested(found []span, text []byte, i int) ([]span, int) {
-	for depth := 0; i < len(text); i++ {
-		switch text[i] {
-		case '\\':
-			i++
-		case '{', '[', '(':
-			depth++
-		case '}', ']', ')':
-			if depth--; depth == 0 {
-				return found, i + 1
-			}
-		case '"', '\'':
-			start := i + 1
-			if i = quotedEnd(text, start, text[i:start]); !has(text, i+1, ":") {
-				found = append(found, span{start: start, end: i})
-			}
-		default:
-			if end := numberChar.skip(text, i); end > i {
-				found, i = append(found, span{start: i, end: end}), end-1
-			}
-		}
-	}
-	return found, len(text)
-}
-
-// appendWords passes a value without quotes, of which all up to from is read.
-// That is one word, but for a header's value and a line of its own.
-func (p pair) appendWords(found []span, from int) ([]span, int) {
-	text := p.text
-	end := wordEnd(text, p.value, from)
-	if next := blank.skip(text, end); next > end && isScheme(text[p.value:end]) {
-		end = wordEnd(text, next, next)
-	}
-	if p.separator != ':' {
-		if rest := text[end:min(len(text), end+lookAround)]; has(text, p.name-1, ";") && blank.at(rest, 0) {
-			// In a connection string, only a semicolon ends it.
-			if size := endsSetting.seek(rest, 0); has(rest, size, ";") {
-				found, end = append(found, span{start: p.value, end: end}), end+size
-			}
-		}
-		return found, end
-	}
-	found = append(found, span{start: p.value, end: end})
-	// Cookies and digests are lists of pairs.
-	for isList := bytes.IndexByte(text[p.value:end], '=') > 0; isList && (has(text, end, ";") || has(text, end, ",")); {
-		next := blank.skip(text, end+1)
-		if !startsPair(text, next) {
+	end, last := i, []byte(nil)
+	for n, at := 0, i; n < mostWords && opensPhrase(bytes.TrimSuffix(wordAt(text, i), []byte(":"))); n++ {
+		word := wordAt(text, at)
+		if len(word) == 0 || end > i && !opensPhrase(word) && !has(word, 0, "to") {
 			break
 		}
-		end = wordEnd(text, next, next)
-	}
-	before := bytes.TrimRight(text[max(0, p.name-lookAround):p.name], " \t->")
-	for ownsLine := len(before) == 0 || endsLine.at(before, len(before)-1); ownsLine; {
-		next := blank.skip(text, end)
-		if next == end || next == len(text) || endsLine[text[next]] || startsPair(text, next) {
-			break
+		at = blank.skip(text, at+len(word))
+		if endsInValue(word) || word[len(word)-1] == ':' || string(word) == "to" && leadsToTo(last) || string(word) == "now" {
+			end = at
 		}
-		end = space.seek(text, next)
+		last = word
 	}
-	return found, end
+	return end
 }
 
-var schemes = bytes.Fields([]byte("bearer basic digest token negotiate ntlm oauth apikey splunk aws4-hmac-sha256 api-key key sharedkey ssws dpop jwt hawk signature bot"))
-
-// isScheme reports whether word names a kind of HTTP credential.
-func isScheme(word []byte) bool {
-	return slices.ContainsFunc(schemes, func(s []byte) bool { return len(s) == len(word) && bytes.EqualFold(s, word) })
+// readElement reports whether the name is that of an opening XML tag, and if so
+// moves to the element's content.
+func (p *pair) readElement() bool {
+	tag := p.before()
+	for len(tag) > 0 && (nameChar[tag[len(tag)-1]] || tag[len(tag)-1] == ':') { // a namespace
+		tag = tag[:len(tag)-1]
+	}
+	rest := p.near(p.nameEnd)[p.nameEnd:]
+	if !has(tag, len(tag)-1, "<") || !has(rest, 0, ">") && !space.at(rest, 0) {
+		return false
+	}
+	size := bytes.IndexByte(rest, '>')
+	if size < 0 || has(rest, size-1, "/") {
+		return false
+	}
+	p.link, p.value = element, p.nameEnd+size+1
+	return true
 }
 
-// wordEnd returns the end of the unquoted value at start, reading on at i. A
-// secret may hold punctuation, which ends it only if what follows looks new.
-func wordEnd(text []byte, start, i int) int {
-	open := 0 // brackets that the value itself opened
-	for ; i < len(text) && !space[text[i]]; i++ {
-		switch c := text[i]; c {
-		case '&', ',', ';':
-			if startsPair(text, i+1) || i > start && c != '&' && (i+1 == len(text) || space[text[i+1]]) {
-				return i
-			}
-		case '(', '[', '{', '<':
-			open++
-		case ')', ']', '}', '>':
-			if open--; open < 0 && i > start && endsPhrase(text, i) {
-				return i
-			}
-		case '\\':
-			const ampersand = "u0026"
-			next := escapeRun.skip(text, i)
-			if quote.at(text, next) && endsPhrase(text, next) || has(text, next, ampersand) && startsPair(text, next+len(ampersand)) {
-				return i
-			}
-			i = next - 1
-		case '"', '\'':
-			if i > start && (text[i-1] == '=' || text[i-1] == '(') && !endsPhrase(text, i) { // a quoted part, as in realm="a b" and Some("a b")
-				i = quotedEnd(text, i+1, text[i:i+1])
-			} else if endsPhrase(text, i) {
-				return i
-			}
-		}
-	}
-	return min(i, len(text))
+// before returns the text just before the name.
+func (p *pair) before() []byte { return p.text[max(0, p.name-lookAround):p.name] }
+
+// near returns the text up to a little past i.
+func (p *pair) near(i int) []byte { return p.text[:min(len(p.text), i+lookAround)] }
+
+// inQuery reports whether the name is a parameter of a URL or a form.
+func (p *pair) inQuery() bool {
+	before := pairName.trimEnd(p.before())
+	return (has(before, len(before)-1, "?") || has(before, len(before)-1, "&")) && !has(before, len(before)-2, " ")
 }
 
-var trailing = classOf(`)]}>"'\,;.`)
+// inSentence reports whether a word and a space stand before the name.
+func (p *pair) inSentence() bool { return has(p.text, p.name-1, " ") && lowerCase.at(p.text, p.name-2) }
 
-// endsPhrase reports whether the closing quote or bracket at i has only more
-// punctuation between it and a space, the end, or the next pair.
-func endsPhrase(text []byte, i int) bool {
-	const mostTrailing = 16
-	for end := i + 1; end <= i+mostTrailing; end++ {
-		if end == len(text) || space[text[end]] || text[end-1] == ',' && (quote[text[end]] || text[end] == '{' || startsPair(text, end)) {
-			return true
+// isSecret judges the value by the name's sense and by its start, text[start:end].
+func (p *pair) isSecret(start, end int) bool {
+	text := p.near(p.value)
+	value, quoted := text[start:end], start > p.value && quote[text[start-1]]
+	if p.link == adjacent {
+		if !quoted {
+			value = bytes.TrimRight(bytes.TrimLeft(value, "[(<"), ".,:;)]>")
 		}
-		if !trailing[text[end]] {
-			break
-		}
+		direct := blank.skip(text, p.nameEnd) == p.value || has(text, p.value-2, "= ") || has(text, p.value-3, "is ") || has(text, p.value-3, "to ")
+		return p.sense.suggests(value) && (quoted || !startsPair(text, start)) || quoted && direct && p.sense >= password && password.covers(value)
 	}
-	return false
+	// The words that follow tell a report from a secret.
+	phrase, isProse := value, p.operator == ':' && len(p.nameQuote) == 0 && !quoted
+	if !quoted && p.link != element && (isWord(value) || digit.at(value, 0) || has(value, 0, "+") || has(value, 0, "(")) && blank.at(text, end) {
+		phrase = text[start:endsLine.seek(text, end)]
+	}
+	switch {
+	case p.sense == always:
+		return !isProse || !p.inSentence() || !statusWords(value) || len(phrase) == len(value)
+	case p.link == element:
+		return p.sense.covers(value) && (!space.at(text, p.value) || bytes.Contains(text[p.value:], []byte("</")))
+	case p.opensBlock():
+		return p.sense >= token
+	case isPlaceholder(value), p.link == flag && connectives(value), isWorkingDirectory(text[p.name:p.nameEnd], value):
+		return false
+	case isProse && (pathMark.at(text, p.name-1) || has(text, p.nameEnd, "[")): // a path, an ARN, or a program and its process id
+		return min(p.sense, token).suggests(value)
+	case isProse && p.inSentence() && p.sense < password && !isScheme(value) && (isWord(value) || p.sense == token && isSlug(value)):
+		return false
+	case isProse && p.inSentence() && has(value, len(value)-1, ":") && isSlug(value): // a chain of errors
+		return false
+	}
+	if !quoted && p.sense != phoneNumber && !isScheme(value) && !isProse {
+		phrase = value
+	}
+	return p.sense.covers(phrase)
+}
+
+var pathMark = classOf("/:(")
+
+// isWorkingDirectory reports whether the pair is the shell's PWD, and no password.
+func isWorkingDirectory(name, value []byte) bool {
+	return bytes.EqualFold(name, []byte("pwd")) && (isPath(value) || string(value) == "/")
 }

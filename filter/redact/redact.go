@@ -2,8 +2,12 @@
 //
 // An event takes two passes. The first finds secrets: by a field's name, by a
 // name inside text, by shape. The second replaces them, and the same values
-// wherever else they stand. Text is searched as it is and under each layer of
-// escapes, so that no finder needs to know about escapes.
+// wherever else they stand.
+//
+// Text is decoded first, so that no finder needs to know about escapes. A secret
+// with a name is then read in four steps: the name (names.go, in the form of
+// fold.go), the separator (pair.go), whether the value is a secret (sense.go),
+// and where it ends (extent.go).
 package redact
 
 import (
@@ -17,9 +21,9 @@ import (
 
 // Options are the keys of a redact rule.
 type Options struct {
-	Fields   []string      `key:"fields" help:"Names whose values are hidden: in any case, at any depth and inside text. A name may begin or end with *."`
+	Fields   []string      `key:"fields" help:"Names whose values are hidden: whatever their case and separators, at any depth and inside text. A name may begin or end with *."`
 	Patterns []string      `key:"patterns" help:"Regular expressions whose matches are hidden; or only the group (?P<secret>...), if there is one."`
-	Detect   []string      `key:"detect" oneof:"email,card,jwt,bearer,url_password,ip" help:"Kinds of value that are found by their shape."`
+	Detect   []string      `key:"detect" oneof:"credentials,email,card,iban,phone,ip,jwt,bearer,url_password" help:"Kinds of value that are found by their shape or their usual names."`
 	Action   string        `key:"action" default:"replace" oneof:"replace,remove,hash" help:"What becomes of a value."`
 	With     *string       `key:"with" help:"What replace puts in a value's place, instead of [REDACTED]."`
 	Key      option.Secret `key:"key" help:"The key with which hash computes HMAC-SHA256."`
@@ -35,9 +39,10 @@ const (
 
 // A Rule is a compiled redact rule. Workers apply it.
 type Rule struct {
-	names   names
-	finders []*finder
-	emails  bool
+	names    names
+	finders  []*finder
+	emails   bool
+	commands bool // a list may be the arguments of a program
 	// shortest is the size under which text holds no secret, e-mail aside.
 	shortest int
 
@@ -61,14 +66,12 @@ type span struct {
 	// quoteStart and quoteEnd hold the quote to put around the replacement, where
 	// JSON inside text would otherwise break.
 	quoteStart, quoteEnd int
-	layer                uint8
-	opened               bool // it is a value just after a double quote or an =
-	exact                bool // a deeper layer cannot know better where it ends
+	doubtful             bool // it is a card number only if the text or its key speaks of cards
 }
 
 // New compiles a rule.
 func New(o Options) (*Rule, error) {
-	r := &Rule{shortest: math.MaxInt, emails: slices.Contains(o.Detect, "email")}
+	r := &Rule{shortest: math.MaxInt, emails: slices.Contains(o.Detect, "email"), commands: slices.Contains(o.Detect, "credentials")}
 	errs := []error{r.setAction(o)}
 	if len(o.Fields)+len(o.Patterns)+len(o.Detect) == 0 {
 		errs = append(errs, errors.New("a redact rule needs `fields`, `patterns` or `detect` to say what to hide"))
@@ -77,8 +80,12 @@ func New(o Options) (*Rule, error) {
 		errs = append(errs, option.At("fields", r.AddName(name)))
 	}
 	for _, kind := range o.Detect {
-		for _, f := range detectors[kind] {
+		for _, f := range detectors[kind].finders {
 			r.addFinder(f)
+		}
+		if known := detectors[kind].names; known != nil {
+			r.names.addKnown(known())
+			r.shortest = shortestPair
 		}
 	}
 	for _, expr := range o.Patterns {
@@ -107,34 +114,33 @@ func (r *Rule) setAction(o Options) error {
 	return nil
 }
 
+const shortestPair = len("k=x")
+
 // AddName adds one to the names whose values are hidden. It must come before
 // the rule's first Worker.
 func (r *Rule) AddName(name string) error {
 	if err := r.names.add(name); err != nil {
 		return err
 	}
-	r.shortest = min(r.shortest, r.names.search.shortest+len("=x"))
+	r.shortest = min(r.shortest, shortestPair)
 	return nil
 }
 
-// HidesName reports whether the rule hides a field with this dotted name.
+// HidesName reports whether the rule hides a field with this name.
 func (r *Rule) HidesName(name string) bool {
-	path := appendLower(nil, []byte(name))
-	return r.names.matchKey(path, path)
+	var path folded
+	path.add([]byte(name))
+	return r.names.senseOfKey(&path, 0) >= token
 }
 
-// Names returns the names whose values are hidden, in lower case.
-func (r *Rule) Names() (all []string) {
-	for _, n := range r.names.list {
-		if n.role == whole {
-			all = append(all, n.String())
-		}
+// NamesAfter returns the rest of each listed name that starts with prefix,
+// whatever the case and separators of the two.
+func (r *Rule) NamesAfter(prefix string) []string { return r.names.after(prefix) }
+
+func (r *Rule) addFinder(f *finder) {
+	if !slices.Contains(r.finders, f) {
+		r.finders, r.shortest = append(r.finders, f), min(r.shortest, f.shortest)
 	}
-	return all
-}
-
-func (r *Rule) addFinder(f finder) {
-	r.finders, r.shortest = append(r.finders, &f), min(r.shortest, f.shortest)
 }
 
 func (r *Rule) addPattern(expr string) error {
@@ -146,7 +152,7 @@ func (r *Rule) addPattern(expr string) error {
 		return errors.New("an empty expression hides nothing")
 	}
 	group := max(0, slices.Index(re.Groups, "secret"))
-	r.addFinder(finder{shortest: 1, mayBeIn: re.MayBeIn, find: func(found []span, text []byte) []span {
+	r.addFinder(&finder{shortest: 1, mayBeIn: re.MayBeIn, find: func(found []span, text []byte) []span {
 		if !re.Each(text, group, func(start, end int) { found = append(found, span{start: start, end: end}) }) {
 			return append(found, span{end: len(text)}) // hidden whole, which keeps time linear
 		}

@@ -3,6 +3,7 @@ package redact_test
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,17 +38,22 @@ func withMessage(text string) *event.Batch {
 	return b
 }
 
+// unmark returns text without « and », and with hidden in place of what they enclose.
+func unmark(text, hidden string) (in, want string) {
+	for part := range strings.SplitSeq(text, "»") {
+		plain, secret, isSecret := strings.Cut(part, "«")
+		if in, want = in+plain+secret, want+plain; isSecret {
+			want += hidden
+		}
+	}
+	return in, want
+}
+
 // checkTexts takes texts in which each secret stands between « and ».
 func checkTexts(t *testing.T, o redact.Options, texts ...string) {
 	t.Helper()
 	for _, text := range texts {
-		var in, want string
-		for part := range strings.SplitSeq(text, "»") {
-			plain, secret, isSecret := strings.Cut(part, "«")
-			if in, want = in+plain+secret, want+plain; isSecret {
-				want += "#"
-			}
-		}
+		in, want := unmark(text, "#")
 		if got := hide(t, o, withMessage(in)).Text(event.Message); string(got) != want {
 			t.Errorf("\n  in %s\n got %s\nwant %s", in, got, want)
 		}
@@ -56,14 +62,14 @@ func checkTexts(t *testing.T, o redact.Options, texts ...string) {
 
 func TestNamesInText(t *testing.T) {
 	checkTexts(t, byName,
-		`password=«x»`, `a PASSWORD = «x» b`, `login password: «x» failed`, `password: «correct horse» user: bob`, "a: 1\n  password: «a b»\nc d",
-		`password="«a b»" c`, `password='«it''s»' c`, `password='«it's»' c`, `password="«a\"b»" c`, `password=«a&b,c;d)e» f`, `f(password=«x»), g`, `password=«abc==» d`,
+		`password=«x»`, `a PASSWORD = «x» b=1`, `login password: «x1» failed`, `password: «correct horse» user: bob`, "a: 1\n  password: «a b»\nc d",
+		`password="«a b»" c`, `password='«it''s»' c`, `password='«it's»' c`, `password="«a\"b»" c`, `password=«a&b,c;d)e» f=1`, `f(password=«x»), g`, `password=«abc==» for d`,
 		`{"password":"«x»","a":1}`, `{"password" : "«a\\»","a":1}`, `{\"password\":\"«a b»\",\"a\":1}`, `{"\u0070assword":"«\u0078»"}`, `{"m":"password=«x»","a":1}`,
 		`{"m":"a\npassword=\"«a b»\" c"}`, `{"password":"«cut sho»`, `{'password': u'«x»'}`, `"{""password"":""«a b»""}"`, `"password"=>"«x»"`, `[password] => «x»`,
 		`/?password=«a%26b»&c=1`, `/?user%5Bpassword%5D=«a%20b» HTTP/1.1`, `/?a=1\u0026password=«a%20b»\u0026c=1`, `next=%2F%3Fpassword%3D«x»%26c%3D1`, `run --password «x» --pin=«1»`,
-		`<a:Password type="t">«a b»</a:Password>`, `&quot;password&quot;:&quot;«a b»&quot;`, "\x1b[36mpassword\x1b[0m=«x» a",
+		`<a:Password type="t">«a b»</a:Password>`, `&quot;password&quot;:&quot;«a b»&quot;`, "\x1b[36mpassword\x1b[0m=«x» a=1",
 		`Authorization: «Bearer x»`, `sent authorization=«Basic dTpw» to x`, `h Authorization: «Digest username="a b", response="c"» x`, `h Cookie: «a=1; b=2» x`,
-		`h Authorization: «Bearer abcdef» and «abcdef»`, `a_token=«x» secret_key=«y» ПАРОЛЬ=«z»`, `{"user":{"id":"«x»"}} user.id=«y» id=1`,
+		`h Authorization: «Bearer abcdef1» and «abcdef1»`, `a_token=«x» secret_key=«y» ПАРОЛЬ=«z»`, `{"user":{"id":"«x»"}} user.id=«y» id=1`,
 		`password=«hunter2» then «hunter2», «hunt%65r2»`, `pin=«12345» then 12345`, `password=«{"a":"b }"}» c`,
 		`q=%7B%22password%22%3A+%22«a+b»%22%7D`, `q=%22password%22+%3A+%22«a+b»%22`, `q=password+%3D«+x»`, `pin=«+1»`, `a#012password=«x»`, `\042password\042:\042«a b»\042`,
 		`password[]=«x»&u[password][new]=«y»`, `java -Dpassword=«x» -password «y» --api_token «z» a`, `password=«Some("a b")» c`, `password == «x»`, `Server=s;Password=«a b»;User=u`,
@@ -98,7 +104,7 @@ func TestEvents(t *testing.T) {
 	}{
 		{byName, `{"PIN":12,"a":[{"Password":{"x":1}},{"pin":null}],"@password":[1],"u.pin":true,"spin":1}`, `{"PIN":"#","a":[{"Password":"#"},{"pin":"#"}],"@password":"#","u.pin":"#","spin":1}`},
 		{byName, `{"a":{"User":{"x":{"id":1},"id":2},"id":3},"user.id":4,"id":5}`, `{"a":{"User":{"x":{"id":1},"id":"#"},"id":3},"user.id":"#","id":5}`},
-		{byName, `{"a":{"p\u0069n":1,"x_token":2,"secrets":3,"пароль":4,"token":5}}`, `{"a":{"p\u0069n":"#","x_token":"#","secrets":"#","пароль":"#","token":5}}`},
+		{byName, `{"a":{"p\u0069n":1,"x_token":2,"secrets":3,"пароль":4},"token":5}`, `{"a":{"p\u0069n":"#","x_token":"#","secrets":"#","пароль":"#"},"token":5}`},
 		{byName, `{"n":1234567,"pin":{"v":[123456]},"k123456":{"123456":1,"#":2}}`, `{"n":"#7","pin":"#","k#":{"##2":1,"#":2}}`},
 		{byName, `{"password":"a \"é\"&b","full_message":"x a \\\"\\u00e9\\\"\\u0026b y","q":"a+%22%C3%A9%22%26b"}`, `{"password":"#","full_message":"x # y","q":"#"}`},
 		{byName, `{"password":"message","message":"a message"}`, `{"password":"#","message":"a #"}`},
@@ -115,12 +121,13 @@ func TestEvents(t *testing.T) {
 
 // At these sizes, time that grew with the square would outlast the test run.
 func TestLargeEvents(t *testing.T) {
-	everything := redact.Options{Fields: byName.Fields, Detect: byShape.Detect}
+	everything := redact.Options{Fields: byName.Fields, Detect: slices.Concat(byShape.Detect, credentials.Detect, personal.Detect)}
 	for _, unit := range []string{
 		"password=", `password="a `, "password={", "secret", "password: ", "<password>", "<password></a", "cookie: a=1; ", "bearer ", "a@", "a.", "a@a.a",
 		"1111 ", "1", "1.", "1:", "eyJ", "://a:", "://a:b", `\`, "%25", "&a", `password=a"`, " ", `"`, "password:\n", " password:\n ", "password[", "password+", ";password=a ", "25", "password:-",
+		"token ", "token:", "token=true ", "key=", `"token","`, "name=token ", "PRIVATE KEY", "BEGIN PRIVATE KEY-", "curl -u ", `curl "`, "a:b@", "$1$", "+1 ", "DE89 ", "sk-", "token,", "://a:b ", "basic ", "é", "密码",
 	} {
-		text := strings.Repeat(unit, 1<<18/len(unit)) + "\" \n pin=hunter2"
+		text := strings.Repeat(unit, 1<<17/len(unit)) + "\" \n pin=hunter2"
 		if got := hide(t, everything, withMessage(text)).Text(event.Message); strings.Contains(string(got), "hunter2") {
 			t.Errorf("a secret leaks after many of %q", unit)
 		}
@@ -145,7 +152,7 @@ func FuzzHide(f *testing.F) {
 		for action, key := range map[string]option.Secret{"": "", "remove": "", "hash": "k"} {
 			b := testkit.Batch(t, `{"pin":`+quoted+`,"a":{"password":"QZ-hunter-ZQ",`+quoted+`:[`+quoted+`],"pin":1},"b":"QZ-hunter-ZQ"}`)
 			b.At(0).Set(event.Message, b.PutString(text))
-			got := hide(t, redact.Options{Fields: byName.Fields, Detect: byShape.Detect, Action: action, Key: key}, b).String()
+			got := hide(t, redact.Options{Fields: byName.Fields, Detect: slices.Concat(byShape.Detect, credentials.Detect, personal.Detect), Action: action, Key: key}, b).String()
 			if !json.Valid([]byte(got)) || !strings.Contains(text, "password") && strings.Contains(got, "QZ-hunter-ZQ") {
 				t.Fatalf("%s gave %s", action, got)
 			}

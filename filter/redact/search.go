@@ -1,78 +1,120 @@
 package redact
 
 import (
-	"bytes"
 	"encoding/binary"
 	"slices"
+	"unicode/utf8"
 )
 
-// A search finds a few words in text, in any ASCII case, without looking at
-// every byte. It samples text so densely that one sample must fall inside any
-// of the words, and looks each sample up in a table of the words' pieces.
+// A search tells where a few names may stand in text, in any case and with or
+// without separators, and does not look at every byte. It samples text so
+// densely that one sample must fall inside any of the names, and looks each
+// sample up in a Bloom filter of the pieces of the names' spellings.
 type search struct {
-	words            [][]byte
-	shortest, stride int
-	mask             uint32 // the bytes of a sample that count
-	pieces           []piece
-	table            [1 << tableBits]bool
+	stride        int
+	first, second bitSet
 }
 
-const tableBits = 12
-
-type piece struct {
-	sample       uint32
-	word, offset int
+// A clue is a name to search for.
+type clue struct {
+	folded
+	open  bool // more letters may follow it
+	exact bool // past ASCII, it is only wanted in the case that it has
 }
 
-func newSearch(words ...[]byte) *search {
-	s := &search{words: words}
-	s.shortest = len(slices.MinFunc(words, func(a, b []byte) int { return len(a) - len(b) }))
-	size := min(s.shortest, max(3, s.shortest-3), 4)
-	s.stride, s.mask = s.shortest-size+1, uint32(1<<(8*size)-1)
-	for i, word := range words {
-		for offset := s.stride - 1; offset >= 0; offset-- {
-			sample := s.sample(word[offset:])
-			s.pieces, s.table[slot(sample)] = append(s.pieces, piece{sample, i, offset}), true
+type bitSet [1 << 10]uint64
+
+func (b *bitSet) has(hash uint32) bool { return b[hash>>22]&(1<<(hash>>16&63)) != 0 }
+func (b *bitSet) add(hash uint32)      { b[hash>>22] |= 1 << (hash >> 16 & 63) }
+
+const (
+	sampleSize              = 4
+	caseBits                = 0x20202020
+	firstHash, secondHash   = 0x9E3779B1, 0x85EBCA6B
+	separators, wordParters = "_-.", "_-. []/:"
+)
+
+func newSearch(clues ...clue) *search {
+	s := &search{stride: lookAround}
+	for _, c := range clues {
+		size := len(c.text)
+		if !c.open {
+			size++ // the byte that follows it is known too
+		}
+		s.stride = min(s.stride, max(1, size-sampleSize+1))
+	}
+	for _, c := range clues {
+		if slices.Max(c.text) >= utf8.RuneSelf && !c.exact {
+			return s.matchingAll()
+		}
+		for i := range s.stride {
+			s.addPieces(c, i, make([]byte, 0, sampleSize), 0)
 		}
 	}
 	return s
 }
 
-const caseBits = 0x20202020
-
-func (s *search) sample(text []byte) uint32 {
-	var padded [4]byte
-	copy(padded[:], text)
-	return (binary.LittleEndian.Uint32(padded[:]) | caseBits) & s.mask
+// matchingAll makes s stop everywhere. That is how names past ASCII are found,
+// whose case is not one bit.
+func (s *search) matchingAll() *search {
+	for i := range s.first {
+		s.first[i], s.second[i] = ^uint64(0), ^uint64(0)
+	}
+	s.stride = 1
+	return s
 }
 
-func slot(sample uint32) uint32 { return sample * 0x9E3779B1 >> (32 - tableBits) }
+// addPieces adds each sample that starts with piece and goes on at the clue's
+// byte i. The piece holds that many separators already.
+func (s *search) addPieces(c clue, i int, piece []byte, gaps int) {
+	if len(piece) == sampleSize {
+		sample := binary.LittleEndian.Uint32(piece) | caseBits
+		s.first.add(sample * firstHash)
+		s.second.add(sample * secondHash)
+		return
+	}
+	if i >= len(c.text) {
+		for b := range 256 {
+			if i == len(c.text) && !c.open && afterName[b] || (i > len(c.text) || c.open) && b&0x20 != 0 && (b < 0x80 || b >= 0xC0) {
+				s.addPieces(c, i+1, append(piece, byte(b)), gaps)
+			}
+		}
+		return
+	}
+	s.addPieces(c, i+1, append(piece, c.text[i]), gaps)
+	between := ""
+	switch {
+	case i == 0 || gaps == 2:
+	case c.has(i, wordEdge):
+		between = wordParters
+	case gaps == 0:
+		between = separators
+	case piece[len(piece)-1] == '_':
+		between = "_"
+	}
+	for _, b := range []byte(between) {
+		s.addPieces(c, i, append(piece, b), gaps+1)
+	}
+}
 
-// next returns the first sampling point from i on that may be inside a word,
-// or -1. A word counts only if two more bytes follow it.
+// next returns the first sampling point from i on that may be inside a name, or -1.
 func (s *search) next(text []byte, i int) int {
-	mask, stride := s.mask, s.stride
-	table, last := &s.table, len(text)-4
-	for ; i <= last; i += stride {
-		if table[slot((binary.LittleEndian.Uint32(text[i:i+4:i+4])|caseBits)&mask)] {
+	for stride, last := s.stride, len(text)-sampleSize; i <= last; i += stride {
+		if s.holds(binary.LittleEndian.Uint32(text[i : i+sampleSize : i+sampleSize])) {
 			return i
 		}
 	}
-	if s.shortest == 1 && i < len(text) {
-		return i
+	if i < len(text) {
+		var padded [sampleSize]byte
+		copy(padded[:], text[i:])
+		if s.holds(binary.LittleEndian.Uint32(padded[:])) {
+			return i
+		}
 	}
 	return -1
 }
 
-// each calls found with each word in text and where it starts, in rough order.
-func (s *search) each(text []byte, found func(word, start int)) {
-	for i := s.next(text, 0); i >= 0; i = s.next(text, i+s.stride) {
-		sample := s.sample(text[i:])
-		for _, p := range s.pieces {
-			word, start := s.words[p.word], i-p.offset
-			if p.sample == sample && start >= 0 && start+len(word) <= len(text) && bytes.EqualFold(text[start:start+len(word)], word) {
-				found(p.word, start)
-			}
-		}
-	}
+func (s *search) holds(sample uint32) bool {
+	sample |= caseBits
+	return s.first.has(sample*firstHash) && s.second.has(sample*secondHash)
 }

@@ -13,79 +13,50 @@ const echoSize = 6
 
 // A query says what to look for in a text.
 type query struct {
-	marked bool // it may have escapes or an e-mail address
-	fresh  bool // the secrets that the rule describes
-	echoes bool // the values already found in this event
+	marked bool   // it may have escapes or an e-mail address
+	fresh  bool   // the secrets that the rule describes
+	echoes bool   // the values already found in this event
+	key    []byte // the name of the field that holds it
 }
 
 // find returns the spans to hide in text, ordered by start. They are valid
 // until the next call.
 func (w *Worker) find(text []byte, q query) []span {
-	found := w.findPlain(w.spans[:0], text, q)
+	w.raw = layer{text: text, raw: text}
+	found, decoded := w.findValues(w.spans[:0], text, q), &w.raw
 	if q.marked {
 		layers := w.layersOf(text)
-		for depth := range layers {
-			found = w.findUnder(found, text, layers[:depth+1], q)
+		for i := range layers {
+			had := len(found)
+			decoded = &layers[i]
+			found = w.findValues(found, decoded.text, q)
+			decoded.toRaw(found[had:])
+		}
+	}
+	if q.fresh && w.names.search != nil {
+		had := len(found)
+		if found = w.findPairs(found, decoded, nil); decoded != &w.raw {
+			decoded.toRaw(found[had:])
+			found = w.findPairs(found, &w.raw, followsBackslash)
 		}
 	}
 	if w.spans = found; len(found) == 0 {
 		return nil
 	}
-	slices.SortFunc(found, func(a, b span) int {
-		return cmp.Or(a.start-b.start, cmp.Compare(a.layer, b.layer), b.end-a.end)
+	slices.SortFunc(found, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
+	return slices.DeleteFunc(found, func(s span) bool {
+		return s.start >= s.end || w.isReplacement(text, s.start, s.end) || s.doubtful && !speaksOfCards(q.key, text[:s.start])
 	})
-	kept, exact := found[:0], span{start: -1}
-	for _, s := range found {
-		if s.start == exact.start && s.layer > exact.layer {
-			continue
-		}
-		if s.exact {
-			exact = s
-		}
-		if s.start < s.end && !w.isReplacement(text, s.start, s.end) {
-			kept = append(kept, s)
-		}
-	}
-	return kept
 }
 
-// findUnder searches the last of the layers, and appends the spans in text.
-func (w *Worker) findUnder(found []span, text []byte, layers []layer, q query) []span {
-	l, had, readTo := &layers[len(layers)-1], len(found), 0
-	found = w.findPlain(found, l.text, q)
-	for i, in := range found[had:] {
-		s := in
-		s.start, s.end, s.layer = l.original(in.start), l.original(in.end), uint8(len(layers))
-		s.quoteStart, s.quoteEnd = l.original(in.quoteStart), l.original(in.quoteEnd)
-		found[had+i] = s
-		if !in.opened || l.original(in.start-1) < readTo {
-			continue
-		}
-		// This deep, the value's own escaped quotes and spaces look like its end.
-		// So it is read too in the layers above that show the quote or = before it.
-		opener, char := l.original(in.start-1), l.text[in.start-1]
-		for depth := range layers {
-			above, at := &layer{text: text}, opener
-			if depth > 0 {
-				above = &layers[depth-1]
-				at, _ = slices.BinarySearch(above.from, int32(opener))
-			}
-			if above.text[at] != char {
-				continue
-			}
-			if s.exact {
-				s.end = above.original(quotedEnd(above.text, at+1, above.text[at:at+1]))
-				found[had+i], readTo = s, s.end
-				break
-			}
-			s.end = above.original(wordEnd(above.text, at+1, at+1))
-			found, readTo = append(found, s), max(readTo, s.end)
-		}
-	}
-	return found
+// followsBackslash is true of a name whose first letter decoding may have taken
+// for an escape, as in HKCU\token=x.
+func followsBackslash(text []byte, name int) bool {
+	return has(text, name-1, `\`) && escapeLetter.at(text, name)
 }
 
-func (w *Worker) findPlain(found []span, text []byte, q query) []span {
+// findValues finds what needs no name: known shapes, and the event's other secrets.
+func (w *Worker) findValues(found []span, text []byte, q query) []span {
 	if q.echoes {
 		found = w.short.find(w.long.find(found, text), text)
 	}
@@ -94,12 +65,6 @@ func (w *Worker) findPlain(found []span, text []byte, q query) []span {
 	}
 	if w.emails && q.marked {
 		found = findEmails(found, text)
-	}
-	if w.names.wide {
-		w.lower = appendLower(w.lower[:0], text)
-		found = w.names.find(found, w.lower)
-	} else if w.names.mayBeIn(text) {
-		found = w.names.find(found, text)
 	}
 	return findShapes(w.finders, found, text)
 }
@@ -115,7 +80,7 @@ func findShapes(finders []*finder, found []span, text []byte) []span {
 
 // layersOf returns the layers under text, valid until the next call.
 func (w *Worker) layersOf(text []byte) []layer {
-	above, n := &layer{text: text}, 0
+	above, n := &layer{text: text, raw: text}, 0
 	for ; n < mostLayers && w.layers[n].decode(above, n == mostLayers-1); n++ {
 		above = &w.layers[n]
 	}
@@ -123,8 +88,8 @@ func (w *Worker) layersOf(text []byte) []layer {
 }
 
 // learnText remembers the secrets in text, and reports whether it has any.
-func (w *Worker) learnText(text []byte, marked bool) bool {
-	found := w.find(text, query{marked: marked, fresh: true})
+func (w *Worker) learnText(text, key []byte, marked bool) bool {
+	found := w.find(text, query{marked: marked, fresh: true, key: key})
 	for i, s := range found {
 		if i == 0 || s.start != found[i-1].start || s.end != found[i-1].end {
 			w.remember(text[s.start:s.end], marked)

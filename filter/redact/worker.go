@@ -20,6 +20,7 @@ type Worker struct {
 	batch        *event.Batch
 	marks        marks
 	keys         []keyClass // by Key
+	senses       []keySense // by Key
 	filler       event.Value
 	plainKeys    []byte // their names, joined
 	hasSecretKey bool
@@ -32,16 +33,20 @@ type Worker struct {
 	store     []byte
 	hashes    Hashes
 	stretches []stretch
-	dirty     []int // the fields in which learn found something
+	label     sense // what its labels say, once labelRead
+	labelRead bool
+	dirty     []finding
 
 	// Room to work in.
-	spans            []span
-	likely           []*finder
-	layers           [mostLayers]layer
-	path             path
-	out, json, lower []byte
-	mac              stdhash.Hash
-	sum              [sha256.Size]byte
+	spans               []span
+	likely              []*finder
+	layers              [mostLayers]layer
+	raw                 layer
+	path, name          folded
+	members, unlabelled []member
+	out, json           []byte
+	mac                 stdhash.Hash
+	sum                 [sha256.Size]byte
 }
 
 // A Hash is what the hash action puts in a value's place.
@@ -62,9 +67,22 @@ type keyClass uint8
 const (
 	plainKey  keyClass = iota
 	ownKey             // Skidway gives it a meaning, so it is never changed
-	namedKey           // its value is a secret
+	namedKey           // its value is a secret, if the name's sense covers it
+	valueKey           // its value is a secret, if a label beside it says so
 	secretKey          // it holds a secret itself
 )
+
+// A keySense is what a key of the batch says about values.
+type keySense struct {
+	sense   sense
+	isLabel bool
+}
+
+// A finding is a field in which learn found something.
+type finding struct {
+	field int
+	whole bool // the value is a secret as a whole
+}
 
 var ownKeys = []event.Name{event.Message, event.FullMessage, event.PipelineOutput, event.Tags, event.Timestamp, event.Source}
 
@@ -80,9 +98,9 @@ func (r *Rule) NewWorker() *Worker {
 // Begin turns to the events of b.
 func (w *Worker) Begin(b *event.Batch) {
 	w.batch, w.keys, w.filler, w.History = b, w.keys[:0], event.Value{}, History{}
-	w.plainKeys, w.hasSecretKey = w.plainKeys[:0], false
+	w.senses, w.plainKeys, w.hasSecretKey = w.senses[:0], w.plainKeys[:0], false
 	w.marks.reset()
-	if w.cleared = 0; len(w.names.list) > 0 {
+	if w.cleared = 0; w.names.search != nil {
 		w.cleared = -1
 	}
 }
@@ -148,17 +166,25 @@ func (w *Worker) Adopt(from *Worker, e event.Event) {
 func (w *Worker) classify() {
 	for k := len(w.keys); k < w.batch.Keys(); k++ {
 		name, class := w.batch.KeyName(event.Key(k)), plainKey
-		switch w.path.start(name); {
-		case w.names.matchKey(w.path.text, w.path.text):
+		w.path.truncate(0)
+		w.path.add(name)
+		says := keySense{w.names.senseOfKey(&w.path, 0), lastWordIs(&w.path, labelWords)}
+		switch {
+		case says.sense == always:
 			class = namedKey
 		case slices.ContainsFunc(ownKeys, func(own event.Name) bool { return own.String() == string(name) }):
 			class = ownKey
 		case len(w.find(name, query{marked: true, fresh: true})) > 0:
 			class, w.hasSecretKey = secretKey, true
-		case len(w.plainKeys) <= fewKeyBytes:
+		case says.sense != harmless:
+			class = namedKey
+		case w.names.search != nil && lastWordIs(&w.path, valueWords):
+			class = valueKey
+		}
+		if class != ownKey && class != secretKey && says.sense != always && len(w.plainKeys) <= fewKeyBytes {
 			w.plainKeys = append(append(w.plainKeys, name...), 0)
 		}
-		w.keys = append(w.keys, class)
+		w.keys, w.senses = append(w.keys, class), append(w.senses, says)
 	}
 }
 
@@ -166,6 +192,7 @@ func (w *Worker) classify() {
 // A later Hide hides them wherever else they stand.
 func (w *Worker) LearnLost(before []event.Field, e event.Event) {
 	now := e.Fields()
+	w.labelRead = false
 	for _, f := range before {
 		if len(now) > 0 && now[0] == f {
 			now = now[1:]
@@ -176,7 +203,7 @@ func (w *Worker) LearnLost(before []event.Field, e event.Event) {
 		}
 		w.classify()
 		w.marks.scan(w.batch.Arena(), w.emails)
-		w.learnField(f, w.marks.near(f.Value))
+		w.learnField(f, before, w.marks.near(f.Value))
 	}
 }
 
@@ -191,6 +218,7 @@ func (w *Worker) learn(e event.Event) {
 		w.classify()
 	}
 	fields := e.Fields()
+	w.labelRead = false
 	for i := 0; i < len(fields); {
 		s := w.stretchAt(fields, i)
 		if s.bytes.Off+s.bytes.Len > w.marks.scanned {
@@ -204,9 +232,11 @@ func (w *Worker) learn(e event.Event) {
 		}
 		for ; i < s.end; i++ {
 			v := fields[i].Value
-			if (suspect || len(findShapes(w.likely, w.spans[:0], b.Bytes(v))) > 0) &&
-				w.learnField(fields[i], s.marked && w.marks.near(v)) {
-				w.dirty = append(w.dirty, i)
+			if !suspect && len(findShapes(w.likely, w.spans[:0], b.Bytes(v))) == 0 {
+				continue
+			}
+			if found, whole := w.learnField(fields[i], fields, s.marked && w.marks.near(v)); found {
+				w.dirty = append(w.dirty, finding{i, whole})
 			}
 		}
 	}
@@ -249,15 +279,35 @@ func (w *Worker) stretchAt(fields []event.Field, first int) stretch {
 	return stretch{end: i, bytes: event.Value{Off: start, Len: end - start}, plain: true}
 }
 
-func (w *Worker) learnField(f event.Field, marked bool) bool {
-	value, class := w.batch.Bytes(f.Value), w.keys[f.Key]
-	inKey := class == secretKey && w.learnText(w.batch.KeyName(f.Key), true)
-	switch {
-	case class == namedKey:
-		w.rememberValue(f.Value.Kind, value, marked)
-		return true
-	case f.Value.Kind >= event.Object:
-		return w.learnNested(w.batch.KeyName(f.Key), value, marked) || inKey
+// learnField finds the secrets in f, which is one of fields.
+func (w *Worker) learnField(f event.Field, fields []event.Field, marked bool) (found, whole bool) {
+	value, key, class := w.batch.Bytes(f.Value), w.batch.KeyName(f.Key), w.keys[f.Key]
+	inKey := class == secretKey && w.learnText(key, nil, true)
+	if class >= namedKey {
+		named := w.senses[f.Key].sense
+		if class == valueKey {
+			named = w.labelAmong(fields)
+		}
+		if named == always || named.coversValue(f.Value.Kind, value) && !isWorkingDirectory(key, value) {
+			w.rememberValue(f.Value.Kind, value, marked)
+			return true, true
+		}
 	}
-	return f.Value.Kind <= event.Number && w.learnText(value, marked) || inKey
+	if f.Value.Kind >= event.Object {
+		return w.learnNested(key, value, marked) || inKey, false
+	}
+	return f.Value.Kind <= event.Number && w.learnText(value, key, marked) || inKey, false
+}
+
+// labelAmong returns what the labels among an event's fields say about the value beside them.
+func (w *Worker) labelAmong(fields []event.Field) sense {
+	if !w.labelRead {
+		w.label, w.labelRead = harmless, true
+		for _, f := range fields {
+			if w.senses[f.Key].isLabel && f.Value.Kind == event.String {
+				w.label = max(w.label, w.senseOfLabel(w.batch.Bytes(f.Value)))
+			}
+		}
+	}
+	return w.label
 }

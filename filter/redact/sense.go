@@ -1,0 +1,209 @@
+package redact
+
+import (
+	"bytes"
+	"unicode/utf8"
+)
+
+// A sense is what a name says about its value. A name that the user listed
+// settles the matter. One that `detect` knows also occurs in harmless text, so
+// the less it says, the more the value must look like a secret.
+type sense uint8
+
+const (
+	harmless    sense = iota
+	phoneNumber       // if it has the digits of one
+	generated         // if it looks random: key, session
+	maybe             // if it looks like no word: auth
+	code              // if it has a few digits: pin, otp
+	token             // unless it is a placeholder, a report, a small number or a path
+	password          // unless it is a placeholder or a report
+	always
+)
+
+// covers reports whether a value that was assigned to the name is a secret.
+func (s sense) covers(value []byte) bool {
+	if s == always || s == harmless {
+		return s == always
+	}
+	value = value[:min(len(value), lookAround)]
+	if isPlaceholder(value) || isReport(value) {
+		return false
+	}
+	word := value[:space.seek(value, 0)]
+	switch s {
+	case phoneNumber:
+		return count(value[:phoneChar.skip(value, 0)], digit) >= 7
+	case generated:
+		return isRandom(word) && !isPath(word)
+	case maybe:
+		return isUnwordlike(word) || isScheme(word) && len(word) < len(value)
+	case code:
+		return len(value) >= 3 && (digit.seek(word, 0) < len(word) || len(word) >= 6 && !isWord(word))
+	case token:
+		return (len(word) >= 6 || !isQuantity(word)) && !isPath(word)
+	}
+	return true
+}
+
+// suggests is covers for a word that merely stands after the name.
+func (s sense) suggests(word []byte) bool {
+	switch s {
+	case password, always:
+		isPhrase := bytes.Count(word, []byte("-")) >= 2 && !isQuantity(word)
+		isNumber := len(word) >= 6 && digit.skip(word, 0) == len(word)
+		return !isPlaceholder(word) && !isPath(word) && (isUnwordlike(word) || s == password && (isPhrase || isNumber))
+	case token, maybe:
+		return s.covers(word) && (isRandom(word) || len(word) >= 8 && isUnwordlike(word) && !isSlug(word))
+	case code:
+		return len(word) >= 4 && (digit.skip(word, 0) == len(word) || isUnwordlike(word))
+	}
+	return s.covers(word)
+}
+
+func count(text []byte, c *class) (n int) {
+	for _, b := range text {
+		if c[b] {
+			n++
+		}
+	}
+	return n
+}
+
+var (
+	placeholders = wordSet(`true false null nil none yes no on off undefined n/a na empty unset set redacted filtered hidden masked removed omitted
+		scrubbed sensitive protected %s %v %q %d string str`)
+	maskChar     = classOf("*xX.#?-_•…")
+	variableChar = classOf(upperChars + digitChars + "_")
+	wrapper      = classOf("<>[](){}*\"' ")
+	phraseChar   = classOf(letterChars + " _-.")
+)
+
+// isPlaceholder reports whether value only stands for a secret, or for the lack of one.
+func isPlaceholder(value []byte) bool {
+	start := wrapper.skip(value, 0)
+	inner := wrapper.trimEnd(value[start:])
+	switch last := len(value) - 1; {
+	case maskChar.skip(inner, 0) == len(inner) && (len(inner) > 2 || !letter.at(inner, 0)), placeholders(inner):
+		return true
+	case value[0] == '$' && (variableChar.skip(value, 1) == len(value) && (len(value) <= 3 || !digit[value[1]] && count(value, digit) <= 1)):
+		return true
+	case has(value, 0, "${") && value[last] == '}', has(value, 0, "{{") && value[last] == '}':
+		return true
+	}
+	return (value[0] == '<' || value[0] == '(') && closer[value[len(value)-1]] && !quote.at(value, 1) && phraseChar.skip(inner, 0) == len(inner)
+}
+
+var (
+	// statusWords say what became of a secret.
+	statusWords = wordSet(`ok valid invalid expired expires expiring missing required optional present absent provided failed failure fail error errors success
+		successful successfully succeeded denied granted allowed refused rejected accepted revoked enabled disabled changed updated unchanged created deleted
+		rotated refreshed renewed issued verified loaded found incorrect wrong mismatch malformed unknown unauthorized forbidden unavailable unable unexpected
+		unsupported timeout timed pending skipped blank too not no cannot can't couldn't could must should does doesn't permission connection context dial
+		authentication exceeded already attempt attempts passed configured stored cached done sent eof`)
+	// connectives carry a sentence on.
+	connectives = wordSet(`a an the and or but for from to in on at by of as with without via using into is was are were has have had will then when while
+		because since after before that which if instead option flag argument`)
+)
+
+// isReport reports whether value is a few words about a secret, such as "has expired".
+func isReport(value []byte) bool {
+	const looked = 3
+	value = value[wrapper.skip(value, 0):]
+	for n, i := 0, 0; n < looked && i < len(value); n++ {
+		end := space.seek(value, i)
+		word := trailing.trimEnd(bytes.TrimSuffix(value[i:end], []byte(":")))
+		if statusWords(word) {
+			return true
+		}
+		if !isWord(word) {
+			break
+		}
+		i = space.skip(value, end)
+	}
+	return false
+}
+
+// isWord reports whether text is letters only, cased as words and identifiers are.
+func isWord(text []byte) bool {
+	capitals := 0
+	for i, c := range text {
+		if !letter[c] && c < utf8.RuneSelf {
+			return false
+		}
+		if i > 0 && upperCase[c] && !upperCase[text[i-1]] {
+			capitals++
+		}
+		if lowerCase[c] && c != 's' && upperCase.at(text, i-1) && upperCase.at(text, i-2) && !lowerCase.at(text, i+1) {
+			return false
+		}
+	}
+	return len(text) > 0 && capitals*5 <= len(text)
+}
+
+var (
+	joiner       = classOf("-_./:,=' ")
+	quantityChar = classOf(digitChars + ".,:/-+%TZ")
+	units        = wordSet(`ns us ms s m h d y b k kb mb gb kib mib gib bit bits bytes sec min days x st nd rd th`)
+	// technicalTerms mix letters and digits, as secrets do.
+	technicalTerms = wordSet(`md5 sha1 sha2 sha224 sha256 sha384 sha512 base32 base64 utf8 oauth1 oauth2 saml2 pbkdf2 argon2 argon2i argon2id x509 k8s s3 ec2
+		ed25519 rsa2048 rsa4096 aes128 aes256 hs256 hs512 rs256 rs512 es256 ssh2 ipv4 ipv6 http2 ntlmv2 krb5 i18n 2fa v1 v2 v3 v4 auth0 fido2 pkcs8 pkcs12`)
+)
+
+// isQuantity reports whether word is a number, a date or an amount such as 15ms.
+func isQuantity(word []byte) bool {
+	end := quantityChar.skip(word, 0)
+	return digit.seek(word, 0) < end && (end == len(word) || units(word[end:]))
+}
+
+// wordlikeShare returns how many of text's bytes are words and numbers, or what joins them.
+func wordlikeShare(text []byte) (n int) {
+	for i := 0; i < len(text); i++ {
+		end := joiner.seek(text, i)
+		if piece := text[i:end]; isWord(piece) || isQuantity(piece) || technicalTerms(piece) {
+			n += len(piece)
+		}
+		if i = end; end < len(text) {
+			n++
+		}
+	}
+	return n
+}
+
+// isUnwordlike reports whether word mixes letters, digits or signs as no word, name or number does.
+func isUnwordlike(word []byte) bool {
+	return len(word) >= 6 && wordlikeShare(word) < len(word) && !isQuantity(word) && !bytes.Contains(word, []byte("://"))
+}
+
+// isSlug reports whether word is mostly words, as the names of resources are: db-creds-x7k2p.
+func isSlug(word []byte) bool { return wordlikeShare(word)*2 > len(word) }
+
+var (
+	base64Char = classOf(letterChars + digitChars + "+/_-")
+	uuidShape  = []byte("00000000-0000-0000-0000-000000000000")
+)
+
+// isRandom reports whether most of word is a long run that only a generator would write.
+func isRandom(word []byte) bool {
+	const shortest = 16
+	if len(word) < shortest || isSlug(word) || len(word) == len(uuidShape) && bytes.Count(word, []byte("-")) == 4 {
+		return false
+	}
+	for i := 0; i < len(word); i++ {
+		end := base64Char.skip(word, i)
+		if run := word[i:end]; len(run) >= shortest && len(run)*3 > len(word) && !isSlug(run) {
+			return true
+		}
+		i = end
+	}
+	return false
+}
+
+// isPath reports whether word names a file or a resource.
+func isPath(word []byte) bool {
+	starts := has(word, 0, "/") || has(word, 0, "./") || has(word, 0, "~/") || has(word, 1, `:\`) || has(word, 0, "arn:")
+	return starts && isSlug(word) || bytes.Count(word, []byte("/")) >= 2 && wordlikeShare(word) == len(word)
+}
+
+// isScheme reports whether word names a kind of HTTP credential.
+var isScheme = wordSet(`bearer basic digest token negotiate ntlm oauth apikey splunk aws4-hmac-sha256 api-key key sharedkey ssws dpop jwt hawk signature bot`)
