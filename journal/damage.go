@@ -7,11 +7,13 @@ import (
 )
 
 const (
-	asideDir = "damaged"
+	// DamagedDir is where a journal keeps damaged files, within its directory.
+	DamagedDir = "damaged"
 	// maxStrikes is how often a read may fail before its pages count as lost.
 	maxStrikes = 5
 
 	subjectRead   = "journal reading"
+	readRemedy    = "check the disk and the file's permissions; reading is retried"
 	damageMessage = "the journal has damage; what can be read is delivered"
 )
 
@@ -44,7 +46,7 @@ func (j *Journal) salvage(s *segment) ([]Record, error) {
 	b, err := readFile(j.fs, path)
 	if ignoreMissing(err) != nil {
 		if b == nil || s.strikes.Add(1) < maxStrikes {
-			j.report.Broken(subjectRead, err, "check the disk and the file's permissions; reading is retried")
+			j.report.Broken(subjectRead, err, readRemedy)
 			return nil, err
 		}
 	}
@@ -110,23 +112,23 @@ func (j *Journal) moveAside(path string) {
 
 // asidePath returns where to keep a file, having made room for it.
 func (j *Journal) asidePath(name string, size int64) (string, error) {
-	if err := makeDir(j.fs, j.path(asideDir)); err != nil {
+	if err := makeDir(j.fs, j.path(DamagedDir)); err != nil {
 		return "", err
 	}
 	j.trimAside(onDisk(size))
-	return j.path(asideDir, time.Now().UTC().Format("20060102T150405.000000000")+"-"+name), nil
+	return j.path(DamagedDir, time.Now().UTC().Format("20060102T150405.000000000")+"-"+name), nil
 }
 
 // trimAside removes the oldest damaged files until extra more bytes fit.
 func (j *Journal) trimAside(extra int64) {
-	names, _ := j.fs.List(j.path(asideDir))
+	names, _ := j.fs.List(j.path(DamagedDir))
 	slices.Sort(names)
 	j.mu.Lock()
 	room := j.chores.limits.slack - max(j.totals.used-j.chores.limits.capacity, 0) // a stop may have used it
 	j.mu.Unlock()
 	total := extra
 	for _, name := range slices.Backward(names) {
-		path := j.path(asideDir, name)
+		path := j.path(DamagedDir, name)
 		info, err := j.fs.Stat(path)
 		if err != nil {
 			continue

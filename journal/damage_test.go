@@ -54,7 +54,7 @@ func TestTornLastRecord_A1(t *testing.T) {
 		equal(t, "in a log", isLog(path), killed)
 		alter(t, o.FS, path, func(b []byte) []byte { return b[:offset+1500] })
 		survives(t, o, 99)
-		equal(t, "files set aside", len(files(o.FS, o.FS.PathJoin(o.Dir, asideDir))), 1)
+		equal(t, "files set aside", len(files(o.FS, o.FS.PathJoin(o.Dir, DamagedDir))), 1)
 	}
 }
 
@@ -183,7 +183,7 @@ func TestUndecodableRecordIsSetAside_A2(t *testing.T) {
 	equal(t, "damaged", j.Stats().Damaged, 1)
 	equal(t, "reported", strings.Contains(o.Report.LastFailure().Text, "set aside"), true)
 	sameIDs(t, drain(t, open(t, powerCut(o))), without(span(0, 100), 40))
-	kept := files(o.FS, o.FS.PathJoin(o.Dir, asideDir))
+	kept := files(o.FS, o.FS.PathJoin(o.Dir, DamagedDir))
 	equal(t, "the copy", bytes.Equal(contents(t, o.FS, kept[0]), payload(40, 3000)), true)
 }
 
@@ -195,7 +195,7 @@ func TestWhatIsSetAsideStaysWithinMaxSize(t *testing.T) {
 		j.SetAside(next(t, j).Seq, errors.New("unknown codec"))
 	}
 	equal(t, "damaged", j.Stats().Damaged, 100)
-	kept := files(o.FS, o.FS.PathJoin(o.Dir, asideDir))
+	kept := files(o.FS, o.FS.PathJoin(o.Dir, DamagedDir))
 	equal(t, "the newest kept", idOf(t, Record{Data: contents(t, o.FS, kept[len(kept)-1])}), 99)
 }
 

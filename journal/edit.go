@@ -49,6 +49,9 @@ func (j *Journal) Rewrite(seq uint64, data []byte, count int) error {
 	if count < 0 || count > math.MaxInt32 {
 		return fmt.Errorf("a record of %d events is not valid", count)
 	}
+	if j.readOnly {
+		return ErrReadOnly
+	}
 	if err := j.lockOpen(); err != nil {
 		return err
 	}
@@ -181,7 +184,7 @@ func (j *Journal) fold() error {
 		}
 	}
 	for _, s := range j.editedSegments() {
-		if err := j.foldSegment(s); err != nil {
+		if err := j.rewriteSegment(s, func(*segment, *Record) bool { return true }); err != nil {
 			return err
 		}
 	}
@@ -215,11 +218,16 @@ func (j *Journal) editedSegments() []*segment {
 	return slices.Collect(maps.Keys(found))
 }
 
-func (j *Journal) foldSegment(s *segment) error {
+// rewriteSegment writes a sealed segment anew, with its edits applied and only
+// the records to keep. That function is called with mu held.
+func (j *Journal) rewriteSegment(s *segment, keep func(*segment, *Record) bool) error {
 	records, err := j.load(s, 0, math.MaxInt)
 	if err != nil {
 		return err
 	}
+	j.mu.Lock()
+	records = slices.DeleteFunc(records, func(r Record) bool { return !keep(s, &r) })
+	j.mu.Unlock()
 	if len(records) == 0 {
 		j.throwAway(s)
 		return nil

@@ -79,3 +79,19 @@ func writeSynced(fs vfs.FS, path string, b []byte, offset int64) error {
 	}
 	return syncDir(fs, fs.PathDir(path))
 }
+
+// replaceFile gives path new contents, whole or not at all, by way of temp.
+func replaceFile(fs vfs.FS, path, temp string, b []byte) error {
+	f, err := fs.Create(temp, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(b)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	if err := fs.Rename(temp, path); err != nil {
+		return err
+	}
+	return syncDir(fs, fs.PathDir(path))
+}

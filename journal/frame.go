@@ -17,36 +17,36 @@ import (
 const frameHeader = 39
 
 var (
-	frameMark  = []byte{0xf5, 'S', 'k', formatVersion}
+	frameMark = []byte{0xf5, 'S', 'k', formatVersion}
+	// commitMark comes before each commit's first frame in a log. It shows that
+	// all earlier frames had been synced.
+	commitMark = []byte{0xf5, 'S', 'k', 'c'}
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	le         = binary.LittleEndian
 )
 
 func checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
 
-func frameSize(r *Record) int { return frameHeader + len(r.Note) + len(r.Data) }
+func frameSize(r *Record) int { return frameHeader + len(r.Note) + r.dataSize() }
 
-// putFrame fills b, which is frameSize long.
-func putFrame(b []byte, r *Record) {
-	copy(b, frameMark)
-	le.PutUint64(b[12:], r.Seq)
-	le.PutUint64(b[20:], uint64(r.Time.UnixNano()))
-	le.PutUint32(b[28:], uint32(r.Count))
-	le.PutUint32(b[32:], uint32(len(r.Data)))
-	le.PutUint16(b[36:], uint16(len(r.Note)))
-	b[38] = byte(r.Priority)
-	copy(b[frameHeader:], r.Note)
-	copy(b[frameHeader+len(r.Note):], r.Data)
-	le.PutUint32(b[8:], checksum(b[frameHeader:]))
-	le.PutUint32(b[4:], checksum(b[8:frameHeader]))
-}
-
-func appendFrame(b []byte, r *Record) []byte {
+// appendFrameStart appends all of a frame but its data.
+func appendFrameStart(b []byte, r *Record) []byte {
 	start := len(b)
-	b = append(b, make([]byte, frameSize(r))...)
-	putFrame(b[start:], r)
+	b = append(append(b, make([]byte, frameHeader)...), r.Note...)
+	header := b[start:]
+	copy(header, frameMark)
+	le.PutUint64(header[12:], r.Seq)
+	le.PutUint64(header[20:], uint64(r.Time.UnixNano()))
+	le.PutUint32(header[28:], uint32(r.Count))
+	le.PutUint32(header[32:], uint32(len(r.Data)))
+	le.PutUint16(header[36:], uint16(len(r.Note)))
+	header[38] = byte(r.Priority)
+	le.PutUint32(header[8:], crc32.Update(checksum(header[frameHeader:]), castagnoli, r.Data))
+	le.PutUint32(header[4:], checksum(header[8:frameHeader]))
 	return b
 }
+
+func appendFrame(b []byte, r *Record) []byte { return append(appendFrameStart(b, r), r.Data...) }
 
 // parseFrame reads the frame that b starts with; Data points into b. The size
 // is 0 if the header is bad. If only the body is, r is filled from the header.
@@ -77,6 +77,7 @@ func parseFrame(b []byte) (r Record, size int, intact bool) {
 type haul struct {
 	intact        []Record
 	broken        []Record // headers whose body is damaged
+	commits       []Record // the frames that follow a commitMark
 	end           int      // where the last intact frame ends
 	first, newest uint64   // seqs, of intact and broken alike; only a log has a newest
 	torn          bool     // there is a mark without a header after the last frame
@@ -91,6 +92,9 @@ func findFrames(b []byte) haul {
 			return h
 		}
 		r, size, intact := parseFrame(b[at+skip:])
+		if size > 0 && bytes.Contains(b[at:at+skip], commitMark) {
+			h.commits = append(h.commits, r)
+		}
 		at += skip + max(size, 1)
 		h.first, h.torn = cmp.Or(h.first, r.Seq), size == 0
 		if intact {

@@ -16,6 +16,7 @@ type fuse struct {
 	vfs.FS
 	dir     string // the store's
 	failure atomic.Pointer[error]
+	log     atomic.Pointer[namedFile] // the newest
 	// Pebble syncs more than the journal needs. These say when it does need to.
 	committing atomic.Bool // a log is taking records, and not just deletions
 	newLog     atomic.Bool // a log has been made since the directory was synced
@@ -68,6 +69,7 @@ func (f *fuse) Create(name string, category vfs.DiskWriteCategory) (vfs.File, er
 	needsSync := func() bool { return isTable(name) }
 	if isLog(name) {
 		needsSync = f.committing.Load
+		f.log.Store(new(nameOf(f.FS, name)))
 	}
 	return &fusedFile{file, f, needsSync}, err
 }
@@ -77,13 +79,26 @@ func (f *fuse) ReuseForWrite(_, name string, category vfs.DiskWriteCategory) (vf
 	return f.Create(name, category)
 }
 
+// OpenDir takes no descriptor: Pebble keeps several directories open, and all
+// that it does with them is an occasional sync.
 func (f *fuse) OpenDir(name string) (vfs.File, error) {
-	dir, err := f.FS.OpenDir(name)
-	if err != nil {
-		return nil, err
-	}
+	placeholder, err := vfs.NewMem().OpenDir("")
+	return &fusedDir{placeholder, f, name}, err
+}
+
+type fusedDir struct {
+	vfs.File
+	fuse *fuse
+	name string
+}
+
+func (d *fusedDir) Sync() error {
+	f := d.fuse
 	// A table's name need not last here: its log stays until it has been moved out.
-	return &fusedFile{dir, f, func() bool { return name != f.dir || f.newLog.Swap(false) }}, nil
+	if d.name == f.dir && !f.newLog.Swap(false) {
+		return nil
+	}
+	return f.try(func() error { return syncDir(f.FS, d.name) })
 }
 
 // Remove spares logs: they are needed until their tables have been moved out.

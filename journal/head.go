@@ -75,9 +75,12 @@ func (h *head) commit(items []queued) error {
 		// A batch each, since Pebble pools only small ones and flushes large ones.
 		r := &items[i].Record
 		batch := h.db.NewBatch()
+		if i == 0 {
+			_ = batch.LogData(commitMark, nil) // it cannot fail
+		}
 		op := batch.SetDeferred(keySize, frameSize(r))
 		appendKey(op.Key[:0], r.Priority, r.Seq)
-		putFrame(op.Value, r)
+		appendFrame(op.Value[:0], r)
 		h.lookalike = h.lookalike || bytes.Contains(op.Value[1:], frameMark)
 		h.written += int64(len(op.Value))
 		sync := pebble.NoSync
@@ -88,7 +91,7 @@ func (h *head) commit(items []queued) error {
 			return err
 		}
 	}
-	return nil
+	return h.fuse.log.Load().check()
 }
 
 // flush writes tables of all records but those with the given keys. A key is

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/skidway/skidway/internal/budget"
 	"github.com/skidway/skidway/internal/observe"
 	"github.com/skidway/skidway/internal/testkit"
 )
@@ -23,7 +24,7 @@ const (
 
 // small returns the options of the smallest journal, on a filesystem in memory.
 func small() Options {
-	return Options{Dir: testDir, FS: vfs.NewCrashableMem(), MaxSize: MinSize, Report: observe.Discard()}
+	return Options{Dir: testDir, FS: vfs.NewCrashableMem(), MaxSize: MinSize, Report: observe.Discard(), Memory: budget.NewMemory(96 << 20)}
 }
 
 func open(t testing.TB, o Options) *Journal {

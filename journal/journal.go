@@ -6,6 +6,9 @@
 // by their file names. What has been delivered is noted in the ledger, a file
 // of fixed size. Reading the backlog and giving its disk back therefore need
 // neither a writable store nor an intact MANIFEST.
+//
+// A store takes several megabytes. When so many journals are being written to
+// that the process's budget has no room for that, a plain log takes its place.
 package journal
 
 import (
@@ -46,6 +49,11 @@ type Record struct {
 	Note     string    // a label stored with it, cut to 1 KiB
 	Data     []byte    // never changed, by the journal or by its callers
 	Memo     Memo      // optional, never stored
+	// Source, which is optional and never stored, names a series of records that
+	// stay in order even if their Priority changes.
+	Source string
+
+	logged logPlace // set if it was written to the plain log
 }
 
 // A Memo is a record's decoded form, which spares a reader that keeps up from
@@ -78,12 +86,13 @@ type Stats struct {
 
 // A Journal is safe for concurrent use, with one reader at a time.
 type Journal struct {
-	id     uint64 // the order in which Write locks journals
-	dir    string
-	fs     vfs.FS
-	report *observe.Reporter
-	onDisk bool
-	lock   io.Closer // nil while the disk has no room for the directory; under disk
+	id       uint64 // the order in which Write locks journals
+	dir      string
+	fs       vfs.FS
+	report   *observe.Reporter
+	onDisk   bool
+	readOnly bool
+	lock     io.Closer // nil while the disk has no room for the directory; under disk
 
 	work     chan struct{} // wakes run
 	readable chan struct{} // wakes Next
@@ -94,7 +103,8 @@ type Journal struct {
 
 	// disk is held to change files, and is taken before mu.
 	disk   sync.Mutex
-	head   *head // nil until something is written
+	head   *head     // nil until something is written, and while log takes the records
+	log    *plainLog // nil if the head directory has none
 	ledger *ledger
 	chores chores
 
@@ -107,6 +117,7 @@ type Journal struct {
 	shares    shares
 	memos     memos
 	memory    memory
+	order     order
 	edits     edits // changed under both locks
 	totals    totals
 	counts    Stats // only the counts since Open
@@ -121,8 +132,8 @@ type Journal struct {
 	asideSize int64
 }
 
-// Configure applies new limits and policies. Dir, FS, Report and Memory are ignored,
-// and a MaxSize below MinSize counts as MinSize.
+// Configure applies new limits and policies. Dir, FS, Report, Memory and Access
+// are ignored, and a MaxSize below MinSize counts as MinSize.
 func (j *Journal) Configure(o Options) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -226,3 +237,9 @@ func signal(c chan struct{}) {
 	default:
 	}
 }
+
+// Dir returns the journal's directory.
+func (j *Journal) Dir() string { return j.dir }
+
+// Report returns the reporter that the journal was opened with.
+func (j *Journal) Report() *observe.Reporter { return j.report }

@@ -15,6 +15,10 @@ const (
 	ledgerSize = 3 * slotSize
 	slotHeader = 8 // checksum and length
 
+	// The file ends with a note of how far the logs have been synced, which tells
+	// a write that a crash cut short from damage to what was acknowledged.
+	syncNoteSize = 12 // checksum and seq
+
 	// seqLease is how many sequence numbers one synced entry sets aside.
 	seqLease = 1 << 32
 )
@@ -44,7 +48,7 @@ func (e ledgerEntry) appendSlot(b []byte) []byte {
 		b = append(b, byte(l.priority))
 		var previous uint64
 		for _, st := range l.unacked {
-			if len(b) > slotSize-cursorsReserve {
+			if len(b) > slotSize-cursorsReserve-syncNoteSize {
 				l.fresh = st.seq
 				break
 			}
@@ -90,8 +94,10 @@ func parseSlot(b []byte) (e ledgerEntry, ok bool) {
 type ledger struct {
 	fs         vfs.FS
 	path       string
-	file       vfs.File // nil until it has its full size
-	length     int      // of the file as it was found
+	file       vfs.File  // nil until it has its full size
+	name       namedFile // of file
+	synced     uint64    // every record below it was synced; 0 if there is no note
+	length     int       // of the file as it was found
 	generation uint64
 	ceiling    uint64 // as last synced
 	turn       int64  // the slot of the next synced entry
@@ -105,6 +111,12 @@ func readLedger(fs vfs.FS, path string) (*ledger, ledgerEntry, error) {
 		return nil, ledgerEntry{}, err
 	}
 	l := &ledger{fs: fs, path: path, length: len(b)}
+	if len(b) >= ledgerSize {
+		note := b[ledgerSize-syncNoteSize : ledgerSize]
+		if le.Uint32(note) == checksum(note[4:]) {
+			l.synced = le.Uint64(note[4:])
+		}
+	}
 	var newest ledgerEntry
 	for slot := int64(0); slot < 3 && len(b) > 0; slot++ {
 		if e, ok := parseSlot(b); ok && e.generation > newest.generation {
@@ -128,9 +140,19 @@ func (l *ledger) open() error {
 	}
 	file, err := l.fs.OpenReadWrite(l.path, vfs.WriteCategoryUnspecified)
 	if err == nil {
-		l.file = file
+		l.file, l.name = file, nameOf(l.fs, l.path)
+		l.noteSynced(max(l.synced, 1))
 	}
 	return err
+}
+
+// noteSynced records that every record below seq has been synced. The note is
+// not synced itself: after a power cut, the logs' commit marks stand in for it.
+func (l *ledger) noteSynced(seq uint64) {
+	l.synced = seq
+	note := le.AppendUint64(make([]byte, 4, syncNoteSize), seq)
+	le.PutUint32(note, checksum(note[4:]))
+	_, _ = l.file.WriteAt(note, ledgerSize-syncNoteSize) // a failure shows when an entry is written
 }
 
 func (l *ledger) write(slot []byte, sync bool) error {

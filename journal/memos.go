@@ -27,14 +27,14 @@ type keptMemo struct {
 
 // keep takes over the record's memo. The older ones are worth more, since the
 // reader comes to them first.
-func (m *memos) keep(r *Record) {
+func (m *memos) keep(r *Record, room int) {
 	memo := r.Memo
 	if memo == nil {
 		return
 	}
 	r.Memo = nil
 	size := max(memo.Size(), minMemoBytes)
-	if m.bytes+size > maxMemoBytes {
+	if size > room {
 		memo.Release()
 		return
 	}
@@ -64,17 +64,28 @@ func (m *memos) releaseAll() {
 	}
 }
 
-// letReaderCatchUp waits briefly for room to keep a memo of this size.
-func (j *Journal) letReaderCatchUp(size int) {
+// memoRoom returns how many more bytes of memos may be kept. A reader that is
+// delivering is allowed one memo, however small the journal's share. It needs mu.
+func (j *Journal) memoRoom() int {
+	if j.memos.bytes == 0 && j.memory.sending.Member() {
+		return maxMemoBytes
+	}
+	return j.memory.mostMemos() - j.memos.bytes
+}
+
+// letReadersCatchUp waits briefly for room to keep the demands' memos.
+func letReadersCatchUp(demands []demand) {
 	var timeout <-chan time.Time
-	for j.readerIsJustBehind(size) {
-		if timeout == nil {
-			timeout = time.After(catchUpTime)
-		}
-		select {
-		case <-j.taken:
-		case <-timeout:
-			return
+	for _, d := range demands {
+		for d.journal.readerIsJustBehind(d.memos) {
+			if timeout == nil {
+				timeout = time.After(catchUpTime)
+			}
+			select {
+			case <-d.journal.taken:
+			case <-timeout:
+				return
+			}
 		}
 	}
 }
@@ -82,7 +93,7 @@ func (j *Journal) letReaderCatchUp(size int) {
 func (j *Journal) readerIsJustBehind(size int) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if size == 0 || j.memos.bytes+size <= maxMemoBytes {
+	if size == 0 || j.memos.bytes == 0 || size <= j.memoRoom() {
 		return false
 	}
 	var unread int64

@@ -48,7 +48,7 @@ func Open(o Options) (*Journal, error) {
 		edits:   edits{bySeq: map[uint64]Record{}, segments: map[*segment]struct{}{}},
 		early:   map[uint64]struct{}{},
 	}
-	if err := j.open(); err != nil {
+	if err := j.open(o.Access); err != nil {
 		if j.lock != nil {
 			_ = j.lock.Close()
 		}
@@ -64,12 +64,18 @@ func Exists(dir string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, formatPrefix) })
 }
 
-func (j *Journal) open() error {
+func (j *Journal) open(access Access) error {
 	j.lockDisk()
 	defer j.disk.Unlock()
-	if err := j.claim(); durable.NoSpace(err) && j.blank() {
+	if access == ReadOnly {
+		return j.openReadOnly()
+	}
+	switch err := j.claim(); {
+	case durable.NoSpace(err) && j.blank():
 		return j.recover(nil) // claimLate makes it when there is room
-	} else if err != nil {
+	case access == WriteIfAllowed && forbidsWriting(err):
+		return j.openReadOnly()
+	case err != nil:
 		return err
 	}
 	names, err := j.fs.List(j.dir)
@@ -91,6 +97,9 @@ func (j *Journal) blank() bool {
 // claimLate claims a directory for which there was no room at Open. It needs
 // the disk lock.
 func (j *Journal) claimLate() error {
+	if j.readOnly {
+		return ErrReadOnly
+	}
 	if j.lock != nil {
 		return nil
 	}
@@ -148,7 +157,8 @@ func (j *Journal) refuseForeign() error {
 		if _, isSegment := parseName(name); isSegment || name == ledgerName || strings.HasPrefix(name, formatPrefix) {
 			return nil
 		}
-		if name != lockName && name != "lost+found" && !strings.HasPrefix(name, ".") {
+		// What is left of a journal that was being deleted is no reason to refuse.
+		if j.ledger == nil && name != lockName && name != "lost+found" && !strings.HasPrefix(name, ".") {
 			foreign = name
 		}
 	}
@@ -166,8 +176,8 @@ func canonical(dir, name string) (string, error) {
 	return filepath.Join(dir, name), err
 }
 
-func (j *Journal) stamp(names []string) error {
-	stamped := false
+// checkFormat reports whether a directory with these files is stamped.
+func checkFormat(names []string) (stamped bool, _ error) {
 	for _, name := range names {
 		suffix, isStamp := strings.CutPrefix(name, formatPrefix)
 		version, err := strconv.Atoi(suffix)
@@ -175,12 +185,16 @@ func (j *Journal) stamp(names []string) error {
 			continue
 		}
 		if version > formatVersion {
-			return fmt.Errorf("%w (format %d; this one reads %d): upgrade, or move the directory away", ErrNewerFormat, version, formatVersion)
+			return true, fmt.Errorf("%w (format %d; this one reads %d): upgrade, or move the directory away", ErrNewerFormat, version, formatVersion)
 		}
 		stamped = true
 	}
-	if stamped {
-		return nil
+	return stamped, nil
+}
+
+func (j *Journal) stamp(names []string) error {
+	if stamped, err := checkFormat(names); stamped {
+		return err
 	}
 	// The directory is synced before any record is acknowledged.
 	f, err := j.fs.Create(j.path(formatPrefix+strconv.Itoa(formatVersion)), vfs.WriteCategoryUnspecified)

@@ -43,12 +43,29 @@ const (
 	recordOverhead = 128
 )
 
+// Access says whether a journal is opened to be changed.
+type Access int
+
+const (
+	// ReadWrite locks the directory.
+	ReadWrite Access = iota
+	// ReadOnly takes no lock and leaves every file as it is. Scan shows what was
+	// stored at Open and has not been removed since. Changes give ErrReadOnly.
+	ReadOnly
+	// WriteIfAllowed is ReadWrite, or ReadOnly where writing is forbidden.
+	WriteIfAllowed
+)
+
 // Options configure a journal. Only Dir is required.
 type Options struct {
 	Dir    string
 	FS     vfs.FS // nil: the disk
 	Report *observe.Reporter
 	Memory *budget.Memory // nil: the process's
+
+	Access Access
+	// Sources are the values of Record.Source that are now in use.
+	Sources []string
 
 	MaxSize       int64 // the most that Dir takes on disk
 	SegmentSize   int64 // the grain at which disk is freed; at most MaxSize/32 and 16 MiB

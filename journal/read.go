@@ -42,11 +42,11 @@ func (j *Journal) next() (Record, bool, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for !j.closed {
-		l := j.nextLane()
-		if l == nil {
+		turn := j.nextLane()
+		if turn == nil {
 			break
 		}
-		r, ok, err := j.peek(l)
+		l, r, ok, err := j.peekInOrder(turn)
 		if err != nil {
 			return Record{}, false, err
 		}
@@ -60,7 +60,7 @@ func (j *Journal) next() (Record, bool, error) {
 		} else if j.limits.MaxAge > 0 && j.limits.expired(r.Time.UnixNano()) {
 			j.counts.DroppedAge += j.finish(l, len(l.unacked)-l.redo-1)
 		} else {
-			l.pass += int64(r.Count) * int64(l.priority)
+			turn.pass += int64(r.Count) * int64(turn.priority)
 			r.Memo = j.memos.take(r.Seq)
 			signal(j.taken)
 			return r, true, nil
@@ -93,17 +93,17 @@ func (j *Journal) nextLane() *lane {
 func (j *Journal) peek(l *lane) (Record, bool, error) {
 	from := l.cursor()
 	s := l.waitingFrom(from)
-	if held := s.heldFrom(from); len(held) > 0 {
-		l.ahead = nil
-		return held[0], true, nil
-	}
 	for len(l.ahead) > 0 && l.ahead[0].Seq < from {
 		l.ahead[0], l.ahead = Record{}, l.ahead[1:]
 	}
 	if len(l.ahead) > 0 {
 		return l.ahead[0], true, nil
 	}
-	version, budget := l.version, readAhead/len(j.lanes)
+	l.ahead = nil
+	if held := s.heldFrom(from); len(held) > 0 && !held[0].onlyInLog() {
+		return held[0], true, nil
+	}
+	version, budget := l.version, min(readAhead, j.memory.readAhead()/4)/len(j.lanes)
 	records, err := j.fetch(s, from, budget)
 	if l.version == version {
 		l.ahead = records
@@ -115,12 +115,15 @@ func (j *Journal) peek(l *lane) (Record, bool, error) {
 // keeps out of the writer's way unless the file has moved or is damaged.
 func (j *Journal) fetch(s *segment, from uint64, budget int) ([]Record, error) {
 	if !s.sealed {
-		return s.copyHeld(from, budget), nil
+		records := s.copyHeld(from, budget)
+		if !slices.ContainsFunc(records, func(r Record) bool { return r.onlyInLog() }) {
+			return records, nil
+		}
 	}
-	name, plain := s.summary, !s.damaged && len(j.edits.bySeq) == 0
+	name, direct := s.summary, s.sealed && !s.damaged && len(j.edits.bySeq) == 0
 	j.mu.Unlock()
 	defer j.mu.Lock()
-	if plain {
+	if direct {
 		if records, err := j.readSegment(name, from, budget, nil); err == nil && len(records) > 0 {
 			j.readWorked(s)
 			return records, nil
@@ -138,9 +141,7 @@ func (j *Journal) load(s *segment, from uint64, budget int) ([]Record, error) {
 		return nil, nil
 	}
 	if !s.sealed {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		return s.copyHeld(from, budget), nil
+		return j.loadHeld(s, from, budget)
 	}
 	if !s.damaged {
 		// Finding nothing where something is expected is damage too.

@@ -2,7 +2,9 @@ package journal
 
 import (
 	"cmp"
+	"errors"
 	"math"
+	"os"
 	"slices"
 	"time"
 )
@@ -38,6 +40,7 @@ func (j *Journal) recover(names []string) error {
 		return err
 	}
 	j.syncedSeq = j.nextSeq
+	j.recoverOrder()
 
 	if missing := int64(entry.closedWith) - 1 - j.totals.waiting.events; missing > j.counts.Damaged {
 		j.report.Lost("files of the journal are missing; the others are delivered", missing-j.counts.Damaged, "dir", j.dir)
@@ -105,7 +108,9 @@ func (j *Journal) recoverSegments(names []string) error {
 			continue
 		}
 		info, err := j.fs.Stat(j.path(name.name()))
-		if err != nil {
+		if j.readOnly && errors.Is(err, os.ErrNotExist) {
+			continue // its owner has just delivered it
+		} else if err != nil {
 			return err
 		}
 		s := &segment{summary: name, lane: l}
@@ -115,7 +120,9 @@ func (j *Journal) recoverSegments(names []string) error {
 		})
 		j.nextSeq = max(j.nextSeq, name.last+1)
 	}
-	j.emptyTrash()
+	if !j.readOnly {
+		j.emptyTrash()
+	}
 	return nil
 }
 
@@ -127,26 +134,34 @@ func (j *Journal) recoverHead() error {
 		return err
 	}
 	hauls := map[string]haul{}
+	// Without a note, everything has to be taken for synced.
+	synced := cmp.Or(j.ledger.synced, math.MaxUint64)
 	for _, path := range logs {
 		b, err := j.readStubborn(path)
 		if err != nil {
 			return err
 		}
 		hauls[path] = findInLog(b)
+		for _, r := range hauls[path].commits {
+			synced = max(synced, r.Seq)
+		}
 	}
-	// A log that was written over may still have its old name.
-	slices.SortStableFunc(logs, func(a, b string) int { return cmp.Compare(hauls[a].newest, hauls[b].newest) })
+	// A log that was written over may still have its old name. One with no frame
+	// was being begun, and so comes last.
+	place := func(log string) uint64 { return cmp.Or(hauls[log].newest, math.MaxUint64) }
+	slices.SortStableFunc(logs, func(a, b string) int { return cmp.Compare(place(a), place(b)) })
 	var records []Record
 	var before uint64
 	for _, path := range logs {
 		found := hauls[path]
 		records = append(records, found.intact...)
-		if lost := j.lostFrom(found, max(found.first, before+1)); lost > 0 || found.torn {
+		lost := j.lostFrom(found, max(found.first, before+1), synced)
+		if lost > 0 || found.torn && max(found.newest, before)+1 < synced {
 			j.counts.Damaged += lost
 			j.chores.badLogs = append(j.chores.badLogs, path)
 			j.report.Lost(damageMessage, lost, "file", path)
 		}
-		before = found.newest
+		before = max(before, found.newest)
 	}
 	slices.SortStableFunc(records, compareSeq)
 	// A power cut may leave a log under both its names.
@@ -167,6 +182,7 @@ func findInLog(log []byte) haul {
 	h := findFrames(withoutBlockHeaders(log))
 	foreign := func(r Record) bool { return r.Seq < h.first || r.Seq-h.first > uint64(len(log)/frameHeader) }
 	h.intact, h.broken = slices.DeleteFunc(h.intact, foreign), slices.DeleteFunc(h.broken, foreign)
+	h.commits = slices.DeleteFunc(h.commits, foreign)
 	for _, r := range slices.Concat(h.intact, h.broken) {
 		h.newest = max(h.newest, r.Seq)
 	}
@@ -186,22 +202,23 @@ func withoutBlockHeaders(log []byte) []byte {
 // lostFrom counts the undelivered events that a log should have had. A log's
 // records are numbered without gaps, so one whose header is gone is noticed
 // too; it counts as one event. Those before own are left from the log's last
-// use, and were delivered.
-func (j *Journal) lostFrom(found haul, own uint64) (lost int64) {
+// use, and were delivered. Those from synced on are of a write that a crash cut
+// short, and were never acknowledged.
+func (j *Journal) lostFrom(found haul, own, synced uint64) (lost int64) {
 	for _, r := range found.broken {
 		if r.Seq < own {
 			continue
 		}
 		l := j.lane(r.Priority)
-		if _, unacked := searchStubs(l.unacked, r.Seq); (unacked || r.Seq >= l.fresh) && l.covering(r.Seq) == nil {
+		if _, unacked := searchStubs(l.unacked, r.Seq); r.Seq < synced && (unacked || r.Seq >= l.fresh) && l.covering(r.Seq) == nil {
 			lost += int64(r.Count)
 		}
 		j.nextSeq = max(j.nextSeq, r.Seq+1)
 	}
 	var previous uint64
 	for i, r := range recordsFrom(slices.SortedFunc(slices.Values(slices.Concat(found.intact, found.broken)), compareSeq), own) {
-		if i > 0 && r.Seq > previous {
-			lost += int64(r.Seq - previous - 1)
+		if end := min(r.Seq, synced); i > 0 && end > previous {
+			lost += int64(end - previous - 1)
 		}
 		previous = r.Seq
 	}

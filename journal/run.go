@@ -16,7 +16,7 @@ const (
 // chores is the state of the journal's goroutine. It is under the disk lock.
 type chores struct {
 	limits    limits // as of this round
-	abandoned bool   // the head directory belongs to a store that is closed
+	abandoned bool   // the head directory has files, and no open store
 	group     []queued
 
 	failure error // why the last commit failed
@@ -50,6 +50,9 @@ func (j *Journal) run() {
 		if closing {
 			j.closeErr = j.shutDown()
 			return
+		}
+		if j.readOnly {
+			continue
 		}
 		due := j.commitDue()
 		if !due.IsZero() && !due.After(time.Now()) {
@@ -127,9 +130,8 @@ func (j *Journal) commit() bool {
 }
 
 func (j *Journal) writeGroup() ([]queued, error) {
-	c := &j.chores
 	group, size := j.nextGroup()
-	if len(group) == 0 || j.head == nil {
+	if len(group) == 0 || !j.hasHead() {
 		if err := j.turn(); err != nil {
 			return nil, err
 		}
@@ -138,27 +140,56 @@ func (j *Journal) writeGroup() ([]queued, error) {
 	if err := j.makeRoom(size); err != nil {
 		return group, err
 	}
-	if err := j.lease(group[len(group)-1].Seq); err != nil {
+	last := group[len(group)-1].Seq
+	if err := j.lease(last); err != nil {
 		return group, err
 	}
-	if j.head != nil && j.head.segmentSize != c.limits.SegmentSize {
-		if err := j.retireHead(); err != nil {
-			return group, err
-		}
+	if err := j.saveOrder(); err != nil {
+		return group, err
 	}
-	if j.head == nil {
-		head, err := openHead(j.fs, j.path(headDir), c.limits.SegmentSize)
-		if j.head, c.abandoned = head, err != nil; err != nil {
-			return group, err
-		}
+	if err := j.readyHead(); err != nil {
+		return group, err
 	}
 	began := time.Now()
-	err := j.head.commit(group)
+	var err error
+	if j.head != nil {
+		err = j.head.commit(group)
+	} else {
+		err = j.log.commit(group)
+	}
 	j.syncTime.Store((3*j.syncTime.Load() + int64(time.Since(began))) / 4)
 	if err != nil {
 		j.closeHead()
+		return group, err
 	}
-	return group, err
+	j.ledger.noteSynced(last + 1)
+	return group, nil
+}
+
+// hasHead reports whether a store or a plain log is open for records.
+func (j *Journal) hasHead() bool { return j.head != nil || j.log.takesRecords() }
+
+// readyHead opens a store, or a plain log if there is not the memory for one.
+func (j *Journal) readyHead() (err error) {
+	c := &j.chores
+	j.mu.Lock()
+	affordable := j.memory.affordsStore(c.limits.SegmentSize)
+	j.mu.Unlock()
+	if j.head != nil && (j.head.segmentSize != c.limits.SegmentSize || !affordable) {
+		if err := j.retireHead(); err != nil {
+			return err
+		}
+	}
+	switch {
+	case j.hasHead():
+	case affordable:
+		j.head, err = openHead(j.fs, j.path(headDir), c.limits.SegmentSize)
+		c.abandoned = err != nil
+	default:
+		j.log, err = createPlainLog(j.fs, j.path(headDir))
+		c.abandoned = true
+	}
+	return err
 }
 
 // nextGroup returns a copy of the queue's front that fits in the head, and the
@@ -167,6 +198,9 @@ func (j *Journal) nextGroup() (group []queued, size int64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	group = j.chores.group[:0]
+	if j.log.takesRecords() && j.log.records >= j.memory.mostHeld() {
+		return group, 0
+	}
 	var counted [maxPriority + 1]bool
 	for _, item := range j.queue.items {
 		more := cost(&item.Record)
@@ -190,7 +224,7 @@ func (j *Journal) publish(group []queued) {
 	}
 	q := &j.queue
 	for _, item := range group {
-		j.hold(item.Record)
+		j.hold(j.withinMemory(item.Record))
 		j.syncedSeq = item.Seq + 1
 		j.counts.Written += int64(item.Count)
 		q.events -= item.Count
@@ -202,6 +236,9 @@ func (j *Journal) publish(group []queued) {
 }
 
 func (j *Journal) shutDown() error {
+	if j.readOnly {
+		return nil
+	}
 	for !j.commitDue().IsZero() && j.commit() {
 	}
 	j.mu.Lock()
@@ -217,10 +254,15 @@ func (j *Journal) shutDown() error {
 	j.lockDisk()
 	defer j.disk.Unlock()
 	j.resolveEarlyAcks()
-	// If these fail, the log and the edits stay, and the next Open reads them.
-	_, _ = j.retireHead(), j.fold()
-	j.sweep()
-	err := j.saveLedger(j.nextSeq, true)
+	err := j.restoreDir()
+	if err == nil {
+		// If these fail, the log and the edits stay, and the next Open reads them.
+		_, _, _ = j.retireHead(), j.fold(), j.saveOrder()
+		j.sweep()
+		err = j.saveLedger(j.nextSeq, true)
+	}
+	j.closeHead()
+	j.closePlainLog()
 	if j.ledger.length == 0 && j.syncedSeq == 1 {
 		err = nil // it never had room, and so has nothing to save
 	} else if err != nil {

@@ -45,6 +45,9 @@ func (j *Journal) Scan(ctx context.Context, fn func(r Record, delivered bool) er
 
 // Erase takes what Rewrite has replaced out of the files.
 func (j *Journal) Erase() error {
+	if j.readOnly {
+		return nil
+	}
 	if err := j.lockOpen(); err != nil {
 		return err
 	}
@@ -53,6 +56,44 @@ func (j *Journal) Erase() error {
 		j.report.Warn("the journal could not yet erase rewritten records from its files", "dir", j.dir, "cause", err.Error())
 	}
 	return nil
+}
+
+// EraseDelivered takes out of the files the delivered records that Scan no longer
+// shows. They would otherwise stay until the rest of their file is delivered.
+func (j *Journal) EraseDelivered() error {
+	if j.readOnly {
+		return ErrReadOnly
+	}
+	if err := j.lockOpen(); err != nil {
+		return err
+	}
+	defer j.disk.Unlock()
+	if err := j.retireHead(); err != nil {
+		return err
+	}
+	j.sweep()
+	for _, s := range j.withHiddenRecords() {
+		if err := j.rewriteSegment(s, j.worthKeeping); err != nil {
+			return err
+		}
+	}
+	j.emptyTrash()
+	return syncDir(j.fs, j.dir)
+}
+
+// withHiddenRecords returns the segments that may have delivered records which
+// are not retained.
+func (j *Journal) withHiddenRecords() (found []*segment) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, l := range j.lanes {
+		for _, s := range l.segments {
+			if s.stored.records > s.waiting.records && (j.limits.Retain <= 0 || j.limits.expired(s.oldest)) {
+				found = append(found, s)
+			}
+		}
+	}
+	return found
 }
 
 // scanNext returns the next record to visit, or at the end an empty one.

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 )
 
@@ -28,7 +29,11 @@ func (j *Journal) retireHead() error {
 	return j.rescue()
 }
 
+// closeHead ends the store or the plain log, and leaves its records to rescue.
 func (j *Journal) closeHead() {
+	if j.log != nil {
+		j.log.ended = true
+	}
 	if j.head != nil {
 		_ = j.head.db.Close() // all that was acknowledged has been synced
 		j.head, j.chores.abandoned = nil, true
@@ -183,9 +188,10 @@ func (j *Journal) discard(segments []*segment) {
 // rescue does the work of seal for a head that was closed, by a failure or a
 // crash. It needs no free disk once the records have been delivered.
 func (j *Journal) rescue() error {
-	if !j.chores.abandoned {
-		return nil
+	if err := j.restoreDir(); err != nil || !j.chores.abandoned {
+		return err
 	}
+	j.closeHead()
 	tables, _, err := j.listHead()
 	if err != nil {
 		return err
@@ -205,6 +211,7 @@ func (j *Journal) rescue() error {
 		return err
 	}
 	j.discard(segments)
+	j.closePlainLog()
 	j.chores.abandoned = false
 	return nil
 }
@@ -212,16 +219,25 @@ func (j *Journal) rescue() error {
 // storeHeld writes durable tables of what is worth keeping in unsealed segments.
 func (j *Journal) storeHeld(segments []*segment) error {
 	for _, s := range segments {
-		j.mu.Lock()
-		records := slices.DeleteFunc(slices.Clone(s.held), func(r Record) bool { return !j.worthKeeping(s, &r) })
-		j.mu.Unlock()
-		if len(records) > 0 {
-			if err := j.store(s, records); err != nil {
-				return err
-			}
+		err := errLostFromLog
+		for errors.Is(err, errLostFromLog) {
+			err = j.storeWorthKeeping(s)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return syncDir(j.fs, j.dir)
+}
+
+func (j *Journal) storeWorthKeeping(s *segment) error {
+	j.mu.Lock()
+	records := slices.DeleteFunc(slices.Clone(s.held), func(r Record) bool { return !j.worthKeeping(s, &r) })
+	j.mu.Unlock()
+	if len(records) == 0 {
+		return nil
+	}
+	return j.store(s, records)
 }
 
 // store writes a table that holds records, and makes it the file of s.
@@ -232,7 +248,7 @@ func (j *Journal) store(s *segment, records []Record) error {
 	for _, st := range stubs {
 		name.written.add(1, st.tally())
 	}
-	size, err := j.writeTable(name, records)
+	size, err := j.writeTable(s, name, records)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ type stub struct {
 	count, size int
 }
 
-func stubOf(r *Record) stub { return stub{r.Seq, r.Time.UnixNano(), r.Count, len(r.Data)} }
+func stubOf(r *Record) stub { return stub{r.Seq, r.Time.UnixNano(), r.Count, r.dataSize()} }
 
 func stubsOf(records []Record) []stub {
 	stubs := make([]stub, len(records))

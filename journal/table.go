@@ -90,9 +90,9 @@ func readTable(fs vfs.FS, path string, from []byte, visit func(Record) bool) err
 	return iter.Error()
 }
 
-// writeTable stores records under the name of a summary and returns the disk
+// writeTable stores records of s under the name of a summary and returns the disk
 // they take. The caller syncs the directory.
-func (j *Journal) writeTable(name summary, records []Record) (int64, error) {
+func (j *Journal) writeTable(s *segment, name summary, records []Record) (int64, error) {
 	temp := j.path(tableTemp)
 	f, err := j.fs.Create(temp, vfs.WriteCategoryUnspecified)
 	if err != nil {
@@ -105,8 +105,15 @@ func (j *Journal) writeTable(name summary, records []Record) (int64, error) {
 	var key, frame []byte
 	for i := 0; i < len(records) && err == nil; i++ {
 		r := &records[i]
-		key, frame = appendKey(key[:0], r.Priority, r.Seq), appendFrame(frame[:0], r)
-		err = table.Set(key, frame)
+		key = appendKey(key[:0], r.Priority, r.Seq)
+		if r.onlyInLog() {
+			frame, err = j.readFromLog(s, r, frame)
+		} else {
+			frame = appendFrame(frame[:0], r)
+		}
+		if err == nil {
+			err = table.Set(key, frame)
+		}
 	}
 	if closeErr := table.Close(); err == nil {
 		err = closeErr

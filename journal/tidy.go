@@ -38,6 +38,9 @@ func (j *Journal) tidy() (due time.Time) {
 	delivered := j.totals.waiting.records == 0
 	over := j.totals.used > c.limits.capacity
 	due = earliest(due, j.followReader(time.Now()))
+	if !j.memory.sending.Member() && j.memos.bytes > j.memory.mostMemos() {
+		j.memos.releaseAll()
+	}
 	j.mu.Unlock()
 
 	var err error
@@ -48,14 +51,14 @@ func (j *Journal) tidy() (due time.Time) {
 		err = errors.Join(err, j.makeRoom(0))
 	}
 	now := time.Now()
-	if life := c.limits.headLife(); inHead && life > 0 && j.head != nil {
+	if life := c.limits.headLife(); inHead && life > 0 && j.hasHead() {
 		if end := c.headSince.Add(life); now.Before(end) {
 			due = earliest(due, end)
 		} else {
 			err = errors.Join(err, j.seal())
 		}
 	}
-	if c.abandoned && inHead && delivered {
+	if c.abandoned && !j.hasHead() && inHead && delivered {
 		err = errors.Join(err, j.rescue())
 	}
 	if !c.active.IsZero() && now.Sub(c.active) >= idleAfter {
@@ -83,13 +86,25 @@ func (j *Journal) rest() {
 		j.memos.releaseAll()
 	}
 	j.mu.Unlock()
-	err := j.fold()
-	if j.head == nil || j.head.written > smallHead {
-		err = errors.Join(err, j.retireHead())
+	err := j.restoreDir()
+	if err == nil {
+		err = j.fold()
+		if !j.headIsSmall() {
+			err = errors.Join(err, j.retireHead())
+		}
 	}
+	j.mu.Lock()
+	j.dropLoggedData()
+	j.memory.writing.SetMember(j.head != nil || len(j.queue.items) > 0)
+	j.mu.Unlock()
 	if j.chores.active = (time.Time{}); err != nil {
 		j.chores.active = time.Now()
 	}
+}
+
+// headIsSmall reports whether the head is open, and not worth a segment yet.
+func (j *Journal) headIsSmall() bool {
+	return j.head != nil && j.head.written <= smallHead || j.log.takesRecords() && j.log.length <= smallHead
 }
 
 // sweep retains or removes the segments that have been delivered.

@@ -86,10 +86,10 @@ func write(ctx context.Context, entries []Entry, reserved bool, done func(error)
 	if err != nil {
 		return err
 	}
-	for i, d := range demands {
+	for i := range demands {
 		demands[i].reserved = reserved
-		d.journal.letReaderCatchUp(d.memos)
 	}
+	letReadersCatchUp(demands)
 	rc := &receipt{done: done}
 	rc.pending.Store(1)
 	for {
@@ -142,7 +142,7 @@ func gather(demands []demand, entries []Entry) ([]demand, error) {
 func compareDemand(d demand, j *Journal) int { return cmp.Compare(d.journal.id, j.id) }
 
 func normalized(r Record) Record {
-	r.Priority = cmp.Or(r.Priority, DefaultPriority)
+	r.Priority, r.logged = cmp.Or(r.Priority, DefaultPriority), logPlace{}
 	if len(r.Note) > maxNote {
 		r.Note = strings.ToValidUTF8(r.Note[:maxNote], "")
 	}
@@ -183,6 +183,8 @@ func admit(demands []demand) (pause, error) {
 		switch lim := &d.journal.limits; {
 		case d.journal.closed:
 			return pause{}, ErrClosed
+		case d.journal.readOnly:
+			return pause{}, ErrReadOnly
 		case d.largest > lim.maxRecord:
 			return pause{}, fmt.Errorf("a record of %d bytes is %w, which allows %d", d.largest, ErrTooLarge, lim.maxRecord)
 		case d.bytes > lim.capacity:
@@ -214,7 +216,7 @@ func (j *Journal) admit(d *demand) pause {
 		}
 		return pause{j, j.nextChange(), j.shares.join(d, lim.SegmentSize), d.bytes <= free}
 	}
-	if len(q.items) > 0 && (q.events+d.events > lim.BufferSize || q.bytes+d.bytes > maxQueuedBytes) {
+	if len(q.items) > 0 && (q.events+d.events > lim.BufferSize || q.bytes+d.bytes > j.memory.mostQueued()) {
 		if !q.crowded {
 			q.crowded = true
 			signal(j.work)
@@ -253,7 +255,9 @@ func enqueue(demands []demand, entries []Entry, rc *receipt) {
 		r.Seq, r.Time = j.nextSeq, now.Round(0)
 		j.nextSeq++
 		j.lane(r.Priority)
-		j.memos.keep(&r)
+		j.noteSource(&r)
+		j.memory.writing.SetMember(true)
+		j.memos.keep(&r, j.memoRoom())
 		rc.pending.Add(1)
 		j.queue.items = append(j.queue.items, queued{r, rc, now})
 		j.queue.events += r.Count

@@ -48,7 +48,7 @@ func readEpitaph(note string) (e epitaph) {
 
 // deadLettersIn returns the vaults in these directories. The lock is held.
 func (n *Node) deadLettersIn(options journal.Options, otherDirs []string) (d deadLetters) {
-	options.FS = n.config.FS
+	options.FS, options.Access = n.config.FS, n.access()
 	for _, options.Dir = range append([]string{options.Dir}, otherDirs...) {
 		v := cmp.Or(n.vaults[options.Dir], new(vault))
 		v.configure(options)

@@ -28,6 +28,9 @@ type graph struct {
 type route struct {
 	*config.Route
 	report *observe.Reporter
+	// source names the route with one of its inputs. A journal keeps each source's
+	// events in order, even over a change of the route's priority.
+	source string
 }
 
 func (n *Node) newGraph(plan *config.Plan) *graph {
@@ -38,7 +41,12 @@ func (n *Node) newGraph(plan *config.Plan) *graph {
 	g.ctx, g.retire = context.WithCancel(context.Background())
 	for _, r := range plan.Routes {
 		for _, source := range r.Inputs {
-			g.routes[source] = append(g.routes[source], &route{r, n.reporter("route", r.Name)})
+			route := &route{r, n.reporter("route", r.Name), source + " => " + r.Name}
+			g.routes[source] = append(g.routes[source], route)
+			for _, name := range r.Outputs {
+				queue := &plan.Outputs[name].Queue
+				queue.Sources = append(queue.Sources, route.source)
+			}
 		}
 	}
 	for _, out := range plan.Outputs {

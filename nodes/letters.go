@@ -14,25 +14,36 @@ import (
 
 // A shelf is a journal of the output or filter with this name.
 type shelf struct {
-	name string
-	*journal.Journal
+	name, dir        string
+	dead             bool
+	*journal.Journal // nil for a stray, which is opened only while it is searched
 }
 
-// shelves returns the journals that s names, in order of name.
-func (g *graph) shelves(s Selection) (all []shelf, _ error) {
-	known, kind := slices.Sorted(maps.Keys(g.outputs)), "output"
-	if s.Dead {
-		known, kind = slices.Sorted(maps.Keys(g.dead)), "output or filter"
-	}
-	if s.Name != "" && !slices.Contains(known, s.Name) {
-		return nil, SelectionError{fmt.Errorf("this node has no %s `%s`; %s", kind, s.Name, option.Suggest(s.Name, known))}
-	}
+// reaches reports whether s picks from the journal, or the dead letters, of name.
+func (s Selection) reaches(name string, dead bool) bool {
+	return (s.Name == "" || s.Name == name) && (dead == s.Dead || dead && s.AlsoDead())
+}
+
+// AlsoDead reports whether s picks from dead letters although Dead is not set.
+// It takes a query, so that emptying the journals leaves the dead letters.
+func (s Selection) AlsoDead() bool { return s.Everywhere && s.Name == "" && s.Query != "" }
+
+// shelves returns the journals that s names: the plan's in order of name, and
+// then strays.
+func (n *Node) shelves(s Selection) (all []shelf, _ error) {
+	g := n.graph.Load()
+	known := slices.Sorted(maps.Keys(g.outputs))
 	for _, name := range known {
-		if s.Name != "" && name != s.Name {
-			continue
+		if j := g.outputs[name].journal; s.reaches(name, false) {
+			all = append(all, shelf{name, j.Dir(), false, j})
 		}
-		if !s.Dead {
-			all = append(all, shelf{name, g.outputs[name].journal})
+	}
+	kind, withDead := "output", slices.Sorted(maps.Keys(g.dead))
+	if s.Dead {
+		kind, known = "output or filter", withDead
+	}
+	for _, name := range withDead {
+		if !s.reaches(name, true) {
 			continue
 		}
 		journals, err := g.dead[name].existing()
@@ -40,8 +51,14 @@ func (g *graph) shelves(s Selection) (all []shelf, _ error) {
 			return nil, err
 		}
 		for _, j := range journals {
-			all = append(all, shelf{name, j})
+			all = append(all, shelf{name, j.Dir(), true, j})
 		}
+	}
+	if s.Everywhere {
+		all = append(all, n.strayShelves(s, all)...)
+	}
+	if s.Name != "" && len(all) == 0 && !slices.Contains(known, s.Name) {
+		return nil, SelectionError{fmt.Errorf("this node has no %s `%s`; %s", kind, s.Name, option.Suggest(s.Name, known))}
 	}
 	return all, nil
 }
@@ -59,7 +76,7 @@ const mostCauses = 20
 
 // Causes counts by reason the dead letters of one name, or if that is empty of all.
 func (n *Node) Causes(ctx context.Context, only string) (causes []Cause, err error) {
-	shelves, err := n.graph.Load().shelves(Selection{Name: only, Dead: true})
+	shelves, err := n.shelves(Selection{Name: only, Dead: true})
 	for _, shelf := range shelves {
 		var own []Cause
 		err = errors.Join(err, shelf.Scan(ctx, func(r journal.Record, _ bool) error {

@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -22,6 +23,7 @@ func knockPath(plan *config.Plan) string { return filepath.Join(string(plan.Data
 
 // openJournal waits for a lock only while the node starts: a reload never waits.
 func (n *Node) openJournal(plan *config.Plan, out *config.Output) (*journal.Journal, error) {
+	out.Queue.Access = n.access()
 	for knocked := false; ; knocked = true {
 		j, err := journal.Open(out.Queue)
 		if !errors.Is(err, journal.ErrLocked) || n.Plan().File != nil || time.Since(n.started) > lockPatience {
@@ -38,12 +40,29 @@ func (n *Node) openJournal(plan *config.Plan, out *config.Output) (*journal.Jour
 	}
 }
 
+// access lets an offline node look into journals that it may not change.
+func (n *Node) access() journal.Access {
+	if n.config.Offline {
+		return journal.WriteIfAllowed
+	}
+	return journal.ReadWrite
+}
+
 // giveWay stops an offline node as soon as a real one wants its journals.
 func (n *Node) giveWay() {
-	for transport.Sleep(n.halted, lockInterval); n.halted.Err() == nil; transport.Sleep(n.halted, lockInterval) {
-		if knock, err := os.Stat(knockPath(n.Plan())); err == nil && knock.ModTime().After(n.started) {
-			n.config.Log.Warn("the node is starting and needs its journals, so this command ends early")
-			_ = n.Stop()
+	if n.awaitKnock(n.halted, n.started) {
+		n.config.Log.Warn("the node is starting and needs its journals, so this command ends early")
+		_ = n.Stop()
+	}
+}
+
+// awaitKnock reports whether a starting node asked for a journal after since,
+// and before ctx ended.
+func (n *Node) awaitKnock(ctx context.Context, since time.Time) bool {
+	for transport.Sleep(ctx, lockInterval) {
+		if knock, err := os.Stat(knockPath(n.Plan())); err == nil && knock.ModTime().After(since) {
+			return true
 		}
 	}
+	return false
 }

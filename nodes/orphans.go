@@ -4,12 +4,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/config"
-	"github.com/skidway/skidway/internal/observe"
 	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/journal"
 )
@@ -38,31 +35,30 @@ func noteJournalDir(plan *config.Plan, out *config.Output) {
 // mu, since measuring a journal takes time.
 func (n *Node) findOrphans() {
 	plan := n.Plan()
+	n.mu.Lock()
+	known := n.orphans
+	n.mu.Unlock()
 	var found []Orphan
-	for _, part := range []string{config.JournalsDir, config.DeadLettersDir} {
-		entries, _ := os.ReadDir(filepath.Join(string(plan.DataDir), part)) // there may be none yet
-		for _, entry := range entries {
-			o := Orphan{Dir: filepath.Join(string(plan.DataDir), part, entry.Name()), Dead: part == config.DeadLettersDir}
-			var suffix string
-			if o.Name, suffix, _ = strings.Cut(entry.Name(), config.NameSuffix); suffix != "" && !o.Dead {
-				o.Dir, _ = os.Readlink(o.Dir)
-			}
-			listed := slices.ContainsFunc(found, func(other Orphan) bool { return other.Dir == o.Dir })
-			if listed || n.owns(plan, o, suffix) || !journal.Exists(o.Dir) {
-				continue
-			}
-			if i := slices.IndexFunc(n.orphans, func(known Orphan) bool { return known.Dir == o.Dir }); i >= 0 {
-				found = append(found, n.orphans[i])
-			} else if n.measure(&o); o.Events > 0 {
-				found = append(found, o)
-				remedy := "to deliver them, set journal.dir to that directory in an output"
-				if o.Dead {
-					remedy = "to replay them, rename the directory after an output or filter in the file"
-				}
-				n.config.Log.Warn("kept a journal that nothing in the file drains",
-					"name", o.Name, "dir", o.Dir, "events", o.Events, "disk", option.Size(o.Disk).String(), "remedy", remedy)
-			}
+	for _, d := range journalDirs(string(plan.DataDir)) {
+		o := Orphan{Name: d.name, Dir: d.path, Dead: d.dead}
+		if n.owns(plan, o, d.suffix) {
+			continue
 		}
+		if i := slices.IndexFunc(known, func(k Orphan) bool { return k.Dir == o.Dir }); i >= 0 {
+			found = append(found, known[i])
+			continue
+		}
+		n.measure(&o)
+		if o.Events == 0 {
+			continue
+		}
+		found = append(found, o)
+		remedy := "to deliver them, set journal.dir to that directory in an output"
+		if o.Dead {
+			remedy = "to replay them, rename the directory after an output or filter in the file"
+		}
+		n.config.Log.Warn("kept a journal that nothing in the file drains",
+			"name", o.Name, "dir", o.Dir, "events", o.Events, "disk", option.Size(o.Disk).String(), "remedy", remedy)
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -81,16 +77,16 @@ func (n *Node) owns(plan *config.Plan, o Orphan, suffix string) bool {
 
 // measure fills in o's size. A journal that another process holds has none.
 func (n *Node) measure(o *Orphan) {
-	// With limits so wide, opening it discards nothing.
-	untouched := journal.Options{Dir: o.Dir, FS: n.config.FS, Report: observe.Discard(), MaxSize: 1 << 60, Retain: 100 * 365 * 24 * time.Hour}
-	var stats journal.Stats
-	if v := n.vaults[o.Dir]; v != nil {
-		if j, _ := v.existing(); j != nil {
-			stats = j.Stats()
+	j := n.stillOpen(o.Dir)
+	if j == nil {
+		options := n.strayOptions(o.Dir)
+		options.Access = journal.WriteIfAllowed
+		var err error
+		if j, err = journal.Open(options); err != nil {
+			return
 		}
-	} else if j, err := journal.Open(untouched); err == nil {
-		stats = j.Stats()
-		j.Close()
+		defer j.Close()
 	}
+	stats := j.Stats()
 	o.Events, o.Disk = stats.Events, stats.Disk
 }

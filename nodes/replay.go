@@ -21,7 +21,7 @@ func (n *Node) Purge(ctx context.Context, s Selection, progress func(int64)) (in
 	if !s.DryRun && !s.Dead {
 		defer n.pauseStages(s.Name)()
 	}
-	return n.edit(ctx, s, "", progress, func(f *Found) error {
+	return n.edit(ctx, s, purging, progress, func(f *Found) error {
 		err := f.remove()
 		if err == nil && f.State == Waiting {
 			n.reporter("output", f.Name).Counter("dropped_purged").Add(int64(f.Events.Len()))
@@ -40,7 +40,7 @@ func (n *Node) Replay(ctx context.Context, s Selection, progress func(int64)) (i
 	}
 	defer end()
 	var ids event.Minter
-	return n.edit(ctx, s, Waiting, progress, func(f *Found) error {
+	return n.edit(ctx, s, replaying, progress, func(f *Found) error {
 		if s.NewIDs {
 			for _, e := range f.Events.All() {
 				e.SetID(ids.Next())
@@ -76,9 +76,9 @@ func (n *Node) beginEdit(ctx context.Context) (_ context.Context, end func(), er
 	return ctx, func() { stop(); cancel(); n.editing.Release(1) }, nil
 }
 
-func (n *Node) edit(ctx context.Context, s Selection, except string, progress func(int64), change func(*Found) error) (count int64, err error) {
+func (n *Node) edit(ctx context.Context, s Selection, purpose purpose, progress func(int64), change func(*Found) error) (count int64, err error) {
 	var stranded error // these hold up no others
-	err = n.search(ctx, s, except, func(f *Found) error {
+	err = n.search(ctx, s, purpose, func(f *Found) error {
 		if !s.DryRun {
 			if err := change(f); errors.As(err, new(strandedError)) {
 				stranded = err

@@ -32,8 +32,10 @@ type load struct {
 	record   []byte
 	journals []*journal.Journal
 	priority int
+	source   string
 	note     string
 	entries  []journal.Entry
+	cutFor   []*journal.Journal // a journal for each event that was too large for it
 }
 
 // A tally is what a route did with a batch. It counts once that is written.
@@ -103,7 +105,7 @@ func (r *routing) throughRoute(route *route, steps []string, b *event.Batch, rec
 	if r.graph.plan.File.KindOf(route.Name) == "" { // else the name is taken to mean the component
 		r.graph.tap(route.Name, b, nil, "")
 	}
-	l := &load{batch: b, record: record, priority: route.Priority}
+	l := &load{batch: b, record: record, priority: route.Priority, source: route.source}
 	for _, name := range route.Outputs {
 		l.journals = append(l.journals, r.graph.outputs[name].journal)
 	}

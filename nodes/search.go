@@ -20,6 +20,11 @@ type Selection struct {
 	Name string `json:"name"`
 	// Dead picks from dead letters and not from journals.
 	Dead bool `json:"dead"`
+	// Reason, with Dead, picks only the dead letters that have exactly this one.
+	Reason string `json:"reason"`
+	// Everywhere has Search and Purge also reach the journals in the data directory
+	// that the node does not use. With a Query and no Name, they reach dead letters too.
+	Everywhere bool `json:"everywhere"`
 	// Query is a condition; empty matches everything.
 	Query string `json:"query"`
 	// Since and Until bound the time at which events were stored, unless zero.
@@ -80,71 +85,122 @@ var errEnough = errors.New("the limit is reached")
 
 // Search calls visit with the events that s picks, oldest first in each journal.
 func (n *Node) Search(ctx context.Context, s Selection, visit func(*Found) error) error {
-	return n.search(ctx, s, "", visit)
+	return n.search(ctx, s, searching, visit)
 }
 
-// search is Search, leaving out events in one state.
-func (n *Node) search(ctx context.Context, s Selection, except string, visit func(*Found) error) error {
+// A purpose is what a search is for.
+type purpose int
+
+const (
+	searching purpose = iota
+	replaying         // leaves out waiting events
+	purging
+)
+
+// A search is one pass over the journals that a Selection reaches.
+type search struct {
+	Selection
+	purpose   purpose
+	condition *filter.Condition
+	visit     func(*Found) error
+	count     int64
+}
+
+func (n *Node) search(ctx context.Context, s Selection, purpose purpose, visit func(*Found) error) error {
 	condition, err := s.condition()
 	if err != nil {
 		return err
 	}
-	shelves, err := n.graph.Load().shelves(s)
+	s.Everywhere = s.Everywhere && purpose != replaying
+	shelves, err := n.shelves(s)
 	if err != nil {
 		return err
 	}
-	workers := min(2*runtime.GOMAXPROCS(0), mostSearchers)
-	ctx, end := context.WithCancelCause(ctx)
-	defer end(nil)
-	sieve, count := condition.Sieve(), int64(0)
-	take := func(f *Found) error {
-		if s.Limit > 0 && int64(len(f.picked)) >= s.Limit-count {
-			f.picked = f.picked[:s.Limit-count]
-			f.Events.Truncate(len(f.picked))
-			return cmp.Or(visit(f), errEnough)
-		}
-		count += int64(len(f.picked))
-		return visit(f)
-	}
+	q := &search{Selection: s, purpose: purpose, condition: condition, visit: visit}
+	var left []error // these hold up no other journal
 	for _, shelf := range shelves {
-		var searchers sequence
-		var failure error
-		err := shelf.Scan(ctx, func(r journal.Record, delivered bool) error {
-			f := shelf.found(r, s.Dead, delivered)
-			if f.State == except || r.Time.Before(s.Since) || !s.Until.IsZero() && r.Time.After(s.Until) {
-				return nil
+		scanning, release := ctx, func() {}
+		if shelf.Journal == nil {
+			scanning, shelf.Journal, release, err = n.openStray(ctx, shelf.dir, q.erases())
+			if err != nil {
+				left = append(left, fmt.Errorf("left out `%s`: %w", shelf.name, err))
+				continue
 			}
-			var err error
-			searchers.do(workers, func() { err = f.pick(condition, sieve) }, func() {
-				if f.Events != nil {
-					defer f.Events.Release()
-				}
-				if err = cmp.Or(err, ctx.Err()); err == nil && len(f.picked) > 0 {
-					err = take(f)
-				}
-				if failure = cmp.Or(failure, err); failure != nil {
-					end(failure)
-				}
-			})
-			return nil
-		})
-		searchers.wait()
-		_ = shelf.Erase() // the last visits outlast the scan; it fails only once closed
-		switch err = cmp.Or(failure, err); {
+		}
+		err := q.scan(scanning, shelf)
+		release()
+		switch {
 		case errors.Is(err, errEnough):
-			return nil
+			return errors.Join(left...)
 		case err != nil && n.halted.Err() != nil:
 			return fmt.Errorf("%w; run the command again for the rest", errStopped)
 		case err != nil:
 			return fmt.Errorf("%s: %w", shelf.name, err)
 		}
 	}
-	return nil
+	return errors.Join(left...)
 }
 
-func (s shelf) found(r journal.Record, dead, delivered bool) *Found {
+func (q *search) erases() bool { return q.purpose == purging && !q.DryRun }
+
+// scan searches one journal, several records at once, and visits them in order.
+func (q *search) scan(ctx context.Context, shelf shelf) error {
+	workers := min(2*runtime.GOMAXPROCS(0), mostSearchers)
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	sieve := q.condition.Sieve()
+	var searchers sequence
+	var failure error
+	err := shelf.Scan(ctx, func(r journal.Record, delivered bool) error {
+		f := shelf.found(r, delivered)
+		if q.skips(f) {
+			return nil
+		}
+		var err error
+		searchers.do(workers, func() { err = f.pick(q.condition, sieve) }, func() {
+			if f.Events != nil {
+				defer f.Events.Release()
+			}
+			err = cmp.Or(err, context.Cause(ctx))
+			if err == nil && len(f.picked) > 0 {
+				err = q.take(f)
+			}
+			failure = cmp.Or(failure, err)
+			if failure != nil {
+				end(failure)
+			}
+		})
+		return nil
+	})
+	searchers.wait()
+	_ = shelf.Erase() // the last visits outlast the scan; it fails only once closed
+	if err != nil || failure != nil || !q.erases() {
+		return cmp.Or(failure, context.Cause(ctx), err)
+	}
+	// What was delivered is not searched, and may match too.
+	return shelf.EraseDelivered()
+}
+
+// skips reports whether a record can be passed over without decoding it.
+func (q *search) skips(f *Found) bool {
+	return q.purpose == replaying && f.State == Waiting || q.Reason != "" && f.Reason != q.Reason ||
+		f.Stored.Before(q.Since) || !q.Until.IsZero() && f.Stored.After(q.Until)
+}
+
+// take visits what was found, as far as the limit allows.
+func (q *search) take(f *Found) error {
+	if q.Limit > 0 && int64(len(f.picked)) >= q.Limit-q.count {
+		f.picked = f.picked[:q.Limit-q.count]
+		f.Events.Truncate(len(f.picked))
+		return cmp.Or(q.visit(f), errEnough)
+	}
+	q.count += int64(len(f.picked))
+	return q.visit(f)
+}
+
+func (s shelf) found(r journal.Record, delivered bool) *Found {
 	f := &Found{Origin: Origin{Name: s.name, State: Waiting, Stored: r.Time}, journal: s.Journal, record: r}
-	if dead {
+	if s.dead {
 		f.epitaph = readEpitaph(r.Note)
 		f.State, f.Reason = Dead, f.epitaph.Reason
 	} else if delivered {

@@ -1,9 +1,8 @@
 package nodes
 
 import (
-	"math"
-
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes/component"
 )
@@ -13,47 +12,57 @@ type memo struct{ *event.Batch }
 
 func (m memo) Size() int { return m.Footprint() }
 
-// encode compresses each load once, for all of its journals.
+// encode compresses each load once, for all the journals that can take it whole.
 func (r *routing) encode() {
 	if r == nil {
 		return
 	}
 	for _, l := range r.loads {
-		limit := math.MaxInt
-		for _, j := range l.journals {
-			limit = min(limit, j.MaxRecord()-len(l.note))
-		}
-		r.encodeParts(l, l.batch, l.record, limit)
+		r.encodeParts(l, l.journals, l.batch, l.record)
 	}
 }
 
-// encodeParts adds b to l's entries, in as many records as the limit demands.
-func (r *routing) encodeParts(l *load, b *event.Batch, record []byte, limit int) {
-	if b.Len() == 0 {
+// encodeParts adds b to l's entries, for each journal in as many records as its
+// limit demands.
+func (r *routing) encodeParts(l *load, journals []*journal.Journal, b *event.Batch, record []byte) {
+	if b.Len() == 0 || len(journals) == 0 {
 		return
 	}
 	if record == nil {
 		record = b.Encode()
 	}
-	if _, err := event.Peek(record); err == nil && len(record) <= limit {
-		for _, j := range l.journals {
-			l.entries = append(l.entries, journal.Entry{Journal: j, Record: journal.Record{
-				Count: b.Len(), Priority: l.priority, Note: l.note, Data: record, Memo: memo{b},
-			}})
+	_, unreadable := event.Peek(record)
+	var tooSmall []*journal.Journal
+	for _, j := range journals {
+		if unreadable == nil && len(record) <= l.limit(j) {
+			l.add(j, b, record)
+		} else {
+			tooSmall = append(tooSmall, j)
 		}
-		return
 	}
-	if half := b.Len() / 2; half > 0 {
-		r.encodeParts(l, r.hold(slice(b, 0, half)), nil, limit)
-		r.encodeParts(l, r.hold(slice(b, half, b.Len())), nil, limit)
+	if half := b.Len() / 2; half > 0 && len(tooSmall) > 0 {
+		r.encodeParts(l, tooSmall, r.hold(slice(b, 0, half)), nil)
+		r.encodeParts(l, tooSmall, r.hold(slice(b, half, b.Len())), nil)
 		return
 	}
 	// An event that no record can hold is kept as text, like any that is too long.
-	cut := r.hold(event.NewBatch())
-	e := cut.Add(b.At(0).ID())
-	e.Set(event.Message, cut.Put(event.String, component.Cut(b.At(0).AppendJSON(nil), min(limit, event.MaxSize)/2)))
-	e.Tag(event.TagTruncated)
-	r.encodeParts(l, cut, nil, math.MaxInt)
+	for _, j := range tooSmall {
+		cut := r.hold(event.NewBatch())
+		e := cut.Add(b.At(0).ID())
+		e.Set(event.Message, cut.Put(event.String, component.Cut(b.At(0).AppendJSON(nil), min(l.limit(j), event.MaxSize)/2)))
+		e.Tag(event.TagTruncated)
+		l.add(j, cut, cut.Encode())
+		l.cutFor = append(l.cutFor, j)
+	}
+}
+
+// limit returns the size of the largest record of l that j takes.
+func (l *load) limit(j *journal.Journal) int { return j.MaxRecord() - len(l.note) }
+
+func (l *load) add(j *journal.Journal, b *event.Batch, record []byte) {
+	l.entries = append(l.entries, journal.Entry{Journal: j, Record: journal.Record{
+		Count: b.Len(), Priority: l.priority, Source: l.source, Note: l.note, Data: record, Memo: memo{b},
+	}})
 }
 
 // slice returns a copy of b's events from up to but not including to.
@@ -83,6 +92,12 @@ func (r *routing) write(done func(error)) error {
 		return err
 	}
 	r.pass.Keep()
+	for _, l := range r.loads {
+		for _, j := range l.cutFor {
+			j.Report().Counter("truncated").Add(1)
+			j.Report().Warn("cut an event that is too large for the journal", "largest", option.Size(j.MaxRecord()).String(), "remedy", "raise max_size")
+		}
+	}
 	for _, t := range r.tallies {
 		for name, n := range map[string]int{
 			"in": t.in, "added": t.added, "dead_letters": t.dead, "out": t.stored, "removed": t.in + t.added - t.dead - t.stored,

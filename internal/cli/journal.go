@@ -25,6 +25,7 @@ type journalCall struct {
 	target
 	nodes.Selection
 	json, yes bool
+	foundDir  string // the data directory, from the flag or the file
 	client    *admin.Client
 	line      *progressLine
 }
@@ -34,14 +35,15 @@ func journalCommand() *cobra.Command {
 		Use:   "journal",
 		Short: "Look into, replay and purge journals and dead letters",
 		Long: `Look into, replay and purge journals and dead letters, whether or not the node
-is running. OUTPUT may be a filter with --dead, and without it all are meant.
-QUERY is a condition, as in a rule.`,
+is running. OUTPUT may be a filter with --dead, and without it all are meant,
+even those that the file no longer names. Search and purge with a QUERY and no
+OUTPUT reach dead letters too. QUERY is a condition, as in a rule.`,
 		Example: `  skidway journal status topology.toml
   skidway journal search topology.toml siem 'status:>=500' --since 1h
   skidway journal replay topology.toml siem --dead
   skidway journal purge topology.toml siem 'level:debug' --dry-run`,
 	}
-	c := &journalCall{line: newProgressLine()}
+	c := &journalCall{line: newProgressLine(), Selection: nodes.Selection{Everywhere: true}}
 	status := c.command("status FILE [OUTPUT]", "Show each journal's backlog, disk, last error and dead letters", c.status)
 	search := c.command("search FILE [OUTPUT] [QUERY]", "Write stored events to stdout", c.search)
 	replay := c.command("replay FILE [OUTPUT] [QUERY]", "Send dead letters, or delivered events kept by journal.retain, again", c.replay)
@@ -86,6 +88,7 @@ func (c *journalCall) readArguments(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	c.foundDir, _ = file.DataDir(c.env()) // connecting reports the error
 	switch len(args) {
 	case 3:
 		c.Name, c.Query = args[1], args[2]
@@ -147,8 +150,9 @@ func (c *journalCall) search(ctx context.Context) error {
 		return out.Flush() // which reports a failed write
 	})
 	if err == nil && (c.DryRun || count == 0) {
-		return c.conclude("found", count)
+		err = c.conclude("found", count)
 	}
+	c.sayWhatWasLeft(ctx)
 	return err
 }
 
@@ -170,7 +174,28 @@ func (c *journalCall) replay(ctx context.Context) error {
 	return c.conclude("replayed", count)
 }
 
+// sayWhatWasLeft names the places outside the selection that may hold matches.
+func (c *journalCall) sayWhatWasLeft(ctx context.Context) {
+	if !c.Dead && !c.AlsoDead() {
+		dead := c.Selection
+		dead.Dead, dead.Limit = true, 0
+		count := 0
+		// An error means that the name has no dead letters, or that the node has gone.
+		_ = c.client.Search(ctx, dead, func(f *nodes.Found) error {
+			count += f.Events.Len()
+			return nil
+		})
+		if count > 0 {
+			say("Left out %s; add --dead to reach them.", counted(count, "matching dead letter"))
+		}
+	}
+	for _, dir := range nodes.DamagedDirs(c.foundDir) {
+		say("Left out the damaged files in %s, which cannot be searched. They can be deleted at any time.", dir)
+	}
+}
+
 func (c *journalCall) purge(ctx context.Context) error {
+	defer c.sayWhatWasLeft(ctx)
 	if !c.yes || c.DryRun {
 		if now := time.Now(); c.Until.IsZero() || c.Until.After(now) {
 			c.Until = now // so that no more goes than was asked about
@@ -181,15 +206,20 @@ func (c *journalCall) purge(ctx context.Context) error {
 		if c.line.clear(); err != nil {
 			return err
 		}
-		if c.DryRun || count == 0 {
+		if c.DryRun {
 			return c.conclude("would purge", count)
 		}
-		if !confirm(ctx, fmt.Sprintf("Delete %s for good?", counted(count, "event"))) {
+		// With nothing to ask about, the purge still erases what was delivered.
+		if count > 0 && !confirm(ctx, fmt.Sprintf("Delete %s for good?", counted(count, "event"))) {
 			return errors.New("nothing was purged; answer y, or pass --yes")
 		}
 	}
 	count, err := c.client.Purge(ctx, c.Selection, c.progress("purging"))
-	if c.line.clear(); err != nil {
+	c.line.clear()
+	switch {
+	case err != nil && count > 0:
+		return fmt.Errorf("purged %s, but: %w", counted(count, "event"), err)
+	case err != nil:
 		return err
 	}
 	return c.conclude("purged", count)
