@@ -33,6 +33,7 @@ type Health struct {
 	Counts      map[string]int64  `json:"counts"`
 	Troubles    map[string]string `json:"troubles"`
 	LastFailure observe.Failure   `json:"last_failure,omitzero"`
+	LastGap     observe.Gap       `json:"last_gap,omitzero"`
 }
 
 // InputStatus is an input's part of a Status.
@@ -110,7 +111,7 @@ func (r *ReloadStatus) note(err error) {
 }
 
 func health(name, kind string, r *observe.Reporter) Health {
-	return Health{name, kind, r.Counts(), r.Troubles(), r.LastFailure()}
+	return Health{name, kind, r.Counts(), r.Troubles(), r.LastFailure(), r.LastGap()}
 }
 
 // Status returns the node's counts and faults, each list in order of name.

@@ -56,7 +56,7 @@ func TestJournalCommandsOnARunningAndAStoppedNode(t *testing.T) {
 			}
 			journal("", "status").want(t, 0, "DEAD LETTERS OF", "datagram")
 			journal("", "search", "down", "n:2").want(t, 0, `{"n":2,`)
-			journal("", "search", "n:>1", "--dry-run").want(t, 0, "found 2 events")
+			journal("", "search", "n:>1", "--dry-run").want(t, 0, "found 3 events") // one is a dead letter
 			journal("", "search", "down", "--until", "1h").want(t, 0, "found 0 events")
 			journal("", "search", "--dead", "--json").want(t, 0, `{"name":"small","state":"dead","reason":"`, `"event":{"n":3,`)
 			journal("", "search", "down", "n:(").want(t, 2, "column")
