@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/skidway/skidway/internal/wellknown"
 )
 
 // A queryTerm is a word, or a field and its test, as written.
@@ -35,7 +37,10 @@ func (t queryTerm) clue() (longest string) {
 	}
 	_, isNumber := parseDecimal([]byte(parts[0])) // 500 also matches 5e2
 	_, notBlock := netip.ParsePrefix(text)
+	field := wellknown.NewField(t.key)
 	switch {
+	case field.IsSeverity() || isEventTime(field.Ref): // these match by meaning, in any spelling
+		return ""
 	case t.key == "" && (len(parts) > 1 || !isASCII(parts[0])): // its k and s also match letters outside ASCII
 		return ""
 	case t.key != "" && !quoted && (isNumber || notBlock == nil || strings.IndexAny(text, "~<>") == 0):

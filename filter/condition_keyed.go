@@ -11,20 +11,28 @@ import (
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/match"
+	"github.com/skidway/skidway/internal/timestamp"
+	"github.com/skidway/skidway/internal/wellknown"
 )
 
 // A valueTest tests one value that is neither a list nor an object.
 type valueTest func(kind event.Kind, text []byte) bool
 
 func keyedPredicate(key, value string) (predicate, error) {
-	field := event.NewRef(key)
+	field := wellknown.NewField(key)
 	if value == "*" {
 		return func(e event.Event) bool {
-			_, _, exists := field.Get(e)
+			_, _, exists := field.Ref.Get(e)
 			return exists
 		}, nil
 	}
+	if test := wellknown.SeverityTest(value); test != nil && field.IsSeverity() {
+		return test, nil
+	}
 	test, err := parseValueTest(value)
+	if err == nil && isEventTime(field.Ref) {
+		test = timeTest(value, test)
+	}
 	return func(e event.Event) bool {
 		kind, text, exists := field.Get(e)
 		if kind == event.Array {
@@ -32,6 +40,22 @@ func keyedPredicate(key, value string) (predicate, error) {
 		}
 		return exists && kind != event.Object && test(kind, text)
 	}, err
+}
+
+func isEventTime(field event.Ref) bool { return field.Path() == event.Timestamp.String() }
+
+// timeTest returns the test of @timestamp. If value is a time, alone or after an
+// operator, the two are compared as times, however either is spelt.
+func timeTest(value string, otherwise valueTest) valueTest {
+	bound, holds := value, func(order int) bool { return order == 0 }
+	if strings.IndexAny(value, "<>") == 0 {
+		bound, holds = cutOperator(value)
+	}
+	bound, _ = unquote(bound)
+	if limit, ok := parseInstant([]byte(bound)); ok {
+		return comparesWith(limit, holds)
+	}
+	return otherwise
 }
 
 func anyElement(list []byte, test valueTest) bool {
@@ -129,15 +153,20 @@ func inBlock(block netip.Prefix) valueTest {
 	}
 }
 
-// comparison compiles <, <=, > or >= and a number or a time.
-func comparison(value string) (valueTest, error) {
+// cutOperator takes <, <=, > or >= off value. holds tells if a comparison's result meets it.
+func cutOperator(value string) (bound string, holds func(order int) bool) {
 	wanted := 1
 	if value[0] == '<' {
 		wanted = -1
 	}
 	bound, orEqual := strings.CutPrefix(value[1:], "=")
 	bound, _ = unquote(strings.TrimSpace(bound))
-	holds := func(order int) bool { return order == wanted || orEqual && order == 0 }
+	return bound, func(order int) bool { return order == wanted || orEqual && order == 0 }
+}
+
+// comparison compiles an operator and a number or a time.
+func comparison(value string) (valueTest, error) {
+	bound, holds := cutOperator(value)
 	if limit, ok := parseDecimal([]byte(bound)); ok {
 		return func(_ event.Kind, text []byte) bool {
 			number, ok := parseDecimal(text)
@@ -145,20 +174,23 @@ func comparison(value string) (valueTest, error) {
 		}, nil
 	}
 	if limit, ok := parseInstant([]byte(bound)); ok {
-		return func(_ event.Kind, text []byte) bool {
-			at, ok := parseInstant(text)
-			return ok && holds(at.Compare(limit))
-		}, nil
+		return comparesWith(limit, holds), nil
 	}
 	return nil, fmt.Errorf("a number, or a time such as 2025-06-15T12:00:00Z, must follow `%c`, with no space", value[0])
 }
 
-// parseInstant reads RFC 3339, or a date as its first instant in UTC.
-func parseInstant(text []byte) (at time.Time, ok bool) {
-	if len(text) == len(time.DateOnly) {
+func comparesWith(limit time.Time, holds func(order int) bool) valueTest {
+	return func(_ event.Kind, text []byte) bool {
+		at, ok := parseInstant(text)
+		return ok && holds(at.Compare(limit))
+	}
+}
+
+// parseInstant reads a time in any common spelling, or a date as its first instant in UTC.
+func parseInstant(text []byte) (time.Time, bool) {
+	if len(text) == len(time.DateOnly) && text[len("2006")] == '-' {
 		at, err := time.Parse(time.DateOnly, string(text))
 		return at, err == nil
 	}
-	err := at.UnmarshalText(text)
-	return at, err == nil
+	return timestamp.Parse(text)
 }

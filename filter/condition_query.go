@@ -3,6 +3,7 @@ package filter
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -118,6 +119,9 @@ func (p *queryParser) term(key string) predicate {
 	if name, value, isKeyed := cutKey(token); isKeyed && key == "" {
 		if key = name; name == "" || strings.HasPrefix(value, "//") {
 			p.fail(errors.New("put text that holds a `:` in quotes"))
+		}
+		if token[0] != '"' && slices.Contains(splitGlob(token[:len(token)-len(value)]), "*") {
+			p.fail(errors.New("a condition's field takes no `*`; name an element, as in items.0.sku, or search every value with a bare word"))
 		}
 		if p.at, token = p.at+len(token)-len(value), value; value == "" {
 			if strings.HasPrefix(p.query[p.at:], "(") {

@@ -5,129 +5,110 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
-	"math/big"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/checker"
+	exprcompiler "github.com/expr-lang/expr/compiler"
+	"github.com/expr-lang/expr/conf"
+	"github.com/expr-lang/expr/optimizer"
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/types"
 	"github.com/expr-lang/expr/vm"
-	"github.com/expr-lang/expr/vm/runtime"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/wellknown"
 )
 
 // An expression is a compiled expr-lang program whose variables are fields.
 type expression struct {
 	program *vm.Program
-	fields  map[string]event.Ref
+	// fields[i] is the field that the variable variables[i] holds.
+	fields    []wellknown.Field
+	variables []string
 	// whole is set if the program reads $env, and so may read any field.
 	whole bool
 	// only is set if the program is one field, which is then copied as it is.
-	only *event.Ref
+	only bool
 }
 
+// compileExpression takes the steps of expr.Compile one by one, because names must
+// be bound to fields between parsing and checking.
 func compileExpression(source string) (*expression, error) {
-	tree, err := parser.Parse(source)
+	tree, err := parser.Parse(quoteNames(source))
 	if err != nil {
 		return nil, errors.New(firstLine(err))
 	}
-	x := &expression{fields: map[string]event.Ref{}}
-	ast.Walk(&tree.Node, x)
-	if name, ok := tree.Node.(*ast.IdentifierNode); ok && !x.whole {
-		x.only = new(x.fields[name.Value])
+	x := &expression{}
+	if err := x.bindFields(&tree.Node); err != nil {
+		return nil, err
 	}
-	// Declared, a field such as duration is not taken for the function.
-	declared := types.Map{types.Extra: types.Any}
-	for name := range x.fields {
+	declared := types.Map{wholeEvent: types.Any}
+	for _, name := range x.variables {
 		declared[name] = types.Any
 	}
-	x.program, err = expr.Compile(source, expr.Env(declared), expr.Patch(checkedArithmetic{}), expr.Function(arithmeticName, arithmetic))
+	ast.Walk(&tree.Node, visitor(requireOperands))
+	ast.Walk(&tree.Node, visitor(useOwnFunctions))
+	config := conf.CreateNew()
+	expr.Env(declared)(config)
+	for name, function := range ownFunctions {
+		expr.Function(name, function)(config)
+	}
+	_, err = new(checker.Checker).PatchAndCheck(tree, config)
+	if err == nil {
+		err = optimizer.Optimize(&tree.Node, config)
+	}
+	if err == nil {
+		x.program, err = exprcompiler.Compile(tree, config)
+	}
 	if err != nil {
 		return nil, errors.New(firstLine(err))
 	}
 	return x, nil
 }
 
+// A visitor is called for each node of a program, children first.
+type visitor func(*ast.Node)
+
+func (v visitor) Visit(node *ast.Node) { v(node) }
+
 func firstLine(err error) string {
 	line, _, _ := strings.Cut(err.Error(), "\n")
 	return line
 }
 
-// Visit notes the fields that the program reads.
-func (x *expression) Visit(node *ast.Node) {
-	switch n := (*node).(type) {
-	case *ast.IdentifierNode:
-		if n.Value == "$env" {
-			x.whole = true
-		} else {
-			x.fields[n.Value] = event.NewRef(n.Value)
-		}
-	case *ast.VariableDeclaratorNode: // visited after its uses
-		delete(x.fields, n.Name)
-	case *ast.CallNode:
-		if name, ok := n.Callee.(*ast.IdentifierNode); ok {
-			delete(x.fields, name.Value)
-		}
-	}
-}
-
-const arithmeticName = "$arithmetic"
-
-// checkedArithmetic makes whole numbers fail where they would silently wrap.
-type checkedArithmetic struct{}
-
-func (checkedArithmetic) Visit(node *ast.Node) {
-	if n, ok := (*node).(*ast.BinaryNode); ok && operations[n.Operator].plain != nil {
-		ast.Patch(node, &ast.CallNode{
-			Callee:    &ast.IdentifierNode{Value: arithmeticName},
-			Arguments: []ast.Node{&ast.StringNode{Value: n.Operator}, n.Left, n.Right},
-		})
-	}
-}
-
-var operations = map[string]struct {
-	plain func(a, b any) any
-	exact func(result, a, b *big.Int) *big.Int
-}{
-	"+": {runtime.Add, (*big.Int).Add},
-	"-": {runtime.Subtract, (*big.Int).Sub},
-	"*": {runtime.Multiply, (*big.Int).Mul},
-}
-
-func arithmetic(args ...any) (any, error) {
-	operation := operations[args[0].(string)]
-	a, aIsWhole := args[1].(int)
-	b, bIsWhole := args[2].(int)
-	if aIsWhole && bIsWhole && !operation.exact(new(big.Int), big.NewInt(int64(a)), big.NewInt(int64(b))).IsInt64() {
-		return nil, errors.New("the result does not fit in 64 bits")
-	}
-	return operation.plain(args[1], args[2]), nil
-}
-
 // evaluate returns the program's result as a value of e's batch.
 func (x *expression) evaluate(e event.Event) (event.Value, error) {
 	b, null := e.Batch(), event.Value{Kind: event.Null}
-	if x.only != nil {
-		if v, ok := x.only.Value(e); ok {
+	if x.only {
+		if v, ok := x.fields[0].Value(e); ok {
 			return v, nil
+		}
+		if kind, text, ok := x.fields[0].Get(e); ok {
+			return b.Put(kind, text), nil
 		}
 		return null, nil
 	}
 	variables, written := make(map[string]any, len(x.fields)), spellings{}
-	for name, field := range x.fields {
-		if kind, text, ok := field.Get(e); ok {
-			variables[name] = written.read(kind, text)
+	for i := range x.fields {
+		if kind, text, ok := x.fields[i].Get(e); ok {
+			variables[x.variables[i]] = written.read(kind, text)
 		}
 	}
-	for i := 0; x.whole && i < len(e.Fields()); i++ {
-		f := e.Fields()[i]
-		variables[string(b.KeyName(f.Key))] = written.read(f.Value.Kind, b.Bytes(f.Value))
+	if x.whole {
+		all := make(map[string]any, len(e.Fields()))
+		for _, f := range e.Fields() {
+			all[string(b.KeyName(f.Key))] = written.read(f.Value.Kind, b.Bytes(f.Value))
+		}
+		variables[wholeEvent] = all
 	}
 	result, err := expr.Run(x.program, variables)
+	if errors.Is(err, errMissing) {
+		return null, nil
+	}
 	switch result := result.(type) {
 	case nil:
 		return null, err

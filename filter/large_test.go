@@ -51,6 +51,9 @@ func TestEveryRuleOnALargeEvent(t *testing.T) {
 		{"timestamp", `field="z"`, `"z":` + digits, `"z":` + digits + `,"tags":["_rule_failure"]`},
 		{"route", `stream="s", move=true`, wide + `"z":1`, ""},
 		{"lookup", `file="t.csv", key="z"`, wide + `"z":1`, wide + `"z":1,"team":"shop"`},
+		{"ecs", `except="y"`, wide + `"host":"h","log":{` + wide + `"z":1},"level":"info"`, wide + `"log":{` + wide + `"z":1,"level":"info"},"host":{"name":"h"}`},
+		{"strip_prefix", `prefix="o._"`, `"o":{` + wide + `"z":1}`, `"o":{"z":1},` + strings.TrimSuffix(members(`"f%d":"v"`), ",")},
+		{"remove", `fields="*.*.*._f*"`, nest(wide + `"z":1`), nest(`"z":1`)},
 		{"sample", `rate=1`, wide + `"z":1`, ""},
 		{"throttle", `limit=1, key="m"`, wide + `"m":"` + long + `"`, ""},
 	} {

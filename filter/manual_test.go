@@ -15,8 +15,12 @@ import (
 )
 
 func TestTheManualsExamples(t *testing.T) {
-	page, err := os.ReadFile(testkit.Root("docs", "pipelines.md"))
-	testkit.Must(t, err)
+	var page []byte
+	for _, name := range []string{"pipelines.md", "fields.md", "expressions.md"} {
+		text, err := os.ReadFile(testkit.Root("docs", name))
+		testkit.Must(t, err)
+		page = append(page, text...)
+	}
 	dir, shown := t.TempDir(), map[string]bool{}
 	var p *filter.Pipeline
 	for _, block := range regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(string(page), -1) {

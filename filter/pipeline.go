@@ -122,6 +122,16 @@ func (p *Pipeline) MaySet(field event.Name) bool {
 	})
 }
 
+// MayTake reports whether some rule removes or renames the field.
+func (p *Pipeline) MayTake(field event.Ref) bool {
+	return slices.ContainsFunc(p.rules, func(r *rule) bool { return r.takes != nil && r.takes(field) })
+}
+
+// HasECS reports whether the pipeline has an ecs rule.
+func (p *Pipeline) HasECS() bool {
+	return slices.ContainsFunc(p.rules, func(r *rule) bool { return r.kind == "ecs" })
+}
+
 // A RuleCount is what one rule has done so far, in events.
 type RuleCount struct {
 	Name    string `json:"name"` // the rule's name, or TYPE#position

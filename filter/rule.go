@@ -41,6 +41,7 @@ var RuleTypes = []RuleType{
 	declare[removeOptions]("remove", "Removes some fields, or all but some."),
 	declare[convertOptions]("convert", "Changes the types of fields."),
 	declare[timestampOptions]("timestamp", "Sets @timestamp from a field."),
+	declare[ecsOptions]("ecs", "Gives Skidway's own field names their forms in the Elastic Common Schema."),
 	declare[routeOptions]("route", "Copies or moves events to a stream."),
 	declare[lookupOptions]("lookup", "Adds fields from the matching row of a CSV file."),
 	declare[sampleOptions]("sample", "Keeps a share of the events."),
@@ -77,6 +78,9 @@ type rule struct {
 	index      int
 	condition  predicate // nil for none
 	claims     bool
+	// table is the rule as written, and needs the terms that its condition needs.
+	table *option.Node
+	needs []queryTerm
 
 	apply func(*run, event.Event) outcome
 	// otherwise is the outcome for an event that does not meet the condition.
@@ -125,19 +129,38 @@ func (p *Pipeline) addRule(table *option.Node, matchAll bool) error {
 	options := kind.Options().(compiler)
 	var shared RuleOptions
 	err = option.Decode(table, &shared, options)
-	r := &rule{kind: shared.Type, index: len(p.rules), otherwise: passedBy, failureTag: TagRuleFailure}
+	r := &rule{kind: shared.Type, index: len(p.rules), table: table, otherwise: passedBy, failureTag: TagRuleFailure}
 	r.name = cmp.Or(shared.Name, fmt.Sprintf("%s#%d", r.kind, r.index+1))
 	if shared.Condition != nil {
 		r.condition, r.claims = shared.Condition.match, !shared.Continue && !matchAll
+		r.needs = shared.Condition.needs
 	}
 	if err == nil {
 		err = options.compile(p, r)
+	}
+	if err == nil && r.mayChangeTime() {
+		r.keepTime(nil)
 	}
 	if p.named[r.name] {
 		err = errors.Join(err, option.At("name", fmt.Errorf("another rule of this pipeline is called `%s`", r.name)))
 	}
 	p.rules, p.named[r.name] = append(p.rules, r), true
 	return err
+}
+
+// mayChangeTime reports whether the rule may set or take away @timestamp, or the
+// copy that @metadata holds once it is gone. The rules that read times see to that
+// themselves.
+func (r *rule) mayChangeTime() bool {
+	switch r.kind {
+	case "parse", "timestamp":
+		return false
+	case "strip_prefix": // it may make any name
+		return true
+	}
+	return slices.ContainsFunc([]event.Ref{event.NewRef("@timestamp"), event.NewRef("@metadata.*")}, func(field event.Ref) bool {
+		return slices.ContainsFunc(r.writes, field.Overlaps) || r.takes != nil && r.takes(field)
+	})
 }
 
 // salt returns a text that is the rule's alone, and the same at every start.

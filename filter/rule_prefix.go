@@ -36,6 +36,9 @@ func (o stripPrefixOptions) compile(_ *Pipeline, r *rule) error {
 		nested = append(nested, nestedPrefix{event.RefOf(parts[:n]...), joined(parts[n:])})
 	}
 	r.sets, r.reveals = anyField, true
+	r.takes = func(field event.Ref) bool {
+		return field.Name() != event.Metadata && strings.HasPrefix(field.Path(), string(prefix))
+	}
 	r.renames = func(hidden *redact.Rule) (aliases []string) {
 		for n := range parts { // a redact rule finds a name at any depth
 			aliases = append(aliases, hidden.NamesAfter(string(joined(parts[n:])))...)

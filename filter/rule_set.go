@@ -19,8 +19,10 @@ func (o setOptions) compile(_ *Pipeline, r *rule) error {
 		return errors.New("a set rule takes either `template` or `expr`")
 	}
 	field := o.Field.ref()
-	r.sets, r.reveals = field.Touches, true
+	r.setsOnly(field)
+	r.reveals = true
 	if o.Template != nil {
+		r.copies = o.Template.Fields()
 		r.apply = func(run *run, e event.Event) outcome {
 			field.Set(e, run.batch.Commit(event.String, o.Template.Append(run.batch.Arena(), e, nil)))
 			return changed
@@ -28,6 +30,12 @@ func (o setOptions) compile(_ *Pipeline, r *rule) error {
 		return nil
 	}
 	program, err := compileExpression(o.Expr)
+	if err != nil {
+		return option.At("expr", err)
+	}
+	for _, read := range program.fields {
+		r.copies = append(r.copies, read.Ref)
+	}
 	r.apply = func(run *run, e event.Event) outcome {
 		value, err := program.evaluate(e)
 		switch {
@@ -41,5 +49,5 @@ func (o setOptions) compile(_ *Pipeline, r *rule) error {
 		field.Set(e, value)
 		return changed
 	}
-	return option.At("expr", err)
+	return nil
 }

@@ -21,7 +21,7 @@ func TestFieldRules(t *testing.T) {
 		{"rename of nothing", rename("z", "a"), `{"a":1}`, out(`{"a":1}`)},
 		{"rename to itself", rename("a", "@a"), `{"a":1}`, out(`{"a":1}`)},
 		{"rename drops the at sign", rename("@a", "a"), `{"@a":1}`, out(`{"a":1}`)},
-		{"rename to the timestamp", rename("timestamp", "@timestamp"), `{"timestamp":"x"}`, out(`{"@timestamp":"x"}`)},
+		{"rename to the timestamp", rename("timestamp", "@timestamp"), `{"timestamp":"2026-03-04T09:10:11Z"}`, out(`{"@timestamp":"2026-03-04T09:10:11Z"}`)},
 		{"rename out of an object", rename("u.id", "id"), `{"u":{"id":7,"n":"x"}}`, out(`{"u":{"n":"x"},"id":7}`)},
 		{"rename into an object", rename("id", "u.id"), `{"id":"a\"b","u":{}}`, out(`{"u":{"id":"a\"b"}}`)},
 		{"add overwrites E2", rules(`type="add", fields={zone="b", n=1.50, l=[1,"x"], e=""}`), `{"zone":"x","zone":"a"}`, out(`{"zone":"b","n":1.50,"l":[1,"x"],"e":""}`)},
@@ -73,7 +73,7 @@ func TestExpressions(t *testing.T) {
 		`u`: `,"x":{"z":1,"a":[1.10]}`, `[big, u.a[0]]`: `,"x":[18446744073709551615,1.10]`, `n > 1 ? big : 0`: `,"x":18446744073709551615`,
 		`$env["@source"]`: `,"x":"x"`, `missing ?? "d"`: `,"x":"d"`, `missing`: ``, `u?.none`: ``, `let k = n; k - 1`: `,"x":2`,
 		`string(duration("90s"))`: `,"x":"1m30s"`, `map(u.a, # > 1)`: `,"x":[true]`,
-		`big + 1`: `fails`, `max + 1`: `fails`, `missing + 1`: `fails`, `n / 0`: `fails`, `int(s)`: `fails`,
+		`big + 1`: `fails`, `max + 1`: `fails`, `missing + 1`: ``, `n / 0`: `fails`, `int(s)`: `fails`,
 	} {
 		if want == "fails" {
 			want = `,"tags":["_rule_failure"]`

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,7 +16,10 @@ func (f *File) Check(env Env) (_ *Plan, doubts []option.Problem, _ error) {
 	p := f.newPlanner(env)
 	p.build()
 	if env.Node != "" {
-		return p.plan, nil, AsError(p.problems...)
+		if err := AsError(p.problems...); err != nil {
+			return p.plan, nil, err
+		}
+		return p.plan, option.Problems(errors.Join(p.plan.surprises()...)), nil
 	}
 	for _, node := range f.Nodes.Keys {
 		env.Node = node
@@ -47,11 +51,21 @@ func (f *File) Check(env Env) (_ *Plan, doubts []option.Problem, _ error) {
 	if err := AsError(append(p.problems, spare.problems...)...); err != nil {
 		return plan, nil, err
 	}
-	return plan, option.Problems(errors.Join(append(notes, plan.idleParts()...)...)), nil
+	return plan, option.Problems(errors.Join(slices.Concat(notes, plan.idleParts(), plan.surprises(), spare.plan.surprises())...)), nil
 }
 
 func has[V any](m map[string]V) func(string) bool {
 	return func(name string) bool { _, ok := m[name]; return ok }
+}
+
+// surprises notes what will run, but is unlikely to do what was meant.
+func (p *Plan) surprises() (notes []error) {
+	for _, name := range slices.Sorted(maps.Keys(p.Steps)) {
+		if pipeline := p.Steps[name].Pipeline; pipeline != nil {
+			notes = append(notes, pipeline.Warnings()...)
+		}
+	}
+	return append(notes, p.mappingClashes()...)
 }
 
 // idleParts notes streams that nothing feeds and pipelines that are skipped.

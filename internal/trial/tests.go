@@ -114,9 +114,11 @@ func (o *TestOptions) run(bench *Bench) (faults []string) {
 }
 
 func differences(want *option.Node, e event.Event) (diff []string) {
-	for i, key := range want.Keys {
-		wanted, got := want.Items[i].AppendJSON(nil), []byte("(absent)")
-		if kind, value, ok := event.NewRef(key).Get(e); ok {
+	var fields option.Constants
+	_ = fields.UnmarshalOption(want) // read has checked that it is a table
+	for _, leaf := range fields.Leaves() {
+		key, wanted, got := leaf.Field, event.AppendJSONValue(nil, leaf.Kind, leaf.Data), []byte("(absent)")
+		if kind, value, ok := key.Get(e); ok {
 			if got = event.AppendJSONValue(nil, kind, value); sameJSON(wanted, got) {
 				continue
 			}

@@ -1,0 +1,130 @@
+package filter
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/skidway/skidway/event"
+)
+
+// Warnings returns, each with its line, the rules that are valid but unlikely to
+// do what was meant.
+func (p *Pipeline) Warnings() (all []error) {
+	for _, r := range p.rules {
+		for _, err := range []error{p.warnOfClaim(r), p.warnOfHashedCopy(r)} {
+			if err != nil {
+				all = append(all, err)
+			}
+		}
+	}
+	return all
+}
+
+// warnOfClaim finds a rule above r whose claim makes events skip r by surprise.
+// Writing continue = false on that rule says that it is meant.
+func (p *Pipeline) warnOfClaim(r *rule) error {
+	if r.redactor != nil { // it runs below a claim too
+		return nil
+	}
+	for _, above := range p.rules[:r.index] {
+		if !above.claims || above.table.Get("continue") != nil || above.movesAway() {
+			continue
+		}
+		var effect string
+		switch {
+		case r.condition != nil && sameCondition(above, r):
+			effect = "has the same condition as `" + above.name + "`, which claims those events, so it never applies"
+		case r.condition == nil && !r.isAlternativeTo(above):
+			effect = "has no condition, but the events that `" + above.name + "` claims skip it"
+		case r.condition != nil && r.testsAny(above.writes):
+			effect = "tests a field that `" + above.name + "` sets, but the events which that rule claims skip it"
+		case r.condition != nil && r.kind != above.kind && (r.kind == "filter" || r.kind == "remove") && (above.edits() || above.redactor != nil):
+			effect = "is skipped by the events that `" + above.name + "` claims, even if they meet its condition"
+		default:
+			continue
+		}
+		return r.table.Errorf("`%s` %s; move it up, or give `%s` continue = true (or continue = false, if this is meant)", r.name, effect, above.name)
+	}
+	return nil
+}
+
+func (r *rule) movesAway() bool {
+	move := r.table.Get("move")
+	return r.stream != "" && move != nil && move.Text == "true"
+}
+
+func sameCondition(a, b *rule) bool {
+	return slices.Equal(a.table.Get("condition").AppendJSON(nil), b.table.Get("condition").AppendJSON(nil))
+}
+
+// isAlternativeTo reports whether r, which has no condition, reads as what to do
+// otherwise: it drops the rest, or does the same job as above in another way.
+func (r *rule) isAlternativeTo(above *rule) bool {
+	switch r.kind {
+	case "filter":
+		return true
+	case "sample", "throttle":
+		return above.drops != nil
+	case "route", "parse", "timestamp":
+		return above.kind == r.kind
+	}
+	return len(r.writes) > 0 && !slices.ContainsFunc(r.writes, func(field event.Ref) bool {
+		return !slices.ContainsFunc(above.writes, field.Overlaps)
+	})
+}
+
+// testsAny reports whether r's condition needs something of one of the fields.
+func (r *rule) testsAny(fields []event.Ref) bool {
+	return slices.ContainsFunc(r.needs, func(term queryTerm) bool {
+		return term.key != "" && slices.ContainsFunc(fields, event.NewRef(term.key).Overlaps)
+	})
+}
+
+var messageField = event.NewRef("message")
+
+// warnOfHashedCopy finds a rule above r that copied out of message a field which
+// r hashes. A redact rule looks for a hidden value elsewhere only if it is long
+// enough and spelt the same, so the text may stand beside its hash.
+func (p *Pipeline) warnOfHashedCopy(r *rule) error {
+	action := r.table.Get("action")
+	if r.redactor == nil || action == nil || action.Text != "hash" || r.redactor.HidesName("message") {
+		return nil
+	}
+	copies := []event.Ref{messageField} // message, and the fields that hold some of its text
+	for _, above := range p.rules[:r.index] {
+		if !slices.ContainsFunc(above.copies, func(from event.Ref) bool { return slices.ContainsFunc(copies, from.Overlaps) }) {
+			continue
+		}
+		copies = append(copies, above.writes...)
+		if hashed := r.hiddenAmong(above.writes); hashed != "" && !p.isGoneAfter(above, messageField) {
+			return r.table.Errorf("`%s` hashes %s, which `%s` copies from `message`, where the value can stay readable beside its hash; "+
+				"give a `parse` rule move = true, or remove `message`", r.name, hashed, above.name)
+		}
+	}
+	return nil
+}
+
+// hiddenAmong names what the redact rule r hides of these fields, or of any if
+// they are not known.
+func (r *rule) hiddenAmong(fields []event.Ref) string {
+	var names []string
+	for _, written := range r.table.Get("fields").AsList() {
+		// A field that is known by its name alone, as a target is, may hold the name.
+		if fields == nil || slices.ContainsFunc(fields, event.NewRef(written.Text).Overlaps) {
+			names = append(names, "`"+written.Text+"`")
+		}
+	}
+	for _, field := range fields {
+		if len(names) == 0 && len(hiddenAfterRename(r.redactor, field, field)) > 0 {
+			return "`" + field.Path() + "`"
+		}
+	}
+	return strings.Join(names, " or ")
+}
+
+// isGoneAfter reports whether a rule below r takes the field from every event.
+func (p *Pipeline) isGoneAfter(r *rule, field event.Ref) bool {
+	return slices.ContainsFunc(p.rules[r.index+1:], func(below *rule) bool {
+		return below.kind == "remove" && below.condition == nil && below.takes(field)
+	})
+}
