@@ -7,6 +7,7 @@ import (
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/reqrep"
+	"github.com/skidway/skidway/internal/wellknown"
 )
 
 // maxFrame leaves room in a message for the envelope and a probe.
@@ -61,10 +62,20 @@ func (c *call) replace(e event.Event, request, reply []byte, out *event.Batch) {
 	default:
 		f.field.Set(out.AddCopy(e), out.Put(event.String, reply))
 	}
+	for i := had; i < out.Len(); i++ {
+		keepTime(e, out.At(i))
+	}
 	if added := out.Len() - had; added == 0 {
 		c.count.dropped++
 	} else {
 		c.count.splitAdded += added - 1
+	}
+}
+
+// keepTime gives a reply the time of its request, if the program spoilt or dropped it.
+func keepTime(request, reply event.Event) {
+	if before := wellknown.TimeText(request); !bytes.Equal(before, wellknown.TimeText(reply)) {
+		wellknown.KeepTime(reply, reply.Batch().Put(event.String, before), nil)
 	}
 }
 

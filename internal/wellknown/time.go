@@ -21,8 +21,8 @@ var (
 	removedTime = event.NewRef("@metadata.removed_timestamp")
 )
 
-// Time returns e's time in UTC. It is false only for an event that has not been
-// through SettleTime, as one from an external filter has not, and has no time.
+// Time returns e's time in UTC. Nearly every event has one: SettleTime and KeepTime
+// see to that, but not in what an older Skidway stored or sent.
 func Time(e event.Event) (time.Time, bool) { return timestamp.Parse(TimeText(e)) }
 
 // TimeText returns the text that Time reads, or nil.

@@ -28,7 +28,7 @@ type Hub struct {
 	AckTimeout time.Duration
 	Report     *observe.Reporter
 	// Encode makes the record for a parcel that has none, from these payloads.
-	Encode func(*Parcel, iter.Seq2[event.ID, []byte]) []byte
+	Encode func(*Parcel, iter.Seq2[event.ID, Payload]) []byte
 	// Settled, if set, is told each parcel's fate.
 	Settled func(*Parcel, error)
 	// Subscribed, if set, is told when a subscription begins or ends.

@@ -87,20 +87,29 @@ func (p *Parcel) KeepRecord() []byte {
 // Abandoned reports whether the Skidway peer that sent the parcel has gone.
 func (p *Parcel) Abandoned() bool { return p.from != nil && p.from.gone.Load() }
 
+// TopicNote is where a broker keeps the topic of a stock peer's message, since the
+// record that it makes of many messages has none.
+var TopicNote = event.NewRef("@metadata.topic")
+
+// A Payload is one event from a stock peer, with its message's topic if it has one.
+type Payload struct{ Topic, Text []byte }
+
 // Payloads yields each frame from a stock peer that is an event, with an id
 // that is the same every time. That is every frame but a topic.
-func (p *Parcel) Payloads() iter.Seq2[event.ID, []byte] { return p.payloads(everything) }
+func (p *Parcel) Payloads() iter.Seq2[event.ID, Payload] { return p.payloads(everything) }
 
-func (p *Parcel) payloads(wanted topics) iter.Seq2[event.ID, []byte] {
-	return func(yield func(event.ID, []byte) bool) {
+func (p *Parcel) payloads(wanted topics) iter.Seq2[event.ID, Payload] {
+	return func(yield func(event.ID, Payload) bool) {
 		var n uint64
+		var topic []byte
 		for rest, first, matches := p.Messages, true, false; len(rest) > 0; n++ {
 			frame, more, next := rest.cut()
 			if first {
-				matches = wanted.match(frame)
+				matches, topic = wanted.match(frame), nil
 			}
-			isTopic := p.topical && first && more
-			if matches && !isTopic && !yield(p.FirstID.Plus(n), frame) {
+			if p.topical && first && more {
+				topic = frame
+			} else if matches && !yield(p.FirstID.Plus(n), Payload{topic, frame}) {
 				return
 			}
 			rest, first = next, !more

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/wellknown"
 )
 
 // write sends the peer its tasks until it has gone. It holds the Hub's lock
@@ -123,7 +124,7 @@ func (p *peer) writeEvents(t *task) {
 		p.writeStock(t, func() {
 			var text []byte
 			for _, e := range batch.All() {
-				text = e.AppendJSON(text[:0])
+				text = wellknown.AppendJSON(text[:0], e)
 				p.conn.sendPayload(t.parcel.Topic, text)
 			}
 		})

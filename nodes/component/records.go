@@ -80,6 +80,16 @@ func (b *Builder) Add(id event.ID, record []byte) {
 	}
 }
 
+// AddWith is Add for a record that came with some text beside it, such as a topic.
+// That goes into field, unless it is empty.
+func (b *Builder) AddWith(id event.ID, record []byte, field event.Ref, text []byte) {
+	had := b.Batch().Len()
+	b.Add(id, record)
+	if len(text) > 0 && b.batch.Len() > had {
+		field.Set(b.batch.At(had), b.batch.Put(event.String, Cut(text, b.MaxEventSize)))
+	}
+}
+
 // Begin, Parse and Finish are the steps of Add, for a protocol that has fields
 // of its own. Begin starts an event and copies record into the batch, cut to
 // MaxEventSize. The record is nil if the protocol has no such text.

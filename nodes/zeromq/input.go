@@ -20,6 +20,7 @@ type InputOptions struct {
 	Mode           string              `key:"mode" default:"server" oneof:"server,client" help:"Whether to listen on the addresses or connect to them."`
 	Address        []transport.Address `key:"address" required:"true" help:"Where to listen or connect, as in \"tcp://127.0.0.1:5555\"; one or several."`
 	Topic          []string            `key:"topic" help:"With pubsub, the prefixes of the topics to subscribe to. The default is all."`
+	TopicField     string              `key:"topic_field" help:"With pubsub, a field to keep each event's topic in."`
 	TLS            *transport.TLS      `key:"tls" help:"Certificates for tls:// addresses."`
 	BufferSize     option.Size         `key:"buffer_size" default:"8MiB" min:"1MiB" help:"Memory for what was received and is not yet in a journal, shared by all peers."`
 	MaxConnections int                 `key:"max_connections" default:"10000" min:"1" help:"Most peers on each address, in server mode."`
@@ -36,6 +37,7 @@ type input struct {
 	component.InputEnv
 	socket     wire.Socket
 	topics     []string
+	topicField *event.Ref // nil if topics are not kept
 	bufferSize int
 }
 
@@ -48,6 +50,12 @@ func newInput(o *InputOptions, env component.InputEnv) (component.Input, error) 
 	}}
 	if pattern.hasTopics() && len(in.topics) == 0 {
 		in.topics = []string{""}
+	}
+	if o.TopicField != "" {
+		in.topicField = new(event.NewRef(o.TopicField))
+		if !pattern.hasTopics() {
+			err = errors.Join(err, option.At("topic_field", errNoTopics))
+		}
 	}
 	for _, topic := range in.topics {
 		err = errors.Join(err, checkTopic(topic))
@@ -84,7 +92,7 @@ func (in *input) Run(ctx context.Context, intake component.Intake) error {
 			return receiver.Serve(ctx, c)
 		})
 	}()
-	s := &submitter{intake: intake, receiver: receiver, builder: in.Records.NewBuilder("")}
+	s := &submitter{intake: intake, receiver: receiver, builder: in.Records.NewBuilder(""), topicField: in.topicField}
 	for p := range queue {
 		if p.Record != nil {
 			s.record(ctx, p)
@@ -98,10 +106,11 @@ func (in *input) Run(ctx context.Context, intake component.Intake) error {
 
 // A submitter gives parcels to the node, one at a time.
 type submitter struct {
-	intake   component.Intake
-	receiver *wire.Receiver
-	builder  *component.Builder
-	receipts sync.WaitGroup
+	intake     component.Intake
+	receiver   *wire.Receiver
+	builder    *component.Builder
+	topicField *event.Ref
+	receipts   sync.WaitGroup
 }
 
 // record leaves to the sender what it will have to send again in any case.
@@ -111,7 +120,7 @@ func (s *submitter) record(ctx context.Context, p *wire.Parcel) {
 		return
 	}
 	s.receipts.Add(1)
-	err := s.intake.SubmitRecord(ctx, p.KeepRecord(), func(err error) {
+	err := s.intake.SubmitRecord(ctx, s.recordOf(p), func(err error) {
 		p.Done(err)
 		s.receipts.Done()
 	})
@@ -126,11 +135,44 @@ func (s *submitter) record(ctx context.Context, p *wire.Parcel) {
 	s.receipts.Done()
 }
 
+// recordOf returns p's record, with its topic in each event if that is wanted. A
+// record that is not valid is left for the node to refuse.
+func (s *submitter) recordOf(p *wire.Parcel) []byte {
+	record := p.KeepRecord()
+	if s.topicField == nil {
+		return record
+	}
+	batch, err := event.Decode(record)
+	if err != nil {
+		return record
+	}
+	defer batch.Release()
+	if !batch.Valid() {
+		return record
+	}
+	shared := batch.Put(event.String, p.Topic)
+	for _, e := range batch.All() {
+		topic := shared
+		if topic.Len == 0 {
+			topic, _ = wire.TopicNote.Value(e)
+		}
+		if topic.Len > 0 {
+			s.topicField.Set(e, topic)
+		}
+	}
+	return batch.Encode()
+}
+
 func (s *submitter) messages(ctx context.Context, p *wire.Parcel) {
 	defer p.Done(nil)
 	s.builder.SetSource(p.Source)
 	for id, payload := range p.Payloads() {
-		if s.builder.Add(id, payload); s.builder.Full() {
+		if s.topicField == nil {
+			s.builder.Add(id, payload.Text)
+		} else {
+			s.builder.AddWith(id, payload.Text, *s.topicField, payload.Topic)
+		}
+		if s.builder.Full() {
 			s.flush(ctx)
 		}
 	}

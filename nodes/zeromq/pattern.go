@@ -19,6 +19,8 @@ var patterns = map[string]pattern{
 	"pair":     {wire.Pair, wire.Pair},
 }
 
+var errNoTopics = errors.New(`is used only with topology = "pubsub"`)
+
 func (p pattern) hasTopics() bool { return p.sender == wire.Pub }
 
 // peers returns how many peers a listener serves.
@@ -36,7 +38,7 @@ func (p pattern) check(addresses int, topic bool) error {
 		errs = append(errs, option.At("topology", errors.New(`a pair has one address; for several, use "pushpull"`)))
 	}
 	if topic && !p.hasTopics() {
-		errs = append(errs, option.At("topic", errors.New(`is used only with topology = "pubsub"`)))
+		errs = append(errs, option.At("topic", errNoTopics))
 	}
 	return errors.Join(errs...)
 }
