@@ -10,11 +10,12 @@ import (
 // A matcher runs a regular expression's program by backtracking. It gives up
 // after work in proportion to the text, so that time stays linear.
 type matcher struct {
-	steps    []step
-	start    uint32
-	opening  *lookahead
-	prefix   []byte // what every match begins with
-	anchored bool
+	steps   []step
+	start   uint32
+	opening *lookahead
+	prefix  []byte // what every match begins with
+	// A match can begin only at the start of the text, or of a line.
+	anchored, atLines bool
 }
 
 // A class is a set of bytes.
@@ -26,6 +27,21 @@ type step struct {
 	ascii *class
 	// For a choice: what each branch could go on with.
 	first, second *lookahead
+	assertion     *assertion
+}
+
+// holds tests a step that takes no character.
+func (s *step) holds(text []byte, i int) bool {
+	if s.Op == instAssertion {
+		return s.assertion.holds(text, i)
+	}
+	return syntax.EmptyOp(s.Arg)&^syntax.EmptyOpContext(byteAsRune(text, i-1), byteAsRune(text, i)) == 0
+}
+
+// A mark says what a group of the expression is for, if anything.
+type mark struct {
+	slot      int // its place in the bounds
+	assertion *assertion
 }
 
 // A lookahead is a set of next bytes, and of endOfText.
@@ -39,16 +55,24 @@ const (
 	farthestLook = 100
 )
 
-// newMatcher takes each group's place in the bounds, or 0 if it has none.
-func newMatcher(re *syntax.Regexp, slots []int) (*matcher, error) {
+// newMatcher takes a mark for each of re's groups.
+func newMatcher(re *syntax.Regexp, marks []mark) (*matcher, error) {
 	program, err := syntax.Compile(re.Simplify())
 	if err != nil {
 		return nil, err
 	}
-	m := &matcher{steps: make([]step, len(program.Inst)), anchored: program.StartCond()&syntax.EmptyBeginText != 0}
+	m := &matcher{steps: make([]step, len(program.Inst))}
+	m.anchored, m.atLines = program.StartCond()&syntax.EmptyBeginText != 0, program.StartCond()&syntax.EmptyBeginLine != 0
+	prefix, _ := program.Prefix()
+	m.prefix = []byte(prefix)
+	for pc, inst := range program.Inst {
+		if inst.Op == syntax.InstCapture && inst.Arg%2 == 0 && marks[inst.Arg/2].assertion != nil {
+			program.Inst[pc].Op, m.steps[pc].assertion = instAssertion, marks[inst.Arg/2].assertion
+		}
+	}
 	// What does nothing, and groups that nothing uses, are jumped over.
 	past := func(pc uint32) uint32 {
-		for i := &program.Inst[pc]; i.Op == syntax.InstNop || i.Op == syntax.InstCapture && slots[i.Arg/2] == 0; i = &program.Inst[pc] {
+		for i := &program.Inst[pc]; i.Op == syntax.InstNop || i.Op == syntax.InstCapture && marks[i.Arg/2].slot == 0; i = &program.Inst[pc] {
 			pc = i.Out
 		}
 		return pc
@@ -58,7 +82,7 @@ func newMatcher(re *syntax.Regexp, slots []int) (*matcher, error) {
 		if inst.Out = past(inst.Out); inst.Op == syntax.InstAlt {
 			inst.Arg = past(inst.Arg)
 		} else if inst.Op == syntax.InstCapture {
-			inst.Arg = uint32(2*slots[inst.Arg/2]) + inst.Arg%2
+			inst.Arg = uint32(2*marks[inst.Arg/2].slot) + inst.Arg%2
 		}
 		if m.steps[pc].Inst = inst; takesRune(inst.Op) {
 			m.steps[pc].ascii = new(class)
@@ -67,8 +91,6 @@ func newMatcher(re *syntax.Regexp, slots []int) (*matcher, error) {
 			}
 		}
 	}
-	prefix, _ := program.Prefix()
-	m.prefix = []byte(prefix)
 	m.opening, _ = m.look(m.start)
 	for pc := range m.steps {
 		if m.steps[pc].Op == syntax.InstAlt {
@@ -128,7 +150,7 @@ func (m *matcher) look(pc uint32) (next *lookahead, matches bool) {
 			visit(s.Out, certain)
 			visit(s.Arg, certain)
 		case s.Op != syntax.InstFail:
-			visit(s.Out, certain && s.Op != syntax.InstEmptyWidth)
+			visit(s.Out, certain && s.Op != syntax.InstEmptyWidth && s.Op != instAssertion)
 		}
 	}
 	visit(pc, true)
@@ -152,6 +174,13 @@ func (m *matcher) find(text []byte, from int, bounds []int, work int) (found boo
 	}
 	undos := make([]undo, 0, 128)
 	for ; from <= len(text) && (from == 0 || !m.anchored) && work >= 0; from = afterRune(text, from) {
+		if m.atLines && from > 0 {
+			size := bytes.IndexByte(text[from-1:], '\n')
+			if size < 0 {
+				break
+			}
+			from += size
+		}
 		if len(m.prefix) > 0 {
 			size := bytes.Index(text[from:], m.prefix)
 			if from += size; size < 0 {
@@ -206,7 +235,9 @@ func (m *matcher) run(text []byte, i int, bounds []int, undos []undo, work int) 
 				bounds[s.Arg] = i
 			}
 		case syntax.InstEmptyWidth:
-			ok = syntax.EmptyOp(s.Arg)&^syntax.EmptyOpContext(byteAsRune(text, i-1), byteAsRune(text, i)) == 0
+			ok = s.holds(text, i)
+		case instAssertion:
+			ok = s.assertion.holds(text, i)
 		case syntax.InstFail:
 			ok = false
 		default:

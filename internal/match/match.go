@@ -1,5 +1,6 @@
-// Package match runs users' regular expressions. Its answers are package
-// regexp's, but on log lines come many times faster and allocate nothing.
+// Package match runs users' regular expressions. A Regexp's answers are package
+// regexp's, but on log lines come many times faster and allocate nothing. A Ruby
+// reads the dialect that grok patterns are written in.
 package match
 
 import (
@@ -16,7 +17,7 @@ type Regexp struct {
 	// groups capture nothing.
 	Groups   []string
 	matcher  *matcher
-	required [][]byte
+	required literals
 	// standard takes the texts that the matcher gives up on.
 	standard *regexp.Regexp
 }
@@ -29,13 +30,13 @@ func Compile(expr string) (*Regexp, error) {
 	}
 	tree, _ := syntax.Parse(expr, syntax.Perl) // as regexp just did
 	x := &Regexp{standard: standard, required: requiredText(tree)}
-	slots := make([]int, standard.NumSubexp()+1)
+	marks := make([]mark, standard.NumSubexp()+1)
 	for i, name := range standard.SubexpNames() {
 		if i == 0 || name != "" {
-			slots[i], x.Groups = len(x.Groups), append(x.Groups, name)
+			marks[i].slot, x.Groups = len(x.Groups), append(x.Groups, name)
 		}
 	}
-	x.matcher, err = newMatcher(tree, slots)
+	x.matcher, err = newMatcher(tree, marks)
 	return x, err
 }
 
@@ -49,23 +50,11 @@ func (x *Regexp) named(all []int) (bounds []int) {
 	return bounds
 }
 
-// requiredText returns literals without which re cannot match, in order.
-func requiredText(re *syntax.Regexp) (literals [][]byte) {
-	switch {
-	case re.Op == syntax.OpLiteral && re.Flags&syntax.FoldCase == 0 && !slices.Contains(re.Rune, utf8.RuneError):
-		return [][]byte{[]byte(string(re.Rune))}
-	case re.Op == syntax.OpConcat, re.Op == syntax.OpCapture, re.Op == syntax.OpPlus, re.Op == syntax.OpRepeat && re.Min > 0:
-		for _, sub := range re.Sub {
-			literals = append(literals, requiredText(sub)...)
-		}
-	}
-	return literals
-}
+// literals are texts that a match holds, in order.
+type literals [][]byte
 
-// MayBeIn is false only if no part of text matches. It turns most other lines
-// away at a small part of the cost of matching.
-func (x *Regexp) MayBeIn(text []byte) bool {
-	for _, literal := range x.required {
+func (all literals) areIn(text []byte) bool {
+	for _, literal := range all {
 		i := bytes.Index(text, literal)
 		if i < 0 {
 			return false
@@ -74,6 +63,23 @@ func (x *Regexp) MayBeIn(text []byte) bool {
 	}
 	return true
 }
+
+// requiredText returns literals without which re cannot match.
+func requiredText(re *syntax.Regexp) (required literals) {
+	switch {
+	case re.Op == syntax.OpLiteral && re.Flags&syntax.FoldCase == 0 && !slices.Contains(re.Rune, utf8.RuneError):
+		return literals{[]byte(string(re.Rune))}
+	case re.Op == syntax.OpConcat, re.Op == syntax.OpCapture, re.Op == syntax.OpPlus, re.Op == syntax.OpRepeat && re.Min > 0:
+		for _, sub := range re.Sub {
+			required = append(required, requiredText(sub)...)
+		}
+	}
+	return required
+}
+
+// MayBeIn is false only if no part of text matches. It turns most other lines
+// away at a small part of the cost of matching.
+func (x *Regexp) MayBeIn(text []byte) bool { return x.required.areIn(text) }
 
 // Match reports whether a part of text matches.
 func (x *Regexp) Match(text []byte) bool {
