@@ -105,6 +105,9 @@ func (r Ref) Paths() []string {
 // Name returns the top-level field that Set adds to an empty event.
 func (r Ref) Name() Name { return r.fresh.fields[0] }
 
+// IsTopLevel reports whether the reference can only mean the field called Name.
+func (r Ref) IsTopLevel() bool { return r.plain.name != nil }
+
 // Touches reports whether Set could add or change the top-level field called n.
 func (r Ref) Touches(n Name) bool {
 	return slices.ContainsFunc(r.paths[:r.writable], func(p *path) bool { return slices.Contains(p.fields, n) })
@@ -183,6 +186,12 @@ func (b *Batch) unquoted(json Value) Value {
 // Index returns the position in e.Fields of the field referred to, or -1 if
 // the value is nested or missing. It only reads.
 func (r Ref) Index(e Event) int {
+	if r.plain.name != nil {
+		if k, known := e.b.Find(r.plain); known {
+			return e.IndexOf(k)
+		}
+		return -1
+	}
 	if at, found := locate(e, r.paths); found && !at.nested() {
 		return at.field
 	}

@@ -31,28 +31,39 @@ func (o addOptions) compile(_ *Pipeline, r *rule) error {
 	}
 	adder := o.Fields.Adder()
 	r.setsOnly(adder.Fields...)
-	r.notesLosses = true
 	r.apply = func(run *run, e event.Event) outcome {
-		if r.guarded {
-			run.noteLosses(e, adder.Fields...)
-		}
 		run.values = adder.Values(run.values[:0], run.batch)
 		adder.Add(e, run.values)
 		return changedIf(len(adder.Fields) > 0)
 	}
+	if leaves := o.Fields.Leaves(); len(leaves) > 0 && !slices.ContainsFunc(leaves, needsWriter) {
+		r.apply, r.notesLosses = addTopLevel(leaves), true
+	}
 	return errors.Join(errs...)
 }
 
-// noteLosses records, for the redact rules below, what writing fields may replace.
-func (r *run) noteLosses(e event.Event, fields ...event.Ref) {
-	r.before = r.before[:0]
-	for i := range fields {
-		if at := fields[i].Index(e); at >= 0 {
-			r.before = append(r.before, e.Fields()[at])
-		} else if len(fields[i].Parts()) > 1 {
-			r.before = append(r.before[:0], e.Fields()...)
-			return
+func needsWriter(leaf option.Leaf) bool {
+	return !leaf.Field.Exact().IsTopLevel() || leaf.Kind == event.Object || leaf.Field.Exact().Name() == event.Tags
+}
+
+// addTopLevel is the usual add rule. It looks for each field once, both to set it
+// and to note what it replaces, which takes half the time that an Adder would.
+func addTopLevel(leaves []option.Leaf) func(*run, event.Event) outcome {
+	var names, values []event.Name // the values as names, so that a batch holds each once
+	for _, leaf := range leaves {
+		names, values = append(names, leaf.Field.Exact().Name()), append(values, event.NameOf(string(leaf.Data)))
+	}
+	return func(run *run, e event.Event) outcome {
+		run.before = run.before[:0]
+		for i := range names {
+			key, value := run.batch.Key(names[i]), run.batch.Const(values[i]).As(leaves[i].Kind)
+			if at := e.IndexOf(key); at >= 0 {
+				run.before, e.Fields()[at].Value = append(run.before, e.Fields()[at]), value
+			} else {
+				e.Append(key, value)
+			}
 		}
+		return changed
 	}
 }
 
@@ -64,17 +75,31 @@ type renameOptions struct {
 func (o renameOptions) compile(_ *Pipeline, r *rule) error {
 	from, to := o.From.ref(), o.To.ref()
 	r.setsOnly(to)
-	r.reveals, r.notesLosses, r.takes = true, true, from.Contains
+	r.reveals, r.takes = true, from.Contains
 	r.renames = func(hidden *redact.Rule) []string { return hiddenAfterRename(hidden, from, to) }
-	r.apply = func(run *run, e event.Event) outcome {
-		if r.guarded && from.Index(e) >= 0 {
-			run.noteLosses(e, to)
-		} else if r.guarded {
-			run.before = append(run.before[:0], e.Fields()...)
-		}
-		return changedIf(from.Rename(e, to))
+	r.apply = func(_ *run, e event.Event) outcome { return changedIf(from.Rename(e, to)) }
+	if from.IsTopLevel() && to.IsTopLevel() {
+		r.apply, r.notesLosses = renameTopLevel(from.Name(), to.Name()), true
 	}
 	return nil
+}
+
+// renameTopLevel is the usual rename rule, made quick as addTopLevel is.
+func renameTopLevel(from, to event.Name) func(*run, event.Event) outcome {
+	return func(run *run, e event.Event) outcome {
+		at := e.IndexOf(run.batch.Key(from))
+		if at < 0 {
+			return unchanged
+		}
+		key := run.batch.Key(to)
+		taken := e.IndexOf(key)
+		e.Fields()[at].Key = key
+		if taken >= 0 && taken != at {
+			run.before = append(run.before[:0], e.Fields()[taken])
+			e.DeleteAt(taken)
+		}
+		return changed
+	}
 }
 
 // hiddenAfterRename returns the names under which what hidden hides stands once
