@@ -3,7 +3,6 @@ package filter
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,7 +23,7 @@ const wholeEvent = "$event"
 
 // expressionToken finds the field names that expr-lang would refuse or misread, in
 // its first group. It also matches what such a name must not be looked for in.
-var expressionToken = regexp.MustCompile(
+var expressionToken = lazyRegexp(
 	`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|` + "`[^`]*`" + `|//.*|(?s:/\*.*?\*/)|(` +
 		`\[[\pL_@][\pL\pN_@./-]*\](?:\[[\pL\pN_@./-]+\])+|\[@[\pL\pN_@./-]+\]|` + // [a][b]
 		`@[\pL_][\pL\pN_]*(?:\.-?[\pL\pN_]+)*|` + // @a.b
@@ -35,7 +34,7 @@ var expressionToken = regexp.MustCompile(
 func quoteNames(source string) string {
 	var out strings.Builder
 	done := 0
-	for _, match := range expressionToken.FindAllStringSubmatchIndex(source, -1) {
+	for _, match := range expressionToken().FindAllStringSubmatchIndex(source, -1) {
 		start, end := match[2], match[3]
 		if start < 0 || start > 0 && continuesValue(source[start-1], source[start]) {
 			continue
@@ -46,11 +45,11 @@ func quoteNames(source string) string {
 	return out.String() + source[done:]
 }
 
-var valueEnd = regexp.MustCompile(`[\w\])#"'.]`)
+var valueEnd = lazyRegexp(`[\w\])#"'.]`)
 
 // continuesValue reports whether next takes a member of what ends in previous.
 func continuesValue(previous, next byte) bool {
-	return previous == '.' || next == '[' && valueEnd.Match([]byte{previous})
+	return previous == '.' || next == '[' && valueEnd().Match([]byte{previous})
 }
 
 // A binder finds the fields that a program reads. It joins a.b and a["b"] into

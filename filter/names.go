@@ -3,7 +3,9 @@ package filter
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/option"
@@ -70,4 +72,9 @@ func checkName(name string) error {
 		return fmt.Errorf(`has %q, which is no field's name; write "[a][b]" or "a.b", and a list of names without quotes round it`, name)
 	}
 	return nil
+}
+
+// lazyRegexp compiles expr at its first use, so that starting costs nothing.
+func lazyRegexp(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }

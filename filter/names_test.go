@@ -176,3 +176,23 @@ func TestWarnings(t *testing.T) {
 		}
 	}
 }
+
+func TestManyRulesOnOneObjectLeaveNoOldCopies(t *testing.T) {
+	var each, members, events []string
+	for i := range 50 {
+		each = append(each, fmt.Sprintf(`type="set", field="o.k%d", template="{n}"`, i))
+		members = append(members, fmt.Sprintf(`"k%d":"499"`, i))
+	}
+	for i := range 500 {
+		events = append(events, fmt.Sprintf(`{"n":%d}`, i))
+	}
+	in := testkit.Batch(t, events...)
+	id, want := in.At(499).ID(), `{"n":499,"o":{`+strings.Join(members, ",")+`}}`
+	b, diverted := compile(t, rules(append(each, `type="route", stream="s"`)...)).Run(in)
+	if last := b.At(499); last.String() != want || last.ID() != id || len(diverted) != 1 || diverted[0].Events.Len() != 500 {
+		t.Errorf("the last event is %s, and %v were diverted", last, diverted)
+	}
+	if b.Size() > 2*500*len(want) {
+		t.Errorf("the batch grew to %d bytes", b.Size())
+	}
+}

@@ -44,7 +44,9 @@ type Pipeline struct {
 	files      []string
 	workers    int
 	throttles  bool
-	runs       sync.Pool
+	// nestedWrites counts the rules that write inside an object.
+	nestedWrites int
+	runs         sync.Pool
 }
 
 // NewPipeline compiles a [pipelines.NAME] table whose variables are filled in,
@@ -71,6 +73,9 @@ func NewPipeline(table *option.Node, env Env) (*Pipeline, error) {
 		return nil, err
 	}
 	for _, r := range p.rules {
+		if slices.ContainsFunc(r.writes, func(field event.Ref) bool { return len(field.Parts()) > 1 }) {
+			p.nestedWrites++
+		}
 		changes := r.edits() || r.redactor != nil
 		r.guarded = p.Redacts() && (changes && p.redactions[len(p.redactions)-1].index > r.index || r.reveals && p.redactions[0].index < r.index)
 	}

@@ -1,8 +1,8 @@
 package filter
 
 import (
+	"bytes"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,14 +18,14 @@ type addOptions struct {
 }
 
 // logstashHole finds what Logstash would fill in from the event.
-var logstashHole = regexp.MustCompile(`%\{[\pL_@\[+][^{}\s]*\}`)
+var logstashHole = lazyRegexp(`%\{[\pL_@\[+][^{}\s]*\}`)
 
 func (o addOptions) compile(_ *Pipeline, r *rule) error {
 	var errs []error
 	for _, leaf := range o.Fields.Leaves() {
 		if strings.Contains(leaf.Field.String(), "%{") {
 			errs = append(errs, option.At("fields", errors.New("cannot take a name from the event, as `%{...}` would; give the name itself")))
-		} else if logstashHole.Match(leaf.Data) {
+		} else if bytes.Contains(leaf.Data, []byte("%{")) && logstashHole().Match(leaf.Data) {
 			errs = append(errs, option.At("fields", errors.New("holds constants, so `%{...}` would stay as it is; use a `set` rule with template = \"{name}\"")))
 		}
 	}

@@ -28,7 +28,36 @@ func (p *Pipeline) RunIn(pass *Pass, b *event.Batch) (*event.Batch, []Diverted) 
 	if threads := min(p.workers, b.Len()/leastShare); threads > 1 && !p.throttles {
 		return b, p.runShared(b, pass, threads)
 	}
-	return b, p.runAlone(b, pass, nil)
+	return b, p.runOneThread(b, pass)
+}
+
+// Each rule that writes inside an object leaves an old copy of it in the batch.
+// With manyNestedWrites such rules, events go through in stretches of about
+// stretchSize bytes, and only what is still in use is kept of each stretch.
+const (
+	manyNestedWrites = 8
+	stretchSize      = 16 << 10
+)
+
+func (p *Pipeline) runOneThread(b *event.Batch, pass *Pass) (diverted []Diverted) {
+	if p.nestedWrites < manyNestedWrites {
+		return p.runAlone(b, pass, nil)
+	}
+	stretch, done := event.NewBatch(), event.NewBatch()
+	defer stretch.Release()
+	defer done.Release()
+	for next := 0; next < b.Len(); stretch.Reset() {
+		for ; next < b.Len() && stretch.Size() < stretchSize; next++ {
+			stretch.AddCopy(b.At(next))
+		}
+		diverted = joinDiverted(diverted, p.runAlone(stretch, pass, nil))
+		for _, e := range stretch.All() {
+			done.AddCopy(e)
+		}
+	}
+	b.Reset()
+	b.AddAll(done)
+	return diverted
 }
 
 func (p *Pipeline) runAlone(b *event.Batch, pass *Pass, trace *tracer) []Diverted {
@@ -50,7 +79,7 @@ func (p *Pipeline) runAlone(b *event.Batch, pass *Pass, trace *tracer) []Diverte
 
 // runShared gives each thread its own copy of a stretch of b, since a batch
 // has one writer, and joins the results in order.
-func (p *Pipeline) runShared(b *event.Batch, pass *Pass, threads int) (all []Diverted) {
+func (p *Pipeline) runShared(b *event.Batch, pass *Pass, threads int) []Diverted {
 	shares, diverted := make([]*event.Batch, threads), make([][]Diverted, threads)
 	var running sync.WaitGroup
 	for t := range threads {
@@ -59,7 +88,7 @@ func (p *Pipeline) runShared(b *event.Batch, pass *Pass, threads int) (all []Div
 			for i := b.Len() * t / threads; i < b.Len()*(t+1)/threads; i++ {
 				shares[t].AddCopy(b.At(i))
 			}
-			diverted[t] = p.runAlone(shares[t], pass, nil)
+			diverted[t] = p.runOneThread(shares[t], pass)
 		})
 	}
 	running.Wait()
@@ -68,7 +97,12 @@ func (p *Pipeline) runShared(b *event.Batch, pass *Pass, threads int) (all []Div
 		b.AddAll(share)
 		share.Release()
 	}
-	for _, d := range slices.Concat(diverted...) {
+	return joinDiverted(nil, slices.Concat(diverted...))
+}
+
+// joinDiverted adds more to all, keeping one batch for each stream.
+func joinDiverted(all, more []Diverted) []Diverted {
+	for _, d := range more {
 		if i := slices.IndexFunc(all, func(had Diverted) bool { return had.Stream == d.Stream }); i >= 0 {
 			all[i].Events.AddAll(d.Events)
 			d.Events.Release()
