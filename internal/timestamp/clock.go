@@ -91,7 +91,7 @@ func (c Clock) offsetOf(t *Parts) int {
 // doubts reports whether t names a zone that could be any of several, such as
 // IST, while neither a setting nor the machine's own zone says which.
 func (c Clock) doubts(t *Parts) bool {
-	if t.Zoned || t.ZoneName == nil || c.Zone != nil || HasOneMeaning(t.ZoneName) {
+	if t.Zoned || t.ZoneName == nil || c.location() != time.Local || HasOneMeaning(t.ZoneName) {
 		return false
 	}
 	for _, month := range [...]time.Month{time.January, time.July} {

@@ -17,6 +17,9 @@ func (t *Parts) scanCommon(text []byte) bool {
 	if i < 0 || i == len(text) {
 		return i > 0 && t.Year != 0 && !compact // eight digits alone could be any number
 	}
+	if at(text, i, '-') && len(text) == i+len("-03:00") { // a time of day, or the offset of a date
+		return false
+	}
 	if i = skipToClock(text, i); compact && !at(text, i+2, ':') {
 		i = t.scanCompactClock(text, i)
 	} else {
@@ -64,6 +67,12 @@ func (t *Parts) scanDate(text []byte, i int) int {
 	}
 	first, end := ScanNumber(text, i, 1, 4)
 	size := end - i
+	if first >= 1000 && at(text, end, ':') && at(text, end+3, ':') { // as in 2026:03:04
+		t.Year = first
+		t.Month, _ = ScanNumber(text, end+1, 2, 2)
+		t.Day, i = ScanNumber(text, end+4, 2, 2)
+		return i
+	}
 	separator, i := scanSeparator(text, skipOrdinal(text, end))
 	afterName := t.scanMonth(text, i)
 	if i = afterName; afterName < 0 {
@@ -123,7 +132,7 @@ func skipOrdinal(text []byte, i int) int {
 
 // skipToClock passes what stands between a date and the time of day.
 func skipToClock(text []byte, i int) int {
-	for _, link := range [...]string{"T", "t", ":", "_", "-", " at ", " @ ", " - "} {
+	for _, link := range [...]string{"T", "t", ":", "_", "-", ".", " at ", " @ ", " - "} {
 		if bytes.HasPrefix(text[i:], []byte(link)) {
 			return i + len(link)
 		}
@@ -169,7 +178,7 @@ func (t *Parts) scanCompactClock(text []byte, i int) int {
 // scanAfterClock reads what may follow a time of day, each part at most once:
 // AM or PM, an offset, a zone's abbreviation, and the year.
 func (t *Parts) scanAfterClock(text []byte, i int) int {
-	if half, end := scanHalfOfDay(text, skip(isBlank, text, i)); end >= 0 {
+	if half, end := scanHalfOfDay(text, skipToHalfOfDay(text, i)); end >= 0 {
 		if !t.setHalfOfDay(half) {
 			return -1
 		}
@@ -182,13 +191,55 @@ func (t *Parts) scanAfterClock(text []byte, i int) int {
 		switch {
 		case year > 0 && t.Year == 0 && isBlank(text[i-1]):
 			t.Year, i = year, afterYear
-		case isName && t.ZoneName == nil, !isName && !t.Zoned:
+		case !t.Zoned && (bytes.EqualFold(text[i:], []byte("utc")) || bytes.EqualFold(text[i:], []byte("gmt"))) && t.ZoneName == nil:
+			t.Zoned, i = true, len(text)
+		case isName && t.ZoneName == nil:
 			i = t.ScanZone(text, i)
+		case !isName && !t.Zoned:
+			i = max(t.ScanOffset(text, i), t.scanShortOffset(text, i))
 		default:
 			return -1
 		}
 	}
 	return i
+}
+
+// skipToHalfOfDay also passes the narrow space that Java and browsers put before PM.
+func skipToHalfOfDay(text []byte, i int) int {
+	const narrowSpace = "\u202f"
+	if bytes.HasPrefix(text[i:], []byte(narrowSpace)) {
+		return i + len(narrowSpace)
+	}
+	return skip(isBlank, text, i)
+}
+
+// scanShortOffset reads an offset whose hour has one digit, as in GMT-5 or +5:30.
+func (t *Parts) scanShortOffset(text []byte, i int) int {
+	hours, end := ScanNumber(text, i+1, 1, 2)
+	if end != i+2 || !at(text, i, '+') && !at(text, i, '-') {
+		return -1
+	}
+	var minutes int
+	if at(text, end, ':') {
+		minutes, end = ScanNumber(text, end+1, 2, 2)
+	}
+	if minutes > 59 {
+		return -1
+	}
+	if t.Offset, t.Zoned = hours*3600+minutes*60, true; text[i] == '-' {
+		t.Offset = -t.Offset
+	}
+	return end
+}
+
+// trimWrapping removes brackets round a time, and the reading of the monotonic
+// clock that Go prints after one.
+func trimWrapping(text []byte) []byte {
+	if at(text, 0, '[') && at(text, len(text)-1, ']') {
+		text = text[1 : len(text)-1]
+	}
+	text, _, _ = bytes.Cut(text, []byte(" m=+"))
+	return bytes.TrimSpace(text)
 }
 
 // cutZoneNote parts a time from a last remark on its zone: [Europe/Paris] as

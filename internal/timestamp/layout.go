@@ -139,12 +139,19 @@ func (t *Parts) setHalfOfDay(half byte) bool {
 	return true
 }
 
-// scanHalfOfDay reads AM or PM, and returns 'a' or 'p'.
+// scanHalfOfDay reads AM, PM, a.m. or p.m., and returns 'a' or 'p'.
 func scanHalfOfDay(text []byte, i int) (byte, int) {
-	if i < 0 || i+2 > len(text) || text[i+1]|0x20 != 'm' || text[i]|0x20 != 'a' && text[i]|0x20 != 'p' {
+	if i < 0 || i+2 > len(text) {
 		return 0, -1
 	}
-	return text[i] | 0x20, i + 2
+	switch half, rest := text[i]|0x20, text[i+1:]; {
+	case half != 'a' && half != 'p':
+	case rest[0]|0x20 == 'm':
+		return half, i + len("am")
+	case len(rest) >= 3 && bytes.EqualFold(rest[:3], []byte(".m.")):
+		return half, i + len("a.m.")
+	}
+	return 0, -1
 }
 
 func scanLiteral(text []byte, i int, c byte) int {

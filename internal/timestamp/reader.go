@@ -122,7 +122,7 @@ func (r *Reader) Append(dst, text []byte) ([]byte, bool) {
 
 func (c Clock) appendCommon(dst, text []byte) ([]byte, bool) {
 	var t Parts
-	text, note := cutZoneNote(text)
+	text, note := cutZoneNote(trimWrapping(text))
 	if !t.scanCommon(text) {
 		return dst, false
 	}
