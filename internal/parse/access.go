@@ -50,19 +50,29 @@ func (l *accessLine) read(c clock) bool {
 	var t stamp
 	client := l.word(0)
 	bracket := client.to + len(" - - ")
-	if !has(l.text, client.to, " - - [") {
+	anonymous := has(l.text, client.to, " - - [")
+	if !anonymous {
 		bracket = until(l.text, client.to, '[')
 	}
-	end := l.scanTime(&t, bracket+1)
-	for end < 0 && bracket < len(l.text) { // a user's name may have brackets
-		bracket = until(l.text, bracket+1, '[')
-		end = l.scanTime(&t, bracket+1)
+	end := t.ScanCommonLog(l.text, bracket+1)
+	for end < 0 && bracket < len(l.text) {
+		end = l.scanOtherTime(&t, bracket+1)
+		if end < 0 { // a user's name may have brackets
+			bracket = until(l.text, bracket+1, '[')
+			t = stamp{}
+			end = t.ScanCommonLog(l.text, bracket+1)
+		}
 	}
 	quote := end + len("] ")
 	for at(l.text, quote, ' ') {
 		quote++
 	}
-	if !has(l.text, end, "] ") || !at(l.text, quote, '"') || !l.addTime(c, &t) || !l.addWho(client, bracket-1) {
+	if !has(l.text, end, "] ") || !at(l.text, quote, '"') || !l.addTime(c, &t) {
+		return false
+	}
+	if anonymous && bracket == client.to+len(" - - ") && !client.empty() && bytes.IndexByte(l.bytes(client), ',') < 0 { // the usual case, quickly
+		l.addPresent(clientField, client)
+	} else if !l.addWho(client, bracket-1) {
 		return false
 	}
 	request := l.quoted(quote)
@@ -96,14 +106,13 @@ func (l *accessLine) read(c clock) bool {
 	return true
 }
 
-// scanTime reads the time at i, up to its closing bracket.
-func (l *accessLine) scanTime(t *stamp, i int) int {
-	end := t.ScanCommonLog(l.text, i)
-	if end >= 0 || i >= len(l.text) || !digits[l.text[i]] {
-		return end
+// scanOtherTime reads a time at i that is not in the format's own form.
+func (l *accessLine) scanOtherTime(t *stamp, i int) int {
+	if i >= len(l.text) || !digits[l.text[i]] {
+		return -1
 	}
 	*t = stamp{}
-	end = t.ScanISO(l.text, i)
+	end := t.ScanISO(l.text, i)
 	for _, layout := range [...]timestamp.Layout{"%d/%b/%Y:%H:%M:%S %z", "%d/%b/%Y:%H:%M:%S", "%d/%b/%Y %H:%M:%S", "%Y-%m-%d %H:%M:%S %z"} {
 		if at(l.text, end, ']') {
 			break
@@ -141,16 +150,28 @@ func (l *accessLine) addNumber(name event.Name, i int) int {
 	if at(l.text, i, '-') {
 		return i + 1
 	}
-	end := digits.skip(l.text, i)
-	if end == i {
-		return -1
+	text, end := l.text, i
+	for end < len(text) && text[end]-'0' <= 9 {
+		end++
 	}
-	l.add(name, l.number(span{i, end}))
+	switch {
+	case end == i:
+		return -1
+	case text[i] == '0':
+		l.add(name, l.number(span{i, end}))
+	default:
+		l.add(name, l.slice(span{i, end}).As(event.Number))
+	}
 	return end
 }
 
 // quoted returns what is inside the quotes that open at i.
-func (l *accessLine) quoted(i int) span { return span{i + 1, closingQuote(l.text, i+1)} }
+func (l *accessLine) quoted(i int) span {
+	if l.escaped {
+		return span{i + 1, closingQuote(l.text, i+1)}
+	}
+	return span{i + 1, until(l.text, i+1, '"')}
+}
 
 func (l *accessLine) addText(name event.Name, s span) {
 	if l.escaped && bytes.IndexByte(l.bytes(s), '\\') >= 0 {
@@ -159,7 +180,9 @@ func (l *accessLine) addText(name event.Name, s span) {
 			return
 		}
 	}
-	l.addPresent(name, s)
+	if !s.empty() && !l.isDash(s) {
+		l.add(name, l.slice(s))
+	}
 }
 
 // appendReadable undoes \", \\ and \xNN. It gives up on binary data, which

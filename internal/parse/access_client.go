@@ -19,10 +19,6 @@ func (l *accessLine) addWho(client span, end int) bool {
 	if client.empty() || !at(l.text, end, ' ') {
 		return false
 	}
-	if client.to+len(" - -") == end && has(l.text, client.to, " - -") && bytes.IndexByte(l.bytes(client), ',') < 0 {
-		l.addPresent(clientField, client)
-		return true
-	}
 	var vhost span
 	forwarded, next := l.proxyListAt(0)
 	if forwarded.empty() {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/internal/wellknown"
 	"github.com/skidway/skidway/nodes/component"
 )
 
@@ -48,7 +49,10 @@ type csv struct {
 	columns   []event.Name
 	titles    []string
 	separator string
-	times     TimeReader
+	// spaced says that a space follows each separator in this file's header, so the
+	// one before a cell is no part of it.
+	spaced bool
+	times  TimeReader
 }
 
 func (p *csv) Parse(e event.Event, text event.Value) bool {
@@ -62,6 +66,9 @@ func (p *csv) Parse(e event.Event, text event.Value) bool {
 				return r.reject()
 			}
 			i += len(p.separator)
+			if p.spaced {
+				i = p.skipPadding(r.text, i)
+			}
 		}
 		var v event.Value
 		if v, i = p.cell(&r, i); i < 0 {
@@ -74,7 +81,22 @@ func (p *csv) Parse(e event.Event, text event.Value) bool {
 	if i < len(r.text) {
 		return r.reject()
 	}
-	return r.acceptAsLists()
+	unread := p.hasUnreadTime(&r)
+	r.acceptAsLists()
+	if unread {
+		e.Tag(wellknown.TagTimeFailure)
+	}
+	return true
+}
+
+// hasUnreadTime reports whether the time's column gave no time, so that the time of
+// arrival will stand in for it.
+func (p *csv) hasUnreadTime(r *record) bool {
+	if !slices.Contains(p.columns, event.Timestamp) {
+		return false
+	}
+	key := r.batch.Key(event.Timestamp)
+	return !slices.ContainsFunc(r.event.Fields()[r.had:], func(f event.Field) bool { return f.Key == key })
 }
 
 // cell returns the value at i and its end, or -1.

@@ -11,7 +11,7 @@ import (
 )
 
 // headed is a list of parsers with csv among them. It remembers the sources
-// whose header row has the columns in another order.
+// whose header row has the columns in another order, or spaces before them.
 type headed struct {
 	firstOf
 	usual         component.Parser // firstOf, made an interface once
@@ -29,6 +29,9 @@ func (h *headed) Header(source string, row []byte) (kind component.Header) {
 		if !ok {
 			continue
 		}
+		if has(row, 0, "sep=") && string(row[len("sep="):]) == table.separator { // a hint for Excel
+			return component.MatchingHeader
+		}
 		var under component.Parser
 		switch isHeader, moved := table.header(row); {
 		case moved:
@@ -39,6 +42,11 @@ func (h *headed) Header(source string, row []byte) (kind component.Header) {
 			}
 		case isHeader:
 			kind = component.MatchingHeader
+			if table.isSpaced(row) {
+				spaced := *table
+				spaced.spaced = true
+				under = slices.Replace(slices.Clone(h.firstOf), i, i+1, component.Parser(&spaced))
+			}
 		default:
 			if table.isForeign(row) {
 				kind = component.ForeignHeader
@@ -118,6 +126,12 @@ func (p *csv) cutTitle(row []byte) (title, rest []byte, more bool) {
 	return title, row[end+len(p.separator):], true
 }
 
+// isSpaced reports whether a header row has a space after each separator.
+func (p *csv) isSpaced(row []byte) bool {
+	count := bytes.Count(row, []byte(p.separator))
+	return count > 0 && bytes.Count(row, []byte(p.separator+" ")) == count
+}
+
 func (p *csv) columnOf(cell []byte) int {
 	return slices.IndexFunc(p.titles, func(title string) bool { return sameTitle(cell, title) })
 }
@@ -125,7 +139,7 @@ func (p *csv) columnOf(cell []byte) int {
 // reordered returns p with its columns in a header row's order. If a column's
 // place is in doubt it has none, and so parses nothing.
 func (p *csv) reordered(row []byte) *csv {
-	under := &csv{separator: p.separator, times: p.times}
+	under := &csv{separator: p.separator, spaced: p.isSpaced(row), times: p.times}
 	var strangers []int
 	for more := true; more; {
 		var cell []byte

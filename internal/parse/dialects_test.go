@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/skidway/skidway/nodes/component"
 )
 
 const (
@@ -199,4 +201,16 @@ func TestUnclosedQuotesAndBracketsTakeLinearTime(t *testing.T) {
 			t.Errorf("%s of %.30s gave %.100s", c[0], line, e)
 		}
 	}
+}
+
+func TestCSVHeaderShowsThatSpacesFollowTheSeparator(t *testing.T) {
+	p := headedCSV(t)
+	for source, row := range map[string]string{"spaced": "time, user, amount", "moved": "user, time, amount", "tight": "time,user,amount", "hint": "sep=,"} {
+		if p.Header(source, []byte(row)) != component.MatchingHeader {
+			t.Errorf("%q is no header", row)
+		}
+	}
+	examples{"2026-03-04 09:10:11, jo,  7", `{` + march4 + `"user":"jo","amount":"7"}`}.check(t, p.For("spaced"))
+	examples{"jo, 2026-03-04 09:10:11, 7", `{"user":"jo",` + march4 + `"amount":"7"}`}.check(t, p.For("moved"))
+	examples{"2026-03-04 09:10:11, jo,7", `{` + march4 + `"user":" jo","amount":"7"}`}.check(t, p.For("tight"))
 }

@@ -187,7 +187,7 @@ const csvColumns = `columns = ["@timestamp", "", "b"]`
 
 var csvExamples = examples{
 	"\uFEFF" + `2026-03-04 09:10:11,x,"a ""b"", c"`, `{` + march4 + `"b":"a \"b\", c"}`,
-	`soon,,5" disk`, `{"timestamp":"soon","b":"5\" disk"}`,
+	`soon,,5" disk`, `{"timestamp":"soon","b":"5\" disk","tags":["_timestamp_failure"]}`,
 	`1,2`, fails,
 	`1,2,3,4`, fails,
 	`1,2,"3`, fails,

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/timestamp"
 )
 
 var (
@@ -94,25 +93,21 @@ type syslogLine struct {
 // header adds the header's fields, if there is one, and returns where MSG starts.
 func (l *syslogLine) header() (start int, ok bool) {
 	i := l.priority()
-	if has(l.text, i, "1 ") {
-		start = l.versioned(i + len("1 "))
-		if start >= 0 {
-			return start, true
-		}
+	if !has(l.text, i, "1 ") {
+		return l.legacy(i)
 	}
-	return l.legacy(i)
-}
-
-// versioned reads what follows the version: RFC 5424, or what devices send in its name.
-func (l *syslogLine) versioned(i int) int {
-	start := l.rfc5424(i, !l.hasPriority)
+	start = l.rfc5424(i+len("1 "), !l.hasPriority)
+	// Some devices state the version, and then send another header.
 	if start < 0 && l.hasPriority {
-		start = l.rfc3164(i)
+		start = l.rfc3164(i + len("1 "))
 	}
 	if start < 0 && l.hasPriority {
-		start = l.meraki(i)
+		start = l.meraki(i + len("1 "))
 	}
-	return start
+	if start < 0 {
+		return l.legacy(i)
+	}
+	return start, true
 }
 
 // priority reads <PRI>, and returns its length or 0.
@@ -120,11 +115,15 @@ func (l *syslogLine) priority() int {
 	if !at(l.text, 0, '<') {
 		return 0
 	}
-	n, end := timestamp.ScanNumber(l.text, 1, 1, 3)
-	if !at(l.text, end, '>') || n/8 >= len(facilities) {
+	var n uint
+	end, text := 1, l.text[:min(len(l.text), len("<191"))]
+	for ; end < len(text) && text[end]-'0' <= 9; end++ {
+		n = n*10 + uint(text[end]-'0')
+	}
+	if end == 1 || !at(l.text, end, '>') || n/8 >= uint(len(facilities)) {
 		return 0
 	}
-	l.hasPriority, l.priorityValue = true, n
+	l.hasPriority, l.priorityValue = true, int(n)
 	l.add(facilityField, l.batch.Const(facilities[n/8]))
 	l.add(severityField, l.batch.Const(severities[n%8]))
 	return end + 1
@@ -149,10 +148,13 @@ func (l *syslogLine) rfc5424(i int, doubted bool) int {
 		return -1
 	}
 	// Some senders follow the host with a tag or a record, and no other field.
-	if t.Year != 0 && (l.text[app.to-1] == ':' && !l.isDash(pid) || l.isRecord(app.from)) {
+	if (l.text[app.to-1] == ':' && !l.isDash(pid) || l.isRecord(app.from)) && t.Year != 0 {
 		return -1
 	}
-	sd, start := l.structuredData(min(msgid.to+1, len(l.text)))
+	sd, start := event.Value{}, msgid.to+len(" - ")
+	if !has(l.text, msgid.to, " - ") {
+		sd, start = l.structuredData(min(msgid.to+1, len(l.text)))
+	}
 	if doubted && (t.Year == 0 || start <= msgid.to+1 || l.text[host.to-1] == ':' || l.text[app.to-1] == ':' ||
 		!l.isDash(pid) && digits.skip(l.text, pid.from) != pid.to) {
 		return -1
@@ -160,10 +162,19 @@ func (l *syslogLine) rfc5424(i int, doubted bool) int {
 	if t.Year != 0 && !l.addISOTime(&t, span{i, end}) {
 		return -1
 	}
-	l.addPresent(hostField, host)
-	l.addPresent(appField, app)
-	l.addPresent(pidField, pid)
-	l.addPresent(msgidField, msgid)
+	// Written out, since a call for each field shows in the cost of a relay.
+	if !l.isDash(host) {
+		l.add(hostField, l.slice(host))
+	}
+	if !l.isDash(app) {
+		l.add(appField, l.slice(app))
+	}
+	if !l.isDash(pid) {
+		l.add(pidField, l.slice(pid))
+	}
+	if !l.isDash(msgid) {
+		l.add(msgidField, l.slice(msgid))
+	}
 	if sd.Len > 0 {
 		l.add(sdField, sd)
 	}

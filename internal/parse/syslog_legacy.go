@@ -112,20 +112,30 @@ func (l *syslogLine) scanDate(t *stamp, i int) int {
 			return t.ScanFraction(l.text, i+len("Jan 02 15:04:05"))
 		}
 	}
-	for _, dialect := range [...]timestamp.Layout{"%b %d %H:%M:%S", "%b %d %Y %H:%M:%S", "%Y %b %d %H:%M:%S"} {
-		if end := t.Scan(dialect, l.text, i); end >= 0 {
-			return end
-		}
+	if digits.skip(l.text, i) > i {
+		return t.Scan("%Y %b %d %H:%M:%S", l.text, i)
 	}
-	return -1
+	if len(l.text) < i+len("Jan") || timestamp.MonthOf(l.text[i:]) == 0 {
+		return -1
+	}
+	if end := t.Scan("%b %d %H:%M:%S", l.text, i); end >= 0 {
+		return end
+	}
+	return t.Scan("%b %d %Y %H:%M:%S", l.text, i)
 }
 
 // scanOtherDate reads the times of Huawei, Sophos UTM and others.
 func (l *syslogLine) scanOtherDate(t *stamp, i int) int {
-	for _, dialect := range [...]timestamp.Layout{"%Y-%m-%d %H:%M:%S", "%Y:%m:%d-%H:%M:%S", "%Y/%m/%d %H:%M:%S", "%d %b %Y %H:%M:%S"} {
-		if end := t.Scan(dialect, l.text, i); end >= 0 {
-			return end
+	switch digits.skip(l.text, i) - i {
+	case len("2026"):
+		for _, dialect := range [...]timestamp.Layout{"%Y-%m-%d %H:%M:%S", "%Y:%m:%d-%H:%M:%S", "%Y/%m/%d %H:%M:%S"} {
+			if end := t.Scan(dialect, l.text, i); end >= 0 {
+				return end
+			}
 		}
+		return -1
+	case len("4"), len("04"):
+		return t.Scan("%d %b %Y %H:%M:%S", l.text, i)
 	}
 	const weekdays = "Mon Tue Wed Thu Fri Sat Sun "
 	for day := 0; day < len(weekdays); day += len("Mon ") {
@@ -140,6 +150,9 @@ func (l *syslogLine) scanOtherDate(t *stamp, i int) int {
 // They could as well be a host or the message's first word, so they count only
 // before a colon, or before a host and a tag.
 func (l *syslogLine) scanDateSuffix(t *stamp, i int, anyZoneName bool) int {
+	if at(l.text, i, ' ') && i+1 < len(l.text) && l.text[i+1] >= 'a' { // the usual case, a host
+		return i
+	}
 	if !t.Zoned {
 		i = max(i, t.ScanOffset(l.text, i))
 	}
@@ -190,7 +203,9 @@ func (l *syslogLine) hostAt(i int) span {
 }
 
 // isRecord reports whether a record in CEF or LEEF starts at i.
-func (l *syslogLine) isRecord(i int) bool { return has(l.text, i, "CEF:") || has(l.text, i, "LEEF:") }
+func (l *syslogLine) isRecord(i int) bool {
+	return at(l.text, i+1, 'E') && (has(l.text, i, "CEF:") || has(l.text, i, "LEEF:"))
+}
 
 // deviceAt reads a host that is known for one by what follows it: a device's
 // mnemonic, or a record. A colon may stand between. It returns where that starts,

@@ -22,8 +22,11 @@ func (l *syslogLine) tagAt(i int) tag { return l.tagNamed(span{i, appName.skip(l
 // tagNamed reads the rest of a tag, given its app.
 func (l *syslogLine) tagNamed(app span) tag {
 	t, end := tag{app: app}, app.to
+	numbered := false
 	if at(l.text, end, '[') {
-		t.pid = span{end + 1, appName.skip(l.text, end+1)}
+		number := digits.skip(l.text, end+1)
+		t.pid = span{end + 1, appName.skip(l.text, number)}
+		numbered = number == t.pid.to
 		if !t.hasPID() || !at(l.text, t.pid.to, ']') {
 			return tag{}
 		}
@@ -34,7 +37,6 @@ func (l *syslogLine) tagNamed(app span) tag {
 		end++
 	}
 	spaced := end == len(l.text) || l.text[end] == ' '
-	numbered := t.hasPID() && digits.skip(l.text, t.pid.from) == t.pid.to
 	isTag := colon && spaced || numbered && (colon || spaced)
 	if !isTag || digits.skip(l.text, app.from) == app.to || string(l.bytes(app)) == "CEF" {
 		return tag{}
