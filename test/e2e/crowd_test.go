@@ -163,16 +163,22 @@ func (r *trial) awaitText(text string) {
 	})
 }
 
-func (r *trial) checkMemory() {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.node.Cmd.Process.Pid))
-	testkit.Must(r.t, err)
+// wantPeak checks the most memory that a process has had resident.
+func wantPeak(t *testing.T, p *testkit.Process, mostMiB int) {
+	t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Cmd.Process.Pid))
+	testkit.Must(t, err)
 	var kib int
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")
 	_, err = fmt.Sscan(peak, &kib)
-	most := mostMiB + (*crowdSize-usualCrowd)*connectionKiB>>10
-	if r.t.Logf("peak %d MiB", kib>>10); err != nil || kib>>10 > most {
-		r.t.Errorf("want at most %d MiB (%v)", most, err)
+	t.Logf("peak %d MiB", kib>>10)
+	if err != nil || kib>>10 > mostMiB {
+		t.Errorf("want at most %d MiB (%v)", mostMiB, err)
 	}
+}
+
+func (r *trial) checkMemory() {
+	wantPeak(r.t, r.node, mostMiB+(*crowdSize-usualCrowd)*connectionKiB>>10)
 	r.node.Kill()
 }
 
