@@ -240,3 +240,25 @@ func TestTwoWritersShareAFile(t *testing.T) {
 		}
 	}
 }
+
+// With 2 files open every delivery is synced as a whole filesystem, where that is
+// possible. With a batch_size of 5, its files are synced together instead.
+func TestFarMoreNamesThanOpenFilesGetEveryLineOnceInOrder(t *testing.T) {
+	for _, c := range []struct {
+		extension, keys string
+		names           int
+	}{{".log", "", 5000}, {".gz", "max_open_files = 2", 300}, {".log", "max_open_files = 3\nbatch_size = 5", 30}} {
+		w := startWriter(t, "out/{a}"+c.extension, c.keys)
+		for round := range 3 {
+			var objects []string
+			for name := range c.names {
+				objects = append(objects, fmt.Sprintf(`{"message":"%d.%d","a":%[1]d}`, name, round))
+			}
+			w.Feed("in", objects...)
+		}
+		w.AwaitDrained("out")
+		for name := range c.names {
+			wantText(t, filepath.Join(w.Dir, "out", fmt.Sprint(name, c.extension)), fmt.Sprintf("%d.0\n%[1]d.1\n%[1]d.2\n", name))
+		}
+	}
+}

@@ -1,15 +1,19 @@
 package appender
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/skidway/skidway/internal/budget"
 	"github.com/skidway/skidway/nodes/component"
 )
 
@@ -23,10 +27,11 @@ type conn struct {
 	*sender
 	packer *packer // nil without compression
 
+	descriptors *budget.Account
+	bulk        bulkSync
+
 	filesMu sync.Mutex
-	files   map[string]*target
-	// closed spares a file that is opened again the search for a torn write.
-	closed map[string]*target
+	files   openFiles
 
 	// settling is held while deliveries are synced and answered.
 	settling, unsyncedMu sync.Mutex
@@ -53,7 +58,11 @@ type share struct {
 type run struct{ from, to int }
 
 func newConn(s *sender, p *packer) *conn {
-	c := &conn{sender: s, packer: p, files: map[string]*target{}, closed: map[string]*target{}, wake: make(chan struct{}, 1)}
+	c := &conn{
+		sender: s, packer: p, descriptors: budget.NewAccount(s.report), wake: make(chan struct{}, 1),
+		files: openFiles{byName: map[string]*list.Element{}, ends: map[string]knownEnd{}},
+	}
+	c.bulk.settleEarlier = c.settle
 	c.syncer.Go(c.syncBehind)
 	return c
 }
@@ -61,6 +70,8 @@ func newConn(s *sender, p *packer) *conn {
 func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 	shares := c.divide(d)
 	w := written{delivery: d}
+	c.closeUnused(time.Time{})
+	c.bulk.allowed = len(shares) >= leastForBulk
 	for i := range shares {
 		s := &shares[i]
 		var err error
@@ -74,10 +85,12 @@ func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 				}
 			}
 		default:
+			c.bulk.finish(w.files)
 			c.salvage(d, shares[:i])
 			return c.discreet(err)
 		}
 	}
+	c.bulk.finish(w.files)
 	c.unsyncedMu.Lock()
 	c.unsynced = append(c.unsynced, w)
 	c.unsyncedMu.Unlock()
@@ -142,47 +155,10 @@ func (c *conn) write(ctx context.Context, name string, data []byte) (*target, er
 		case !errors.Is(err, errMoved):
 			return nil, err
 		}
-		c.closeFile(name)
-		delete(c.closed, name) // its inode may be used again
+		c.closeFile(t)
+		delete(c.files.ends, name) // its inode may be used again
 	}
 	return nil, ctx.Err()
-}
-
-func (c *conn) target(name string) (t *target, err error) {
-	if t = c.files[name]; t == nil {
-		if len(c.files) >= c.MaxOpenFiles {
-			c.closeFile(c.leastRecent())
-		}
-		if t, err = c.open(c.Path.resolve(name)); err != nil {
-			return nil, err
-		}
-		if was := c.closed[name]; was != nil && os.SameFile(was.info, t.info) && was.end <= t.info.Size() {
-			t.end = was.end
-		}
-		c.files[name] = t
-	}
-	t.usedAt = time.Now()
-	return t, nil
-}
-
-func (c *conn) leastRecent() (least string) {
-	for name, t := range c.files {
-		if least == "" || t.usedAt.Before(c.files[least].usedAt) {
-			least = name
-		}
-	}
-	return least
-}
-
-func (c *conn) closeFile(name string) {
-	const mostClosed = 10_000
-	if c.files[name].close(); len(c.closed) == mostClosed {
-		clear(c.closed)
-	}
-	if c.packer != nil {
-		c.closed[name] = c.files[name]
-	}
-	delete(c.files, name)
 }
 
 // blamesName reports whether the part of a path that came from an event can
@@ -215,7 +191,11 @@ func (c *conn) discreet(err error) error {
 func (c *conn) salvage(d component.Delivery, shares []share) {
 	c.settle()
 	for _, s := range shares {
-		if s.file != nil && s.file.sync() == nil {
+		if s.file == nil {
+			continue
+		}
+		syncAll(s.file)
+		if s.file.err() == nil {
 			for _, r := range s.runs {
 				d.Accept(r.from, r.to)
 			}
@@ -231,7 +211,7 @@ func (c *conn) syncBehind() {
 		case _, open = <-c.wake:
 			c.settle()
 		case <-ticker.C:
-			c.closeUnusedSince(time.Now().Add(-idleTime))
+			c.closeUnused(time.Now().Add(-idleTime))
 		}
 	}
 }
@@ -245,36 +225,30 @@ func (c *conn) settle() {
 	c.unsynced = nil
 	c.unsyncedMu.Unlock()
 	// Each file once: Send may already have made it dirty again.
-	results := map[*target]error{}
+	files := map[*target]struct{}{}
+	for _, w := range all {
+		for _, t := range w.files {
+			files[t] = struct{}{}
+		}
+	}
+	syncAll(slices.Collect(maps.Keys(files))...)
 	for _, w := range all {
 		var failure error
 		for _, t := range w.files {
-			if _, synced := results[t]; !synced {
-				results[t] = t.sync()
-			}
-			if results[t] != nil {
-				failure = c.discreet(results[t])
+			if err := t.err(); err != nil {
+				failure = c.discreet(err)
 			}
 		}
 		w.delivery.Done(failure)
 	}
 }
 
-func (c *conn) closeUnusedSince(limit time.Time) {
-	c.filesMu.Lock()
-	defer c.filesMu.Unlock()
-	for name, t := range c.files {
-		if t.usedAt.Before(limit) {
-			c.closeFile(name)
-		}
-	}
-}
-
 func (c *conn) Close() error {
 	close(c.wake)
 	c.syncer.Wait()
-	for name := range c.files {
-		c.closeFile(name)
+	for len(c.files.byName) > 0 {
+		c.closeFile(c.leastRecent())
 	}
+	c.descriptors.Close()
 	return nil
 }

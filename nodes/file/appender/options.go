@@ -38,7 +38,12 @@ func New(options *Options, env component.OutputEnv) (component.Sender, error) {
 }
 
 func (s *sender) Traits() component.Traits {
-	return component.Traits{Payloads: true, OneLine: true, Patient: true}
+	traits := component.Traits{Payloads: true, OneLine: true, Patient: true}
+	if !s.Path.fixed() {
+		// A backlog is sent in large parts, so that each file opened takes many events.
+		traits.BatchSize = 64 << 10
+	}
+	return traits
 }
 
 // PathOf makes the sender a component.FileWriter.

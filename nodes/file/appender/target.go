@@ -1,6 +1,7 @@
 package appender
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -10,14 +11,16 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/skidway/skidway/internal/durable"
 )
 
 // A target is one open file.
 type target struct {
-	path string
-	file *os.File
-	info os.FileInfo
+	name, path string
+	file       *os.File
+	info       os.FileInfo
 	// end is the file's size after the last write, when it was known to be whole.
 	end    int64
 	usedAt time.Time
@@ -152,22 +155,68 @@ func (c *conn) endLine(t *target, size int64) error {
 	return nil
 }
 
-// sync makes all that was written so far durable, and the file's name too:
-// whoever made the file may not have lived to sync that.
-func (t *target) sync() error {
+// mostSyncs is how many files are synced at once, so that they share the
+// filesystem's waits for the disk.
+const mostSyncs = 32
+
+// syncAll makes all that was written to these files durable, and their names
+// too: whoever made a file may not have lived to sync that. Each keeps its failure.
+func syncAll(files ...*target) {
+	var group errgroup.Group
+	group.SetLimit(mostSyncs)
+	for i, t := range files {
+		if i == len(files)-1 {
+			t.syncData()
+		} else {
+			group.Go(func() error { t.syncData(); return nil })
+		}
+	}
+	_ = group.Wait() // none fails
+	dirs := map[string]error{}
+	for _, t := range files {
+		t.syncName(dirs)
+	}
+}
+
+func (t *target) syncData() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.failure != nil || !t.dirty.Swap(false) {
-		return t.failure
+	if t.failure == nil && t.dirty.Swap(false) {
+		t.failure = t.file.Sync()
 	}
-	if t.failure = t.file.Sync(); t.failure == nil && !t.listed {
-		t.failure, t.listed = durable.SyncDir(filepath.Dir(t.path)), true
+}
+
+// syncName syncs the file's directory, unless dirs has the result of that.
+func (t *target) syncName(dirs map[string]error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.failure != nil || t.listed || !t.info.Mode().IsRegular() {
+		return
 	}
+	dir := filepath.Dir(t.path)
+	if _, synced := dirs[dir]; !synced {
+		dirs[dir] = durable.SyncDir(dir)
+	}
+	t.failure, t.listed = dirs[dir], true
+}
+
+// err returns why a sync has failed, if one has.
+func (t *target) err() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	return t.failure
+}
+
+// wasSynced takes the result of a sync of the file's whole filesystem.
+func (t *target) wasSynced(err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.dirty.Store(false)
+	t.failure, t.listed = cmp.Or(t.failure, err), true
 }
 
 // close syncs first. A failure is left for the deliveries that wait on t.
 func (t *target) close() {
-	_ = t.sync()
+	syncAll(t)
 	_ = t.file.Close()
 }
