@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter"
+	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/journal"
 )
 
@@ -70,7 +72,8 @@ func (s *stage) buryAll() {
 	}
 }
 
-// bury writes one group's dead letters as they were journaled.
+// bury writes one group's dead letters as they were journaled, so that a replay
+// runs the whole pipeline on them, but with what its redact rules hide hidden.
 func (s *stage) bury(r *routing, burials []burial) error {
 	dead, err := s.dead.open()
 	if err != nil {
@@ -89,7 +92,21 @@ func (s *stage) bury(r *routing, burials []burial) error {
 		for _, origin := range slices.Compact(slices.Sorted(slices.Values(b.origins))) {
 			letters.AddCopy(journaled.At(int(origin)))
 		}
+		hideInDeadLetters(letters, s.graph.Load().plan, s.Name, b.group.replayed())
 		r.loads = append(r.loads, &load{batch: letters, journals: []*journal.Journal{dead}, note: epitaph{Reason: b.reason}.String()})
 	}
 	return r.commit()
+}
+
+// noteReplayed marks a journal record that holds former dead letters. Only those
+// are believed when they say which of their values are hashes already.
+const noteReplayed = "replayed"
+
+// hideInDeadLetters applies the redact rules of an output's own pipeline to b.
+func hideInDeadLetters(b *event.Batch, plan *config.Plan, output string, replayed bool) {
+	var pass filter.Pass
+	if replayed {
+		pass.Resume(b)
+	}
+	pass.Suspend(b, plan.OutputRedactions(output)...)
 }

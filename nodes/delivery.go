@@ -1,6 +1,8 @@
 package nodes
 
 import (
+	"hash/maphash"
+	"slices"
 	"time"
 
 	"github.com/skidway/skidway/event"
@@ -13,11 +15,25 @@ type delivery struct {
 	parcel *parcel
 	count  int
 	sent   time.Time
+	sentAt uint64 // on the stage's clock
 
 	// These are guarded by the stage's lock.
-	marked []bool // events that are settled; nil while none is
-	over   bool
+	fates    []fate // nil while no event is settled
+	accepted int
+	// partitions has a hash for each event. It is made only for a Partitioner, and
+	// only when sends are failing.
+	partitions []uint64
+	over       bool
 }
+
+// A fate is what a sender has said of one event.
+type fate uint8
+
+const (
+	unsettled fate = iota
+	accepted
+	refused
+)
 
 func (d *delivery) Len() int            { return d.count }
 func (d *delivery) Batch() *event.Batch { return d.parcel.batch }
@@ -36,8 +52,9 @@ func (d *delivery) Accept(from, to int) {
 	s := d.link.stage
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !d.over {
-		d.deliver(d.mark(max(from, 0), min(to, d.count)))
+	if !d.over && from < to {
+		d.deliver(d.mark(max(from, 0), min(to, d.count), accepted))
+		d.link.waitingSince = time.Now()
 	}
 }
 
@@ -46,7 +63,7 @@ func (d *delivery) Refuse(i int, reason string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !d.over {
-		s.queueBurial(burial{d.parcel.group, reason, d.mark(i, i+1)})
+		s.queueBurial(burial{d.parcel.group, reason, d.mark(i, i+1, refused)})
 	}
 }
 
@@ -60,8 +77,8 @@ func (d *delivery) Done(err error) {
 		d.link.fail(err)
 	default:
 		origins := d.parcel.origins
-		if d.marked != nil {
-			origins = d.mark(0, d.count)
+		if d.fates != nil {
+			origins = d.mark(0, d.count, accepted)
 		}
 		d.over = true
 		d.deliver(origins)
@@ -69,14 +86,14 @@ func (d *delivery) Done(err error) {
 	}
 }
 
-// mark returns the origins of the events in a range that were not yet marked.
-func (d *delivery) mark(from, to int) (origins []int32) {
-	if d.marked == nil {
-		d.marked = make([]bool, d.count)
+// mark gives a fate to the events in a range that have none, and returns their origins.
+func (d *delivery) mark(from, to int, f fate) (origins []int32) {
+	if d.fates == nil {
+		d.fates = make([]fate, d.count)
 	}
 	for i := from; i < to; i++ {
-		if !d.marked[i] {
-			d.marked[i], origins = true, append(origins, d.parcel.origins[i])
+		if d.fates[i] == unsettled {
+			d.fates[i], origins = f, append(origins, d.parcel.origins[i])
 		}
 	}
 	return origins
@@ -84,20 +101,47 @@ func (d *delivery) mark(from, to int) (origins []int32) {
 
 func (d *delivery) deliver(origins []int32) {
 	s := d.link.stage
-	d.link.tally.Events += int64(len(origins))
+	d.accepted += len(origins)
+	d.link.destination.Events += int64(len(origins))
 	s.Report.Counter("sent").Add(int64(len(origins)))
 	s.settle(d.parcel.group, origins)
 }
 
-// takeBack ends a failed delivery, and queues its unsettled events again.
+// takeBack ends a failed delivery, and leaves in its parcel what is to be sent again.
 func (d *delivery) takeBack() {
 	d.over = true
 	p := d.parcel
-	if d.marked != nil {
-		p.narrow(func(i int) bool { return d.marked[i] })
+	p.pack(true)
+	if d.fates != nil {
+		p.narrow(func(i int) bool { return d.fates[i] != unsettled })
 	}
-	if len(p.origins) > 0 {
-		p.stage.Report.Counter("resent").Add(int64(len(p.origins)))
-		p.stage.requeue(p)
+	p.stage.Report.Counter("resent").Add(int64(len(p.origins)))
+}
+
+var partitionSeed = maphash.MakeSeed()
+
+// findPartitions needs the parcel unpacked, and the stage's lock not held.
+func (d *delivery) findPartitions() {
+	s := d.link.stage
+	if s.partitioner == nil || d.partitions != nil {
+		return
 	}
+	var name []byte
+	partitions := make([]uint64, d.count)
+	for i, e := range d.Batch().All() {
+		name = s.partitioner(name[:0], e)
+		partitions[i] = maphash.Bytes(partitionSeed, name)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	d.partitions = partitions
+}
+
+// partitionOfUnsettled returns the partition of the first event that has no fate,
+// or 0 if that is not known.
+func (d *delivery) partitionOfUnsettled() uint64 {
+	if d.partitions == nil {
+		return 0
+	}
+	return d.partitions[max(slices.Index(d.fates, unsettled), 0)]
 }

@@ -46,8 +46,11 @@ func (s *stage) feed() {
 
 func (s *stage) awaitWindow() bool {
 	for s.feeding.Err() == nil {
+		mostBytes := min(windowBytes, s.journal.ReadAhead())
 		s.mu.Lock()
-		open := s.events < s.SendBuffer && s.bytes < windowBytes
+		open := s.events-len(s.suspects) < s.SendBuffer && s.bytes < mostBytes
+		// A suspect keeps its whole record in memory, and must not use up the window.
+		open = (open || s.events == len(s.suspects) && s.bytes < 2*windowBytes) && s.wantsMore()
 		s.mu.Unlock()
 		if open {
 			return true
@@ -97,12 +100,16 @@ func (s *stage) read(ctx context.Context, wait bool) *reading {
 func (s *stage) setStarved(starved bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.starved = starved; starved && s.hurry {
+	s.starved = starved
+	if starved && s.hurry > 0 {
 		s.assign()
 	}
 }
 
 func (s *stage) batchSize() int {
+	if s.Traits.Single {
+		return 1
+	}
 	return min(cmp.Or(s.BatchSize, s.Traits.BatchSize, math.MaxInt), s.SendBuffer)
 }
 
@@ -114,7 +121,9 @@ func (s *stage) gather(first *reading) (c *consignment, carried *reading) {
 	if s.BatchSize > 0 || s.Traits.BatchSize > 0 && !s.Traits.Pipelined {
 		limit = largestMerge
 	}
+	s.mu.Lock()
 	ctx := s.gathering
+	s.mu.Unlock()
 	if s.BatchInterval > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, s.BatchInterval)
@@ -125,7 +134,7 @@ func (s *stage) gather(first *reading) (c *consignment, carried *reading) {
 		if next == nil {
 			break
 		}
-		if c.batch.Len()+next.batch.Len() > s.batchSize() {
+		if c.batch.Len()+next.batch.Len() > s.batchSize() || next.Note != first.Note {
 			carried = next
 			break
 		}

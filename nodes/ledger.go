@@ -21,6 +21,8 @@ type group struct {
 	pass *filter.Pass // through the pipeline, if there is one
 }
 
+func (g *group) replayed() bool { return g.records[0].Note == noteReplayed }
+
 func (g *group) bytes() (total int) {
 	for _, r := range g.records {
 		total += len(r.Data)
@@ -37,14 +39,14 @@ func (s *stage) admit(g *group, events int) {
 }
 
 // openAccounts records what the pipeline left of a group's events.
-func (s *stage) openAccounts(g *group, toSend []int32, refused []burial) {
+func (s *stage) openAccounts(g *group, toSend []int32, failed []burial) {
 	open, left := make([]int32, g.events), len(toSend)
 	for _, origin := range toSend {
 		open[origin]++
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, b := range refused {
+	for _, b := range failed {
 		for _, origin := range b.origins {
 			open[origin]++
 		}
@@ -52,27 +54,29 @@ func (s *stage) openAccounts(g *group, toSend []int32, refused []burial) {
 		s.queueBurial(b)
 	}
 	g.open, g.left = open, left
+	s.events += left - g.events
 	s.settle(g, nil)
 }
 
 // settle closes one event of each origin. The lock is held.
 func (s *stage) settle(g *group, origins []int32) {
-	if g.left -= len(origins); g.left == 0 {
+	g.left, s.events = g.left-len(origins), s.events-len(origins)
+	s.windowOpen.raise()
+	if g.left == 0 {
 		clear(g.open) // much quicker, and the usual case
 	} else {
 		for _, origin := range origins {
 			g.open[origin]--
 		}
 	}
-	if _, unsettled := s.groups[g]; g.left > 0 || !unsettled {
+	if _, waiting := s.groups[g]; g.left > 0 || !waiting {
 		return
 	}
 	for _, r := range g.records {
 		s.journal.Ack(r.Seq)
 	}
 	delete(s.groups, g)
-	s.events, s.bytes = s.events-g.events, s.bytes-g.bytes()
-	s.windowOpen.raise()
+	s.bytes -= g.bytes()
 }
 
 // forgetDropped takes out of p the events that the journal has dropped, under

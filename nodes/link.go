@@ -18,26 +18,41 @@ const (
 	down
 )
 
+// A destination is what a stage knows of one place that it sends to. The stage's
+// lock guards it.
+type destination struct {
+	DestinationStatus
+	pace
+	// These are times on the stage's clock, kept only while sends are failing.
+	// successes has the latest success of each partition.
+	successes                    map[uint64]uint64
+	lastSuccess, lastFailedProbe uint64
+}
+
 // A link keeps one connection to one destination.
 type link struct {
-	stage *stage
-	to    *component.Destination // nil if the sender has its own idea of where
-	name  string
-	wake  signal
-	tally *DestinationStatus // shared by the destination's links
+	stage       *stage
+	to          *component.Destination // nil if the sender has its own idea of where
+	name        string
+	wake        signal
+	destination *destination // shared with the other links to it
 
 	// These are guarded by the stage's lock.
 	state      linkState
-	suspect    bool // its last delivery failed, so a connection proves little
+	failing    bool // it is in an outage, so a connection proves little
+	lastFailed bool // its last send failed, whoever was at fault
 	worked     bool // this connection has delivered something
 	cancel     context.CancelCauseFunc
 	next       *delivery   // assigned, and not yet passed to Send
 	busy       bool        // from assignment until Send returns
 	open       []*delivery // unanswered, oldest first
 	openEvents int
-	flush      bool
-	lastReady  time.Time
-	served     float64 // events sent, over weight
+	// waitingSince is when the destination last answered, or was given something
+	// to answer. Sends that wait behind others are not late while those progress.
+	waitingSince time.Time
+	flush        bool
+	lastReady    time.Time
+	served       float64 // events sent, over weight
 }
 
 // A flusher holds answers back for a while, and can be told not to.
@@ -48,30 +63,47 @@ func (l *link) run(sender component.Sender) {
 	backoff := transport.Backoff{Max: s.RetryInterval}
 	for s.feeding.Err() == nil {
 		err := l.serve(sender)
+		asked, _ := errors.AsType[component.Failure](err)
 		s.mu.Lock()
-		asked, _ := errors.AsType[component.RetryAfter](err)
-		// A peer may close a connection that worked, as when it is idle. That is
-		// no outage unless the next one fails too.
-		quiet := l.worked && asked.Wait == 0 && !errors.Is(err, errLate)
-		if l.worked {
+		next, worked := l.closed(err, asked.Wait > 0)
+		s.mu.Unlock()
+		if worked {
 			backoff.Reset()
 		}
-		if l.state, l.worked = down, false; quiet {
-			l.state = connecting
-		} else if len(l.open) > 0 {
-			l.suspect = true
-		}
-		for _, d := range l.open {
-			d.takeBack()
-		}
-		l.open, l.openEvents, l.next, l.busy = nil, 0, nil, false
-		s.assign()
-		s.mu.Unlock()
-		if !quiet && s.feeding.Err() == nil {
+		if next != carryOn && s.feeding.Err() == nil {
 			s.Report.Broken(l.name, err, "events wait in the journal; check that the destination is up and the settings are right")
+		}
+		if next == pause {
 			transport.Sleep(s.feeding, max(backoff.Next(), asked.Wait))
 		}
 	}
+}
+
+// closed deals with the end of a connection. The lock is held.
+func (l *link) closed(err error, askedToWait bool) (next reaction, worked bool) {
+	s, hadSends := l.stage, len(l.open) > 0
+	next = s.retryAll(l, err)
+	// A peer may close a connection that worked, as when it is idle. That is
+	// no outage unless the next one fails too.
+	rejected := s.classify(err).Kind.IsRejection()
+	if l.worked && !askedToWait && !rejected && !errors.Is(err, errLate) && s.blocker == nil {
+		next = carryOn
+	}
+	worked = l.worked
+	l.state, l.worked, l.next, l.busy, l.lastFailed = connecting, false, nil, false, l.lastFailed || hadSends
+	if next != carryOn {
+		l.state, l.failing = down, l.failing || hadSends || rejected
+	}
+	if next == pause {
+		s.delayProbe()
+	}
+	s.assign()
+	if !s.anyLink((*link).trusted) {
+		s.packQueue()
+		s.lastDecoded.drop()
+	}
+	s.queueOpen.raise()
+	return next, worked
 }
 
 // serve connects, and sends until that fails.
@@ -89,11 +121,12 @@ func (l *link) serve(sender component.Sender) error {
 
 	s.mu.Lock()
 	l.state, l.cancel = up, cancel
-	l.tally.Connects++
-	if !l.suspect {
+	l.destination.Connects++
+	if !l.failing {
 		s.Report.Healed(l.name)
 	}
 	s.assign()
+	s.windowOpen.raise()
 	s.mu.Unlock()
 	for {
 		select {
@@ -102,25 +135,33 @@ func (l *link) serve(sender component.Sender) error {
 		case <-l.wake:
 		}
 		s.mu.Lock()
-		d, flush := l.next, l.flush
+		d, flush, retrying := l.next, l.flush, s.retrying
 		l.next, l.flush = nil, false
 		s.mu.Unlock()
 		if d != nil && ctx.Err() == nil {
-			l.send(ctx, conn, d)
+			l.send(ctx, conn, d, retrying)
 		} else if f, ok := conn.(flusher); ok && flush {
 			f.Flush()
 		}
 	}
 }
 
-func (l *link) send(ctx context.Context, conn component.Conn, d *delivery) {
+func (l *link) send(ctx context.Context, conn component.Conn, d *delivery, retrying bool) {
 	s, p := l.stage, d.parcel
 	err := p.unpack()
 	bytes := 0
 	if err == nil {
+		if retrying {
+			d.findPartitions()
+		}
 		err = conn.Send(ctx, d)
-		if bytes = len(p.record); p.payloads != nil {
+		if err != nil {
+			d.findPartitions()
+		}
+		if p.payloads != nil {
 			bytes = len(p.payloads.lines)
+		} else if p.places == nil {
+			bytes = len(p.record)
 		}
 		s.mu.Lock()
 		keep := !d.over
@@ -129,11 +170,19 @@ func (l *link) send(ctx context.Context, conn component.Conn, d *delivery) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l.tally.Bytes += int64(bytes)
-	if l.busy = false; err != nil {
+	l.destination.Bytes += int64(bytes)
+	l.busy = false
+	if err != nil && !l.survives(err) {
 		l.fail(err)
 	}
 	s.assign()
+}
+
+// survives deals with a rejection that leaves no reason to close the connection,
+// and reports whether err was one. The lock is held.
+func (l *link) survives(err error) bool {
+	s := l.stage
+	return l.state == up && len(l.open) == 1 && s.classify(err).Kind.IsRejection() && s.retryAll(l, err) != pause
 }
 
 // fail ends the connection. The lock is held.
@@ -146,12 +195,25 @@ func (l *link) fail(err error) {
 
 // answered notes that a delivery went well. The lock is held.
 func (l *link) answered(d *delivery) {
+	s, now := l.stage, time.Now()
 	l.open = slices.DeleteFunc(l.open, func(other *delivery) bool { return other == d })
 	l.openEvents -= d.count
-	l.tally.observeAnswer(time.Since(d.sent))
-	if l.worked = true; l.suspect {
-		l.suspect = false
-		l.stage.Report.Healed(l.name)
-	}
-	l.stage.assign()
+	l.destination.observeAnswer(now.Sub(d.sent))
+	l.destination.answered(d.count, now.Sub(d.sent), s.SendBuffer)
+	l.worked, l.lastFailed, l.waitingSince = true, false, now
+	l.works()
+	s.succeeded(d)
+	s.assign()
 }
+
+// works ends the link's outage, if it has one. The lock is held.
+func (l *link) works() {
+	if l.failing {
+		l.failing = false
+		l.stage.Report.Healed(l.name)
+		l.stage.windowOpen.raise()
+	}
+}
+
+func (l *link) isUp() bool    { return l.state == up }
+func (l *link) trusted() bool { return l.state == up && !l.failing }

@@ -1,9 +1,8 @@
 package nodes
 
 import (
-	"slices"
-
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/filter/external"
 )
 
@@ -29,13 +28,16 @@ func (c *consignment) change() *event.Batch {
 
 // transform runs the output's pipeline, and leaves out what has no payload.
 func (s *stage) transform(c *consignment) {
-	var refused []burial
+	var failed []burial
 	if len(s.Pipeline) > 0 {
 		numberOrigins(c.change())
 		var ok bool
-		if refused, ok = s.runPipeline(c); !ok {
+		failed, ok = s.runPipeline(c)
+		if !ok {
 			return
 		}
+	} else if c.group.replayed() && filter.Suspended(c.batch) { // their pipeline has since gone
+		new(filter.Pass).Resume(c.change())
 	}
 	numbered := len(s.Pipeline) > 0
 	if skips := s.formatter.Skips; skips != nil {
@@ -54,23 +56,27 @@ func (s *stage) transform(c *consignment) {
 		}
 	}
 	s.graph.Load().tap(s.Name, c.batch, nil, "")
-	s.openAccounts(c.group, c.origin, refused)
+	s.openAccounts(c.group, c.origin, failed)
 }
 
 // runPipeline tries until it works or the stage stops feeding. What the steps
 // sent to streams is synced before it returns.
-func (s *stage) runPipeline(c *consignment) (refused []burial, ok bool) {
+func (s *stage) runPipeline(c *consignment) (failed []burial, ok bool) {
 	for s.feeding.Err() == nil {
-		refused = nil
+		failed = nil
 		var t tally
 		r := s.graph.Load().newRouting(s.feeding)
 		r.owner = s.ctx
-		out, err := r.run(place{Output: s.Name}, s.Pipeline, c.batch.Clone(), &t, func(filter string, f external.Failure) {
+		b := c.batch.Clone()
+		if c.group.replayed() {
+			r.pass.Resume(b)
+		}
+		out, err := r.run(place{Output: s.Name}, s.Pipeline, b, &t, func(filter string, f external.Failure) {
 			b := burial{group: c.group, reason: "filter " + filter + ": " + f.Reason}
 			for _, e := range f.Events.All() {
 				b.origins = append(b.origins, int32(e.Origin()))
 			}
-			refused = append(refused, b)
+			failed = append(failed, b)
 		})
 		if err == nil {
 			err = r.commit()
@@ -81,7 +87,7 @@ func (s *stage) runPipeline(c *consignment) (refused []burial, ok bool) {
 			c.batch.Release()
 			c.batch, c.group.pass = out.Retain(), r.pass
 			r.release()
-			return refused, true
+			return failed, true
 		}
 		r.release()
 		r.graph.pauseAfter(s.feeding, s.Report, err)
@@ -106,30 +112,4 @@ func (s *stage) divide(c *consignment, formatters *sequence) {
 		}
 		formatters.do(s.Formatters, p.finish, func() { s.enqueue(p) })
 	}
-}
-
-// enqueue waits until the links are ready for more, and queues p.
-func (s *stage) enqueue(p *parcel) {
-	for s.feeding.Err() == nil {
-		s.mu.Lock()
-		if len(s.queue) == 0 {
-			s.parcels++
-			p.order = s.parcels
-			s.queue = append(s.queue, p)
-			s.assign()
-			s.mu.Unlock()
-			return
-		}
-		s.mu.Unlock()
-		select {
-		case <-s.queueOpen:
-		case <-s.feeding.Done():
-		}
-	}
-}
-
-// requeue puts a parcel back in its place. The lock is held.
-func (s *stage) requeue(p *parcel) {
-	at, _ := slices.BinarySearchFunc(s.queue, p.order, func(queued *parcel, order uint64) int { return int(queued.order - order) })
-	s.queue = slices.Insert(s.queue, at, p)
 }

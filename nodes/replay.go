@@ -100,7 +100,11 @@ func (n *Node) edit(ctx context.Context, s Selection, purpose purpose, progress 
 func (r *routing) resume(f *Found) error {
 	g := r.graph
 	if out := g.outputs[f.Name]; out != nil {
-		r.loads = append(r.loads, &load{batch: f.Events, journals: []*journal.Journal{out.journal}, priority: f.record.Priority})
+		l := &load{batch: f.Events, journals: []*journal.Journal{out.journal}, priority: f.record.Priority}
+		if f.State == Dead {
+			l.note = noteReplayed
+		}
+		r.loads = append(r.loads, l)
 		return nil
 	}
 	b := r.hold(f.Events.Clone())

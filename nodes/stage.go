@@ -11,6 +11,7 @@ import (
 	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/internal/format"
 	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes/component"
 )
 
 // An output is an open journal, which outlives the stages that drain it.
@@ -22,8 +23,9 @@ type output struct {
 }
 
 // A stage empties one journal through one sender: it reads (feed.go), prepares
-// parcels (prepare.go), gives each to a link (dispatch.go, link.go) and tells
-// the journal what became of them (ledger.go).
+// parcels (prepare.go), gives each to a link (queue.go, dispatch.go, link.go),
+// deals with failures (retry.go) and tells the journal what became of the events
+// (ledger.go).
 type stage struct {
 	*config.Output
 	fingerprint string
@@ -32,20 +34,21 @@ type stage struct {
 	graph       atomic.Pointer[graph]
 	formatter   format.Formatter
 	idField     *event.Ref
+	// partitioner is nil unless the destination has parts that fail by themselves.
+	partitioner func(dst []byte, e event.Event) []byte
+	lastDecoded decodedRecord
 
-	feeding       context.Context // ends when nothing new is to be sent
-	stopFeeding   context.CancelFunc
-	gathering     context.Context // ends when batch_interval is no longer waited for
-	stopGathering context.CancelFunc
-	ctx           context.Context // ends when answers are no longer waited for
-	abort         context.CancelFunc
-	done          chan struct{}
+	feeding     context.Context // ends when nothing new is to be sent
+	stopFeeding context.CancelFunc
+	ctx         context.Context // ends when answers are no longer waited for
+	abort       context.CancelFunc
+	done        chan struct{}
 
 	windowOpen, queueOpen, toBury, changed signal
 
 	mu      sync.Mutex
 	groups  map[*group]struct{} // read and not yet settled
-	events  int                 // in groups
+	events  int                 // unsettled in groups
 	bytes   int                 // in groups, compressed
 	queue   []*parcel           // in order
 	parcels uint64              // made so far
@@ -55,7 +58,22 @@ type stage struct {
 	burying int         // how many of them are being written
 	watch   *time.Timer // set while answers are outstanding
 	starved bool        // the journal has nothing more
-	hurry   bool        // nothing more will come
+	hurry   int         // how many callers are draining it
+	// finishing says that every input has ended, and the node waits for the journal.
+	finishing bool
+	alarm     *time.Timer // set while a retry is waiting for alarmAt
+	alarmAt   time.Time
+
+	gathering     context.Context // ends when batch_interval is no longer waited for
+	stopGathering context.CancelFunc
+
+	// clock counts sends and failures, and so puts them in order.
+	clock       uint64
+	lastSuccess uint64 // on that clock
+	// retrying says that some unsettled event has failed.
+	retrying                       bool
+	flakyFailures, flakyRejections flakiness
+	suspicion
 }
 
 func newStage(g *graph, plan *config.Output) *stage {
@@ -65,7 +83,7 @@ func newStage(g *graph, plan *config.Output) *stage {
 		windowOpen: newSignal(), queueOpen: newSignal(), toBury: newSignal(), changed: newSignal(),
 	}
 	s.graph.Store(g)
-	s.formatter = format.New(plan.Format, plan.Template, s.Traits.OneLine)
+	s.formatter = plan.NewFormatter()
 	if plan.IDField != "" {
 		ref := event.NewRef(plan.IDField)
 		s.idField = &ref
@@ -100,17 +118,14 @@ func (s *stage) run(previous *stage, held <-chan struct{}) {
 			}
 		}
 		s.journal.Rewind()
-		for subject := range s.Report.Troubles() {
-			if previous.isDestination(subject) && !s.isDestination(subject) {
-				s.Report.Forget(subject)
-			}
-		}
 	}
+	s.forgetOldFaults()
 	sender, err := s.NewSender()
 	if err != nil { // it was built once already, when the plan was made
 		s.Report.Broken("sender", err, "restart the node")
 		return
 	}
+	s.partitioner = partitionerOf(sender)
 	var links, own sync.WaitGroup
 	for _, l := range s.links {
 		links.Go(func() { l.run(sender) })
@@ -136,16 +151,36 @@ func (s *stage) run(previous *stage, held <-chan struct{}) {
 	s.saveProgress()
 }
 
+func partitionerOf(sender component.Sender) func([]byte, event.Event) []byte {
+	switch sender := sender.(type) {
+	case component.Partitioner:
+		return sender.Partition
+	case component.FileWriter:
+		return func(dst []byte, e event.Event) []byte { return append(dst, sender.PathOf(e)...) }
+	}
+	return nil
+}
+
+// setHurry counts a caller of drain in or out. While there is one, nothing is
+// held back in the hope of more events.
+func (s *stage) setHurry(change int, finishing bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hurry, s.finishing = s.hurry+change, finishing
+	s.stopGathering()
+	if s.hurry == 0 {
+		s.gathering, s.stopGathering = context.WithCancel(s.feeding)
+	}
+	s.assign()
+}
+
 // drain returns when the journal is empty, or ctx ends, or, unless patient,
 // no destination is taking events.
 func (s *stage) drain(ctx context.Context, patient bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s.stopGathering()
-	s.mu.Lock()
-	s.hurry = true
-	s.assign()
-	s.mu.Unlock()
+	s.setHurry(1, patient)
+	defer s.setHurry(-1, false)
 	go func() {
 		_ = s.journal.Drained(ctx)
 		cancel()

@@ -152,15 +152,7 @@ func (g *graph) outputStatus(plan *config.Output) OutputStatus {
 	status := OutputStatus{Health: health(plan.Name, plan.Type, plan.Report), Pipeline: plan.Pipeline, Journal: out.journal.Stats()}
 	status.DeadLetters = g.dead[plan.Name].stats(status.Troubles)
 	if s := out.stage; s != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		for i, l := range s.links {
-			if i == 0 || l.tally != s.links[i-1].tally {
-				status.Destinations = append(status.Destinations, *l.tally)
-			}
-			d := &status.Destinations[len(status.Destinations)-1]
-			d.Up = d.Up || l.trusted()
-		}
+		status.Destinations = s.destinationStatuses()
 	}
 	return status
 }

@@ -54,7 +54,7 @@ func (g *graph) tap(name string, b *event.Batch, steps []string, source string) 
 		}
 		if len(t.samples) < cap(t.samples) {
 			select {
-			case t.samples <- sample{b.Clone(), g.plan.LaterPipelines(steps, source)}:
+			case t.samples <- sample{b.Clone(), g.redactionsAhead(name, steps, source)}:
 				continue
 			default:
 			}
@@ -63,10 +63,20 @@ func (g *graph) tap(name string, b *event.Batch, steps []string, source string) 
 	}
 }
 
+func (g *graph) redactionsAhead(name string, steps []string, source string) []*filter.Pipeline {
+	pipelines := g.plan.LaterPipelines(steps, source)
+	for _, p := range g.plan.OutputRedactionsAfter(name) {
+		if !slices.Contains(pipelines, p) {
+			pipelines = append(pipelines, p)
+		}
+	}
+	return pipelines
+}
+
 // Tap calls show with the events that leave an input, step or route, or an
 // output's pipeline, and match s's query, until ctx ends or show fails.
 // They have been through every redact rule that lies between there and the
-// journals. The node never waits for show; missed is how many events went by
+// senders. The node never waits for show; missed is how many events went by
 // since the last call.
 func (n *Node) Tap(ctx context.Context, s Selection, show func(b *event.Batch, missed int64) error) error {
 	condition, err := s.condition()

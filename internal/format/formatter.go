@@ -56,11 +56,6 @@ type Options struct {
 	Metadata bool
 }
 
-// New is Options.Formatter.
-func New(name string, template *Template, oneLine bool) Formatter {
-	return Options{Name: name, Template: template, OneLine: oneLine}.Formatter()
-}
-
 // Formatter returns the formatter that o describes.
 func (o Options) Formatter() Formatter {
 	appendJSON := wellknown.AppendJSON

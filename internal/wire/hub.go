@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"errors"
 	"iter"
 	"slices"
 	"sync"
@@ -19,6 +20,8 @@ const (
 	stockShare   = 512 << 10
 )
 
+var errPeersLeave = errors.New("peers keep closing the connection before they answer")
+
 // A Hub delivers parcels to its peers: each to one of them, or with Fanout to
 // every subscriber. Its functions are called with its lock held, except Encode.
 type Hub struct {
@@ -26,7 +29,10 @@ type Hub struct {
 	// AckTimeout is how long a peer may hold a parcel while another is at work.
 	// 0 is for ever.
 	AckTimeout time.Duration
-	Report     *observe.Reporter
+	// FailRepeated fails a parcel once two peers have left while holding it, in
+	// case it is the cause. Otherwise it goes to one peer after another.
+	FailRepeated bool
+	Report       *observe.Reporter
 	// Encode makes the record for a parcel that has none, from these payloads.
 	Encode func(*Parcel, iter.Seq2[event.ID, Payload]) []byte
 	// Settled, if set, is told each parcel's fate.
@@ -48,6 +54,7 @@ type route struct {
 	order   uint64
 	cost    int
 	settled bool
+	losses  int   // peers that left after it was sent to them
 	holders int   // subscribers that are waited for
 	outcome error // the best answer of a subscriber so far
 }
@@ -184,6 +191,12 @@ func (h *Hub) remove(p *peer) {
 	p.conn.Close()
 	p.wake.Signal()
 	h.peers = slices.DeleteFunc(h.peers, func(q *peer) bool { return q == p })
+	for _, t := range p.sent {
+		t.parcel.losses++
+		if h.FailRepeated && t.parcel.losses > 1 && !t.recalled {
+			h.settle(t.parcel, errPeersLeave)
+		}
+	}
 	for _, t := range slices.Concat(p.sent, p.unsent) {
 		h.recall(t)
 	}

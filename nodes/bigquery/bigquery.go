@@ -58,7 +58,7 @@ const batchSize = 500
 type sender struct {
 	*options
 	to       *component.Destination
-	evidence web.Evidence
+	metadata bool
 }
 
 func newSender(o *options, env component.OutputEnv) (component.Sender, error) {
@@ -68,7 +68,7 @@ func newSender(o *options, env component.OutputEnv) (component.Sender, error) {
 	}
 	endpoints, err := transport.Endpoints("endpoint", []transport.Address{address}, o.TLS, transport.Dialing, "https", "http")
 	endpoints[0].ConnectTimeout = env.ConnectTimeout
-	return &sender{options: o, to: &component.Destination{Endpoint: endpoints[0]}}, errors.Join(err,
+	return &sender{options: o, metadata: env.Metadata, to: &component.Destination{Endpoint: endpoints[0]}}, errors.Join(err,
 		checkID("project", o.Project, projectID, "my-project"), checkID("dataset", o.Dataset, datasetID, "logs"), checkID("table", o.Table, tableID, "events"))
 }
 
@@ -77,7 +77,8 @@ func (s *sender) Traits() component.Traits {
 }
 
 func (s *sender) Connect(ctx context.Context, _ *component.Destination) (component.Conn, error) {
-	c := &conn{Client: web.NewClient(s.to, nil), options: s.options, splitter: s.evidence.Splitter(s.to), rows: newRowMaker(s.TimeFields)}
+	c := &conn{Client: web.NewClient(s.to, nil), options: s.options, rows: newRowMaker(s.TimeFields)}
+	c.rows.documents.Metadata = s.metadata
 	var err error
 	if c.tokens, err = s.logIn(); err != nil {
 		return nil, fmt.Errorf("no usable credentials; check `credentials`: %w", err)

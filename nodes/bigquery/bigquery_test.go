@@ -21,7 +21,7 @@ const (
 func TestSenderContract(t *testing.T) {
 	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 		f := (&fake{stored: stored}).start(t)
-		peer := nodetest.Behind(t, f.Listener.Addr().String(), func(address string) string { return output("http://" + address) })
+		peer := nodetest.BehindHTTP(t, f.Listener.Addr().String(), func(address string) string { return output("http://" + address) })
 		peer.Unordered, peer.Refused = true, invalid
 		return peer
 	}, bigquery.Output)

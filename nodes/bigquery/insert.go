@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"cloud.google.com/go/auth"
@@ -27,33 +28,44 @@ const (
 	maxRows     = 50_000
 )
 
-var errNotInsertAll = errors.New("the reply is not that of an insertAll request; check `endpoint`")
+var (
+	errNotInsertAll = errors.New("the reply is not that of an insertAll request; check `endpoint`")
+	errTooLarge     = component.Failure{
+		Err: errors.New("the request is too large"), Kind: component.TooLarge, Reason: "the row is larger than BigQuery's limit of 10 MB",
+	}
+)
+
+// rowFaults are the reasons for which a row would fail again each time.
+var rowFaults = []string{"invalid", "invalidQuery", "notImplemented", "parseError"}
 
 type conn struct {
 	*web.Client
 	*options
-	service  *api.Service
-	tokens   *auth.Credentials // nil if there is no login
-	splitter *web.Splitter
-	rows     *rowMaker
-	body     []byte // of the request being made, up to the end of its rows
+	service *api.Service
+	tokens  *auth.Credentials // nil if there is no login
+	rows    *rowMaker
+	body    []byte // of the request being made, up to the end of its rows
 }
 
 func (c *conn) Send(ctx context.Context, d component.Delivery) error {
-	return c.splitter.Send(d, func(from, to int) error { return c.insert(ctx, d, from, to) })
+	err := c.insert(ctx, d)
+	if err == nil {
+		d.Done(nil)
+	}
+	return err
 }
 
-func (c *conn) insert(ctx context.Context, d component.Delivery, from, to int) error {
+func (c *conn) insert(ctx context.Context, d component.Delivery) error {
 	c.rows.documents.Start(d.Batch())
 	c.body = append(c.body[:0], `{"rows":[`...)
-	for i, batch := from, d.Batch(); i < to; i++ {
-		// Not left to the server, which may just drop the connection.
-		if c.body = append(c.rows.appendRow(c.body, batch.At(i)), ','); len(c.body) > maxRowBytes || i-from >= maxRows {
-			return &web.Rejection{Status: http.StatusRequestEntityTooLarge, Reason: "the row is larger than BigQuery's limit of 10 MB", Certain: true}
+	for i, e := range d.Batch().All() {
+		c.body = append(c.rows.appendRow(c.body, e), ',')
+		if len(c.body) > maxRowBytes || i >= maxRows { // not left to the server, which may just drop the connection
+			return errTooLarge
 		}
 	}
 	c.body = event.CloseJSON(c.body, ']')
-	c.AllowReplyAbout(to-from, len(c.body))
+	c.AllowReplyAbout(d.Len(), len(c.body))
 	request := &api.TableDataInsertAllRequest{SkipInvalidRows: true, IgnoreUnknownValues: c.UnknownFields == "drop"}
 	call := c.service.Tabledata.InsertAll(c.Project, c.Dataset, c.Table, request).Context(ctx)
 	if c.tokens != nil {
@@ -69,7 +81,7 @@ func (c *conn) insert(ctx context.Context, d component.Delivery, from, to int) e
 	} else if err != nil {
 		return fmt.Errorf("no usable reply: %w", err)
 	}
-	return settle(reply, d, from, to)
+	return settle(reply, d)
 }
 
 // RoundTrip sends a request of Google's client with the rows added. The client
@@ -85,6 +97,9 @@ func (c *conn) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	if reply.Status/100 == 3 { // Google's client would not say where to
+		return nil, reply.Err()
+	}
 	return &http.Response{StatusCode: reply.Status, Header: reply.Header, Body: io.NopCloser(bytes.NewReader(reply.Body))}, nil
 }
 
@@ -96,37 +111,39 @@ func explain(failure *googleapi.Error) error {
 	if len(failure.Errors) > 0 {
 		reason = reasonCode.FindString(failure.Errors[0].Reason)
 	}
-	err := (&web.Reply{Status: failure.Code, Header: failure.Header, Body: []byte(failure.Message)}).Err()
+	err := (&web.Reply{Status: failure.Code, Header: failure.Header, Body: []byte(failure.Message)}).ErrAsWhole()
 	switch {
 	case err == nil:
 		return errNotInsertAll
 	case reason == "notFound":
 		return errors.New("the table was not found; create it, or check `project`, `dataset` and `table`")
+	case reason == "quotaExceeded", reason == "rateLimitExceeded": // these come with a 403
+		return component.Failure{Err: fmt.Errorf("%s: the project is past a quota; events wait until it is raised or renewed", reason), Kind: component.Unavailable}
 	case reason != "":
 		return fmt.Errorf("%s: %w", reason, err)
 	}
 	return err
 }
 
-// settle marks events from up to but not including to as the reply says. If it
-// returns an error, those left unmarked are to be sent again.
-func settle(reply *api.TableDataInsertAllResponse, d component.Delivery, from, to int) error {
+// settle marks events as the reply says. If it returns an error, those left
+// unmarked are to be sent again.
+func settle(reply *api.TableDataInsertAllResponse, d component.Delivery) error {
 	if reply == nil {
 		return errNotInsertAll
 	}
 	failed := make(map[int][]*api.ErrorProto, len(reply.InsertErrors))
 	for _, row := range reply.InsertErrors {
-		if row == nil || row.Index < 0 || row.Index >= int64(to-from) {
+		if row == nil || row.Index < 0 || row.Index >= int64(d.Len()) {
 			return errNotInsertAll
 		}
-		i := from + int(row.Index)
+		i := int(row.Index)
 		failed[i] = append(failed[i], row.Errors...)
 	}
 	if len(failed) == 0 {
 		return nil
 	}
 	var outage error
-	for i := from; i < to; i++ {
+	for i := range d.Len() {
 		faults, isFailed := failed[i]
 		switch invalid, other := sortFaults(faults); {
 		case !isFailed:
@@ -147,8 +164,8 @@ func sortFaults(faults []*api.ErrorProto) (invalid, other string) {
 	for _, f := range faults {
 		switch {
 		case f == nil:
-		case f.Reason == "invalid":
-			messages = append(messages, strings.TrimSpace("invalid "+f.Location)+": "+f.Message)
+		case slices.Contains(rowFaults, f.Reason):
+			messages = append(messages, strings.TrimSpace(f.Reason+" "+f.Location)+": "+f.Message)
 		case reasonCode.MatchString(f.Reason):
 			other = f.Reason
 		}

@@ -75,6 +75,14 @@ type Sender interface {
 	Connect(ctx context.Context, to *Destination) (Conn, error)
 }
 
+// A Partitioner is a Sender whose destination has parts that can fail by
+// themselves, such as indexes or topics. An event is blamed for its failures
+// only if other events of its own part succeed.
+type Partitioner interface {
+	// Partition appends the name of e's part. It is safe for concurrent use.
+	Partition(dst []byte, e event.Event) []byte
+}
+
 // Traits tell the node how to drive a sender.
 type Traits struct {
 	// Payloads has payloads formatted ahead of Send, on other threads.
@@ -91,12 +99,11 @@ type Traits struct {
 	Whole bool
 	// BatchSize is the default `batch_size`; 0 means no limit but a batch's bytes.
 	BatchSize int
+	// Single says that a send holds one event, whatever `batch_size` is.
+	Single bool
 	// Pipelined says that a send waits for no answer, so that BatchSize is only a
 	// ceiling, and not worth merging full batches for.
 	Pipelined bool
-	// KeepsMetadata says that the protocol carries @metadata to a peer that knows
-	// it for scratch space, so it is sent whatever the output's `metadata` says.
-	KeepsMetadata bool
 }
 
 // A Conn carries deliveries to one destination.
@@ -134,17 +141,8 @@ type Delivery interface {
 	// reason is stored with it, and never logged.
 	Refuse(i int, reason string)
 	// Done ends the delivery. With nil, the unmarked events were delivered. With
-	// an error, as when Send returns one, the destination is failing: the node
-	// closes the Conn, and sends the unmarked events again after a pause. The
-	// error is logged, so it quotes no event and no credential.
+	// an error, as when Send returns one, the node closes the Conn and sends the
+	// unmarked events again, in smaller sends if they keep failing. A Failure can
+	// say more. The error is logged, so it quotes no event and no credential.
 	Done(err error)
 }
-
-// RetryAfter is a failure after which the destination asked to be left alone.
-type RetryAfter struct {
-	Err  error
-	Wait time.Duration
-}
-
-func (r RetryAfter) Error() string { return r.Err.Error() }
-func (r RetryAfter) Unwrap() error { return r.Err }

@@ -86,6 +86,7 @@ func TestSenderContractOverTCP(t *testing.T) {
 			}
 		}()
 		peer := nodetest.Behind(t, l.Addr().String(), func(address string) string { return keys("tcp://"+address) + `max_message_size = "4KiB"` })
+		peer.OneWay = true
 		peer.Refused = fmt.Sprintf(`{"message":%q}`, noise(5000))
 		return peer
 	}, gelf.Output)
@@ -116,7 +117,7 @@ func TestSenderContractOverHTTP(t *testing.T) {
 			stored(string(body))
 			w.WriteHeader(http.StatusAccepted)
 		})
-		peer := nodetest.Behind(t, server, func(address string) string {
+		peer := nodetest.BehindHTTP(t, server, func(address string) string {
 			return keys("http://"+address) + "max_message_size = '4KiB'\nheaders = { X-Key = 'k' }"
 		})
 		peer.Refused = fmt.Sprintf(`{"message":%q}`, noise(5000))

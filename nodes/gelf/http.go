@@ -15,17 +15,14 @@ func newHTTPSender(o *outputOptions, env component.OutputEnv) (component.Sender,
 		return nil, option.At("compression", errors.New(`over HTTP, use "gzip" or "none"`))
 	}
 	return web.NewSender(web.Protocol{
-		Traits: component.Traits{BatchSize: 1}, ContentType: "application/json",
+		Traits: component.Traits{Single: true}, ContentType: "application/json",
 		Posting: web.Posting{Headers: o.Headers, Compression: o.Compression},
 		Start: func(c *web.Client) web.Request {
 			enc := encoder{metadata: env.Metadata}
-			return func(ctx context.Context, d component.Delivery, from, to int) error {
-				if to-from > 1 { // has the range split, whatever batch_size says
-					return &web.Rejection{}
-				}
+			return func(ctx context.Context, d component.Delivery) error {
 				enc.prepare(d.Batch())
-				message := enc.append(nil, d.Batch().At(from))
-				if o.refuses(d, from, len(message)) {
+				message := enc.append(nil, d.Batch().At(0))
+				if o.refuses(d, 0, len(message)) {
 					return nil
 				}
 				reply, err := c.Post(ctx, c.Path("/gelf"), message)

@@ -41,9 +41,7 @@ func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, err
 		p.ContentType = "application/json"
 	}
 	p.OneLine = o.Framing == "line"
-	if o.Framing == "single" {
-		p.BatchSize = 1
-	}
+	p.Single = o.Framing == "single"
 	return web.NewSender(p, env)
 }
 
@@ -54,34 +52,24 @@ type poster struct {
 	body          []byte
 }
 
-func (p *poster) post(ctx context.Context, d component.Delivery, from, to int) error {
-	if p.framing == "single" && to-from > 1 { // has the range split, whatever batch_size says
-		return &web.Rejection{}
-	}
-	reply, err := p.client.Post(ctx, p.path, p.frame(d, from, to))
+func (p *poster) post(ctx context.Context, d component.Delivery) error {
+	reply, err := p.client.Post(ctx, p.path, p.frame(d))
 	if err != nil {
 		return err
 	}
 	return reply.Err()
 }
 
-func (p *poster) frame(d component.Delivery, from, to int) []byte {
-	switch {
-	case p.framing == "single":
-		return d.Payload(from)
-	case p.framing == "array":
-		p.body = event.CloseJSON(join(append(p.body[:0], '['), d, from, to, ','), ']')
-	case to-from == d.Len():
-		return d.Lines()
-	default:
-		p.body = join(p.body[:0], d, from, to, '\n')
+func (p *poster) frame(d component.Delivery) []byte {
+	switch p.framing {
+	case "single":
+		return d.Payload(0)
+	case "array":
+		p.body = append(p.body[:0], '[')
+		for i := range d.Len() {
+			p.body = append(append(p.body, d.Payload(i)...), ',')
+		}
+		return event.CloseJSON(p.body, ']')
 	}
-	return p.body
-}
-
-func join(dst []byte, d component.Delivery, from, to int, terminator byte) []byte {
-	for i := from; i < to; i++ {
-		dst = append(append(dst, d.Payload(i)...), terminator)
-	}
-	return dst
+	return d.Lines()
 }

@@ -2,8 +2,10 @@ package http_test
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	nethttp "net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,6 +15,7 @@ import (
 	"github.com/skidway/skidway/nodes/http"
 	"github.com/skidway/skidway/nodes/internal/web/webtest"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/stdio"
 )
 
 const poison = `{"message":"poison"}`
@@ -48,7 +51,7 @@ func newStore(t *testing.T, stored func(string)) *store {
 
 func TestSenderContract(t *testing.T) {
 	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
-		peer := nodetest.Behind(t, newStore(t, stored).address, func(address string) string { return fmt.Sprintf("type = 'http'\naddress = %q", address) })
+		peer := nodetest.BehindHTTP(t, newStore(t, stored).address, func(address string) string { return fmt.Sprintf("type = 'http'\naddress = %q", address) })
 		peer.Refused = poison
 		return peer
 	}, http.Output)
@@ -103,7 +106,7 @@ func TestRefusingEverythingIsAnOutage_I3(t *testing.T) {
 			webtest.AwaitTrouble(t, n, fmt.Sprint("answered ", status))
 			enough := s.requests.Load() + 5
 			if status == 400 {
-				enough += 150 // for most events to be rejected alone
+				enough += 150 // for many events to be rejected alone
 			}
 			testkit.Eventually(t, "more tries", func() bool { return s.requests.Load() > enough })
 			s.status.Store(0)
@@ -120,7 +123,7 @@ func TestBadEventsWithNoGoodOnesBesideThemBlockNothing(t *testing.T) {
 		var tally nodetest.Tally
 		n := send(t, newStore(t, tally.Add).address, "")
 		n.Feed("in", strings.Fields(strings.Repeat(poison+" ", count))...)
-		webtest.AwaitTrouble(t, n, "400 Bad Request to every event")
+		webtest.AwaitTrouble(t, n, "400 Bad Request")
 		n.Feed("in", nodetest.Numbered(0, 5)...)
 		n.AwaitDrained("out")
 		dead := n.Dead("out")
@@ -133,16 +136,47 @@ func TestBadEventsWithNoGoodOnesBesideThemBlockNothing(t *testing.T) {
 	}
 }
 
-func TestALastBadEventIsRefusedButAnOutageCostsOnlyOne(t *testing.T) {
-	t.Parallel()
-	s := newStore(t, nil)
+func TestABadEventWaitsUntilAnotherSucceeds(t *testing.T) {
+	s := newStore(t, func(string) {})
 	n := send(t, s.address, "")
 	n.Feed("in", poison)
+	testkit.Eventually(t, "many tries", func() bool { return s.requests.Load() > 15 })
+	if dead := n.Dead("out"); len(dead) != 0 {
+		t.Fatal(dead)
+	}
+	n.Feed("in", "{}")
 	n.AwaitDrained("out")
-	n.Feed("in", poison)
-	testkit.Eventually(t, "more tries than the first had", func() bool { return s.requests.Load() > 11 })
-	if dead := n.Dead("out"); len(dead) != 1 {
+	if dead := n.Dead("out"); len(dead) != 1 || dead[0].JSON != poison {
 		t.Error(dead)
+	}
+}
+
+func TestARunEndsThoughItsLastEventIsRejected(t *testing.T) {
+	topology := fmt.Sprintf("inputs.in.type = 'stdin'\nroutes.r.path = 'in => out'\noutputs.out = { type = 'http', address = %q }", newStore(t, nil).address)
+	n := nodetest.Start(t, topology, http.Output, stdio.Input, strings.NewReader("poison\n"))
+	testkit.Must(t, n.Wait())
+	if dead := n.Count("out", "dead_letters"); dead != 1 {
+		t.Errorf("%d dead letters", dead)
+	}
+}
+
+// Loki keeps the good lines of a request that it answers with 400.
+func TestWhatAServerKeepsOfARejectedRequestIsRepeatedOnce(t *testing.T) {
+	var tally nodetest.Tally
+	var copies atomic.Int32
+	n := send(t, webtest.Serve(t, func(w nethttp.ResponseWriter, _ *nethttp.Request, body []byte) {
+		for line := range bytes.Lines(body) {
+			tally.Add(string(line))
+		}
+		copies.Add(int32(bytes.Count(body, []byte(nodetest.Message(199)))))
+		if bytes.Contains(body, []byte("poison")) {
+			w.WriteHeader(nethttp.StatusBadRequest)
+		}
+	}), "")
+	n.Feed("in", slices.Concat(nodetest.Numbered(0, 100), []string{poison}, nodetest.Numbered(100, 200), []string{poison}, nodetest.Numbered(200, 300))...)
+	n.AwaitDrained("out")
+	if tally.Distinct() != 300 || copies.Load() != 2 || len(n.Dead("out")) != 2 {
+		t.Errorf("%d arrived, one of them %d times; dead letters: %v", tally.Distinct(), copies.Load(), n.Dead("out"))
 	}
 }
 
@@ -161,31 +195,45 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 	}
 }
 
-func TestRedirectsStayOnOneServerAndKeepThePost(t *testing.T) {
+func TestOnlyTheDestinationsOwnAnswerCountsAfterARedirect(t *testing.T) {
 	var tally nodetest.Tally
 	other := newStore(t, tally.Add)
+	type redirect struct {
+		status int
+		to     string
+	}
+	followed := map[string]redirect{"/moved": {308, "/here"}, "/in": {307, "/in/"}}
+	outages := map[string]redirect{
+		"/get": {303, "/here"}, "/loop": {308, "/loop"}, "/away": {308, "http://" + other.address + "/x"},
+		"/sso": {307, "/quiet?next=sesame"}, "/wall": {308, "/login"}, "/text": {308, "/words"},
+	}
 	address := webtest.Serve(t, func(w nethttp.ResponseWriter, r *nethttp.Request, body []byte) {
-		switch r.URL.Path {
-		case "/moved":
-			nethttp.Redirect(w, r, "/here", nethttp.StatusPermanentRedirect)
-		case "/get":
-			nethttp.Redirect(w, r, "/here", nethttp.StatusSeeOther)
-		case "/loop":
-			nethttp.Redirect(w, r, "/loop", nethttp.StatusTemporaryRedirect)
-		case "/away":
-			nethttp.Redirect(w, r, "http://"+other.address, nethttp.StatusTemporaryRedirect)
-		default:
+		switch next := cmp.Or(followed[r.URL.Path], outages[r.URL.Path]); {
+		case next.status != 0:
+			nethttp.Redirect(w, r, next.to, next.status)
+		case r.URL.Path == "/login":
+			fmt.Fprint(w, "<html>")
+		case r.URL.Path == "/words":
+			fmt.Fprint(w, "Please log in.")
+		case r.URL.Path != "/quiet":
 			tally.Add(string(body))
 		}
 	})
-	for _, path := range []string{"/get", "/loop", "/away"} {
+	for path, next := range outages {
 		n := send(t, address+path, "token = 'sesame'")
 		n.Feed("in", nodetest.Numbered(0, 1)...)
-		webtest.AwaitTrouble(t, n, "set the address")
+		target, _, _ := strings.Cut(strings.TrimPrefix(next.to, "http://"), "?")
+		webtest.AwaitTrouble(t, n, target+"; check the credentials")
+		if n.Count("out", "sent") != 0 || strings.Contains(n.Log.String(), "sesame") {
+			t.Errorf("%s: %+v", path, n.Output("out"))
+		}
 	}
-	n := send(t, address+"/moved", "")
-	n.Feed("in", nodetest.Numbered(1, 2)...)
-	if n.AwaitDrained("out"); tally.Distinct() != 1 || other.requests.Load() > 0 {
+	for path := range followed {
+		n := send(t, address+path, "")
+		n.Feed("in", nodetest.Numbered(len(path), len(path)+1)...)
+		n.AwaitDrained("out")
+	}
+	if tally.Distinct() != len(followed) || other.requests.Load() > 0 {
 		t.Errorf("%d events arrived, and the other server had %d requests", tally.Distinct(), other.requests.Load())
 	}
 }

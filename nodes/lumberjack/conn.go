@@ -172,7 +172,7 @@ func (c *conn) readAcks() {
 	}
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		err = fmt.Errorf("no acknowledgement or keep-alive for %s", c.KeepAliveTimeout)
+		err = component.Failure{Err: fmt.Errorf("no acknowledgement or keep-alive for %s", c.KeepAliveTimeout), Kind: component.TimedOut}
 	case errors.Is(err, io.EOF):
 		err = errors.New("the receiver closed the connection")
 	}

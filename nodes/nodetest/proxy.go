@@ -1,6 +1,7 @@
 package nodetest
 
 import (
+	"fmt"
 	"net"
 	"sync"
 	"testing"
@@ -19,11 +20,12 @@ type Proxy struct {
 	mu       sync.Mutex
 	listener net.Listener
 	conns    []*net.TCPConn
+	muted    map[*net.TCPConn]bool
 }
 
 // NewProxy starts a proxy to target.
 func NewProxy(t testing.TB, target string) *Proxy {
-	p := &Proxy{Address: testkit.FreeAddress(t), t: t, target: target}
+	p := &Proxy{Address: testkit.FreeAddress(t), t: t, target: target, muted: map[*net.TCPConn]bool{}}
 	p.Up()
 	t.Cleanup(func() {
 		p.Down()
@@ -69,6 +71,34 @@ func (p *Proxy) Reset() {
 	p.conns = nil
 }
 
+// Mute passes nothing more on the present connections, and leaves them open.
+func (p *Proxy) Mute() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.conns {
+		p.muted[c] = true
+	}
+}
+
+// Answer gives the present clients an HTTP reply with this status, in place of
+// the server's.
+func (p *Proxy) Answer(status int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.conns {
+		if !p.muted[c] {
+			p.muted[c] = true
+			fmt.Fprintf(c, "HTTP/1.1 %d No\r\nLocation: /blocked\r\nContent-Length: 0\r\nConnection: close\r\n\r\n", status)
+		}
+	}
+}
+
+func (p *Proxy) isMuted(c *net.TCPConn) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.muted[c]
+}
+
 // Stall passes nothing on, either way, until Resume.
 func (p *Proxy) Stall() { p.stalled.shut() }
 
@@ -98,6 +128,9 @@ func (p *Proxy) copy(to, from *net.TCPConn) {
 	for {
 		n, err := from.Read(buf)
 		p.stalled.pass()
+		if p.isMuted(to) || p.isMuted(from) {
+			n = 0
+		}
 		if _, writeErr := to.Write(buf[:n]); err != nil || writeErr != nil {
 			return
 		}

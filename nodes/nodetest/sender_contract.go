@@ -1,7 +1,9 @@
 package nodetest
 
 import (
+	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/skidway/skidway/internal/testkit"
@@ -18,6 +20,12 @@ type Peer struct {
 	Reset func()
 	// Stall and Resume stop and start its reading and answering.
 	Stall, Resume func()
+	// Mute has its present connections stay open, but answer no more.
+	Mute func()
+	// Answer has it answer the HTTP requests under way with this status.
+	Answer func(status int)
+	// OneWay says that the protocol has no answers.
+	OneWay bool
 	// Refused is an event, as JSON, that cannot ever be delivered.
 	Refused string
 	// Unordered says that it need not get events in order.
@@ -28,26 +36,38 @@ type Peer struct {
 // of its faults. output is given the host and port to send to.
 func Behind(t testing.TB, server string, output func(address string) string) Peer {
 	p := NewProxy(t, server)
-	return Peer{Output: output(p.Address), Down: p.Down, Up: p.Up, Reset: p.Reset, Stall: p.Stall, Resume: p.Resume}
+	return p.peer(output(p.Address))
+}
+
+// BehindHTTP is Behind for a server that speaks HTTP/1.1.
+func BehindHTTP(t testing.TB, server string, output func(address string) string) Peer {
+	p := NewProxy(t, server)
+	peer := p.peer(output(p.Address))
+	peer.Answer = p.Answer
+	return peer
+}
+
+func (p *Proxy) peer(output string) Peer {
+	return Peer{Output: output, Down: p.Down, Up: p.Up, Reset: p.Reset, Stall: p.Stall, Resume: p.Resume, Mute: p.Mute}
 }
 
 // SenderContract tests what every sender owes the node. setUp starts a new
 // destination, which calls stored with the text of each event that it takes,
 // before it answers. The extras are as for Start.
 func SenderContract(t *testing.T, setUp func(t *testing.T, stored func(text string)) Peer, extras ...any) {
-	for name, test := range map[string]func(*senderTest){
+	tests := map[string]func(*senderTest){
 		"delivers once": (*senderTest).deliversOnce, "outage": (*senderTest).outage, "reset": (*senderTest).reset,
 		"slow peer": (*senderTest).slowPeer, "partial refusal": (*senderTest).partialRefusal, "stop while sending": (*senderTest).stopWhileSending,
-	} {
+		"slow but healthy": (*senderTest).slowButHealthy, "one event closes the connection": (*senderTest).eventClosesConnection,
+		"one event gets no answer": (*senderTest).eventGetsNoAnswer,
+	}
+	for _, status := range []int{302, 401, 403, 404, 500, 502, 503, 504} {
+		tests[fmt.Sprint("one event draws ", status)] = func(s *senderTest) { s.eventDrawsStatus(status) }
+	}
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			s := &senderTest{T: t}
-			s.Peer = setUp(t, s.tally.Add)
-			s.node = New(t, `drain_timeout = "30s"
-				inputs.in.type = "feed"
-				routes.main.path = "in => out"
-				[outputs.out]
-				retry_interval = "100ms"
-				`+s.Output, extras...)
+			s := &senderTest{T: t, extras: extras}
+			s.Peer = setUp(t, s.stored)
 			test(s)
 		})
 	}
@@ -56,17 +76,33 @@ func SenderContract(t *testing.T, setUp func(t *testing.T, stored func(text stri
 type senderTest struct {
 	*testing.T
 	Peer
-	node  *Node
-	tally Tally
-	fed   int
+	extras []any
+	node   *Node
+	tally  Tally
+	fed    int
+	// onEvent, if set, is called as the destination takes each event.
+	onEvent atomic.Pointer[func(text string)]
 }
 
-// start starts the node, unless the peer lacks what the test needs.
-func (s *senderTest) start(applies bool) {
+func (s *senderTest) stored(text string) {
+	if onEvent := s.onEvent.Load(); onEvent != nil {
+		(*onEvent)(text)
+	}
+	s.tally.Add(text)
+}
+
+// start starts the node, unless the peer lacks what the test needs. The keys
+// are added to the output's.
+func (s *senderTest) start(applies bool, keys ...string) {
 	if !applies {
 		s.Skip("this destination cannot fail in that way")
 	}
-	testkit.Must(s.T, s.node.Start())
+	s.node = Start(s.T, `drain_timeout = "30s"
+		inputs.in.type = "feed"
+		routes.main.path = "in => out"
+		[outputs.out]
+		retry_interval = "100ms"
+		`+strings.Join(append(keys, s.Output), "\n"), s.extras...)
 }
 
 func (s *senderTest) feed(batches int) {

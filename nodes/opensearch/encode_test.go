@@ -3,6 +3,7 @@ package opensearch
 import (
 	"testing"
 
+	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/format"
 	"github.com/skidway/skidway/internal/testkit"
 	"github.com/skidway/skidway/nodes/component"
@@ -35,9 +36,12 @@ func BenchmarkEncode(b *testing.B) {
 // marks counts how often each of two events is settled.
 type marks struct {
 	component.Delivery
+	batch *event.Batch
 	count [2]int
 }
 
+func (m *marks) Len() int               { return len(m.count) }
+func (m *marks) Batch() *event.Batch    { return m.batch }
 func (m *marks) Accept(from, _ int)     { m.count[from]++ }
 func (m *marks) Refuse(i int, _ string) { m.count[i]++ }
 
@@ -45,8 +49,8 @@ func FuzzSettle(f *testing.F) {
 	f.Add([]byte(`{"errors":true,"items":[{"create":{"status":409}},{"create":{"status":400,"error":{"type":"a","caused_by":{}}}}]}`))
 	f.Add([]byte(`{"errors":true,"items":[null,{"index":{}}]}`))
 	f.Fuzz(func(t *testing.T, reply []byte) {
-		var m marks
-		if err := settle(reply, &m, 0, 2); m.count[0] > 1 || m.count[1] > 1 || err != nil && m.count == [2]int{1, 1} {
+		m := marks{batch: testkit.Batch(t, "{}", "{}")}
+		if err := settle(reply, &m, new(format.Template)); m.count[0] > 1 || m.count[1] > 1 || err != nil && m.count == [2]int{1, 1} {
 			t.Errorf("marks %v with %v", m.count, err)
 		}
 	})

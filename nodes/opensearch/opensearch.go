@@ -4,8 +4,12 @@ package opensearch
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/url"
 	"strings"
+	"time"
 
+	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/format"
 	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/nodes/component"
@@ -21,10 +25,11 @@ var Output = component.DeclareOutput(component.OutputType{
 }, newSender)
 
 type options struct {
-	Index      format.Template `key:"index" default:"skidway-{@timestamp:%Y.%m.%d}" help:"The index, alias or data stream. A template, whose values are made legal."`
-	User       string          `key:"user" help:"The user name for basic authentication."`
-	Password   option.Secret   `key:"password" help:"That user's password."`
-	DottedKeys string          `key:"dotted_keys" default:"replace" oneof:"replace,keep" help:"Whether a dot in a field's name becomes an underscore, or is kept and makes an object."`
+	Index          format.Template  `key:"index" default:"skidway-{@timestamp:%Y.%m.%d}" help:"The index, alias or data stream. A template, whose values are made legal."`
+	IngestPipeline *format.Template `key:"ingest_pipeline" help:"The ingest pipeline of each event, a template such as {@metadata.pipeline}. An event without the field gets that of the address or the index."`
+	User           string           `key:"user" help:"The user name for basic authentication."`
+	Password       option.Secret    `key:"password" help:"That user's password."`
+	DottedKeys     string           `key:"dotted_keys" default:"replace" oneof:"replace,keep" help:"Whether a dot in a field's name becomes an underscore, or is kept and makes an object."`
 	web.Posting
 }
 
@@ -47,15 +52,31 @@ func newSender(o *options, env component.OutputEnv) (component.Sender, error) {
 			if o.User != "" {
 				c.LogIn(o.User, string(o.Password))
 			}
-			return (&bulk{client: c, path: bulkPath(c.Path("/")), encoder: newEncoder(o)}).send
+			encoder := newEncoder(o)
+			encoder.documents.Metadata, encoder.pipeline = env.Metadata, o.IngestPipeline
+			return (&bulk{client: c, path: bulkPath(c.Path("/"), env.AckTimeout), encoder: encoder}).send
 		},
 	}, env)
-	return sender, errors.Join(err, o.checkLogin(), option.At("index", checkIndex(&o.Index)))
+	return indexed{sender, &o.Index}, errors.Join(err, o.checkLogin(), option.At("index", checkIndex(&o.Index)))
 }
 
+// indexed is a component.Partitioner, since one index can fail while others work.
+type indexed struct {
+	component.Sender
+	index *format.Template
+}
+
+func (s indexed) Partition(dst []byte, e event.Event) []byte { return s.index.Append(dst, e, nil) }
+
 // bulkPath keeps an address's own path and query, such as ?pipeline=NAME.
-func bulkPath(address string) string {
+//
+// The server waits a minute for a missing shard unless told otherwise. It has to
+// give up before we do, or we would never hear why, and would repeat the rest.
+func bulkPath(address string, ackTimeout time.Duration) string {
 	path, query, _ := strings.Cut(address, "?")
+	if own, _ := url.ParseQuery(query); !own.Has("timeout") {
+		query = fmt.Sprintf("timeout=%dms&%s", (ackTimeout / 3).Milliseconds(), query)
+	}
 	path = strings.TrimSuffix(strings.TrimSuffix(path, "/"), "/_bulk")
 	return strings.TrimSuffix(path+"/_bulk?filter_path=errors,items.*.status,items.*.error&"+query, "&")
 }
@@ -68,19 +89,19 @@ type bulk struct {
 	body []byte
 }
 
-func (b *bulk) send(ctx context.Context, d component.Delivery, from, to int) error {
+func (b *bulk) send(ctx context.Context, d component.Delivery) error {
 	b.body = b.body[:0]
 	b.documents.Start(d.Batch())
-	for i, batch := from, d.Batch(); i < to; i++ {
-		b.body = b.appendAction(b.body, batch.At(i))
+	for _, e := range d.Batch().All() {
+		b.body = b.appendAction(b.body, e)
 	}
-	b.client.AllowReplyAbout(to-from, len(b.body))
+	b.client.AllowReplyAbout(d.Len(), len(b.body))
 	reply, err := b.client.Post(ctx, b.path, b.body)
 	if err != nil {
 		return err
 	}
-	if err := reply.Err(); err != nil {
+	if err := reply.ErrAsWhole(); err != nil {
 		return err
 	}
-	return settle(reply.Body, d, from, to)
+	return settle(reply.Body, d, b.index)
 }

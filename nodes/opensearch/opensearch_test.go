@@ -25,7 +25,7 @@ func refusePrivate(source string) (int, string) {
 func TestSenderContract(t *testing.T) {
 	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 		f := (&fake{stored: stored, judge: refusePrivate}).start(t)
-		peer := nodetest.Behind(t, f.Listener.Addr().String(), func(address string) string { return fmt.Sprintf("type = 'opensearch'\naddress = %q", address) })
+		peer := nodetest.BehindHTTP(t, f.Listener.Addr().String(), func(address string) string { return fmt.Sprintf("type = 'opensearch'\naddress = %q", address) })
 		peer.Unordered, peer.Refused = true, `{"n":"`+private+`"}`
 		return peer
 	}, opensearch.Output)
@@ -122,7 +122,7 @@ func TestFaultOfTheClusterInAnItemIsAnOutage(t *testing.T) {
 	}{
 		{403, "security_exception", "no permissions for [indices:data/write/bulk]", "give the user"},
 		{400, "illegal_argument_exception", "Validation Failed: 1: this action would add [2] total shards", "limit of shards"},
-		{503, "unavailable_shards_exception", "primary shard is not active", "sent again"},
+		{503, "unavailable_shards_exception", "primary shard is not active", "a primary shard is not active"},
 		{500, "Not " + private, "", "500 Internal Server Error"},
 	} {
 		t.Run(c.remedy, func(t *testing.T) {

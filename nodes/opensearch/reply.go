@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/skidway/skidway/internal/format"
 	"github.com/skidway/skidway/nodes/component"
 	"github.com/skidway/skidway/nodes/internal/web"
 )
@@ -26,9 +27,9 @@ type cause struct {
 	CausedBy     *cause `json:"caused_by"`
 }
 
-// settle marks events from up to but not including to as the reply says. If it
-// returns an error, those left unmarked are to be sent again.
-func settle(body []byte, d component.Delivery, from, to int) error {
+// settle marks events as the reply says. If it returns an error, those left
+// unmarked are to be sent again.
+func settle(body []byte, d component.Delivery, index *format.Template) error {
 	if bytes.HasPrefix(body, []byte(`{"errors":false`)) { // nearly always, and the items then say nothing new
 		return nil
 	}
@@ -41,21 +42,36 @@ func settle(body []byte, d component.Delivery, from, to int) error {
 		return errNotBulk
 	case !*reply.Errors:
 		return nil
-	case len(reply.Items) != to-from:
+	case len(reply.Items) != d.Len():
 		return errNotBulk
 	}
-	var outage error
+	indexOf := func(i int) string { return string(index.Append(nil, d.Batch().At(i), nil)) }
+	working := map[string]bool{}
 	for i, result := range reply.Items {
-		switch it := result.Create; {
-		case it.Status/100 == 2, it.Status == http.StatusConflict:
-			d.Accept(from+i, from+i+1)
-		case it.blamesEvent():
-			d.Refuse(from+i, web.Reason(it.Error.String()))
-		case outage == nil:
-			outage = it.outage()
+		if result.Create.stored() {
+			d.Accept(i, i+1)
+			working[indexOf(i)] = true
 		}
 	}
-	return outage
+	var failure error
+	for i, result := range reply.Items {
+		switch it := result.Create; {
+		case it.stored():
+		case it.blamesEvent(), it.failedInPipeline() && working[indexOf(i)]:
+			d.Refuse(i, web.Reason(it.Error.String()))
+		case failure == nil:
+			failure = it.failure()
+		}
+	}
+	return failure
+}
+
+func (it item) stored() bool { return it.Status/100 == 2 || it.Status == http.StatusConflict }
+
+// failedInPipeline reports whether an ingest processor could not read the event.
+// That is the event's fault if the pipeline takes others.
+func (it item) failedInPipeline() bool {
+	return it.Error.Type == "find_match" || it.Error.Type == "script_exception"
 }
 
 func (it item) blamesEvent() bool {
@@ -82,6 +98,8 @@ func (c cause) remedy() string {
 		return "the index or cluster is blocked, as when a disk is nearly full"
 	case c.Type == "security_exception":
 		return "give the user the right to create documents and indexes"
+	case c.Type == "unavailable_shards_exception":
+		return "a primary shard is not active; see _cluster/allocation/explain"
 	case says("pipeline with id"):
 		return "create the ingest pipeline"
 	case says("no write index"):
@@ -90,11 +108,20 @@ func (c cause) remedy() string {
 	return ""
 }
 
-// outage leaves out the reason, which may quote an event.
-func (it item) outage() error {
+// failure keeps the server's reason, which may quote an event, out of the log.
+func (it item) failure() error {
 	typeName := regexp.MustCompile(`^[a-z_]{1,80}$`)
-	return fmt.Errorf("events were turned away with %d %s; %s", it.Status,
-		cmp.Or(typeName.FindString(it.Error.Type), http.StatusText(it.Status)), cmp.Or(it.Error.remedy(), "they will be sent again"))
+	f := component.Failure{Reason: web.Reason(it.Error.String()), Err: fmt.Errorf("events were turned away with %d %s; %s", it.Status,
+		cmp.Or(typeName.FindString(it.Error.Type), http.StatusText(it.Status)), cmp.Or(it.Error.remedy(), "they will be sent again"))}
+	switch {
+	// One shard can be down or busy while the index's others work, and an event's id
+	// takes it to the same shard each time.
+	case it.Error.remedy() != "", it.Status == http.StatusTooManyRequests, it.Status == http.StatusServiceUnavailable:
+		f.Kind = component.Unavailable
+	case it.failedInPipeline():
+		f.Kind = component.Rejected
+	}
+	return f
 }
 
 func (c cause) String() string {

@@ -114,7 +114,7 @@ func TestInputContract(t *testing.T) {
 
 func TestSenderContract(t *testing.T) {
 	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
-		peer := nodetest.Behind(t, backend(t, func(data *logs.LogsData) {
+		peer := nodetest.BehindHTTP(t, backend(t, func(data *logs.LogsData) {
 			for _, record := range data.ResourceLogs[0].ScopeLogs[0].LogRecords {
 				stored(record.Body.GetStringValue())
 			}

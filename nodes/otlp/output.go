@@ -29,7 +29,7 @@ func newSender(o *web.Posting, env component.OutputEnv) (component.Sender, error
 		Posting: *o, ContentType: protobufType,
 		Start: func(c *web.Client) web.Request {
 			c.MaxReply = maxReply
-			return (&exporter{client: c, path: c.Path(logsPath), report: env.Report}).export
+			return (&exporter{encoder: encoder{metadata: env.Metadata}, client: c, path: c.Path(logsPath), report: env.Report}).export
 		},
 	}, env)
 }
@@ -43,8 +43,8 @@ type exporter struct {
 	body   []byte
 }
 
-func (x *exporter) export(ctx context.Context, d component.Delivery, from, to int) error {
-	x.body = x.appendRequest(x.body[:0], d.Batch(), from, to)
+func (x *exporter) export(ctx context.Context, d component.Delivery) error {
+	x.body = x.appendRequest(x.body[:0], d.Batch(), 0, d.Len())
 	reply, err := x.client.Post(ctx, x.path, x.body)
 	if err != nil {
 		return err
@@ -55,7 +55,11 @@ func (x *exporter) export(ctx context.Context, d component.Delivery, from, to in
 		if isProtobuf { // a google.rpc.Status
 			reply.Body = r.last(reply.Body, messageTag).data
 		}
-		if isProtobuf && reply.Status == http.StatusInternalServerError { // the Collector's word for "never"
+		switch {
+		case reply.Status == http.StatusBadRequest: // the protocol forbids sending any of it again
+			refuseAll(d, reply.Rejection().Reason)
+			return nil
+		case isProtobuf && reply.Status == http.StatusInternalServerError: // the Collector's word for "never"
 			return reply.Rejection()
 		}
 		return reply.Err()
@@ -69,21 +73,24 @@ func (x *exporter) export(ctx context.Context, d component.Delivery, from, to in
 		response, _ = fromJSON(response, responseSchema) // some receivers answer with a word of text
 	}
 	partial := r.last(response, partialSuccessTag).data
-	x.notePartial(d, from, to, int64(r.last(partial, rejectedTag).number), r.last(partial, messageTag).data)
+	x.notePartial(d, int64(r.last(partial, rejectedTag).number), r.last(partial, messageTag).data)
 	return nil
 }
 
 // notePartial never has events sent again, as the protocol demands. The server's
 // message may quote one, so it is not logged.
-func (x *exporter) notePartial(d component.Delivery, from, to int, rejected int64, message []byte) {
+func (x *exporter) notePartial(d component.Delivery, rejected int64, message []byte) {
 	switch {
 	case rejected > 0: // it does not say which, so all are kept
-		reason := fmt.Sprintf("the server rejected %d of these %d records: %s", rejected, to-from, web.Reason(string(message)))
-		for i := from; i < to; i++ {
-			d.Refuse(i, reason)
-		}
+		refuseAll(d, fmt.Sprintf("the server rejected %d of these %d records: %s", rejected, d.Len(), web.Reason(string(message))))
 	case len(message) > 0:
 		x.report.Counter("server_warnings").Add(1)
 		x.report.Warn("the server took every record, with a warning; see its log")
+	}
+}
+
+func refuseAll(d component.Delivery, reason string) {
+	for i := range d.Len() {
+		d.Refuse(i, reason)
 	}
 }

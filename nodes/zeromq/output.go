@@ -65,7 +65,7 @@ func newSender(o *OutputOptions, env component.OutputEnv) (component.Sender, err
 	}
 	return &sharedSender{
 		sender: s,
-		hub:    &wire.Hub{Fanout: pattern.hasTopics(), AckTimeout: env.AckTimeout, Report: env.Report},
+		hub:    &wire.Hub{Fanout: pattern.hasTopics(), FailRepeated: !pattern.hasTopics(), AckTimeout: env.AckTimeout, Report: env.Report},
 		socket: wire.Socket{
 			Config: s.config, Endpoints: endpoints, Role: o.Role(), Report: env.Report,
 			MaxConnections: pattern.peers(transport.DefaultMaxConnections), RetryInterval: env.RetryInterval,

@@ -24,7 +24,6 @@ import (
 
 const (
 	defaultMaxReply = 64 << 10
-	mostRedirects   = 5
 	// A body past askFirstSize waits for 100 Continue. A server that refuses it
 	// half sent would break the connection, and its 413 could be lost.
 	askFirstSize = 1 << 20
@@ -130,13 +129,14 @@ func (c *Client) NewRequest(ctx context.Context, method, path string, body io.Re
 }
 
 // Post sends body, which is free for reuse once it returns. The error is for a
-// request that got no reply, so look at Reply.Err too. Only a 307 or 308 to the
-// same scheme, host and port is followed; any other redirect is the reply.
+// request that got no reply, so look at Reply.Err too. A redirect is the reply,
+// unless it is followed and leads to the destination's own answer.
 func (c *Client) Post(ctx context.Context, path string, body []byte) (*Reply, error) {
 	size := len(body)
 	if c.Gzip {
 		body = c.compress(body)
 	}
+	var redirect *Reply
 	for redirects := 0; ; redirects++ {
 		reply, next, err := c.post(ctx, path, body)
 		switch {
@@ -144,11 +144,13 @@ func (c *Client) Post(ctx context.Context, path string, body []byte) (*Reply, er
 			return nil, err
 		case reply.Status == http.StatusExpectationFailed && !c.neverExpect:
 			c.neverExpect = true
-		case next == nil || redirects >= mostRedirects:
+		case next != nil && redirects < mostRedirects:
+			path, redirect = next.RequestURI(), reply
+		case redirect != nil && reply.Status/100 == 2 && reply.isPage():
+			return redirect, nil
+		default:
 			reply.sent = size
 			return reply, nil
-		default:
-			path = next.RequestURI()
 		}
 	}
 }
@@ -172,13 +174,7 @@ func (c *Client) post(ctx context.Context, path string, body []byte) (*Reply, *u
 		return nil, nil, fmt.Errorf("no reply: %w", err)
 	}
 	defer response.Body.Close()
-	reply := ReadReply(response, c.MaxReply)
-	if reply.Status == http.StatusTemporaryRedirect || reply.Status == http.StatusPermanentRedirect {
-		if next, err := response.Location(); err == nil && next.Scheme == request.URL.Scheme && strings.EqualFold(next.Host, request.URL.Host) {
-			return reply, next, nil
-		}
-	}
-	return reply, nil, nil
+	return ReadReply(response, c.MaxReply), movedTo(response), nil
 }
 
 func (c *Client) compress(body []byte) []byte {

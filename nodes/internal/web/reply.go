@@ -18,6 +18,8 @@ const (
 	reasonSize    = 1 << 10
 	// A 413 for a body up to plausibleLimit is more likely a broken server.
 	plausibleLimit = 1 << 10
+	// statusProxyTimeout is what Cloudflare answers in place of a 504.
+	statusProxyTimeout = 524
 )
 
 // A Reply is a server's answer.
@@ -29,49 +31,68 @@ type Reply struct {
 	Cut bool
 
 	sent int // the request's size before compression
+	// redirect names where the reply points, if it is a redirect.
+	redirect string
 }
 
 // ReadReply reads up to limit bytes of a response, and does not close it.
 func ReadReply(response *http.Response, limit int) *Reply {
 	body, err := io.ReadAll(io.LimitReader(response.Body, int64(limit)+1))
-	return &Reply{Status: response.StatusCode, Header: response.Header, Body: body[:min(len(body), limit)], Cut: err != nil || len(body) > limit}
+	return &Reply{
+		Status: response.StatusCode, Header: response.Header, Body: body[:min(len(body), limit)], Cut: err != nil || len(body) > limit,
+		redirect: describeRedirect(response),
+	}
 }
 
-// A Rejection is a reply that blames what the request held.
-type Rejection struct {
-	Status int
-	// Reason is for a dead letter. It may quote an event, so Error leaves it out.
-	Reason string
-	// Certain says that a lone event so rejected is at fault, with no need to see
-	// the server accept others.
-	Certain bool
-}
+// Err returns nil for a 2xx, and otherwise a component.Failure. Some servers
+// store the good events of a request that they reject, so a protocol in which
+// that cannot happen, or does no harm, says so with ErrAsWhole.
+func (r *Reply) Err() error { return r.err(component.PartlyRejected) }
 
-func (r *Rejection) Error() string { return "the server answered " + statusText(r.Status) }
+// ErrAsWhole is Err for a request whose events may be sent again in any grouping.
+func (r *Reply) ErrAsWhole() error { return r.err(component.Rejected) }
 
-// Err returns nil for a 2xx, and a *Rejection for 400, 413 and 422. All else is
-// an outage, and a component.RetryAfter if the server asked for a pause.
-func (r *Reply) Err() error {
+func (r *Reply) err(rejection component.FailureKind) error {
+	if r.redirect != "" {
+		return r.failure(component.Unexplained)
+	}
 	switch r.Status {
-	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
-		return r.Rejection()
+	case http.StatusBadRequest, http.StatusUnprocessableEntity:
+		return r.failure(rejection)
+	case http.StatusRequestEntityTooLarge:
+		if r.sent <= plausibleLimit {
+			return r.failure(component.Rejected)
+		}
+		return r.failure(component.TooLarge)
+	case http.StatusRequestTimeout, http.StatusGatewayTimeout, statusProxyTimeout:
+		return r.failure(component.TimedOut)
+	case http.StatusTooManyRequests:
+		return r.failure(component.Unavailable)
 	}
 	if r.Status/100 == 2 {
 		return nil
 	}
-	err := errors.New("the server answered " + statusText(r.Status) + remedy(r.Status))
-	if wait := retryAfter(r.Header, time.Now()); wait > 0 {
-		return component.RetryAfter{Err: err, Wait: wait}
-	}
-	return err
+	return r.failure(component.Unexplained)
 }
 
 // Rejection takes the reply as blaming the request, whatever its status.
-func (r *Reply) Rejection() *Rejection {
-	return &Rejection{
-		Status: r.Status, Reason: strings.TrimSuffix(statusText(r.Status)+": "+Reason(string(r.Body)), ": "),
-		Certain: r.Status == http.StatusRequestEntityTooLarge && r.sent > plausibleLimit,
+func (r *Reply) Rejection() component.Failure { return r.failure(component.PartlyRejected) }
+
+func (r *Reply) failure(kind component.FailureKind) component.Failure {
+	f := component.Failure{
+		Err: errors.New("the server answered " + statusText(r.Status) + remedy(r.Status)), Kind: kind,
+		Reason: strings.TrimSuffix(statusText(r.Status)+": "+Reason(string(r.Body)), ": "),
 	}
+	if r.redirect != "" {
+		f.Err = fmt.Errorf("the server answered %s, a redirect to %s; check the credentials, or set the address to where events belong", statusText(r.Status), r.redirect)
+	}
+	if !kind.IsRejection() {
+		f.Wait = retryAfter(r.Header, time.Now())
+	}
+	if f.Wait > 0 {
+		f.Kind = component.Unavailable
+	}
+	return f
 }
 
 // Reason cuts a server's words to fit a dead letter.
@@ -89,8 +110,6 @@ func remedy(status int) string {
 		return "; check the credentials"
 	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
 		return "; check the address's path"
-	case status/100 == 3:
-		return "; only a 307 or 308 within one server is followed, so set the address to where it leads"
 	}
 	return ""
 }

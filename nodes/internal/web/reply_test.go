@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/skidway/skidway/nodes/component"
 )
 
 func TestRetryAfterTakesSecondsAndDates(t *testing.T) {
@@ -28,7 +30,8 @@ func TestRetryAfterTakesSecondsAndDates(t *testing.T) {
 func TestOnlyRepliesAboutContentBlameEvents(t *testing.T) {
 	for status := 200; status < 600; status++ {
 		err := (&Reply{Status: status, Body: []byte("an event's text")}).Err()
-		_, blames := errors.AsType[*Rejection](err)
+		failure, _ := errors.AsType[component.Failure](err)
+		blames := failure.Kind.IsRejection()
 		if (err == nil) != (status < 300) || blames != (status == 400 || status == 413 || status == 422) || err != nil && strings.Contains(err.Error(), "text") {
 			t.Errorf("%d: %v", status, err)
 		}

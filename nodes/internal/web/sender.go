@@ -11,8 +11,9 @@ import (
 	"github.com/skidway/skidway/nodes/component"
 )
 
-// A Request sends some of a delivery's events, as a Splitter's try does.
-type Request func(ctx context.Context, d component.Delivery, from, to int) error
+// A Request sends a delivery's events in one request, and may mark some of them.
+// It returns nil if the others were delivered.
+type Request func(ctx context.Context, d component.Delivery) error
 
 // A Protocol is an output that sends a request and waits for its reply.
 type Protocol struct {
@@ -26,10 +27,9 @@ type Protocol struct {
 type sender struct {
 	protocol Protocol
 	header   http.Header
-	evidence Evidence
 }
 
-// NewSender returns a sender with a Client and a Splitter for each connection.
+// NewSender returns a sender with a Client for each connection.
 func NewSender(p Protocol, env component.OutputEnv) (component.Sender, error) {
 	header, err := p.Header(p.ContentType)
 	for _, to := range env.Destinations {
@@ -51,15 +51,18 @@ func (s *sender) Connect(ctx context.Context, to *component.Destination) (compon
 	if err := client.Reach(ctx); err != nil {
 		return nil, err
 	}
-	return &conn{client, s.evidence.Splitter(to), s.protocol.Start(client)}, nil
+	return &conn{client, s.protocol.Start(client)}, nil
 }
 
 type conn struct {
 	*Client
-	splitter *Splitter
-	request  Request
+	request Request
 }
 
 func (c *conn) Send(ctx context.Context, d component.Delivery) error {
-	return c.splitter.Send(d, func(from, to int) error { return c.request(ctx, d, from, to) })
+	err := c.request(ctx, d)
+	if err == nil {
+		d.Done(nil)
+	}
+	return err
 }

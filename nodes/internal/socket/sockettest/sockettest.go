@@ -109,7 +109,9 @@ func (p Place) Peer(kind string, split bufio.SplitFunc, stored func(string)) nod
 	if p.Scheme == "unix" {
 		return nodetest.Peer{Output: p.Keys(kind)}
 	}
-	return nodetest.Behind(p.t, p.Target(), func(address string) string { return strings.Replace(p.Keys(kind), p.Target(), address, 1) })
+	peer := nodetest.Behind(p.t, p.Target(), func(address string) string { return strings.Replace(p.Keys(kind), p.Target(), address, 1) })
+	peer.OneWay = true
+	return peer
 }
 
 func (p Place) datagramPeer(kind string, stored func(string)) nodetest.Peer {

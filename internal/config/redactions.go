@@ -1,0 +1,51 @@
+package config
+
+import (
+	"slices"
+
+	"github.com/skidway/skidway/filter"
+)
+
+// OutputRedactions returns an output's own pipelines if any of them redacts, and
+// otherwise nil. They run after the journal, so what is shown or kept of its
+// events has to be given their redact rules separately.
+func (p *Plan) OutputRedactions(name string) (pipelines []*filter.Pipeline) {
+	out := p.Outputs[name]
+	if out == nil {
+		return nil
+	}
+	for _, step := range out.Pipeline {
+		if pipeline := p.Steps[step].Pipeline; pipeline != nil {
+			pipelines = append(pipelines, pipeline)
+		}
+	}
+	if !slices.ContainsFunc(pipelines, (*filter.Pipeline).Redacts) {
+		return nil
+	}
+	return pipelines
+}
+
+// OutputRedactionsAfter returns the OutputRedactions of every output that events
+// can reach from the input, step or route with this name.
+func (p *Plan) OutputRedactionsAfter(name string) (pipelines []*filter.Pipeline) {
+	t := p.newTrace(func(*Step) bool { return true })
+	t.stored = func(out *Output) {
+		for _, pipeline := range p.OutputRedactions(out.Name) {
+			if !slices.Contains(pipelines, pipeline) {
+				pipelines = append(pipelines, pipeline)
+			}
+		}
+	}
+	for _, in := range p.Inputs {
+		if in.Name == name || slices.Contains(in.Pipeline, name) {
+			t.input(in.Name)
+		}
+	}
+	for _, r := range p.Routes {
+		if r.Name == name || slices.Contains(r.Steps, name) {
+			t.steps(r.Steps)
+			t.outputs(r.Outputs)
+		}
+	}
+	return pipelines
+}
