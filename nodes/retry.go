@@ -161,6 +161,9 @@ func (s *stage) retryOne(d *delivery, f failure, events int) reaction {
 		p.firstFailure = s.clock
 	}
 	p.failures, p.rejected = p.failures+1, f.Kind.IsRejection()
+	for _, suspect := range s.suspects {
+		suspect.trial.othersFailed = suspect.trial.othersFailed || suspect != p
+	}
 	if d.accepted > 0 { // the destination works, so the count starts again
 		s.clock++
 		s.noteSuccesses(d, s.clock)

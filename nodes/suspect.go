@@ -49,6 +49,8 @@ type trial struct {
 	// those came after a new success of another event.
 	strikes, rounds int
 	lastFailure     uint64 // on the stage's clock
+	// othersFailed says that other sends have failed since it became a suspect.
+	othersFailed bool
 }
 
 // suspicion is a stage's suspects, and the state of its search for a good event.
@@ -182,12 +184,12 @@ func (s *stage) isLastRejected(p *parcel) bool {
 	return p.rejected && p.failures >= tries && s.finishing && s.starved && s.events == 1
 }
 
-// strikesNeeded makes it about a billion to one against a destination that fails
-// at random condemning a good event, once it has been seen to do that.
+// strikesNeeded is high at any sign that a destination fails at random. One that
+// fails half its sends then condemns a good event less than once in a trillion.
 func (s *stage) strikesNeeded(p *parcel) int {
 	flaky := s.flakinessOf(p.rejected)
 	switch {
-	case flaky.recent():
+	case flaky.recent(), p.trial.othersFailed && !p.rejected:
 		return 40 + int(24*flaky.mean)
 	case p.rejected && s.rejectionsHold:
 		return 4
