@@ -178,6 +178,9 @@ func (in *intake) route(a *arrival) *routing {
 		r := in.node.graph.Load().newRouting(in.ctx)
 		r.patience = in.patience
 		err := r.fromInput(in.name, a.batch, a.record)
+		if err == nil && in.patience.lasting.Err() != nil {
+			err = r.divertOverflow()
+		}
 		if err == nil {
 			return r
 		}
@@ -196,7 +199,9 @@ func (in *intake) store(a *arrival, r *routing, settle func(error)) {
 			in.report.Counter("bytes").Add(int64(a.batch.DataSize()))
 			return
 		}
-		r.graph.pauseAfter(in.ctx, in.report, err)
+		if !errors.Is(err, errOverflow) {
+			r.graph.pauseAfter(in.ctx, in.report, err)
+		}
 		r = in.route(a)
 		r.encode()
 	}

@@ -180,7 +180,7 @@ func splitByFilters(services []*service) (early, late []*service) {
 
 // finish waits for a service that has left for good, and closes its intake.
 // What its source cannot give again is waited for past the end of grace: then
-// without filters, and for as long as some of it is being stored.
+// past filters and full journals, and for as long as some of it is being stored.
 func (s *service) finish(grace context.Context) {
 	in := s.intake
 	if in == nil {
@@ -195,7 +195,7 @@ func (s *service) finish(grace context.Context) {
 	if settle(grace) || !in.patience.onlyCopy.Load() {
 		return
 	}
-	in.patience.endForFilters()
+	in.patience.runOut()
 	for stored := s.report.Counter("events"); ; {
 		before := stored.Load()
 		more, cancel := context.WithTimeout(context.Background(), inputGrace)

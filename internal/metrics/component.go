@@ -34,6 +34,7 @@ var meanings = map[string]meaning{
 	"passed_on_failure":   {name: "unfiltered_events", help: "Events passed on unfiltered, as on_failure says."},
 	"unjournaled_at_stop": {name: "unjournaled_events", help: "Events read but in no journal when the input stopped."},
 	"gaps":                {name: "gaps", help: "Times that events may have been missed; the log and skidway top say where."},
+	"overflowed":          {name: "overflowed_events", help: "Events of a stopping input that a full journal could not take, and that wait among the dead letters for room."},
 	"connections":         {name: "connections", help: "Connections accepted."},
 
 	"peers":              {"peers", "ZeroMQ peers that are connected.", true},
