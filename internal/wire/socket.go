@@ -13,6 +13,8 @@ import (
 	"github.com/skidway/skidway/internal/transport"
 )
 
+const greetingGrace = 250 * time.Millisecond
+
 // A Socket is a set of addresses that are all listened on or all dialed, and
 // the connections that come of them.
 type Socket struct {
@@ -57,13 +59,17 @@ func (s *Socket) Run(ctx context.Context, handle func(*Conn) error) {
 			running.Go(func() { s.keepDialing(ctx, e, handle) })
 		}
 	}
+	// A stock peer sends as soon as its own side of the handshake is done, so one
+	// that is under way when ctx ends gets a moment to finish.
+	greeting, stopGreeting := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(greetingGrace, stopGreeting) })
 	for _, l := range s.listeners {
 		running.Go(func() {
 			l.Serve(ctx, s.MaxConnections, s.Report, func(socket *transport.Conn) {
 				var c *Conn
 				var err error
 				var handshake sync.WaitGroup // on a stack of its own, or this one would stay twice the size
-				handshake.Go(func() { c, err = Open(ctx, socket, s.Config) })
+				handshake.Go(func() { c, err = Open(greeting, socket, s.Config) })
 				if handshake.Wait(); err == nil {
 					err = s.serve(c, handle)
 				}
