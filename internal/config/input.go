@@ -57,13 +57,9 @@ func (p *planner) input(name string) {
 	if len(in.Parser) == 0 {
 		in.Parser = []string{cmp.Or(kind.Parser, "text")}
 	}
-	in.Fingerprint = fingerprint(table, "pipeline")
-	for _, parser := range in.Parser {
-		if named := p.Parsers.Get(parser); named != nil {
-			in.Fingerprint += fingerprint(p.expand(named))
-		}
-	}
-	records, err := in.Records(p.parsers, in.Report)
+	parsers := parse.NewLibrary(p.Parsers)
+	records, err := in.Records(parsers, in.Report)
+	in.Fingerprint = fingerprint(table, "pipeline") + p.usedParsers(parsers)
 	if p.note(table.Locate(option.At("parser", err))); err != nil || !decoded {
 		return
 	}

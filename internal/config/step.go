@@ -1,15 +1,14 @@
 package config
 
 import (
-	"os"
 	"path/filepath"
 
 	"github.com/skidway/skidway/broker"
-	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/filter/external"
 	"github.com/skidway/skidway/internal/observe"
 	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/internal/parse"
 	"github.com/skidway/skidway/journal"
 )
 
@@ -74,20 +73,17 @@ func (p *planner) step(name string) *Step {
 }
 
 func (p *planner) pipeline(s *Step, table *option.Node) {
-	pipeline, err := filter.NewPipeline(table, filter.Env{Name: s.Name, Parsers: p.parsers, Report: s.Report})
-	if p.note(table.Locate(err)); err != nil {
+	parsers := parse.NewLibrary(p.Parsers)
+	pipeline, err := filter.NewPipeline(table, filter.Env{Name: s.Name, Parsers: parsers, Report: s.Report})
+	p.note(table.Locate(err))
+	s.Fingerprint = fingerprint(table) + p.usedParsers(parsers)
+	if err != nil {
 		_, files := OutlineRules(table) // saving one may be the cure
 		p.read = append(p.read, files...)
 		return
 	}
 	s.Pipeline = pipeline
-	parsers, read, _ := p.Parsers.Expand() // one that matters has failed above
-	s.Fingerprint = fingerprint(table) + fingerprint(parsers)
-	for _, path := range pipeline.Files() {
-		content, _ := os.ReadFile(path)
-		s.Fingerprint += event.HashID(content).String()
-	}
-	p.read = append(append(p.read, read...), pipeline.Files()...)
+	s.Fingerprint += p.usedFiles(pipeline.Files())
 }
 
 func (p *planner) filter(s *Step, table *option.Node) {

@@ -18,7 +18,11 @@ import (
 
 // A Library finds parsers by name: the built-in ones, and those that a
 // topology file defines.
-type Library struct{ named *option.Node }
+type Library struct {
+	named *option.Node
+	// used and files are what Used returns.
+	used, files []string
+}
 
 // NewLibrary takes the [parsers] table, or nil. A named parser's variables are
 // filled in, and its options decoded, only when it is used.
@@ -26,7 +30,7 @@ func NewLibrary(parsers *option.Node) *Library {
 	if parsers == nil {
 		parsers = &option.Node{Kind: option.Table}
 	}
-	return &Library{parsers}
+	return &Library{named: parsers}
 }
 
 // Get returns a parser that tries each of the named ones in turn, or nil for
@@ -65,6 +69,10 @@ func InPlace(regex, pattern string, zone *time.Location) (component.Parser, erro
 	return (&patternOptions{pattern}).build(newClock(zone))
 }
 
+// Used returns the named parsers that were asked for so far, and the files and
+// directories that they read, whether or not they could be built.
+func (l *Library) Used() (names, files []string) { return l.used, l.files }
+
 // Check builds every named parser, and returns their problems.
 func (l *Library) Check() error {
 	var errs []error
@@ -77,7 +85,8 @@ func (l *Library) Check() error {
 
 func (l *Library) build(name string, c clock) (component.Parser, error) {
 	if table := l.named.Get(name); table != nil {
-		return buildNamed(table, c)
+		l.used = append(l.used, name)
+		return l.buildNamed(table, c)
 	}
 	builtIn := typeNames()
 	i := slices.Index(builtIn, name)
@@ -91,7 +100,7 @@ func (l *Library) build(name string, c clock) (component.Parser, error) {
 	return options.build(c)
 }
 
-func buildNamed(table *option.Node, c clock) (component.Parser, error) {
+func (l *Library) buildNamed(table *option.Node, c clock) (component.Parser, error) {
 	table, _, err := table.Expand()
 	if err != nil {
 		return nil, err
@@ -106,6 +115,9 @@ func buildNamed(table *option.Node, c clock) (component.Parser, error) {
 	}
 	if err := option.Decode(table, &common, options); err != nil {
 		return nil, err
+	}
+	if reader, ok := options.(interface{ files() []string }); ok {
+		l.files = append(l.files, reader.files()...)
 	}
 	p, err := options.build(c)
 	return p, table.Locate(err)
