@@ -15,6 +15,9 @@ const (
 	redialInterval = 250 * time.Millisecond
 	// startupGrace is how long a command may take to bind before that is news.
 	startupGrace = 10 * time.Second
+	// workersGrace is how long a broker that was just reached may have no worker
+	// before that is news. It may have started a moment ago.
+	workersGrace = 3 * time.Second
 	// mistakePause spaces out the complaints about an address that cannot work.
 	mistakePause = time.Minute
 )
@@ -52,7 +55,12 @@ func (l *link) maintain(ctx context.Context) {
 			return nil
 		}
 		l.heal()
-		return l.filter.pool.Serve(ctx, c, l.observe)
+		connected := time.Now()
+		return l.filter.pool.Serve(ctx, c, func(outcome reqrep.Outcome) {
+			if outcome != reqrep.Unserved || time.Since(connected) > workersGrace {
+				l.observe(outcome)
+			}
+		})
 	})
 }
 
