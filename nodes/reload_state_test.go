@@ -103,7 +103,7 @@ func TestBatchIntervalIsObeyedAfterAFiniteInputHasEnded(t *testing.T) {
 		n.Feed("in", e)
 	}
 	n.AwaitDrained("out")
-	wantEqual(t, s.at("a").sizes, 1, 5)
+	wantEqual(t, []string{fmt.Sprint(s.at("a").sizes)}, "[1 5]")
 }
 
 func TestCountsAddUpWhenAFilterFollowsOneThatSplits(t *testing.T) {
