@@ -36,9 +36,7 @@ func (r *routing) divertOverflow() error {
 			}
 			l.journals = slices.Delete(l.journals, i, i+1)
 			letters := r.hold(l.batch.Clone())
-			if redactions := r.graph.plan.LaterPipelines(plan.Pipeline, ""); redactions != nil {
-				r.pass.Suspend(letters, redactions...)
-			}
+			hideInDeadLetters(letters, r.graph.plan, name, false)
 			note := epitaph{Reason: reasonOverflow}.String()
 			r.loads = append(r.loads, &load{batch: letters, journals: []*journal.Journal{dead}, priority: l.priority, note: note})
 			r.pass.Count(func() {
