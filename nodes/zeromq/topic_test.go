@@ -48,11 +48,12 @@ func TestStockPeersAreNotSentMetadata(t *testing.T) {
 	python.need(t)
 	const with, without = `{"@metadata":{"a":1},"n":1}`, `{"n":1}`
 	_, frontend, backend := hub(t, "pushpull", "")
-	a, b := address(t), address(t)
+	a, b, c := address(t), address(t), address(t)
 	for _, link := range []struct{ output, side, to, want string }{
 		{keys("pushpull", "client", a), "bind", a, without},
 		{keys("pushpull", "server", b), "connect", b, without},
 		{keys("pushpull", "client", frontend), "connect", backend, without},
+		{keys("pushpull", "server", c) + "metadata = true", "connect", c, with},
 	} {
 		collector(t, link.output).Feed("in", with)
 		wantEqual(t, awaitLines(t, python.receive(t, "PULL", link.side, link.to, ""), 1), []string{link.want})
