@@ -31,21 +31,21 @@ func Message(e event.Event) ([]byte, bool) {
 // its fields are sent too: its text under another name, or its HTTP request. It
 // appends nothing if the event has neither.
 func AppendSummary(dst []byte, e event.Event) []byte {
-	if text := firstText(e, otherMessageFields); text != nil {
+	if text := FirstText(e, otherMessageFields); text != nil {
 		return append(dst, text...)
 	}
 	for _, f := range requestFields {
-		method, path := firstText(e, f.method), firstText(e, f.path)
+		method, path := FirstText(e, f.method), FirstText(e, f.path)
 		if method == nil || path == nil {
 			continue
 		}
 		dst = append(dst, method...)
-		for _, part := range [...][]byte{path, firstText(e, f.protocol), firstText(e, f.status)} {
+		for _, part := range [...][]byte{path, FirstText(e, f.protocol), FirstText(e, f.status)} {
 			if part != nil {
 				dst = append(append(dst, ' '), part...)
 			}
 		}
 		return dst
 	}
-	return append(dst, firstText(e, wholeRequestFields)...)
+	return append(dst, FirstText(e, wholeRequestFields)...)
 }

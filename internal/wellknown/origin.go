@@ -26,14 +26,14 @@ func refs(names ...string) (all []event.Ref) {
 }
 
 // Host returns the name of the machine that e comes from, or nil.
-func Host(e event.Event) []byte { return firstText(e, hostFields) }
+func Host(e event.Event) []byte { return FirstText(e, hostFields) }
 
 // App returns the name of the program that wrote e, or nil.
-func App(e event.Event) []byte { return firstText(e, appFields) }
+func App(e event.Event) []byte { return FirstText(e, appFields) }
 
-// firstText returns the first of the fields that holds a number, or a string
+// FirstText returns the first of the fields that holds a number, or a string
 // that is not blank.
-func firstText(e event.Event, fields []event.Ref) []byte {
+func FirstText(e event.Event, fields []event.Ref) []byte {
 	for i := range fields {
 		kind, text, ok := fields[i].Get(e)
 		if ok && kind <= event.Number && len(bytes.TrimSpace(text)) > 0 {

@@ -29,11 +29,12 @@ const (
 const byteOrderMark = "\xef\xbb\xbf"
 
 var (
-	facilityField = event.NameOf("facility")
-	appField      = event.NameOf("app")
-	pidField      = event.NameOf("pid")
-	msgidField    = event.NameOf("msgid")
-	sdField       = event.NameOf("sd")
+	// Grok's patterns and the ecs rule give the second name of each pair.
+	facilityFields = []event.Ref{event.NewRef("facility"), event.NewRef("log.syslog.facility.code")}
+	pidFields      = []event.Ref{event.NewRef("pid"), event.NewRef("process.pid")}
+	msgidFields    = []event.Ref{event.NewRef("msgid"), event.NewRef("log.syslog.msgid")}
+	appFields      = []event.Ref{event.NewRef("app")}
+	sdField        = event.NameOf("sd")
 
 	facilities = facilityCodes()
 )
@@ -67,8 +68,8 @@ func (h *header) appendMessage(dst []byte, e event.Event, msg []byte) []byte {
 	dst = appendTime(dst, e)
 	dst = appendWord(append(dst, ' '), h.hostOf(e), hostSize, "")
 	dst = appendWord(append(dst, ' '), h.appOf(e), appSize, "")
-	dst = appendWord(append(dst, ' '), scalar(e, pidField, nil), pidSize, "")
-	dst = appendWord(append(dst, ' '), scalar(e, msgidField, nil), msgidSize, "")
+	dst = appendWord(append(dst, ' '), wellknown.FirstText(e, pidFields), pidSize, "")
+	dst = appendWord(append(dst, ' '), wellknown.FirstText(e, msgidFields), msgidSize, "")
 	if dst = appendStructuredData(append(dst, ' '), e); len(msg) == 0 {
 		return dst
 	}
@@ -81,13 +82,14 @@ func (h *header) appendMessage(dst []byte, e event.Event, msg []byte) []byte {
 
 func (h *header) facilityOf(e event.Event) int {
 	var room [len("authpriv")]byte
-	name := room[:copy(room[:], e.Text(facilityField))]
+	written := wellknown.FirstText(e, facilityFields)
+	name := room[:copy(room[:], written)]
 	for i, c := range name {
 		if 'A' <= c && c <= 'Z' {
 			name[i] += 'a' - 'A'
 		}
 	}
-	if code, ok := facilities[string(name)]; ok && len(name) == len(e.Text(facilityField)) {
+	if code, ok := facilities[string(name)]; ok && len(name) == len(written) {
 		return code
 	}
 	return h.facility
@@ -102,17 +104,10 @@ func (h *header) hostOf(e event.Event) []byte {
 
 // appOf prefers the output's own setting to what other protocols call the program.
 func (h *header) appOf(e event.Event) []byte {
-	if len(h.app) > 0 {
-		return scalar(e, appField, h.app)
+	if len(h.app) > 0 && wellknown.FirstText(e, appFields) == nil {
+		return h.app
 	}
 	return wellknown.App(e)
-}
-
-func scalar(e event.Event, field event.Name, fallback []byte) []byte {
-	if v, _ := e.Get(field); v.Len > 0 && v.Kind <= event.Number {
-		return e.Batch().Bytes(v)
-	}
-	return fallback
 }
 
 // appendTime keeps the offset of a time in RFC 3339, and at most six digits of fraction.
