@@ -29,8 +29,8 @@ const (
 const byteOrderMark = "\xef\xbb\xbf"
 
 var (
-	// Grok's patterns and the ecs rule give the second name of each pair.
-	facilityFields = []event.Ref{event.NewRef("facility"), event.NewRef("log.syslog.facility.code")}
+	// Grok's patterns and the ecs rule give the names after the first.
+	facilityFields = []event.Ref{event.NewRef("facility"), event.NewRef("log.syslog.facility.code"), event.NewRef("log.syslog.facility.name")}
 	pidFields      = []event.Ref{event.NewRef("pid"), event.NewRef("process.pid")}
 	msgidFields    = []event.Ref{event.NewRef("msgid"), event.NewRef("log.syslog.msgid")}
 	appFields      = []event.Ref{event.NewRef("app")}

@@ -23,7 +23,7 @@ func TestHeaderKeepsToRFC5424(t *testing.T) {
 		`{"@timestamp":"2026-03-04T09:10:11.123456789Z","facility":"local7","severity":"ERROR","host":"web1","app":"cron","pid":7,"msgid":"ID"}`: "<187>1 2026-03-04T09:10:11.123456Z web1 cron 7 ID - é",
 		`{"@timestamp":"2026-03-04T09:10:11+01:00","facility":4,"severity":"0"}`:                                                                 "<32>1 2026-03-04T09:10:11+01:00 here - - - - é",
 		`{"@timestamp":"yesterday","facility":24,"severity":"loud","host":{"name":"a"},"app":"a b\né","pid":null,"msgid":"","sd":"text"}`:        "<13>1 - a a_b___ - - - é",
-		`{"log":{"level":"err","syslog":{"facility":{"code":4},"msgid":"ID"}},"process":{"name":"sshd","pid":7}}`:                                "<35>1 - here sshd 7 ID - é",
+		`{"log":{"level":"err","syslog":{"facility":{"name":"auth"},"msgid":"ID"}},"process":{"name":"sshd","pid":7}}`:                           "<35>1 - here sshd 7 ID - é",
 		`{"host":"` + long + `","app":"` + long + `","pid":"` + long + `","msgid":"` + long + `","sd":{"` + long + `":{}}}`:                      "<13>1 - " + long[:255] + " " + long[:48] + " " + long[:128] + " " + long[:32] + " [" + long[:32] + "] é",
 		`{"sd":{"t@1":{"a":"x]\"\\y","b":["",2],"c =]":true},"u":[{"a":"1"},{"a":"2"}],"v":3}}`:                                                  `<13>1 - here - - - [t@1 a="x\]\"\\y" b="" b="2" c___="true"][u a="1" a="2"][v value="3"] é`,
 	} {
