@@ -79,6 +79,17 @@ func TestOnlyFailedRowsAreSentAgain_I1(t *testing.T) {
 	}
 }
 
+func TestRowsThatWouldFailEachTimeAreDeadLetters(t *testing.T) {
+	for _, reason := range []string{"invalidQuery", "notImplemented", "parseError"} {
+		f := (&fake{judge: func(string) string { return reason }}).start(t)
+		node := f.node(t, "")
+		node.Feed("in", `{"message":"`+private+`"}`)
+		if letter := f.wantSettled(t, node, 0, 1)[0]; !strings.HasPrefix(letter.Reason, reason) {
+			t.Errorf("the reason is %q", letter.Reason)
+		}
+	}
+}
+
 func TestStoppedRowsAreSentAgain(t *testing.T) {
 	f := (&fake{neverSkips: true}).start(t)
 	node := f.node(t, "")
@@ -133,7 +144,7 @@ func TestFailedRequestIsAnOutage_I3(t *testing.T) {
 		return func(w http.ResponseWriter, _ *http.Request) { fail(w, status, reason, private) }
 	}
 	for logged, answer := range map[string]http.HandlerFunc{
-		"accessDenied": failWith(403, "accessDenied"), "quotaExceeded": failWith(403, "quotaExceeded"), "table was not found": failWith(404, "notFound"),
+		"accessDenied": failWith(403, "accessDenied"), "past a quota": failWith(403, "quotaExceeded"), "table was not found": failWith(404, "notFound"),
 		"503": failWith(503, "backendError"), "400": failWith(400, "invalid"),
 		"307": func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
@@ -155,6 +166,9 @@ func TestFailedRequestIsAnOutage_I3(t *testing.T) {
 			webtest.AwaitTrouble(t, node, logged)
 			mended.Store(true)
 			f.wantSettled(t, node, 50, 0)
+			if logged == "past a quota" && strings.Contains(node.Log.String(), "credentials") {
+				t.Error("a quota is called a problem of credentials")
+			}
 		})
 	}
 }

@@ -45,8 +45,8 @@ func findOpenSearch(t *testing.T) (install, java string) {
 	return install, os.Getenv("JAVA_HOME")
 }
 
-// openSearchHome makes a home with no plugin, and no module but the one for HTTP,
-// so that nothing asks for a password or reaches out to the network.
+// openSearchHome makes a home with no plugin, and only the modules for HTTP and
+// ingest, so that nothing asks for a password or reaches out to the network.
 func openSearchHome(t *testing.T, install, port string) string {
 	home, err := os.MkdirTemp("", "skidway-opensearch") // only its owner can enter a t.TempDir
 	testkit.Must(t, err)
@@ -57,8 +57,9 @@ func openSearchHome(t *testing.T, install, port string) string {
 	for _, dir := range []string{"plugins", "tmp"} {
 		testkit.Must(t, os.Mkdir(filepath.Join(home, dir), 0o700))
 	}
-	const module = "modules/transport-netty4"
-	testkit.Must(t, os.CopyFS(filepath.Join(home, module), os.DirFS(filepath.Join(install, module))))
+	for _, module := range []string{"transport-netty4", "ingest-common", "lang-painless"} {
+		testkit.Must(t, os.CopyFS(filepath.Join(home, "modules", module), os.DirFS(filepath.Join(install, "modules", module))))
+	}
 	_, transportPort, _ := net.SplitHostPort(testkit.FreeAddress(t))
 	for name, text := range map[string]string{
 		"opensearch.yml": "discovery.type: single-node\nnetwork.host: 127.0.0.1\nhttp.port: " + port + "\ntransport.port: " + transportPort +

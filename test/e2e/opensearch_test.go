@@ -24,6 +24,10 @@ func TestOpenSearch(t *testing.T) {
 		{"awkward events", awkwardEventsAreStored},
 		{"faults of the cluster", faultsOfTheClusterAreOutages},
 		{"mapping conflict", mappingConflictIsMendedAndReplayed},
+		{"sender contract", senderContractHolds},
+		{"ingest pipeline fails", lineThatAPipelineCannotReadIsADeadLetter},
+		{"no primary shard", missingShardIsNamedAndBlamesNoEvent},
+		{"slow link", slowLinkMakesProgress},
 		{"every process killed", eachEventIsStoredOnceThroughKills},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(t, &openSearch{server.member, t, server.url}) })
