@@ -46,6 +46,7 @@ type command struct {
 	arguments []string // of the program that was named last
 	waiting   string   // the entry whose value the next word is
 	operands  int
+	expected  int // in how many words any program may take a password
 }
 
 // secretIn takes the next word, and returns where a password starts in it, or -1.
@@ -56,7 +57,7 @@ func (c *command) secretIn(word []byte) int {
 		}
 	}
 	isFlag := has(word, 0, "-")
-	if arguments, ok := programs()[string(bytes.TrimSuffix(word[bytes.LastIndexAny(word, `/\=`)+1:], []byte(".exe")))]; ok && !isFlag {
+	if arguments, ok := programs()[string(bytes.TrimSuffix(word[bytes.LastIndexAny(word, `/\='"`)+1:], []byte(".exe")))]; ok && !isFlag {
 		*c = command{arguments: arguments}
 		return -1
 	}
@@ -78,7 +79,35 @@ func (c *command) secretIn(word []byte) int {
 			return passwordStart(word, len(name), entry)
 		}
 	}
-	return -1
+	return c.secretOfAny(word)
+}
+
+var (
+	passwordFlags = wordSet(`-p -w -a -k -pw /p /rp /pw`)
+	userFlags     = wordSet(`-u --user --username /u /user`)
+)
+
+// secretOfAny is secretIn for a program that is not known. It takes a word that
+// looks like a password, after a usual flag for one or after the user's name.
+func (c *command) secretOfAny(word []byte) int {
+	start, expected := 0, c.expected
+	name, _, joined := bytes.Cut(word, []byte(":"))
+	switch c.expected = max(0, c.expected-1); {
+	case passwordFlags(word), joined && userFlags(name):
+		c.expected = 1
+		return -1
+	case userFlags(word):
+		c.expected = 2
+		return -1
+	case joined && (passwordFlags(name) || expected == 2):
+		start = len(name) + 1
+	case expected != 1 || has(word, 0, "-"):
+		return -1
+	}
+	if !looksLikePassword(word[start:min(len(word), start+lookAround)]) {
+		return -1
+	}
+	return start
 }
 
 // passwordStart returns where the password is in the value at word[i:], or -1.
@@ -104,31 +133,31 @@ var (
 	readsSecret  = []string{"--password-stdin", "chpasswd", "sudo -S", "passwd --stdin", "--with-token", "kinit"}
 )
 
-// mayHoldCommand looks for a flag, or for one of the programs that need none.
-func mayHoldCommand(text []byte) bool {
+// hasFlag reports whether a word of text starts with mark and a letter, or with two marks.
+func hasFlag(text []byte, mark byte) bool {
 	for i := 0; ; i++ {
-		size := bytes.IndexByte(text[i:], '-')
+		size := bytes.IndexByte(text[i:], mark)
 		if size < 0 {
 			return false
 		}
-		if i += size; endsLogin.at(text, i-1) && (letter.at(text, i+1) || has(text, i+1, "-")) {
+		if i += size; endsLogin.at(text, i-1) && i+1 < len(text) && (letter[text[i+1]] || text[i+1] == mark) {
 			return true
 		}
 	}
 }
 
-var flagless = [][]byte{[]byte("sqlplus "), []byte("pdp "), []byte("ctl "), []byte("echo ")}
+var flagless = searchFor("sqlplus", "sqlldr", "expdp", "impdp", "rabbitmqctl")
 
 // findCommands finds the passwords among the arguments of known programs, and
 // those that echo pipes to one.
 func findCommands(found []span, text []byte) []span {
-	likely := mayHoldCommand(text)
-	for _, word := range flagless {
-		likely = likely || contains(text, word)
+	if bytes.IndexByte(text, ' ') < 0 && bytes.IndexByte(text, ',') < 0 ||
+		!hasFlag(text, '-') && !hasFlag(text, '/') && bytes.IndexByte(text, '|') < 0 && flagless().next(text, 0) < 0 {
+		return found
 	}
 	var c command
 	var echoed span
-	for i, afterEcho := 0, false; likely && i < len(text); {
+	for i, afterEcho := 0, false; i < len(text); {
 		start, end, next := shellWord(text, betweenWords.skip(text, i))
 		word := text[start:end]
 		if string(word) == "|" && echoed.end > 0 && pipesSecret(text[next:min(len(text), next+lookAround)]) {
@@ -138,7 +167,7 @@ func findCommands(found []span, text []byte) []span {
 			c, echoed = command{}, span{}
 		} else if at := c.secretIn(word); at >= 0 {
 			found = append(found, span{start: start + at, end: end})
-			if c.arguments[0] == "-p" { // what follows may be another program's, as in sshpass -p x ssh -p 22
+			if len(c.arguments) > 0 && c.arguments[0] == "-p" { // what follows may be another program's, as in sshpass -p x ssh -p 22
 				c = command{}
 			}
 		}
@@ -167,7 +196,7 @@ func pipesSecret(command []byte) bool {
 func shellWord(text []byte, i int) (start, end, next int) {
 	near := text[:min(len(text), i+lookAround)]
 	if quote.at(text, i) {
-		if end = quotedEnd(near, i); end < len(near) && !mayHoldCommand(text[i+2:max(i+2, end)]) && !bytes.Contains(text[i:end], []byte(" | ")) {
+		if end = quotedEnd(near, i); end < len(near) && !hasFlag(text[min(i+2, end):end], '-') && !bytes.Contains(text[i:end], []byte(" | ")) {
 			return i + 1, end, end + 1
 		}
 		return i, i, i + 1

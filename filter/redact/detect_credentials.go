@@ -47,11 +47,7 @@ type scheme struct {
 }
 
 func newScheme(word string, accepts func([]byte, bool) bool) scheme {
-	return scheme{[]byte(word), sync.OnceValue(func() *search {
-		var f folded
-		f.add([]byte(word))
-		return newSearch(clue{folded: f})
-	}), accepts}
+	return scheme{[]byte(word), searchFor(word), accepts}
 }
 
 var (
@@ -180,6 +176,7 @@ func findLogins(found []span, text []byte) []span {
 			mark, user = '/', oracle
 		case has(word, at, "@tcp(") || has(word, at, "@unix(") || has(word, at, "@(") || has(word, at, "@/"):
 		case host > at+1 && has(word, host, ":") && digit.at(word, host+1) && !has(word, at, "@sha") && !bytes.Contains(word[:at], []byte("sip")):
+		case looksLikePassword(word[max(0, at-lookAround, bytes.LastIndexAny(word[:at], ":/")+1):at]) && host > at+1 && !has(word, at, "@sha") && !bytes.HasPrefix(word, []byte("mailto:")):
 		default:
 			continue
 		}

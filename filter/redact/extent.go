@@ -17,7 +17,7 @@ var (
 	blockMark    = classOf("|>+- \t")
 	opener       = classOf("([{")
 	closer       = classOf(")]}>")
-	trailing     = classOf(`)]}>"'\,;.`)
+	trailing     = classOf(`)]}>"'\,;.:`)
 	delimiter    = classOf("&,;")
 )
 
@@ -183,7 +183,7 @@ func (p *pair) appendWords(found []span, from int) ([]span, int) {
 		start, end = next, p.wordEnd(text, next)
 	}
 	first := text[start:end]
-	if p.link == flag || p.inQuery() {
+	if p.link == flag || p.link == nearby || p.inQuery() {
 		return found, end
 	}
 	found = append(found, span{start: start, end: end})

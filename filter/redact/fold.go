@@ -144,8 +144,11 @@ func nameAround(text []byte, i, floor int) (start, end int) {
 		} else if s != kind {
 			break
 		}
-		if end += size; kind == alphabetic {
-			end = nameChar.skip(text, end)
+		for end += size; kind == alphabetic && wordChar.at(text, end); {
+			end++
+		}
+		if end > start && has(text, end, "..") { // leaders, as in name.....value
+			break
 		}
 	}
 	for start > floor && kind != noScript {

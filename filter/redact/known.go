@@ -12,23 +12,24 @@ import (
 // and one with * even inside a word. The longest that fits decides.
 var (
 	credentialNames = indexOnce(map[sense]string{
-		password: `*password *passwd *passphrase *passcode *pswd *passwrd *pwd pass_phrase identified_by mnemonic seed_phrase recovery_phrase
+		password: `*password *passwd *passphrase *passcode *pswd *passwrd *pasword pword passw psw *passwordhash *pwd pass_phrase identified_by mnemonic seed_phrase recovery_phrase
 			*storepass *keypass *bindpw *rootpw *requirepass *masterauth *sshpass *passin *passout secure_string security_answer secret_answer
 			db_pass user_pass admin_pass root_pass smtp_pass mail_pass auth_pass default_pass psk pre_shared_key
 			*passwort *kennwort wachtwoord mot_de_passe senha contrasena contraseña пароль 密码 パスワード 비밀번호`,
-		token: `*secret *token *apikey *accesskey *secretkey *privatekey *privkey *authkey *authorization *cookie cookies credential credentials creds
+		token: `*secret *token *apikey *accesskey *secretkey *privatekey *privkey *authkey *authorization *cookie cookies credential credentials cred creds
 			pass pw jwt bearer passwords api_keys account_key master_key license_key licence_key signing_key encryption_key encrypt_key decryption_key
 			session_key shared_key subscription_key client_key app_key application_key service_key admin_key deploy_key hmac_key crypto_key aes_key
 			consumer_key secrets_key storage_key functions_key write_key unseal_key recovery_key product_key activation_key integration_key
 			validation_key ssh_key tls_key ssl_key webhook_key shared_access_signature amz_signature goog_signature hub_signature oauth_signature
 			code_verifier client_assertion saml_response auth_string docker_config_json dockercfg basic_auth secret_id snmp_community community_string
 			jsessionid phpsessid connect_sid`,
-		maybe:     `auth secrets tokens login community`,
-		generated: `*key keys sig signature hmac salt pepper seed session *sessionid sess sid csrf xsrf code ticket pat sas`,
+		maybe:     `auth secrets tokens community`,
+		hint:      `login logon signin authenticate identified bind connect pdo net_use`,
+		generated: `*key keys sig signature hmac salt pepper seed session *sessionid sess sid csrf xsrf code ticket pat sas license invite magic_link reset`,
 		code: `pin pin_code otp totp otp_code mfa_code 2fa_code sms_code auth_code authorization_code verification_code security_code recovery_code
 			recovery_codes backup_code backup_codes reset_code access_code login_code one_time_code cvv cvc`,
 		harmless: `page_token next_token continuation_token pagination_token cancellation_token sync_token resume_token idempotency_token
-			unexpected_token eos_token bos_token pad_token unk_token per_token first_token max_tokens total_tokens oldpwd
+			unexpected_token eos_token bos_token pad_token unk_token public_key_token per_token first_token max_tokens total_tokens oldpwd
 			public_key pub_key host_key cache_key partition_key primary_key foreign_key sort_key hash_key range_key row_key shard_key routing_key
 			idempotency_key object_key s3_key dedup_key message_key group_key lock_key kms_key gpg_key websocket_key
 			error_code status_code exit_code tracking_code product_code`,
@@ -119,7 +120,7 @@ func (x *index) senseOf(f *folded, key int, inText bool) sense {
 	for end, n := len(f.text), 0; end > key && n <= mostQualifiers; n++ {
 		same := x.byLast[f.text[end-1]]
 		for i := range same {
-			if same[i].endsAt(f, end, inText) {
+			if t := same[i].text; (end < 2 || t[len(t)-2] == f.text[end-2] || f.has(end-2, inIndex)) && same[i].endsAt(f, end, inText) {
 				return same[i].sense
 			}
 		}

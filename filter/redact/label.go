@@ -74,7 +74,7 @@ func (p *pair) moveToValue(start, end int) bool {
 	for _, spelt := range valueSpelt {
 		if bytes.HasSuffix(p.text[start:end], []byte(spelt)) && (spelt != "val" || end-start == len(spelt)) {
 			next := pair{layer: p.layer, sense: p.sense, name: start, nameEnd: end}
-			if next.readSeparator(); next.link != unlinked && next.link != adjacent {
+			if next.readSeparator(); next.link != unlinked && next.link != adjacent && p.sense > hint {
 				*p = next
 				return true
 			}

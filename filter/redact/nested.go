@@ -110,25 +110,33 @@ func (s nestedSearch) visitValue(key, i int, named sense) int {
 
 // take lists the value at i if its name's sense covers it.
 func (s nestedSearch) take(key, i int, named sense) (end int, taken bool) {
-	if named == harmless || named < token && has(s.json, i, "{") {
+	if named <= hint || named < token && has(s.json, i, "{") {
 		return 0, false
 	}
 	value := s.valueAt(i)
-	if taken = named.coversValue(value.Kind, value.Text()); taken {
+	if taken = s.covers(named, value.Kind, value.Text()); taken {
 		s.members = append(s.members, member{key, value})
 	}
 	return value.End(), taken
 }
 
-// coversValue is covers for a value of any kind. An object or a list is a secret
+// descriptions are the members that tell about a secret, and do not hold it.
+var descriptions = wordSet(`name namespace type kind id mode path file length count at in expiry expires ttl scope scopes status source provider version algorithm policy method`)
+
+// covers is sense.covers for a value of any kind. An object or a list is a secret
 // if anything in it is.
-func (s sense) coversValue(kind event.Kind, value []byte) bool {
+func (w *Worker) covers(s sense, kind event.Kind, value []byte) bool {
 	if kind < event.Object || s == always {
 		return s.covers(value)
 	}
+	key := &w.name
+	key.truncate(0)
 	walk := event.Walk(value)
 	for leaf, more := walk.Next(); more && (s >= token || kind == event.Array && leaf.Depth == 1); leaf, more = walk.Next() {
-		if !leaf.IsKey && s.covers(leaf.Text()) {
+		if leaf.IsKey {
+			key.truncate(0)
+			key.add(leaf.Text())
+		} else if !lastWordIs(key, descriptions) && s.covers(leaf.Text()) {
 			return true
 		}
 	}

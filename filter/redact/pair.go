@@ -27,6 +27,7 @@ const (
 	assigned      // name=v, name: v, "name" => v, name("v"), ("name", "v")
 	element       // <name>v</name>
 	flag          // --name v
+	nearby        // name, and a few words on something that looks like a password
 	adjacent      // name v, name is v, name for bob: v
 )
 
@@ -35,7 +36,7 @@ const (
 const lookAround = 256
 
 var (
-	afterName  = classOf("=:\"'` \t\r\n[](),<>+-\xef")
+	afterName  = classOf("=:\"'` \t\r\n[](),<>+-./\xef")
 	opensName  = classOf("\"'[<")
 	nameJoiner = classOf(" []/:")
 )
@@ -89,7 +90,11 @@ func (w *Worker) senseAt(text []byte, start, end int, parents *uint64) sense {
 	f := &w.name
 	f.truncate(0)
 	f.add(text[from:end])
-	return w.names.senseInText(f, max(0, len(f.text)-(end-start)), opensName.at(text, start-1), parents)
+	key := max(0, len(f.text)-(end-start))
+	if has(text, start-1, " ") && from < start { // it may only qualify the word before, as in "Key 1"
+		key = 0
+	}
+	return w.names.senseInText(f, key, opensName.at(text, start-1), parents)
 }
 
 // appendPair appends the value that belongs to p's name, if it is a secret and
@@ -101,12 +106,7 @@ func (w *Worker) appendPair(found []span, p pair, hiddenTo int) ([]span, int) {
 	if p.readSeparator(); p.link == unlinked || p.link == adjacent {
 		p.followLabel()
 	}
-	if p.link == unlinked || p.value >= len(p.text) || p.value < hiddenTo {
-		return found, hiddenTo
-	}
-	p.width = p.widthAt(p.operatorEnd - 1)
-	start, end := p.glimpse()
-	if w.isReplacement(p.text, start, end) && end > start || !p.isSecret(start, end) {
+	if !w.hasSecret(&p) && !(p.findNearby() && w.hasSecret(&p)) || p.value < hiddenTo {
 		return found, hiddenTo
 	}
 	had := len(found)
@@ -116,8 +116,23 @@ func (w *Worker) appendPair(found []span, p pair, hiddenTo int) ([]span, int) {
 	return found, hiddenTo
 }
 
+// hasSecret reports whether p has a value that is a secret, and is not hidden yet.
+func (w *Worker) hasSecret(p *pair) bool {
+	if p.link == unlinked || p.value >= len(p.text) {
+		return false
+	}
+	p.width = p.widthAt(p.operatorEnd - 1)
+	start, end := p.glimpse()
+	if end > start && w.isReplacement(p.text, start, end) {
+		p.sense = harmless
+		return false
+	}
+	return p.link == nearby || p.isSecret(start, end)
+}
+
 var (
 	plus       = classOf("+")
+	dots       = classOf(".")
 	opensValue = classOf("\"'[{")
 	operators  = []string{"=>", ":=", "=== ", "== ", "->", "：", "=", ":"}
 )
@@ -156,10 +171,15 @@ func (p *pair) readSeparator() {
 		if p.text[at+size-1] == ':' || size == len("：") && p.text[at] != '=' {
 			p.operator = ':'
 		}
+		if pid := digit.skip(text, p.nameEnd+1); has(text, p.nameEnd, "[") && pid > p.nameEnd+2 && p.operator == ':' { // passwd[3021]:
+			p.link, p.sense = unlinked, harmless
+		}
 		// An empty value, as in `a= b=1`.
 		if at == i && has(text, at, "= ") && (startsPair(text, p.value) || connectives(wordAt(text, p.value))) {
 			p.link = unlinked
 		}
+	case has(text, at, "..."):
+		p.link, p.value = flag, blank.skip(text, dots.skip(text, at))
 	case p.readElement():
 	case len(p.nameQuote) > 0 && has(text, at, ",") && quote.at(text, stringPrefixEnd(text, next)):
 		if p.link, p.value = adjacent, next; isFlag || p.startsTuple() {
@@ -279,7 +299,10 @@ func (p *pair) isSecret(start, end int) bool {
 		if !quoted {
 			value = bytes.TrimRight(bytes.TrimLeft(value, "[(<"), ".,:;)]>")
 		}
-		direct := blank.skip(text, p.nameEnd) == p.value || has(text, p.value-2, "= ") || has(text, p.value-3, "is ") || has(text, p.value-3, "to ")
+		direct := p.operatorEnd == p.value || has(text, p.value-2, "= ") || has(text, p.value-3, "is ") || has(text, p.value-3, "to ")
+		if !quoted && p.announcesWord(value, end) {
+			return p.sense.covers(value)
+		}
 		return p.sense.suggests(value) && (quoted || !startsPair(text, start)) || quoted && direct && p.sense >= password && password.covers(value)
 	}
 	// The words that follow tell a report from a secret.
@@ -289,25 +312,117 @@ func (p *pair) isSecret(start, end int) bool {
 	}
 	switch {
 	case p.sense == always:
-		return !isProse || !p.inSentence() || !statusWords(value) || len(phrase) == len(value)
+		return (quoted || !isParameter(value)) && (!isProse || !p.inSentence() || !statusWords(value) || len(phrase) == len(value))
 	case p.link == element:
 		return p.sense.covers(value) && (!space.at(text, p.value) || bytes.Contains(text[p.value:], []byte("</")))
 	case p.opensBlock():
 		return p.sense >= token
 	case isPlaceholder(value), p.link == flag && connectives(value), isWorkingDirectory(text[p.name:p.nameEnd], value):
 		return false
-	case isProse && (pathMark.at(text, p.name-1) || has(text, p.nameEnd, "[")): // a path, an ARN, or a program and its process id
+	case isProse && pathMark.at(text, p.name-1): // a path or an ARN
 		return min(p.sense, token).suggests(value)
 	case isProse && p.inSentence() && p.sense < password && !isScheme(value) && (isWord(value) || p.sense == token && isSlug(value)):
+		return false
+	case isProse && p.sense < password && isSentence(phrase):
 		return false
 	case isProse && p.inSentence() && has(value, len(value)-1, ":") && isSlug(value): // a chain of errors
 		return false
 	}
-	if !quoted && p.sense != phoneNumber && !isScheme(value) && !isProse {
+	if !quoted && p.sense != phoneNumber && p.sense != password && !isScheme(value) && !isProse {
 		phrase = value
 	}
 	return p.sense.covers(phrase)
 }
+
+// announcesWord reports whether even a plain word, which ends at end, is the
+// value of a name that has no operator.
+func (p *pair) announcesWord(word []byte, end int) bool {
+	text, name := p.text, p.text[p.name:p.nameEnd]
+	if p.sense < token || p.sense == always || !lowerCase.at(word, 0) || len(word) < 4 || continuesSentence(word) || qualityWords(word) || bytes.HasSuffix(word, []byte("ing")) {
+		return false
+	}
+	isLast := end == len(text) || endsLine[text[end]]
+	before := bytes.TrimRight(p.before(), " ")
+	before = bytes.TrimRight(before[:max(0, bytes.LastIndexByte(before, ' '))], " ")
+	switch gap := text[p.nameEnd:p.value]; {
+	case string(gap) == " is ":
+		return isLast && p.sense == password
+	case blank.skip(gap, 0) < len(gap):
+		return false
+	case p.sense == password && accountWords(before[len(letter.trimEnd(before)):]) && has(text, p.name-1, " "): // login ann password x
+		return isLast && !has(text, p.name-2, ":") && !bytes.HasSuffix(word, []byte("s")) && !aboutPasswords(word)
+	}
+	// ENV DB_PASSWORD x, and the row of a table.
+	return isLast && (bytes.IndexByte(name, '_') > 0 && count(name, lowerCase) == 0 || p.value-p.nameEnd > 1 || text[p.nameEnd] == '\t')
+}
+
+var (
+	accountWords   = wordSet(`login user username`)
+	aboutPasswords = wordSet(`reset change update check expiry expiration rotation recovery policy history prompt login hash verification validation`)
+)
+
+// isParameter reports whether value is the parameter of a prepared statement.
+func isParameter(value []byte) bool {
+	return string(value) == "?" || string(value) == "%s" || has(value, 0, "$") && len(value) <= len("$99") && len(value) > 1 && digit.skip(value, 1) == len(value)
+}
+
+// isSentence reports whether text starts with plain words, one of which joins them.
+func isSentence(text []byte) bool {
+	for i := 0; i < len(text); i = blank.skip(text, i) {
+		word := wordAt(text, i)
+		if !isWord(trailing.trimEnd(word)) {
+			break
+		}
+		if i += len(word); i > len(word) && connectives(word) {
+			return true
+		}
+	}
+	return false
+}
+
+var (
+	betweenNear = classOf(spaceChars + "\"'`,()[]{}<>")
+	// namesSomethingElse come before a user, a host or an id.
+	namesSomethingElse = wordSet(`for user username account from on at in of id host server client request session name named version class via as`)
+)
+
+// findNearby moves p to the first of the next few words that looks like a
+// password. That is how most statements and calls give one: LOGIN "ann" "x",
+// secret 0 x, connect(host, user, x).
+func (p *pair) findNearby() bool {
+	const mostWords = 6
+	text, i := p.near(p.nameEnd), p.nameEnd
+	if p.sense == always || p.sense == harmless || p.sense == phoneNumber || p.link == assigned && p.sense != hint || p.link == element {
+		return false
+	}
+	if has(text, i, "/") { // as in /reset-password/x
+		p.link, p.value, p.operatorEnd = nearby, i+1, i+1
+		return isRandom(text[i+1:issuedChar.skip(text, i+1)]) && (p.sense >= token || bytes.Contains(p.before(), []byte("/")) && resetWords(text[p.name:i]))
+	}
+	var last []byte
+	for n := 0; n < mostWords && p.sense != generated; n++ {
+		start := betweenNear.skip(text, i)
+		if start == len(text) || n == 0 && start == i && !has(text, i, "->") && !has(text, i, ":") || bytes.ContainsAny(text[i:start], "\r\n") {
+			break
+		}
+		i = betweenNear.seek(text, start)
+		word := bytes.TrimRight(text[start:i], ".;:")
+		isOwn := !namesSomethingElse(bytes.TrimSuffix(last, []byte(":"))) && !has(last, len(last)-1, "=") && (n > 0 || p.sense > hint)
+		// A hint says little, so its password must be quoted, or come last.
+		isSet := p.sense > hint || quote[text[start-1]] || i == len(p.text) || hasSign(word)
+		if isOwn && isSet && !startsPair(text, start) && looksLikePassword(word) {
+			if p.link, p.value, p.operator, p.nameQuote = nearby, start, 0, nil; quote[text[start-1]] {
+				p.value--
+			}
+			p.operatorEnd = p.value
+			return true
+		}
+		last = text[start:i]
+	}
+	return false
+}
+
+var resetWords = wordSet(`reset invite magic-link`)
 
 var pathMark = classOf("/:(")
 

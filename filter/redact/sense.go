@@ -12,6 +12,7 @@ type sense uint8
 
 const (
 	harmless    sense = iota
+	hint              // only that a password may be among the next words: login, connect
 	phoneNumber       // if it has the digits of one
 	generated         // if it looks random: key, session
 	maybe             // if it looks like no word: auth
@@ -23,11 +24,11 @@ const (
 
 // covers reports whether a value that was assigned to the name is a secret.
 func (s sense) covers(value []byte) bool {
-	if s == always || s == harmless {
+	if s == always || s <= hint {
 		return s == always
 	}
 	value = value[:min(len(value), lookAround)]
-	if isPlaceholder(value) || isReport(value) {
+	if isPlaceholder(value) || s.isReport(value) {
 		return false
 	}
 	word := value[:space.seek(value, 0)]
@@ -35,7 +36,7 @@ func (s sense) covers(value []byte) bool {
 	case phoneNumber:
 		return count(value[:phoneChar.skip(value, 0)], digit) >= 7
 	case generated:
-		return isRandom(word) && !isPath(word)
+		return isGenerated(word) || looksLikePassword(word) && hasSign(word)
 	case maybe:
 		return isUnwordlike(word) || isScheme(word) && len(word) < len(value)
 	case code:
@@ -100,28 +101,39 @@ var (
 		successful successfully succeeded denied granted allowed refused rejected accepted revoked enabled disabled changed updated unchanged created deleted
 		rotated refreshed renewed issued verified loaded found incorrect wrong mismatch malformed unknown unauthorized forbidden unavailable unable unexpected
 		unsupported timeout timed pending skipped blank too not no cannot can't couldn't could must should does doesn't permission connection context dial
-		authentication exceeded already attempt attempts passed configured stored cached done sent eof`)
+		authentication exceeded already attempt attempts passed configured stored cached done sent eof include omit same-origin anonymous mandatory`)
+	qualityWords = wordSet(`weak strong correct secure insecure stale unused active inactive compromised needed ready available necessary short long good bad
+		different identical due old`)
 	// connectives carry a sentence on.
 	connectives = wordSet(`a an the and or but for from to in on at by of as with without via using into is was are were has have had will then when while
 		because since after before that which if instead option flag argument`)
 )
 
-// isReport reports whether value is a few words about a secret, such as "has expired".
-func isReport(value []byte) bool {
-	const looked = 3
+// isReport reports whether value is a few words about a secret, such as "has
+// expired". A password may be a phrase itself, so there half the words must tell.
+func (s sense) isReport(value []byte) bool {
+	const looked = 4
 	value = value[wrapper.skip(value, 0):]
-	for n, i := 0, 0; n < looked && i < len(value); n++ {
+	if first := wordAt(value, 0); (has(first, 0, "Test") || has(first, 0, "test_")) && len(first) < len(value) && isSlug(first) { // --- PASS: TestLogin (0.1s)
+		return true
+	}
+	words, statuses, qualities, joining := 0, 0, 0, 0
+	for i := 0; words < looked && i < len(value); words++ {
 		end := space.seek(value, i)
 		word := trailing.trimEnd(bytes.TrimSuffix(value[i:end], []byte(":")))
 		if statusWords(word) {
-			return true
-		}
-		if !isWord(word) {
+			statuses++
+		} else if qualityWords(word) {
+			qualities++
+		} else if connectives(word) {
+			joining++
+		} else if !isWord(word) {
 			break
 		}
 		i = space.skip(value, end)
 	}
-	return false
+	telling := statuses + qualities + joining
+	return statuses > 0 && (s != password || 2*telling >= words) || qualities > 0 && telling == words
 }
 
 // isWord reports whether text is letters only, cased as words and identifiers are.
@@ -147,7 +159,8 @@ var (
 	units        = wordSet(`ns us ms s m h d y b k kb mb gb kib mib gib bit bits bytes sec min days x st nd rd th`)
 	// technicalTerms mix letters and digits, as secrets do.
 	technicalTerms = wordSet(`md5 sha1 sha2 sha224 sha256 sha384 sha512 base32 base64 utf8 oauth1 oauth2 saml2 pbkdf2 argon2 argon2i argon2id x509 k8s s3 ec2
-		ed25519 rsa2048 rsa4096 aes128 aes256 hs256 hs512 rs256 rs512 es256 ssh2 ipv4 ipv6 http2 ntlmv2 krb5 i18n 2fa v1 v2 v3 v4 auth0 fido2 pkcs8 pkcs12`)
+		ed25519 rsa2048 rsa4096 aes128 aes256 hs256 hs512 rs256 rs512 es256 ssh2 ipv4 ipv6 http2 ntlmv2 krb5 i18n 2fa v1 v2 v3 v4 auth0 fido2 pkcs8 pkcs12
+		log4j slf4j win32 win64 int32 int64 tlsv1 sslv3 amd64 arm64 utf8mb4 jdbc4 sqlite3 psycopg2 boto3 urllib3 pop3 h2c`)
 )
 
 // isQuantity reports whether word is a number, a date or an amount such as 15ms.
@@ -199,10 +212,57 @@ func isRandom(word []byte) bool {
 	return false
 }
 
+// isGenerated is isRandom, but false of short hexadecimal ids and of names that end in a hash.
+func isGenerated(word []byte) bool {
+	const shortestHex = 24
+	first := joiner.seek(word, 0)
+	isName := first >= 3 && first < len(word) && isWord(word[:first]) && (isWord(word[first+1:joiner.seek(word, first+1)]) || word[first] == ':' || word[first] == '/')
+	return isRandom(word) && !isPath(word) && !isName && (len(word) >= shortestHex || hexDigit.skip(word, len("0x")) < len(word))
+}
+
+var (
+	sign       = classOf("!@#$%^&*~?")
+	inCodeOnly = classOf("()[]{}<>\\|;")
+)
+
+func hasSign(word []byte) bool { return sign.seek(word, 1) < len(word) }
+
+// looksLikePassword reports whether word is what a password policy asks for: long,
+// in both cases, with digits or signs, and no identifier, address or path.
+func looksLikePassword(word []byte) bool {
+	if len(word) < 8 || isSlug(word) || inCodeOnly.seek(word, 0) < len(word) || bytes.Contains(word, []byte("://")) || has(word, 0, "$") || has(word, 0, "SHA256:") {
+		return false
+	}
+	if at := bytes.IndexByte(word, '@'); at >= 0 && (bytes.IndexByte(word[at:], '.') > 0 || len(word)-at > 6 && hexDigit.skip(word, at+1) == len(word)) {
+		return false
+	}
+	kinds := min(1, count(word, upperCase)) + min(1, count(word, lowerCase))
+	if hasSign(word[:len(word)-1]) || hasSign(word) && digit.seek(word, 0) < len(word) {
+		kinds++
+	}
+	for i := digit.seek(word, 0); i < len(word); i = digit.seek(word, i) {
+		start := i
+		if i = digit.skip(word, i); !endsTechnicalTerm(word[:min(len(word), i+1)], start, i) {
+			return kinds >= 2
+		}
+	}
+	return kinds >= 3
+}
+
+// endsTechnicalTerm reports whether the digits word[start:end] are those of a term, as in OAuth2Client.
+func endsTechnicalTerm(word []byte, start, end int) bool {
+	for i := max(0, start-6); i < start; i++ {
+		if end-i > 2 && (technicalTerms(word[i:end]) || technicalTerms(word[i:])) {
+			return true
+		}
+	}
+	return false
+}
+
 // isPath reports whether word names a file or a resource.
 func isPath(word []byte) bool {
 	starts := has(word, 0, "/") || has(word, 0, "./") || has(word, 0, "~/") || has(word, 1, `:\`) || has(word, 0, "arn:")
-	return starts && isSlug(word) || bytes.Count(word, []byte("/")) >= 2 && wordlikeShare(word) == len(word)
+	return starts && isSlug(word) || bytes.Count(word, []byte("/"))+min(1, bytes.Count(word, []byte("-"))) >= 2 && wordlikeShare(word) == len(word)
 }
 
 // isScheme reports whether word names a kind of HTTP credential.

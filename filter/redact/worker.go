@@ -176,7 +176,7 @@ func (w *Worker) classify() {
 			class = ownKey
 		case len(w.find(name, query{marked: true, fresh: true})) > 0:
 			class, w.hasSecretKey = secretKey, true
-		case says.sense != harmless:
+		case says.sense > hint:
 			class = namedKey
 		case w.names.search != nil && lastWordIs(&w.path, valueWords):
 			class = valueKey
@@ -288,7 +288,7 @@ func (w *Worker) learnField(f event.Field, fields []event.Field, marked bool) (f
 		if class == valueKey {
 			named = w.labelAmong(fields)
 		}
-		if named == always || named.coversValue(f.Value.Kind, value) && !isWorkingDirectory(key, value) {
+		if named == always || w.covers(named, f.Value.Kind, value) && !isWorkingDirectory(key, value) {
 			w.rememberValue(f.Value.Kind, value, marked)
 			return true, true
 		}
