@@ -83,7 +83,7 @@ func (c *command) secretIn(word []byte) int {
 }
 
 var (
-	passwordFlags = wordSet(`-p -w -a -k -pw /p /rp /pw`)
+	passwordFlags = wordSet(`-p -pw /p /rp /pw`)
 	userFlags     = wordSet(`-u --user --username /u /user`)
 )
 

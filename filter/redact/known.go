@@ -24,8 +24,8 @@ var (
 			code_verifier client_assertion saml_response auth_string docker_config_json dockercfg basic_auth secret_id snmp_community community_string
 			jsessionid phpsessid connect_sid`,
 		maybe:     `auth secrets tokens community`,
-		hint:      `login logon signin authenticate identified bind connect pdo net_use`,
-		generated: `*key keys sig signature hmac salt pepper seed session *sessionid sess sid csrf xsrf code ticket pat sas license invite magic_link reset`,
+		hint:      `login logon signin authenticate identified bind connect pdo net_use net_user setuser encrypt decrypt`,
+		generated: `*key keys sig signature hmac salt pepper seed session *sessionid sess sid csrf xsrf code ticket pat sas license sonar_login invite magic_link reset`,
 		code: `pin pin_code otp totp otp_code mfa_code 2fa_code sms_code auth_code authorization_code verification_code security_code recovery_code
 			recovery_codes backup_code backup_codes reset_code access_code login_code one_time_code cvv cvc`,
 		harmless: `page_token next_token continuation_token pagination_token cancellation_token sync_token resume_token idempotency_token

@@ -50,6 +50,14 @@ func (p *pair) followLabel() {
 		p.link, p.value, p.nameQuote = assigned, space.skip(text, after), nil
 		return
 	}
+	if own, isCEF := bytes.CutSuffix(before, []byte("Label=")); isCEF { // cs1Label=password cs1=x
+		own = own[len(alphanumeric.trimEnd(own)):]
+		if at := blank.skip(text, after); bytes.HasPrefix(text[at:], own) && has(text, at+len(own), "=") {
+			p.name, p.nameEnd = at, at+len(own)
+			p.readSeparator()
+			return
+		}
+	}
 	// The value's own name is one of the next few words, or of those before in the same braces.
 	const mostWords = 5
 	for n, i := 0, after; n < mostWords; n++ {

@@ -245,7 +245,7 @@ func phraseEnd(text []byte, i int) int {
 	end, last := i, []byte(nil)
 	for n, at := 0, i; n < mostWords && opensPhrase(bytes.TrimSuffix(wordAt(text, i), []byte(":"))); n++ {
 		word := wordAt(text, at)
-		if len(word) == 0 || end > i && !opensPhrase(word) && !has(word, 0, "to") {
+		if len(word) == 0 || end > i && !opensPhrase(word) && !has(word, 0, "to") && string(last) != "for" {
 			break
 		}
 		at = blank.skip(text, at+len(word))
@@ -317,6 +317,10 @@ func (p *pair) isSecret(start, end int) bool {
 		return p.sense.covers(value) && (!space.at(text, p.value) || bytes.Contains(text[p.value:], []byte("</")))
 	case p.opensBlock():
 		return p.sense >= token
+	case has(text, start, "(") && (has(text, end, " (") || has(text, end, ` "`)): // a type, and then the value
+		return p.sense >= token
+	case p.sense == token && isSymbol(text[p.name:p.nameEnd], value):
+		return false
 	case isPlaceholder(value), p.link == flag && connectives(value), isWorkingDirectory(text[p.name:p.nameEnd], value):
 		return false
 	case isProse && pathMark.at(text, p.name-1): // a path or an ARN
@@ -407,9 +411,10 @@ func (p *pair) findNearby() bool {
 		}
 		i = betweenNear.seek(text, start)
 		word := bytes.TrimRight(text[start:i], ".;:")
-		isOwn := !namesSomethingElse(bytes.TrimSuffix(last, []byte(":"))) && !has(last, len(last)-1, "=") && (n > 0 || p.sense > hint)
-		// A hint says little, so its password must be quoted, or come last.
-		isSet := p.sense > hint || quote[text[start-1]] || i == len(p.text) || hasSign(word)
+		isOwn := !namesSomethingElse(bytes.TrimSuffix(last, []byte(":"))) && !has(last, len(last)-1, "=") && (n > 0 || p.sense > hint || isRandom(word))
+		// Further on in a sentence, and after a hint, such a word is more often the name of something.
+		inSentence := n >= 2 && isWord(last) && lowerCase[last[0]] && !leadsToValue(last)
+		isSet := (p.sense > hint || i == len(p.text)) && !inSentence || quote[text[start-1]] || text[start-1] == '>' || hasSign(word)
 		if isOwn && isSet && !startsPair(text, start) && looksLikePassword(word) {
 			if p.link, p.value, p.operator, p.nameQuote = nearby, start, 0, nil; quote[text[start-1]] {
 				p.value--
@@ -422,7 +427,14 @@ func (p *pair) findNearby() bool {
 	return false
 }
 
+var leadsToValue = wordSet(`is was to by now ascii-text plain`)
+
 var resetWords = wordSet(`reset invite magic-link`)
+
+// isSymbol reports whether the pair is a parser's token or a currency's: token=EOF.
+func isSymbol(name, value []byte) bool {
+	return bytes.EqualFold(digit.trimEnd(name), []byte("token")) && len(value) >= 3 && len(value) <= 5 && upperCase.skip(value, 0) == len(value)
+}
 
 var pathMark = classOf("/:(")
 

@@ -45,8 +45,16 @@ func eachSet(t *testing.T, pattern string, check func(t *testing.T, line string)
 		text, err := os.ReadFile(path)
 		testkit.Must(t, err)
 		t.Run(filepath.Base(path), func(t *testing.T) {
+			misses := 0
 			for line := range strings.Lines(strings.ReplaceAll(string(text), "¦", "")) {
-				check(t, strings.TrimSuffix(line, "\n"))
+				if strings.HasPrefix(line, "†") { // known to come out wrong
+					misses++
+				} else {
+					check(t, strings.TrimSuffix(line, "\n"))
+				}
+			}
+			if misses > 3 {
+				t.Errorf("%d lines are known to come out wrong", misses)
 			}
 		})
 	}

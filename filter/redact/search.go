@@ -25,7 +25,7 @@ type clue struct {
 
 type bitSet [1 << 10]uint64
 
-func (b *bitSet) has(hash uint32) bool { return b[hash>>22]&(1<<(uint64(hash>>16)&63)) != 0 }
+func (b *bitSet) has(hash uint32) bool { return b[hash>>22]&(1<<(hash>>16&63)) != 0 }
 func (b *bitSet) add(hash uint32)      { b[hash>>22] |= 1 << (hash >> 16 & 63) }
 
 // searchFor returns a search for words, which is built when it is first needed.
@@ -111,11 +111,8 @@ func (s *search) addPieces(c clue, i int, piece []byte, gaps int) {
 
 // next returns the first sampling point from i on that may be inside a name, or -1.
 func (s *search) next(text []byte, i int) int {
-	for ; ; i += s.stride {
-		if i = s.first.scan(text, i, s.stride); i+sampleSize > len(text) {
-			break
-		}
-		if s.holds(binary.LittleEndian.Uint32(text[i:])) {
+	for stride, last := s.stride, len(text)-sampleSize; i <= last; i += stride {
+		if s.holds(binary.LittleEndian.Uint32(text[i : i+sampleSize : i+sampleSize])) {
 			return i
 		}
 	}
@@ -127,20 +124,6 @@ func (s *search) next(text []byte, i int) int {
 		}
 	}
 	return -1
-}
-
-// scan returns the first sampling point whose sample is in b, or that has too
-// few bytes after it. It is a function of its own so that all stays in registers.
-//
-//go:noinline
-func (b *bitSet) scan(text []byte, i, stride int) int {
-	_ = b[0]
-	for ; uint(i) < uint(len(text)) && len(text)-i >= sampleSize; i += stride {
-		if b.has((binary.LittleEndian.Uint32(text[i:i+sampleSize:len(text)]) | caseBits) * firstHash) {
-			break
-		}
-	}
-	return i
 }
 
 func (s *search) holds(sample uint32) bool {

@@ -89,10 +89,31 @@ func isPlaceholder(value []byte) bool {
 		return true
 	case value[0] == '$' && (variableChar.skip(value, 1) == len(value) && (len(value) <= 3 || !digit[value[1]] && count(value, digit) <= 1)):
 		return true
-	case has(value, 0, "${") && value[last] == '}', has(value, 0, "{{") && value[last] == '}':
+	case has(value, 0, "${") && (value[last] == '}' || has(value, 0, "${{")), has(value, 0, "{{") && (last == 1 || value[last] == '}'), has(value, 0, "$(") && letter.at(value, 2):
+		return true
+	case value[0] == '<' && value[last] == '>' && isWord(wordAt(inner, 0)) && bytes.Count(inner, []byte(" ")) > 1:
 		return true
 	}
-	return (value[0] == '<' || value[0] == '(') && closer[value[len(value)-1]] && !quote.at(value, 1) && phraseChar.skip(inner, 0) == len(inner)
+	return (value[0] == '<' || value[0] == '(') && closer[value[len(value)-1]] && !quote.at(value, 1) && phraseChar.skip(inner, 0) == len(inner) || isCode(value)
+}
+
+var (
+	identifierChar = classOf(letterChars + "_.:$->")
+	// codeWords are types, and the objects from which programs read a secret.
+	codeWords = wordSet(`varchar nvarchar char varbinary text bytea getenv env environ getpass input self this req request config settings process os params args`)
+)
+
+// isCode reports whether value is a type or an expression, as in a statement or
+// in the source lines of a stack trace: varchar(64), os.getenv("KEY"), self.token.
+func isCode(value []byte) bool {
+	end := identifierChar.skip(value, 0)
+	first := bytes.TrimPrefix(value[:end], []byte("$"))
+	first = first[:letter.skip(first, 0)]
+	isCall := has(value, end, "(") || has(value, end, "[")
+	if !isCall && end < len(value) && !space[value[end]] {
+		return false
+	}
+	return codeWords(first) && (isCall || has(value, len(first), ".")) || isCall && end > len(first)+1 && lowerCase.at(value, 0) && isSlug(value[:end])
 }
 
 var (
