@@ -414,7 +414,7 @@ func (p *pair) findNearby() bool {
 		isOwn := !namesSomethingElse(bytes.TrimSuffix(last, []byte(":"))) && !has(last, len(last)-1, "=") && (n > 0 || p.sense > hint || isRandom(word))
 		// Further on in a sentence, and after a hint, such a word is more often the name of something.
 		inSentence := n >= 2 && isWord(last) && lowerCase[last[0]] && !leadsToValue(last)
-		isSet := (p.sense > hint || i == len(p.text)) && !inSentence || quote[text[start-1]] || text[start-1] == '>' || hasSign(word)
+		isSet := (p.sense > hint || i == len(p.text)) && !inSentence || quote[text[start-1]] || hasSign(word)
 		if isOwn && isSet && !startsPair(text, start) && looksLikePassword(word) {
 			if p.link, p.value, p.operator, p.nameQuote = nearby, start, 0, nil; quote[text[start-1]] {
 				p.value--
