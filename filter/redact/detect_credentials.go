@@ -26,16 +26,16 @@ func findTokens(found []span, text []byte) []span {
 		start := end + size
 		end = tokenChar.skip(text, start)
 		token := bytes.TrimRight(text[start:end], ".")
-		if len(token) >= shortestToken && (bytes.IndexByte(token, '.') > 0 || end == len(text) && !queryValue(text, start)) {
+		if len(token) >= shortestToken && (bytes.IndexByte(token, '.') > 0 || end == len(text) && !isCursor(text, start)) {
 			found = append(found, span{start: start, end: start + len(token)})
 		}
 	}
 }
 
-// queryValue reports whether what starts at i is a cursor, which is often JSON in base64 too.
-func queryValue(text []byte, i int) bool {
-	before := text[max(0, i-12):i]
-	return bytes.Contains(before, []byte("ursor")) || bytes.Contains(before, []byte("age"))
+// isCursor reports whether what starts at i marks a page of results, which is often JSON in base64 too.
+func isCursor(text []byte, i int) bool {
+	before := bytes.ToLower(text[max(0, i-len("page_token=")):i])
+	return bytes.Contains(before, []byte("cursor")) || bytes.Contains(before, []byte("page"))
 }
 
 // A scheme is a word that comes before an HTTP credential.
@@ -53,7 +53,7 @@ func newScheme(word string, accepts func([]byte, bool) bool) scheme {
 var (
 	bearer = newScheme("bearer", func(credential []byte, isHeader bool) bool {
 		// "invalid bearer token" is prose.
-		return !isPlaceholder(credential) && (isHeader || len(credential) >= shortestToken || wordlikeShare(credential) < len(credential) || digit.seek(credential, 0) < len(credential))
+		return !isPlaceholder(credential) && bytes.IndexByte(credential, '{') < 0 && (isHeader || len(credential) >= shortestToken || wordlikeShare(credential) < len(credential) || digit.seek(credential, 0) < len(credential))
 	})
 	basic = newScheme("basic", func(credential []byte, _ bool) bool {
 		var room [lookAround]byte

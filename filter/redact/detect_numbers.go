@@ -227,8 +227,11 @@ func mayHoldIPv4(text []byte) bool {
 func findIPv4(found []span, text []byte) []span {
 	for start, end := nextIPv4(text, 0); start >= 0; start, end = nextIPv4(text, end) {
 		// A fifth number is a port, as tcpdump writes it. More make an object identifier.
-		run := start + len(bytes.TrimRight(text[start:dottedChar.skip(text, end)], "."))
-		if dots := bytes.Count(text[start:run], []byte(".")); dots > 4 || dots > 3 && has(text, start, "1.3.6.") || followsNumber(text, start) {
+		run, more := end, 0
+		for ; has(text, run, ".") && digit.at(text, run+1); more++ {
+			run = digit.skip(text, run+1)
+		}
+		if more > 1 || more > 0 && has(text, start, "1.3.6.") || followsNumber(text, start) {
 			end = run
 		} else if !isVersion(text, start, end) {
 			found = append(found, span{start: start, end: end})

@@ -9,7 +9,7 @@ import (
 
 var (
 	pairName     = classOf(letterChars + digitChars + "_-.[]@")
-	stringPrefix = classOf("burNE@") // as Python, SQL and Objective-C write them
+	stringPrefix = classOf("bfurNE@") // as Python, SQL and Objective-C write them
 	endsLiteral  = classOf(spaceChars + ",}]\"\\")
 	startsJSON   = classOf(digitChars + "-tfn{[")
 	numberChar   = classOf(digitChars + "-.")

@@ -25,6 +25,10 @@ func (w *Worker) namedMembers(field, nested []byte) []member {
 	if w.members = w.members[:0]; w.names.search == nil {
 		return nil
 	}
+	// A name of one word lies within one key, where a search finds it.
+	if !w.names.spaced && !w.names.mayBeIn(nested) && bytes.IndexByte(nested, '\\') < 0 {
+		return nil
+	}
 	w.path.truncate(0)
 	w.path.add(field)
 	nestedSearch{w, nested}.visit(0)

@@ -321,6 +321,8 @@ func (p *pair) isSecret(start, end int) bool {
 		return p.sense >= token
 	case p.sense == token && isSymbol(text[p.name:p.nameEnd], value):
 		return false
+	case !quoted && bytes.Equal(value, text[p.name:p.nameEnd]) && bytes.IndexByte(p.before(), '(') > 0: // a call in source code: f(password=password)
+		return false
 	case isPlaceholder(value), p.link == flag && connectives(value), isWorkingDirectory(text[p.name:p.nameEnd], value):
 		return false
 	case isProse && pathMark.at(text, p.name-1): // a path or an ARN
@@ -387,7 +389,8 @@ func isSentence(text []byte) bool {
 var (
 	betweenNear = classOf(spaceChars + "\"'`,()[]{}<>")
 	// namesSomethingElse come before a user, a host or an id.
-	namesSomethingElse = wordSet(`for user username account from on at in of id host server client request session name named version class via as`)
+	namesSomethingElse = wordSet(`for user username account from on at in of id host server client request session name named version class via as
+		commit hash sha digest checksum fingerprint trace job reference ref`)
 )
 
 // findNearby moves p to the first of the next few words that looks like a
@@ -411,11 +414,15 @@ func (p *pair) findNearby() bool {
 		}
 		i = betweenNear.seek(text, start)
 		word := bytes.TrimRight(text[start:i], ".;:")
+		if user, rest, joined := bytes.Cut(word, []byte(":")); joined && p.sense >= token && isWord(user) && !namesSomethingElse(user) && looksLikePassword(rest) {
+			start, word = start+len(user)+1, rest
+		}
+		isAnnounced := p.sense >= token && has(last, len(last)-1, ":") && i == len(p.text) && isGenerated(word)
 		isOwn := !namesSomethingElse(bytes.TrimSuffix(last, []byte(":"))) && !has(last, len(last)-1, "=") && (n > 0 || p.sense > hint || isRandom(word))
 		// Further on in a sentence, and after a hint, such a word is more often the name of something.
 		inSentence := n >= 2 && isWord(last) && lowerCase[last[0]] && !leadsToValue(last)
 		isSet := (p.sense > hint || i == len(p.text)) && !inSentence || quote[text[start-1]] || hasSign(word)
-		if isOwn && isSet && !startsPair(text, start) && looksLikePassword(word) {
+		if isOwn && !startsPair(text, start) && (isAnnounced || isSet && looksLikePassword(word)) {
 			if p.link, p.value, p.operator, p.nameQuote = nearby, start, 0, nil; quote[text[start-1]] {
 				p.value--
 			}

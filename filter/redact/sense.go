@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -38,7 +39,7 @@ func (s sense) covers(value []byte) bool {
 	case generated:
 		return isGenerated(word) || looksLikePassword(word) && hasSign(word)
 	case maybe:
-		return isUnwordlike(word) || isScheme(word) && len(word) < len(value)
+		return isUnwordlike(word) || isScheme(word) && len(word) < len(value) && !startsPair(value, len(word)+1)
 	case code:
 		return len(value) >= 3 && (digit.seek(word, 0) < len(word) || len(word) >= 6 && !isWord(word))
 	case token:
@@ -94,7 +95,20 @@ func isPlaceholder(value []byte) bool {
 	case value[0] == '<' && value[last] == '>' && isWord(wordAt(inner, 0)) && bytes.Count(inner, []byte(" ")) > 1:
 		return true
 	}
+	if scheme := wordAt(value, 0); len(scheme) < len(value) && isScheme(scheme) { // Bearer {token}
+		return isPlaceholder(value[len(scheme)+1:])
+	}
+	if value[0] == ':' || value[0] == '{' && value[len(value)-1] == '}' { // :token and {token}
+		return isTemplateName(bytes.Trim(value, ":{}"))
+	}
 	return (value[0] == '<' || value[0] == '(') && closer[value[len(value)-1]] && !quote.at(value, 1) && phraseChar.skip(inner, 0) == len(inner) || isCode(value)
+}
+
+// isTemplateName reports whether a parameter with this name would take a credential.
+func isTemplateName(name []byte) bool {
+	return identifierChar.skip(name, 0) == len(name) && slices.ContainsFunc([]string{"token", "pass", "secret", "key", "pwd", "jwt"}, func(word string) bool {
+		return bytes.Contains(name, []byte(word))
+	})
 }
 
 var (
@@ -220,6 +234,7 @@ var (
 // isRandom reports whether most of word is a long run that only a generator would write.
 func isRandom(word []byte) bool {
 	const shortest = 16
+	word = wrapper.trimEnd(word[wrapper.skip(word, 0):])
 	if len(word) < shortest || isSlug(word) || len(word) == len(uuidShape) && bytes.Count(word, []byte("-")) == 4 {
 		return false
 	}
