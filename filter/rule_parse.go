@@ -1,9 +1,11 @@
 package filter
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/option"
@@ -12,28 +14,42 @@ import (
 )
 
 type parseOptions struct {
-	Parser   []string   `key:"parser" help:"A parser's name, or several to try in turn."`
-	Regex    string     `key:"regex" help:"Instead of parser: a regular expression whose named groups become fields."`
-	Pattern  string     `key:"pattern" help:"Instead of parser: the whole text, with {name} for each field."`
-	Field    fieldName  `key:"field" default:"message" help:"The field to parse."`
-	Move     bool       `key:"move" help:"Cut what was captured out of the field."`
-	Timezone parse.Zone `key:"timezone" help:"The zone of the times that parser finds without an offset; by default the machine's."`
-}
-
-// A mover is a parser that can tell what is left of the text.
-type mover interface {
-	Capture(e event.Event, text event.Value, move bool) (rest event.Value, ok bool)
+	Parser      []string          `key:"parser" help:"A parser's name, or several to try in turn."`
+	Grok        []string          `key:"grok" help:"Instead of parser: an expression with %{PATTERN:field}, or several to try in turn."`
+	Regex       string            `key:"regex" help:"Instead of parser: a regular expression whose named groups become fields."`
+	Pattern     string            `key:"pattern" help:"Instead of parser: the whole text, with {name} for each field."`
+	Field       fieldName         `key:"field" default:"message" help:"The field to parse."`
+	Target      fieldName         `key:"target" help:"The field to put the result under; by default its fields join the event's."`
+	Move        bool              `key:"move" help:"Cut what was captured out of the field."`
+	Timezone    parse.Zone        `key:"timezone" help:"The zone of the times that parser finds without an offset; by default the machine's."`
+	PatternsDir []option.Path     `key:"patterns_dir" help:"For grok: a directory of pattern files as Logstash reads them, or several."`
+	Definitions map[string]string `key:"definitions" help:"For grok: more patterns, by name."`
+	Timeout     time.Duration     `key:"timeout" help:"For grok: how long a pattern that needs backtracking may take over one record; by default 500ms."`
 }
 
 // parsers returns those to try in turn. A nil one is "text".
-func (o parseOptions) parsers(library *parse.Library) ([]component.Parser, error) {
-	switch hasParser, hasRegex, hasPattern := len(o.Parser) > 0, o.Regex != "", o.Pattern != ""; {
-	case !hasParser && hasRegex != hasPattern:
-		parser, err := parse.InPlace(o.Regex, o.Pattern, o.Timezone.Location)
-		return []component.Parser{parser}, err
-	case !hasParser || hasRegex || hasPattern:
-		return nil, errors.New("a parse rule takes one of `parser`, `regex` and `pattern`")
+func (o parseOptions) parsers(p *Pipeline) ([]component.Parser, error) {
+	given := []bool{len(o.Parser) > 0, len(o.Grok) > 0, o.Regex != "", o.Pattern != ""}
+	var parser component.Parser
+	var err error
+	switch {
+	case len(slices.DeleteFunc(given, func(is bool) bool { return !is })) != 1:
+		err = errors.New("a parse rule takes one of `parser`, `grok`, `regex` and `pattern`")
+	case len(o.Grok) > 0:
+		grok := parse.GrokOptions{Definitions: o.Definitions, PatternsDir: o.PatternsDir, Timeout: o.Timeout}
+		p.files = append(p.files, grok.Files()...)
+		parser, err = grok.Parser(o.Grok, o.Timezone.Location)
+	case len(o.PatternsDir)+len(o.Definitions) > 0 || o.Timeout != 0:
+		err = errors.New("`patterns_dir`, `definitions` and `timeout` go with `grok`; a named parser takes them under [parsers.NAME]")
+	case len(o.Parser) > 0:
+		return o.namedParsers(cmp.Or(p.env.Parsers, parse.NewLibrary(nil)))
+	default:
+		parser, err = parse.InPlace(o.Regex, o.Pattern, o.Timezone.Location)
 	}
+	return []component.Parser{parser}, err
+}
+
+func (o parseOptions) namedParsers(library *parse.Library) ([]component.Parser, error) {
 	whole, err := library.Get(o.Parser, o.Timezone.Location)
 	if whole == nil && err == nil {
 		err = errors.New("`text` alone would do nothing; name another parser")
@@ -52,54 +68,133 @@ func (o parseOptions) parsers(library *parse.Library) ([]component.Parser, error
 }
 
 func (o parseOptions) compile(p *Pipeline, r *rule) error {
-	parsers, err := o.parsers(cmp.Or(p.env.Parsers, parse.NewLibrary(nil)))
-	field, failure := o.Field.ref(), "`"+string(o.Field)+"` is not in that format"
-	r.sets, r.reveals, r.failureTag = anyField, true, event.TagParseFailure
-	r.apply = func(run *run, e event.Event) outcome {
-		text, exists := field.Value(e)
-		if !exists || text.Kind == event.Null {
-			return unchanged
-		}
-		full, hasFull := e.Get(event.FullMessage)
-		for _, parser := range parsers {
-			if parser == nil {
-				return unchanged
-			}
-			if o.Move && moveOut(parser, e, field, text) || !o.Move && parser.Parse(e, text.As(event.String)) {
-				if hasFull && field.Name() != event.FullMessage {
-					e.Set(event.FullMessage, full) // it stays the record as received
-				}
-				return changed
-			}
-		}
-		return run.fail(failure)
+	parsers, err := o.parsers(p)
+	if err != nil {
+		return err
 	}
-	return err
+	x := &parseRule{parsers: parsers, field: o.Field.ref(), move: o.Move, failure: "`" + string(o.Field) + "` is not in that format"}
+	r.sets, r.reveals, r.failureTag, r.apply = anyField, true, event.TagParseFailure, x.apply
+	if !o.Move {
+		r.copies = []event.Ref{x.field}
+	}
+	if o.Target != "" {
+		x.target = new(o.Target.ref())
+		x.targetIsField, x.fieldInTarget = x.target.Path() == x.field.Path(), x.target.Contains(x.field)
+		r.setsOnly(*x.target)
+		if x.target.Name() == event.Timestamp || x.target.Name() == event.Tags {
+			return option.At("target", errors.New("must be a field that can hold an object"))
+		}
+		return nil
+	}
+	if capturer, known := parsers[0].(parse.Capturer); known && len(parsers) == 1 {
+		r.writes = capturer.Fields()
+	}
+	r.keepTime(o.Timezone.Location)
+	return nil
 }
 
-// moveOut parses text, the value of field, and leaves there what was not captured.
-func moveOut(parser component.Parser, e event.Event, field event.Ref, text event.Value) (parsed bool) {
-	// Under another kind, the value shows whether the parser writes over it.
-	standIn, nested := text.As(event.Null), true
-	if at := field.Index(e); at >= 0 {
-		e.Fields()[at].Value, nested = standIn, false
+type parseRule struct {
+	parsers       []component.Parser
+	field         event.Ref
+	target        *event.Ref // nil for the event itself
+	targetIsField bool
+	fieldInTarget bool // so the result may replace the text
+	move          bool
+	failure       string
+}
+
+func (x *parseRule) apply(run *run, e event.Event) outcome {
+	text, exists := x.field.Value(e)
+	if !exists || text.Kind == event.Null {
+		return unchanged
 	}
-	var rest event.Value
-	if cutter, cuts := parser.(mover); cuts {
-		rest, parsed = cutter.Capture(e, text.As(event.String), true)
+	for _, parser := range x.parsers {
+		if parser == nil {
+			return unchanged
+		}
+		var result parse.Captured
+		if x.target != nil {
+			result = x.parseUnderTarget(parser, e, text)
+		} else {
+			result = x.parseInPlace(parser, e, text)
+		}
+		if result.Matched {
+			return changed
+		}
+		if result.TimedOut {
+			e.Tag(parse.TagTimeout)
+		}
+	}
+	return run.fail(x.failure)
+}
+
+func (x *parseRule) capture(parser component.Parser, e event.Event, text event.Value) parse.Captured {
+	if capturer, partial := parser.(parse.Capturer); partial {
+		return capturer.Capture(e, text.As(event.String), x.move)
+	}
+	return parse.Captured{Matched: parser.Parse(e, text.As(event.String))}
+}
+
+// parseInPlace adds the result to e's own fields.
+func (x *parseRule) parseInPlace(parser component.Parser, e event.Event, text event.Value) parse.Captured {
+	full, hasFull := e.Get(event.FullMessage)
+	// With move the field is emptied first, which shows whether the parser writes it.
+	left := text
+	if x.move && x.field.Name() != event.Tags {
+		left = text.Slice(0, 0)
+		x.field.Set(e, left)
+	}
+	result := x.capture(parser, e, text)
+	if !result.Matched {
+		if x.move {
+			x.field.Set(e, text)
+		}
+		return result
+	}
+	if hasFull && x.field.Name() != event.FullMessage {
+		e.Set(event.FullMessage, full) // it stays the record as received
+	}
+	if !x.move && !result.LeftOver {
+		return result
+	}
+	kind, now, _ := x.field.Get(e)
+	switch overwritten := kind != left.Kind || !bytes.Equal(now, e.Batch().Bytes(left)); {
+	case overwritten && result.LeftOver:
+		parse.KeepText(e, text.As(event.String))
+	case !overwritten && x.move:
+		x.leave(e, result.Rest)
+	}
+	return result
+}
+
+// parseUnderTarget parses into an event of its own, which then joins the target
+// as an object. So no name in the result means anything to e.
+func (x *parseRule) parseUnderTarget(parser component.Parser, e event.Event, text event.Value) parse.Captured {
+	b := e.Batch()
+	scratch := b.Add(e.ID())
+	result := x.capture(parser, scratch, text)
+	replacesField := x.targetIsField && text.Kind != event.Object
+	if result.LeftOver && x.fieldInTarget {
+		parse.KeepText(scratch, text.As(event.String))
+	}
+	object := b.Commit(event.Object, scratch.AppendJSON(b.Arena()))
+	scratch.Truncate(0)
+	b.Truncate(scratch.Index())
+	if !result.Matched {
+		return result
+	}
+	if x.move && !replacesField {
+		x.leave(e, result.Rest)
+	}
+	x.target.Merge(e, object)
+	return result
+}
+
+// leave puts in the field what move did not cut out of it.
+func (x *parseRule) leave(e event.Event, rest event.Value) {
+	if rest.Len > 0 {
+		x.field.Set(e, rest)
 	} else {
-		parsed = parser.Parse(e, text.As(event.String))
+		x.field.Delete(e)
 	}
-	at := slices.IndexFunc(e.Fields(), func(f event.Field) bool { return f.Value == standIn })
-	if at >= 0 {
-		e.Fields()[at].Value = text
-	}
-	switch {
-	case !parsed || at < 0 && !nested:
-	case rest.Len > 0:
-		field.Set(e, rest)
-	default:
-		field.Delete(e)
-	}
-	return parsed
 }

@@ -2,16 +2,29 @@ package parse
 
 import (
 	"bytes"
+	"math"
 	"slices"
+	"strconv"
 
 	"github.com/skidway/skidway/event"
 )
 
 // A capture is a part of a pattern or expression that becomes a field.
 type capture struct {
-	name event.Name
-	kind event.Kind // what the text becomes, if it can
+	field int // its position in captureFields.refs
+	kind  captureKind
 }
+
+// A captureKind is what a capture's text becomes, if it can.
+type captureKind uint8
+
+const (
+	asText captureKind = iota
+	asInt
+	asFloat
+	asBool
+	asTime
+)
 
 // fewCaptures is how many captures are worked on without allocating.
 const fewCaptures = 64
@@ -22,39 +35,155 @@ var (
 	falseText       = event.NameOf("false")
 )
 
-// addCapture adds the field for c, which matched v.
-func (r *record) addCapture(c capture, v event.Value, times *TimeReader) {
-	text := r.batch.Bytes(v)
-	switch {
-	case c.name == event.Timestamp:
-		if arena, ok := times.Append(r.batch.Arena(), text); ok {
-			v = r.batch.Commit(event.String, arena)
-		} else {
-			c.name = unreadTimeField
-		}
-	case c.kind == event.Number:
-		i := 0
-		for i+1 < len(text) && (text[i] == '0' || i == 0 && text[i] == '+') && digits[text[i+1]] {
-			i++
-		}
-		if event.IsNumber(text[i:]) {
-			v = v.Slice(i, len(text)).As(event.Number)
-		}
-	case c.kind == event.Bool && bytes.EqualFold(text, []byte("true")):
-		v = r.batch.Const(trueText).As(event.Bool)
-	case c.kind == event.Bool && bytes.EqualFold(text, []byte("false")):
-		v = r.batch.Const(falseText).As(event.Bool)
-	}
-	r.add(c.name, v)
+// captureFields are the distinct fields that a pattern's captures write.
+type captureFields struct {
+	refs   []event.Ref
+	writer *event.Writer
+	times  TimeReader
+	// unreadTime is the field for a @timestamp capture that is no time.
+	unreadTime int
 }
 
-// without returns the text with spans, which may overlap, cut out.
-func (r *record) without(spans []span) event.Value {
-	slices.SortFunc(spans, func(a, b span) int { return a.from - b.from })
-	rest, done := r.batch.Arena(), 0
-	for _, s := range spans {
-		rest = append(rest, r.text[done:max(done, s.from)]...)
-		done = max(done, s.to)
+// newCaptureFields also returns the capture for each name.
+func newCaptureFields(names []string, c clock) (*captureFields, []capture) {
+	f := &captureFields{times: commonTimes(c)}
+	refs := make([]event.Ref, len(names))
+	for i, name := range names {
+		refs[i] = event.NewRef(name).Exact()
+		f.declare(refs[i])
+		if refs[i].Path() == event.Timestamp.String() {
+			f.declare(event.RefOf(unreadTimeField.String()))
+		}
 	}
-	return r.batch.Commit(event.String, append(rest, r.text[done:]...))
+	captures := make([]capture, len(names))
+	for i, ref := range refs {
+		captures[i].field = f.position(ref.Path())
+		if ref.Path() == event.Timestamp.String() {
+			captures[i].kind = asTime
+		}
+	}
+	f.writer, f.unreadTime = event.NewWriter(f.refs...), f.position(unreadTimeField.String())
+	return f, captures
+}
+
+func (f *captureFields) position(path string) int {
+	return slices.IndexFunc(f.refs, func(ref event.Ref) bool { return ref.Path() == path })
+}
+
+// declare puts `a` before `a.b`, since written later it would replace that.
+func (f *captureFields) declare(ref event.Ref) {
+	if f.position(ref.Path()) >= 0 {
+		return
+	}
+	at := slices.IndexFunc(f.refs, ref.Contains)
+	if at < 0 {
+		at = len(f.refs)
+	}
+	f.refs = slices.Insert(f.refs, at, ref)
+}
+
+// absent fills room with a value for each field, none of which is set.
+func (f *captureFields) absent(room []event.Value) []event.Value {
+	for range f.refs {
+		room = append(room, event.Absent)
+	}
+	return room
+}
+
+// put adds to values what c matched. A field's second value makes it a list.
+func (f *captureFields) put(b *event.Batch, values []event.Value, c capture, v event.Value) {
+	if c.kind == asTime {
+		arena, ok := f.times.Append(b.Arena(), b.Bytes(v))
+		if ok && values[c.field] == event.Absent {
+			v = b.Commit(event.String, arena)
+		} else {
+			c.field = f.unreadTime
+		}
+	} else if c.kind != asText {
+		v = converted(b, v, c.kind)
+	}
+	if old := values[c.field]; old != event.Absent {
+		list := b.Arena()
+		if old.Kind == event.Array {
+			list = append(list, b.Bytes(old)[:old.Len-1]...)
+		} else {
+			list = event.AppendJSONValue(append(list, '['), old.Kind, b.Bytes(old))
+		}
+		v = b.Commit(event.Array, append(event.AppendJSONValue(append(list, ','), v.Kind, b.Bytes(v)), ']'))
+	}
+	values[c.field] = v
+}
+
+// converted returns v as it is if it is not of that kind.
+func converted(b *event.Batch, v event.Value, kind captureKind) event.Value {
+	switch text := b.Bytes(v); {
+	case kind != asBool:
+		return convertedNumber(b, v, kind)
+	case bytes.EqualFold(text, []byte("true")):
+		return b.Const(trueText).As(event.Bool)
+	case bytes.EqualFold(text, []byte("false")):
+		return b.Const(falseText).As(event.Bool)
+	}
+	return v
+}
+
+// convertedNumber keeps the digits as they were written. An int loses its
+// fraction. A float gets one, or a store would take the field for whole numbers.
+func convertedNumber(b *event.Batch, v event.Value, kind captureKind) event.Value {
+	text, start := b.Bytes(v), 0
+	if at(text, 0, '-') || at(text, 0, '+') {
+		start = 1
+	}
+	end := digits.skip(text, start)
+	if kind == asInt && end == len(text) && end > 0 && start == 0 && text[0] != '0' {
+		return v.As(event.Number)
+	}
+	whole, fraction := text[start:end], text[end:end]
+	if at(text, end, '.') {
+		fraction = text[end+1 : digits.skip(text, end+1)]
+		end += 1 + len(fraction)
+	}
+	if len(whole)+len(fraction) == 0 {
+		return v
+	}
+	whole, exponent := bytes.TrimLeft(whole, "0"), text[end:]
+	number := b.Arena()
+	if text[0] == '-' && (kind == asFloat || len(whole)+len(exponent) > 0) {
+		number = append(number, '-')
+	}
+	number = appendDigits(number, whole)
+	if kind == asFloat || len(exponent) > 0 {
+		number = append(appendDigits(append(number, '.'), fraction), exponent...)
+	}
+	written := number[len(b.Arena()):]
+	if !event.IsNumber(written) {
+		return v
+	}
+	if kind == asInt && len(exponent) > 0 {
+		value, err := strconv.ParseFloat(string(written), 64)
+		if err != nil {
+			return v
+		}
+		number = strconv.AppendFloat(b.Arena(), math.Trunc(value), 'f', 0, 64)
+	}
+	return b.Commit(event.Number, number)
+}
+
+func appendDigits(dst, digits []byte) []byte {
+	if len(digits) == 0 {
+		return append(dst, '0')
+	}
+	return append(dst, digits...)
+}
+
+// addColumn adds a field whose name is literal. @timestamp is read as a time.
+func (r *record) addColumn(name event.Name, v event.Value, times *TimeReader) {
+	if name == event.Timestamp {
+		if arena, ok := times.Append(r.batch.Arena(), r.batch.Bytes(v)); ok {
+			v = r.batch.Commit(event.String, arena)
+		} else {
+			name = unreadTimeField
+		}
+	}
+	r.add(name, v)
 }

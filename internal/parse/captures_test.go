@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/testkit"
 )
 
@@ -23,15 +23,11 @@ var patternExamples = examples{
 func TestPattern(t *testing.T) { patternExamples.check(t, parserOf(t, "pattern", examplePattern)) }
 func FuzzPattern(f *testing.F) { patternExamples.fuzz(f, parserOf(f, "pattern", examplePattern)) }
 
-type mover interface {
-	Capture(event.Event, event.Value, bool) (event.Value, bool)
-}
-
-func moved(p mover, text string) string {
+func moved(p Capturer, text string) string {
 	e, v := newEvent(text)
 	defer e.Batch().Release()
-	rest, ok := p.Capture(e, v, true)
-	return fmt.Sprintf("%v %s %s", ok, e, e.Batch().Bytes(rest))
+	result := p.Capture(e, v, true)
+	return fmt.Sprintf("%v %s %s", result.Matched, e, e.Batch().Bytes(result.Rest))
 }
 
 func TestPatternAndRegexAgreeWithRegexp(t *testing.T) {
@@ -51,11 +47,11 @@ func TestPatternAndRegexAgreeWithRegexp(t *testing.T) {
 		reference := regexp.MustCompile(expr + "$")
 		p, err := newPattern(pattern, yearsEnd(t))
 		testkit.Must(t, err)
-		x, err := newRegex(expr+"$", nil, yearsEnd(t))
+		x, err := newRegex(expr+"$", yearsEnd(t))
 		testkit.Must(t, err)
 		for range 50 {
 			text := randomText(random, alphabet, 12)
-			want := "false {} " + text
+			want := "false {} "
 			if groups := reference.FindStringSubmatch(text); groups != nil {
 				matches++
 				var members []string
@@ -81,25 +77,17 @@ const exampleRegex = `regex = '(?i:user)=(?P<user>(\w)+)(?: id=(?P<id>\d*))?'`
 var regexExamples = examples{
 	`USER=jo id=`, `{"user":"jo","id":""}`,
 	`user=jo`, `{"user":"jo"}`,
-	`login user=jo id=7 ok`, `{"message":"login user=jo id=7 ok","user":"jo","id":"7"}`,
+	`login user=jo id=7 ok`, `{"user":"jo","id":"7","message":"login user=jo id=7 ok"}`,
 	`user: jo`, fails,
 }
 
 func TestRegex(t *testing.T) { regexExamples.check(t, parserOf(t, "regex", exampleRegex)) }
 
 func TestMoveCutsNestedGroupsOnce(t *testing.T) {
-	x, err := newRegex(`(?P<pair>(?P<key>\w+)=\w+) and (?P<n>\d)`, nil, yearsEnd(t))
+	x, err := newRegex(`(?P<pair>(?P<key>\w+)=\w+) and (?P<n>\d)`, yearsEnd(t))
 	testkit.Must(t, err)
 	if got, want := moved(x, "<a=b and 1>"), `true {"pair":"a=b","key":"a","n":"1"} < and >`; got != want {
 		t.Errorf("got %s, want %s", got, want)
-	}
-}
-
-func TestRegexOnAFieldAddsNoMessage(t *testing.T) {
-	e := testkit.Batch(t, `{"user":"old","note":"by user=jo"}`).At(0)
-	note, _ := e.Get(event.NameOf("note"))
-	if !parserOf(t, "regex", exampleRegex).Parse(e, note) || e.String() != `{"user":"jo","note":"by user=jo"}` {
-		t.Errorf("got %s", e)
 	}
 }
 
@@ -108,9 +96,9 @@ const exampleGrok = `pattern = ['^%{TIMESTAMP_ISO8601:@timestamp} %{IP:[client][
 definitions = { FLAG = 'True|no' }`
 
 var grokExamples = examples{
-	`2026-03-04T09:10:11Z 10.0.0.1 / +007.50 True`, `{` + march4 + `"client.ip":"10.0.0.1","path":"/","took":7.50,"ok":true}`,
-	`2026-03-04T09:10:11Z ::1 /a/?b .5 no!`, `{` + march4 + `"client.ip":"::1","path":"/a/?b","took":".5","ok":"no","more":"!"}`,
-	`Mar  4 09:10:11 web1 cron[7]: 01 -2`, `{"timestamp":"Mar  4 09:10:11","host.name":"web1","process.name":"cron","process.pid":7,"code":"01","n":-2}`,
+	`2026-03-04T09:10:11Z 10.0.0.1 / +007.50 True`, `{` + march4 + `"client":{"ip":"10.0.0.1"},"path":"/","took":7.50,"ok":true}`,
+	`2026-03-04T09:10:11Z ::1 /a/?b .5 no!`, `{` + march4 + `"client":{"ip":"::1"},"path":"/a/?b","took":0.5,"ok":"no","more":"!"}`,
+	`Mar  4 09:10:11 web1 cron[7]: 01 -2`, `{"timestamp":"Mar  4 09:10:11","host":{"hostname":"web1"},"process":{"name":"cron","pid":7},"code":"01","n":-2}`,
 	`2026-03-04T09:10:11Z 10.0.0.256 / 1 no`, fails,
 }
 
@@ -118,20 +106,20 @@ func TestGrok(t *testing.T) { grokExamples.check(t, parserOf(t, "grok", exampleG
 func FuzzGrok(f *testing.F) { grokExamples.fuzz(f, parserOf(f, "grok", exampleGrok)) }
 
 func TestEveryGrokPatternCompiles(t *testing.T) {
-	definitions := grokDefinitions()
+	definitions := builtInPatterns()
 	for name := range definitions {
-		if _, err := newGrok("%{"+name+":x}", definitions, yearsEnd(t)); err != nil {
+		if _, err := newGrok("%{"+name+":x}", definitions, time.Second, yearsEnd(t)); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
 }
 
 func TestGrokNeedsNoFallbackForRealLines(t *testing.T) {
-	x, err := newGrok("%{COMBINEDAPACHELOG}", grokDefinitions(), yearsEnd(t))
+	x, err := newGrok("%{COMBINEDAPACHELOG}", builtInPatterns(), time.Second, yearsEnd(t))
 	testkit.Must(t, err)
 	room := make([]int, 2*fewCaptures)
 	for line := range slices.Chunk(sampleLines(t, "apache_combined.log"), 50) {
-		if text := []byte(line[0]); testing.AllocsPerRun(1, func() { x.re.Find(room, text) }) > 0 {
+		if text := []byte(line[0]); testing.AllocsPerRun(1, func() { _, _ = x.find(room, text) }) > 0 {
 			t.Errorf("gave up on %s", text)
 		}
 	}
@@ -140,13 +128,13 @@ func TestGrokNeedsNoFallbackForRealLines(t *testing.T) {
 func FuzzWrittenPatterns(f *testing.F) {
 	f.Add(`{a} {{{}}} {@timestamp}`, "x {y} z")
 	f.Add(`%{WORD:[a][b]} %{INT:n:int}`, "x 007")
-	definitions := grokDefinitions()
+	definitions := builtInPatterns()
 	f.Fuzz(func(t *testing.T, pattern, text string) {
 		e, v := newEvent(text)
 		if p, err := newPattern(pattern, yearsEnd(t)); err == nil {
 			p.Capture(e, v, true)
 		}
-		if x, err := newGrok(pattern, definitions, yearsEnd(t)); err == nil {
+		if x, err := newGrok(pattern, definitions, time.Second, yearsEnd(t)); err == nil {
 			x.Capture(e, v, true)
 		}
 	})

@@ -75,7 +75,7 @@ func (p *csv) Parse(e event.Event, text event.Value) bool {
 			return r.reject()
 		}
 		if name != skippedColumn {
-			r.addCapture(capture{name: name}, v, &p.times)
+			r.addColumn(name, v, &p.times)
 		}
 	}
 	if i < len(r.text) {

@@ -53,7 +53,7 @@ func TestCheckLocatesProblems(t *testing.T) {
 		"type = 'pattern'\npattern = '{a'":    "t.toml:3: `pattern`: the `{` at column 1",
 		"type = 'pattern'\npattern='{a}{b}'":  "no text between",
 		"type = 'grok'\npattern = '%{WORDS}'": "did you mean `WORD`?",
-		"type = 'grok'\npattern = '%{WORD}'":  "%{PATTERN:field}",
+		"type = 'grok'\npattern = '%{WORD:a'": "%{PATTERN:field}",
 		"type='grok'\npattern='%{INT:a:in}'":  "did you mean `int`?",
 
 		"type = 'csv'\ncolumns = ['a', 'b']\nheader = 'A'": "t.toml:4: `header`: must have a title for each of the 2",

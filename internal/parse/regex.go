@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp/syntax"
 	"slices"
+	"strings"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/match"
@@ -17,16 +18,19 @@ type regexOptions struct {
 }
 
 func (o *regexOptions) build(c clock) (component.Parser, error) {
-	x, err := newRegex(o.Regex, nil, c)
+	x, err := newRegex(o.Regex, c)
 	return x, option.At("regex", err)
 }
 
 // A Regex makes fields of a regular expression's named groups.
 type Regex struct {
-	re        *match.Regexp
-	groups    []group
-	skipEmpty bool
-	times     TimeReader
+	// One of re and ruby is set. The latter is grok's, which skips empty captures.
+	re     *match.Regexp
+	ruby   *match.Ruby
+	groups []group
+	// wildcards are the groups that take any text and make no field of it.
+	wildcards []int
+	fields    *captureFields
 }
 
 type group struct {
@@ -34,24 +38,25 @@ type group struct {
 	index int
 }
 
-var errNoGroup = errors.New("the expression names no field; write one as (?P<name>...)")
-
-// newRegex takes the captures of groups that are not named after their field.
-func newRegex(expr string, captures map[string]capture, c clock) (*Regex, error) {
-	re, err := match.Compile(expr)
+func newRegex(expr string, c clock) (*Regex, error) {
+	if reference := grokReference.FindString(expr); strings.Contains(reference, ":") {
+		return nil, fmt.Errorf("`%s` is grok's syntax; write `grok = ...` in a rule, or `type = \"grok\"` for a parser", reference)
+	}
+	if _, err := syntax.Parse(expr, syntax.Perl); err != nil {
+		return nil, explainRegex(err)
+	}
+	re, err := match.Compile("(?s)" + expr)
 	if err != nil {
 		return nil, explainRegex(err)
 	}
-	x := &Regex{re: re, times: commonTimes(c)}
-	for i, name := range re.Groups {
-		if given, ok := captures[name]; ok {
-			x.groups = append(x.groups, group{given, i})
-		} else if name != "" {
-			x.groups = append(x.groups, group{capture{name: event.NameOf(name)}, i})
-		}
+	if len(re.Groups) == 1 {
+		return nil, errors.New("the expression names no field; write one as (?P<name>...)")
 	}
-	if len(x.groups) == 0 {
-		return nil, errNoGroup
+	x := &Regex{re: re}
+	var captures []capture
+	x.fields, captures = newCaptureFields(re.Groups[1:], c)
+	for i, capture := range captures {
+		x.groups = append(x.groups, group{capture, i + 1})
 	}
 	return x, nil
 }
@@ -63,51 +68,54 @@ func explainRegex(err error) error {
 	}
 	remedy := ""
 	switch problem.Code {
-	case syntax.ErrInvalidPerlOp, syntax.ErrInvalidNamedCapture, syntax.ErrInvalidEscape:
-		remedy = "; the syntax is RE2, which has no lookaround or backreferences, and only letters, digits and _ in a group's name"
+	case syntax.ErrInvalidPerlOp, syntax.ErrInvalidNamedCapture, syntax.ErrInvalidEscape, syntax.ErrInvalidRepeatOp:
+		remedy = "; the syntax is RE2, which has no lookaround or backreferences, and only letters, digits and _ in a group's name; " +
+			"`grok` takes Ruby's syntax, which has them all"
 	}
 	return fmt.Errorf("%s in `%s`%s", problem.Code, component.Cut([]byte(problem.Expr), 80), remedy)
 }
 
 // Parse adds a field for each named group that took part in the first match.
-// If that is only a part of text, text is kept as message, unless the event
-// has a message or already holds text.
 func (x *Regex) Parse(e event.Event, text event.Value) bool {
-	_, ok := x.Capture(e, text, false)
-	return ok
+	return x.Capture(e, text, false).settle(e, text)
 }
 
-// Capture is Parse. With move it instead returns text with what was captured cut out.
-func (x *Regex) Capture(e event.Event, text event.Value, move bool) (rest event.Value, ok bool) {
+// Fields returns the groups' fields.
+func (x *Regex) Fields() []event.Ref { return x.fields.refs }
+
+func (x *Regex) find(room []int, text []byte) ([]int, error) {
+	if x.ruby != nil {
+		return x.ruby.Find(room, text)
+	}
+	return x.re.Find(room, text), nil
+}
+
+// Capture is Parse, but for keeping what is left over.
+func (x *Regex) Capture(e event.Event, text event.Value, cut bool) Captured {
 	var r record
 	r.open(e, text)
 	r.skipByteOrderMark()
-	bounds := x.re.Find(make([]int, 0, 2*fewCaptures), r.text)
+	bounds, err := x.find(make([]int, 0, 2*fewCaptures), r.text)
 	if bounds == nil {
-		return text, false
+		return Captured{TimedOut: err != nil}
 	}
-	if !move && bounds[1]-bounds[0] < len(r.text) && !holds(e, text) {
-		r.add(event.Message, text)
-	}
-	captured := make([]span, 0, fewCaptures)
+	result := Captured{Matched: true, LeftOver: bounds[1]-bounds[0] < len(r.text)}
+	values, captured := x.fields.absent(make([]event.Value, 0, fewCaptures)), make([]span, 0, fewCaptures)
 	for _, g := range x.groups {
-		if s := (span{bounds[2*g.index], bounds[2*g.index+1]}); s.from >= 0 && (!s.empty() || !x.skipEmpty) {
-			r.addCapture(g.capture, r.slice(s), &x.times)
+		if s := (span{bounds[2*g.index], bounds[2*g.index+1]}); s.from >= 0 && (!s.empty() || x.ruby == nil) {
+			x.fields.put(r.batch, values, g.capture, r.slice(s))
 			captured = append(captured, s)
 		}
 	}
-	if move {
-		text = r.without(captured)
+	for _, index := range x.wildcards {
+		s := span{bounds[2*index], bounds[2*index+1]}
+		if !s.empty() && !slices.ContainsFunc(captured, func(c span) bool { return c.from <= s.from && s.to <= c.to }) {
+			result.LeftOver = true
+		}
 	}
-	return text, r.acceptRepeats()
-}
-
-// holds reports whether e has a message, or text in a field other than
-// full_message, as when a rule parses one.
-func holds(e event.Event, text event.Value) bool {
-	b := e.Batch()
-	message, full := b.Key(event.Message), b.Key(event.FullMessage)
-	return slices.ContainsFunc(e.Fields(), func(f event.Field) bool {
-		return f.Key == message || f.Key != full && f.Value == text
-	})
+	x.fields.writer.Add(e, values)
+	if cut {
+		result.Rest = r.without(captured)
+	}
+	return result
 }

@@ -17,7 +17,7 @@ var Types = []Type{
 	{"text", "Keeps the record as `message`.", fixed(plainText{})},
 	{"json", "One JSON object.", fixed(jsonObject{})},
 	{"syslog", "RFC 5424, RFC 3164 and the dialects of network devices.", timed(func(c clock) component.Parser { return &Syslog{c} })},
-	{"access", "The common and combined formats of web servers.", fixed(accessLog{})},
+	{"access", "The common and combined formats of web servers.", timed(func(c clock) component.Parser { return accessLog{c} })},
 	{"logfmt", "Pairs such as level=info msg=\"it works\".", fixed(logfmt{})},
 	{"cef", "The Common Event Format, bare or after a syslog header.", timed(func(c clock) component.Parser { return &cef{commonTimes(c)} })},
 	{"xml", "One XML element.", fixed(xmlDocument{})},
@@ -62,6 +62,14 @@ func (plainText) Parse(e event.Event, text event.Value) bool {
 type jsonObject struct{}
 
 func (jsonObject) Parse(e event.Event, text event.Value) bool {
-	return e.ParseJSON(text) ||
+	tags, tagged := event.Absent, false
+	if len(e.Fields()) > 0 {
+		tags, tagged = e.Get(event.Tags)
+	}
+	parsed := e.ParseJSON(text) ||
 		has(e.Batch().Bytes(text), 0, byteOrderMark) && e.ParseJSON(text.Slice(len(byteOrderMark), int(text.Len)))
+	if tagged {
+		keepTags(e, tags)
+	}
+	return parsed
 }

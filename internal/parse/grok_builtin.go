@@ -1,0 +1,84 @@
+package parse
+
+import (
+	"strings"
+
+	"github.com/elastic/go-grok/patterns"
+)
+
+// builtInPatterns returns go-grok's definitions, corrected. Its matcher is not
+// used: that builds a map for every line, and gives no offsets.
+func builtInPatterns() definitions {
+	all := definitions{}
+	for _, set := range []map[string]string{
+		patterns.Default, patterns.AWS, patterns.Bind9, patterns.Bro, patterns.Exim, patterns.Firewalls, patterns.HAProxy,
+		patterns.Httpd, patterns.Java, patterns.Junos, patterns.Maven, patterns.MCollective, patterns.MongoDB,
+		patterns.PostgreSQL, patterns.Rails, patterns.Redis, patterns.Ruby, patterns.Squid, patterns.Syslog, rewrittenPatterns,
+	} {
+		for name, text := range set {
+			// The library writes ___ for a dot in a group's name.
+			all[name] = definition{text: strings.ReplaceAll(text, "___", ".")}
+		}
+	}
+	for _, edit := range editedPatterns {
+		for name := range strings.FieldsSeq(edit.names) {
+			all[name] = definition{text: strings.ReplaceAll(all[name].text, edit.old, edit.new)}
+		}
+	}
+	return all
+}
+
+const (
+	octet = `(?:25[0-5]|2[0-4]\d|[01]?\d\d?)`
+	// mailAtom is a character of an address's local part, by RFC 5322.
+	mailAtom = "[\\w!#$%&'*+/=?^`{|}~-]"
+)
+
+// rewrittenPatterns replace those of the library that match other text than
+// Logstash's, which users' patterns were written for. Where Logstash has an atomic
+// group these have short lookarounds, so that they stay on the linear matcher.
+var rewrittenPatterns = map[string]string{
+	"BASE10NUM":    `(?<![\d.+-])[+-]?(?:\d+(?:\.\d+|(?!\.\d))|\.\d+)(?!\d)`,
+	"BASE16NUM":    `(?<!\h)[+-]?(?:0x)?\h+`,
+	"BASE16FLOAT":  `\b(?<![\h.])[+-]?(?:0x)?(?:\h+(?:\.\h*)?|\.\h+)\b`,
+	"QUOTEDSTRING": `(?<!\\)(?:` + quotedBy(`"`) + `|` + quotedBy(`'`) + `|` + quotedBy("`") + `)`,
+	"URN":          `urn:[a-zA-Z\d][a-zA-Z\d-]{,31}:(?:[\w!#$'()*+,./:;=?@-]|%\h\h)+`,
+	"LOGLEVEL": `(?i:alert|trace|debug|notice|info?(?:rmation)?|warn?(?:ing)?|err?(?:or)?|crit?(?:ical)?|fatal|severe|` +
+		`emerg(?:ency)?)`,
+
+	"EMAILLOCALPART": mailAtom + `{1,64}(?:\.` + mailAtom + `+){,63}`,
+	"IPV4":           `(?<!\d)` + octet + `(?:\.` + octet + `){3}(?!\d)`,
+	"UNIXPATH":       `/[/[:alnum:]_%!$@:.,+~-]*`,
+	"WINPATH":        `(?:[A-Za-z]+:|\\)\\[^?*]*`,
+	"URIPATH":        `/[/\w$.+!*'(){},~:;=@#%&-]*`,
+
+	// German names too.
+	"MONTH": `\b(?:[Jj](?:an(?:uary?)?|un[ei]?|ul[yi]?)|[Ff]eb(?:ruary?)?|[Mm](?:[aä]?r(?:ch|z)?|a[yi]?)|[Aa](?:pr(?:il)?|ug(?:ust)?)|` +
+		`[Ss]ep(?:tember)?|[Oo][ck]?t(?:ober)?|[Nn]ov(?:ember)?|[Dd]e[cz](?:ember)?)\b`,
+	"MONTHNUM":  `1[0-2]|0?[1-9]`,
+	"MONTHNUM2": `1[0-2]|0[1-9]`,
+	"SECOND":    `(?:60|[0-5]?\d)(?:[:.,]\d+)?`,
+	"TIME":      `%{HOUR}:%{MINUTE}:%{SECOND}(?!\d)`,
+
+	"SYSLOGPROG":     `%{PROG:process.name}(?:\[%{POSINT:process.pid:int}\])?`,
+	"SYSLOGFACILITY": `<%{NONNEGINT:log.syslog.facility.code:int}.%{NONNEGINT:log.syslog.priority:int}>`,
+}
+
+func quotedBy(quote string) string {
+	return strings.ReplaceAll(`Q[^Q\\]*(?:\\.[^Q\\]*)*Q`, "Q", quote)
+}
+
+// editedPatterns are small corrections to the library's, most of them to the
+// names of fields.
+var editedPatterns = []struct{ names, old, new string }{
+	{"DAY", `\b`, ""},
+	{"URI", "%{URIHOST}", "%{URIHOST}?"},
+	{"DATESTAMP_EVENTLOG", "%{MONTHNUM}", "%{MONTHNUM2}"},
+	{"SYSLOGBASE SYSLOGBASE2 SYSLOG5424BASE", ":host.name}", ":host.hostname}"},
+	{"SYSLOG5424BASE", "process.command", "process.name"},
+	{"SYSLOGPAMSESSION", "(%{GREEDYDATA:message})", "(?=%{GREEDYDATA:message})"},
+	{"HTTPD_COMMONLOG", "body.size", "body.bytes"},
+	{"HTTPD24_ERRORLOG", `code}\)?`, `code}\)`},
+	{"BIND9_QUERYLOGBASE", ".address}", ".ip}"},
+	{"BIND9_QUERYLOGBASE", "(:? ", "(?: "},
+}
