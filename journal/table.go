@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
@@ -90,9 +91,27 @@ func readTable(fs vfs.FS, path string, from []byte, visit func(Record) bool) err
 	return iter.Error()
 }
 
+// tableTurns bounds the tables that the process writes at once. Each takes a few
+// records' worth of memory, and journals that get the same events all fill at
+// the same moment.
+var tableTurns = make(chan struct{}, 8)
+
+// awaitTableTurn gives up waiting after a while, so that journals on a disk that
+// hangs do not stop those on another.
+func awaitTableTurn() (done func()) {
+	const patience = 30 * time.Second
+	select {
+	case tableTurns <- struct{}{}:
+		return func() { <-tableTurns }
+	case <-time.After(patience):
+		return func() {}
+	}
+}
+
 // writeTable stores records of s under the name of a summary and returns the disk
 // they take. The caller syncs the directory.
 func (j *Journal) writeTable(s *segment, name summary, records []Record) (int64, error) {
+	defer awaitTableTurn()()
 	temp := j.path(tableTemp)
 	f, err := j.fs.Create(temp, vfs.WriteCategoryUnspecified)
 	if err != nil {

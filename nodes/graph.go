@@ -21,6 +21,7 @@ type graph struct {
 	routes  map[string][]*route // by the input or stream that feeds them
 	outputs map[string]*output
 	dead    map[string]deadLetters // by output or filter
+	copies  map[string]int         // by input
 	// encoders is how many of an input's batches may be compressed at once.
 	encoders int
 }
@@ -49,6 +50,7 @@ func (n *Node) newGraph(plan *config.Plan) *graph {
 			}
 		}
 	}
+	g.countCopies()
 	for _, out := range plan.Outputs {
 		g.encoders = min(g.encoders, out.Journal.Encoders)
 	}

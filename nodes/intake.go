@@ -157,14 +157,15 @@ func (in *intake) run() {
 	var encoders sequence
 	defer encoders.wait()
 	for a := in.next(); a != nil; a = in.next() {
-		settle := in.receipts.add(a.receipts, in.wake)
-		r, workers := in.route(a), 1
-		small := a.batch.Size() < smallBatch
-		if r != nil && !small {
-			workers = r.graph.encoders
+		trickle := a.batch.Size() < smallBatch && len(a.receipts) == 0 && a.batch.Len() >= busyTrickle
+		for _, part := range in.node.graph.Load().divide(in.name, a) {
+			settle := in.receipts.add(part.receipts, in.wake)
+			r, workers := in.route(part), 1
+			if r != nil && part.batch.Size() >= smallBatch {
+				workers = r.graph.encoders
+			}
+			encoders.do(workers, r.encode, func() { in.store(part, r, settle) })
 		}
-		trickle := small && len(a.receipts) == 0 && a.batch.Len() >= busyTrickle
-		encoders.do(workers, r.encode, func() { in.store(a, r, settle) })
 		if trickle {
 			time.Sleep(gatherTime)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
+	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/journal"
 )
 
@@ -34,6 +35,9 @@ type Selection struct {
 	Limit int64 `json:"limit"`
 	// DryRun has Replay and Purge only count.
 	DryRun bool `json:"dry_run"`
+	// Redacted has Search hide what an output's own pipeline is going to hide,
+	// before the query is matched.
+	Redacted bool `json:"redacted"`
 	// NewIDs has Replay send events as new ones.
 	NewIDs bool `json:"new_ids"`
 }
@@ -72,10 +76,11 @@ type Found struct {
 	// Events is valid only during the call that it is passed to.
 	Events *event.Batch
 
-	journal *journal.Journal
-	record  journal.Record
-	epitaph epitaph
-	picked  []int // the places of Events in the record
+	journal    *journal.Journal
+	record     journal.Record
+	epitaph    epitaph
+	redactions []*filter.Pipeline
+	picked     []int // the places of Events in the record
 }
 
 // mostSearchers bounds the records that a search has unpacked at once.
@@ -101,6 +106,7 @@ const (
 type search struct {
 	Selection
 	purpose   purpose
+	plan      *config.Plan
 	condition *filter.Condition
 	visit     func(*Found) error
 	count     int64
@@ -116,7 +122,7 @@ func (n *Node) search(ctx context.Context, s Selection, purpose purpose, visit f
 	if err != nil {
 		return err
 	}
-	q := &search{Selection: s, purpose: purpose, condition: condition, visit: visit}
+	q := &search{Selection: s, purpose: purpose, plan: n.Plan(), condition: condition, visit: visit}
 	var left []error // these hold up no other journal
 	for _, shelf := range shelves {
 		scanning, release := ctx, func() {}
@@ -149,10 +155,18 @@ func (q *search) scan(ctx context.Context, shelf shelf) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	sieve := q.condition.Sieve()
+	var redactions []*filter.Pipeline
+	if q.Redacted && q.purpose == searching {
+		redactions = q.plan.OutputRedactions(shelf.name)
+	}
+	if len(redactions) > 0 {
+		sieve = new(filter.Condition).Sieve() // the query is about text that is not stored
+	}
 	var searchers sequence
 	var failure error
 	err := shelf.Scan(ctx, func(r journal.Record, delivered bool) error {
 		f := shelf.found(r, delivered)
+		f.redactions = redactions
 		if q.skips(f) {
 			return nil
 		}
@@ -216,6 +230,9 @@ func (f *Found) pick(condition *filter.Condition, sieve func([]byte) bool) (err 
 		return fmt.Errorf("%w; upgrade Skidway on this node", err) // it is not damage
 	case err != nil:
 		f.journal.SetAside(f.record.Seq, err)
+	case len(f.redactions) > 0:
+		filter.Redact(f.Events, f.redactions...)
+		fallthrough
 	default:
 		f.Events.Keep(func(e event.Event) bool {
 			matches := condition.Match(e)
@@ -230,7 +247,7 @@ func (f *Found) pick(condition *filter.Condition, sieve func([]byte) bool) (err 
 
 // Record returns the picked events, encoded.
 func (f *Found) Record() []byte {
-	if f.Events.Len() == f.record.Count {
+	if f.Events.Len() == f.record.Count && len(f.redactions) == 0 {
 		return f.record.Data
 	}
 	return f.Events.Encode()

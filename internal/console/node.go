@@ -113,7 +113,7 @@ type searchReply struct {
 }
 
 func (c *Console) search(ctx context.Context, s nodes.Selection) (reply searchReply, err error) {
-	s.Limit = maxFound + 1
+	s.Limit, s.Redacted = maxFound+1, true
 	vars := c.variables()
 	err = c.withJournals(ctx, func(client *admin.Client) (err error) {
 		err = client.Search(ctx, s, func(f *nodes.Found) error {
