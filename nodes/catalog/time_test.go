@@ -65,6 +65,7 @@ func TestRulesCannotLeaveAnEventWithoutATime(t *testing.T) {
 		`{ type = "remove", keep = "message" }`:                       "2026.03.04 -",
 		`{ type = "rename", from = "@timestamp", to = "time" }`:       "2026.03.04 -",
 		`{ type = "add", fields = { "@timestamp" = "soon" } }`:        "2026.03.04 soon",
+		`{ type = "parse", parser = "json" }`:                         "2026.03.04 yesterday",
 		`{ type = "set", field = "@timestamp", template = "{when}" }`: "2025.06.15 -",
 	} {
 		got := through(t, rule, `template = "{@timestamp:%Y.%m.%d} {_@timestamp}"`,
