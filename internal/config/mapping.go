@@ -92,7 +92,7 @@ func (p *Plan) indexersOf(input string, passes func(*Step) bool) (found []*Outpu
 func (p *Plan) receiversOf(out *Output) (names []string) {
 	var ports []string
 	for _, to := range out.Destinations {
-		ports = append(ports, cmp.Or(to.Address.Port, to.Address.Path))
+		ports = append(ports, cmp.Or(to.Port, to.Path))
 	}
 	isReached := func(written *option.Node) bool { return slices.Contains(ports, portOf(written)) }
 	for _, name := range slices.Sorted(maps.Keys(p.Brokers)) {
@@ -128,5 +128,5 @@ func (out *Output) sharedIndex() string {
 	if strings.Count(index, "{") > strings.Count(index, "{@timestamp") || len(out.Destinations) == 0 {
 		return ""
 	}
-	return out.Destinations[0].Address.Target() + " " + index
+	return out.Destinations[0].Target() + " " + index
 }
