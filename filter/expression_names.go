@@ -70,29 +70,21 @@ func (x *expression) bindFields(root *ast.Node) error {
 	ast.Walk(root, visitor(func(node *ast.Node) {
 		name, _ := (*node).(*ast.IdentifierNode)
 		if field, ok := b.fields[name]; ok {
-			at := slices.IndexFunc(x.fields, func(other wellknown.Field) bool {
-				return other.String() == field.String() && slices.Equal(other.Parts(), field.Parts())
-			})
-			if at < 0 {
-				at = len(x.fields)
-				x.fields, x.variables = append(x.fields, b.reading(name)), append(x.variables, fmt.Sprint("$field", at))
+			// A bare word finds what it finds in a template, so that `host` is a name
+			// whichever protocol brought the event. Joined names have no Value.
+			reading := wellknown.Field{Ref: field}
+			if name.Value != "" || isEventTime(field) {
+				reading = wellknown.NewField(field.String())
 			}
-			name.Value = x.variables[at]
+			name.Value = fmt.Sprintf("$%s%q", name.Value, slices.Concat(field.Paths(), field.Parts()))
+			if !slices.Contains(x.variables, name.Value) {
+				x.fields, x.variables = append(x.fields, reading), append(x.variables, name.Value)
+			}
 		} else if name != nil && name.Value == "$env" {
 			name.Value, x.whole = wholeEvent, true
 		}
 	}))
 	return errors.Join(b.errs...)
-}
-
-// reading returns how a field is read. One word finds what it finds in a template,
-// so that `host` is a name whichever protocol brought the event.
-func (b *binder) reading(name *ast.IdentifierNode) wellknown.Field {
-	field := b.fields[name]
-	if len(field.Parts()) == 1 && field.String() == field.Path() {
-		return wellknown.NewField(field.String())
-	}
-	return wellknown.Field{Ref: field}
 }
 
 func (b *binder) fieldOf(node ast.Node) (event.Ref, bool) {

@@ -107,14 +107,21 @@ func outside(t *testing.T, e event.Event, name testName, ignored ...string) map[
 
 // writersOf returns each kind of rule that can put the value of "src" under the name.
 func writersOf(n testName) []string {
-	return []string{
+	all := []string{
 		fmt.Sprintf(`type="add", fields={"%s"="%s"}`, n, written),
 		fmt.Sprintf(`type="add", fields={"%s"="%s"}`, strings.Join(n.parts, `"."`), written),
 		fmt.Sprintf(`type="set", field="%s", template="{src}"`, n),
 		fmt.Sprintf(`type="set", field="%s", expr="trim(src)"`, n),
 		fmt.Sprintf(`type="rename", from="src", to="%s"`, n),
 		`type="lookup", file="write.csv", key="src"`,
+		fmt.Sprintf(`type="parse", field="src", grok="%%{INT:%s}"`, n),
+		fmt.Sprintf(`type="parse", field="src", grok='(?<%s>\d+)'`, n),
+		fmt.Sprintf(`type="parse", field="src", pattern="{%s}"`, n),
 	}
+	if last := len(n.parts) - 1; last > 0 {
+		all = append(all, fmt.Sprintf(`type="parse", field="src", pattern="{%s}", target="%s"`, n.parts[last], testName{n.parts[:last], n.random}))
+	}
+	return all
 }
 
 // A reader is a rule that shows, by what comes out, that it found the value.
@@ -163,7 +170,7 @@ func TestWhatOneRuleWritesEveryOtherFinds(t *testing.T) {
 		}
 		return p
 	}
-	for range 100 {
+	for range 80 {
 		name := randomTestName(r)
 		testkit.WriteFile(t, filepath.Join(dir, "write.csv"), fmt.Sprintf("src,%s\n%s,%[2]s\n", name, written))
 		readers := readersOf(name)

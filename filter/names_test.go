@@ -39,6 +39,15 @@ func TestRemoveReachesIntoObjectsAndLists(t *testing.T) {
 	})
 }
 
+func TestACaptureIsFoundUnderItsParent(t *testing.T) {
+	const capture = `type="parse", grok="%{WORD:[user][name]}", move=true`
+	play(t, []scenario{
+		{"nested", rules(capture), `{"message":"ann"}`, out(`{"user":{"name":"ann"}}`)},
+		{"removed", rules(capture, `type="remove", fields="user"`), `{"message":"ann"}`, out(`{}`)},
+		{"redacted", rules(capture, `type="redact", fields="user"`), `{"message":"ann"}`, out(`{"user":"[REDACTED]"}`)},
+	})
+}
+
 func TestStripPrefixBringsMembersOut(t *testing.T) {
 	strip := func(prefix string) string { return rules(`type="strip_prefix", prefix="` + prefix + `"`) }
 	play(t, []scenario{
@@ -74,7 +83,7 @@ func TestExpressionsReadNamesAsRulesDo(t *testing.T) {
 		`a.b`: `"flat"`, `upper([a][b])`: `"FLAT"`, `l.0.s + l[1].t`: `3`, `l.-1.t`: `2`, `[u][n] + "[u][n] @x a.0"`: `"N[u][n] @x a.0"`,
 		`@metadata.k + [@metadata][k]`: `"mm"`, `$env["u.n"]`: `"N"`, `u["n"]`: `"N"`, `[u.n][0]`: ``, `[1, 2][0] + 1.5`: `2.5`, `len($env)`: `7`,
 		`let u = lower(u.n); u + u`: `"nn"`, `map(l, .s)`: `[1,null]`, `let m = {"k": l}; m.k[0].s`: `1`,
-		`host + "!"`: `"h!"`, `host`: `{"name":"h"}`, `severity`: `"err"`,
+		`host + "!"`: `"h!"`, `host`: `{"name":"h"}`, `keys($env["host"])[0] + host`: `"nameh"`, `severity`: `"err"`,
 		`@timestamp > "2026-03-04T10:10:11+0100"`: `true`, `date(@timestamp).Year()`: `2026`, `date("04-Mar-2026 09:10:11")`: `"2026-03-04T09:10:11Z"`,
 		// A missing field does nothing, unless the program provides for it.
 		`lower(none)`: ``, `"a" + string(u.none)`: ``, `none > 1`: ``, `none ? 1 : 2`: ``, `lower(none ?? other)`: ``, `none[0:2]`: ``, `date(none)`: ``,
@@ -167,8 +176,10 @@ func TestWarnings(t *testing.T) {
 		rules(`type="set", field="[user][name]", expr="message[0:3]"`, hash): "hashes `user`",
 		rules(`type="set", field="a.user", template="{message}"`, hash):      "hashes `a.user`",
 		rules(`type="set", field="other", template="{message}"`, hash):       "",
-		rules(copied+", move=true", hash):                                    "",
-		rules(copied, hash, `type="remove", keep="user"`):                    "",
+		rules(copied, hash):                               "hashes `user`, which `parse#1` copies from `message`",
+		rules(`type="parse", grok="%{INT:n}"`, hash):      "",
+		rules(copied+", move=true", hash):                 "",
+		rules(copied, hash, `type="remove", keep="user"`): "",
 	} {
 		got := compile(t, table).Warnings()
 		if (len(got) == 0) != (want == "") || !strings.Contains(fmt.Sprint(got), want) {
