@@ -9,15 +9,14 @@ import (
 // builtInPatterns returns go-grok's definitions, corrected. Its matcher is not
 // used: that builds a map for every line, and gives no offsets.
 func builtInPatterns() definitions {
-	all := definitions{}
+	all, renames := definitions{}, strings.NewReplacer(fieldRenames...)
 	for _, set := range []map[string]string{
 		patterns.Default, patterns.AWS, patterns.Bind9, patterns.Bro, patterns.Exim, patterns.Firewalls, patterns.HAProxy,
 		patterns.Httpd, patterns.Java, patterns.Junos, patterns.Maven, patterns.MCollective, patterns.MongoDB,
 		patterns.PostgreSQL, patterns.Rails, patterns.Redis, patterns.Ruby, patterns.Squid, patterns.Syslog, rewrittenPatterns,
 	} {
 		for name, text := range set {
-			// The library writes ___ for a dot in a group's name.
-			all[name] = definition{text: strings.ReplaceAll(text, "___", ".")}
+			all[name] = definition{text: renames.Replace(text)}
 		}
 	}
 	for _, edit := range editedPatterns {
@@ -68,17 +67,26 @@ func quotedBy(quote string) string {
 	return strings.ReplaceAll(`Q[^Q\\]*(?:\\.[^Q\\]*)*Q`, "Q", quote)
 }
 
-// editedPatterns are small corrections to the library's, most of them to the
-// names of fields.
+// fieldRenames pairs the library's names for fields with Logstash's.
+var fieldRenames = []string{
+	"___", ".", // in a group's name
+	":host.name}", ":host.hostname}", ":process.command}", ":process.name}", ":network.protocol.name}", ":network.protocol}",
+	"request.body.size", "request.body.bytes", "response.body.size", "response.body.bytes", "message.body.size", "message.size",
+	":db.mongodb.", ":mongodb.", ":metadata.", ":@metadata.", ":MONGO_QUERY}", "}",
+	"{IP:source.address}", "{IP:source.ip}", "{IP:destination.address}", "{IP:destination.ip}",
+	"{IP:client.address}", "{IP:client.ip}", "{IP:server.address}", "{IP:server.ip}",
+	"{IPV4:source.address}", "{IPV4:source.ip}", "{IPV4:destination.address}", "{IPV4:destination.ip}",
+	"{IPV6:source.address}", "{IPV6:source.ip}", "{IPV6:destination.address}", "{IPV6:destination.ip}",
+	"payload.source.address", "payload.source.ip", "payload.destination.address", "payload.destination.ip",
+}
+
+// editedPatterns are small corrections to the library's.
 var editedPatterns = []struct{ names, old, new string }{
+	{"EXIM_REMOTE_HOST", "source.host.name", "source.address"},
 	{"DAY", `\b`, ""},
 	{"URI", "%{URIHOST}", "%{URIHOST}?"},
 	{"DATESTAMP_EVENTLOG", "%{MONTHNUM}", "%{MONTHNUM2}"},
-	{"SYSLOGBASE SYSLOGBASE2 SYSLOG5424BASE", ":host.name}", ":host.hostname}"},
-	{"SYSLOG5424BASE", "process.command", "process.name"},
 	{"SYSLOGPAMSESSION", "(%{GREEDYDATA:message})", "(?=%{GREEDYDATA:message})"},
-	{"HTTPD_COMMONLOG", "body.size", "body.bytes"},
 	{"HTTPD24_ERRORLOG", `code}\)?`, `code}\)`},
-	{"BIND9_QUERYLOGBASE", ".address}", ".ip}"},
 	{"BIND9_QUERYLOGBASE", "(:? ", "(?: "},
 }
