@@ -31,9 +31,14 @@ type campaign struct {
 	store   *store
 	abort   context.CancelCauseFunc
 
-	injected     map[string]int // by kind
-	mostAtOnce   int
-	damagedFiles atomic.Int64
+	injected         map[string]int // by kind
+	mostAtOnce       int
+	damagedFiles     atomic.Int64
+	rotatedWhileDown atomic.Int64
+	// slowSpells counts the spells of a slow store, and those in which an indexer
+	// was seen to time out and then move again.
+	slowSpells struct{ tried, shown atomic.Int64 }
+	crowds     crowds
 }
 
 // newCampaign sets everything up but starts no member. Whatever it returns must be closed.
@@ -65,12 +70,13 @@ func newCampaign(o options, box *sandbox.Sandbox, noBox error) (c *campaign, err
 			c.members[name].disk, c.lacks[ownDisk] = box.Mount(c.path(name, "data"), diskSize)
 		}
 	}
-	c.logs = []*logFile{
-		{path: c.path("logs", "app.log"), ledger: c.ledger},
-		{path: c.path("logs", "ordered.log"), ledger: c.ledger, chains: new(atomic.Int32)},
+	chains := new(atomic.Int32)
+	for _, s := range schemes {
+		c.logs = append(c.logs, &logFile{scheme: s, path: c.path("logs", s.log), ledger: c.ledger, chains: chains})
 	}
+	c.logs[0].chains = nil // it is spread over the brokers
 	c.store, err = startStore(c.network.listen("store"), c.ledger)
-	return c, errors.Join(err, os.Mkdir(c.path("logs"), 0o700))
+	return c, errors.Join(err, os.MkdirAll(c.path("logs", "many"), 0o700), c.writeNeighbour())
 }
 
 func (c *campaign) path(parts ...string) string { return filepath.Join(c.dir, filepath.Join(parts...)) }

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -16,15 +17,20 @@ func TestShortCampaign(t *testing.T) {
 	if testing.Short() {
 		t.Skip("takes a minute")
 	}
-	output, err := exec.Command("go", "run", ".", "-duration", "40s", "-rate", "10000", "-faults", "48").CombinedOutput()
+	output, err := exec.Command("go", "run", ".", "-duration", "40s", "-rate", "10000", "-faults", strconv.Itoa(2*len(kinds))).CombinedOutput()
 	t.Logf("%s", output)
 	testkit.Must(t, err)
 	if strings.Contains(string(output), "NOT INJECTED") {
 		testkit.Missing(t, "apt-get install nftables, and run as root or allow user namespaces")
 	}
 	for _, name := range kindNames() {
-		if !regexp.MustCompile(`(?m)^` + name + ` +3$`).Match(output) {
-			t.Errorf("%s was not injected three times", name)
+		if !regexp.MustCompile(`(?m)^` + name + ` +2$`).Match(output) {
+			t.Errorf("%s was not injected twice", name)
+		}
+	}
+	for _, shown := range []string{"poison events that are dead letters", "slow spells with timeouts and then progress"} {
+		if !regexp.MustCompile(shown + ` +[1-9]`).Match(output) {
+			t.Errorf("there were no %s", shown)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/skidway/skidway/test/campaign/check"
 	"github.com/skidway/skidway/test/campaign/sandbox"
 )
 
@@ -48,6 +49,12 @@ var kinds = []kind{
 	{babble, nothing, indexers, upsetFilter},
 	{"rotate", nothing, []string{collector}, rotate},
 	{"rotate-while-down", nothing, []string{collector}, rotateWhileDown},
+	{"poison-403", nothing, []string{world}, poisonWith(check.Forbidden)},
+	{"poison-500", nothing, []string{world}, poisonWith(check.ServerError)},
+	{"poison-close", nothing, []string{world}, poisonWith(check.ClosedConnection)},
+	{"slow-store", nothing, indexers, slowStore},
+	{"many-clients", nothing, []string{collector}, manyClients},
+	{"many-files", nothing, []string{collector}, manyFiles},
 }
 
 func kindNames() (names []string) {
@@ -63,7 +70,8 @@ type fault struct {
 	target string
 	length time.Duration
 	random *rand.Rand
-	hold   func(time.Duration)
+	// hold waits, and reports whether the run goes on.
+	hold func(time.Duration) bool
 }
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
@@ -218,18 +226,31 @@ func upsetFilter(c *campaign, f *fault) error {
 	return f.lastUntil(func() error { return replaceFile(path, nil) }, replaceFile(path, []byte(f.name)))
 }
 
-// rotate rotates one log up to three times in a row.
-func rotate(c *campaign, f *fault) (err error) {
-	file := pick(f.random, c.logs...)
-	for range 1 + f.random.IntN(3) {
-		way := pick(f.random, renamed, truncated, compressed)
-		log.Print("  rotating ", file.path, " by ", way)
-		err = errors.Join(err, file.rotate(way))
-		f.hold(f.length / 3)
-	}
+func rotate(c *campaign, f *fault) error {
+	_, err := c.rotateLogs(f, pick(f.random, c.logs...))
 	return err
 }
 
 func rotateWhileDown(c *campaign, f *fault) error {
-	return c.members[f.target].interrupt(pick(f.random, syscall.SIGKILL, syscall.SIGTERM), func() error { return rotate(c, f) })
+	return c.members[f.target].interrupt(pick(f.random, syscall.SIGKILL, syscall.SIGTERM), func() error {
+		rotations, err := c.rotateLogs(f, c.logs...)
+		c.rotatedWhileDown.Add(int64(rotations))
+		return err
+	})
+}
+
+// rotateLogs rotates each log up to three times in a row, with new lines before
+// each time, while the neighbour goes on writing.
+func (c *campaign) rotateLogs(f *fault, logs ...*logFile) (rotations int, err error) {
+	for range 1 + f.random.IntN(3) {
+		for _, file := range logs {
+			way := pick(f.random, renamed, truncated, compressed)
+			log.Print("  rotating ", file.log, " by ", way)
+			_, sendErr := file.send(1)
+			err = errors.Join(err, sendErr, file.rotate(way), c.writeNeighbour())
+			rotations++
+		}
+		f.hold(f.length / 3)
+	}
+	return rotations, err
 }

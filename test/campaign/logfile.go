@@ -3,13 +3,14 @@
 package main
 
 import (
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/skidway/skidway/test/campaign/check"
 )
@@ -18,11 +19,12 @@ import (
 const rotationSize = 32 << 20
 
 // The ways to rotate a log, as logrotate has them.
-const renamed, truncated, compressed = "rename", "copytruncate", "gzip"
+const renamed, truncated, compressed = "rename", "copytruncate", "compression"
 
 // A logFile is an application's log and its rotations. A line counts as
 // acknowledged once it is written.
 type logFile struct {
+	scheme
 	path   string
 	ledger *check.Ledger
 	chains *atomic.Int32 // gives each file a chain; nil if no order is promised
@@ -43,30 +45,37 @@ type rotation struct {
 }
 
 func (f *logFile) send(blocks int) (bool, error) {
+	err := f.write(blocks, func(check.Span) {})
+	return err == nil, err
+}
+
+// write shows the new events to issued, and then appends them.
+func (f *logFile) write(blocks int, issued func(check.Span)) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.size > rotationSize {
 		if err := f.rotateLocked(renamed); err != nil {
-			return false, err
+			return err
 		}
 	}
 	if f.file == nil {
 		var err error
 		if f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
-			return false, err
+			return err
 		}
 	}
 	if f.size == 0 && f.chains != nil {
 		f.chain = check.Chain(f.chains.Add(1))
 	}
 	f.last = f.ledger.Issue(blocks, f.chain)
+	issued(f.last)
 	f.text = appendLines(f.text[:0], f.last)
 	if _, err := f.file.Write(f.text); err != nil {
-		return false, err
+		return err
 	}
 	f.size += len(f.text)
 	f.ledger.Acknowledge(f.last)
-	return true, f.deleteRead()
+	return f.deleteRead()
 }
 
 // deleteRead deletes the old rotations that have been read to their ends.
@@ -94,22 +103,23 @@ func (f *logFile) rotateLocked(way string) (err error) {
 		return nil
 	}
 	f.rotations++
-	old := fmt.Sprint(f.path, ".", f.rotations)
+	old := filepath.Join(filepath.Dir(f.path), f.name(f.rotations))
 	if way == truncated {
-		err = errors.Join(copyFile(f.path, old, false), f.file.Truncate(0))
+		err = errors.Join(copyFile(f.path, old, nil), f.file.Truncate(0))
 	} else {
 		err = errors.Join(f.file.Close(), os.Rename(f.path, old))
 		f.file = nil
 	}
 	if way == compressed {
-		err = errors.Join(err, copyFile(old, old+".gz", true), os.Remove(old))
-		old += ".gz"
+		err = errors.Join(err, copyFile(old, old+f.suffix, f.pack), os.Remove(old))
+		old += f.suffix
 	}
 	f.size, f.rotated = 0, append(f.rotated, rotation{old, f.last})
 	return err
 }
 
-func copyFile(from, to string, compress bool) error {
+// copyFile compresses too, unless pack is nil.
+func copyFile(from, to string, pack func(io.Writer) (io.WriteCloser, error)) error {
 	source, err := os.Open(from)
 	if err != nil {
 		return err
@@ -120,11 +130,24 @@ func copyFile(from, to string, compress bool) error {
 		return err
 	}
 	defer target.Close()
-	if !compress {
+	if pack == nil {
 		_, err = io.Copy(target, source)
 		return err
 	}
-	packer, _ := gzip.NewWriterLevel(target, gzip.BestSpeed) // fails only for a bad level
+	packer, err := pack(target)
+	if err != nil {
+		return err
+	}
 	_, err = io.Copy(packer, source)
 	return errors.Join(err, packer.Close())
+}
+
+// writeNeighbour adds a line to the log that is not the collector's to read.
+func (c *campaign) writeNeighbour() error {
+	file, err := os.OpenFile(c.path("logs", neighbour), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(file, "a line of another program's log, at %v\n", time.Now())
+	return errors.Join(err, file.Close())
 }

@@ -97,6 +97,9 @@ func (m *member) readLog(p *process, output io.Reader) {
 		if bytes.Contains(line, []byte(check.Secret)) || bytes.Contains(line, []byte(check.Mark)) {
 			m.verdict.Fail(check.Leaked, "the log of %s quotes an event: %.300s", m.name, line)
 		}
+		if bytes.Contains(line, []byte(syscall.EMFILE.Error())) {
+			m.verdict.Fail(check.Exhausted, "%s: %.300s", m.name, line)
+		}
 		if loss := lossInLog.FindSubmatch(line); loss != nil {
 			events, _ := strconv.ParseInt(string(loss[1]), 10, 64)
 			m.reportedLost.Add(events)

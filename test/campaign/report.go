@@ -20,7 +20,10 @@ func (c *campaign) report(sending, recovery time.Duration) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "acknowledged\t%d\narrived\t%d\nrepeats\t%d\n", tally.Acknowledged, tally.Arrived, tally.Repeats)
 	fmt.Fprintf(table, "lost in %d damaged files\t%d (the nodes reported %d)\n", c.damagedFiles.Load(), tally.Destroyed, c.reportedLost())
-	fmt.Fprintf(table, "lost otherwise\t%d\n\n", tally.Missing)
+	fmt.Fprintf(table, "lost otherwise\t%d\n", tally.Missing)
+	fmt.Fprintf(table, "poison events that are dead letters\t%d of %d\n", tally.DeadPoisons, tally.DeadPoisons+tally.LivePoisons)
+	fmt.Fprintf(table, "slow spells with timeouts and then progress\t%d of %d\n", c.slowSpells.shown.Load(), c.slowSpells.tried.Load())
+	fmt.Fprintf(table, "rotations while the collector was down\t%d\n\n", c.rotatedWhileDown.Load())
 	for _, k := range kinds {
 		if why := c.lacks[k.needs]; why != nil && !slices.Contains(c.without, k.name) {
 			fmt.Fprintf(table, "%s\tNOT INJECTED: %v\n", k.name, why)

@@ -35,18 +35,21 @@ func (c *campaign) run(ctx context.Context) error {
 	// A log that is rotated before the collector's very first run is not its to read.
 	c.abortOn(c.checkFlow(ctx, "before any fault"))
 	c.drain(ctx)
+	c.showSchemes(ctx)
 	started := time.Now()
 	watching, stopWatching := context.WithCancel(ctx)
 	var watcher, traffic sync.WaitGroup
 	watcher.Go(func() { c.watch(watching) })
 
-	traffic.Go(func() { c.abortOn(c.pace(ctx, c.logs[0], 60)) })
-	traffic.Go(func() { c.abortOn(c.pace(ctx, c.logs[1], 15)) })
+	for i, percent := range []int{57, 15, 1, 1, 1} {
+		traffic.Go(func() { c.abortOn(c.pace(ctx, c.logs[i], percent)) })
+	}
 	traffic.Go(func() { c.abortOn(c.pace(ctx, c.newPoster(), 25)) })
 	c.injectFaults(ctx)
 	traffic.Wait()
 	healed := time.Now()
 	defer c.ledger.DoubtFilter()() // a busy machine can time it out too
+	c.awaitPoisons(ctx)
 	c.drain(ctx)
 	recovery := time.Since(healed)
 	stopWatching()
@@ -57,12 +60,30 @@ func (c *campaign) run(ctx context.Context) error {
 	c.drain(ctx)
 	c.stopAll(syscall.SIGTERM)
 	c.abortOn(c.store.Shutdown(context.Background()))
+	c.checkDeadLetters(context.WithoutCancel(ctx)) // also after a run that got stuck
 
 	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, errStuck) {
 		c.printFindings()
 		return fmt.Errorf("the run was cut short: %w", cause)
 	}
 	return c.report(healed.Sub(started), recovery)
+}
+
+// showSchemes rotates each log once while the collector has read all of it. That
+// is the evidence by which it may take later files of the scheme for rotations.
+func (c *campaign) showSchemes(ctx context.Context) {
+	sendToAll := func() {
+		for _, file := range c.logs {
+			_, err := file.send(1)
+			c.abortOn(err)
+		}
+		c.drain(ctx)
+	}
+	sendToAll()
+	for _, file := range c.logs {
+		c.abortOn(file.rotate(renamed))
+	}
+	sendToAll()
 }
 
 func sleep(ctx context.Context, d time.Duration) {
@@ -95,7 +116,10 @@ func (c *campaign) injectFaults(ctx context.Context) {
 		c.injected[f.name]++
 		c.mostAtOnce = max(c.mostAtOnce, int(active.Add(1)))
 		log.Printf("fault %d: %s, %s, %v", i+1, f.name, f.target, f.length)
-		f.hold = func(d time.Duration) { sleep(ctx, d) }
+		f.hold = func(d time.Duration) bool {
+			sleep(ctx, d)
+			return ctx.Err() == nil
+		}
 		all.Go(func() {
 			defer active.Add(-1)
 			c.abortOn(f.inject(c, f))
@@ -111,6 +135,7 @@ func (c *campaign) watch(ctx context.Context) {
 		for _, m := range c.members {
 			c.measure(m)
 		}
+		c.abortOn(c.crowds.deleteRead(c.ledger))
 		now := c.ledger.Tally()
 		if now.Acknowledged+now.Arrived > before.Acknowledged+before.Arrived {
 			before, moved = now, time.Now()
@@ -170,8 +195,8 @@ func (c *campaign) checkFlow(ctx context.Context, when string) error {
 			}
 			flowing = flowing && acknowledged
 		}
-		for _, newest := range c.store.newest {
-			flowing = flowing && newest.Load() >= first
+		for _, e := range c.store.endpoints {
+			flowing = flowing && e.newest.Load() >= first
 		}
 		if flowing {
 			break

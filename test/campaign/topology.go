@@ -81,6 +81,7 @@ func (c *campaign) writeTopology(node string, variant uint64) error {
 		"listen":      c.network.listen,
 		"dial":        func(service string) string { return c.network.dial(node, service) },
 		"journalSize": func() string { return fmt.Sprintf(`"%dMiB"`, journalSize>>20) },
+		"ackTimeout":  ackTimeout.String,
 		"vary": func(usual, other int) int {
 			variant >>= 1
 			return []int{usual, other}[variant&1]
@@ -90,7 +91,7 @@ func (c *campaign) writeTopology(node string, variant uint64) error {
 		return err
 	}
 	var text bytes.Buffer
-	values := map[string]any{"Name": node, "Self": self, "Filter": c.network.at("127.0.0.1", node), "SmallBatch": c.rate/20 + 1}
+	values := map[string]any{"Name": node, "Self": self, "Filter": c.network.at("127.0.0.1", node), "SmallBatch": c.smallBatch()}
 	if err := t.Execute(&text, values); err != nil {
 		return err
 	}
@@ -113,7 +114,7 @@ func replaceFile(path string, content []byte) error {
 // command returns the arguments that run a host's process.
 func (c *campaign) command(host string) []string {
 	if slices.Contains(nodes, host) {
-		return c.skidway(host, "run")
+		return underLimit(c.skidway(host, "run"))
 	}
 	letter := host[len(host)-1:]
 	return []string{

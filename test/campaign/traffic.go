@@ -7,9 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -101,37 +99,3 @@ func (p *poster) countSyncs() int64 {
 	}
 	return p.syncs.Load()
 }
-
-// A store is where the indexers deliver. It keeps nothing.
-type store struct {
-	http.Server
-	// newest is the latest event that came through a broker, by indexer.
-	newest map[string]*atomic.Int64
-}
-
-func startStore(address string, ledger *check.Ledger) (*store, error) {
-	listener, err := net.Listen("tcp4", address)
-	if err != nil {
-		return nil, err
-	}
-	routes := http.NewServeMux()
-	s := &store{http.Server{Handler: routes, ReadTimeout: time.Minute}, map[string]*atomic.Int64{}}
-	for _, name := range indexers {
-		newest := new(atomic.Int64)
-		s.newest[name] = newest
-		routes.HandleFunc("POST /"+name, func(w http.ResponseWriter, r *http.Request) {
-			body := bodies.Get().(*bytes.Buffer)
-			defer bodies.Put(body)
-			body.Reset()
-			if _, err := body.ReadFrom(r.Body); err != nil {
-				w.WriteHeader(http.StatusServiceUnavailable)
-				return
-			}
-			newest.Store(max(newest.Load(), int64(ledger.Receive(body.Bytes()))))
-		})
-	}
-	go func() { _ = s.Serve(listener) }() // until Close
-	return s, nil
-}
-
-var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}

@@ -49,10 +49,13 @@ func (c *campaign) measure(m *member) {
 	var size, resident int64
 	if _, err := fmt.Sscan(string(statm), &size, &resident); err == nil && len(descriptors) > 0 {
 		memory, open := resident*int64(os.Getpagesize()), int64(len(descriptors))
-		m.memory, m.descriptors = append(m.memory, memory), append(m.descriptors, open)
+		m.memory = append(m.memory, memory)
 		m.peakMemory, m.peakDescriptors = max(m.peakMemory, memory), max(m.peakDescriptors, open)
 		bound("memory", memory, memoryLimit)
-		bound("the number of descriptors", open, descriptorLimit)
+		if m.name != collector || !c.crowds.recent() {
+			bound("the number of descriptors", open, descriptorLimit)
+			m.descriptors = append(m.descriptors, open)
+		}
 	}
 	journals := c.journals(m.name)
 	for _, dir := range journals {
@@ -91,8 +94,13 @@ func (m *member) judgeTrend() string {
 	for i := range memory {
 		memory[i] >>= 20
 	}
-	trend := fmt.Sprintf("by quarter of %v: %v MiB, %v descriptors", time.Since(m.measured.started).Round(time.Minute), memory, m.descriptors.Quarters())
-	if !m.memory.Flat(4<<20) || !m.descriptors.Flat(2) {
+	trend := fmt.Sprintf("by quarter of %v: %v MiB", time.Since(m.measured.started).Round(time.Minute), memory)
+	flat := m.memory.Flat(4 << 20)
+	if len(m.descriptors) >= trendMeasures { // they are not counted during a crowd
+		trend += fmt.Sprintf(", %v descriptors", m.descriptors.Quarters())
+		flat = flat && m.descriptors.Flat(2)
+	}
+	if !flat {
 		m.verdict.Fail(check.Unbounded, "%s grows, %s", m.name, trend)
 	}
 	return trend

@@ -73,6 +73,11 @@ func Numbers(b []byte) (numbers []int) {
 	return numbers
 }
 
+// numberOf returns the number of the event that a line claims to be.
+func numberOf(line []byte) (n int, ok bool) {
+	return leadingNumber(line[min(len(opening), len(line)):])
+}
+
 func leadingNumber(b []byte) (n int, ok bool) {
 	for i, c := range b[:min(len(b), 15)] {
 		if c < '0' || c > '9' {

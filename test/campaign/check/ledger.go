@@ -32,6 +32,9 @@ type Tally struct {
 	// Missing were acknowledged and have not arrived. Nor have Destroyed, but the
 	// campaign itself damaged their bytes.
 	Missing, Destroyed int
+	// Poison events never arrive, and are not Missing. DeadPoisons were found among
+	// the dead letters, and LivePoisons are yet to be.
+	DeadPoisons, LivePoisons int
 }
 
 // A Ledger follows every event from its source to the end. It is safe for
@@ -44,6 +47,7 @@ type Ledger struct {
 	blocks   []block
 	latest   map[Chain]int
 	damaged  map[int]bool
+	poisons  map[int]poison
 	tally    Tally
 	owed     int // acknowledged and not arrived
 	expected []byte
@@ -53,7 +57,7 @@ type Ledger struct {
 
 // NewLedger returns a Ledger for about so many events.
 func NewLedger(events int) *Ledger {
-	return &Ledger{ids: make([]uint64, 0, events+events/8), latest: map[Chain]int{}, damaged: map[int]bool{}}
+	return &Ledger{ids: make([]uint64, 0, events+events/8), latest: map[Chain]int{}, damaged: map[int]bool{}, poisons: map[int]poison{}}
 }
 
 // Issue returns the numbers of new events, to be sent once. They may arrive.
@@ -85,7 +89,7 @@ func (l *Ledger) Damage(events []int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, n := range events {
-		if n < len(l.ids) && l.ids[n] == 0 {
+		if n < len(l.ids) && l.ids[n] == 0 && !l.poisons[n].dead {
 			l.damaged[n] = true
 		}
 	}
@@ -121,7 +125,7 @@ func (l *Ledger) Receive(lines []byte) (highest int) {
 }
 
 func (l *Ledger) receive(line []byte) (n int, ok bool) {
-	n, ok = leadingNumber(line[min(len(opening), len(line)):])
+	n, ok = numberOf(line)
 	if !ok || n >= len(l.ids) {
 		l.reject(Invented, line)
 		return 0, false
@@ -180,6 +184,18 @@ func (l *Ledger) Reached(s Span) bool {
 	return slices.ContainsFunc(l.blocks[s.First/BlockSize:s.End/BlockSize], func(b block) bool { return b.arrived > 0 })
 }
 
+// Settled reports whether every event of the span has arrived or was damaged.
+func (l *Ledger) Settled(s Span) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for n := s.First; n < s.End; n++ {
+		if l.ids[n] == 0 && !l.damaged[n] {
+			return false
+		}
+	}
+	return true
+}
+
 // Progress returns how many events were acknowledged, and how many of those are still to arrive.
 func (l *Ledger) Progress() (acknowledged, owed int) {
 	l.mu.Lock()
@@ -197,7 +213,9 @@ func (l *Ledger) Tally() Tally {
 			t.Destroyed++
 		}
 	}
-	t.Missing = l.owed - t.Destroyed
+	live, dead := l.livePoisons()
+	t.LivePoisons, t.DeadPoisons = len(live), dead
+	t.Missing = l.owed - t.Destroyed - t.LivePoisons - t.DeadPoisons
 	return t
 }
 
@@ -209,6 +227,9 @@ func (l *Ledger) Close(reportedLost int) Tally {
 	defer l.mu.Unlock()
 	if t.Missing > 0 {
 		l.Fail(Lost, "%d acknowledged events never arrived, among them %s", t.Missing, l.firstMissing())
+	}
+	if live, _ := l.livePoisons(); len(live) > 0 {
+		l.Fail(Unblamed, "%d of them, among them %v", len(live), live[:min(len(live), 10)])
 	}
 	if t.Destroyed > reportedLost {
 		l.Fail(Unreported, "damage cost %d events, and the nodes' logs own up to %d", t.Destroyed, reportedLost)
@@ -226,7 +247,7 @@ func (l *Ledger) firstMissing() string {
 	var gaps []Span
 	for n, id := range l.ids {
 		switch last := len(gaps) - 1; {
-		case id != 0 || !l.blocks[n/BlockSize].acknowledged || l.damaged[n]:
+		case id != 0 || !l.blocks[n/BlockSize].acknowledged || l.damaged[n] || l.poisons[n].symptom != 0:
 		case last >= 0 && gaps[last].End == n:
 			gaps[last].End++
 		case len(gaps) < 10:

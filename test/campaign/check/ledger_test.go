@@ -42,6 +42,10 @@ func TestBreaches(t *testing.T) {
 	}
 	lose := func(r *trial, n int) { r.output[n] = "" }
 	delay := func(r *trial, n int) { r.output = append(r.output, r.output[n]); lose(r, n) }
+	poison := func(r *trial, n int) { r.Poison(n, Forbidden); lose(r, n) }
+	letter := func(n int) []byte {
+		return []byte(strings.Replace(delivered(n, 0), fmt.Sprintf(`,"id":"%032x"`, 0), "", 1))
+	}
 	for _, c := range []struct {
 		name   string
 		change func(*trial)
@@ -67,6 +71,13 @@ func TestBreaches(t *testing.T) {
 		{"late from a failing filter", func(r *trial) { delay(r, asked); r.DoubtFilter() }, nil},
 		{"late from a filter that failed", func(r *trial) { delay(r, asked); r.DoubtFilter()() }, nil},
 		{"late past a failing filter", func(r *trial) { delay(r, asked+1); r.DoubtFilter() }, []Breach{Disordered}},
+		{"poison as a dead letter", func(r *trial) { poison(r, 5); r.DeadLetters(letter(5)); r.DeadLetters(letter(5)) }, nil},
+		{"poison gone", func(r *trial) { poison(r, 5) }, []Breach{Unblamed}},
+		{"poison changed", func(r *trial) { poison(r, 5); r.DeadLetters(append(letter(5)[:90], '\n')) }, []Breach{Unblamed, Altered}},
+		{"poison excuses no other", func(r *trial) { poison(r, 5); r.DeadLetters(letter(5)); lose(r, 6) }, []Breach{Lost}},
+		{"poison damaged and reported", func(r *trial) { poison(r, 5); r.Damage([]int{5}); r.reported = 1 }, nil},
+		{"a good event blamed", func(r *trial) { lose(r, 6); r.DeadLetters(letter(6)) }, []Breach{Blamed, Lost}},
+		{"a good event blamed and delivered", func(r *trial) { r.DeadLetters(letter(6)) }, []Breach{Blamed}},
 		{"damaged and reported", func(r *trial) { r.Damage([]int{5}); lose(r, 5); r.reported = 1 }, nil},
 		{"damaged and read again", func(r *trial) { r.Damage([]int{5}); delay(r, 5) }, nil},
 		{"damaged in silence", func(r *trial) { r.Damage([]int{5}); lose(r, 5) }, []Breach{Unreported}},
@@ -147,5 +158,14 @@ func TestGrowthIsToldFromWarmingUpAndSpikes(t *testing.T) {
 	}
 	if !level.Flat(0) || leaking.Flat(4) {
 		t.Errorf("level %v, leaking %v", level.Quarters(), leaking.Quarters())
+	}
+}
+
+func TestARequestFailsIfAnyOfItsEventsIsPoison(t *testing.T) {
+	l := NewLedger(0)
+	l.Issue(1, 0)
+	l.Poison(4, ServerError)
+	if with, without := l.Symptom([]byte(delivered(3, 3)+delivered(4, 4))), l.Symptom([]byte(delivered(40, 40))); with != ServerError || without != 0 {
+		t.Errorf("got %v with it, and %v without", with, without)
 	}
 }

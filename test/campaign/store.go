@@ -1,0 +1,73 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/skidway/skidway/test/campaign/check"
+)
+
+// A store is where the indexers deliver. It keeps nothing.
+type store struct {
+	http.Server
+	ledger *check.Ledger
+	// endpoints are by indexer.
+	endpoints map[string]*endpoint
+}
+
+// An endpoint is the part of the store that one indexer sends to.
+type endpoint struct {
+	// newest is the latest event that came through a broker.
+	newest atomic.Int64
+	// slowness is set while the endpoint is slow.
+	slowness atomic.Pointer[slowness]
+}
+
+func startStore(address string, ledger *check.Ledger) (*store, error) {
+	listener, err := net.Listen("tcp4", address)
+	if err != nil {
+		return nil, err
+	}
+	routes := http.NewServeMux()
+	s := &store{http.Server{Handler: routes, ReadTimeout: time.Minute}, ledger, map[string]*endpoint{}}
+	for _, name := range indexers {
+		e := new(endpoint)
+		s.endpoints[name] = e
+		routes.HandleFunc("POST /"+name, func(w http.ResponseWriter, r *http.Request) { s.serve(e, w, r) })
+	}
+	go func() { _ = s.Serve(listener) }() // until Close
+	return s, nil
+}
+
+var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// serve takes all of a request's events, or none.
+func (s *store) serve(e *endpoint, w http.ResponseWriter, r *http.Request) {
+	body := bodies.Get().(*bytes.Buffer)
+	defer bodies.Put(body)
+	body.Reset()
+	if _, err := body.ReadFrom(r.Body); err != nil {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
+	switch s.ledger.Symptom(body.Bytes()) {
+	case check.Forbidden:
+		w.WriteHeader(http.StatusForbidden)
+		return
+	case check.ServerError:
+		w.WriteHeader(http.StatusInternalServerError)
+		return
+	case check.ClosedConnection:
+		panic(http.ErrAbortHandler)
+	}
+	if slow := e.slowness.Load(); slow != nil && !slow.work(r.Context(), body.Bytes()) {
+		panic(http.ErrAbortHandler)
+	}
+	e.newest.Store(max(e.newest.Load(), int64(s.ledger.Receive(body.Bytes()))))
+}
