@@ -204,7 +204,7 @@ func (c *change) commit() {
 	n.services, n.removed = c.services, append(n.removed, c.removed...)
 	n.findOrphans()
 	if !n.config.Offline {
-		n.retiring.Go(func() { n.returnOverflow(c.new) })
+		n.startOverflowReturn(c.new)
 	}
 	n.serviceEnded.raise()
 }

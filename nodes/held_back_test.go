@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-zeromq/zmq4"
 
+	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/testkit"
 	"github.com/skidway/skidway/nodes/catalog"
 	"github.com/skidway/skidway/nodes/nodetest"
@@ -47,7 +48,7 @@ func keptLines(count int) (lines []string) {
 	random := rand.NewChaCha8([32]byte{})
 	for i := range count {
 		filling := make([]byte, 750)
-		random.Read(filling)
+		_, _ = random.Read(filling) // it never fails
 		lines = append(lines, fmt.Sprintf("kept-%06d-%s", i, base64.RawURLEncoding.EncodeToString(filling)))
 	}
 	return lines
@@ -146,7 +147,7 @@ func TestWhatTheReserveCannotTakeIsSentLater(t *testing.T) {
 			fmt.Fprintln(c, lines[0])
 			testkit.Eventually(t, "the connection", func() bool { return n.Count("in", "connections") == 1 })
 			go func() { // what the kernels do not hold is written while the input stops
-				io.WriteString(c, strings.Join(lines[1:], "\n")+"\n")
+				_, _ = io.WriteString(c, strings.Join(lines[1:], "\n")+"\n") // a failure shows as missing lines
 				c.Close()
 			}()
 			if how == "stop" {
@@ -178,4 +179,34 @@ func TestHeldBackInputIsNotMovedToATakenPort(t *testing.T) {
 	dial(t, address)
 	fmt.Fprintln(before, strings.Join(lines[20:], "\n"))
 	wantKept(t, n, lines)
+}
+
+func TestFiniteRunDeliversTheOverflowOfAnEarlierStop(t *testing.T) {
+	t.Parallel()
+	stdin, writer := io.Pipe()
+	defer writer.Close()
+	n := nodetest.Start(t, heldBackTopology(""), catalog.All, stdin)
+	fillJournal(t, n)
+	output := n.Plan().Outputs["out"].Report
+	for i := range 2 { // each is more than the reserve
+		testkit.Must(t, n.Intake("fill").Submit(t.Context(), noise(1_000_000+i*2000, 2000, 1000), nil))
+	}
+	n.Stop()
+	if output.Counts()["overflowed"] == 0 {
+		t.Fatal("nothing overflowed")
+	}
+	stored := n.Count("fill", "events")
+	testkit.WriteFile(t, n.Path, strings.Replace(heldBackTopology(""), `"feed"`, `"stdin"`, 1))
+	writer.Close()
+	n.Capture("out").SetDown(false)
+	testkit.Must(t, n.Start())
+	testkit.Must(t, n.Wait())
+	// A batch that takes several writes repeats its first part, under the same ids.
+	distinct := map[event.ID]bool{}
+	for _, id := range n.Capture("out").IDs() {
+		distinct[id] = true
+	}
+	if got := len(distinct); int64(got) != stored {
+		t.Errorf("%d events of %d were delivered", got, stored)
+	}
 }

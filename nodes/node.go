@@ -61,7 +61,8 @@ type Node struct {
 	serviceEnded signal
 	failure      chan error
 	descriptors  *budget.Reservation
-	retiring     sync.WaitGroup // what reloads left to finish
+	overflow     atomic.Pointer[overflowReturn] // the latest
+	retiring     sync.WaitGroup                 // what reloads left to finish
 
 	halted      context.Context // ends when the node begins to stop
 	halt        context.CancelFunc

@@ -1,9 +1,11 @@
 package nodes
 
 import (
+	"context"
 	"slices"
 	"time"
 
+	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/internal/transport"
 	"github.com/skidway/skidway/journal"
 )
@@ -49,28 +51,74 @@ func (r *routing) divertOverflow() error {
 	return nil
 }
 
-// returnOverflow replays each output's overflow until none is left or g is
-// retired. An output's dead letters are read only if it has some.
-func (n *Node) returnOverflow(g *graph) {
-	ctx, cancel := untilEither(g.ctx, n.halted)
-	defer cancel()
-	var waiting []string
-	for name := range g.outputs {
-		if g.dead[name].stats(map[string]string{}).Events > 0 {
-			waiting = append(waiting, name)
+// An overflowReturn is the work of moving overflow back under one graph.
+type overflowReturn struct {
+	done chan struct{}
+	// clear holds, by journal, the output's count of overflowed events when its dead
+	// letters were last found to have none. It spares each reload from reading them.
+	clear map[*journal.Journal]int64
+}
+
+// startOverflowReturn follows the work for the graph before g, which has been
+// retired. The changing lock is held.
+func (n *Node) startOverflowReturn(g *graph) {
+	previous := n.overflow.Load()
+	next := &overflowReturn{done: make(chan struct{}), clear: map[*journal.Journal]int64{}}
+	n.overflow.Store(next)
+	n.retiring.Go(func() {
+		defer close(next.done)
+		ctx, cancel := untilEither(g.ctx, n.halted)
+		defer cancel()
+		var known map[*journal.Journal]int64
+		if previous != nil {
+			<-previous.done
+			known = previous.clear
 		}
+		waiting := byName(g.plan.Outputs)
+		for {
+			waiting = slices.DeleteFunc(waiting, func(out *config.Output) bool {
+				j, overflowed := g.outputs[out.Name].journal, out.Report.Counts()["overflowed"]
+				before, seen := known[j]
+				if (!seen || before != overflowed) && !n.returnOverflow(ctx, g, out) {
+					return false
+				}
+				next.clear[j] = overflowed
+				return true
+			})
+			if len(waiting) == 0 || !transport.Sleep(ctx, overflowInterval) {
+				return
+			}
+		}
+	})
+}
+
+// returnOverflow replays an output's overflow, and returns false if that has to
+// be tried again.
+func (n *Node) returnOverflow(ctx context.Context, g *graph, out *config.Output) bool {
+	j := g.outputs[out.Name].journal
+	if g.dead[out.Name].stats(map[string]string{}).Events == 0 {
+		return true
 	}
-	for len(waiting) > 0 && ctx.Err() == nil {
-		waiting = slices.DeleteFunc(waiting, func(name string) bool {
-			if g.outputs[name].journal.Stats().Full {
-				return false
-			}
-			count, err := n.Replay(ctx, Selection{Name: name, Dead: true, Reason: reasonOverflow}, nil)
-			if count > 0 {
-				g.plan.Outputs[name].Report.Log.Info("moved events that had waited for room into the journal", "events", count)
-			}
-			return err == nil
-		})
-		transport.Sleep(ctx, overflowInterval)
+	if j.Stats().Full {
+		return false
+	}
+	count, err := n.Replay(ctx, Selection{Name: out.Name, Dead: true, Reason: reasonOverflow}, nil)
+	if count > 0 {
+		out.Report.Log.Info("moved events that had waited for room into the journal", "events", count)
+	}
+	if err != nil && (ctx.Err() != nil || j.Stats().Full) {
+		return false
+	}
+	if err != nil {
+		out.Report.Warn("cannot move waiting events into the journal", "cause", err.Error(), "remedy", "`skidway journal replay --dead`")
+	}
+	return true
+}
+
+// awaitOverflow returns when no overflow waits any more, or ctx ends.
+func (n *Node) awaitOverflow(ctx context.Context) {
+	select {
+	case <-n.overflow.Load().done:
+	case <-ctx.Done():
 	}
 }

@@ -46,6 +46,7 @@ func (n *Node) deliverAll(ctx context.Context) {
 	for _, in := range intakes {
 		in.flush(ctx)
 	}
+	n.awaitOverflow(ctx)
 	// One output's pipeline can feed another, so go round until none has written.
 	for before := int64(-1); ctx.Err() == nil; {
 		// A reload that adds an input after this check ends g, and so the round.

@@ -80,7 +80,7 @@ func TestMistakes(t *testing.T) {
 		ends + route + "outputs.x = { type = 'tcp', address = 'a:1', tls.ca = 'ca.pem' }":                                          "4: `tls`: is set, but no address uses it",
 		ends + route + "outputs.x = { type = 'tcp', address = 'a:1', destinations = { address = 'b:1' } }":                         "takes the place of `address`",
 		ends + "outputs.out.journal.dir = 'j'\noutputs.b = { type = 'stdout', journal.dir = 'j' }\nroutes.r.path = 'in => out, b'": "same journal directory",
-		ends + "filters = { a = { command = 'a', address = 'localhost:2121' }, b = { command = 'b', address = 'localhost:2121' } }\nroutes.r.path = 'in => a => b => out'":                             "3: `a` and `b` would start their commands on the same address",
+		ends + "filters = { a = { command = 'a', address = 'localhost:2121' }, b = { command = 'b', address = 'localhost:2121' } }\nroutes.r.path = 'in => a => b => out'": "3: `a` and `b` would start their commands on the same address",
 	} {
 		if _, got := check(text, ""); !strings.Contains(got, want) {
 			t.Errorf("%s\n got %s\nwant %s", text, got, want)
