@@ -47,7 +47,7 @@ func survives(t *testing.T, o Options, lost ...int) {
 	equal(t, "damaged after a restart", j.Stats().Damaged, 0)
 }
 
-func TestTornLastRecord_A1(t *testing.T) {
+func TestTornLastRecord(t *testing.T) {
 	for _, killed := range []bool{false, true} {
 		o := stopped(t, killed)
 		path, offset := locate(t, o, 99)
@@ -172,7 +172,7 @@ func TestSegmentRemovedUnderARunningJournal(t *testing.T) {
 	must(t, j.Drained(t.Context()))
 }
 
-func TestUndecodableRecordIsSetAside_A2(t *testing.T) {
+func TestUndecodableRecordIsSetAside(t *testing.T) {
 	o := stopped(t, false)
 	j := open(t, o)
 	for id := range 100 {

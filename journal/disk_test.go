@@ -38,6 +38,11 @@ func injectedVolume(*testing.T) volume {
 
 func onVolumes(t *testing.T, test func(*testing.T, volume)) {
 	t.Run("injected", func(t *testing.T) { test(t, injectedVolume(t)) })
+	t.Run("plain log", func(t *testing.T) {
+		v := injectedVolume(t)
+		v.Memory = scarce().Memory
+		test(t, v)
+	})
 	t.Run("tmpfs", func(t *testing.T) { test(t, mountedVolume(t)) })
 }
 
@@ -61,7 +66,7 @@ func fillVolume(t *testing.T, j *Journal, o Options, from int) (int, <-chan erro
 	}
 }
 
-func TestFullDiskDrainsWithoutSpareSpaceAndResumes_A5(t *testing.T) {
+func TestFullDiskDrainsWithoutSpareSpaceAndResumes(t *testing.T) {
 	onVolumes(t, func(t *testing.T, v volume) {
 		j := open(t, v.Options)
 		n, pending := fillVolume(t, j, v.Options, 0)
@@ -84,7 +89,7 @@ func TestFullDiskDrainsWithoutSpareSpaceAndResumes_A5(t *testing.T) {
 	})
 }
 
-func TestFullDiskAcknowledgesNothingAndRestarts_A4(t *testing.T) {
+func TestFullDiskAcknowledgesNothingAndRestarts(t *testing.T) {
 	onVolumes(t, func(t *testing.T, v volume) {
 		j := open(t, v.Options)
 		putSpan(t, j, 0, 20, 30_000)
@@ -180,9 +185,11 @@ func mustHave(t *testing.T, o Options, needed []int, when string) {
 	must(t, j.Close())
 }
 
-// The cuts include the moment after a segment's removal (A3) and after each
-// acknowledgement (A7).
-func TestPowerCutAtEachWriteLosesNothingAcknowledged_A3_A7(t *testing.T) {
+// The cuts include the moment after a segment's removal and after each
+// acknowledgement.
+func TestPowerCutAtEachWriteLosesNothingAcknowledged(t *testing.T) { withEitherHead(t, cutAtEachWrite) }
+
+func cutAtEachWrite(t *testing.T, options func() Options) {
 	type cut struct {
 		fs     vfs.FS
 		needed []int
@@ -190,7 +197,7 @@ func TestPowerCutAtEachWriteLosesNothingAcknowledged_A3_A7(t *testing.T) {
 	var cuts []cut
 	var needed atomic.Pointer[[]int]
 	needed.Store(new([]int))
-	o := small()
+	o := options()
 	mem, rng := o.FS.(*vfs.MemFS), rand.New(rand.NewPCG(7, 7))
 	disk := newFaultyFS(mem)
 	disk.before = func(string) error {
@@ -201,7 +208,8 @@ func TestPowerCutAtEachWriteLosesNothingAcknowledged_A3_A7(t *testing.T) {
 	}
 	o.FS, o.SegmentSize = disk, minSegmentSize
 	workload(t, o, &needed)
-	if len(cuts) < 400 || disk.reuses.Load() < 2 {
+	hasStore := o.Memory.Writing.Size() > 1<<20
+	if len(cuts) < 400 || hasStore && disk.reuses.Load() < 2 {
 		t.Fatalf("only %d cuts, and %d logs written over", len(cuts), disk.reuses.Load())
 	}
 	for i, c := range cuts {
@@ -210,10 +218,12 @@ func TestPowerCutAtEachWriteLosesNothingAcknowledged_A3_A7(t *testing.T) {
 	}
 }
 
-func TestFailureOfEachWriteOnlyDelaysTheWriter(t *testing.T) {
+func TestFailureOfEachWriteOnlyDelaysTheWriter(t *testing.T) { withEitherHead(t, failEachWrite) }
+
+func failEachWrite(t *testing.T, options func() Options) {
 	onFakeClock(t, func(t *testing.T) {
 		for failAt, reached := 0, true; reached; failAt++ {
-			o := small()
+			o := options()
 			o.SegmentSize = minSegmentSize
 			must(t, open(t, o).Close())
 			var needed, atCut atomic.Pointer[[]int]

@@ -33,7 +33,7 @@ func noTrouble(o Options) func() bool {
 	return func() bool { return len(o.Report.Troubles()) == 0 }
 }
 
-func TestBlockHoldsWritersBackUntilThereIsRoom_B2(t *testing.T) {
+func TestBlockHoldsWritersBackUntilThereIsRoom(t *testing.T) {
 	for _, size := range []int{1000, 50_000, newLimits(small()).maxRecord} {
 		o, _ := measured(t)
 		j := open(t, o)
@@ -57,7 +57,7 @@ func TestBlockHoldsWritersBackUntilThereIsRoom_B2(t *testing.T) {
 	}
 }
 
-func TestDropPoliciesCountEveryDrop_B2(t *testing.T) {
+func TestDropPoliciesCountEveryDrop(t *testing.T) {
 	const total = 400
 	for _, policy := range []Policy{DropOldest, DropNewest} {
 		o, _ := measured(t)

@@ -47,6 +47,9 @@ func newModel(t *testing.T, seed int) *model {
 	m.o.WhenFull = []Policy{Block, DropOldest, DropNewest}[seed%3]
 	m.o.MaxAge = time.Duration(seed/3%2) * time.Hour
 	m.o.Retain = time.Duration(seed/6%2) * 20 * time.Minute
+	if seed%5%2 == 1 {
+		m.o.Memory = scarce().Memory
+	}
 	m.start(m.o.FS)
 	return m
 }

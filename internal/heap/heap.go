@@ -2,8 +2,11 @@
 package heap
 
 import (
+	"math"
 	"os"
 	"runtime/debug"
+
+	"github.com/skidway/skidway/internal/budget"
 )
 
 // KeepSmall lets the heap grow only a little past what is in use, unless GOGC
@@ -12,5 +15,11 @@ import (
 func KeepSmall() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(25)
+	}
+	// Near its control group's limit, the process should collect sooner and give
+	// freed memory back at once. The budget is worked out from the limit itself.
+	budget.ProcessMemory()
+	if limit := budget.CgroupLimit(); limit < math.MaxInt64 && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(limit / 10 * 9)
 	}
 }
