@@ -25,7 +25,7 @@ func TestAddLinesAgreesWithAdd(t *testing.T) {
 				singly.Add(first.Plus(uint64(at)), []byte(strings.TrimRight(line, "\r\n")))
 				at += len(line)
 			}
-			used := together.AddLines(first, []byte(whole+"unfinished"))
+			used := together.AddLines([]byte(whole+"unfinished"), func(at int, _ []byte) event.ID { return first.Plus(uint64(at)) })
 			got, want := together.Take(), singly.Take()
 			if used != len(whole) || !slices.Equal(testkit.JSON(got), testkit.JSON(want)) || got.At(4).ID() != want.At(4).ID() {
 				t.Errorf("used %d bytes for %q, want %q", used, testkit.JSON(got), testkit.JSON(want))

@@ -1,34 +1,29 @@
 package tail
 
 import (
-	"strconv"
+	"slices"
 	"time"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/container"
 	"github.com/skidway/skidway/internal/frame"
 	"github.com/skidway/skidway/internal/multiline"
-	"github.com/skidway/skidway/nodes/component"
 )
 
-// A workshop is what the assemblers of one input share.
-type workshop struct {
-	builder   *component.Builder
-	unwrapper *container.Unwrapper // nil unless the files are containers' logs
-	rule      *multiline.Rule
-	// now is the time of the turn in progress.
-	now time.Time
-}
-
-// An assembler turns one file's lines into events. It joins a container's
+// An assembler turns one tail's lines into events. It joins a container's
 // partial lines, then the lines of a multiline record.
 type assembler struct {
-	*workshop
-	generation event.ID
-	origin     container.Origin
-	lanes      []lane
-	// latest is where the furthest event so far begins.
-	latest int64
+	follower *follower
+	tail     *tail
+	ids      idMaker
+	labels   container.Origin
+	lanes    []lane
+	// joins says that an event may be made of several lines.
+	joins bool
+	// awaited has the inherited fragments that no line has continued yet.
+	awaited []*fragment
+	// provisional says that the events being made may be sent again, longer.
+	provisional bool
 }
 
 // Each of a container's streams is joined by itself, in its own lane.
@@ -40,92 +35,107 @@ const (
 )
 
 type lane struct {
-	bare        bool
-	pieces      []byte
-	piecesSpan  span
-	joiner      *multiline.Joiner
-	recordSpan  span
-	lastHeardAt time.Time
+	number     int
+	pieces     []byte
+	piecesSpan span
+	joiner     *multiline.Joiner
+	recordSpan span
+	heardAt    time.Time
 }
 
-// A span is the part of the file that some text came from. It is empty when no
-// text is held.
+// A span is the part of the file that some text came from.
 type span struct {
+	// held is false when there is no text.
+	held       bool
 	start, end int64
 	// oneLine says that it is a single line with its ending.
 	oneLine  bool
 	envelope container.Envelope
+	// fragments are the parts of the text that came from earlier files.
+	fragments []*fragment
 }
-
-func (s *span) empty() bool { return s.end == s.start }
 
 func (s *span) extend(by *span) {
-	if s.empty() {
-		s.start, s.oneLine = by.start, by.oneLine
-		s.envelope.CopyFrom(&by.envelope)
-	} else {
+	if s.held {
 		s.oneLine = false
+	} else {
+		s.held, s.start, s.oneLine, s.fragments = true, by.start, by.oneLine, nil
+		s.envelope.CopyFrom(&by.envelope)
 	}
-	s.end = by.end
+	s.end, s.fragments = by.end, append(s.fragments, by.fragments...)
 }
 
-func (w *workshop) newAssembler(generation event.ID, path string) assembler {
-	a := assembler{workshop: w, generation: generation}
-	switch {
-	case w.unwrapper != nil:
-		a.origin, a.lanes = container.OriginOf(path), make([]lane, laneCount)
-		a.lanes[bareLane].bare = true
-	case w.rule != nil:
-		a.lanes = make([]lane, 1)
+func (f *follower) newAssembler(t *tail) assembler {
+	a := assembler{
+		follower: f, tail: t, ids: idMaker{log: &t.identity}, awaited: slices.Clone(t.inherited),
+		lanes: make([]lane, 1), joins: f.unwrapper != nil || f.Multiline != nil,
 	}
-	for i := 0; i < len(a.lanes) && w.rule != nil; i++ {
-		a.lanes[i].joiner = w.rule.NewJoiner(w.builder.MaxEventSize)
+	if f.unwrapper != nil {
+		a.labels, a.lanes = container.OriginOf(t.Source), make([]lane, laneCount)
+	}
+	for i := range a.lanes {
+		a.lanes[i].number = i
+		if f.Multiline != nil {
+			a.lanes[i].joiner = f.Multiline.NewJoiner(f.builder.MaxEventSize)
+		}
 	}
 	return a
-}
-
-// id is the same for the same bytes of a file, and only for those. Where any
-// text but a whole line ends may depend on timing, so there its length counts.
-func (a *assembler) id(s *span) event.ID {
-	id := a.generation.Plus(uint64(s.start))
-	if !s.oneLine {
-		id = id.Derive(strconv.FormatInt(s.end-s.start, 10))
-	}
-	return id
 }
 
 // add takes the next line, which ended unless the wait for its newline did.
 func (a *assembler) add(r *frame.Record, ended bool) {
 	from := span{start: r.Start, end: r.End, oneLine: ended}
-	if a.lanes == nil {
-		a.builder.Add(a.id(&from), r.Data)
-		return
-	}
 	l, line := &a.lanes[bareLane], container.Line{Text: r.Data}
-	if a.unwrapper != nil {
-		if unwrapped, ok := a.unwrapper.Unwrap(r.Data); ok {
+	if start := a.takeAwaited(bareLane); start != nil {
+		line.Text, from.oneLine, from.fragments = slices.Concat(start.text, line.Text), false, []*fragment{start}
+		if start.sent && len(r.Data) == 0 { // it has gained only its ending
+			a.repay(&from)
+			return
+		}
+	}
+	if unwrapper := a.follower.unwrapper; unwrapper != nil {
+		if unwrapped, ok := unwrapper.Unwrap(line.Text); ok {
 			l, line, from.envelope = &a.lanes[stdoutLane], unwrapped, unwrapped.Envelope
 			if string(line.Stream) == "stderr" {
 				l = &a.lanes[stderrLane]
 			}
+			a.resumePieces(l, r.Start)
 		}
 	}
-	l.lastHeardAt = a.now
-	if !line.Partial && l.piecesSpan.empty() {
+	l.heardAt = a.follower.now
+	if !line.Partial && !l.piecesSpan.held {
 		a.join(l, line.Text, &from)
 		return
 	}
 	l.piecesSpan.extend(&from)
-	l.pieces = append(l.pieces, line.Text[:min(len(line.Text), a.builder.MaxEventSize+1-len(l.pieces))]...)
+	l.pieces = append(l.pieces, line.Text[:min(len(line.Text), a.follower.builder.MaxEventSize+1-len(l.pieces))]...)
 	if !line.Partial {
 		a.endPieces(l)
 	}
 }
 
+func (a *assembler) takeAwaited(lane int) *fragment {
+	for i, fragment := range a.awaited {
+		if fragment.lane == lane {
+			a.awaited = slices.Delete(a.awaited, i, i+1)
+			return fragment
+		}
+	}
+	return nil
+}
+
+// resumePieces starts a lane with the pieces that an earlier file ended in.
+func (a *assembler) resumePieces(l *lane, at int64) {
+	if start := a.takeAwaited(l.number); start != nil {
+		l.pieces = slices.Clone(start.text)
+		l.piecesSpan.extend(&span{start: at, end: at, envelope: start.envelope, fragments: []*fragment{start}})
+	}
+}
+
 func (a *assembler) endPieces(l *lane) {
-	if !l.piecesSpan.empty() {
+	if l.piecesSpan.held {
 		a.join(l, l.pieces, &l.piecesSpan)
-		l.pieces, l.piecesSpan.end = nil, l.piecesSpan.start
+		l.pieces, l.piecesSpan.held = nil, false
 	}
 }
 
@@ -140,38 +150,58 @@ func (a *assembler) join(l *lane, text []byte, from *span) {
 	}
 	if len(text) > 0 {
 		l.recordSpan.extend(from)
+	} else {
+		a.repay(from)
 	}
 }
 
 func (a *assembler) endRecord(l *lane) {
-	if !l.recordSpan.empty() {
+	if l.recordSpan.held {
 		a.emit(l, l.joiner.Take(), &l.recordSpan)
-		l.recordSpan.end = l.recordSpan.start
+		l.recordSpan.held = false
+	}
+}
+
+func (a *assembler) endRecords() {
+	for i := range a.lanes {
+		a.endRecord(&a.lanes[i])
 	}
 }
 
 func (a *assembler) emit(l *lane, record []byte, from *span) {
-	if a.builder.Skips(record) {
+	a.repay(from)
+	b, sent := a.follower.builder, &a.tail.Sent[l.number]
+	if from.end <= *sent || b.Skips(record) {
 		return
 	}
-	a.latest = max(a.latest, from.start)
-	b := a.builder
-	e, text := b.Begin(a.id(from), record)
+	*sent = from.end
+	e, text := b.Begin(a.ids.idOfSpan(from, record), record)
 	from.envelope.AddTo(e)
 	b.Parse(e, text)
-	if l.bare && b.Parser == nil {
+	if a.follower.unwrapper != nil && l.number == bareLane && b.Parser == nil {
 		e.Tag(event.TagParseFailure)
 		b.Report.Counter("parse_failures").Add(1)
 	}
-	a.origin.AddTo(e) // last, so that a container cannot pose as another
+	a.labels.AddTo(e) // last, so that a container cannot pose as another
 	b.Finish(e)
 }
 
-// holdsFrom returns where the earliest text still held begins, or else next.
-func (a *assembler) holdsFrom(next int64) int64 {
+// repay lets the earlier files whose text is in s move past it.
+func (a *assembler) repay(s *span) {
+	if a.provisional {
+		return
+	}
+	for _, repaid := range s.fragments {
+		a.follower.repay(repaid)
+		a.tail.inherited = slices.DeleteFunc(a.tail.inherited, func(other *fragment) bool { return other == repaid })
+	}
+}
+
+// earliestHeld returns where the earliest text still held begins, or else next.
+func (a *assembler) earliestHeld(next int64) int64 {
 	for i := range a.lanes {
-		for _, s := range []*span{&a.lanes[i].piecesSpan, &a.lanes[i].recordSpan} {
-			if !s.empty() {
+		for _, s := range [...]*span{&a.lanes[i].piecesSpan, &a.lanes[i].recordSpan} {
+			if s.held {
 				next = min(next, s.start)
 			}
 		}
@@ -179,45 +209,17 @@ func (a *assembler) holdsFrom(next int64) int64 {
 	return next
 }
 
-func (a *assembler) holdsPieces() bool {
-	for i := range a.lanes {
-		if !a.lanes[i].piecesSpan.empty() {
-			return true
-		}
-	}
-	return false
+// holdsPieces reports whether a lane has pieces that were never sent.
+func (a *assembler) holdsPieces(l *lane) bool {
+	return l.piecesSpan.held && l.piecesSpan.end > a.tail.Sent[l.number]
 }
 
-// endAll makes events of all that is held.
-func (a *assembler) endAll() {
-	for i := range a.lanes {
-		a.endPieces(&a.lanes[i])
-		a.endRecord(&a.lanes[i])
-	}
-}
-
-// expire makes events of what has waited long enough. It returns when the rest
-// will have, or the zero time if nothing is held.
-func (a *assembler) expire(idle time.Duration) (due time.Time) {
+// expireRecords makes events of the records that have waited long enough.
+func (a *assembler) expireRecords(due *deadline) {
 	for i := range a.lanes {
 		l := &a.lanes[i]
-		if !l.piecesSpan.empty() && a.passed(l.lastHeardAt.Add(idle), &due) {
-			a.endPieces(l)
-		}
-		if l.piecesSpan.empty() && !l.recordSpan.empty() && a.passed(l.lastHeardAt.Add(a.rule.Timeout), &due) {
+		if l.recordSpan.held && !l.piecesSpan.held && due.passed(l.heardAt.Add(a.follower.Multiline.Timeout)) {
 			a.endRecord(l)
 		}
 	}
-	return due
-}
-
-// passed reports whether a deadline has come, and else keeps the earliest in due.
-func (w *workshop) passed(deadline time.Time, due *time.Time) bool {
-	if !w.now.Before(deadline) {
-		return true
-	}
-	if due.IsZero() || deadline.Before(*due) {
-		*due = deadline
-	}
-	return false
 }

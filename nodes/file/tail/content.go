@@ -1,15 +1,14 @@
 package tail
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"math"
 	"os"
+	"sync"
 	"syscall"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/zeebo/xxh3"
+	"github.com/skidway/skidway/internal/plaintext"
 )
 
 // An inode names a file while it exists. The zero value names none.
@@ -25,43 +24,17 @@ func inodeOf(info os.FileInfo) inode {
 
 func deleted(info os.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Nlink == 0 }
 
-// markSize is the most bytes that a mark covers.
-const markSize = 1024
+func modified(info os.FileInfo) int64 { return info.ModTime().UnixNano() }
 
-// A mark is a hash of the bytes before End. Text itself is never saved, since
-// it may hold what a rule would redact.
-type mark struct {
-	End int64  `json:"end"`
-	Sum uint64 `json:"sum"`
-}
-
-// markOf returns the mark for text that ends at end.
-func markOf(text []byte, end int64) mark {
-	return mark{end, xxh3.Hash(text[max(0, len(text)-markSize):])}
-}
-
-func (m mark) start() int64 { return max(0, m.End-markSize) }
-
-// heads reports whether text, taken from m's start on, has m's bytes.
-func (m mark) heads(text []byte) bool {
-	size := int(m.End - m.start())
-	return m.End == 0 || len(text) >= size && markOf(text[:size], m.End) == m
-}
-
-var (
-	errReplaced = errors.New("the file's content was replaced")
-	errArchive  = errors.New("it is compressed, and only gzip can be read")
-)
+var errReplaced = errors.New("the file's content was replaced")
 
 // A content is an open file, read as its text.
 type content struct {
 	io.ReaderAt
-	file   *os.File
-	born   int64
-	packed bool
+	file *os.File
+	// known is text that has been read already, which spares reading it again.
+	known passage
 }
-
-var otherArchives = []string{"\x28\xb5\x2f\xfd", "\xfd7zXZ\x00", "BZh91AY&SY", "PK\x03\x04", "\x5b\x2a\x4d\x18", "\x04\x22\x4d\x18"}
 
 func openContent(path string) (*content, error) {
 	// Without O_NONBLOCK, a pipe that had just taken the name would hang.
@@ -69,104 +42,127 @@ func openContent(path string) (*content, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &content{ReaderAt: file, file: file, born: birthOf(file)}, nil
+	return &content{ReaderAt: file, file: file}, nil
 }
 
 func (c *content) close() { _ = c.file.Close() }
 
-func (c *content) unpack() { c.ReaderAt, c.packed = &unpacker{file: c.file}, true }
+// decompress makes c give the text of an archive. It also frees the memory of an
+// earlier decompression.
+func (c *content) decompress() { c.ReaderAt = &decompressor{file: c.file} }
 
-// sniff finds out whether the file is compressed, and returns its text's head.
-func (c *content) sniff() ([]byte, error) {
-	head, err := c.window(0, make([]byte, markSize))
-	for _, magic := range otherArchives {
-		if bytes.HasPrefix(head, []byte(magic)) {
-			return nil, errArchive
-		}
-	}
-	if bytes.HasPrefix(head, []byte("\x1f\x8b")) {
-		c.unpack()
-		return c.window(0, head[:markSize])
-	}
-	return head, err
-}
-
-// window fills buf from offset on, as far as the text goes.
-func (c *content) window(offset int64, buf []byte) ([]byte, error) {
+// read fills buf from offset on, as far as the text goes.
+func (c *content) read(offset int64, buf []byte) (passage, error) {
 	n, err := c.ReadAt(buf, offset)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return buf[:n], err
+	return passage{offset, buf[:n]}, err
 }
 
-// asOf cuts from a head what was written after info was taken, so that no mark
-// covers text newer than the time saved with it.
-func (c *content) asOf(info os.FileInfo, head []byte) []byte {
-	if c.packed {
-		return head
+var markBuffers = sync.Pool{New: func() any { return new([fullyMarked]byte) }}
+
+// check compares the text with one mark.
+func (c *content) check(m mark) (match, error) {
+	p := c.known
+	if !p.covers(m) {
+		buf := markBuffers.Get().(*[fullyMarked]byte)
+		defer markBuffers.Put(buf)
+		var err error
+		p, err = c.read(m.Start, buf[:m.End-m.Start])
+		if !p.covers(m) && err != nil {
+			return differs, err
+		}
 	}
-	return head[:min(int64(len(head)), info.Size())]
-}
-
-// markAt returns the mark that ends at end, and false if the text is shorter.
-func (c *content) markAt(end int64) (mark, bool, error) {
-	m := mark{End: end}
-	text, err := c.window(m.start(), make([]byte, end-m.start()))
-	if m.start()+int64(len(text)) < end {
-		return mark{}, false, err
+	switch {
+	case !p.covers(m):
+		return hasPart, nil
+	case p.sum(m) != m.Sum:
+		return differs, nil
 	}
-	return markOf(text, end), true, nil
+	return hasAll, nil
 }
 
-// length returns the size of the text, given that of the file.
-func (c *content) length(size int64) (int64, error) {
-	u, ok := c.ReaderAt.(*unpacker)
-	if !ok {
-		return size, nil
+// ending returns the text that a mark at end would cover, or less if the text
+// is shorter.
+func (c *content) ending(end int64) (passage, error) {
+	return c.read(markStart(end), make([]byte, end-markStart(end)))
+}
+
+// length returns the size of the text. For an archive that means reading all of it.
+func (c *content) length() (int64, error) {
+	if d, ok := c.ReaderAt.(*decompressor); ok {
+		_, err := c.read(math.MaxInt64-1, make([]byte, 1))
+		return d.position, err
 	}
-	_, err := c.window(math.MaxInt64, make([]byte, 1))
-	return u.position, err
+	info, err := c.file.Stat()
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
 }
 
-// An unpacker reads a gzip file by offsets in its text. It keeps the head and
+// A decompressor reads an archive by offsets in its text. It keeps the head and
 // the last bytes read, which marks need; going back further starts it over.
-type unpacker struct {
-	file         *os.File
-	stream       *gzip.Reader
+type decompressor struct {
+	file   *os.File
+	stream io.Reader
+	// err is what ended the stream. Not every library repeats it.
+	err          error
 	position     int64
 	head, recent []byte
 }
 
-func (u *unpacker) ReadAt(buf []byte, offset int64) (n int, err error) {
-	if offset == 0 && len(buf) <= len(u.head) {
-		return copy(buf, u.head), nil
+func (d *decompressor) ReadAt(buf []byte, offset int64) (n int, err error) {
+	if offset < int64(len(d.head)) {
+		n = copy(buf, d.head[offset:])
+		offset += int64(n)
 	}
-	if u.stream == nil || offset < u.position-int64(len(u.recent)) {
-		u.position, u.head, u.recent = 0, nil, nil
-		if u.stream, err = gzip.NewReader(io.NewSectionReader(u.file, 0, math.MaxInt64)); err != nil {
-			return 0, err
+	if n == len(buf) {
+		return n, nil
+	}
+	if d.stream == nil || offset < d.position-int64(len(d.recent)) {
+		if err := d.restart(); err != nil {
+			return n, err
 		}
 	}
-	if offset > u.position {
-		if _, err = io.CopyN(io.Discard, u, offset-u.position); err != nil {
-			return 0, err
+	if offset > d.position {
+		if _, err := io.CopyN(io.Discard, d, offset-d.position); err != nil {
+			return n, err
 		}
 	}
-	n = copy(buf, u.recent[len(u.recent)-int(u.position-offset):])
+	n += copy(buf[n:], d.recent[len(d.recent)-int(d.position-offset):])
 	for n < len(buf) && err == nil {
 		var more int
-		more, err = u.Read(buf[n:])
+		more, err = d.Read(buf[n:])
 		n += more
 	}
 	return n, err
 }
 
-func (u *unpacker) Read(buf []byte) (int, error) {
-	n, err := u.stream.Read(buf)
-	u.position += int64(n)
-	u.head = append(u.head, buf[:min(n, markSize-len(u.head))]...)
-	u.recent = append(u.recent, buf[max(0, n-markSize):n]...)
-	u.recent = u.recent[:copy(u.recent, u.recent[max(0, len(u.recent)-markSize):])]
-	return n, err
+func (d *decompressor) restart() error {
+	*d = decompressor{file: d.file}
+	magic := make([]byte, 16)
+	n, _ := d.file.ReadAt(magic, 0) // reading the stream meets the same error
+	compression := plaintext.CompressionOf(magic[:n])
+	if compression == nil {
+		return errReplaced
+	}
+	stream, err := compression.NewReader(io.NewSectionReader(d.file, 0, math.MaxInt64))
+	if err == nil {
+		d.stream = stream
+	}
+	return err
+}
+
+func (d *decompressor) Read(buf []byte) (n int, _ error) {
+	if d.err != nil {
+		return 0, d.err
+	}
+	n, d.err = d.stream.Read(buf)
+	d.position += int64(n)
+	d.head = append(d.head, buf[:min(n, fullyMarked-len(d.head))]...)
+	d.recent = append(d.recent, buf[max(0, n-windowSize):n]...)
+	d.recent = d.recent[:copy(d.recent, d.recent[max(0, len(d.recent)-windowSize):])]
+	return n, d.err
 }

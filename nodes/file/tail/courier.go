@@ -28,11 +28,16 @@ func (f *follower) touch(t *tail) {
 	if f.builder.Full() {
 		f.ship()
 	}
-	if !t.touched {
-		t.touched, f.touched = true, append(f.touched, t)
-	}
+	f.include(t)
 	if t.reader != nil {
 		f.builder.SetSource(t.source)
+	}
+}
+
+// include has t's progress saved with the batch being built.
+func (f *follower) include(t *tail) {
+	if !t.touched {
+		t.touched, f.touched = true, append(f.touched, t)
 	}
 }
 
@@ -44,6 +49,7 @@ func (f *follower) ship() {
 	s := shipment{f.builder.Take(), make([]checkpoint, len(f.touched))}
 	for i, t := range f.touched {
 		s.checkpoints[i], t.touched = checkpoint{t.Rank, t.checkpoint()}, false
+		f.save(t)
 	}
 	f.touched, f.outbox = f.touched[:0], append(f.outbox, s)
 }
@@ -62,7 +68,7 @@ type courier struct {
 func startCourier(ctx context.Context, intake component.Intake, state *state) *courier {
 	c := &courier{state: state, shipments: make(chan shipment, 1), stopped: make(chan struct{}), finished: make(chan struct{})}
 	c.stop = sync.OnceFunc(func() { close(c.stopped) })
-	// A batch may hold the end of a deleted file, which cannot be read again.
+	// A batch may hold the end of a truncated file, which cannot be read again.
 	c.workers.Go(func() { c.submit(context.WithoutCancel(ctx), intake) })
 	c.workers.Go(c.saveOften)
 	return c
@@ -82,9 +88,7 @@ func (c *courier) submit(ctx context.Context, intake component.Intake) {
 				c.stop()
 				return
 			}
-			for _, point := range s.checkpoints {
-				c.state.update(point.rank, func(r *record) { r.progress = point.progress })
-			}
+			c.state.confirm(s.checkpoints)
 		}
 		if err := intake.Submit(ctx, s.batch, receipt); err != nil {
 			receipt(err)
@@ -100,9 +104,8 @@ func (c *courier) saveOften() {
 	for {
 		select {
 		case <-ticker.C:
-			c.state.save(false)
+			c.state.save()
 		case <-c.finished:
-			c.state.save(true)
 			return
 		}
 	}
@@ -117,7 +120,7 @@ func (c *courier) refused() bool {
 	}
 }
 
-// finish waits for every receipt, and for the last save.
+// finish waits for every receipt.
 func (c *courier) finish() {
 	close(c.shipments)
 	c.workers.Wait()

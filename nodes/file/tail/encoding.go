@@ -43,6 +43,9 @@ func (e *Encoding) UnmarshalOption(n *option.Node) error {
 	return nil
 }
 
+// wide reports whether it is UTF-16.
+func (e Encoding) wide() bool { return e.newline != "" }
+
 // forHead returns the encoding of a file that starts with head.
 func (e Encoding) forHead(head []byte) Encoding {
 	switch {
@@ -73,7 +76,7 @@ func (e Encoding) newSplitter(limit int) splitter {
 	}
 	// Text can shrink to half, and must still be seen to be too long.
 	limit = 2*limit + 8
-	if e.newline != "" {
+	if e.wide() {
 		return decoding{&wideSplitter{newline: e.newline, limit: limit}, e.charset.NewDecoder()}
 	}
 	return decoding{frame.NewSplitter(frame.Line, limit), e.charset.NewDecoder()}
@@ -129,7 +132,7 @@ func (s *wideSplitter) Next() (frame.Record, bool) {
 
 func (s *wideSplitter) Flush() (frame.Record, bool) {
 	r := frame.Record{Data: s.held, Start: s.start, End: s.start + s.seen}
-	if s.start%2 == 1 && len(r.Data) > 0 { // the rest of a character that an earlier Flush cut
+	if s.start%2 == 1 && len(r.Data) > 0 { // the rest of a character that was cut
 		r.Data = r.Data[1:]
 	}
 	s.held, s.start, s.seen = nil, r.End, 0

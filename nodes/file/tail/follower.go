@@ -1,100 +1,93 @@
 package tail
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"math"
+	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
-
+	"github.com/skidway/skidway/internal/budget"
 	"github.com/skidway/skidway/internal/container"
 	"github.com/skidway/skidway/internal/observe"
 	"github.com/skidway/skidway/nodes/component"
 )
 
-const (
-	// gatherTime is the least time between two wakings by notices, so that a
-	// writer's every line does not cost a read of its own.
-	gatherTime = 5 * time.Millisecond
-	// deadlineGrain is how often deadlines are looked at, while there are any.
-	deadlineGrain = 25 * time.Millisecond
-)
+// gatherTime is the least time between two wakings by notices, so that a
+// writer's every line does not cost a read of its own.
+const gatherTime = 5 * time.Millisecond
 
-// A follower reads all the files of one input.
+// A follower reads all the files of one input. Only run and await wait for
+// anything; a test can drive the rest step by step, with a system of its own.
 type follower struct {
 	*Options
-	workshop
+	system  system
 	report  *observe.Reporter
 	state   *state
 	watcher *watcher
+	// now is the time of the turn or scan in progress.
+	now time.Time
 
-	tails    []*tail
-	byPath   map[string]*tail
-	byStem   map[string][]*tail
-	nextRank uint64
-	// held have their files open, and lost have lost them since the last scan.
-	held, lost []*tail
-	waiting    map[inode]wait
-	// queue has the tails with something to read, in the order of their turns.
-	queue     []*tail
-	unpacking *tail
-	deadlines map[*tail]time.Time
+	// tails and each series are in order of rank, but for the unranked at their end.
+	tails, unranked          []*tail
+	byPath                   map[string]*tail
+	series                   map[string][]*tail
+	origins                  origins
+	duplicates               map[inode]duplicate
+	nextRank, rankBeforeScan uint64
 
+	// held have their files open, and descriptors is how many the budget has granted.
+	held        []*tail
+	budget      *budget.Account
+	descriptors int
+
+	// queue has the tails with something to read, in the order of their turns, and
+	// parked those that wait for a scan.
+	queue, parked []*tail
+	unpacking     *tail
+	deadlines     map[*tail]time.Time
+	deadlinesDue  time.Time
+	wokenAt       time.Time
+
+	builder   *component.Builder
+	unwrapper *container.Unwrapper // nil unless the files are containers' logs
+	buffer    []byte
 	// touched have progress that goes with the batch being built.
 	touched []*tail
 	outbox  []shipment
 
-	scanWanted, skipExisting bool
-	scanAllowed, scanDue     time.Time
-	deadlinesDue, wokenAt    time.Time
-	// unsaved says that a generation must be synced before any more is read.
+	// scans counts the scans, and passes those of the present one. looked is when
+	// the last began, or 0 if the input has never looked.
+	scans, passes int
+	looked        int64
+	// unsteady says that files have moved under the present pass.
+	unsteady, scanWanted bool
+	scanAllowed, scanDue time.Time
+	// watching says that all changes are announced.
+	watching bool
+	// unsaved says that a key must be synced before any more is read.
 	unsaved bool
-	failure error
-
-	buffer     []byte
-	headBuffer [markSize]byte
+	// strayCopies says that a rescued file may no longer be needed.
+	strayCopies bool
+	failure     error
 }
 
-func newFollower(options *Options, env component.InputEnv) *follower {
+// newFollower loads the saved state and takes a first look at the files.
+func newFollower(options *Options, env component.InputEnv, system system, watcher *watcher) *follower {
 	f := &follower{
-		Options: options, report: env.Report, watcher: newWatcher(options.Follow, env.Report),
-		byPath: map[string]*tail{}, byStem: map[string][]*tail{}, deadlines: map[*tail]time.Time{},
-		buffer: make([]byte, markSize+chunkSize), unsaved: true,
+		Options: options, system: system, report: env.Report, watcher: watcher, budget: system.descriptors.NewAccount(env.Report),
+		byPath: map[string]*tail{}, series: map[string][]*tail{}, duplicates: map[inode]duplicate{}, deadlines: map[*tail]time.Time{},
+		origins: origins{map[string]*origin{}, map[string]*origin{}, map[string][]*origin{}},
+		buffer:  make([]byte, fullyMarked/2+windowSize+chunkSize), unsaved: true, strayCopies: true,
 	}
 	records := *env.Records
 	if after := records.AfterContainer; after != nil {
 		records.Parser, f.unwrapper = after.Parser, new(container.Unwrapper)
 	}
-	f.builder, f.rule = records.NewBuilder(""), options.Multiline
-
-	var ranBefore bool
-	f.state, ranBefore = loadState(env.StateDir, env.Report)
-	f.skipExisting = options.Start == "end" && !ranBefore
-	for _, rank := range slices.Sorted(maps.Keys(f.state.records)) {
-		t := &tail{record: f.state.records[rank], searchUntil: time.Now().Add(searchTime)}
-		if f.excluded(t.Source) || !slices.ContainsFunc(f.Paths, func(p Pattern) bool { return p.matches(t.Source) }) {
-			// The settings changed. It counts as gone until a pattern finds it again.
-			t.Path, t.Sought, t.Gone = "", false, cmp.Or(t.Gone, time.Now().Unix())
-			f.state.add(t.record)
-		}
-		f.index(t)
-		f.nextRank = rank + 1
-	}
+	f.builder = records.NewBuilder("")
+	env.Report.Counter(observe.GapCounter) // so that the metrics have it from the start
+	f.restore(env)
 	return f
-}
-
-func (f *follower) index(t *tail) {
-	f.tails = append(f.tails, t)
-	if t.Path != "" {
-		f.byPath[t.Path] = t
-	}
-	for _, key := range t.stems() {
-		f.byStem[key] = append(f.byStem[key], t)
-	}
 }
 
 func (f *follower) unreadable(path string, err error) {
@@ -110,61 +103,62 @@ func (f *follower) run(ctx context.Context, intake component.Intake) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for ctx.Err() == nil && !c.refused() {
-		f.keepTime()
-		if f.unsaved && f.state.save(false) {
-			f.unsaved = false
-		}
-		if !f.unsaved {
-			for len(f.outbox) == 0 && f.nextTurn() {
-			}
-			if len(f.outbox) == 0 {
-				f.ship()
-			}
-		}
-		if !f.Follow && !f.unsaved && len(f.outbox) == 0 && !f.scanWanted {
+		f.keepUp()
+		f.fillOutbox()
+		if !f.Follow && f.exhausted() {
 			break
 		}
 		f.await(ctx, c, timer)
 	}
-	if f.scanWanted { // a deleted file may be waiting for it
-		f.scan()
-	}
-	if !f.unsaved || f.state.save(false) {
-		f.drain(c)
-	}
+	f.drain(func(s shipment) bool {
+		c.shipments <- s
+		return !c.refused()
+	})
 	c.finish()
+	f.finish()
 	return f.failure
 }
 
-// keepTime scans, and wakes the tails whose deadline has come, when it is time.
-func (f *follower) keepTime() {
-	now := time.Now()
-	if !now.Before(f.nextScan()) {
+// keepUp takes the notices, and scans and wakes tails when it is time.
+func (f *follower) keepUp() {
+	f.now = f.system.now()
+	f.watcher.take(f.notice)
+	if !f.now.Before(f.nextScan()) {
 		f.scan()
 	}
-	if now.Before(f.deadlinesDue) {
+	f.wakeDue()
+}
+
+// fillOutbox gives turns until there is a batch to hand over, or nothing to read.
+func (f *follower) fillOutbox() {
+	if f.unsaved && !f.state.save() {
 		return
 	}
-	f.now, f.deadlinesDue = now, now.Add(deadlineGrain)
-	for t, due := range f.deadlines {
-		if !now.Before(due) {
-			delete(f.deadlines, t)
-			f.wake(t)
-		}
+	f.unsaved = false
+	f.removeStrayCopies()
+	for len(f.outbox) == 0 && f.nextTurn() {
 	}
+	if len(f.outbox) == 0 {
+		f.ship()
+	}
+}
+
+// exhausted reports whether all that there is for now has been handed over.
+func (f *follower) exhausted() bool {
+	return !f.unsaved && !f.scanWanted && len(f.outbox)+len(f.queue)+len(f.parked) == 0
 }
 
 func (f *follower) nextScan() time.Time {
 	switch {
 	case f.scanWanted && f.scanAllowed.Before(f.scanDue):
 		return f.scanAllowed
-	case !f.Follow && !f.scanWanted:
-		return time.Now().Add(f.PollInterval)
+	case !f.Follow && !f.scanWanted && len(f.parked) == 0:
+		return f.now.Add(time.Hour)
 	}
 	return f.scanDue
 }
 
-// await hands over a batch, takes notices or waits for the clock.
+// await hands over a batch, or waits for notices or the clock.
 func (f *follower) await(ctx context.Context, c *courier, timer *time.Timer) {
 	var outlet chan<- shipment
 	var next shipment
@@ -173,7 +167,7 @@ func (f *follower) await(ctx context.Context, c *courier, timer *time.Timer) {
 	}
 	wait := time.Until(f.nextScan())
 	if len(f.deadlines) > 0 {
-		wait = min(wait, deadlineGrain)
+		wait = min(wait, time.Until(f.deadlinesDue))
 	}
 	if f.unsaved {
 		wait = min(wait, saveInterval)
@@ -185,128 +179,84 @@ func (f *follower) await(ctx context.Context, c *courier, timer *time.Timer) {
 	case <-timer.C:
 	case outlet <- next:
 		f.outbox = slices.Delete(f.outbox, 0, 1)
-	case <-f.watcher.missed:
-		f.scanWanted = true
-	case notice := <-f.watcher.notices:
+	case <-f.watcher.ready:
 		if outlet == nil || len(c.shipments) == cap(c.shipments) {
 			time.Sleep(gatherTime - time.Since(f.wokenAt))
 		}
-		f.takeNotices(notice)
+		f.wokenAt = time.Now()
 	}
 }
 
-func (f *follower) takeNotices(first fsnotify.Event) {
-	f.now = time.Now()
-	queued := len(f.queue)
-	f.notice(first)
-	for range len(f.watcher.notices) {
-		f.notice(<-f.watcher.notices)
-	}
-	if len(f.queue)-queued < noticeBuffer/4 { // with many files busy, a pause would only delay
-		f.wokenAt = f.now
-	}
-}
-
-func (f *follower) notice(n fsnotify.Event) {
-	t := f.byPath[n.Name]
+func (f *follower) notice(n notice) {
+	t := f.byPath[n.path]
 	switch {
-	case n.Has(fsnotify.Create | fsnotify.Remove | fsnotify.Rename):
+	case n.kind != modifiedNotice && n.kind != closedNotice:
 		f.scanWanted = true
-		if f.watcher.forget(n.Name); t != nil {
+		if t != nil {
 			t.seenAs = ""
+		} else if n.kind == createdNotice {
+			// This may be the copy before a truncation. If the log then gets its header
+			// again, only a scan can tell that its text is new.
+			for _, o := range f.origins.namesakes(filepath.Split(n.path)) {
+				o.last.awaitsScan = o.last.awaitsScan || o.last.Path == o.home
+			}
 		}
-	case t == nil || t.Packed:
+	case t == nil || t.Packed || t.Role.unwanted():
+	case n.kind == closedNotice:
+		if t.unfinished() {
+			f.wake(t)
+		}
 	case t.blank():
 		f.scanWanted = true
 	case t.content == nil && !t.unread: // opened now, since its turn may be long in coming
-		f.refresh(t)
+		t.notices++
+		f.refresh(t, false)
 	default:
+		t.notices++
 		f.wake(t)
 	}
 }
 
-// wake gives a tail a turn.
-func (f *follower) wake(t *tail) {
-	if t.unread = true; !t.queued {
-		t.queued, f.queue = true, append(f.queue, t)
+// drain ends the reading. What was deleted is rescued, and then read for as long
+// as deliver reports that the node takes batches.
+func (f *follower) drain(deliver func(shipment) bool) {
+	f.now = f.system.now()
+	f.watcher.take(f.notice)
+	if f.Follow { // a deleted file may be waiting for it
+		f.scan()
 	}
-}
-
-// nextTurn reads for the first tail in the queue, if there is one.
-func (f *follower) nextTurn() bool {
-	if len(f.queue) == 0 {
-		return false
+	if f.unsaved && !f.state.save() {
+		return
 	}
-	t := f.queue[0]
-	f.queue, t.queued = f.queue[1:], false
-	if t.unread {
-		if f.serve(t); t.unread {
-			f.wake(t)
-		}
-	}
-	return true
-}
-
-// serve gives a turn to t, or to the tail that must be read before it.
-func (f *follower) serve(t *tail) {
-	for f.waitsForElder(t) {
-		t = t.elder
-	}
-	if t.Packed && f.unpacking != nil {
-		t = f.unpacking
-	}
-	f.turn(t)
-}
-
-// waitsForElder keeps a path's lines in order across a rotation. Once the new
-// file has text its writer is done with the old, so the old one's size then is
-// all there is to wait for, however much other writers add.
-func (f *follower) waitsForElder(t *tail) bool {
-	if !t.ordered {
-		t.ordered = true
-		for _, other := range f.byStem[stem(t.Source)] {
-			if other.precedes(t) && !other.gone() && !other.blank() && (t.elder == nil || t.elder.precedes(other)) {
-				t.elder = other
-			}
-		}
-		if t.elderEnd = math.MaxInt64; t.elder != nil && !t.elder.Packed {
-			f.refresh(t.elder)
-			t.elderEnd = t.elder.Size
-		}
-	}
-	elder := t.elder
-	if elder == nil {
-		return false
-	}
-	if elder.unread && elder.position() < t.elderEnd {
-		return true
-	}
-	if t.elder = nil; elder.Path != elder.Home && !elder.gone() && elder.position() >= elder.Size {
-		f.flush(elder)
-	}
-	return false
-}
-
-// drain ends the run. What was deleted cannot be read later, so it is read now.
-func (f *follower) drain(c *courier) {
-	deliver := func() {
+	f.rescueDeleted()
+	taking := true
+	empty := func() {
 		for _, s := range f.outbox {
-			c.shipments <- s
+			taking = deliver(s)
 		}
 		f.outbox = nil
 	}
-	slices.SortFunc(f.tails, func(a, b *tail) int { return cmp.Compare(a.Rank, b.Rank) })
 	for _, t := range f.tails {
-		if t.content != nil {
-			if info, err := t.content.file.Stat(); err == nil && (deleted(info) || t.Path == "") && !t.blank() {
-				for t.unread = true; t.unread && (t.Packed || t.position() < info.Size()) && !c.refused(); deliver() {
-					f.turn(t)
-				}
-				f.flush(t)
+		if end := t.Size; t.unlinked() {
+			for t.unread && (t.Packed || t.position() < end) && taking && f.serve(t) {
+				empty()
+			}
+			if t.nameless() && !t.unread {
+				f.flush(t, true)
 			}
 		}
 		f.stop(t)
+		if !f.Follow && t.unfinished() {
+			f.report.Log.Warn("an unfinished last line is left for the next run, since a program has the file open", "file", t.Source)
+		}
 	}
 	f.ship()
-	deliver()
+	empty()
+}
+
+// finish saves the state for the last time, once every receipt has come.
+func (f *follower) finish() {
+	f.accountAtStop()
+	f.state.saveAtStop()
+	f.removeStrayCopies()
 }

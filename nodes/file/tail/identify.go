@@ -1,306 +1,534 @@
 package tail
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"io"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/skidway/skidway/event"
 )
 
-const (
-	// copyTime is how long a finished copy waits for its original's truncation,
-	// before it is taken for a file of its own.
-	copyTime = 30 * time.Second
-	// archiveRest is how long after its last write an archive counts as complete.
-	archiveRest = 2 * time.Second
-)
+// copyTime is how long a finished copy in `paths` waits for its original's
+// truncation, before it is taken for a file of its own.
+const copyTime = 30 * time.Second
 
-// A wait is a file that is not read for now, and need not be looked at again
-// until it or its original changes.
-type wait struct {
-	path  string
-	info  os.FileInfo
-	since time.Time
-	// original is the tail whose text it repeats, if any.
-	original *tail
-	packed   bool
+// A duplicate is a file whose text a tail has in another. It is not read, and
+// need not be compared again until it changes or that tail loses its file.
+type duplicate struct {
+	size, modified int64
+	since          time.Time
+	original       *tail
 }
 
-// A candidate is an open file that no tail has claimed.
-type candidate struct {
+// An unknown is a file that no tail has claimed, and what its name says of it.
+type unknown struct {
 	*sighting
-	*content
-	home string
-	head []byte
+	// namesakes are the logs that it is named after. The likeliest is its origin.
+	namesakes []*origin
+	likeness  likeness
 }
 
-func (f *follower) mayGrow(modified int64) bool {
-	return f.Follow && time.Since(time.Unix(0, modified)).Abs() < archiveRest
-}
-
-// identifyAll gives the unclaimed files tails, old or new.
+// identifyAll gives the unclaimed files tails. First the tails that have lost
+// their files are looked for among them, and then the rest get new ones.
 func (f *follower) identifyAll(s *survey) {
-	var files []*sighting
+	var files []*unknown
+	known := f.duplicates
+	f.duplicates = map[inode]duplicate{}
 	for id, file := range s.files {
-		if !s.claimed[id] {
-			files = append(files, file)
+		if s.claimed[id] {
+			continue
 		}
-	}
-	slices.SortFunc(files, byAge)
-	for _, file := range files {
-		file.rank = f.nextRank
-		f.nextRank++
-	}
-	// An original is opened before its copies, whose names are longer, and
-	// before archives.
-	slices.SortStableFunc(files, func(a, b *sighting) int { return len(a.path) - len(b.path) })
-	waited := f.waiting
-	f.waiting = map[inode]wait{}
-	for _, archives := range []bool{false, true} {
-		for _, file := range files {
-			if strings.HasSuffix(file.path, ".gz") != archives {
+		if d, ok := known[id]; ok && d.size == file.info.Size() && d.modified == modified(file.info) {
+			if f.duplicates[id] = d; f.stillDuplicate(d, file) {
 				continue
 			}
-			id := inodeOf(file.info)
-			if w, ok := waited[id]; ok && f.stillWaits(w, file) {
-				w.path = file.path
-				f.waiting[id] = w
-			} else if file.wanted || f.mayMatter(file) {
-				s.moving = !f.open(file, w) || s.moving
+		}
+		if f.beingCompressed(file) {
+			f.scanBy(f.now.Add(restTime))
+			continue
+		}
+		if u := f.name(file); u.wanted || u.hint != nil || u.likeness >= ambiguous || slices.ContainsFunc(u.namesakes, f.hasRotated) {
+			files = append(files, u)
+		}
+	}
+	if len(files) == 0 {
+		return
+	}
+	sortByAge(files, func(u *unknown) age {
+		if u.origin == nil || u.likeness < ambiguous {
+			return age{seriesOf(u.path), u.path, modified(u.info), seriesOf(u.path) == u.path}
+		}
+		return age{u.origin.series, u.path, modified(u.info), false}
+	})
+	files = f.findLost(files)
+
+	// An original comes before its copies, whose names are longer, and before
+	// archives. A deleted file comes before the one that replaced it.
+	slices.SortStableFunc(files, func(a, b *unknown) int {
+		return cmp.Or(falseFirst(a.named(), b.named()), falseFirst(uncompressed(a.path) != a.path, uncompressed(b.path) != b.path), len(filepath.Base(a.path))-len(filepath.Base(b.path)))
+	})
+	for _, u := range files {
+		// The logs and schemes that were found meanwhile may explain its name.
+		if u = f.name(u.sighting); u.wanted || u.likeness >= ambiguous {
+			f.examined(u, f.examine(u.sighting, func(c *candidate) error { return f.admit(u, c) }))
+		}
+	}
+}
+
+// beingCompressed reports whether a file is a new archive whose original is still
+// there, and so is the one to read.
+func (f *follower) beingCompressed(file *sighting) bool {
+	original := uncompressed(file.path)
+	return original != file.path && file.blank == nil && f.mayGrow(modified(file.info)) && look(original) != nil
+}
+
+func (f *follower) stillDuplicate(d duplicate, file *sighting) bool {
+	t := d.original
+	if t.gone() || t.Forgotten {
+		return false
+	}
+	if !file.wanted || t.Packed || t.nameless() || uncompressed(file.path) != file.path {
+		return true
+	}
+	if expiry := d.since.Add(copyTime); f.now.Before(expiry) {
+		f.scanBy(expiry)
+		return true
+	}
+	return false
+}
+
+// name finds the logs that a file is named after.
+func (f *follower) name(file *sighting) *unknown {
+	u := &unknown{sighting: file}
+	path := file.path
+	if file.wanted {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			path = resolved
+		}
+	}
+	dir, name := filepath.Split(path)
+	u.namesakes = f.origins.namesakes(dir, name)
+	if file.origin != nil && file.origin.relinked != "" {
+		u.namesakes = append(u.namesakes, file.origin)
+	}
+	if len(u.namesakes) > 0 || !file.wanted || f.origins.byHome[path] != nil {
+		u.origin, u.likeness = likeliest(u.namesakes, path)
+		return u
+	}
+	// Rotations may be kept in a directory of their own, but not among another log's.
+	u.namesakes = slices.DeleteFunc(f.origins.namesakes("", name), func(o *origin) bool {
+		return o.likeness(path) < ambiguous || look(dir+filepath.Base(o.home)) != nil
+	})
+	above := slices.DeleteFunc(slices.Clone(u.namesakes), func(o *origin) bool { return filepath.Dir(o.home) != filepath.Dir(filepath.Dir(path)) })
+	if len(u.namesakes) == 1 {
+		above = u.namesakes
+	}
+	u.origin, u.likeness = likeliest(above, path)
+	return u
+}
+
+// examined deals with the outcome of examine, and reports whether the file is
+// still to be judged in this pass.
+func (f *follower) examined(u *unknown, err error) bool {
+	switch {
+	case err == nil:
+		return true
+	case errors.Is(err, errIncomplete):
+		f.scanBy(f.now.Add(restTime / 4))
+		if o := u.origin; o != nil && f.justRotated(o) {
+			o.rotatedAt = f.now
+		}
+	case absent(err) || errors.Is(err, errReplaced):
+		f.unsteady = true
+	case u.wanted:
+		f.unreadable(u.path, err)
+	default:
+		f.unreadableNamesake(u, err)
+	}
+	return false
+}
+
+// relatives returns the tails whose text u could have, going by its name.
+func (f *follower) relatives(u *unknown) []*tail {
+	var found []*tail
+	seen := map[string]bool{}
+	for _, o := range append(slices.Clone(u.namesakes), f.origins.bySource[u.path], f.origins.byHome[u.path]) {
+		if o == nil || seen[o.home] {
+			continue
+		}
+		seen[o.home] = true
+		for _, t := range f.series[o.series] {
+			if t.Home == o.home && !t.blank() {
+				found = append(found, t)
 			}
 		}
 	}
+	if uncompressed(u.path) != u.path { // an archive may also have been renumbered
+		for _, t := range f.series[seriesOf(u.path)] {
+			if !seen[t.Home] && !t.blank() && countSuffix.MatchString(uncompressed(t.Home)) {
+				found = append(found, t)
+			}
+		}
+	}
+	return found
 }
 
-func (f *follower) stillWaits(w wait, file *sighting) bool {
-	same := w.info.Size() == file.info.Size() && w.info.ModTime().Equal(file.info.ModTime())
-	switch {
-	case w.original != nil && w.original.gone(), w.original == nil && len(f.lost) > 0:
-		return false
-	case w.packed:
-		return same && w.original != nil || f.mayGrow(file.info.ModTime().UnixNano())
+// findLost carries tails on in the files that have their text, and returns the
+// other files. It goes from the oldest file to the newest, since of several that
+// agree with a tail, the first is the one that it was rotated to.
+func (f *follower) findLost(files []*unknown) []*unknown {
+	var gone []*tail
+	for _, t := range f.tails {
+		t.sought = true
+		if t.gone() && !t.blank() && !t.Role.unwanted() {
+			gone = append(gone, t)
+		}
 	}
-	return same && f.now.Sub(w.since) < copyTime
+	// A file with all of a tail's text has a better claim than one with part of it.
+	for _, wanted := range []match{hasAll, hasPart, differs} {
+		if wanted != hasAll {
+			slices.Reverse(files) // of several copies, the newest lacks least
+		}
+		files = slices.DeleteFunc(files, func(u *unknown) bool {
+			claimants := f.claimants(u, gone, wanted)
+			if len(claimants) == 0 {
+				return false
+			}
+			adopted := false
+			err := f.examine(u.sighting, func(c *candidate) (err error) {
+				adopted, err = f.adoptBest(u, c, claimants, wanted)
+				return err
+			})
+			if errors.Is(err, errIncomplete) {
+				for _, t := range claimants {
+					t.loss.awaitsCopy = t.loss.pending
+				}
+			}
+			return !f.examined(u, err) || adopted
+		})
+	}
+	return files
 }
 
-// mayMatter reports whether a file that the patterns do not match could hold
-// lines of a file that they did.
-func (f *follower) mayMatter(file *sighting) bool {
-	modified, archive := file.info.ModTime().UnixNano(), strings.HasSuffix(file.path, ".gz")
-	return slices.ContainsFunc(f.namesakes(file.path, true), func(t *tail) bool {
-		// An older archive can only matter to a tail that needs a copy: logrotate
-		// gives one the time that the log had before it was copied.
-		return t.Sought && (modified >= t.Modified || !archive || t.gone() && !t.blank()) || t.gone() && t.unreadBytes() > 0
-	})
-}
-
-// missedRotation returns the tail whose path a file had, unseen, after it.
-func (f *follower) missedRotation(c *candidate) *tail {
-	modified := c.info.ModTime().UnixNano()
-	for _, t := range slices.Backward(f.byStem[stem(c.home)]) {
-		later := modified > t.Modified || modified == t.Modified && t.blank() && c.packed
-		if t.Sought && later && c.home != t.Home && stem(c.home) == t.Home && !f.excluded(c.path) {
-			return t
-		}
-	}
-	return nil
-}
-
-// open examines a file, which waited before if w is set, and reports whether
-// it was still there.
-func (f *follower) open(file *sighting, w wait) bool {
-	c := &candidate{sighting: file}
-	err := f.openCandidate(c)
-	if err == nil {
-		err = f.identify(c, w)
-	}
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF) && f.mayGrow(c.info.ModTime().UnixNano()):
-		f.waiting[inodeOf(c.info)] = wait{path: c.path, info: c.info, packed: true}
-	case absent(err):
-		f.scanWanted = true
-	case errors.Is(err, errArchive) && c.wanted:
-		f.report.Warn("a file is skipped", "file", c.path, "cause", err.Error(), "remedy", "add it to `exclude`")
-	case err != nil && c.wanted:
-		f.unreadable(c.path, err)
-	}
-	if c.content != nil {
-		c.close()
-	}
-	f.trim()
-	return !absent(err)
-}
-
-func (f *follower) openCandidate(c *candidate) (err error) {
-	if t := c.blank; t != nil {
-		if err = f.hold(t); err != nil && !errors.Is(err, errReplaced) {
-			return err
-		}
-		c.content, c.home = f.detach(t), t.Path
-		f.lose(t, errReplaced)
-	}
-	if c.content == nil {
-		if c.home, err = filepath.EvalSymlinks(c.path); err != nil {
-			return err
-		}
-		if c.content, err = openContent(c.home); err != nil {
-			return err
-		}
-	}
-	info, err := c.file.Stat()
-	if err != nil {
-		return err
-	}
-	if inodeOf(info) != inodeOf(c.info) { // renamed since the scan saw it
-		return os.ErrNotExist
-	}
-	c.info = info
-	head, err := c.sniff()
-	if c.head = c.asOf(info, head); len(c.head) > 0 && c.packed && !f.mayGrow(info.ModTime().UnixNano()) {
-		return nil // damaged; its turn says so, after reading what there is
-	}
-	return err
-}
-
-func (f *follower) identify(c *candidate, w wait) error {
-	if f.overtakes(c) {
-		return os.ErrNotExist // so it is left to the next scan
-	}
-	kin := f.kin(c)
-	for _, t := range kin {
-		waitedEnough := !f.Follow || w.original == t && f.now.Sub(w.since) >= copyTime
-		if t.gone() || len(c.head) == 0 || !c.packed && waitedEnough {
-			continue
-		}
-		if repeats, err := f.repeats(c, t); err != nil {
-			return err
-		} else if repeats {
-			f.waiting[inodeOf(c.info)] = wait{c.path, c.info, f.now, t, c.packed}
-			return nil
-		}
-	}
-	// The tail that knows most of the text has the best claim.
-	slices.SortFunc(kin, func(a, b *tail) int { return cmp.Compare(max(b.Last.End, b.Head.End), max(a.Last.End, a.Head.End)) })
-	var longer *tail
-	modified, undated := c.info.ModTime().UnixNano(), false
-	for _, t := range kin {
-		if !t.gone() || !t.First.heads(c.head) {
-			continue
-		}
-		switch match, err := c.compare(t); {
-		case err != nil:
-			return err
-		case match == hasAll:
-			f.adopt(t, c)
-			return nil
-		case match == hasPart && longer == nil && c.predates(t):
-			longer = t // it was copied before the last lines read were written
-		case match == hasPart && c.packed:
-			undated = true
-		}
-	}
-	if longer == nil && undated && f.mayGrow(modified) {
-		return io.ErrUnexpectedEOF // it may yet be given its original's time
-	}
-	return f.create(c, longer)
-}
-
-// adopt carries a tail on in a copy of its file.
-func (f *follower) adopt(t *tail, c *candidate) {
-	t.Inode, t.Born, t.Packed, t.Gone, t.Finished = inodeOf(c.info), c.born, c.packed, 0, false
-	t.note(c.info)
-	f.move(t, c.home)
-	f.take(t, c)
-}
-
-// create starts a tail. If c is a copy made before the last lines that were
-// read from its original, that is longer.
-func (f *follower) create(c *candidate, longer *tail) error {
-	t := &tail{record: record{Rank: c.rank, identity: identity{
-		Generation: event.NewID(), Source: c.path, Home: c.home, Path: c.home,
-		Inode: inodeOf(c.info), Born: c.born, Packed: c.packed, Age: c.info.ModTime().UnixNano(),
-	}}}
-	if c.blank != nil {
-		t.Source, t.Home = c.blank.Source, c.blank.Home
-	}
-	if !c.wanted {
-		before := cmp.Or(longer, f.missedRotation(c))
-		if before == nil || len(c.head) == 0 {
-			return nil
-		}
-		t.Source, t.Home = before.Source, before.Home
-	}
-	if t.note(c.info); len(c.head) > 0 {
-		first := c.head
-		if i := bytes.IndexByte(first, '\n'); i >= 0 {
-			first = first[:i+1]
-		}
-		t.First, t.Head = markOf(first, int64(len(first))), markOf(c.head, int64(len(c.head)))
-	}
-	if longer != nil || f.skipExisting {
-		if err := f.skip(t, c, longer); err != nil {
-			return err
-		}
-	}
-	f.state.add(t.record)
-	f.unsaved = f.unsaved || !t.blank()
-	f.index(t)
-	if t.Path == "" {
-		f.move(t, "")
-	}
-	f.take(t, c)
-	return nil
-}
-
-// skip passes what was read from a longer original, or else all whole lines.
-func (f *follower) skip(t *tail, c *candidate, longer *tail) error {
-	if longer == nil && c.packed {
-		t.Finished = true
+// claimants returns the tails that could be carried on in u.
+func (f *follower) claimants(u *unknown, gone []*tail, wanted match) []*tail {
+	if u.origin != nil && u.origin.skippedByLink(u.path) {
 		return nil
 	}
-	// A copy may have grown since it was opened.
-	info, err := c.file.Stat()
-	if err != nil {
-		return err
+	found := slices.DeleteFunc(f.relatives(u), func(t *tail) bool {
+		switch {
+		case t.gone():
+			return wanted == differs && !f.lostInCrash(t, u)
+		case wanted != hasAll:
+			return true
+		case t.unlinked():
+			return false
+		}
+		return f.origins.of(t) == nil || t.Path != t.Home || u.origin != f.origins.of(t) || u.likeness < schemed
+	})
+	if wanted != hasAll {
+		return found
 	}
-	end, err := c.length(info.Size())
-	switch {
-	case err != nil:
-		return err
-	case longer != nil:
-		end = min(end, longer.position())
-	case f.Encoding.forHead(c.head).newline != "":
-		end -= end % 2
-	default:
-		from := max(0, end-chunkSize)
-		text, _ := c.window(from, f.buffer[:end-from]) // markAt meets the same error
-		if i := bytes.LastIndexByte(text, '\n'); i >= 0 || from == 0 {
-			end = from + int64(i) + 1
+	for _, t := range gone {
+		moved := u.wanted && (t.Size == u.info.Size() && t.Modified == modified(u.info) || t.loss.pending && uncompressed(u.path) != u.path)
+		if (moved || t == u.hint) && t.gone() && !slices.Contains(found, t) {
+			found = append(found, t)
 		}
 	}
-	t.Offset = end
-	t.Last, _, err = c.markAt(end)
-	return err
+	return found
 }
 
-// take hands a candidate's descriptor to its tail.
+// A claim is a tail that a file agrees with, and on which marks.
+type claim struct {
+	*tail
+	agreed marks
+	// exact says that the file is no longer than what is known of the tail.
+	exact bool
+}
+
+func (f *follower) adoptBest(u *unknown, c *candidate, claimants []*tail, wanted match) (adopted bool, _ error) {
+	var claims []claim
+	for _, t := range claimants {
+		if !c.beginsLike(t) {
+			continue
+		}
+		result, agreed, err := t.Marks.compare(c.content)
+		if err != nil && f.mayGrow(modified(c.info)) {
+			return false, err
+		}
+		if result == differs && wanted != differs {
+			continue
+		}
+		beyond, _ := c.read(t.Marks.end(), make([]byte, 1))
+		exact := len(beyond.text) == 0
+		if result == hasAll && exact && !t.Packed && t.Size > t.Marks.end() && !t.zeros.padded {
+			result = hasPart // the tail's file was seen to be longer
+		}
+		if result == wanted || wanted == differs {
+			claims = append(claims, claim{t, agreed, exact})
+		}
+	}
+	// The tail that knows most has the best claim. Among equals, a file that adds
+	// nothing is the oldest one's, and a longer file the newest one's.
+	slices.SortFunc(claims, func(a, b claim) int {
+		order := cmp.Compare(a.Rank, b.Rank)
+		if !a.exact {
+			order = -order
+		}
+		return cmp.Or(cmp.Compare(b.agreed.end(), a.agreed.end()), order)
+	})
+	for _, cl := range claims {
+		verdict, err := f.judge(u, c, cl, wanted)
+		if err != nil {
+			return false, err
+		}
+		if verdict == rejected {
+			continue
+		}
+		// A tail that has the whole of c in its own file knows more than this one.
+		if verdict == probable || !cl.exact && c.home != cl.Home {
+			if original, err := f.original(u, c); original != nil || err != nil {
+				return false, err
+			}
+		}
+		f.adopt(cl, c, verdict)
+		return true, nil
+	}
+	return false, nil
+}
+
+// A verdict says whether a file that agrees with a tail is that tail's.
+type verdict uint8
+
+const (
+	rejected verdict = iota
+	proven
+	// probable says that only a header may be known, so the file goes on trial.
+	probable
+	// rewound is for a file that lost its end in a crash of the machine.
+	rewound
+)
+
+// judge weighs the evidence other than content, which has already agreed.
+func (f *follower) judge(u *unknown, c *candidate, cl claim, result match) (verdict, error) {
+	t := cl.tail
+	inPlace := c.home == t.Home && (f.origins.of(t) != nil || t.loss.from == t.Home)
+	switch {
+	case result == differs:
+		return rewound, nil
+	case t.Role.unwanted():
+		own := t.Role == foreign && u.likeness < suffixed && uncompressed(c.home) == t.loss.from
+		return verdictOf(result == hasAll && !u.wanted && (cl.exact || own)), nil
+	case inPlace:
+		return f.judgeReplacement(c, cl, result)
+	case c.home == t.Home || u.path == t.Source && t.Role == written:
+		return rejected, nil
+	case result == hasPart:
+		return f.judgeShorterCopy(u, c, cl)
+	case t.unlinked() && (cl.exact || f.writerOf(t, f.now) == writerOpen):
+		return rejected, nil // the deleted file has as much, or may yet get more
+	case !t.gone() && !t.unlinked():
+		// The log's own file agrees too. Unless c is a copy of that, what they share
+		// is a header, which was written again after c was rotated away.
+	case t.Size == c.info.Size() && t.Modified == modified(c.info), uncompressed(c.home) == t.loss.from && t.loss.pending:
+		return proven, nil
+	case !f.onlyHeader(c, t, cl.agreed):
+		if _, liveHasText := compareWith(f.livePath(t), nil); !liveHasText && !cl.exact && !c.packed && u.likeness < schemed {
+			return probable, nil // there was nothing to compare with
+		}
+		return proven, nil
+	case cl.exact && c.packed && u.likeness >= ambiguous:
+		return proven, nil
+	case f.origins.of(t) == nil:
+		return rejected, nil
+	}
+	since := min(t.Modified, f.lastLook())
+	if u.origin == nil || u.origin.home != t.Home || u.likeness < schemed || modified(c.info) < since {
+		return rejected, nil
+	}
+	return probable, nil
+}
+
+func verdictOf(holds bool) verdict {
+	if holds {
+		return proven
+	}
+	return rejected
+}
+
+// livePath returns the path that leads to the present file of t's log.
+func (f *follower) livePath(t *tail) string {
+	if o := f.origins.byHome[t.Home]; o != nil {
+		return o.source
+	}
+	return t.Home
+}
+
+// onlyHeader reports whether the marks that c agrees with may cover nothing but
+// what every file of the log begins with.
+func (f *follower) onlyHeader(c *candidate, t *tail, agreed marks) bool {
+	result, hasText := compareWith(f.livePath(t), agreed)
+	if hasText && result != hasPart {
+		return result == hasAll
+	}
+	// Failing that, the log's earlier files show whether it has a header.
+	shared := false
+	for _, other := range f.series[t.Series] {
+		if other != t && other.Role != foreign && c.beginsLike(other) {
+			within := slices.DeleteFunc(slices.Clone(other.Marks), func(m mark) bool { return m.End > agreed.end() })
+			if result, _, _ := within.compare(c.content); result == differs {
+				return false
+			}
+			shared = true
+		}
+	}
+	return shared || c.oneLine(agreed)
+}
+
+// judgeReplacement is for a file that has taken the place of the tail's own, as
+// a longer copy does that rsync or an editor puts there.
+func (f *follower) judgeReplacement(c *candidate, cl claim, result match) (verdict, error) {
+	t := cl.tail
+	switch {
+	case result == hasAll && t.Modified == modified(c.info) && t.loss.inode != inodeOf(c.info):
+		return proven, nil
+	case c.oneLine(t.Marks[:len(cl.agreed)]) && result == hasAll:
+		return rejected, nil
+	case t.unlinked(): // a writer that has the deleted file open goes on there
+		return verdictOf(f.writerOf(t, f.now) != writerOpen), nil
+	case c.blank != nil || t.loss.inode == inodeOf(c.info) && (t.Born == c.born || t.Born == 0):
+		// It was seen empty or short. That is a copy being written only if much of
+		// the same text comes back at once; otherwise the log has begun again.
+		if t.Marks.end() < headSize || !t.loss.pending && f.now.Sub(t.loss.at) > restTime {
+			return rejected, nil
+		}
+	case !t.loss.pending && t.loss.at.IsZero() || !t.loss.pending && f.now.Sub(t.loss.at) > restTime:
+		return verdictOf(result == hasAll && !cl.exact && t.Marks.end() >= headSize), nil
+	}
+	if result == hasPart && f.mayGrow(modified(c.info)) && !f.lostInCrash(t, &unknown{sighting: c.sighting}) {
+		return rejected, errIncomplete
+	}
+	return verdictOf(result == hasAll), nil
+}
+
+// judgeShorterCopy is for a file that lacks the last lines known of the tail, as
+// a copy does that was made just before they were written.
+func (f *follower) judgeShorterCopy(u *unknown, c *candidate, cl claim) (verdict, error) {
+	t := cl.tail
+	// A write is dated when it begins, so one that the disk held up looks older
+	// than a copy that lacks it.
+	later := time.Duration(modified(c.info) - t.Modified)
+	predates := later <= 0 || later < restTime && c.info.ModTime().Before(t.heardAt)
+	result, hasText := compareWith(f.livePath(t), cl.agreed)
+	switch {
+	case f.duplicates[inodeOf(c.info)].original == t, predates && (u.likeness >= schemed || !f.onlyHeader(c, t, cl.agreed)):
+		return proven, nil
+	case u.likeness >= schemed && hasText && result == differs && t.loss.pending:
+		return proven, nil
+	case c.packed && f.mayGrow(modified(c.info)):
+		return rejected, errIncomplete // it may yet be given its original's time
+	}
+	return rejected, nil
+}
+
+// lostInCrash reports whether u is the very file of t, changed while the machine
+// was down after a crash.
+func (f *follower) lostInCrash(t *tail, u *unknown) bool {
+	return f.state.crashed && f.scans == 1 && t.loss.inode == inodeOf(u.info) && !t.Packed && !t.Role.unwanted()
+}
+
+// adopt carries a tail on in another file.
+func (f *follower) adopt(cl claim, c *candidate, v verdict) {
+	t := cl.tail
+	if !t.gone() {
+		f.lose(t, errReplaced)
+	}
+	f.strayCopies, f.unsaved = f.strayCopies || t.Rescued, true
+	if v == rewound {
+		t.rewind(cl.agreed)
+	} else if cl.exact {
+		length, _ := c.length() // its turn meets the same error
+		if missing := t.Size - max(length, t.position(), t.sentUpTo()); missing > 0 && !t.Packed {
+			f.abandon(t, missing, "it was truncated, and its copy lacks the last lines", "rotate it by renaming instead of with copytruncate")
+		}
+	}
+	if v == probable && !c.wanted {
+		t.Role, t.trial = likely, trial{}
+	}
+	t.Marks, t.Inode, t.Born, t.Packed, t.Gone, t.Finished = cl.agreed, inodeOf(c.info), c.born, c.packed, 0, false
+	t.loss, t.Rescued = loss{}, false
+	t.note(c.info)
+	f.take(t, c)
+	t.markEnd()
+	f.save(t)
+	if c.home == t.Home {
+		f.origins.set(t)
+	}
+	f.learnScheme(t)
+}
+
+// rewind goes back to text that is known to be intact. It keeps the key, so
+// that the lines which are unchanged keep their ids.
+func (t *tail) rewind(agreed marks) {
+	if t.sentUpTo() > agreed.end() {
+		resume := slices.MaxFunc(agreed, func(a, b mark) int { return cmp.Compare(a.Resume, b.Resume) }).Resume
+		t.progress = progress{Offset: min(t.Offset, resume)}
+	}
+}
+
+// take hands a candidate's file to a tail.
 func (f *follower) take(t *tail, c *candidate) {
+	if c.blank != nil {
+		f.forget(c.blank)
+	}
 	f.keep(t, c.content)
-	c.content, t.seenAs, t.checked = nil, c.path, true
+	c.taken, t.seenAs, t.checked, t.awaitsScan = true, c.path, true, false
+	delete(f.duplicates, t.Inode)
+	f.move(t, c.home)
+	switch {
+	case t.Role.unwanted():
+		f.release(t)
+		return
+	case t.Packed && t.position() == 0:
+		t.content.decompress() // frees the decompressor until its turn
+	}
 	if t.Path != "" {
 		f.watcher.watch(filepath.Dir(t.Path))
-	}
-	if t.Packed && t.position() == 0 {
-		t.content.unpack() // frees the decompressor until its turn
 	}
 	if !t.blank() && !t.Finished {
 		f.wake(t)
 	}
+}
+
+// original returns the tail whose file has all of c's text too, if there is one.
+// Alike text alone makes no copy: c must be named like one, or be an archive.
+func (f *follower) original(u *unknown, c *candidate) (*tail, error) {
+	relatives := f.relatives(u)
+	if c.packed && u.wanted && len(c.head.text) >= windowSize {
+		for _, t := range f.tails {
+			if !t.Packed && !t.Role.unwanted() {
+				relatives = append(relatives, t)
+			}
+		}
+	}
+	for _, t := range relatives {
+		// Where a log is written there is no copy, unless a whole one has replaced it.
+		replaces := t.nameless() && c.home == t.Home && c.info.Size() >= t.Size
+		switch {
+		case !t.sought && (t.gone() || t.nameless()):
+			return nil, fs.ErrNotExist // c may continue it, which the next pass will see
+		case t.gone() || t.Forgotten || !t.hasText() || len(c.head.text) == 0:
+			continue
+		case (c.home == t.Home || u.path == t.Source && t.Role == written) && !replaces, u.wanted && t.Role.unwanted():
+			continue
+		case !c.beginsLike(t) && t.Marks[0].End <= c.head.end():
+			continue
+		}
+		repeats, err := f.repeats(c, t)
+		if repeats || errors.Is(err, fs.ErrNotExist) || err != nil && f.mayGrow(modified(c.info)) {
+			return t, err
+		}
+	}
+	return nil, nil
 }

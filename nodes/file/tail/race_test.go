@@ -44,20 +44,14 @@ func TestArchiveIsFoundBeforeTheCopyThatItPacks(t *testing.T) {
 func TestLogIsFilledAndCopiedDuringAScan(t *testing.T) {
 	r, lines := newRig(t, "paths", "app.log"), numbered("line", 100)
 	r.write("app.log", "")
-	f := newFollower(&r.options, r.env)
-	defer f.watcher.close()
-	f.scan()
-	f.tails[0].Sought = true // as after a rotation
-	f.tails[0].searchUntil = time.Now().Add(time.Hour)
+	f := r.follower()
 	stale := f.list()
 	tick()
 	r.writeLines("app.log", lines)
 	r.writeLines("app.log.1", lines)
+	stale.add(look(r.path("app.log.1")))
 	f.match(stale)
 	f.scan()
-	for f.nextTurn() {
-	}
-	if got := f.builder.Take().Len(); got != len(lines) {
-		t.Errorf("%d lines made %d events", len(lines), got)
-	}
+	r.readAll(f)
+	r.want(lines)
 }

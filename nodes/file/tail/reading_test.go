@@ -50,7 +50,7 @@ func TestAMissingFileIsAnErrorUnlessFollowed(t *testing.T) {
 	}
 }
 
-func TestALastLineWaitsForItsNewline_C5(t *testing.T) {
+func TestALastLineWaitsForItsNewline(t *testing.T) {
 	r := newRig(t, "paths", "*.log", "idle_timeout", "1h")
 	r.write("app.log", "a\nha")
 	r.start()
@@ -68,7 +68,7 @@ func TestALastLineWaitsForItsNewline_C5(t *testing.T) {
 	r.wantInAll(texts("a", "half", "done", "last"))
 }
 
-func TestALongLineIsCutAndItsNeighboursKept_C6(t *testing.T) {
+func TestALongLineIsCutAndItsNeighboursKept(t *testing.T) {
 	r, long := newRig(t, "paths", "app.log"), strings.Repeat("x", 5<<20)
 	r.writeLines("app.log", texts("before", long, "after"))
 	r.start()
@@ -77,7 +77,7 @@ func TestALongLineIsCutAndItsNeighboursKept_C6(t *testing.T) {
 	}
 }
 
-func TestUTF16AcrossARestart_C8(t *testing.T) {
+func TestUTF16AcrossARestart(t *testing.T) {
 	for _, encoding := range []Encoding{utf16LE, utf16BE} {
 		r := newRig(t, "paths", "app.log")
 		encode := func(text string) string {
@@ -98,7 +98,7 @@ func TestUTF16AcrossARestart_C8(t *testing.T) {
 	}
 }
 
-func TestATraceIsSentAfterItsTimeoutOrAtAStop_C10(t *testing.T) {
+func TestATraceIsSentAfterItsTimeoutOrAtAStop(t *testing.T) {
 	for _, timeout := range []time.Duration{20 * time.Millisecond, time.Hour} {
 		r := newRig(t, "paths", "app.log").withRule("java", timeout)
 		r.write("app.log", "INFO up\n"+trace+"\n")
@@ -110,7 +110,7 @@ func TestATraceIsSentAfterItsTimeoutOrAtAStop_C10(t *testing.T) {
 	}
 }
 
-func TestTheSavedOffsetStopsAtHeldLines_C10(t *testing.T) {
+func TestTheSavedOffsetStopsAtHeldLines(t *testing.T) {
 	const piece = "2026-03-04T09:10:11Z stdout P held\n"
 	for text, r := range map[string]*rig{
 		"first\n" + trace + "\n":                                 newRig(t, "paths", "app.log").withRule("java", time.Hour),
@@ -120,7 +120,7 @@ func TestTheSavedOffsetStopsAtHeldLines_C10(t *testing.T) {
 		r.start()
 		var offset int64
 		testkit.Eventually(t, "a save", func() bool {
-			s, _ := loadState(r.env.StateDir, r.env.Report)
+			s := loadState(r.env.StateDir, r.env.Report)
 			offset = s.records[0].Offset
 			return offset > 0
 		})

@@ -27,6 +27,7 @@ type rig struct {
 	dir     string
 	options Options
 	env     component.InputEnv
+	system  system
 	log     *testkit.Buffer
 	cancel  func()
 	ended   chan error
@@ -43,7 +44,7 @@ type rig struct {
 
 // newRig takes pairs of an option's key and value.
 func newRig(t testing.TB, settings ...string) *rig {
-	r := &rig{TB: t, dir: t.TempDir()}
+	r := &rig{TB: t, dir: t.TempDir(), system: realSystem()}
 	table := &option.Node{Kind: option.Table}
 	for pair := range slices.Chunk(settings, 2) {
 		table.Keys, table.Items = append(table.Keys, pair[0]), append(table.Items, &option.Node{File: r.path("x.toml"), Text: pair[1]})
@@ -88,9 +89,27 @@ func (r *rig) SubmitRecord(context.Context, []byte, component.Receipt) error {
 	return errors.ErrUnsupported
 }
 
+// follower returns one that has taken its first look, for the test to drive.
+func (r *rig) follower() *follower {
+	f := newFollower(&r.options, r.env, r.system, newWatcher(true, r.env.Report))
+	r.Cleanup(func() {
+		f.closeFiles()
+		f.watcher.close()
+	})
+	return f
+}
+
+// readAll has f read all that it can, and takes the events.
+func (r *rig) readAll(f *follower) {
+	for f.fillOutbox(); len(f.outbox) > 0; f.fillOutbox() {
+		s := f.outbox[0]
+		f.outbox = f.outbox[1:]
+		testkit.Must(r, r.Submit(context.Background(), s.batch, func(error) { f.state.confirm(s.checkpoints) }))
+	}
+}
+
 func (r *rig) start() {
-	in, err := New(&r.options, r.env)
-	testkit.Must(r, err)
+	in := &input{options: &r.options, env: r.env, system: r.system}
 	testkit.Must(r, in.Open())
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)

@@ -11,7 +11,6 @@ import (
 	"github.com/skidway/skidway/internal/testkit"
 )
 
-// Cases C1, C2 and C9, in every combination.
 func TestRotationLosesAndRepeatsNothing(t *testing.T) {
 	rotations := map[string]func(r *rig, to string){
 		"rename":       func(r *rig, to string) { r.rename("app.log", to) },
@@ -113,7 +112,7 @@ func TestLinesReadBetweenCopyAndTruncationRepeatNothing(t *testing.T) {
 	}
 }
 
-// Cases C2 and C3, also where the first kilobytes agree.
+// This holds also where the first kilobytes agree.
 func TestReplacedContentIsReadFromItsStart(t *testing.T) {
 	for _, banner := range [][]string{nil, numbered("banner", 200)} {
 		for name, empty := range map[string]func(*rig, string){"truncated": (*rig).truncate, "deleted": (*rig).remove} {
@@ -167,15 +166,11 @@ func TestArchives(t *testing.T) {
 	r, old, live := newRig(t, "paths", "*"), numbered("old", 20_000), numbered("live", 100)
 	r.write("app.log.1.gz", gzipped(strings.Join(old, "\n")))
 	r.write("app.log.3.gz", gzipped(""))
-	r.write("app.log.2.xz", "\xfd7zXZ\x00 and so on\n")
 	tick()
 	r.writeLines("app.log", live)
 	r.write("kept.gz", gzipped(r.read("app.log")))
 	r.start()
 	r.wantInAll(old, live)
-	if !strings.Contains(r.log.String(), "only gzip can be read") {
-		t.Error("the xz file was skipped without a word")
-	}
 }
 
 func TestAnArchiveThatIsStillBeingWritten(t *testing.T) {
@@ -198,7 +193,7 @@ func TestADamagedArchiveGivesWhatItHasAndFails(t *testing.T) {
 	r.want(texts("a", "b"))
 }
 
-func TestDeletedFilesAreDrainedAndBounded_C11(t *testing.T) {
+func TestDeletedFilesAreDrainedAndBounded(t *testing.T) {
 	const rotations, size = 50, 3000
 	for _, limit := range []int64{512, 8} {
 		r := newRig(t, "paths", "app.log", "idle_timeout", "50ms", "max_open_files", fmt.Sprint(limit))
@@ -210,10 +205,9 @@ func TestDeletedFilesAreDrainedAndBounded_C11(t *testing.T) {
 			r.writeLines("app.log.new", lines)
 			r.rename("app.log.new", "app.log")
 			written += len(r.read("app.log"))
-			head := markOf([]byte(r.read("app.log")[:markSize]), markSize)
 			testkit.Eventually(t, "the file to be found", func() bool {
 				saved, _ := os.ReadFile(r.env.StateDir + "/" + stateName)
-				return strings.Contains(string(saved), fmt.Sprint(head.Sum))
+				return strings.Contains(string(saved), fmt.Sprintf(`"rank":%d,`, i))
 			})
 			if held := r.count("open_files"); held > limit+1 {
 				t.Fatalf("%d files are open", held)
@@ -281,18 +275,15 @@ func TestACopySeenOnlyEmptyAndThenDeletedRepeatsNothing(t *testing.T) {
 	r.write("app.log", "a\n")
 	r.once()
 	r.write("app.log.1", "")
-	in := &input{options: &r.options, env: r.env}
-	testkit.Must(t, in.Open())
+	f := r.follower()
 	r.write("app.log", "b\n")
 	r.copyTruncate("app.log", "app.log.1")
 	r.compress("app.log.1", "app.log.1.gz")
-	in.scan()
-	r.cancel, r.ended = func() {}, make(chan error, 1)
+	f.scan()
 	stopped, cancel := context.WithCancel(t.Context())
 	cancel()
-	in.unsaved = !in.state.save(false)
-	r.ended <- in.Run(stopped, r)
-	testkit.Must(t, in.Close())
+	testkit.Must(t, f.run(stopped, r))
+	r.once()
 	r.wantInAll(texts("a", "b"))
 }
 

@@ -15,131 +15,113 @@ const (
 	scanRest        = 50
 	longestScanRest = 2 * time.Second
 	// blindPoll replaces a longer poll_interval where there are no notices.
-	blindPoll = time.Second
+	blindPoll  = time.Second
+	mostPasses = 5
 )
 
 // scan brings the tails into line with the disk. If files move under it, it
 // looks again before anything is read, so that old lines still go first.
 func (f *follower) scan() {
-	for tries := 0; !f.scanOnce() && tries < 2; tries++ {
+	started := f.system.now()
+	f.scans, f.rankBeforeScan = f.scans+1, f.nextRank
+	f.scanDue = started.Add(f.PollInterval)
+	var listing time.Duration
+	for f.passes = 1; f.passes <= mostPasses; f.passes++ {
+		f.now, f.unsteady = f.system.now(), false
+		s := f.list()
+		listing = f.system.now().Sub(f.now)
+		f.match(s)
+		f.watching = f.watcher.endScan()
+		if !f.unsteady {
+			break
+		}
+	}
+	f.scanWanted = f.unsteady
+	f.rankNewTails()
+	for _, t := range f.tails {
+		if t.Role.onTrial() && !t.gone() {
+			f.review(t)
+		} else if t.unread && t.Size > t.Marks.end() && !t.Packed && (t.content != nil || t.Marks.end() < fullyMarked) {
+			if _, err := f.hold(t); err == nil {
+				t.markEnd()
+				f.save(t)
+			}
+			f.trim()
+		}
 	}
 	f.settle()
-	f.skipExisting = false
+	f.resumeParked()
+	if !f.unsteady || f.looked == 0 {
+		f.looked = started.UnixNano()
+		f.state.setLooked(f.looked)
+	}
+	if !f.watching {
+		f.scanBy(f.now.Add(blindPoll))
+	}
+	f.scanAllowed = f.system.now().Add(min(scanRest*listing, longestScanRest))
+	f.scanDue = slices.MaxFunc([]time.Time{f.scanDue, f.system.now().Add(listing)}, time.Time.Compare)
 }
 
-func (f *follower) scanOnce() (steady bool) {
-	f.now, f.scanWanted = time.Now(), false
-	return f.match(f.list())
+// scanBy asks for a scan no later than at.
+func (f *follower) scanBy(at time.Time) {
+	if at.Before(f.scanDue) {
+		f.scanDue = at
+	}
 }
 
 // match gives the files in a survey their tails. The disk may have moved on.
-func (f *follower) match(s *survey) (steady bool) {
-	lostBefore, tailsBefore := len(f.lost), len(f.tails)
-	rest := min(scanRest*time.Since(f.now), longestScanRest)
-
+func (f *follower) match(s *survey) {
 	for _, gone := range []bool{false, true} {
 		for _, t := range f.tails {
-			if t.gone() == gone && t.Inode != (inode{}) {
+			if t.gone() == gone && t.Inode != (inode{}) && !t.Forgotten {
 				f.reconcile(t, s)
 			}
 		}
 	}
-	for _, t := range f.tails {
-		if t.Sought {
-			rotations := s.beside(t.Home).byOriginal
-			for _, file := range slices.Concat(rotations[t.Home], rotations[stem(t.Home)]) {
-				s.add(file)
-			}
-		}
+	// The copy of a file that was lost just now may be newer than the survey.
+	if !f.unsteady || f.passes == mostPasses {
+		f.identifyAll(s)
 	}
-	f.identifyAll(s)
-
-	poll := f.PollInterval
-	if !f.watcher.endScan() || len(f.waiting) > 0 {
-		poll = min(poll, blindPoll)
-	}
-	done := time.Now()
-	f.scanAllowed, f.scanDue = done.Add(rest), done.Add(poll)
-	// The copy of a file that was lost or succeeded just now may be newer than
-	// the listing.
-	return !s.moving && !slices.ContainsFunc(f.lost[lostBefore:], (*tail).gone) && !slices.ContainsFunc(f.tails[tailsBefore:], f.succeeds)
 }
 
-func (f *follower) succeeds(t *tail) bool {
-	return slices.ContainsFunc(f.byStem[stem(t.Home)], func(other *tail) bool { return other.Sought })
-}
-
-// list finds the files that the patterns match.
-func (f *follower) list() *survey {
-	s := &survey{
-		files: make(map[inode]*sighting, len(f.tails)), claimed: make(map[inode]bool, len(f.tails)),
-		listings: map[string]*listing{},
-	}
-	for _, p := range f.Paths {
-		matched := false
-		f.watcher.watch(p.dir)
-		p.walk(f.watcher.watch, func(path string) {
-			if f.excluded(path) {
-				return
-			}
-			if file := look(path); file != nil {
-				file.wanted, matched = true, true
-				s.add(file)
-			}
-		}, f.unreadable)
-		if !matched && f.scanDue.IsZero() {
-			if err := p.checkLiteral(); err != nil && !absent(err) {
-				f.report.Log.Warn("a path cannot be read", "cause", err.Error())
-			} else {
-				f.report.Log.Warn("no file matches", "path", filepath.Join(p.dir, p.rest))
-			}
-		}
-	}
-	for _, w := range f.waiting {
-		s.add(look(w.path))
-	}
-	return s
-}
-
-func (f *follower) excluded(path string) bool {
-	return filepath.Dir(path) == f.state.dir || slices.ContainsFunc(f.Exclude, func(p Pattern) bool { return p.excludes(path) })
-}
-
-// locate finds a tail's file by its inode, under any name.
+// locate finds the file with a tail's inode, under any name.
 func (f *follower) locate(t *tail, s *survey) *sighting {
 	if file := s.files[t.Inode]; file != nil {
 		return file
 	}
-	if t.gone() && !t.Sought {
+	if t.gone() && !t.loss.pending {
 		return nil
 	}
 	// In one directory the number is enough: devices are renumbered at boot.
 	if file := look(t.Path); file != nil && inodeOf(file.info).Number == t.Inode.Number {
-		return file
+		return cmp.Or(s.files[inodeOf(file.info)], file)
 	}
-	if t.content == nil {
-		return s.beside(cmp.Or(t.Path, t.Home)).byNumber[t.Inode.Number]
-	}
-	if info, err := t.content.file.Stat(); err != nil || deleted(info) {
+	if t.Role.unwanted() {
 		return nil
 	}
-	path, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(t.content.file.Fd()))) // only Linux has it
-	if file := look(path); file != nil && inodeOf(file.info) == t.Inode {
-		return file
+	if t.content != nil {
+		if info, err := t.content.file.Stat(); err != nil || deleted(info) {
+			return nil
+		}
+		path, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(t.content.file.Fd()))) // only Linux has it
+		if file := look(path); file != nil && inodeOf(file.info) == t.Inode {
+			return file
+		}
 	}
-	return s.beside(cmp.Or(t.Path, t.Home)).byNumber[t.Inode.Number]
+	return s.search(filepath.Dir(cmp.Or(t.Path, t.Home)), t.Inode.Number)
 }
 
 // reconcile updates a tail from what has become of its file.
 func (f *follower) reconcile(t *tail, s *survey) {
-	file := f.locate(t, s)
+	file, before := f.locate(t, s), t.Path
 	switch {
+	case file != nil && file.wanted && t.Role.unwanted():
+		f.forget(t)
+		return
 	case file != nil && !s.claimed[inodeOf(file.info)]:
-		if resolved, ok := resolve(file.path, t); ok && (resolved != t.Path || t.gone() || t.Inode != inodeOf(file.info)) {
-			t.Inode, t.Gone = inodeOf(file.info), 0
-			f.move(t, resolved)
+		if !f.follow(t, file, s) {
+			return
 		}
-		f.watcher.watch(filepath.Dir(cmp.Or(t.Path, t.Home)))
 	case t.content != nil && file == nil:
 		if t.Path != "" {
 			f.move(t, "")
@@ -155,27 +137,51 @@ func (f *follower) reconcile(t *tail, s *survey) {
 		}
 		return
 	}
-	if modified := file.info.ModTime().UnixNano(); t.blank() && modified != cmp.Or(t.emptiedAt, t.Modified) {
-		// It may have been filled, copied and emptied since.
-		t.Sought, t.searchUntil, t.emptiedAt = true, f.now.Add(searchTime), modified
+	t.awaitsScan = false
+	if !t.checked || t.changed(file.info) || t.Path != before {
+		f.refresh(t, true)
 	}
-	switch {
-	case t.blank() && file.info.Size() > 0:
+	if t.gone() {
+		return
+	}
+	if t.Path != before && t.checked {
+		f.learnScheme(t)
+	}
+	if t.blank() && f.gainedText(t, file.info) {
 		// It may turn out to be a copy or an archive, so it is identified afresh.
+		// It may also have been filled, copied and emptied since the last look.
+		f.noteRotation(t)
 		s.files[t.Inode] = &sighting{path: cmp.Or(t.Path, t.Source), info: file.info, wanted: true, blank: t}
 		return
-	case t.blank() && t.checked:
-	case t.Packed && !t.changed(file.info):
-		if !t.Finished && !t.checked {
-			t.checked = true
-			f.wake(t)
+	}
+	s.claimed[t.Inode] = true
+}
+
+// follow moves a tail to the file that has its inode number, and reports whether
+// it did.
+func (f *follower) follow(t *tail, file *sighting, s *survey) bool {
+	path, ok := resolve(file.path, t)
+	if !ok {
+		f.unsteady = true
+		return false
+	}
+	if path != t.Path && t.content == nil && t.Born == 0 && t.changed(file.info) {
+		// A new file may have been given the number, so its text has to decide.
+		if !t.gone() {
+			f.lose(t, fs.ErrNotExist)
 		}
-	case !t.checked || t.changed(file.info):
-		f.refresh(t)
+		s.add(file)
+		s.files[inodeOf(file.info)].hint = t
+		return false
 	}
-	if !t.gone() {
-		s.claimed[t.Inode] = true
+	if path != t.Path || t.gone() || t.Inode != inodeOf(file.info) {
+		t.Inode, t.Gone = inodeOf(file.info), 0
+		f.move(t, path)
 	}
+	if !t.Role.unwanted() {
+		f.watcher.watch(filepath.Dir(t.Path))
+	}
+	return true
 }
 
 // resolve returns path without links, which costs nothing if t was last seen there.
@@ -190,27 +196,67 @@ func resolve(path string, t *tail) (string, bool) {
 	return resolved, err == nil
 }
 
-// refresh checks a tail's file now, and wakes it if it has more.
-func (f *follower) refresh(t *tail) {
-	defer f.trim()
-	wasOpen := t.content != nil
-	err := f.hold(t)
-	var info os.FileInfo
-	if err == nil {
-		info, err = t.content.file.Stat()
+// gainedText reports whether a blank tail's file has been written to.
+func (f *follower) gainedText(t *tail, info os.FileInfo) bool {
+	if t.changed(info) || info.Size() == 0 {
+		return t.changed(info)
 	}
-	if err == nil && (wasOpen || !t.Packed) { // after Stat, so that its times are this text's
-		err = t.verify()
+	// It is all padding, and a memory map may fill that without changing its time.
+	defer f.trim()
+	if _, err := f.hold(t); err != nil {
+		return false
+	}
+	head, _ := t.content.read(0, f.buffer[:holeSize])
+	return leadingZeros(head.text) < len(head.text)
+}
+
+// refresh checks a tail's file now, against all its marks if thorough, and wakes
+// it if it has more.
+func (f *follower) refresh(t *tail, thorough bool) {
+	defer f.trim()
+	info, err := f.hold(t)
+	switch {
+	case err != nil || t.blank():
+	case t.Packed && t.Role.unwanted() && t.changed(info):
+		err = errReplaced
+	case t.Packed && !t.changed(info):
+	case t.Packed:
+		t.content.decompress()
+		if err = t.verify(t.Marks); err == nil {
+			t.Finished = false
+		}
+	case thorough: // after Stat, so that its times are this text's
+		err = t.verify(t.Marks)
+	default:
+		err = t.verifyEnds(passage{})
+	}
+	if err != nil {
+		f.failed(t, err)
+		return
+	}
+	t.checked = true
+	if t.blank() {
+		f.scanWanted = f.scanWanted || t.changed(info)
+		return
+	}
+	if t.Role.unwanted() && info.Size() > t.Size {
+		t.Role = foreign
+	}
+	changed := t.changed(info)
+	t.note(info)
+	if t.Path != t.Home && t.Role != foreign { // at its home, a scan must first rule out an unseen rotation
+		t.markEnd()
+	}
+	if changed {
+		f.save(t)
 	}
 	switch {
-	case err != nil:
-		f.failed(t, err)
-	case t.blank():
-		t.checked, f.scanWanted = true, f.scanWanted || info.Size() > 0
-	default:
-		t.checked, t.Finished = true, false
-		if t.note(info); t.Packed || t.Size > t.position() {
-			f.wake(t)
-		}
+	case t.Role.unwanted() || t.Finished && !t.nameless():
+		f.release(t)
+	case t.Packed:
+		t.content.decompress() // frees the decompressor until its turn
+		f.wake(t)
+	case t.Size > t.position() || t.Rescued:
+		f.wake(t)
 	}
 }

@@ -14,12 +14,10 @@ import (
 func reading(t testing.TB, lines int) func() {
 	r := newRig(t, "paths", "app.log", "follow", "false")
 	r.write("app.log", strings.Repeat(strings.Repeat("x", 234)+"\n", lines))
-	f := newFollower(&r.options, r.env)
-	f.scan()
+	f := r.follower()
 	file := f.tails[0]
-	t.Cleanup(func() { f.release(file) })
 	return func() {
-		file.reader, file.Last, file.unread = nil, mark{}, true
+		file.reader, file.progress, file.unread = nil, progress{}, true
 		events := 0
 		for file.unread {
 			if f.turn(file); !file.unread {
@@ -65,12 +63,10 @@ func BenchmarkScanOf5000QuietFiles(b *testing.B) {
 	for i := range 5000 {
 		testkit.Must(b, os.WriteFile(r.path(fmt.Sprint("app-", i, ".log")), []byte("line\n"), 0o600))
 	}
-	in := &input{options: &r.options, env: r.env}
-	testkit.Must(b, in.Open())
-	defer in.Close()
+	f := r.follower()
 	before := cpuTime()
 	for b.Loop() {
-		in.scan()
+		f.scan()
 	}
 	b.ReportMetric((cpuTime()-before)/float64(b.N)/1e6, "cpu-ms/scan")
 }

@@ -7,82 +7,52 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
-	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/durable"
 	"github.com/skidway/skidway/internal/observe"
 )
 
 const (
-	stateVersion = 1
+	stateVersion = 2
 	stateName    = "offsets"
 	damagedName  = "offsets.damaged"
+	rescueName   = "rescued"
 )
-
-// A record is what is saved of one file.
-type record struct {
-	// Rank is the record's key. Files found later have higher ones.
-	Rank      uint64 `json:"rank"`
-	Forgotten bool   `json:"forgotten,omitzero"`
-	identity
-	progress
-}
-
-// An identity says which file a record is about.
-type identity struct {
-	Generation event.ID `json:"generation,omitzero"`
-	// Source is the path that it was first found by, and Home that path without
-	// links. Path is where it is now, if that is known.
-	Source string `json:"source,omitzero"`
-	Home   string `json:"home,omitzero"`
-	Path   string `json:"path,omitzero"`
-	Inode  inode  `json:"inode,omitzero"`
-	Born   int64  `json:"born,omitzero"`
-	Packed bool   `json:"packed,omitzero"`
-	// Age is its modification time when it was found, which orders rotations.
-	Age int64 `json:"age,omitzero"`
-	// Sought says that scans still look beside it, as they must after a restart.
-	Sought bool `json:"sought,omitzero"`
-	// Gone is when it vanished, in Unix seconds.
-	Gone int64 `json:"gone,omitzero"`
-}
-
-// A progress says how far a file was read, and what was in it.
-type progress struct {
-	Offset int64 `json:"offset,omitzero"`
-	// The marks cover its first line, its head, and the last bytes read.
-	First mark `json:"first,omitzero"`
-	Head  mark `json:"head,omitzero"`
-	Last  mark `json:"last,omitzero"`
-	// Size and Modified are from when the marks last held.
-	Size     int64 `json:"size,omitzero"`
-	Modified int64 `json:"modified,omitzero"`
-	// Finished says that a compressed file has been read to its end.
-	Finished bool `json:"finished,omitzero"`
-}
 
 type header struct {
 	Version int `json:"version"`
-	// Boot names the machine's run, and is left out at a clean stop.
-	Boot string `json:"boot,omitzero"`
+	// Running is left out at a clean stop. So is Boot, which names the machine's run.
+	Running bool   `json:"running,omitzero"`
+	Boot    string `json:"boot,omitzero"`
+	Host    string `json:"host,omitzero"`
+	// Looked is when the files were last scanned, in Unix nanoseconds.
+	Looked int64 `json:"looked,omitzero"`
+	// Formerly has the names of the inputs whose state this one took over.
+	Formerly []string `json:"formerly,omitzero"`
 }
 
-var bootID = sync.OnceValue(func() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // only Linux has it
-	return string(bytes.TrimSpace(id))
-})
-
-// A state keeps records in a file of checksummed lines: a header, then records,
-// of which the last with each rank counts. Changes are appended, so that a save
-// costs no more than what changed; the file is replaced once most is stale.
+// A state keeps records in a file of checksummed lines: a header, then records
+// and further headers. The last header counts, and the last record with each
+// rank. Changes are appended, so that a save costs no more than what changed;
+// the file is replaced once most is stale.
+//
+// The follower changes identities, receipts change progress, and a timer saves.
+// mu guards the records against all three, and saving lets one save run at a time.
 type state struct {
-	dir    string
-	report *observe.Reporter
+	dir, rescueDir string
+	report         *observe.Reporter
+	// These say what was found at the start: that the input has run before, that
+	// the machine crashed under it, and the ranks of records of version 1.
+	existed, crashed bool
+	version1         map[uint64]bool
 
 	mu      sync.Mutex
+	header  header
 	records map[uint64]record
 	changed map[uint64]bool
 
@@ -90,27 +60,47 @@ type state struct {
 	lines  int // in the file; 0 if it must be replaced
 }
 
-// loadState reads what it can, and says whether the input has ever run.
-func loadState(dir string, report *observe.Reporter) (s *state, ranBefore bool) {
-	s = &state{dir: dir, report: report, records: map[uint64]record{}, changed: map[uint64]bool{}}
+func newState(dir string, report *observe.Reporter) *state {
+	return &state{
+		dir: dir, rescueDir: filepath.Join(dir, rescueName), report: report,
+		records: map[uint64]record{}, changed: map[uint64]bool{}, version1: map[uint64]bool{},
+	}
+}
+
+// loadState reads what it can, and sets a damaged file aside.
+func loadState(dir string, report *observe.Reporter) *state {
+	s := newState(dir, report)
 	path, aside := filepath.Join(dir, stateName), filepath.Join(dir, damagedName)
-	data, err := os.ReadFile(path)
+	err := s.read()
 	if absent(err) {
 		_, err = os.Stat(aside)
-		return s, err == nil
-	}
-	if err == nil {
-		err = s.parse(data)
+		s.existed = err == nil
+		return s
 	}
 	if err != nil {
 		// A link keeps the readable records in place until the next save.
-		if _ = os.RemoveAll(aside); os.Link(path, aside) != nil {
+		_ = os.RemoveAll(aside)
+		if os.Link(path, aside) != nil {
 			_ = os.Rename(path, aside)
 		}
 		report.Counter("damaged_state").Add(1)
 		report.Warn("the saved offsets are damaged and were set aside; some lines may be sent again", "file", aside, "cause", err.Error())
 	}
-	return s, true
+	s.existed = true
+	return s
+}
+
+func (s *state) read() error {
+	path := filepath.Join(s.dir, stateName)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	err = s.parse(data)
+	if file := look(path); file != nil && s.header.Version == 1 { // it did not record its last look
+		s.header.Looked = modified(file.info)
+	}
+	return err
 }
 
 func (s *state) parse(data []byte) (err error) {
@@ -119,23 +109,26 @@ func (s *state) parse(data []byte) (err error) {
 	if !parseLine(first, &h) {
 		return errors.New("its header is unreadable")
 	}
-	if h.Version != stateVersion {
-		return fmt.Errorf("its version is %d, not %d", h.Version, stateVersion)
+	if h.Version < 1 || h.Version > stateVersion {
+		return fmt.Errorf("its version is %d, and only 1 to %d can be read", h.Version, stateVersion)
 	}
+	s.header = h
 	for line := range bytes.Lines(rest) {
-		var r record
+		var entry struct {
+			header
+			record
+			version1Fields
+		}
 		switch {
-		case !parseLine(bytes.TrimSuffix(line, []byte("\n")), &r):
+		case !parseLine(bytes.TrimSuffix(line, []byte("\n")), &entry):
 			err = errors.New("a record is unreadable")
-		case r.Forgotten:
-			delete(s.records, r.Rank)
+		case entry.Version != 0:
+			s.header.Looked = entry.Looked
+		case entry.Forgotten:
+			delete(s.records, entry.Rank)
 		default:
-			// A machine that crashed may have lost a log's last lines after they
-			// were sent, and other lines may now have their offsets.
-			if h.Boot != "" && h.Boot != bootID() {
-				r.Generation = event.NewID()
-			}
-			s.records[r.Rank] = r
+			s.version1[entry.Rank] = entry.migrate(&entry.record)
+			s.records[entry.Rank] = entry.record
 		}
 	}
 	return err
@@ -165,7 +158,8 @@ func (s *state) update(rank uint64, change func(*record)) {
 	if !ok {
 		return
 	}
-	if change(&r); r.Forgotten {
+	change(&r)
+	if r.Forgotten {
 		delete(s.records, rank)
 	} else {
 		s.records[rank] = r
@@ -173,24 +167,56 @@ func (s *state) update(rank uint64, change func(*record)) {
 	s.changed[rank] = true
 }
 
+// confirm takes the progress of a batch that is journaled. No save has only part of it.
+func (s *state) confirm(checkpoints []checkpoint) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, point := range checkpoints {
+		if r, ok := s.records[point.rank]; ok && r.progress != point.progress {
+			r.progress = point.progress
+			s.records[point.rank], s.changed[point.rank] = r, true
+		}
+	}
+}
+
+// progress returns how much of a tail is journaled.
+func (s *state) progress(rank uint64) progress {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.records[rank].progress
+}
+
+func (s *state) setLooked(at int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.header.Looked = at
+}
+
+// saveAtStop also records that nothing was sent beyond what is known.
+func (s *state) saveAtStop() {
+	s.header.Running, s.header.Boot, s.lines = false, "", 0
+	s.save()
+}
+
 // save syncs all changes so far, and reports whether it could.
-func (s *state) save(stopping bool) bool {
+func (s *state) save() bool {
 	const subject = "saving offsets"
 	s.saving.Lock()
 	defer s.saving.Unlock()
-	records, whole := s.unsaved(stopping)
+	h, records, whole := s.unsaved()
 	var data []byte
 	if whole {
-		h := header{Version: stateVersion}
-		if !stopping {
-			h.Boot = bootID()
-		}
-		data, s.lines = appendLine(nil, h), 1
+		data, s.lines = appendLine(nil, h), 0
 	}
 	for _, r := range records {
 		data = appendLine(data, r)
 	}
-	s.lines += len(records)
+	if !whole && len(records) > 0 { // last, so that it never claims a look whose findings are torn off
+		data = appendLine(data, header{Version: h.Version, Looked: h.Looked})
+	}
+	if len(data) > 0 {
+		s.lines += len(records) + 1
+	}
 	if err := s.write(data, whole); err != nil {
 		s.lines = 0
 		s.report.Broken(subject, err, "free space in the data directory, and check that it can be written")
@@ -200,23 +226,20 @@ func (s *state) save(stopping bool) bool {
 	return true
 }
 
-func (s *state) unsaved(stopping bool) (records []record, whole bool) {
+func (s *state) unsaved() (_ header, records []record, whole bool) {
 	const spareLines = 1000
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer clear(s.changed)
-	if stopping || s.lines == 0 || s.lines > 2*len(s.records)+spareLines {
-		for _, r := range s.records {
-			records = append(records, r)
-		}
-		return records, true
+	if s.lines == 0 || s.lines > 2*len(s.records)+spareLines {
+		return s.header, slices.Collect(maps.Values(s.records)), true
 	}
-	for rank := range s.changed {
+	for _, rank := range slices.Sorted(maps.Keys(s.changed)) {
 		r, ok := s.records[rank]
 		r.Rank, r.Forgotten = rank, !ok
 		records = append(records, r)
 	}
-	return records, false
+	return s.header, records, false
 }
 
 func (s *state) write(data []byte, whole bool) error {

@@ -61,25 +61,6 @@ func TestNothingIsReadUntilItsGenerationIsSaved(t *testing.T) {
 	r.wantInAll(texts("a"))
 }
 
-func TestOffsetsGetNewIDsAfterTheMachineCrashed(t *testing.T) {
-	r := newRig(t, "paths", "app.log")
-	r.write("app.log", "a\n")
-	r.once()
-	r.write("app.log", "sent, then lost from the log\n")
-	r.withholdReceipts()
-	r.start()
-	r.want(texts("a", "sent, then lost from the log"))
-	r.stop()
-	r.editState(func(saved string) string {
-		_, records, _ := strings.Cut(saved, "\n")
-		return string(appendLine(nil, header{stateVersion, "an earlier boot"})) + records
-	})
-	testkit.Must(t, os.Truncate(r.path("app.log"), 2))
-	r.write("app.log", "b\n")
-	r.once()
-	r.want(texts("a", "sent, then lost from the log", "b"))
-}
-
 func TestVanishedFilesAreForgotten(t *testing.T) {
 	r := newRig(t, "paths", "*.log")
 	r.write("app.log", "a secret\n")
@@ -92,25 +73,26 @@ func TestVanishedFilesAreForgotten(t *testing.T) {
 		}
 		return saved
 	})
-	s, _ := loadState(r.env.StateDir, r.env.Report)
+	s := loadState(r.env.StateDir, r.env.Report)
 	if len(s.records) != 1 {
 		t.Fatalf("%d files are remembered at first", len(s.records))
 	}
 	s.update(0, func(r *record) { r.Gone -= int64((rememberFor + time.Hour).Seconds()) })
-	s.save(true)
+	s.saveAtStop()
 	r.once()
-	if s, _ = loadState(r.env.StateDir, r.env.Report); len(s.records) != 0 {
+	if s = loadState(r.env.StateDir, r.env.Report); len(s.records) != 0 {
 		t.Errorf("%d files are remembered for good", len(s.records))
 	}
 }
 
 func TestASaveWritesOnlyWhatChanged(t *testing.T) {
-	s, _ := loadState(t.TempDir(), observe.Discard())
+	s := loadState(t.TempDir(), observe.Discard())
+	s.header.Version = stateVersion
 	for rank := range uint64(5000) {
 		s.add(record{Rank: rank})
 	}
 	size := func() int64 {
-		s.save(false)
+		s.save()
 		return look(filepath.Join(s.dir, stateName)).info.Size()
 	}
 	before := size()
@@ -119,7 +101,7 @@ func TestASaveWritesOnlyWhatChanged(t *testing.T) {
 	if grown := size() - before; grown <= 0 || grown > 200 || size() != before+grown {
 		t.Errorf("two changes took %d bytes", grown)
 	}
-	if again, _ := loadState(s.dir, s.report); len(again.records) != 4999 || again.records[7].Offset != 1 {
+	if again := loadState(s.dir, s.report); len(again.records) != 4999 || again.records[7].Offset != 1 {
 		t.Errorf("got %d records, and %+v", len(again.records), again.records[7])
 	}
 }
@@ -127,7 +109,7 @@ func TestASaveWritesOnlyWhatChanged(t *testing.T) {
 func FuzzState(f *testing.F) {
 	f.Add(appendLine(appendLine(nil, header{Version: stateVersion}), record{Rank: 1}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		s := &state{records: map[uint64]record{}}
+		s := newState("", nil)
 		if s.parse(data) == nil && !strings.Contains(strings.ToLower(string(data)), "version") {
 			t.Errorf("%q was taken for saved offsets", data)
 		}

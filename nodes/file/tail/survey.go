@@ -1,39 +1,32 @@
 package tail
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
 // A sighting is a file that a scan came across.
 type sighting struct {
 	path string
 	info os.FileInfo
-	// wanted is false for a file that was only found beside a rotated one.
+	// wanted is false for a file that was only found beside a log.
 	wanted bool
-	// blank is the tail that it had while it was empty.
-	blank *tail
-	// rank is for its tail, if it needs a new one.
-	rank uint64
+	// origin is the log that it may be a rotation of, if its name does not say.
+	origin *origin
+	// blank is the tail that it had while it was empty, and hint one whose inode
+	// number it has.
+	blank, hint *tail
 }
 
-// A survey is one scan's view of the disk.
+func (file *sighting) named() bool { return file.blank == nil || file.blank.Path != "" }
+
+// A survey is one view of the disk.
 type survey struct {
 	// files has one sighting for each inode; claimed says which have a tail.
 	files   map[inode]*sighting
 	claimed map[inode]bool
-	// listings has the directories searched for rotated files.
-	listings map[string]*listing
-	// moving says that a file was gone by the time it was looked at.
-	moving bool
-}
-
-type listing struct {
-	byNumber map[uint64]*sighting
-	// byOriginal is by the paths that each file could be a rotation of.
-	byOriginal map[string][]*sighting
+	// byNumber has the directories that were searched for an inode.
+	byNumber map[string]map[uint64]*sighting
 }
 
 func look(path string) *sighting {
@@ -49,30 +42,99 @@ func (s *survey) add(file *sighting) {
 	}
 }
 
-func (s *survey) beside(path string) *listing {
-	dir := filepath.Dir(path)
-	if s.listings[dir] == nil {
-		l := &listing{map[uint64]*sighting{}, map[string][]*sighting{}}
-		entries, _ := os.ReadDir(dir) // nothing can be found in one that cannot be read
-		for _, entry := range entries {
-			if file := look(filepath.Join(dir, entry.Name())); file != nil {
-				l.byNumber[inodeOf(file.info).Number] = file
-				for _, original := range originals(file.path) {
-					l.byOriginal[original] = append(l.byOriginal[original], file)
+// list finds the files that the patterns match, and then those that are named
+// after them. So if it sees that a log has rotated, it also sees the rotation.
+func (f *follower) list() *survey {
+	s := &survey{
+		files: make(map[inode]*sighting, len(f.tails)), claimed: make(map[inode]bool, len(f.tails)),
+		byNumber: map[string]map[uint64]*sighting{},
+	}
+	wanted := make(map[string]bool, len(f.tails))
+	for _, p := range f.Paths {
+		f.listMatches(p, s, wanted)
+	}
+	listed := map[string]bool{}
+	for _, o := range f.origins.byHome {
+		if dir := filepath.Dir(o.home); !listed[dir] && (!o.last.gone() || o.last.loss.pending || f.justRotated(o) || look(o.home) != nil) {
+			listed[dir] = true
+			f.listNamesakes(dir, s, wanted)
+		}
+		if o.relinked != "" && f.justRotated(o) {
+			for _, path := range o.skippedPaths() {
+				if file := look(path); file != nil {
+					file.origin = o
+					s.add(file)
 				}
-			} else if entry.Type().IsRegular() {
-				s.moving = true
 			}
 		}
-		s.listings[dir] = l
 	}
-	return s.listings[dir]
+	return s
 }
 
-// byAge orders files as they were written: app.log.2, app.log.1, app.log.
-func byAge(a, b *sighting) int {
-	if order := a.info.ModTime().Compare(b.info.ModTime()); order != 0 {
-		return order
+func (f *follower) listMatches(p Pattern, s *survey, wanted map[string]bool) {
+	matched := false
+	f.watcher.watch(p.dir)
+	p.walk(f.watcher.watch, func(path string) {
+		if f.excluded(path) {
+			return
+		}
+		if file := look(path); file != nil {
+			file.wanted, wanted[path], matched = true, true, true
+			s.add(file)
+		} else if _, err := os.Lstat(path); absent(err) {
+			f.unsteady = true
+		}
+	}, f.unreadable)
+	if matched || f.scans > 1 || f.passes > 1 {
+		return
 	}
-	return cmp.Or(strings.Compare(stem(a.path), stem(b.path)), len(b.path)-len(a.path), strings.Compare(b.path, a.path))
+	if err := p.checkLiteral(); err != nil && !absent(err) {
+		f.report.Log.Warn("a path cannot be read", "cause", err.Error())
+	} else {
+		f.report.Log.Warn("no file matches", "path", filepath.Join(p.dir, p.rest))
+	}
+}
+
+func (f *follower) listNamesakes(dir string, s *survey, wanted map[string]bool) {
+	for _, name := range namesIn(dir) {
+		path := filepath.Join(dir, name)
+		if wanted[path] || len(f.origins.namesakes(path[:len(path)-len(name)], name)) == 0 {
+			continue
+		}
+		// A link beside a log is never its rotation.
+		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+			s.add(&sighting{path: path, info: info})
+		} else if absent(err) {
+			f.unsteady = true
+		}
+	}
+}
+
+func (f *follower) excluded(path string) bool {
+	dir := filepath.Dir(path)
+	return dir == f.state.dir || dir == f.state.rescueDir || f.excludes(path)
+}
+
+// namesIn returns nothing for a directory that cannot be read.
+func namesIn(dir string) []string {
+	file, err := os.Open(dir)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	names, _ := file.Readdirnames(-1)
+	return names
+}
+
+// search finds a file in dir by its inode number.
+func (s *survey) search(dir string, number uint64) *sighting {
+	if s.byNumber[dir] == nil {
+		s.byNumber[dir] = map[uint64]*sighting{}
+		for _, name := range namesIn(dir) {
+			if file := look(filepath.Join(dir, name)); file != nil {
+				s.byNumber[dir][inodeOf(file.info).Number] = file
+			}
+		}
+	}
+	return s.byNumber[dir][number]
 }

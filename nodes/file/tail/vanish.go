@@ -2,92 +2,211 @@ package tail
 
 import (
 	"errors"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 )
 
 const (
-	// searchTime covers a rotation that was under way during a scan.
-	searchTime = 10 * time.Second
 	// A vanished file is remembered, in case it or an archive of it turns up.
 	rememberFor    = 7 * 24 * time.Hour
 	mostRemembered = 10_000
+	// retiredAfter is how long a log must have been quiet for its deletion to be
+	// taken for tidying up.
+	retiredAfter = 24 * time.Hour
 )
+
+// A loss is how a tail came to have no file.
+type loss struct {
+	// pending says that scans are still looking for its text, and awaitsCopy that
+	// a file which may have it is still being written.
+	pending, awaitsCopy bool
+	at                  time.Time
+	// from and inode are the file's last path and inode.
+	from  string
+	inode inode
+	// replaced says that the file is still there, with other text.
+	replaced bool
+	// unseen says that text may have been added to it after the last look.
+	unseen bool
+	// drained says that it was read to its very end, and cutShort that it is not
+	// known where its last line goes on.
+	drained, cutShort bool
+}
+
+// save has a tail's identity saved soon.
+func (f *follower) save(t *tail) {
+	if t.ranked {
+		f.state.update(t.Rank, func(r *record) { r.identity = t.identity })
+	}
+}
 
 // move gives a tail its file's new path, or none if the file has lost its name.
 func (f *follower) move(t *tail, path string) {
 	if f.byPath[t.Path] == t {
 		delete(f.byPath, t.Path)
 	}
-	t.Path, t.Sought, t.searchUntil = path, true, f.now.Add(searchTime)
+	if t.Path == t.Home && path != t.Home {
+		f.noteRotation(t)
+		t.heardAt = f.now
+	}
+	if path != "" && path != t.Home && t.Role == written && filepath.Base(path) == filepath.Base(t.Home) && f.matches(t.seenAs) {
+		// Its directory has moved, and it is written and rotated there now.
+		if o := f.origins.of(t); o != nil {
+			f.origins.remove(o)
+		}
+		t.Home = path
+		f.origins.set(t)
+	}
+	if path == "" && t.Path != "" {
+		t.loss.from = t.Path
+	}
+	t.Path = path
 	if path != "" {
 		f.byPath[path] = t
 	} else if !t.gone() {
-		t.heardAt, f.deadlines[t] = f.now, f.now
+		t.markEnd()
+		f.setDeadline(t, f.now)
 	}
-	identity := t.identity
-	f.state.update(t.Rank, func(r *record) { r.identity = identity })
+	f.save(t)
 }
 
 // lose parts a tail from its file. The next scan finds a copy or settles it.
 func (f *follower) lose(t *tail, cause error) {
+	replaced := errors.Is(cause, errReplaced)
+	busy := f.now.Sub(t.heardAt) < restTime || t.notices > 1
+	t.loss = loss{
+		pending: true, at: f.now, from: t.loss.from, inode: t.Inode, replaced: replaced,
+		unseen: f.scans <= 1 && !t.checked || !f.watching || replaced && busy || !replaced && t.notices > 0,
+	}
 	f.release(t)
-	delete(f.deadlines, t)
-	if errors.Is(cause, errReplaced) { // else it may only be out of sight
+	f.setDeadline(t, time.Time{})
+	if replaced { // else it may only be out of sight
 		t.Inode = inode{}
 	}
-	t.Gone, t.unread, t.checked = f.now.Unix(), false, false
+	t.Gone, t.unread, t.checked, t.awaitsScan = f.now.Unix(), false, false, !t.Role.unwanted()
+	t.sought = false
 	f.move(t, "")
-	f.lost, f.scanWanted = append(f.lost, t), true
+	f.scanWanted, f.unsteady = true, true
 }
 
-// settle closes the books on tails that no file turned up for, and forgets
-// those that have long been gone.
+// settle gives up on the tails that no file turned up for, and forgets those
+// that have long been gone.
 func (f *follower) settle() {
-	for _, t := range f.lost {
-		if !t.gone() {
-			continue
-		}
-		f.flush(t)
-		if missed := t.unreadBytes(); missed > 0 {
-			f.report.Counter("abandoned_bytes").Add(missed)
-			f.report.Warn("a file vanished or was truncated before it was read to its end", "file", t.Source, "bytes", missed,
-				"remedy", "keep rotated files longer, beside the original")
-		}
-		t.progress, t.reader = t.checkpoint(), nil
-	}
-	f.lost = nil
 	remembered := 0
 	for _, t := range slices.Backward(f.tails) {
-		if t.Sought && f.now.After(t.searchUntil) {
-			t.Sought = false
-			f.state.update(t.Rank, func(r *record) { r.Sought = false })
+		if !t.gone() || t.Forgotten {
+			t.loss.pending = false
+			continue
 		}
-		if t.gone() {
-			remembered++
-			if remembered > mostRemembered || f.now.Sub(time.Unix(t.Gone, 0)) > rememberFor || t.blank() && !t.Sought {
-				f.forget(t)
-			}
+		if t.loss.pending && (t.loss.awaitsCopy || f.unsteady && f.now.Sub(t.loss.at) < restTime) {
+			t.loss.awaitsCopy = false
+			continue
+		}
+		if t.loss.pending {
+			f.giveUp(t)
+		}
+		remembered++
+		age := f.now.Sub(time.Unix(t.Gone, 0))
+		needless := t.blank() && f.origins.of(t) == nil || t.Role == ignored && age > restTime
+		if needless || remembered > mostRemembered || age > rememberFor {
+			f.forget(t)
 		}
 	}
 	f.tails = slices.DeleteFunc(f.tails, func(t *tail) bool { return t.Forgotten })
+	f.yieldDescriptors()
 	f.report.Counter("open_files").Store(int64(len(f.held)))
 	f.report.Counter("deleted_files_held").Store(int64(f.nameless()))
 }
 
+// giveUp says what may have been missed of a tail whose text is nowhere to be
+// found, and sends what it holds.
+func (f *follower) giveUp(t *tail) {
+	t.loss.pending, t.awaitsScan = false, false
+	const remedy = "keep rotated files longer and beside the log, or add the place where they are kept to `paths`"
+	missed := t.unreadBytes()
+	switch {
+	case t.Role.unwanted() && !f.wasLastKnown(t):
+	case missed > 0 && !t.Role.unwanted():
+		f.abandon(t, missed, "it vanished or was truncated before it was read to its end", remedy)
+	case f.mayHaveGrown(t):
+		f.report.Gap(t.Source, "it was rotated or deleted unseen, and no file was found with the lines that it may have gained", remedy)
+	case f.wasLastKnown(t):
+		f.report.Gap(t.Source, "every rotation that was known has been deleted, and so may later ones that were never seen", remedy)
+	}
+	if t.Role.unwanted() {
+		return
+	}
+	if t.Role.onTrial() {
+		t.Role = ignored
+	}
+	next := f.successor(t)
+	t.loss.cutShort = missed > 0 || next != nil && !t.loss.drained && f.writerOf(next, f.now) != writerOpen
+	t.Size, t.Finished = min(t.Size, max(t.position(), t.sentUpTo())), t.Packed
+	f.reachedEnd(t)
+	if !t.unfinished() {
+		for _, part := range t.inherited {
+			f.repay(part)
+		}
+		t.inherited = nil
+	}
+	if t.reader != nil && !t.unfinished() && t.lent == 0 {
+		t.progress, t.reader = t.checkpoint(), nil
+	}
+	f.save(t)
+}
+
+// mayHaveGrown reports whether a lost tail may have had text that was never seen.
+func (f *follower) mayHaveGrown(t *tail) bool {
+	if !t.loss.unseen || t.loss.drained || t.Packed || t.Role != written || f.wasSuperseded(t) {
+		return false
+	}
+	succeeded := false
+	for _, later := range f.later(t) {
+		if t.blank() && later.Role != written && !later.Role.unwanted() {
+			return false // with nothing to know it by, the oldest rotation found stands for it
+		}
+		succeeded = succeeded || later.Home == t.Home
+	}
+	return succeeded || f.Follow && time.Duration(f.looked-t.Modified) < retiredAfter
+}
+
+// wasLastKnown reports whether t was the last file of its series that was known
+// by its text, while rotations have appeared that follow no known file.
+func (f *follower) wasLastKnown(t *tail) bool {
+	unknown := false
+	for _, later := range f.later(t) {
+		isNew := later.Rank >= f.rankBeforeScan
+		if !isNew && !later.blank() && later.Role != likely && later.Role != foreign {
+			return false
+		}
+		unknown = unknown || later.Role == likely || isNew && later.Role == rotated
+	}
+	return unknown && t.loss.unseen && t.Role != foreign && !t.blank()
+}
+
+// abandon reports text that was seen, and can no longer be read.
+func (f *follower) abandon(t *tail, bytes int64, cause, remedy string) {
+	f.report.Counter("abandoned_bytes").Add(bytes)
+	f.report.Gap(t.Source, fmt.Sprintf("%s (%d bytes)", cause, bytes), remedy)
+}
+
 func (f *follower) forget(t *tail) {
 	f.release(t)
-	delete(f.deadlines, t)
+	f.setDeadline(t, time.Time{})
 	if f.byPath[t.Path] == t {
 		delete(f.byPath, t.Path)
 	}
-	for _, key := range t.stems() {
-		if f.byStem[key] = slices.DeleteFunc(f.byStem[key], func(other *tail) bool { return other == t }); len(f.byStem[key]) == 0 {
-			delete(f.byStem, key)
-		}
+	if o := f.origins.of(t); o != nil {
+		f.origins.remove(o)
 	}
-	t.Forgotten, t.unread = true, false
-	f.state.update(t.Rank, func(r *record) { r.Forgotten = true })
+	f.series[t.Series] = slices.DeleteFunc(f.series[t.Series], func(other *tail) bool { return other == t })
+	if len(f.series[t.Series]) == 0 {
+		delete(f.series, t.Series)
+	}
+	t.Forgotten, t.unread, t.awaitsScan = true, false, false
+	if t.ranked {
+		f.state.update(t.Rank, func(r *record) { r.Forgotten = true })
+	}
 }
-
-func (t *tail) stems() []string { return slices.Compact([]string{stem(t.Source), stem(t.Home)}) }

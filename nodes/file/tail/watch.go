@@ -1,41 +1,90 @@
 package tail
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
-
-	"github.com/fsnotify/fsnotify"
 
 	"github.com/skidway/skidway/internal/observe"
 )
 
-// noticeBuffer is small because the kernel merges repeats only in its own queue.
-const noticeBuffer = 64
+// A notice announces a change to the file or directory at path.
+type notice struct {
+	path string
+	kind noticeKind
+}
+
+type noticeKind uint8
+
+const (
+	modifiedNotice noticeKind = iota
+	closedNotice              // by a writer
+	createdNotice
+	removedNotice
+	movedAwayNotice
+	movedHereNotice // follows movedAwayNotice, if that was from a watched directory
+	overflowNotice  // some notices were lost
+)
 
 // A watcher has the system announce changes in the directories of each scan.
 type watcher struct {
-	report  *observe.Reporter
-	notify  *fsnotify.Watcher // nil if there are no announcements
-	notices <-chan fsnotify.Event
-	missed  <-chan error
+	report *observe.Reporter
+	notify *notifier // nil if there are no announcements
+	// ready receives when there may be notices to take.
+	ready <-chan struct{}
 	// watched is by real path. asked and needed cover the scan in progress.
 	watched       map[string]inode
 	asked, needed map[string]bool
 	incomplete    bool
+	// writers has what notices have shown of each file's writer, by path.
+	writers map[string]writerState
 }
 
 func newWatcher(wanted bool, report *observe.Reporter) *watcher {
-	w := &watcher{report: report, watched: map[string]inode{}, asked: map[string]bool{}, needed: map[string]bool{}}
-	if wanted && runtime.GOOS == "linux" { // kqueue would take a descriptor for every file
-		notify, err := fsnotify.NewBufferedWatcher(noticeBuffer)
-		if err != nil {
+	w := &watcher{
+		report: report, watched: map[string]inode{}, asked: map[string]bool{}, needed: map[string]bool{},
+		writers: map[string]writerState{},
+	}
+	if wanted {
+		var err error
+		if w.notify, err = newNotifier(); err != nil {
 			w.warn(err)
-			return w
+		} else if w.notify != nil {
+			w.ready = w.notify.ready
 		}
-		w.notify, w.notices, w.missed = notify, notify.Events, notify.Errors
 	}
 	return w
+}
+
+// take calls handle with each notice that is waiting, and does not block.
+func (w *watcher) take(handle func(notice)) {
+	if w.notify == nil {
+		return
+	}
+	moved := writerUnknown
+	w.notify.take(func(n notice) {
+		was := w.writers[n.path]
+		switch n.kind {
+		case modifiedNotice:
+			w.writers[n.path] = writerOpen
+		case closedNotice:
+			w.writers[n.path] = writerClosed
+		case movedHereNotice:
+			w.writers[n.path] = moved
+		case overflowNotice:
+			clear(w.writers)
+		default:
+			delete(w.writers, n.path)
+		}
+		moved = writerUnknown
+		if n.kind == movedAwayNotice {
+			moved = was
+		}
+		if n.kind == removedNotice || n.kind == movedAwayNotice {
+			w.forget(n.path)
+		}
+		handle(n)
+	})
 }
 
 func (w *watcher) warn(err error) {
@@ -63,7 +112,7 @@ func (w *watcher) watch(dir string) {
 		return
 	}
 	w.forget(resolved)
-	if err := w.notify.Add(resolved); err == nil {
+	if err := w.notify.add(resolved); err == nil {
 		w.watched[resolved] = inodeOf(info)
 	} else if !absent(err) && !os.IsPermission(err) {
 		w.incomplete = true
@@ -74,8 +123,9 @@ func (w *watcher) watch(dir string) {
 // forget ends the watch of a directory that was removed, moved or not needed.
 func (w *watcher) forget(dir string) {
 	if _, ok := w.watched[dir]; ok {
-		_ = w.notify.Remove(dir) // the system may have dropped it already
+		w.notify.remove(dir)
 		delete(w.watched, dir)
+		maps.DeleteFunc(w.writers, func(path string, _ writerState) bool { return filepath.Dir(path) == dir })
 	}
 }
 
@@ -95,6 +145,6 @@ func (w *watcher) endScan() (complete bool) {
 
 func (w *watcher) close() {
 	if w.notify != nil {
-		_ = w.notify.Close()
+		w.notify.close()
 	}
 }

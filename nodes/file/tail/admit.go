@@ -1,0 +1,313 @@
+package tail
+
+import (
+	"bytes"
+	"cmp"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/skidway/skidway/event"
+)
+
+// admit gives a file that continues no tail a new one, unless it is a duplicate.
+func (f *follower) admit(u *unknown, c *candidate) error {
+	if len(c.head.text) == 0 && !u.wanted && !c.packed {
+		return nil
+	}
+	if o := u.origin; o != nil && u.likeness >= ambiguous && !f.stillAsSeen(o) {
+		return fs.ErrNotExist // so it is left to the next pass
+	}
+	original, err := f.original(u, c)
+	if err != nil {
+		return err
+	}
+	// A plain copy in `paths` that has waited long enough is a file of its own.
+	waited := !f.Follow || f.duplicates[inodeOf(c.info)].original == original
+	if original != nil && (!u.wanted || c.packed || original.Packed || original.nameless() || !waited) {
+		f.duplicates[inodeOf(c.info)] = duplicate{c.info.Size(), modified(c.info), f.now, original}
+		if c.blank != nil {
+			f.forget(c.blank)
+		}
+		f.scanBy(f.now.Add(copyTime))
+		return nil
+	}
+
+	t := &tail{record: record{identity: identity{
+		Key: event.NewID(), Source: c.path, Home: c.home, Series: seriesOf(c.path),
+		Inode: inodeOf(c.info), Born: c.born, Packed: c.packed, Marks: marks{}.with(c.head, 0, 0),
+	}}, heardAt: f.now}
+	t.note(c.info)
+	switch o := u.origin; {
+	case c.blank != nil && (c.blank.Role != written || c.blank.Home != c.home || u.likeness < schemed):
+		t.Source, t.Home, t.Series, t.Role, t.Continues = c.blank.Source, c.blank.Home, c.blank.Series, c.blank.Role, c.blank.Continues
+	case !u.wanted:
+		t.Source, t.Home, t.Series, t.Role = o.source, o.home, o.series, f.roleOf(u, c)
+		if o.skippedByLink(c.home) { // it was written where it is, and its archive is named after that
+			t.Home = uncompressed(c.home)
+		}
+	case u.likeness == suffixed, u.likeness == schemed && f.hasRotated(o), u.likeness >= ambiguous && c.packed:
+		t.Home, t.Series, t.Role = o.home, o.series, rotated
+	case u.likeness == schemed:
+		t.Series = o.series
+	}
+	if f.skipsExisting() && u.wanted {
+		if err := f.skipText(t, c); err != nil {
+			return err
+		}
+	}
+	if f.scans == 1 && c.info.ModTime().Before(f.now) {
+		t.heardAt = c.info.ModTime()
+	}
+	if t.Role == written {
+		f.begin(t, c)
+	} else if f.origins.byHome[t.Home] == nil && !t.Role.unwanted() {
+		f.origins.set(t).since = f.lastLook()
+	}
+	f.tails, f.unranked = append(f.tails, t), append(f.unranked, t)
+	f.series[t.Series] = append(f.series[t.Series], t)
+	f.take(t, c)
+	if t.Role.unwanted() { // it is recognised later by its whole length
+		if ending, _ := f.endingOf(t); len(ending.text) > 0 {
+			t.Marks = t.Marks.with(ending, 0, 0)
+		}
+	}
+	t.markEnd()
+	return nil
+}
+
+// endingOf returns the last text of a closed, plain file.
+func (f *follower) endingOf(t *tail) (passage, error) {
+	if t.Packed {
+		return passage{}, nil
+	}
+	defer f.release(t)
+	if _, err := f.hold(t); err != nil {
+		return passage{}, err
+	}
+	return t.content.ending(t.Size)
+}
+
+// stillAsSeen reports whether o's file is as this pass saw it. If not, a file
+// beside it may be the result of a rotation that the pass knows nothing of.
+func (f *follower) stillAsSeen(o *origin) bool {
+	t := o.last
+	if t.Path != o.home {
+		return true
+	}
+	file := look(o.home)
+	if file == nil || inodeOf(file.info) != t.Inode || t.blank() && t.changed(file.info) {
+		return false
+	}
+	f.refresh(t, false)
+	return !t.gone() && !t.awaitsScan
+}
+
+// begin makes t the latest tail of the path where it is written.
+func (f *follower) begin(t *tail, c *candidate) {
+	o := f.origins.byHome[t.Home]
+	if c.blank != nil && o != nil && o.last != c.blank {
+		return // it was renamed, and its successor has been found
+	}
+	if old := f.origins.bySource[t.Source]; old != nil && old != o && c.blank == nil { // a link points elsewhere now
+		f.noteRotation(old.last)
+		old.relinked, t.Series = t.Home, old.series
+	}
+	if o == nil {
+		o = f.origins.set(t)
+		o.since, o.began = f.lastLook(), true
+	} else {
+		o.began = o.began && o.rotatedScan == f.scans
+		o.truncated = o.inode == t.Inode && o.born == t.Born && c.home == t.Home
+		if c.blank == nil {
+			t.Continues = o.truncated
+		}
+		t.Series, t.Schemes = o.series, o.last.Schemes
+		f.origins.set(t)
+	}
+	if c.blank == nil {
+		o.relinked, f.origins.bySource[t.Source] = "", o
+	}
+	// Its rotations, if there are any, may be newer than this pass's survey.
+	o.rotatedAt, o.rotatedScan, f.unsteady = f.now, f.scans, true
+}
+
+// roleOf judges a new file outside `paths` that is named after a log. It is read
+// only if it appeared since the last look, while the log was rotated, and has a
+// rotation's name. Even then it must first be seen not to grow.
+func (f *follower) roleOf(u *unknown, c *candidate) role {
+	o := u.origin
+	since := min(o.last.Modified, f.lastLook())
+	isNew := o.began && o.rotatedScan == f.scans
+	if isNew || !o.began && f.hasRotated(o) {
+		since = o.since
+	} else if !slices.ContainsFunc(f.series[o.series], func(t *tail) bool { return (t == o.last || t.loss.pending) && c.beginsLike(t) }) {
+		return ignored // unless the log has a header, it has not rotated unseen
+	}
+	for _, t := range f.series[o.series] {
+		if t.Role == foreign && u.likeness < suffixed && t.loss.from == uncompressed(c.home) {
+			return foreign
+		}
+	}
+	switch {
+	case modified(c.info) < since || f.excluded(c.path):
+		return ignored
+	case u.likeness >= schemed:
+		return likely
+	case isNew && f.scans > 1:
+		return ignored
+	}
+	return doubtful
+}
+
+func (f *follower) skipsExisting() bool { return f.Start == "end" && f.scans == 1 && !f.state.existed }
+
+// skipText moves a new tail past the whole lines in its file.
+func (f *follower) skipText(t *tail, c *candidate) error {
+	if t.Packed || t.blank() {
+		t.Finished = t.Packed
+		return nil
+	}
+	wide := f.Encoding.forHead(c.head.text).wide()
+	for end := t.Size; end > 0; {
+		from := max(0, end-chunkSize)
+		p, err := c.read(from, f.buffer[:end-from])
+		if err != nil {
+			return err
+		}
+		size := bytes.LastIndexByte(p.text, '\n') + 1
+		if size == 0 { // the lines may end in CR
+			size = bytes.LastIndexByte(p.text, '\r') + 1
+		}
+		if end = from; size > 0 {
+			if t.Offset = from + int64(size); wide {
+				t.Offset += t.Offset % 2
+			}
+			break
+		}
+	}
+	return nil
+}
+
+// rankNewTails orders the tails that a scan has found by the age of their text,
+// and saves them.
+func (f *follower) rankNewTails() {
+	found := slices.DeleteFunc(f.unranked, func(t *tail) bool { return t.Forgotten })
+	sortByAge(found, func(t *tail) age {
+		o := f.origins.of(t)
+		return age{t.Series, t.Path, t.Modified, o != nil && t.Path == o.home && (seriesOf(t.Source) == t.Source)}
+	})
+	sorted := map[string]bool{}
+	for _, t := range found {
+		t.Rank, t.ranked = f.nextRank, true
+		f.nextRank++
+		if o := f.origins.byHome[t.Home]; o != nil && o.truncated && f.justRotated(o) && (t.Role != written || sorted[t.Series]) {
+			t.Continues = true
+		}
+		sorted[t.Series] = sorted[t.Series] || !t.Role.unwanted()
+		f.state.add(t.record)
+		f.unsaved = f.unsaved || !t.blank() && !t.Role.unwanted()
+	}
+	for series := range sorted {
+		slices.SortFunc(f.series[series], byRank)
+	}
+	if len(found) > 0 {
+		slices.SortFunc(f.tails, byRank)
+		slices.SortStableFunc(f.queue, func(a, b *tail) int { // new tails take their first turns oldest first
+			return cmp.Compare(max(a.Rank+1, found[0].Rank), max(b.Rank+1, found[0].Rank))
+		})
+	}
+	f.unranked = nil
+}
+
+func byRank(a, b *tail) int { return cmp.Compare(a.Rank, b.Rank) }
+
+// watchTime is how long a plain file is watched whose name could be that of
+// another program's log.
+const watchTime = 5 * time.Second
+
+// A trial watches a file outside `paths`, to tell a rotation from a live log.
+type trial struct {
+	since time.Time
+	size  int64
+	// movedOn says that the log's writer had a later file at the last review.
+	movedOn bool
+}
+
+// review ends the trial of t if it can. Meanwhile its series waits for it.
+func (f *follower) review(t *tail) {
+	if t.trial.since.IsZero() {
+		t.trial = trial{since: f.now, size: t.Size}
+	}
+	// While the log's new file is empty, its writer may still be at work in the old.
+	live := look(t.Source)
+	liveHasText := live != nil && live.info.Size() > 0 && inodeOf(live.info) != t.Inode
+	before := t.trial
+	t.trial.size, t.trial.movedOn = t.Size, liveHasText || f.superseded(t)
+	path := cmp.Or(t.Path, t.loss.from)
+	suffix := path != t.Home && likenessOf(path, t.Home, nil) == suffixed
+	end := time.Unix(0, min(t.Modified, f.now.UnixNano())).Add(restTime)
+	if t.Modified > f.now.UnixNano() { // the file's clock is ahead of ours
+		end = t.trial.since.Add(restTime)
+	}
+	if watched := t.trial.since.Add(watchTime); !suffix && !t.Packed && t.Role == likely && watched.After(end) {
+		end = watched
+	}
+
+	switch {
+	case !t.Packed && t.Size != before.size && (before.movedOn || !suffix):
+		f.dismiss(t, foreign, suffix, "it is growing")
+	case f.now.Before(end):
+		f.scanBy(end)
+	case !t.Packed && f.writerOf(t, t.trial.since) == writerOpen:
+		if t.trial.movedOn || !suffix || !f.Follow {
+			f.dismiss(t, foreign, suffix, "a program has it open for writing")
+		}
+	case t.Role == doubtful:
+		f.dismiss(t, ignored, true, "no rotation of the log has been seen with such a name")
+	case liveHasText && !t.Packed && f.overlaps(t, live, suffix):
+		f.dismiss(t, ignored, true, "it was written to after the log's present file")
+	default:
+		t.Role = rotated
+		f.save(t)
+		f.learnScheme(t)
+	}
+}
+
+// overlaps reports whether t's file was written to so late that it cannot have
+// come before the live one.
+func (f *follower) overlaps(t *tail, live *sighting, suffix bool) bool {
+	began := modified(live.info)
+	if o := f.origins.bySource[t.Source]; o != nil && !suffix && o.born != 0 && o.born >= t.Born && o.inode == inodeOf(live.info) {
+		began = o.born
+	}
+	return t.Modified > began+int64(restTime)
+}
+
+// dismiss leaves a file on trial unread. If it may well be a rotation, that is a gap.
+func (f *follower) dismiss(t *tail, as role, gap bool, reason string) {
+	path := cmp.Or(t.Path, t.loss.from)
+	cause := "it may be a rotation of " + t.Source + ", but is not read because " + reason
+	const remedy = "if it is one, add it to `paths`; if not, to `exclude`"
+	if gap {
+		f.report.Gap(path, cause, remedy)
+	} else {
+		f.report.Log.Warn("a file is taken for another program's log", "file", path, "cause", cause, "remedy", remedy)
+	}
+	t.Role, t.unread = as, false
+	f.release(t)
+	f.setDeadline(t, time.Time{})
+	f.save(t)
+}
+
+// unreadableNamesake reports a new file beside a rotated log that cannot be read,
+// such as a zip archive.
+func (f *follower) unreadableNamesake(u *unknown, err error) {
+	o := u.origin
+	if o == nil || u.likeness < ambiguous || !f.justRotated(o) || modified(u.info) < o.since || f.excluded(u.path) {
+		return
+	}
+	f.report.Gap(u.path, "it may be a rotation of "+o.source+", but cannot be read: "+err.Error(), "check its format and its permissions, or add it to `exclude`")
+	// It is passed over as a duplicate is, until it changes.
+	f.duplicates[inodeOf(u.info)] = duplicate{u.info.Size(), modified(u.info), f.now, &tail{}}
+}

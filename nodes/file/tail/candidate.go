@@ -1,0 +1,173 @@
+package tail
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/skidway/skidway/internal/plaintext"
+)
+
+// headSize is how much of a file is read when it is found.
+const headSize = 4 << 10
+
+// errIncomplete says that a file cannot be judged until its writer has gone on.
+var errIncomplete = errors.New("the file is still being written")
+
+// A candidate is an open file that no tail has claimed.
+type candidate struct {
+	*sighting
+	*content
+	// home is its path without links, or empty if it was deleted while it was open.
+	home   string
+	born   int64
+	packed bool
+	// head is the start of its text, past any hole.
+	head passage
+	// taken says that a tail now has the content.
+	taken bool
+}
+
+func (f *follower) mayGrow(modified int64) bool {
+	return f.Follow && f.now.Sub(time.Unix(0, modified)).Abs() < restTime
+}
+
+// examine opens a file and lets judge decide what it is.
+func (f *follower) examine(file *sighting, judge func(*candidate) error) error {
+	defer f.trim()
+	c := &candidate{sighting: file}
+	err := f.openCandidate(c)
+	if err == nil {
+		err = judge(c)
+	}
+	if c.content != nil {
+		c.known = passage{}
+		switch {
+		case c.taken:
+		case file.blank != nil && !file.blank.Forgotten:
+			c.ReaderAt = c.file
+			f.keep(file.blank, c.content)
+		default:
+			c.close()
+		}
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) && f.mayGrow(modified(c.info)) {
+		return errIncomplete
+	}
+	return err
+}
+
+func (f *follower) openCandidate(c *candidate) (err error) {
+	if t := c.blank; t != nil {
+		if _, err = f.hold(t); err != nil {
+			return err
+		}
+		c.content, c.home = f.detach(t), t.Path
+	} else {
+		if c.home, err = filepath.EvalSymlinks(c.path); err != nil {
+			return err
+		}
+		if c.content, err = openContent(c.home); err != nil {
+			return err
+		}
+	}
+	info, err := c.file.Stat()
+	if err != nil {
+		return err
+	}
+	if inodeOf(info) != inodeOf(c.info) { // renamed since the scan saw it
+		return fs.ErrNotExist
+	}
+	c.info, c.born = info, f.system.born(c.file)
+	if err := c.readHead(f.buffer); err != nil && (len(c.head.text) == 0 || f.mayGrow(modified(info))) {
+		return err
+	}
+	c.known = c.head
+	return nil // if an archive is damaged, its turn says so after reading what there is
+}
+
+// readHead also finds out whether the file is compressed.
+func (c *candidate) readHead(scratch []byte) (err error) {
+	// No mark may cover text that is newer than the time saved with it.
+	buf := make([]byte, min(headSize, c.info.Size()))
+	if c.head, err = c.read(0, buf); err != nil {
+		return err
+	}
+	if c.packed = plaintext.CompressionOf(c.head.text) != nil; c.packed {
+		c.decompress()
+		c.head, err = c.read(0, make([]byte, headSize))
+		return err
+	}
+	if len(buf) > 0 && leadingZeros(c.head.text) == len(c.head.text) {
+		from, found, err := c.nextText(0, scratch)
+		if !found || from >= c.info.Size() {
+			c.head.text = nil
+			return err
+		}
+		if c.head, err = c.read(from, buf[:min(int64(len(buf)), c.info.Size()-from)]); err != nil {
+			return err
+		}
+	}
+	c.head.text = bytes.TrimRight(c.head.text, "\x00")
+	return nil
+}
+
+// beginsLike reports whether c has the first text that is known of t.
+func (c *candidate) beginsLike(t *tail) bool {
+	if len(t.Marks) == 0 {
+		return false
+	}
+	result, _ := c.check(t.Marks[0])
+	return result == hasAll
+}
+
+// oneLine reports whether ms, which c agrees with, cover no more than a line.
+func (c *candidate) oneLine(ms marks) bool {
+	size := ms.end() - c.head.from
+	return size <= int64(len(c.head.text)) && bytes.IndexByte(c.head.text[:max(0, size-2)], '\n') < 0
+}
+
+// compareWith compares the plain file at path with ms. It reports false if the
+// file has no text.
+func compareWith(path string, ms marks) (match, bool) {
+	c, err := openContent(path)
+	if err != nil {
+		return differs, false
+	}
+	defer c.close()
+	size, _ := c.length()
+	result, _, err := ms.compare(c)
+	return result, size > 0 && err == nil
+}
+
+// repeats reports whether all of c's text is also in the file of t.
+func (f *follower) repeats(c *candidate, t *tail) (bool, error) {
+	if t.Packed && !c.packed { // the archive was found first, and its original is about to go
+		result, _, _ := t.Marks.compare(c.content)
+		return result == hasAll && (uncompressed(t.Path) == cmp.Or(c.home, c.path) || c.home == "" && c.info.Size() == t.Marks.end()), nil
+	}
+	if result, _, err := t.Marks.compare(c.content); result == differs || t.Packed && result != hasAll {
+		return false, err
+	}
+	length, err := c.length()
+	if err != nil || t.Packed {
+		return t.Finished && length == t.position(), err
+	}
+	ending, err := c.ending(length)
+	if err != nil {
+		return false, err
+	}
+	if _, err := f.hold(t); err == nil && t.verify(marks{}.with(c.head, 0, 0).with(ending, 0, 0)) == nil {
+		return true, nil
+	}
+	// The original may have been truncated or moved since this pass looked at it.
+	if f.refresh(t, true); t.gone() || t.awaitsScan {
+		return false, os.ErrNotExist
+	}
+	return false, nil
+}

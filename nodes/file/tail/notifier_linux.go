@@ -1,0 +1,113 @@
+package tail
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// A notifier is an inotify instance. The follower reads it itself, so that it
+// has every notice before it reads a file; a goroutine only says when to.
+type notifier struct {
+	fd   int
+	file *os.File
+	// ready has no buffer, so that the kernel merges repeats until it is received from.
+	ready, closed chan struct{}
+	dirs          map[int32]string
+	watches       map[string]int32
+	buffer        [16 << 10]byte
+}
+
+func newNotifier() (*notifier, error) {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if err != nil {
+		return nil, err
+	}
+	n := &notifier{
+		fd: fd, file: os.NewFile(uintptr(fd), "inotify"), ready: make(chan struct{}), closed: make(chan struct{}),
+		dirs: map[int32]string{}, watches: map[string]int32{},
+	}
+	go n.signal()
+	return n, nil
+}
+
+func (n *notifier) signal() {
+	conn, err := n.file.SyscallConn()
+	for err == nil {
+		err = conn.Read(func(fd uintptr) bool {
+			waiting, _ := unix.IoctlGetUint32(int(fd), unix.TIOCINQ)
+			return waiting > 0
+		})
+		select {
+		case n.ready <- struct{}{}:
+		case <-n.closed:
+			return
+		}
+	}
+}
+
+var noticeKinds = [...]struct {
+	mask uint32
+	kind noticeKind
+}{
+	{unix.IN_MODIFY, modifiedNotice},
+	{unix.IN_CLOSE_WRITE, closedNotice},
+	{unix.IN_CREATE, createdNotice},
+	{unix.IN_DELETE | unix.IN_DELETE_SELF | unix.IN_MOVE_SELF, removedNotice},
+	{unix.IN_MOVED_FROM, movedAwayNotice},
+	{unix.IN_MOVED_TO, movedHereNotice},
+}
+
+func (n *notifier) add(dir string) error {
+	// Without IN_EXCL_UNLINK, writes to a deleted file would seem to be to its successor.
+	mask := uint32(unix.IN_ONLYDIR | unix.IN_EXCL_UNLINK)
+	for _, k := range noticeKinds {
+		mask |= k.mask
+	}
+	watch, err := unix.InotifyAddWatch(n.fd, dir, mask)
+	if err == nil {
+		n.dirs[int32(watch)], n.watches[dir] = dir, int32(watch)
+	}
+	return err
+}
+
+func (n *notifier) remove(dir string) {
+	watch := n.watches[dir]
+	delete(n.watches, dir)
+	if n.dirs[watch] == dir { // else the directory is watched under a new name
+		delete(n.dirs, watch)
+		_, _ = unix.InotifyRmWatch(n.fd, uint32(watch)) // the system may have dropped it already
+	}
+}
+
+func (n *notifier) take(handle func(notice)) {
+	// The reads are limited, so that a storm of notices cannot keep files from their turns.
+	for range 64 {
+		size, _ := unix.Read(n.fd, n.buffer[:])
+		for data := n.buffer[:max(size, 0)]; len(data) >= unix.SizeofInotifyEvent; {
+			watch, mask := int32(binary.NativeEndian.Uint32(data)), binary.NativeEndian.Uint32(data[4:])
+			end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(data[12:]))
+			name := bytes.TrimRight(data[unix.SizeofInotifyEvent:end], "\x00")
+			data = data[end:]
+			if mask&unix.IN_Q_OVERFLOW != 0 {
+				handle(notice{kind: overflowNotice})
+			}
+			for _, k := range noticeKinds {
+				if dir, watched := n.dirs[watch]; watched && mask&k.mask != 0 {
+					handle(notice{filepath.Join(dir, string(name)), k.kind})
+				}
+			}
+		}
+		if size < len(n.buffer)/2 {
+			return
+		}
+	}
+}
+
+func (n *notifier) close() {
+	close(n.closed)
+	_ = n.file.Close()
+}
