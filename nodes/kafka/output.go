@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/format"
 	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/nodes/component"
@@ -68,14 +69,26 @@ func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, err
 
 func (*sender) Traits() component.Traits { return component.Traits{Payloads: true} }
 
+// Partition implements component.Partitioner. A key ties an event to one of its
+// topic's partitions, which can be down by itself, so only events of the same
+// topic and key show that it is up.
+func (s *sender) Partition(dst []byte, e event.Event) []byte {
+	dst = s.Topic.Append(dst, e, escapeTopic)
+	if s.Key != nil {
+		dst = s.Key.Append(append(dst, ' '), e, nil)
+	}
+	return dst
+}
+
 func (s *sender) Connect(ctx context.Context, _ *component.Destination) (component.Conn, error) {
 	life, abort := context.WithCancel(context.Background())
-	client, err := kgo.NewClient(append([]kgo.Opt{kgo.WithContext(life)}, s.client...)...)
+	lost := &lostAnswers{brokers: map[int32]bool{}}
+	client, err := kgo.NewClient(append([]kgo.Opt{kgo.WithContext(life), kgo.WithHooks(lost)}, s.client...)...)
 	if err != nil {
 		abort()
 		return nil, err
 	}
-	p := &producer{outputOptions: s.outputOptions, client: client, abort: abort, topics: map[string]string{}}
+	p := &producer{outputOptions: s.outputOptions, client: client, abort: abort, lost: lost, topics: map[string]string{}}
 	if err := s.check(ctx, client); err != nil {
 		p.Close()
 		return nil, err

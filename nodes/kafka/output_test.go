@@ -26,11 +26,36 @@ func TestSenderContract(t *testing.T) {
 	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 		c, peer := newClusterBehindProxy(t, `topic = "logs"`)
 		// So low that batches of innocent records are refused too.
-		testkit.Must(t, c.CreateTopic("logs", 1, map[string]string{"max.message.bytes": "2000"}))
-		c.follow(func(r *kgo.Record) { stored(string(r.Value)) }, "logs")
+		const largestBatch = 2000
+		testkit.Must(t, c.CreateTopic("logs", 1, map[string]string{"max.message.bytes": fmt.Sprint(largestBatch)}))
+		c.beforeAnswer(func(batch []byte) {
+			if len(batch) <= largestBatch {
+				eachValue(batch, stored)
+			}
+		})
 		peer.Refused = fmt.Sprintf(`{"message":%q}`, hex.EncodeToString(noise))
 		return peer
 	}, kafka.Output)
+}
+
+// beforeAnswer shows each batch that is produced to see, before the broker has it.
+func (c *cluster) beforeAnswer(see func(batch []byte)) {
+	c.ControlKey(kmsg.Produce.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		for _, topic := range request.(*kmsg.ProduceRequest).Topics {
+			for _, partition := range topic.Partitions {
+				see(partition.Records)
+			}
+		}
+		return nil, nil, false
+	})
+}
+
+func eachValue(batch []byte, take func(string)) {
+	fetched := &kmsg.FetchResponseTopicPartition{RecordBatches: batch}
+	partition, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{}, fetched, kgo.DefaultDecompressor(), nil)
+	for _, r := range partition.Records {
+		take(string(r.Value))
+	}
 }
 
 func TestTopicAndKeyAreTemplates(t *testing.T) {
@@ -92,6 +117,40 @@ func TestPartitionThatIsDownCausesNoRepeatsInOthers(t *testing.T) {
 	n.AwaitDrained("out")
 	if first, second := c.PartitionInfo("logs", 0).HighWatermark, c.PartitionInfo("logs", 1).HighWatermark; first+second != 100 || second == 0 {
 		t.Errorf("the partitions have %d and %d records of 100", first, second)
+	}
+}
+
+// The client gives up on a missing right by itself, but waits for a missing
+// leader until ack_timeout.
+func TestFaultOfOneTopicOrPartitionMakesNoDeadLetters(t *testing.T) {
+	for name, test := range map[string]struct {
+		keys  string
+		fault kfake.Fault
+	}{
+		"topic":     {`topic = "{app}"`, kfake.Fault{Topic: "a", Err: kerr.TopicAuthorizationFailed}},
+		"partition": {"topic = 'a'\nkey = '{app}'", kfake.Fault{Partitions: []int32{0}, Err: kerr.LeaderNotAvailable}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t, kfake.SeedTopics(2, "a", "d"))
+			test.fault.Keys, test.fault.Count = []kmsg.Key{kmsg.Produce}, -1
+			fault := c.Fault(test.fault)
+			n := startOutput(t, c.keys(test.keys, `ack_timeout = "100ms"`))
+			n.Feed("in", `{"app":"a"}`) // the keys a and d belong to partitions 0 and 1
+			const rounds = 16           // more than it takes to blame an event
+			for range rounds {
+				n.Feed("in", `{"app":"d"}`)
+				hits := fault.Hits()
+				testkit.Eventually(t, "the good event to pass, and the other to fail again", func() bool {
+					return n.Output("out").Journal.Events <= 1 && fault.Hits() > hits || len(n.Dead("out")) > 0
+				})
+			}
+			fault.Remove()
+			n.AwaitDrained("out")
+			if dead := n.Dead("out"); len(dead) > 0 {
+				t.Errorf("dead letters: %v", dead)
+			}
+		})
 	}
 }
 

@@ -2,11 +2,9 @@ package kafka
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/skidway/skidway/event"
@@ -19,6 +17,7 @@ type producer struct {
 	*outputOptions
 	client *kgo.Client
 	abort  context.CancelFunc
+	lost   *lostAnswers
 
 	// topics holds each name once, as a string.
 	topics map[string]string
@@ -46,6 +45,7 @@ const progressInterval = 250 * time.Millisecond
 
 func (p *producer) Send(ctx context.Context, d component.Delivery) error {
 	p.delivery, p.text, p.ready = d, p.text[:0], p.ready[:0]
+	p.lost.reset()
 	now := time.Now()
 	for i, e := range d.Batch().All() {
 		topic, err := p.topicOf(e)
@@ -126,7 +126,7 @@ func (p *producer) produce(ctx context.Context, slots []*slot) error {
 			continue
 		}
 		if !isRefusal(s.err) {
-			return topicError(p.Topic.String(), s.err) // the name itself may quote an event
+			return sendFailure(p.Topic.String(), s.err) // the name itself may quote an event
 		}
 		refused = append(refused, s)
 	}
@@ -158,16 +158,14 @@ func (p *producer) flush(ctx context.Context, slots []*slot) error {
 			}
 			to = s.index + 1
 		}
-		if p.delivery.Accept(from, to); err == nil || ctx.Err() != nil {
+		p.delivery.Accept(from, to)
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		if err := p.lost.err(); err != nil {
 			return err
 		}
 	}
-}
-
-// isRefusal reports whether err is about the records rather than the cluster.
-func isRefusal(err error) bool {
-	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) ||
-		errors.Is(err, kerr.InvalidRecord) || errors.Is(err, kerr.InvalidTopicException)
 }
 
 func (p *producer) Close() error {
