@@ -139,6 +139,9 @@ func (f *follower) roleOf(u *unknown, c *candidate) role {
 	o := u.origin
 	since := min(o.last.Modified, f.lastLook())
 	isNew := o.began && o.rotatedScan == f.scans
+	if slices.ContainsFunc(f.series[o.series], func(t *tail) bool { return t.blank() && t.loss.pending && t.compressedTo(c.home) }) {
+		return likely
+	}
 	if isNew || !o.began && f.hasRotated(o) {
 		since = o.since
 	} else if !slices.ContainsFunc(f.series[o.series], func(t *tail) bool { return (t == o.last || t.loss.pending) && c.beginsLike(t) }) {
@@ -243,7 +246,8 @@ func (f *follower) review(t *tail) {
 	live := look(t.Source)
 	liveHasText := live != nil && live.info.Size() > 0 && inodeOf(live.info) != t.Inode
 	before := t.trial
-	t.trial.size, t.trial.movedOn = t.Size, liveHasText || f.superseded(t)
+	next := f.successor(t)
+	t.trial.size, t.trial.movedOn = t.Size, liveHasText || next != nil && !next.blank() && !next.Role.onTrial()
 	path := cmp.Or(t.Path, t.loss.from)
 	suffix := path != t.Home && likenessOf(path, t.Home, nil) == suffixed
 	end := time.Unix(0, min(t.Modified, f.now.UnixNano())).Add(restTime)

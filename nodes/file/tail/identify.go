@@ -287,7 +287,7 @@ func (f *follower) adoptBest(u *unknown, c *candidate, claimants []*tail, wanted
 			continue
 		}
 		// A tail that has the whole of c in its own file knows more than this one.
-		if verdict == probable || !cl.exact && c.home != cl.Home {
+		if verdict == probable || wanted == hasPart || !cl.exact && c.home != cl.Home {
 			if original, err := f.original(u, c); original != nil || err != nil {
 				return false, err
 			}
