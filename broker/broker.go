@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/internal/wire"
+	"github.com/skidway/skidway/broker/wire"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/transport"
 )
 
 // Options are a broker's settings. New takes them with their defaults filled

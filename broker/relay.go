@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/skidway/skidway/internal/wire"
+	"github.com/skidway/skidway/broker/wire"
 )
 
 var errStopped = errors.New("the broker stopped")

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/skidway/skidway/internal/reqrep"
-	"github.com/skidway/skidway/internal/wire"
+	"github.com/skidway/skidway/broker/reqrep"
+	"github.com/skidway/skidway/broker/wire"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/skidway/skidway/broker"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 // These tests are of stock libzmq clients. Skidway's own client is tested

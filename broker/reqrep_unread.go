@@ -3,7 +3,7 @@ package broker
 import (
 	"sync"
 
-	"github.com/skidway/skidway/internal/reqrep"
+	"github.com/skidway/skidway/broker/reqrep"
 )
 
 // maxUnread is how many bytes of replies may wait for all clients together.

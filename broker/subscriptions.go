@@ -3,7 +3,7 @@ package broker
 import (
 	"sync"
 
-	"github.com/skidway/skidway/internal/wire"
+	"github.com/skidway/skidway/broker/wire"
 )
 
 // subscriptions tells publishers what the subscribers want, so that a Skidway

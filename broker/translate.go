@@ -3,9 +3,9 @@ package broker
 import (
 	"iter"
 
+	"github.com/skidway/skidway/broker/wire"
+	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/wire"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 type jsonParser struct{}

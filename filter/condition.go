@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/option"
 )
 
 // A Condition is a compiled test of an event. The zero value matches all.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skidway/skidway/internal/wellknown"
+	"github.com/skidway/skidway/component/wellknown"
 )
 
 // A queryTerm is a word, or a field and its test, as written.

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skidway/skidway/component/timestamp"
+	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/match"
-	"github.com/skidway/skidway/internal/timestamp"
-	"github.com/skidway/skidway/internal/wellknown"
 )
 
 // A valueTest tests one value that is neither a list nor an object.

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/filter"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 const request = `{"message":"Bad Authorization for ÉLODIE; 支付失败了 user=bob","level":"error","status":503,"code":"007","path":"/health/live",

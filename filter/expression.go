@@ -19,8 +19,8 @@ import (
 	"github.com/expr-lang/expr/types"
 	"github.com/expr-lang/expr/vm"
 
+	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/wellknown"
 )
 
 // An expression is a compiled expr-lang program whose variables are fields.

@@ -11,7 +11,7 @@ import (
 	"github.com/expr-lang/expr/builtin"
 	"github.com/expr-lang/expr/vm/runtime"
 
-	"github.com/skidway/skidway/internal/timestamp"
+	"github.com/skidway/skidway/component/timestamp"
 )
 
 // The functions that programs are rewritten to call.

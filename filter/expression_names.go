@@ -10,9 +10,9 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/builtin"
 
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/wellknown"
 )
 
 // This file makes the names in an expression mean what they mean in every rule.

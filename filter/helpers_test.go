@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/parse"
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/filter/parse"
 )
 
 // compileIn builds a pipeline from its table, as if that stood in a file in dir.

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 func TestTheManualsExamples(t *testing.T) {

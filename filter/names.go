@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/option"
 )
 
 // A fieldName is a setting that refers to one field.

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 // The value that is written is a text, a number and a time, so that every rule can use it.

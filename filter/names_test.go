@@ -9,8 +9,8 @@ import (
 
 	"github.com/expr-lang/expr/builtin"
 
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/filter"
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 func TestAddKeepsSiblingsAndTags(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/parse"
+	"github.com/skidway/skidway/filter/parse"
 )
 
 // Env is what a pipeline needs from the node that runs it.

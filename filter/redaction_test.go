@@ -12,9 +12,9 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 const hidePassword = `type="redact", fields="password", with="X"`

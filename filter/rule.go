@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter/redact"
-	"github.com/skidway/skidway/internal/option"
 )
 
 // TagRuleFailure marks an event on which a rule other than parse failed.

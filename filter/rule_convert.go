@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/option"
 )
 
 type convertOptions struct {

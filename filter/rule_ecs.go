@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter/redact"
-	"github.com/skidway/skidway/internal/wellknown"
 )
 
 type ecsOptions struct {

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"net/netip"
 
+	"github.com/skidway/skidway/component/timestamp"
+	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/timestamp"
-	"github.com/skidway/skidway/internal/wellknown"
 )
 
 // An ecsGroup holds the names that one parser or input gives. An application may

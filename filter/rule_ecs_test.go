@@ -6,9 +6,9 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/internal/wellknown"
 )
 
 func TestECSNamesForWhatParsersGive(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter/redact"
-	"github.com/skidway/skidway/internal/option"
 )
 
 // The rules in this file add, rename and remove whole fields.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/option"
 )
 
 // The rules in this file decide where an event goes, and never change it.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/parse"
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/filter/parse"
 )
 
 type parseOptions struct {

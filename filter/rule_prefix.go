@@ -5,9 +5,9 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter/redact"
-	"github.com/skidway/skidway/internal/option"
 )
 
 type stripPrefixOptions struct {

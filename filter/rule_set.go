@@ -3,9 +3,9 @@ package filter
 import (
 	"errors"
 
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/option"
 )
 
 type setOptions struct {

@@ -3,10 +3,10 @@ package filter
 import (
 	"time"
 
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/timestamp"
+	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/timestamp"
-	"github.com/skidway/skidway/internal/wellknown"
 )
 
 type timestampOptions struct {

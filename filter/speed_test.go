@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 // A workload is a common pipeline and the events that it is timed on.

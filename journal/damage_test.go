@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 // stopped returns a journal of 100 records, some in segments and, if it was

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/component/observe"
 )
 
 // Each crash keeps a random part of what had not been synced.

@@ -21,7 +21,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/component/observe"
 )
 
 // Errors that callers can test for with errors.Is.

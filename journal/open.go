@@ -14,8 +14,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/internal/durable"
-	"github.com/skidway/skidway/internal/observe"
 )
 
 // The format is stamped as the name of an empty file, which takes no space on

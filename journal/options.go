@@ -8,8 +8,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/internal/budget"
-	"github.com/skidway/skidway/internal/observe"
 )
 
 // A Policy says what a journal does when it has reached its MaxSize.

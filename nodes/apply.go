@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skidway/skidway/internal/config"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/internal/durable"
-	"github.com/skidway/skidway/internal/transport"
 	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 // inputGrace is how long a stopping input is waited for. One that takes longer

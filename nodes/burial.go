@@ -5,8 +5,8 @@ import (
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
-	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 // A burial is events of one group that are to become dead letters.

@@ -7,8 +7,8 @@ import (
 	"os"
 	"sync"
 
+	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/journal"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // deadLetters is what an output or filter failed on for good. New ones go to the

@@ -3,8 +3,8 @@ package nodes
 import (
 	"cmp"
 
-	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
 )
 
 const (

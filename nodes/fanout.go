@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/skidway/skidway/internal/budget"
-	"github.com/skidway/skidway/internal/config"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 // countCopies notes how many copies of each input's batch its routes may hold at once.

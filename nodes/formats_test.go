@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/file"
 	"github.com/skidway/skidway/nodes/nodetest"

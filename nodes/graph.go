@@ -5,9 +5,9 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/skidway/skidway/internal/config"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 // A graph is a plan joined to running components. It never changes: a reload

@@ -12,8 +12,8 @@ import (
 
 	"github.com/go-zeromq/zmq4"
 
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/testkit"
 	"github.com/skidway/skidway/nodes/catalog"
 	"github.com/skidway/skidway/nodes/nodetest"
 )

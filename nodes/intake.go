@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 const (

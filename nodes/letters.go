@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/journal"
 )
 

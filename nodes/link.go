@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/transport"
 )
 
 type linkState int

@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/skidway/skidway/internal/config"
-	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 const (

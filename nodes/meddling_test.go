@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/testkit"
 	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/nodetest"
 )

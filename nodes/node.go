@@ -17,11 +17,11 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/internal/budget"
-	"github.com/skidway/skidway/internal/config"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 // Config says what a node runs.

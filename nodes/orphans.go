@@ -5,10 +5,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/config"
-	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 // An Orphan is a journal with undelivered events that nothing in the file

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/testkit"
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes"
-	"github.com/skidway/skidway/nodes/component"
 	"github.com/skidway/skidway/nodes/nodetest"
 )
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skidway/skidway/internal/config"
-	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 // An input that leaves may hold more than a small journal's reserve takes. That

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/skidway/skidway/internal/config"
-	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 const metricsTitle = "metrics"

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
 )
 
 // receipts calls an input's receipts in order, though its batches may reach

@@ -9,10 +9,10 @@ import (
 
 	"github.com/go-zeromq/zmq4"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/catalog"
-	"github.com/skidway/skidway/nodes/component"
 	"github.com/skidway/skidway/nodes/nodetest"
 )
 

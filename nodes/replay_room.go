@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/journal"
 )
 

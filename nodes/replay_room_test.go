@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 func TestReplayWithoutRoomSaysSoAndKeepsTheDeadLetters(t *testing.T) {

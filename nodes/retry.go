@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/internal/durable"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // This file decides what follows a failed send, for every sender alike.

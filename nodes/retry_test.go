@@ -11,11 +11,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/testkit"
 	"github.com/skidway/skidway/nodes"
-	"github.com/skidway/skidway/nodes/component"
 	"github.com/skidway/skidway/nodes/nodetest"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/filter/external"
-	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 // A routing is one batch's way through a graph. It gathers what each journal

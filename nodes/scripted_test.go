@@ -7,8 +7,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
 	"github.com/skidway/skidway/nodes/nodetest"
 )
 

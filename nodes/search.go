@@ -11,8 +11,8 @@ import (
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
-	"github.com/skidway/skidway/internal/config"
 	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 // A Selection picks stored events.

@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/testkit"
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/nodetest"

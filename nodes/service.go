@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/broker"
-	"github.com/skidway/skidway/internal/config"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 // A service is one run of an input or a broker. It is built without I/O, opened

@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/config"
-	"github.com/skidway/skidway/internal/format"
 	"github.com/skidway/skidway/journal"
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 // An output is an open journal, which outlives the stages that drain it.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/filter"
-	"github.com/skidway/skidway/internal/config"
-	"github.com/skidway/skidway/internal/observe"
 	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 // Status is a node at one moment.

@@ -1,10 +1,10 @@
 package nodes
 
 import (
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/option"
 	"github.com/skidway/skidway/journal"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // A memo lets a sender that keeps up skip decoding what was just encoded.

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skidway/skidway/internal/config"
-	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 // A journalDir is a journal that was found in the data directory, or linked

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
 )
 
 // This file keeps one event from blocking an output, without blaming events for

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
-	"github.com/skidway/skidway/internal/option"
 )
 
 // taps are the people watching a node's events.

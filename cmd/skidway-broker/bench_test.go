@@ -5,8 +5,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/internal/wire"
+	"github.com/skidway/skidway/broker/wire"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 // reportCPU ends a process, and reports the events it passed per CPU-second.

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/skidway/skidway/broker"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/internal/heap"
 	"github.com/skidway/skidway/internal/metrics"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/transport"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 func TestLinksNeitherPebbleNorAnyOutput(t *testing.T) {
@@ -18,7 +18,7 @@ func TestLinksNeitherPebbleNorAnyOutput(t *testing.T) {
 		t.Fatalf("the list is %s", out)
 	}
 	for name := range strings.FieldsSeq(string(out)) {
-		if strings.Contains(name, "pebble") || name == module+"journal" || strings.HasPrefix(name, module+"nodes") && name != module+"nodes/component" {
+		if strings.Contains(name, "pebble") || name == module+"journal" || strings.HasPrefix(name, module+"nodes") {
 			t.Errorf("it links %s", name)
 		}
 	}

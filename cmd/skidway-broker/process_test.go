@@ -14,11 +14,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skidway/skidway/broker/wire"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/internal/wire"
 )
 
 const beBroker = "SKIDWAY_TEST_BE_BROKER"

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/skidway/skidway/internal/cli"
+	"github.com/skidway/skidway/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }

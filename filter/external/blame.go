@@ -3,7 +3,7 @@ package external
 import (
 	"errors"
 
-	"github.com/skidway/skidway/internal/reqrep"
+	"github.com/skidway/skidway/broker/reqrep"
 )
 
 // Why an event follows on_failure.

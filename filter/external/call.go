@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"sync"
 
+	"github.com/skidway/skidway/broker/reqrep"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/reqrep"
 )
 
 // batchBytes is the size past which a request takes no more events.

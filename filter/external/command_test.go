@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/filter/external"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 // hostVariable holds the settings of a filter that the test binary is to run

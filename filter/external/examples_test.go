@@ -10,7 +10,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 func example(path ...string) string {

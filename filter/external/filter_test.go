@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter/external"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 func TestReplaceDropAndSplit(t *testing.T) {

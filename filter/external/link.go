@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/skidway/skidway/internal/reqrep"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/internal/wire"
+	"github.com/skidway/skidway/broker/reqrep"
+	"github.com/skidway/skidway/broker/wire"
+	"github.com/skidway/skidway/component/transport"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/component/transport"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/skidway/skidway/broker/reqrep"
+	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/reqrep"
-	"github.com/skidway/skidway/internal/wellknown"
 )
 
 // maxFrame leaves room in a message for the envelope and a probe.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 // It begins before it waits for its turn, so that its ten seconds pass while

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter/redact"
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 var (

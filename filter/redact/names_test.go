@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/filter/redact"
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 // checkEvents takes JSON objects in which each value to be hidden stands between « and ».

@@ -15,8 +15,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/internal/match"
-	"github.com/skidway/skidway/internal/option"
 )
 
 // Options are the keys of a redact rule.

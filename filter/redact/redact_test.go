@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter/redact"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 var (

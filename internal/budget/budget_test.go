@@ -8,8 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 func takeAll(a *Account) (taken int) {

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 func parse(line string) (string, bool) {

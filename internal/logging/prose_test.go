@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/component/option"
 )
 
 func TestRecordIsOneReadableLine(t *testing.T) {

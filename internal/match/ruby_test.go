@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 // A trial is an expression, and texts to try it on.

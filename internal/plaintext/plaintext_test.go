@@ -9,8 +9,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/internal/plaintext"
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 func compress(t *testing.T, text string, command ...string) []byte {

@@ -13,11 +13,11 @@ import (
 	api "google.golang.org/api/bigquery/v2"
 	apioption "google.golang.org/api/option"
 
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/web"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/component/web"
 )
 
 // Output is the `bigquery` output.

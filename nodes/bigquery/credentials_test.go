@@ -16,7 +16,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes/bigquery"
 	"github.com/skidway/skidway/nodes/file"
 	"github.com/skidway/skidway/nodes/nodetest"

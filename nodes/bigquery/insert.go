@@ -16,9 +16,9 @@ import (
 	api "google.golang.org/api/bigquery/v2"
 	"google.golang.org/api/googleapi"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/web"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/web"
 )
 
 const (

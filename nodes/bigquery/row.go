@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/skidway/skidway/component/timestamp"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/timestamp"
 	"github.com/skidway/skidway/nodes/internal/document"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	api "google.golang.org/api/bigquery/v2"
 
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 func TestColumnNames(t *testing.T) {

@@ -2,8 +2,8 @@
 package catalog
 
 import (
+	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/nodes/bigquery"
-	"github.com/skidway/skidway/nodes/component"
 	"github.com/skidway/skidway/nodes/file"
 	"github.com/skidway/skidway/nodes/forward"
 	"github.com/skidway/skidway/nodes/gelf"

@@ -23,10 +23,10 @@ import (
 	logs "go.opentelemetry.io/proto/otlp/logs/v1"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes/catalog"
-	"github.com/skidway/skidway/nodes/internal/web/webtest"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/nodetest/webtest"
 )
 
 func init() { lumberlog.Logger = log.New(io.Discard, "", 0) }

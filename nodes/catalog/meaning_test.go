@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes/catalog"
 	"github.com/skidway/skidway/nodes/nodetest"
 )

@@ -2,8 +2,8 @@
 package file
 
 import (
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
 	"github.com/skidway/skidway/nodes/file/appender"
 	"github.com/skidway/skidway/nodes/file/tail"
 )

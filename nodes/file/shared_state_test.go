@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes/file"
 	"github.com/skidway/skidway/nodes/nodetest"
 )

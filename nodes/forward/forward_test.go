@@ -13,15 +13,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/nodes/component"
 	"github.com/skidway/skidway/nodes/file"
 	"github.com/skidway/skidway/nodes/forward"
-	"github.com/skidway/skidway/nodes/internal/web/webtest"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/nodetest/webtest"
 )
 
 func keys(address string) string { return fmt.Sprintf("type = 'forward'\naddress = %q\n", address) }

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/component/observe"
 )
 
 // A chunk is two magic bytes, its message's id, its index, the count, and data.

@@ -10,11 +10,11 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/frame"
+	"github.com/skidway/skidway/component/socket"
+	"github.com/skidway/skidway/component/timestamp"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/frame"
-	"github.com/skidway/skidway/internal/timestamp"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/socket"
 )
 
 var (

@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/wellknown"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // longestSummary is the most bytes in a short_message made for an event without one.

@@ -1,8 +1,8 @@
 package gelf
 
 import (
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/transport"
 )
 
 // Endpoints makes the input a component.Listener.

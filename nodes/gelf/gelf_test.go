@@ -12,10 +12,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes/gelf"
-	"github.com/skidway/skidway/nodes/internal/web/webtest"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/nodetest/webtest"
 )
 
 func keys(address string) string { return fmt.Sprintf("type = \"gelf\"\naddress = %q\n", address) }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/web"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/web"
 )
 
 // newHTTPSender posts one message a request, which is all that Graylog takes by default.

@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/skidway/skidway/internal/frame"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/socket"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/frame"
+	"github.com/skidway/skidway/component/socket"
 )
 
 var schemes = []string{"udp", "tcp", "tls"}

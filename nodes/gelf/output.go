@@ -12,11 +12,11 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/socket"
-	"github.com/skidway/skidway/nodes/internal/web"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/socket"
+	"github.com/skidway/skidway/component/web"
 )
 
 // Output is the `gelf` output.

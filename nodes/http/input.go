@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/web"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/web"
 )
 
 // Input is the `http` input.

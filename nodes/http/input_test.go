@@ -13,10 +13,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes/http"
-	"github.com/skidway/skidway/nodes/internal/web/webtest"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/nodetest/webtest"
 )
 
 func listen(t *testing.T, keys string) (n *nodetest.Node, url string) {

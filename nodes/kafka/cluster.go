@@ -17,8 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/transport"
 )
 
 // clusterOptions say how to reach a cluster, for an input or an output.

@@ -12,9 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/transport"
 )
 
 // watchInterval is how often the cluster and its topics are checked on.

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
 )
 
 // isRefusal reports whether err is about the records rather than the cluster.

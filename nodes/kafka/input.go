@@ -8,8 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/option"
 )
 
 // Input is the `kafka` input.

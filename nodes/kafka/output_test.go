@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes/kafka"
 	"github.com/skidway/skidway/nodes/kafka/kafkatest"
 	"github.com/skidway/skidway/nodes/nodetest"

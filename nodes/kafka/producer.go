@@ -7,8 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // A producer is an output's client. It finishes one delivery before it takes

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/component/observe"
 )
 
 // A topicID tells a topic from an earlier one of the same name. It is zero if the

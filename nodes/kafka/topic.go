@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/skidway/skidway/component/format"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/format"
 )
 
 const longestTopic = 249

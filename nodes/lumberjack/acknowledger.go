@@ -3,7 +3,7 @@ package lumberjack
 import (
 	"time"
 
-	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/component/transport"
 )
 
 // mostSteps bounds how far a connection is read ahead of its acknowledgements.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/klauspost/compress/zlib"
 
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/transport"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/zlib"
 
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
 )
 
 const (

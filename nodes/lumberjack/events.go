@@ -3,8 +3,8 @@ package lumberjack
 import (
 	"bytes"
 
+	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // lineField is what v1 senders call the message.

@@ -6,7 +6,7 @@ import (
 
 	client "github.com/elastic/go-lumber/client/v2"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 func TestABeatsIDIsTheEventsEachTimeItIsSent(t *testing.T) {

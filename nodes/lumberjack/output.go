@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // Output is the `lumberjack` output.

@@ -17,9 +17,9 @@ import (
 	lumberlog "github.com/elastic/go-lumber/log"
 	"github.com/elastic/go-lumber/server"
 
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/internal/transport"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/nodes/lumberjack"
 	"github.com/skidway/skidway/nodes/nodetest"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/elastic/go-lumber/server"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes/nodetest"
 )
 

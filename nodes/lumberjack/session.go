@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/transport"
 )
 
 // A session is one sender's connection to an input.

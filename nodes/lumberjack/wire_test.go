@@ -17,11 +17,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 const testEventSize = 100 << 10

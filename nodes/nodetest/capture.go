@@ -7,10 +7,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // A Capture is the destination of a "capture" output. It outlives restarts.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 type feed struct {

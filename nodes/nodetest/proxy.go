@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 // A Proxy passes TCP connections to a server of the test's, and can fail.

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 var numberPattern = regexp.MustCompile(`evt-(\d{7})`)

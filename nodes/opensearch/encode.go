@@ -8,8 +8,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/skidway/skidway/component/format"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/format"
 	"github.com/skidway/skidway/nodes/internal/document"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 func TestAnEventChoosesItsIngestPipeline(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/nodes/internal/web/webtest"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/nodetest/webtest"
 	"github.com/skidway/skidway/nodes/opensearch"
 )
 

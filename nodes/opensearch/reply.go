@@ -10,9 +10,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/web"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/web"
 )
 
 var errNotBulk = errors.New("the reply is not that of a bulk request, or broke off; check that the address is OpenSearch's own, usually on port 9200")

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/skidway/skidway/component/web"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/nodes/internal/web"
 )
 
 // Each event gets a copy of its resource and scope. These bound the work that a

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/web"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/web"
 )
 
 // The fields that stand for the parts of a log record.

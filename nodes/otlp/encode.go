@@ -6,9 +6,9 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/skidway/skidway/component/timestamp"
+	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/timestamp"
-	"github.com/skidway/skidway/internal/wellknown"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/nodes/internal/web/webtest"
+	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/nodes/nodetest/webtest"
 	"github.com/skidway/skidway/nodes/otlp"
 )
 

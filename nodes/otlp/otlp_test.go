@@ -21,9 +21,9 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/nodes/internal/web/webtest"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/nodetest/webtest"
 	"github.com/skidway/skidway/nodes/otlp"
 )
 

@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/web"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/web"
 )
 
 // Output is the `otlp` output.

@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/skidway/skidway/nodes/internal/web/webtest"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/nodetest/webtest"
 	"github.com/skidway/skidway/nodes/otlp"
 )
 

@@ -9,12 +9,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/frame"
-	"github.com/skidway/skidway/internal/multiline"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/frame"
+	"github.com/skidway/skidway/component/multiline"
+	"github.com/skidway/skidway/component/socket"
 	"github.com/skidway/skidway/internal/plaintext"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/socket"
 )
 
 const (

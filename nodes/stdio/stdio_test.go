@@ -7,10 +7,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/socket/sockettest"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/nodetest/sockettest"
 	"github.com/skidway/skidway/nodes/stdio"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
 )
 
 // Output is the stdout output.

@@ -10,11 +10,11 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/timestamp"
+	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/timestamp"
-	"github.com/skidway/skidway/internal/wellknown"
 )
 
 // The longest that RFC 5424 lets each part be.

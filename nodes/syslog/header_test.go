@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/parse"
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/filter/parse"
 )
 
 func testHeader(bom bool) *header {

@@ -2,11 +2,11 @@
 package syslog
 
 import (
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/frame"
+	"github.com/skidway/skidway/component/socket"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/frame"
-	"github.com/skidway/skidway/internal/parse"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/socket"
+	"github.com/skidway/skidway/filter/parse"
 )
 
 var (

@@ -3,10 +3,10 @@ package syslog
 import (
 	"slices"
 
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/frame"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/socket"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/frame"
+	"github.com/skidway/skidway/component/socket"
 )
 
 type outputOptions struct {

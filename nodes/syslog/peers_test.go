@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/nodes/internal/socket/sockettest"
+	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/nodes/nodetest/sockettest"
 	"github.com/skidway/skidway/nodes/syslog"
 )
 

@@ -2,12 +2,12 @@
 package tcp
 
 import (
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/frame"
-	"github.com/skidway/skidway/internal/multiline"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/socket"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/frame"
+	"github.com/skidway/skidway/component/multiline"
+	"github.com/skidway/skidway/component/socket"
+	"github.com/skidway/skidway/component/transport"
 )
 
 type framing struct {

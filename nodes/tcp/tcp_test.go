@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/nodes/internal/socket/sockettest"
+	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/nodetest/sockettest"
 	"github.com/skidway/skidway/nodes/tcp"
 )
 

@@ -4,12 +4,12 @@ package udp
 import (
 	"errors"
 
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/frame"
-	"github.com/skidway/skidway/internal/multiline"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/nodes/component"
-	"github.com/skidway/skidway/nodes/internal/socket"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/frame"
+	"github.com/skidway/skidway/component/multiline"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/socket"
 )
 
 var schemes = []string{"udp"}

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"github.com/skidway/skidway/broker/wire"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/wellknown"
-	"github.com/skidway/skidway/internal/wire"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // A conn turns deliveries into parcels for a hub.

@@ -1,6 +1,6 @@
 package zeromq
 
-import "github.com/skidway/skidway/internal/transport"
+import "github.com/skidway/skidway/component/transport"
 
 // Endpoints makes the input a component.Listener.
 func (in *input) Endpoints() []*transport.Endpoint { return in.socket.Endpoints }

@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skidway/skidway/broker/wire"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/internal/wire"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // InputOptions are the keys of a zeromq input.

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/skidway/skidway/internal/format"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/internal/wire"
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/broker/wire"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/transport"
 )
 
 // OutputOptions are the keys of a zeromq output.

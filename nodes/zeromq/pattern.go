@@ -5,9 +5,9 @@ package zeromq
 import (
 	"errors"
 
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/internal/wire"
+	"github.com/skidway/skidway/broker/wire"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/transport"
 )
 
 // A pattern is a value of `topology`.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes/nodetest"
 	"github.com/skidway/skidway/nodes/zeromq"
 )

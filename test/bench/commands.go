@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/component/option"
 )
 
 // commands times check on a large file, and the journal commands and a start on

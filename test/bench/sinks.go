@@ -19,11 +19,11 @@ import (
 	lumberjack "github.com/elastic/go-lumber/server"
 	"golang.org/x/net/ipv4"
 
+	"github.com/skidway/skidway/broker/wire"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/transport"
-	"github.com/skidway/skidway/internal/wire"
 )
 
 // A post is where a sink listens, and what it has counted.

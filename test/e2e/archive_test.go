@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 func numberedLine(i int) string { return fmt.Sprintf("line %08d %s", i, strings.Repeat("x", i%100)) }

@@ -17,7 +17,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 var crowdSize = flag.Int("crowd", usualCrowd, "how many senders stall at each listener")

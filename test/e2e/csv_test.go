@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 func TestACSVHeaderRowIsNoEvent(t *testing.T) {

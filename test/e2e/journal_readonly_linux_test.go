@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 func TestJournalsAreSearchedOnAReadOnlyFilesystem(t *testing.T) {

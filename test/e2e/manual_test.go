@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 // manual returns the text of each page, by its path in the repository.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes/nodetest"
 	"github.com/skidway/skidway/nodes/opensearch"
 )

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 // severalPolls is time enough for a node to notice a save that it should not apply.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 func TestInitWritesEveryReadyTopologyAndOverwritesNone(t *testing.T) {

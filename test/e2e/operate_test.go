@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 // listeningSite has a free address in IN and in METRICS, and in each of the others.

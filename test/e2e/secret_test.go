@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/testkit"
 	"github.com/skidway/skidway/journal"
 )
 

@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/internal/budget"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // idleTime is how long an unused file stays open, and so holds its disk space

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // Options are the settings of a file output.

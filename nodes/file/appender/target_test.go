@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 // A limit on file size cuts a write short, as a full disk does.

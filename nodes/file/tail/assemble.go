@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skidway/skidway/component/frame"
+	"github.com/skidway/skidway/component/multiline"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/container"
-	"github.com/skidway/skidway/internal/frame"
-	"github.com/skidway/skidway/internal/multiline"
 )
 
 // An assembler turns one tail's lines into events. It joins a container's

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // saveInterval bounds the rate of saves, and what a crash repeats.

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/skidway/skidway/internal/frame"
-	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/component/frame"
+	"github.com/skidway/skidway/component/option"
 )
 
 // An Encoding is a character encoding, named as on the web.

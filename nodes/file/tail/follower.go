@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/internal/budget"
 	"github.com/skidway/skidway/internal/container"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // gatherTime is the least time between two wakings by notices, so that a

@@ -15,11 +15,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/budget"
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 var (

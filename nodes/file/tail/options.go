@@ -17,9 +17,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skidway/skidway/internal/multiline"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/nodes/component"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/multiline"
+	"github.com/skidway/skidway/component/option"
 )
 
 // Options are the settings of a file input.

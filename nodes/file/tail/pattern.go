@@ -11,7 +11,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/skidway/skidway/internal/option"
+	"github.com/skidway/skidway/component/option"
 )
 
 // A Pattern is a path that may have wildcards.

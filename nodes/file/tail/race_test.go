@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 // On a busy machine, a scan or a write can stall in the middle of a rotation.

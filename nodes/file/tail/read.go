@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"errors"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/format"
 	"github.com/skidway/skidway/internal/plaintext"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // restore loads the saved tails and takes the first look at their files.

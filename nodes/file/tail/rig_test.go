@@ -14,11 +14,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/multiline"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/multiline"
-	"github.com/skidway/skidway/internal/option"
-	"github.com/skidway/skidway/internal/testkit"
-	"github.com/skidway/skidway/nodes/component"
 )
 
 // A rig runs an input on real files, and is its intake.

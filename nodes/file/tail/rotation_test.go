@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 func TestRotationLosesAndRepeatsNothing(t *testing.T) {

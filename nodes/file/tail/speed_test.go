@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 // reading returns a function that reads a file of 235-byte lines once more.

@@ -13,8 +13,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/internal/durable"
-	"github.com/skidway/skidway/internal/observe"
 )
 
 const (

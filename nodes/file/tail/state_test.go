@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skidway/skidway/internal/observe"
-	"github.com/skidway/skidway/internal/testkit"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/testkit"
 )
 
 func (r *rig) editState(edit func(saved string) string) {

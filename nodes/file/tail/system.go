@@ -5,8 +5,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/skidway/skidway/component/format"
 	"github.com/skidway/skidway/internal/budget"
-	"github.com/skidway/skidway/internal/format"
 )
 
 // A system is what the follower asks of the machine, apart from files.

@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/skidway/skidway/internal/observe"
+	"github.com/skidway/skidway/component/observe"
 )
 
 // A notice announces a change to the file or directory at path.

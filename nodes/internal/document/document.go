@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/wellknown"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/testkit"
 )
 
 var rules = Rules{Rename: strings.NewReplacer(".", "_", "-", "_", "@", "").Replace, Reserved: map[string]bool{"_id": true}, IgnoresCase: true}

@@ -1,0 +1,130 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/transport"
+)
+
+const greetingGrace = 250 * time.Millisecond
+
+// A Socket is a set of addresses that are all listened on or all dialed, and
+// the connections that come of them.
+type Socket struct {
+	Config
+	Endpoints []*transport.Endpoint
+	Role      transport.Role
+	// MaxConnections is how many peers each listener serves at once.
+	MaxConnections int
+	// RetryInterval is the longest pause between dials.
+	RetryInterval time.Duration
+	Report        *observe.Reporter
+	// Room, if set, bounds the messages that connections are in the middle of
+	// receiving, or have just received.
+	Room *transport.Room
+
+	listeners []*transport.Listener
+}
+
+// Open binds the addresses, if they are to be listened on.
+func (s *Socket) Open() (err error) {
+	if s.Role == transport.Listening {
+		s.listeners, err = transport.ListenAll(s.Endpoints)
+	}
+	return err
+}
+
+// Close frees what Open took.
+func (s *Socket) Close() {
+	for _, l := range s.listeners {
+		l.Close()
+	}
+}
+
+// Run calls handle for each connection, closes the connection when that
+// returns, and logs its error unless the peer merely left. When ctx ends Run
+// waits for the handlers, which watch ctx themselves.
+func (s *Socket) Run(ctx context.Context, handle func(*Conn) error) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	if s.Role == transport.Dialing {
+		for _, e := range s.Endpoints {
+			running.Go(func() { s.keepDialing(ctx, e, handle) })
+		}
+	}
+	// A stock peer sends as soon as its own side of the handshake is done, so one
+	// that is under way when ctx ends gets a moment to finish.
+	greeting, stopGreeting := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(greetingGrace, stopGreeting) })
+	for _, l := range s.listeners {
+		running.Go(func() {
+			l.Serve(ctx, s.MaxConnections, s.Report, func(socket *transport.Conn) {
+				var c *Conn
+				var err error
+				var handshake sync.WaitGroup // on a stack of its own, or this one would stay twice the size
+				handshake.Go(func() { c, err = Open(greeting, socket, s.Config) })
+				if handshake.Wait(); err == nil {
+					err = s.serve(c, handle)
+				}
+				if ctx.Err() == nil && !Left(err) {
+					s.Report.Counter("connections_broken").Add(1)
+					s.Report.Warn("closed a ZeroMQ connection", "peer", socket.RemoteAddr().String(), "cause", err.Error())
+				}
+			})
+		})
+	}
+}
+
+func (s *Socket) serve(c *Conn, handle func(*Conn) error) error {
+	defer c.Close()
+	if s.Room != nil {
+		c.share = s.Room.Share(c.socket)
+		defer c.share.Release(0)
+	}
+	peers := s.Report.Counter("peers")
+	peers.Add(1)
+	defer peers.Add(-1)
+	return handle(c)
+}
+
+func (s *Socket) keepDialing(ctx context.Context, e *transport.Endpoint, handle func(*Conn) error) {
+	defer s.Report.Forget(e.String())
+	backoff := transport.Backoff{Max: s.RetryInterval}
+	for {
+		c, err := Dial(ctx, e, s.Config)
+		if err == nil {
+			s.Report.Healed(e.String())
+			began := time.Now()
+			if err = s.serve(c, handle); Left(err) {
+				err = nil
+			}
+			if time.Since(began) > s.RetryInterval {
+				backoff.Reset()
+			}
+		}
+		if err != nil && ctx.Err() == nil {
+			s.Report.Broken(e.String(), err, "check that the peer is running; it is dialed again until it answers")
+		}
+		if !backoff.Wait(ctx) {
+			return
+		}
+	}
+}
+
+// Left reports whether err, which may be nil, says no more than that one side
+// closed the connection.
+func Left(err error) bool {
+	for _, quiet := range []error{nil, io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, syscall.ECONNRESET, syscall.EPIPE} {
+		if errors.Is(err, quiet) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,128 @@
+// Package cli is the skidway command: one file for each of its subcommands.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/skidway/skidway/cli/internal/admin"
+	"github.com/skidway/skidway/internal/hangup"
+	"github.com/skidway/skidway/internal/plaintext"
+	"github.com/skidway/skidway/internal/version"
+	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/nodes/catalog"
+	"github.com/skidway/skidway/nodes/config"
+)
+
+// The exit codes.
+const (
+	exitFailure = 1
+	exitBadCall = 2
+)
+
+// A badCall is a mistake on the command line.
+type badCall struct{ error }
+
+// Main runs the command line and returns its exit code.
+func Main(args []string) int {
+	run := runCommand()
+	root := &cobra.Command{
+		Use:   "skidway",
+		Short: "Move logs over a ZeroMQ topology without losing them",
+		Example: `  skidway demo
+  skidway init two-brokers
+  skidway check topology.toml
+  skidway run topology.toml --node collector
+  skidway top topology.toml`,
+		Version: version.Long(), SilenceErrors: true, SilenceUsage: true,
+	}
+	root.AddCommand(
+		demoCommand(),
+		initCommand(),
+		run,
+		checkCommand(),
+		tryCommand(),
+		testCommand(),
+		graphCommand(),
+		topCommand(),
+		tapCommand(),
+		consoleCommand(),
+		journalCommand(),
+		keygenCommand(),
+	)
+	began := false
+	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
+		if began = true; cmd != run {
+			hangup.Release()
+		}
+	}
+	cobra.EnableCommandSorting = false
+	root.InitDefaultCompletionCmd()
+	declareArguments(root)
+	root.SetArgs(args)
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if _, ok := errors.AsType[*config.Error](err); ok {
+		fmt.Fprintln(os.Stderr, err)
+		return exitBadCall
+	}
+	fmt.Fprintln(os.Stderr, "skidway:", err)
+	if _, ok := errors.AsType[badCall](err); ok || errors.Is(err, admin.ErrBadRequest) {
+		return exitBadCall
+	}
+	if !began {
+		fmt.Fprintf(os.Stderr, "Usage: %s\nSee '%s --help'.\n", cmd.UseLine(), cmd.CommandPath())
+		return exitBadCall
+	}
+	return exitFailure
+}
+
+// A target is the flags of every command that takes a FILE.
+type target struct{ node, dataDir string }
+
+func (t *target) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&t.node, "node", "", "the `NAME` of one node in the file (default: all of them in one process)")
+	cmd.Flags().StringVar(&t.dataDir, "data-dir", "", "the `DIR` for journals and offsets (default: NAME.data beside NAME.toml)")
+}
+
+// load reads the file, which must have the node that is named.
+func (t *target) load(path string) (*config.File, error) {
+	file, err := config.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return file, file.CheckNode(t.node)
+}
+
+func (t *target) env() config.Env {
+	return config.Env{Catalog: catalog.All, Node: t.node, DataDir: t.dataDir}
+}
+
+func (t *target) config(path string, log *slog.Logger) nodes.Config {
+	return nodes.Config{Path: path, Node: t.node, DataDir: t.dataDir, Catalog: catalog.All, Log: log, Stdin: plaintext.NewReader(os.Stdin), Stdout: os.Stdout}
+}
+
+// say writes a line for a person. Stdout is for events.
+func say(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+
+// counted returns "1 event" or "1,200 events".
+func counted[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}

@@ -1,0 +1,221 @@
+package admin
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/nodes/config"
+)
+
+// ErrBadRequest is in the error for a name or query that the node does not know.
+var ErrBadRequest = errors.New("bad request")
+
+type badRequest string
+
+func (b badRequest) Error() string        { return string(b) }
+func (b badRequest) Is(target error) bool { return target == ErrBadRequest }
+
+// A Client calls one node. It is safe for concurrent use.
+type Client struct {
+	http    *http.Client
+	offline *nodes.Node
+}
+
+// Connect finds the running node that c describes. If there is none, orOffline
+// has it open that node's journals, which the node cannot use until Close.
+func Connect(c nodes.Config, orOffline bool) (*Client, error) {
+	file, err := config.Load(c.Path)
+	if err != nil {
+		return nil, err
+	}
+	dataDir, err := file.DataDir(config.Env{Node: c.Node, DataDir: c.DataDir})
+	if err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(dataDir)
+	if os.IsNotExist(err) {
+		return nil, fmt.Errorf("no node has run with the data directory %s; start one, or give --data-dir", dataDir)
+	} else if err != nil {
+		return nil, err
+	}
+	path, err := findSocket(dataDir, c.Node)
+	switch {
+	case err != nil:
+		return nil, err
+	case path != "":
+		return &Client{http: &http.Client{Transport: &http.Transport{
+			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, path) },
+		}}}, nil
+	case int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid():
+		// Or files would be left there that the node cannot open.
+		return nil, fmt.Errorf("%s belongs to another user; run this command as that user", dataDir)
+	case !orOffline:
+		return nil, fmt.Errorf("no node is running in %s; start it with `skidway run`, or check --node and --data-dir", dataDir)
+	}
+	c.Offline = true
+	node, err := nodes.Start(c)
+	return &Client{offline: node}, err
+}
+
+// findSocket returns the socket of the process that runs node, or "".
+func findSocket(dataDir, node string) (string, error) {
+	for _, path := range []string{socketPath(dataDir, node), socketPath(dataDir, "")} {
+		if answers(path) {
+			return path, nil
+		}
+	}
+	var running []string
+	entries, _ := os.ReadDir(filepath.Join(dataDir, socketsDir)) // none, if it never ran
+	for _, entry := range entries {
+		if name := strings.TrimSuffix(entry.Name(), ".sock"); node == "" && answers(socketPath(dataDir, name)) {
+			running = append(running, name)
+		}
+	}
+	switch len(running) {
+	case 0:
+		return "", nil
+	case 1:
+		return socketPath(dataDir, running[0]), nil
+	}
+	return "", badRequest("several nodes are running; choose one with --node " + strings.Join(running, ", --node "))
+}
+
+// Offline reports whether the node is stopped.
+func (c *Client) Offline() bool { return c.offline != nil }
+
+// Close lets go of the node.
+func (c *Client) Close() error {
+	if c.offline != nil {
+		return c.offline.Stop()
+	}
+	c.http.CloseIdleConnections()
+	return nil
+}
+
+func (c *Client) call(ctx context.Context, verb string, s nodes.Selection, each func(reply) error) error {
+	if c.offline != nil {
+		return ending(calls[verb](ctx, c.offline, s, each)).err()
+	}
+	body, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://node/"+verb, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return fmt.Errorf("cannot reach the node: %w", errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	for in := gob.NewDecoder(response.Body); ; {
+		var r reply
+		if err := in.Decode(&r); err != nil {
+			return fmt.Errorf("the node stopped answering: %w", err)
+		}
+		if r.End {
+			return r.err()
+		}
+		if err := each(r); err != nil {
+			return err
+		}
+	}
+}
+
+func (r reply) err() error {
+	switch {
+	case r.BadRequest:
+		return badRequest(r.Error)
+	case r.Error != "":
+		return errors.New(r.Error)
+	}
+	return nil
+}
+
+// Status is nodes.Node.Status.
+func (c *Client) Status(ctx context.Context) (status nodes.Status, err error) {
+	err = c.call(ctx, "status", nodes.Selection{}, func(r reply) error {
+		status = *r.Status
+		return nil
+	})
+	return status, err
+}
+
+// Causes is nodes.Node.Causes.
+func (c *Client) Causes(ctx context.Context, name string) (causes []nodes.Cause, err error) {
+	err = c.call(ctx, "causes", nodes.Selection{Name: name}, func(r reply) error {
+		causes = r.Causes
+		return nil
+	})
+	return causes, err
+}
+
+// Search is nodes.Node.Search.
+func (c *Client) Search(ctx context.Context, s nodes.Selection, visit func(*nodes.Found) error) error {
+	if c.offline != nil { // what is found need not be encoded
+		return ending(c.offline.Search(ctx, s, visit)).err()
+	}
+	return c.call(ctx, "search", s, withEvents(func(r reply, b *event.Batch) error { return visit(&nodes.Found{Origin: *r.Found, Events: b}) }))
+}
+
+// Tap is nodes.Node.Tap.
+func (c *Client) Tap(ctx context.Context, s nodes.Selection, show func(b *event.Batch, missed int64) error) error {
+	return c.call(ctx, "tap", s, withEvents(func(r reply, b *event.Batch) error { return show(b, r.Count) }))
+}
+
+func withEvents(each func(reply, *event.Batch) error) func(reply) error {
+	return func(r reply) error {
+		b, err := event.Decode(r.Record)
+		if err != nil {
+			return err
+		}
+		defer b.Release()
+		return each(r, b)
+	}
+}
+
+// Replay is nodes.Node.Replay.
+func (c *Client) Replay(ctx context.Context, s nodes.Selection, progress func(int64)) (int64, error) {
+	return c.edit(ctx, "replay", s, progress)
+}
+
+// Purge is nodes.Node.Purge.
+func (c *Client) Purge(ctx context.Context, s nodes.Selection, progress func(int64)) (int64, error) {
+	return c.edit(ctx, "purge", s, progress)
+}
+
+func (c *Client) edit(ctx context.Context, verb string, s nodes.Selection, progress func(int64)) (count int64, err error) {
+	err = c.call(ctx, verb, s, func(r reply) error {
+		if count = r.Count; progress != nil {
+			progress(count)
+		}
+		return nil
+	})
+	return count, err
+}
+
+// AppendFound appends one found event as a JSON object, with where it was.
+func AppendFound(dst []byte, f *nodes.Found, e event.Event) []byte {
+	dst = event.AppendQuoted(append(dst, `{"name":`...), []byte(f.Name))
+	dst = event.AppendQuoted(append(dst, `,"state":`...), []byte(f.State))
+	if f.Reason != "" {
+		dst = event.AppendQuoted(append(dst, `,"reason":`...), []byte(f.Reason))
+	}
+	dst = f.Stored.UTC().AppendFormat(append(dst, `,"stored":"`...), time.RFC3339Nano)
+	dst = e.ID().Append(append(dst, `","id":"`...))
+	return append(e.AppendJSON(append(dst, `","event":`...)), '}')
+}

@@ -1,0 +1,80 @@
+package console
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/filter"
+)
+
+// A form is how the page asks for one type of rule.
+type form struct {
+	Type   string  `json:"type"`
+	Help   string  `json:"help"`
+	Fields []field `json:"fields"`
+}
+
+type field struct {
+	Key      string   `json:"key"`
+	Help     string   `json:"help"`
+	Widget   string   `json:"widget"`
+	Default  string   `json:"default"`
+	Choices  []string `json:"choices,omitempty"`
+	Required bool     `json:"required"`
+
+	secret bool
+	// steers is set if the value says how a rule works, and is itself never
+	// written into an event.
+	steers bool
+}
+
+var forms = func() (all []form) {
+	shared := option.Specs(reflect.TypeFor[filter.RuleOptions]())
+	for _, t := range filter.RuleTypes {
+		f := form{Type: t.Name, Help: t.Help}
+		for _, spec := range append(option.Specs(reflect.TypeOf(t.Options()).Elem()), shared...) {
+			if spec.Key != "type" {
+				f.Fields = append(f.Fields, newField(spec))
+			}
+		}
+		all = append(all, f)
+	}
+	return all
+}()
+
+func newField(spec option.Spec) field {
+	f := field{Key: spec.Key, Help: spec.Help, Widget: "text", Default: spec.Default, Choices: spec.OneOf, Required: spec.Required}
+	switch t := spec.Type; {
+	case t == reflect.TypeFor[option.Secret]():
+		f.secret = true
+	case t == reflect.TypeFor[time.Duration]() || t == reflect.TypeFor[option.Path]():
+		f.steers = true
+	case t == reflect.TypeFor[option.Constants]() || t.Kind() == reflect.Map:
+		f.Widget = "table"
+	case t.Kind() == reflect.Slice && len(spec.OneOf) > 0:
+		f.Widget, f.steers = "choices", true
+	case t.Kind() == reflect.Slice:
+		f.Widget = "list"
+	case len(spec.OneOf) > 0:
+		f.Widget, f.steers = "choice", true
+	case t.Kind() == reflect.Bool:
+		f.Widget, f.steers = "bool", true
+	case t.Kind() == reflect.Int || t.Kind() == reflect.Float64:
+		f.Widget, f.steers = "number", true
+	}
+	return f
+}
+
+// fieldOf returns the declaration of one of a rule's keys, or the zero field.
+func fieldOf(rule *option.Node, key string) field {
+	for _, f := range forms {
+		if kind := rule.Get("type"); kind != nil && kind.Text == f.Type {
+			if i := slices.IndexFunc(f.Fields, func(f field) bool { return f.Key == key }); i >= 0 {
+				return f.Fields[i]
+			}
+		}
+	}
+	return field{}
+}

@@ -1,0 +1,145 @@
+package console
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/skidway/skidway/cli/internal/rewrite"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/nodes/config"
+)
+
+// hiddenSecret stands, in the browser, for a secret that the file spells out.
+const hiddenSecret = "[hidden]"
+
+// A topology is the file at one moment.
+type topology struct {
+	*config.File
+	data []byte
+}
+
+func (c *Console) readTopology() (t topology, err error) {
+	if t.data, err = os.ReadFile(c.config.Path); err == nil {
+		t.File, err = config.Parse(c.config.Path, t.data)
+	}
+	return t, err
+}
+
+// A source is a pipeline's rules as written, and the file that holds them.
+type source struct {
+	topology
+	pipeline  string
+	path      string
+	content   []byte
+	rulesFile bool
+	rules     []*option.Node
+}
+
+func (t topology) source(pipeline string) (*source, error) {
+	table := t.Pipelines.Get(pipeline)
+	if table == nil {
+		return nil, refusal{http.StatusConflict, fmt.Sprintf("the file has no pipeline `%s`", pipeline)}
+	}
+	s := &source{topology: t, pipeline: pipeline, path: t.Path, content: t.data, rules: table.Get("rules").AsList()}
+	path, err := rulesFileOf(table)
+	if err != nil || path == "" {
+		return s, err
+	}
+	s.path, s.rulesFile = path, true
+	if s.content, err = os.ReadFile(path); err != nil {
+		return nil, err
+	}
+	root, err := option.ParseJSON(path, s.content)
+	s.rules = root.AsList()
+	return s, err
+}
+
+func rulesFileOf(table *option.Node) (string, error) {
+	written := table.Get("rules_file")
+	if written == nil {
+		return "", nil
+	}
+	if len(table.Get("rules").AsList()) > 0 {
+		return "", written.Errorf("`rules_file` cannot stand beside `rules`; keep one of them")
+	}
+	var path option.Path
+	filled, _, err := written.Expand()
+	if err == nil {
+		err = path.UnmarshalOption(filled)
+	}
+	return string(path), err
+}
+
+// version changes with either file.
+func (s *source) version() string {
+	return fmt.Sprintf("%x", sha256.Sum256(slices.Concat(s.data, []byte{0}, s.content)))
+}
+
+// rewritten returns the content of the source's file with these rules.
+func (s *source) rewritten(rules []rewrite.Item) ([]byte, error) {
+	if s.rulesFile {
+		return rewrite.RulesFile(s.content, rules)
+	}
+	return rewrite.Topology(s.content, s.pipeline, rules)
+}
+
+// A pipelineView is a source as the page gets it. Each rule is JSON in a
+// string, with its variables unfilled.
+type pipelineView struct {
+	Name     string   `json:"name"`
+	File     string   `json:"file"`
+	Version  string   `json:"version"`
+	MatchAll bool     `json:"match_all"`
+	Rules    []string `json:"rules"`
+	Error    string   `json:"error,omitempty"`
+}
+
+func (t topology) view(pipeline string, vars variables) pipelineView {
+	view := pipelineView{Name: pipeline, Rules: []string{}}
+	s, err := t.source(pipeline)
+	if err != nil {
+		view.Error = vars.hide(err.Error())
+		return view
+	}
+	table := t.Pipelines.Get(pipeline)
+	view.File, view.Version = filepath.Base(t.Path), s.version()
+	if s.rulesFile {
+		view.File = table.Get("rules_file").Text
+	}
+	view.MatchAll = table.Get("match") != nil && table.Get("match").Text == "all"
+	for _, rule := range s.rules {
+		if rule.Kind != option.Table {
+			view.Error = vars.hide(rule.Errorf("a rule must be a table").Error())
+		}
+		masked := rewrite.Without(rule)
+		for i, key := range masked.Keys {
+			if text := masked.Items[i].Text; fieldOf(rule, key).secret && reference.FindString(text) != text {
+				masked.Items[i] = &option.Node{Text: hiddenSecret}
+			}
+		}
+		view.Rules = append(view.Rules, string(masked.AppendJSON(nil)))
+	}
+	return view
+}
+
+type pipelinesReply struct {
+	Pipelines []pipelineView `json:"pipelines"`
+	Forms     []form         `json:"forms"`
+}
+
+func (c *Console) pipelines(context.Context, struct{}) (pipelinesReply, error) {
+	reply, vars := pipelinesReply{[]pipelineView{}, forms}, c.variables()
+	t, err := c.readTopology()
+	if err != nil {
+		return reply, err
+	}
+	for _, name := range t.Pipelines.Keys {
+		reply.Pipelines = append(reply.Pipelines, t.view(name, vars))
+	}
+	return reply, nil
+}

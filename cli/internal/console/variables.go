@@ -1,0 +1,111 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/skidway/skidway/cli/internal/admin"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/nodes"
+)
+
+// reference matches a variable, with its name and default, or an escaped `${`.
+var reference = regexp.MustCompile(`\$\$\{|\$\{([^}]*?)(?::-([^}]*))?\}`)
+
+// variables holds, filled in, each variable whose value must not reach the browser.
+type variables struct{ filled *option.Node }
+
+// variables returns those of the topology file, as far as it can be read.
+func (c *Console) variables() variables {
+	v := variables{new(option.Node)}
+	data, _ := os.ReadFile(c.config.Path)
+	if root, err := option.ParseTOML(c.config.Path, data); err == nil {
+		v.add(root)
+	}
+	return v
+}
+
+func (v variables) add(n *option.Node) {
+	for _, item := range n.Items {
+		v.add(item)
+	}
+	for _, parts := range reference.FindAllStringSubmatch(n.Text, -1) {
+		// One by one, since an unset one ends the filling of its string.
+		if value, _, err := (&option.Node{File: n.File, Text: "${" + parts[1] + "}"}).Expand(); err == nil {
+			v.filled.Items = append(v.filled.Items, value)
+		}
+	}
+}
+
+func (v variables) hide(text string) string { return v.filled.Hide(text) }
+
+func (v variables) hideIn(err error) error {
+	if err == nil || errors.Is(err, admin.ErrBadRequest) { // which quotes only the request
+		return err
+	}
+	return errors.New(v.hide(err.Error()))
+}
+
+func (v variables) hideInStatus(s *nodes.Status) {
+	hideInHealth := func(h *nodes.Health) {
+		troubles := map[string]string{}
+		for subject, cause := range h.Troubles {
+			troubles[v.hide(subject)] = v.hide(cause)
+		}
+		h.Troubles, h.LastFailure.Text = troubles, v.hide(h.LastFailure.Text)
+	}
+	s.Reloads.Error = v.hide(s.Reloads.Error)
+	for i := range s.Inputs {
+		hideInHealth(&s.Inputs[i].Health)
+	}
+	for i := range s.Steps {
+		hideInHealth(&s.Steps[i].Health)
+	}
+	for i := range s.Brokers {
+		hideInHealth(&s.Brokers[i])
+	}
+	for i, out := range s.Outputs {
+		hideInHealth(&s.Outputs[i].Health)
+		for j, d := range out.Destinations {
+			out.Destinations[j].Name = v.hide(d.Name)
+		}
+	}
+	for i, o := range s.Orphans {
+		s.Orphans[i].Dir = v.hide(o.Dir)
+	}
+}
+
+// withStandIns returns a copy of a rule in which each variable whose value
+// could end up in an event is its default, or else $NAME.
+func withStandIns(rule *option.Node) *option.Node {
+	result := *rule
+	result.Items = slices.Clone(rule.Items)
+	for i, key := range rule.Keys {
+		if !fieldOf(rule, key).steers {
+			result.Items[i] = standIn(rule.Items[i])
+		}
+	}
+	return &result
+}
+
+func standIn(n *option.Node) *option.Node {
+	result := *n
+	text := reference.ReplaceAllStringFunc(n.Text, func(text string) string {
+		if parts := reference.FindStringSubmatch(text); text != "$${" {
+			return cmp.Or(parts[2], "$"+parts[1])
+		}
+		return "${"
+	})
+	if text != n.Text {
+		result.Text = strings.ReplaceAll(text, "${", "$${") // so that nothing is left to fill in
+	}
+	result.Items = nil
+	for _, item := range n.Items {
+		result.Items = append(result.Items, standIn(item))
+	}
+	return &result
+}

@@ -1,0 +1,203 @@
+// Package graph draws a topology file across its nodes. It reads the file as
+// written and builds nothing, so no variable need be set.
+package graph
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/nodes/config"
+)
+
+// A Graph is a topology's nodes and the connections between them.
+type Graph struct {
+	Nodes []*Node
+
+	file     *config.File
+	vertices int
+	ports    []port
+	links    []link
+}
+
+// A Node is what one process runs.
+type Node struct {
+	name     string // empty if the file has no [nodes]
+	routes   []route
+	vertices []*vertex
+	named    map[string]*vertex
+	edges    [][2]*vertex
+}
+
+// Title returns the node's name, or "node" for that of a file without [nodes].
+func (n *Node) Title() string { return cmp.Or(n.name, "node") }
+
+// A route has its inputs, each of its steps, and its outputs.
+type route struct {
+	name   string
+	stages [][]*vertex
+}
+
+// A vertex is a component as one node runs it, or an address outside the file.
+type vertex struct {
+	id                 int
+	node               *Node // nil if outside
+	kind, name, detail string
+}
+
+// Load reads a topology file. Its error is a *config.Error.
+func Load(path string) (*Graph, error) {
+	file, err := config.Load(path)
+	if err == nil {
+		err = file.OutlineError()
+	}
+	if err != nil {
+		return nil, err
+	}
+	g := &Graph{file: file}
+	if len(file.Nodes.Keys) == 0 {
+		g.addNode("", file.Routes.Keys, file.Brokers.Keys)
+	}
+	for i, table := range file.Nodes.Items {
+		g.addNode(file.Nodes.Keys[i], texts(table.Get("routes")), texts(table.Get("brokers")))
+	}
+	g.join()
+	return g, nil
+}
+
+// text returns a value with its variables filled in or, failing that, as written.
+func text(n *option.Node) string {
+	if n == nil {
+		return ""
+	}
+	if filled, _, err := n.Expand(); err == nil {
+		return filled.Text
+	}
+	return n.Text
+}
+
+func texts(list *option.Node) (all []string) {
+	for _, item := range list.AsList() {
+		all = append(all, text(item))
+	}
+	return all
+}
+
+func (g *Graph) newVertex(node *Node, kind, name, detail string) *vertex {
+	g.vertices++
+	v := &vertex{g.vertices, node, kind, name, detail}
+	if node != nil {
+		node.vertices = append(node.vertices, v)
+	}
+	return v
+}
+
+func (g *Graph) addNode(name string, routes, brokers []string) {
+	node := &Node{name: name, named: map[string]*vertex{}}
+	g.Nodes = append(g.Nodes, node)
+	for _, r := range g.file.AllRoutes {
+		if slices.Contains(routes, r.Name) {
+			g.addRoute(node, r)
+		}
+	}
+	for _, name := range brokers {
+		if table := g.file.Brokers.Get(name); table != nil {
+			v := g.newVertex(node, "broker", name, cmp.Or(text(table.Get("topology")), "pushpull"))
+			g.addPorts(port{at: v, protocol: "zeromq", listens: true}, table.Get("frontend"))
+			g.addPorts(port{at: v, protocol: "zeromq", listens: true, sends: true}, table.Get("backend"))
+		}
+	}
+}
+
+func (g *Graph) addRoute(node *Node, r *config.Route) {
+	stages := [][]*vertex{g.ends(node, r.Inputs)}
+	for _, name := range r.Steps { // one vertex for each use, or routes would seem to mix
+		v := g.newVertex(node, g.file.KindOf(name), name, g.file.KindOf(name))
+		g.addStep(v, name)
+		stages = append(stages, []*vertex{v})
+	}
+	stages = append(stages, g.ends(node, r.Outputs))
+	node.routes = append(node.routes, route{r.Name, stages})
+	for i, stage := range stages[1:] {
+		for _, to := range stage {
+			for _, from := range stages[i] {
+				node.edges = append(node.edges, [2]*vertex{from, to})
+			}
+		}
+	}
+}
+
+// ends returns the node's one vertex for each of these inputs, outputs or streams.
+func (g *Graph) ends(node *Node, names []string) (vertices []*vertex) {
+	for _, name := range names {
+		if node.named[name] == nil {
+			node.named[name] = g.newVertex(node, cmp.Or(g.file.KindOf(name), "stream"), name, "")
+			if table := cmp.Or(g.file.Inputs.Get(name), g.file.Outputs.Get(name)); table != nil {
+				g.addEnd(node.named[name], table)
+			}
+		}
+		vertices = append(vertices, node.named[name])
+	}
+	return vertices
+}
+
+func (g *Graph) addEnd(v *vertex, table *option.Node) {
+	protocol := text(table.Get("type"))
+	v.detail = protocol
+	for _, step := range texts(table.Get("pipeline")) {
+		v.detail += ", " + step
+		g.addStep(v, step)
+	}
+	p := port{at: v, protocol: protocol, sends: v.kind == "output", listens: v.kind == "input"}
+	if mode := text(table.Get("mode")); mode != "" {
+		p.listens = mode == "server"
+	}
+	g.addPorts(p, table.Get("address"))
+	for _, destination := range table.Get("destinations").AsList() {
+		g.addPorts(p, destination.Get("address"))
+	}
+	p.listens, p.topics = false, texts(cmp.Or(table.Get("topics"), table.Get("topic")))
+	g.addPorts(p, table.Get("brokers"))
+}
+
+// addStep adds where the step, which runs at v, sends events.
+func (g *Graph) addStep(v *vertex, name string) {
+	if filter := g.file.Filters.Get(name); filter != nil && filter.Get("command") == nil {
+		g.addPorts(port{at: v, protocol: "zeromq", sends: true}, cmp.Or(filter.Get("address"), &option.Node{Text: defaultFilterAddress()}))
+	}
+	rules, _ := config.OutlineRules(g.file.Pipelines.Get(name))
+	for _, rule := range rules {
+		if text(rule.Get("type")) == "route" {
+			stream := g.ends(v.node, []string{config.StreamPrefix + strings.TrimPrefix(text(rule.Get("stream")), config.StreamPrefix)})[0]
+			if edge := [2]*vertex{v, stream}; !slices.Contains(v.node.edges, edge) {
+				v.node.edges = append(v.node.edges, edge)
+			}
+		}
+	}
+}
+
+// Focus leaves only one node, its connections, and the nodes that they reach.
+func (g *Graph) Focus(name string) error {
+	if err := g.file.CheckNode(name); err != nil {
+		return err
+	}
+	node := g.Nodes[slices.Index(g.file.Nodes.Keys, name)]
+	kept := map[*Node]bool{node: true}
+	g.links = slices.DeleteFunc(g.links, func(l link) bool { return l.from.node != node && l.to.node != node })
+	for _, l := range g.links {
+		kept[l.from.node], kept[l.to.node] = true, true
+	}
+	g.Nodes = slices.DeleteFunc(g.Nodes, func(n *Node) bool { return !kept[n] })
+	return nil
+}
+
+// HostsOf returns the hosts at which the node listens or is dialed.
+func (g *Graph) HostsOf(node *Node) (hosts []string) {
+	for _, p := range g.ports {
+		if p.at.node == node && p.listens {
+			hosts = append(append(hosts, p.host), p.dialedAs...)
+		}
+	}
+	return slices.DeleteFunc(hosts, func(host string) bool { return port{host: host}.everywhere() })
+}

@@ -1,0 +1,242 @@
+// Package top shows a running node's rates, backlogs and faults on a terminal.
+package top
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/nodes"
+)
+
+// A View turns a node's latest two statuses into lines of text.
+type View struct {
+	// Title names the topology file.
+	Title string
+	// Unreachable is why the node did not answer last time, if it did not.
+	Unreachable error
+
+	now            nodes.Status
+	elapsed        time.Duration
+	counts, before map[counter]int64
+	lastDelivery   map[string]time.Time // by output
+}
+
+type counter struct{ kind, component, name string }
+
+// Add takes the node's latest status.
+func (v *View) Add(s nodes.Status) {
+	if !s.Started.Equal(v.now.Started) {
+		v.counts, v.lastDelivery = nil, map[string]time.Time{}
+	}
+	v.now, v.elapsed, v.Unreachable = s, s.Time.Sub(v.now.Time), nil
+	v.before, v.counts = v.counts, map[counter]int64{}
+	note := func(kind string, h nodes.Health) {
+		for name, count := range h.Counts {
+			v.counts[counter{kind, h.Name, name}] = count
+		}
+	}
+	for _, in := range s.Inputs {
+		note("input", in.Health)
+	}
+	for _, r := range s.Routes {
+		note("route", r.Health)
+	}
+	for _, broker := range s.Brokers {
+		note("broker", broker)
+	}
+	for _, step := range s.Steps {
+		note("step", step.Health)
+		for i, r := range step.Rules {
+			v.counts[counter{"rule", step.Name, fmt.Sprint(i)}] = r.Matched
+		}
+	}
+	for _, out := range s.Outputs {
+		note("output", out.Health)
+		note("output", nodes.Health{Name: out.Name, Counts: map[string]int64{"written": out.Journal.Written, "delivered": out.Journal.Delivered}})
+		for i, d := range out.Destinations {
+			v.counts[counter{"destination", out.Name, fmt.Sprint(i)}] = d.Events
+		}
+		if v.growth("output", out.Name, "delivered") > 0 {
+			v.lastDelivery[out.Name] = s.Time
+		}
+	}
+}
+
+// growth is how much a counter rose between the two statuses.
+func (v *View) growth(kind, component, name string) int64 {
+	if v.before == nil {
+		return 0
+	}
+	key := counter{kind, component, name}
+	return max(v.counts[key]-v.before[key], 0) // a reload can reset it
+}
+
+func (v *View) rate(kind, component, name string) cell {
+	if v.before == nil || v.Unreachable != nil {
+		return cell{"-", faint}
+	}
+	perSecond := float64(v.growth(kind, component, name)) / v.elapsed.Seconds()
+	if perSecond > 0 {
+		perSecond = max(perSecond, 1)
+	}
+	return number(int64(perSecond+0.5), plain)
+}
+
+// Lines returns the view for a width, with or without colours.
+func (v *View) Lines(width int, colour bool) []string {
+	p := &page{width: width, colour: colour}
+	findings := v.findings()
+	v.heading(p, findings)
+	for _, f := range findings {
+		p.paragraph(cell{fmt.Sprintf("%-6s ", f.state.text), f.state.tone}, cell{f.subject, strong})
+		for _, cause := range f.causes {
+			p.paragraph(cell{text: "       "}, cell{text: cause})
+		}
+	}
+	for _, t := range []table{v.outputs(), v.inputs(), v.routes(), v.filters(), v.brokers(), v.rules()} {
+		p.table(t)
+	}
+	return p.lines
+}
+
+func (v *View) heading(p *page, findings []finding) {
+	title := v.Title
+	if v.now.Node != "" {
+		title += ", node " + v.now.Node
+	}
+	verdict := cell{"all is well", good}
+	if len(findings) == 1 {
+		verdict = cell{"1 problem", findings[0].state.tone}
+	} else if len(findings) > 1 {
+		verdict = cell{fmt.Sprint(len(findings), " problems"), findings[0].state.tone}
+	}
+	p.line(verdict, cell{"   " + title, strong},
+		cell{fmt.Sprintf("   up %s   %s", span(v.now.Time.Sub(v.now.Started)), v.now.Time.Format(time.TimeOnly)), faint})
+	if len(findings) > 0 {
+		p.line()
+	}
+}
+
+func (v *View) outputs() table {
+	t := newTable("OUTPUT", "STATE", ">IN/S", ">OUT/S", ">BACKLOG", ">OLDEST", ">DISK?", ">DROPPED", ">DEAD", ">MAX SIZE?", ">SENT?", ">RESENT?", "TYPE?")
+	for _, out := range v.now.Outputs {
+		j, state := out.Journal, v.diagnoseOutput(out).state
+		backlog, oldest := number(j.Events, plain), cell{"-", faint}
+		if j.Events > 0 {
+			oldest = cell{text: span(v.now.Time.Sub(j.Oldest))}
+			if state != fine.state {
+				backlog.tone, oldest.tone = state.tone, state.tone
+			}
+		}
+		t.add(cell{text: out.Name}, state, v.rate("output", out.Name, "written"), v.rate("output", out.Name, "sent"),
+			backlog, oldest, cell{text: option.Size(j.Disk).String()},
+			number(dropped(out.Health)+j.DroppedFull+j.DroppedAge+j.Damaged, warning), number(out.DeadLetters.Events, warning),
+			cell{option.Size(j.MaxSize).String(), faint}, number(out.Counts["sent"], plain), number(out.Counts["resent"], plain), cell{out.Type, faint})
+		for i, d := range out.Destinations {
+			state := cell{"up", good}
+			if !d.Up {
+				state = cell{"down", warning}
+			}
+			if len(out.Destinations) > 1 {
+				_, short, _ := strings.Cut(d.Name, "://")
+				t.add(cell{"  " + short, faint}, state, cell{}, v.rate("destination", out.Name, fmt.Sprint(i)))
+			}
+		}
+	}
+	return t
+}
+
+func (v *View) inputs() table {
+	t := newTable("INPUT", "STATE", ">IN/S", ">BYTES/S", ">EVENTS", ">UNPARSED", ">DROPPED", ">TRUNCATED?", "TYPE?")
+	for _, in := range v.now.Inputs {
+		bytes := v.rate("input", in.Name, "bytes")
+		if bytes.tone == plain {
+			bytes.text = option.Size(float64(v.growth("input", in.Name, "bytes")) / v.elapsed.Seconds()).String()
+		}
+		t.add(cell{text: in.Name}, v.diagnoseInput(in).state, v.rate("input", in.Name, "events"), bytes, number(in.Counts["events"], plain),
+			number(in.Counts["parse_failures"], warning), number(dropped(in.Health), warning), number(in.Counts["truncated"], warning), cell{in.Type, faint})
+	}
+	return t
+}
+
+func (v *View) routes() table {
+	t := newTable("ROUTE", ">IN/S", ">OUT/S", ">REMOVED", "PATH?")
+	for _, r := range v.now.Routes {
+		path := append(append([]string{strings.Join(r.Inputs, ", ")}, r.Steps...), strings.Join(r.Outputs, ", "))
+		t.add(cell{text: r.Name}, v.rate("route", r.Name, "in"), v.rate("route", r.Name, "out"), number(r.Counts["removed"], plain), cell{strings.Join(path, " => "), faint})
+	}
+	return t
+}
+
+func (v *View) filters() table {
+	t := newTable("FILTER", "STATE", ">IN/S", ">OUT/S", ">DROPPED", ">RETRIES", ">DEAD")
+	for _, f := range v.now.Steps {
+		if f.Type == "filter" {
+			t.add(cell{text: f.Name}, diagnose(f.Type, f.Health).state, v.rate("step", f.Name, "events_in"), v.rate("step", f.Name, "events_out"),
+				number(dropped(f.Health), plain), number(f.Counts["retries"], warning), number(f.DeadLetters.Events, warning))
+		}
+	}
+	return t
+}
+
+func (v *View) brokers() table {
+	t := newTable("BROKER", "STATE", ">PEERS", ">IN/S", ">OUT/S", ">REDELIVERED", ">DROPPED")
+	for _, b := range v.now.Brokers {
+		in, out := "events_in", "events_out"
+		if _, reqrep := b.Counts["workers"]; reqrep {
+			in, out = "requests", "replies"
+		}
+		t.add(cell{text: b.Name}, diagnose("broker", b).state, number(b.Counts["peers"], plain), v.rate("broker", b.Name, in), v.rate("broker", b.Name, out),
+			number(b.Counts["redelivered"], plain), number(dropped(b), warning))
+	}
+	return t
+}
+
+func (v *View) rules() table {
+	t := newTable("RULE", ">MATCHED/S", ">MATCHED", ">CHANGED", ">DROPPED", ">FAILED", "TYPE?")
+	for _, step := range v.now.Steps {
+		for i, r := range step.Rules {
+			t.add(cell{text: step.Name + "/" + r.Name}, v.rate("rule", step.Name, fmt.Sprint(i)),
+				number(r.Matched, plain), number(r.Changed, plain), number(r.Dropped, plain), number(r.Failed, warning), cell{r.Type, faint})
+		}
+	}
+	return t
+}
+
+func dropped(h nodes.Health) (total int64) {
+	for name, count := range h.Counts {
+		if strings.HasPrefix(name, "dropped_") {
+			total += count
+		}
+	}
+	return total
+}
+
+// number is short, and faint if zero.
+func number(n int64, ifAny tone) cell {
+	switch {
+	case n == 0:
+		return cell{"0", faint}
+	case n < 100_000:
+		return cell{humanize.Comma(n), ifAny}
+	}
+	return cell{strings.ReplaceAll(humanize.SIWithDigits(float64(n), 1, ""), " ", ""), ifAny}
+}
+
+// span gives a duration in its two largest units.
+func span(d time.Duration) string {
+	switch s := int(max(d, 0).Seconds()); {
+	case s < 60:
+		return fmt.Sprintf("%ds", s)
+	case s < 3600:
+		return fmt.Sprintf("%dm%02ds", s/60, s%60)
+	case s < 86400:
+		return fmt.Sprintf("%dh%02dm", s/3600, s/60%60)
+	default:
+		return fmt.Sprintf("%dd%02dh", s/86400, s/3600%24)
+	}
+}

@@ -1,0 +1,256 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skidway/skidway/cli/internal/admin"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/internal/logging"
+	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/nodes/config"
+)
+
+// A journalCall is one of the journal commands, with its flags.
+type journalCall struct {
+	target
+	nodes.Selection
+	json, yes bool
+	foundDir  string // the data directory, from the flag or the file
+	client    *admin.Client
+	line      *progressLine
+}
+
+func journalCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "journal",
+		Short: "Look into, replay and purge journals and dead letters",
+		Long: `Look into, replay and purge journals and dead letters, whether or not the node
+is running. OUTPUT may be a filter with --dead, and without it all are meant,
+even those that the file no longer names. Search and purge with a QUERY and no
+OUTPUT reach dead letters too. QUERY is a condition, as in a rule.`,
+		Example: `  skidway journal status topology.toml
+  skidway journal search topology.toml siem 'status:>=500' --since 1h
+  skidway journal replay topology.toml siem --dead
+  skidway journal purge topology.toml siem 'level:debug' --dry-run`,
+	}
+	c := &journalCall{line: newProgressLine(), Selection: nodes.Selection{Everywhere: true}}
+	status := c.command("status FILE [OUTPUT]", "Show each journal's backlog, disk, last error and dead letters", c.status)
+	search := c.command("search FILE [OUTPUT] [QUERY]", "Write stored events to stdout", c.search)
+	replay := c.command("replay FILE [OUTPUT] [QUERY]", "Send dead letters, or delivered events kept by journal.retain, again", c.replay)
+	purge := c.command("purge FILE [OUTPUT] [QUERY]", "Delete stored events", c.purge)
+	for _, sub := range []*cobra.Command{search, replay, purge} {
+		flags := sub.Flags()
+		flags.Func("since", "only events stored since this `TIME`: 2h, 2026-03-04 or 2026-03-04T09:00:00Z", timeInto(&c.Since))
+		flags.Func("until", "only events stored until this `TIME`", timeInto(&c.Until))
+		flags.Int64Var(&c.Limit, "limit", 0, "at most `N` events")
+		flags.BoolVar(&c.DryRun, "dry-run", false, "only count the events")
+	}
+	replay.Flags().BoolVar(&c.NewIDs, "new-ids", false, "give the events new ids, so that a store takes them as new")
+	purge.Flags().BoolVar(&c.yes, "yes", false, "do not ask first")
+	cmd.AddCommand(status, search, replay, purge)
+	for i, sub := range []*cobra.Command{status, search, replay, purge} {
+		sub.Example = strings.Split(cmd.Example, "\n")[i]
+	}
+	return cmd
+}
+
+func (c *journalCall) command(use, short string, run func(context.Context) error) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, RunE: func(cmd *cobra.Command, args []string) error {
+		if err := c.readArguments(cmd, args); err != nil {
+			return err
+		}
+		warnings := logging.Options{Level: slog.LevelWarn}.New(c.line)
+		client, err := admin.Connect(c.config(args[0], warnings), true)
+		if err != nil {
+			return err
+		}
+		c.client = client
+		return errors.Join(run(cmd.Context()), client.Close())
+	}}
+	c.addFlags(cmd)
+	cmd.Flags().BoolVar(&c.Dead, "dead", false, "dead letters, not the journal")
+	cmd.Flags().BoolVar(&c.json, "json", false, "write JSON to stdout, with all details")
+	return cmd
+}
+
+func (c *journalCall) readArguments(cmd *cobra.Command, args []string) error {
+	file, err := config.Load(args[0])
+	if err != nil {
+		return err
+	}
+	c.foundDir, _ = file.DataDir(c.env()) // connecting reports the error
+	switch len(args) {
+	case 3:
+		c.Name, c.Query = args[1], args[2]
+	case 2:
+		c.Name = args[1]
+		// A mistyped name must not become a query that changes every journal.
+		verb, oneWord := cmd.Name(), !strings.ContainsAny(c.Name, `: "(`)
+		if file.KindOf(c.Name) == "" && (verb == "search" || verb != "status" && !oneWord) {
+			if c.Name, c.Query = "", c.Name; oneWord {
+				say("# no output is named `%s`, so that word is looked for in all of them", c.Query)
+			}
+		}
+	}
+	switch {
+	case cmd.Flags().Changed("limit") && c.Limit < 1:
+		return badCall{errors.New("--limit must be 1 or more")}
+	case !c.Until.IsZero() && c.Since.After(c.Until):
+		return badCall{errors.New("--since is later than --until, so nothing can match")}
+	}
+	return nil
+}
+
+// timeInto returns a flag's function that reads an age or a time.
+func timeInto(at *time.Time) func(string) error {
+	return func(text string) error {
+		ago, err := option.ParseDuration(text)
+		*at = time.Now().Add(-ago)
+		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+			if err != nil {
+				*at, err = time.ParseInLocation(layout, text, time.Local)
+			}
+		}
+		if err != nil {
+			return errors.New("give an age such as 2h, or a time such as 2026-03-04 or 2026-03-04T09:00:00Z")
+		}
+		return nil
+	}
+}
+
+func (c *journalCall) search(ctx context.Context) error {
+	out := bufio.NewWriterSize(os.Stdout, 64<<10)
+	var count int64
+	var reason string
+	err := c.client.Search(ctx, c.Selection, func(f *nodes.Found) error {
+		if count += int64(f.Events.Len()); c.DryRun {
+			return nil
+		}
+		if f.Reason != reason && !c.json {
+			reason = f.Reason
+			say("# %s: %s", f.Name, logging.Printable(reason))
+		}
+		for _, e := range f.Events.All() {
+			if c.json {
+				_, _ = out.Write(append(admin.AppendFound(out.AvailableBuffer(), f, e), '\n'))
+			} else {
+				_, _ = out.Write(append(e.AppendJSON(out.AvailableBuffer()), '\n'))
+			}
+		}
+		return out.Flush() // which reports a failed write
+	})
+	if err == nil && (c.DryRun || count == 0) {
+		err = c.conclude("found", count)
+	}
+	c.sayWhatWasLeft(ctx)
+	return err
+}
+
+func (c *journalCall) replay(ctx context.Context) error {
+	count, err := c.client.Replay(ctx, c.Selection, c.progress("replaying"))
+	c.line.clear()
+	switch {
+	case err != nil && count > 0:
+		return fmt.Errorf("after %s: %w", counted(count, "event"), err)
+	case err != nil:
+		return err
+	case c.DryRun:
+		return c.conclude("would replay", count)
+	case count == 0 && !c.Dead:
+		defer say("Only delivered events that journal.retain keeps are replayed. For dead letters add --dead.")
+	case count > 0 && c.client.Offline():
+		defer say("They are in the journal, and will be sent when the node starts.")
+	}
+	return c.conclude("replayed", count)
+}
+
+// sayWhatWasLeft names the places outside the selection that may hold matches.
+func (c *journalCall) sayWhatWasLeft(ctx context.Context) {
+	if !c.Dead && !c.AlsoDead() {
+		dead := c.Selection
+		dead.Dead, dead.Limit = true, 0
+		count := 0
+		// An error means that the name has no dead letters, or that the node has gone.
+		_ = c.client.Search(ctx, dead, func(f *nodes.Found) error {
+			count += f.Events.Len()
+			return nil
+		})
+		if count > 0 {
+			say("Left out %s; add --dead to reach them.", counted(count, "matching dead letter"))
+		}
+	}
+	for _, dir := range nodes.DamagedDirs(c.foundDir) {
+		say("Left out the damaged files in %s, which cannot be searched. They can be deleted at any time.", dir)
+	}
+}
+
+func (c *journalCall) purge(ctx context.Context) error {
+	defer c.sayWhatWasLeft(ctx)
+	if !c.yes || c.DryRun {
+		if now := time.Now(); c.Until.IsZero() || c.Until.After(now) {
+			c.Until = now // so that no more goes than was asked about
+		}
+		counting := c.Selection
+		counting.DryRun = true
+		count, err := c.client.Purge(ctx, counting, c.progress("counting"))
+		if c.line.clear(); err != nil {
+			return err
+		}
+		if c.DryRun {
+			return c.conclude("would purge", count)
+		}
+		// With nothing to ask about, the purge still erases what was delivered.
+		if count > 0 && !confirm(ctx, fmt.Sprintf("Delete %s for good?", counted(count, "event"))) {
+			return errors.New("nothing was purged; answer y, or pass --yes")
+		}
+	}
+	count, err := c.client.Purge(ctx, c.Selection, c.progress("purging"))
+	c.line.clear()
+	switch {
+	case err != nil && count > 0:
+		return fmt.Errorf("purged %s, but: %w", counted(count, "event"), err)
+	case err != nil:
+		return err
+	}
+	return c.conclude("purged", count)
+}
+
+func (c *journalCall) progress(doing string) func(int64) {
+	if c.DryRun {
+		doing = "counting"
+	}
+	return func(count int64) { c.line.show(doing + ": " + counted(count, "event")) }
+}
+
+func confirm(ctx context.Context, question string) bool {
+	fmt.Fprintf(os.Stderr, "%s [y/N] ", question)
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case line := <-answer:
+		return line == "y" || line == "yes"
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (c *journalCall) conclude(verb string, count int64) error {
+	if c.json && (c.DryRun || verb != "found") {
+		return json.NewEncoder(os.Stdout).Encode(map[string]any{"events": count, "dry_run": c.DryRun})
+	}
+	say("%s %s", verb, counted(count, "event"))
+	return nil
+}

@@ -1,0 +1,195 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skidway/skidway/cli/internal/graph"
+	"github.com/skidway/skidway/internal/pki"
+	"github.com/skidway/skidway/nodes/config"
+)
+
+const (
+	day           = 24 * time.Hour
+	authorityDays = 3650
+	authorityName = "ca"
+)
+
+var (
+	loopbackHosts = []string{"localhost", "127.0.0.1", "::1"}
+	hostName      = regexp.MustCompile(`^(\*\.)?[\w-]+(\.[\w-]+)*$`)
+)
+
+// A holder is who a certificate is for.
+type holder struct {
+	name  string
+	hosts []string
+}
+
+func keygenCommand() *cobra.Command {
+	var dir string
+	var days int
+	cmd := &cobra.Command{
+		Use:   "keygen [FILE | NAME[=HOST,...]...]",
+		Short: "Make a certificate authority, and certificates for a topology",
+		Long: `Make a certificate authority (ca.pem and ca.key), unless the directory has one,
+and a certificate (NAME.pem and NAME.key) for each NAME. Each serves both to
+listen and to dial. No file is ever overwritten.
+
+HOSTs are the names and addresses by which peers dial it; the default is NAME
+and loopback. With a topology FILE, each node that has no certificate gets one,
+also for the hosts that the file dials it by. With no argument the NAMEs are
+server and client.`,
+		Example: `  skidway keygen
+  skidway keygen topology.toml
+  skidway keygen hub=hub.example.com,10.0.0.5 collector
+  skidway keygen collector-2 --dir /etc/skidway/certs`,
+		Args: cobra.ArbitraryArgs,
+		RunE: func(_ *cobra.Command, args []string) error {
+			if days < 1 || days > authorityDays {
+				return badCall{fmt.Errorf("--days must be from 1 to %d", authorityDays)}
+			}
+			holders, err := readHolders(args, dir)
+			if err != nil {
+				return err
+			}
+			return issue(dir, holders, time.Duration(days)*day)
+		},
+	}
+	cmd.Flags().StringVar(&dir, "dir", "certs", "the `DIR` for the files")
+	cmd.Flags().IntVar(&days, "days", 825, "the certificates last `N` days")
+	return cmd
+}
+
+func usualHolder(name string, hosts ...string) holder {
+	hosts = slices.Concat(hosts, []string{name}, loopbackHosts)
+	return holder{name, slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(hosts))), func(host string) bool { return !isHost(host) })}
+}
+
+func isHost(text string) bool { return hostName.MatchString(text) || net.ParseIP(text) != nil }
+
+func readHolders(args []string, dir string) (holders []holder, _ error) {
+	if len(args) == 0 {
+		args = []string{"server", "client"}
+	}
+	for _, arg := range args {
+		name, list, hasHosts := strings.Cut(arg, "=")
+		switch hosts := strings.Split(list, ","); {
+		case strings.HasSuffix(arg, ".toml"):
+			topology, err := graph.Load(arg)
+			if err != nil {
+				return nil, err
+			}
+			for _, node := range topology.Nodes {
+				if h := usualHolder(node.Title(), topology.HostsOf(node)...); existing(dir, h.name) == "" {
+					holders = append(holders, h)
+				} else {
+					say("kept  %s", existing(dir, h.name))
+				}
+			}
+		case !config.ValidName.MatchString(name):
+			return nil, badCall{fmt.Errorf("the name %q may have only letters, digits, `_`, `-` and `.`", name)}
+		case !hasHosts:
+			holders = append(holders, usualHolder(name))
+		case slices.ContainsFunc(hosts, func(host string) bool { return !isHost(host) }):
+			return nil, badCall{fmt.Errorf("after `%s=` give host names or IP addresses, with no scheme or port", name)}
+		default:
+			holders = append(holders, holder{name, hosts})
+		}
+	}
+	names := []string{authorityName}
+	for _, h := range holders {
+		if slices.Contains(names, h.name) {
+			return nil, badCall{fmt.Errorf("the name `%s` is taken; give each certificate its own", h.name)}
+		} else if path := existing(dir, h.name); path != "" {
+			return nil, alreadyExists(path)
+		}
+		names = append(names, h.name)
+	}
+	return holders, nil
+}
+
+func pairPaths(dir, name string) (cert, key string) {
+	return filepath.Join(dir, name+".pem"), filepath.Join(dir, name+".key")
+}
+
+// existing returns a file of the pair that is there, or "".
+func existing(dir, name string) string {
+	cert, key := pairPaths(dir, name)
+	for _, path := range []string{cert, key} {
+		if _, err := os.Lstat(path); err == nil {
+			return path
+		}
+	}
+	return ""
+}
+
+func issue(dir string, holders []holder, life time.Duration) error {
+	authority, err := openAuthority(dir)
+	if err != nil {
+		return err
+	}
+	life = min(life, time.Until(authority.Expiry()))
+	for _, h := range holders {
+		pair, err := authority.Issue(h.name, life, h.hosts...)
+		if err == nil {
+			err = writePair(dir, h.name, pair, fmt.Sprintf("for %s; until %s", strings.Join(h.hosts, ", "), time.Now().Add(life).Format(time.DateOnly)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(holders) > 0 {
+		ca, _ := pairPaths(dir, authorityName)
+		cert, key := pairPaths(dir, holders[0].name)
+		say("\nBeside a tls:// address, with paths that start at the topology file:\n  tls = { ca = %q, cert = %q, key = %q }", ca, cert, key)
+	}
+	return nil
+}
+
+func openAuthority(dir string) (authority *pki.Authority, err error) {
+	if existing(dir, authorityName) == "" {
+		if authority, err = pki.NewAuthority("Skidway authority", authorityDays*day); err != nil {
+			return nil, err
+		}
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return nil, err
+		}
+		return authority, writePair(dir, authorityName, authority.Pair, "a new authority; no node needs its key")
+	}
+	certPath, keyPath := pairPaths(dir, authorityName)
+	cert, certErr := os.ReadFile(certPath)
+	key, keyErr := os.ReadFile(keyPath)
+	if err = errors.Join(certErr, keyErr); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w; signing needs both %s and %s", err, certPath, keyPath)
+	} else if err == nil {
+		authority, err = pki.LoadAuthority(pki.Pair{Cert: cert, Key: key})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot sign with %s: %w", certPath, err)
+	}
+	return authority, nil
+}
+
+func writePair(dir, name string, pair pki.Pair, purpose string) error {
+	cert, key := pairPaths(dir, name)
+	if err := createFile(key, pair.Key, 0o600); err != nil {
+		return err
+	}
+	if err := createFile(cert, pair.Cert, 0o644); err != nil {
+		os.Remove(key)
+		return err
+	}
+	say("wrote %s and %s: %s", cert, key, purpose)
+	return nil
+}

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skidway/skidway/cli/internal/admin"
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/nodes"
+)
+
+var errEnough = errors.New("the limit is reached")
+
+func tapCommand() *cobra.Command {
+	var t target
+	var limit uint
+	cmd := &cobra.Command{
+		Use:   "tap FILE NAME [QUERY]",
+		Short: "Show the live events that leave an input, step, route or output",
+		Long: `Show the live events that leave an input, pipeline, filter, route or output, as
+JSON Lines. QUERY is a condition, as in a rule.
+
+Events have been through the redact rules that lie ahead of them. The node never
+waits for a tap: what goes by too fast is skipped, and counted on stderr.`,
+		Example: `  skidway tap topology.toml web
+  skidway tap topology.toml siem 'status:>=500' --limit 10`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			client, err := admin.Connect(t.config(args[0], nil), false)
+			if err != nil {
+				return err
+			}
+			defer client.Close()
+			selection := nodes.Selection{Name: args[1]}
+			if len(args) == 3 {
+				selection.Query = args[2]
+			}
+			printer := tapPrinter{limit: limit}
+			defer printer.tellSkipped()
+			if err := client.Tap(cmd.Context(), selection, printer.show); !errors.Is(err, errEnough) && cmd.Context().Err() == nil {
+				return err
+			}
+			return nil
+		},
+	}
+	t.addFlags(cmd)
+	cmd.Flags().UintVar(&limit, "limit", 0, "exit after `N` events")
+	return cmd
+}
+
+type tapPrinter struct {
+	limit, shown uint
+	lines        []byte
+	skipped      int64
+	told         time.Time
+}
+
+func (p *tapPrinter) show(b *event.Batch, missed int64) (outcome error) {
+	if p.skipped += missed; time.Since(p.told) > time.Second {
+		p.tellSkipped()
+	}
+	p.lines = p.lines[:0]
+	for _, e := range b.All() {
+		p.lines = append(e.AppendJSON(p.lines), '\n')
+		if p.shown++; p.shown == p.limit {
+			outcome = errEnough
+			break
+		}
+	}
+	if _, err := os.Stdout.Write(p.lines); err != nil {
+		return err
+	}
+	return outcome
+}
+
+func (p *tapPrinter) tellSkipped() {
+	if p.skipped > 0 {
+		say("# %s went by too fast to look at", counted(p.skipped, "event"))
+		p.skipped, p.told = 0, time.Now()
+	}
+}

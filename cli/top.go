@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/skidway/skidway/cli/internal/admin"
+	"github.com/skidway/skidway/cli/internal/top"
+	"github.com/skidway/skidway/component/transport"
+)
+
+const (
+	printedWidth = 120
+	// statusTimeout is longer than a reload, through which a node gives no status.
+	statusTimeout = 5 * time.Second
+	enterScreen   = "\x1b[?1049h\x1b[?25l"
+	leaveScreen   = "\x1b[?25h\x1b[?1049l"
+)
+
+// A topCall is one run of top.
+type topCall struct {
+	client   *admin.Client
+	view     top.View
+	interval time.Duration
+	scrolled int
+}
+
+func topCommand() *cobra.Command {
+	var t target
+	var c topCall
+	var once bool
+	cmd := &cobra.Command{
+		Use:   "top FILE",
+		Short: "Show a running node's rates and backlogs, and what is stuck and why",
+		Long: `Show a running node's rates and backlogs, and what is stuck and why.
+The arrow keys scroll and q quits. If stdout is no terminal, it prints once.`,
+		Example: `  skidway top topology.toml
+  skidway top topology.toml --node indexer --once`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if c.interval < 100*time.Millisecond {
+				return badCall{errors.New("--interval must be 100ms or more")}
+			}
+			if c.client, err = admin.Connect(t.config(args[0], nil), false); err != nil {
+				return err
+			}
+			defer c.client.Close()
+			c.view.Title = args[0]
+			if err := c.sample(cmd.Context()); err != nil {
+				return err
+			}
+			if once || !isTerminal(os.Stdout) {
+				return c.print(cmd.Context())
+			}
+			return c.follow(cmd.Context())
+		},
+	}
+	t.addFlags(cmd)
+	cmd.Flags().DurationVar(&c.interval, "interval", time.Second, "the `TIME` that rates are taken over")
+	cmd.Flags().BoolVar(&once, "once", false, "print once and exit")
+	return cmd
+}
+
+func (c *topCall) sample(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	status, err := c.client.Status(ctx)
+	if err == nil {
+		c.view.Add(status)
+	}
+	return err
+}
+
+func (c *topCall) lines() (lines []string, height int) {
+	width, height, _ := term.GetSize(int(os.Stdout.Fd()))
+	if width <= 0 || height <= 0 {
+		width, height = printedWidth, 24
+	}
+	return c.view.Lines(width, isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == ""), height
+}
+
+func (c *topCall) print(ctx context.Context) error {
+	transport.Sleep(ctx, c.interval)
+	if err := c.sample(ctx); err != nil {
+		return err
+	}
+	lines, _ := c.lines()
+	_, err := fmt.Println(strings.Join(lines, "\n"))
+	return err
+}
+
+func (c *topCall) follow(ctx context.Context) error {
+	ctx, quit := context.WithCancel(ctx)
+	defer quit()
+	moves := make(chan int, 64)
+	if before, err := term.MakeRaw(int(os.Stdin.Fd())); err == nil { // else there are no keys
+		defer func() { _ = term.Restore(int(os.Stdin.Fd()), before) }()
+		go readKeys(moves, quit)
+	}
+	fmt.Print(enterScreen)
+	defer fmt.Print(leaveScreen)
+	resized := make(chan os.Signal, 1)
+	signal.Notify(resized, syscall.SIGWINCH)
+	defer signal.Stop(resized)
+	for tick := time.Tick(c.interval); ; {
+		if err := c.draw(); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-resized:
+		case move := <-moves:
+			c.scrolled += move
+		case <-tick:
+			c.view.Unreachable = c.sample(ctx)
+		}
+	}
+}
+
+var keyMoves = map[string]int{"k": -1, "\x1b[A": -1, "j": 1, "\x1b[B": 1, "b": -10, "\x1b[5~": -10, " ": 10, "\x1b[6~": 10}
+
+func readKeys(moves chan<- int, quit func()) {
+	defer quit()
+	for buffer := make([]byte, 256); ; {
+		n, err := os.Stdin.Read(buffer)
+		keys := string(buffer[:n])
+		if err != nil || strings.ContainsAny(keys, "qQ\x03\x04") { // with ^C and ^D
+			return
+		}
+		move := 0
+		for key, lines := range keyMoves {
+			move += lines * strings.Count(keys, key)
+		}
+		moves <- move
+	}
+}
+
+func (c *topCall) draw() error {
+	lines, height := c.lines()
+	c.scrolled = max(min(c.scrolled, len(lines)-height), 0)
+	if lines = lines[c.scrolled:]; len(lines) > height {
+		lines = append(lines[:height-1], fmt.Sprintf("(%d more; the arrow keys scroll)", len(lines)-height+1))
+	} else if len(lines)+2 <= height {
+		lines = append(lines, "", "(q quits)")
+	}
+	// Each line is erased before it is written: afterwards, a full one would lose its last cell.
+	screen := "\x1b[H\x1b[K" + strings.Join(lines, "\r\n\x1b[K")
+	if len(lines) < height {
+		screen += "\r\n\x1b[J"
+	}
+	_, err := fmt.Print(screen)
+	return err
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skidway/skidway/cli/internal/trial"
+	"github.com/skidway/skidway/internal/plaintext"
+	"github.com/skidway/skidway/nodes/config"
+)
+
+func tryCommand() *cobra.Command {
+	var t target
+	var parsers []string
+	var explain bool
+	cmd := &cobra.Command{
+		Use:   "try FILE PIPELINE",
+		Short: "Run lines from stdin through a pipeline",
+		Long: `Run lines from stdin through one of the file's pipelines, and write the events
+that come out as JSON. Nothing is stored or sent.`,
+		Example: `  echo '{"user":"ann","password":"hunter2"}' | skidway try topology.toml scrub --explain
+  skidway try topology.toml scrub --parser access < access.log`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			file, err := t.load(args[0])
+			if err != nil {
+				return err
+			}
+			bench, err := trial.New(file, args[1], parsers)
+			if err != nil {
+				return err
+			}
+			out := bufio.NewWriterSize(os.Stdout, 64<<10)
+			done := make(chan error, 1)
+			go func() {
+				done <- bench.Stream(plaintext.NewReader(os.Stdin), explain, func(r trial.Result) error { return show(out, r) })
+			}()
+			select {
+			case err = <-done:
+			case <-cmd.Context().Done(): // a read of stdin cannot be interrupted
+			}
+			return err
+		},
+	}
+	t.addFlags(cmd)
+	cmd.Flags().StringSliceVar(&parsers, "parser", trial.DefaultParsers, "the `NAMES` of the parsers to try on each line")
+	cmd.Flags().BoolVar(&explain, "explain", false, "show on stderr which rule did what")
+	return cmd
+}
+
+func show(out *bufio.Writer, r trial.Result) error {
+	if r.Before != "" {
+		say("in  %s", r.Before)
+	}
+	for _, step := range r.Steps {
+		if say("    %s (%s): %s", step.Rule, step.Type, step.Outcome); step.Event != "" {
+			say("        %s", step.Event)
+		}
+	}
+	for _, d := range r.Diverted {
+		for _, e := range d.Events.All() {
+			say("%s%s %s", config.StreamPrefix, d.Stream, e)
+		}
+	}
+	for _, e := range r.Events.All() {
+		_, _ = out.Write(append(e.AppendJSON(out.AvailableBuffer()), '\n')) // Flush reports a failure
+	}
+	return out.Flush()
+}
+
+func testCommand() *cobra.Command {
+	var t target
+	cmd := &cobra.Command{
+		Use:     "test FILE",
+		Short:   "Run the file's [[tests]] through its pipelines",
+		Example: `  skidway test topology.toml`,
+		RunE: func(_ *cobra.Command, args []string) error {
+			file, err := t.load(args[0])
+			if err != nil {
+				return err
+			}
+			verdicts, err := trial.RunTests(file)
+			if err != nil {
+				return err
+			}
+			return report(os.Stderr, verdicts)
+		},
+	}
+	t.addFlags(cmd)
+	return cmd
+}
+
+func report(w io.Writer, verdicts []trial.Verdict) error {
+	failed := 0
+	for _, v := range verdicts {
+		if len(v.Faults) == 0 {
+			fmt.Fprintf(w, "ok    %s\n", v.Name)
+			continue
+		}
+		failed++
+		fmt.Fprintf(w, "FAIL  %s (%s:%d)\n", v.Name, v.File, v.Line)
+		for _, line := range v.Faults {
+			fmt.Fprintf(w, "      %s\n", line)
+		}
+	}
+	if fmt.Fprintf(w, "%d passed, %d failed\n", len(verdicts)-failed, failed); failed > 0 {
+		return fmt.Errorf("%s failed", counted(failed, "test"))
+	}
+	return nil
+}

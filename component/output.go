@@ -1,0 +1,148 @@
+package component
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/event"
+)
+
+// An OutputType is a value of an output's `type`.
+type OutputType struct {
+	Name, Help string
+	// Formats lists the values of `format` that it takes, the default first.
+	Formats []string
+	// Schemes lists what its addresses may start with, the default first. If it
+	// has any, the node reads `address`, `destinations` and `tls` for it.
+	Schemes []string
+
+	// Options and New are set by DeclareOutput.
+	Options func() any
+	New     func(options any, env OutputEnv) (Sender, error)
+}
+
+// DeclareOutput is DeclareInput for an output. If *O has a method
+// Role() transport.Role, that says whether its addresses are listened on.
+func DeclareOutput[O any](t OutputType, build func(*O, OutputEnv) (Sender, error)) OutputType {
+	t.Options = func() any { return new(O) }
+	t.New = func(options any, env OutputEnv) (Sender, error) { return build(options.(*O), env) }
+	return t
+}
+
+// OutputEnv is what the node gives a sender.
+type OutputEnv struct {
+	Name         string
+	Report       *observe.Reporter
+	Format       string
+	Destinations []*Destination
+	Timeouts
+	// SendBuffer is the most events that the node leaves unanswered; 0 if unknown.
+	SendBuffer int
+	// Metadata says that @metadata is to be sent with the other fields.
+	Metadata bool
+	Stdout   io.Writer
+}
+
+// Timeouts are the waits that every output has. The node applies all but the
+// keep-alives, which only a protocol can send; it does set TCP's own from them.
+type Timeouts struct {
+	ConnectTimeout    time.Duration `key:"connect_timeout" default:"10s" min:"1ms" help:"Longest wait for a connection."`
+	RetryInterval     time.Duration `key:"retry_interval" default:"2s" min:"1ms" help:"Longest pause between tries while a destination is failing."`
+	AckTimeout        time.Duration `key:"ack_timeout" default:"30s" min:"1ms" help:"How long a destination may hold events unanswered before they go elsewhere."`
+	KeepAliveInterval time.Duration `key:"keep_alive_interval" default:"5s" min:"1ms" help:"How often a quiet connection is probed."`
+	KeepAliveTimeout  time.Duration `key:"keep_alive_timeout" default:"20s" min:"1ms" help:"How long a probe may go unanswered before the connection is closed."`
+}
+
+// A Destination is one place that an output sends to.
+type Destination struct {
+	*transport.Endpoint
+	// Compression overrides the output's, unless empty. The sender checks it.
+	Compression string
+	Group       string
+	Weight      int
+}
+
+// A Sender speaks one protocol. The node does the rest: journal, formats,
+// batching, retries, backoff, balancing and dead letters. A Sender that is an
+// io.Closer is closed after its last Conn.
+type Sender interface {
+	Traits() Traits
+	// Connect opens a connection; ctx covers only that. The destination is nil
+	// if the type has no Schemes, or the sender is Whole.
+	Connect(ctx context.Context, to *Destination) (Conn, error)
+}
+
+// A Partitioner is a Sender whose destination has parts that can fail by
+// themselves, such as indexes or topics. An event is blamed for its failures
+// only if other events of its own part succeed.
+type Partitioner interface {
+	// Partition appends the name of e's part. It is safe for concurrent use.
+	Partition(dst []byte, e event.Event) []byte
+}
+
+// Traits tell the node how to drive a sender.
+type Traits struct {
+	// Payloads has payloads formatted ahead of Send, on other threads.
+	Payloads bool
+	// OneLine keeps events' values from breaking a payload's line.
+	OneLine bool
+	// Unordered allows `senders` connections to each destination, for a store
+	// that does not keep order anyway. Otherwise there is one.
+	Unordered bool
+	// Patient says that a Conn notices a dead peer by itself. A late answer is
+	// then pressure, and ack_timeout applies only if another destination is up.
+	Patient bool
+	// Whole says that one Conn serves all the destinations.
+	Whole bool
+	// BatchSize is the default `batch_size`; 0 means no limit but a batch's bytes.
+	BatchSize int
+	// Single says that a send holds one event, whatever `batch_size` is.
+	Single bool
+	// Pipelined says that a send waits for no answer, so that BatchSize is only a
+	// ceiling, and not worth merging full batches for.
+	Pipelined bool
+}
+
+// A Conn carries deliveries to one destination.
+type Conn interface {
+	// Send transmits d, and is never called twice at once. It blocks while the
+	// peer has no room, and returns soon after ctx ends. It returns an error, or
+	// sees to it that d.Done is called, before or after it returns.
+	Send(ctx context.Context, d Delivery) error
+	// Close ends the connection without waiting for the peer. It is called once,
+	// when Send is not running. The node resends what was unanswered.
+	Close() error
+}
+
+// A Delivery is some events to send, numbered from 0.
+//
+// Batch, Payload and Lines are for use within Send: their results are read-only
+// and are reused once it returns. The other methods may be called at any time,
+// from any goroutine, and do not block. Those of a delivery that is done or was
+// taken back do nothing.
+type Delivery interface {
+	Len() int
+	// Batch returns the events.
+	Batch() *event.Batch
+	// Payload returns event i in the output's format.
+	Payload(i int) []byte
+	// Lines returns all the payloads, each followed by a newline.
+	Lines() []byte
+	// Record returns the encoded batch: the journal's own bytes if nothing
+	// changed. Call it within Send; the result may be kept.
+	Record() []byte
+
+	// Accept marks events from up to but not including to as delivered.
+	Accept(from, to int)
+	// Refuse makes event i a dead letter: it would be refused every time. The
+	// reason is stored with it, and never logged.
+	Refuse(i int, reason string)
+	// Done ends the delivery. With nil, the unmarked events were delivered. With
+	// an error, as when Send returns one, the node closes the Conn and sends the
+	// unmarked events again, in smaller sends if they keep failing. A Failure can
+	// say more. The error is logged, so it quotes no event and no credential.
+	Done(err error)
+}

@@ -1,0 +1,195 @@
+package component
+
+import (
+	"time"
+	"unicode/utf8"
+
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/wellknown"
+	"github.com/skidway/skidway/event"
+)
+
+// TimeLayout is the form of an arrival time in @timestamp.
+const TimeLayout = "2006-01-02T15:04:05.000000Z"
+
+// A Parser turns text into fields. It is safe for concurrent use.
+type Parser interface {
+	// Parse adds what it finds in text, a value of e's batch, to e, replacing
+	// fields of the same name. It sets message only if some text is left over,
+	// and @timestamp (RFC 3339, UTC) if it finds the record's time. If text is
+	// not in its format it leaves e as it was and returns false.
+	Parse(e event.Event, text event.Value) bool
+}
+
+// Records says how an input's records become events.
+type Records struct {
+	// Parser is nil for plain text.
+	Parser Parser
+	// AfterContainer is set when `parser` begins with "container", for an input
+	// that unwraps and joins those lines itself. It holds the other parsers.
+	AfterContainer   *Records
+	Fields           option.Constants
+	StoreFullMessage bool
+	MaxEventSize     int
+	Timezone         *time.Location
+	Report           *observe.Reporter
+}
+
+// A Builder gathers events into a batch, for one goroutine. It holds no memory
+// to speak of between Take and the next event.
+type Builder struct {
+	*Records
+	ids    event.Minter
+	source string
+	headed HeadedParser  // the parser, if it is one
+	adder  *option.Adder // writes Fields, if there are any
+
+	batch           *event.Batch
+	arrival, origin event.Value
+	constants       []event.Value
+}
+
+// NewBuilder returns a Builder whose events get source as their @source.
+func (r *Records) NewBuilder(source string) *Builder {
+	b := &Builder{Records: r, source: source}
+	b.headed, _ = r.Parser.(HeadedParser)
+	if len(r.Fields) > 0 {
+		b.adder = r.Fields.Adder()
+	}
+	return b
+}
+
+// SetSource changes the @source of the events that follow.
+func (b *Builder) SetSource(source string) {
+	if source != b.source {
+		b.source, b.origin = source, event.Value{}
+	}
+}
+
+// NewID mints an id, for a source that cannot be read twice.
+func (b *Builder) NewID() event.ID { return b.ids.Next() }
+
+// Add turns one record, without its framing, into an event. It leaves out what
+// Skips names. A reader need keep only MaxEventSize+1 bytes of a longer record.
+func (b *Builder) Add(id event.ID, record []byte) {
+	if !b.Skips(record) {
+		e, text := b.Begin(id, record)
+		b.Parse(e, text)
+		b.Finish(e)
+	}
+}
+
+// AddWith is Add for a record that came with some text beside it, such as a topic.
+// That goes into field, unless it is empty.
+func (b *Builder) AddWith(id event.ID, record []byte, field event.Ref, text []byte) {
+	had := b.Batch().Len()
+	b.Add(id, record)
+	if len(text) > 0 && b.batch.Len() > had {
+		field.Set(b.batch.At(had), b.batch.Put(event.String, Cut(text, b.MaxEventSize)))
+	}
+}
+
+// Begin, Parse and Finish are the steps of Add, for a protocol that has fields
+// of its own. Begin starts an event and copies record into the batch, cut to
+// MaxEventSize. The record is nil if the protocol has no such text.
+func (b *Builder) Begin(id event.ID, record []byte) (event.Event, event.Value) {
+	batch := b.Batch()
+	e := batch.Add(id)
+	if len(record) > b.MaxEventSize {
+		record = Cut(record, b.MaxEventSize)
+		e.Tag(event.TagTruncated)
+		b.Report.Counter("truncated").Add(1)
+	}
+	text := batch.Put(event.String, record)
+	if b.StoreFullMessage && record != nil {
+		e.Append(batch.Key(event.FullMessage), text)
+	}
+	return e, text
+}
+
+// Parse applies the input's parser to text. What does not parse is kept in
+// message, and tagged.
+func (b *Builder) Parse(e event.Event, text event.Value) {
+	if b.Parser == nil {
+		e.Set(event.Message, text)
+		return
+	}
+	var full event.Value
+	if b.StoreFullMessage {
+		full, _ = e.Get(event.FullMessage)
+	}
+	parser := b.Parser
+	if b.headed != nil {
+		parser = b.headed.For(b.source)
+	}
+	if !parser.Parse(e, text) {
+		e.Set(event.Message, text)
+		e.Tag(event.TagParseFailure)
+		b.Report.Counter("parse_failures").Add(1)
+	} else if full.Len > 0 { // the record may have had a field of that name
+		e.Set(event.FullMessage, full)
+	}
+}
+
+// Finish adds the input's constants, and @timestamp and @source if absent. A
+// @timestamp that the event came with is made RFC 3339.
+func (b *Builder) Finish(e event.Event) {
+	batch := b.batch
+	timestamp, source := batch.Key(event.Timestamp), batch.Key(event.Source)
+	if b.adder != nil {
+		b.adder.Add(e, b.constants)
+	}
+	if i := e.IndexOf(timestamp); i < 0 {
+		e.Append(timestamp, b.arrivalTime())
+	} else if !wellknown.SettleTime(e, i, b.Timezone) {
+		e.SetKey(timestamp, b.arrivalTime())
+	}
+	if e.IndexOf(source) < 0 {
+		if b.origin.Len == 0 {
+			b.origin = batch.PutString(b.source)
+		}
+		e.Append(source, b.origin)
+	}
+}
+
+// Batch returns the batch being filled, starting one if need be.
+func (b *Builder) Batch() *event.Batch {
+	if b.batch == nil {
+		b.start()
+	}
+	return b.batch
+}
+
+func (b *Builder) start() {
+	b.batch, b.arrival, b.origin, b.constants = event.NewBatch(), event.Value{}, event.Value{}, b.constants[:0]
+	if b.adder != nil {
+		b.constants = b.adder.Values(b.constants, b.batch)
+	}
+}
+
+// Empty reports whether there is nothing to take.
+func (b *Builder) Empty() bool { return b.batch == nil || b.batch.Len() == 0 }
+
+// Full reports whether the batch should be submitted now.
+func (b *Builder) Full() bool { return b.batch != nil && b.batch.Full() }
+
+// Take hands over the batch.
+func (b *Builder) Take() *event.Batch {
+	batch := b.Batch()
+	b.batch = nil
+	return batch
+}
+
+// Cut returns text's first size bytes or so, without splitting a character.
+func Cut(text []byte, size int) []byte {
+	if len(text) <= size {
+		return text
+	}
+	for end := size; end > 0 && end > size-utf8.UTFMax; end-- {
+		if utf8.RuneStart(text[end]) {
+			return text[:end]
+		}
+	}
+	return text[:size]
+}

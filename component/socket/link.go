@@ -1,0 +1,259 @@
+package socket
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/skidway/skidway/component"
+)
+
+const (
+	// refusalTime is how long a peer gets to object: to a datagram, or to a new
+	// connection, which it may take only to close.
+	refusalTime = 250 * time.Millisecond
+	// stallTime without an acknowledgement means that the peer is not reading.
+	stallTime = 250 * time.Millisecond
+	// resetTime is the wait for a reset that follows a close.
+	resetTime = 50 * time.Millisecond
+
+	firstPoll, lastPoll = time.Millisecond, 100 * time.Millisecond
+)
+
+// A wire is the socket under a link.
+type wire interface {
+	net.Conn
+	// progress returns how far in the stream the peer's kernel has got.
+	progress() (int64, error)
+	// end closes the socket without waiting.
+	end()
+}
+
+// A link follows what becomes of the deliveries written to one socket.
+type link struct {
+	wire wire
+	// hold is how long an acknowledged delivery waits, and leastHold how long
+	// even after Flush.
+	hold, leastHold time.Duration
+	// ended is closed once all the deliveries are answered and the socket closed.
+	ended chan struct{}
+
+	mu    sync.Mutex
+	tail  tail
+	timer *time.Timer
+	// Each is zero if it has not happened.
+	opened, writingSince, stalledAt, closingSince time.Time
+	flushing, over                                bool
+	// err is why the link is over: nil after an orderly close.
+	err error
+}
+
+func (s *Sender) newLink(w wire, hold, leastHold time.Duration) *link {
+	l := &link{wire: w, hold: hold, leastHold: leastHold, ended: make(chan struct{}), opened: time.Now()}
+	l.tail.mostEvents = tailEvents(s.env)
+	l.timer = time.AfterFunc(time.Hour, func() { l.update(func() {}) })
+	l.timer.Stop()
+	go func() { // reading is the way to hear of a close, a reset or a refusal
+		if _, err := io.Copy(io.Discard, struct{ io.Reader }{w}); err != nil {
+			l.fail(err)
+		} else {
+			l.retire()
+		}
+	}()
+	return l
+}
+
+// update makes a change, and answers the deliveries that can be answered.
+func (l *link) update(change func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if change(); l.over {
+		return
+	}
+	if next, err := l.review(time.Now()); err != nil {
+		l.finish(err)
+	} else if next > 0 {
+		l.timer.Reset(next)
+	}
+}
+
+// review returns how soon to look again, or 0 if nothing is outstanding.
+func (l *link) review(now time.Time) (time.Duration, error) {
+	writing, closing := !l.writingSince.IsZero(), !l.closingSince.IsZero()
+	if len(l.tail.held) == 0 && !writing {
+		if closing {
+			l.finish(nil)
+		}
+		return 0, nil
+	}
+	position, err := l.wire.progress()
+	if err != nil {
+		return 0, err
+	}
+	l.tail.acknowledge(position, now)
+	since, waiting := l.tail.waitingSince()
+	if !waiting && writing {
+		since, waiting = l.writingSince, true
+	}
+	if waiting && now.Sub(since) > stallTime {
+		l.stalledAt = now
+	}
+
+	hold, from := l.hold, l.stalledAt.Add(l.hold)
+	switch {
+	case closing:
+		hold, from = l.leastHold, l.closingSince.Add(resetTime)
+	case l.flushing:
+		hold, from = l.leastHold, l.opened.Add(min(refusalTime, l.hold))
+	}
+	var cutoff time.Time
+	if !now.Before(from) && (!closing || !waiting) {
+		cutoff = now.Add(-hold)
+	}
+	l.tail.release(cutoff)
+
+	switch {
+	case waiting:
+		return min(max(now.Sub(since)/2, firstPoll), lastPoll), nil
+	case len(l.tail.held) > 0:
+		return max(l.tail.held[0].since.Add(hold).Sub(now), from.Sub(now), firstPoll), nil
+	case closing:
+		l.finish(nil)
+	}
+	return 0, nil
+}
+
+func (l *link) finish(err error) {
+	if !l.over {
+		l.over, l.err = true, err
+		l.timer.Stop()
+		l.wire.end()
+		l.tail.end(err)
+		close(l.ended)
+	}
+}
+
+func (l *link) fail(err error) { l.update(func() { l.finish(err) }) }
+
+// retire ends the link once what was written is delivered.
+func (l *link) retire() {
+	l.update(func() {
+		if l.closingSince.IsZero() {
+			l.closingSince = time.Now()
+		}
+	})
+}
+
+// errRetired means that a link delivered all it was given, and takes no more.
+var errRetired = errors.New("the peer closed the connection")
+
+// send has write transmit d and return where in the stream it ends.
+func (l *link) send(ctx context.Context, d component.Delivery, write func() (int64, error)) error {
+	l.mu.Lock()
+	usable := !l.over && l.closingSince.IsZero()
+	if usable {
+		l.writingSince, l.flushing = time.Now(), false
+		l.timer.Reset(lastPoll)
+	}
+	l.mu.Unlock()
+	if !usable {
+		return l.wait(ctx)
+	}
+
+	stop := context.AfterFunc(ctx, func() { _ = l.wire.SetWriteDeadline(past) })
+	end, err := write()
+	stop()
+	l.update(func() {
+		switch l.writingSince = (time.Time{}); {
+		case l.over:
+			err = l.err
+		case err == nil:
+			l.tail.add(d, end, time.Now())
+		default:
+			if ctx.Err() != nil {
+				err = fmt.Errorf("stopped while writing: %w", ctx.Err())
+			}
+			l.finish(err)
+		}
+	})
+	return err
+}
+
+func (l *link) wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-l.ended:
+	}
+	if l.err == nil {
+		return errRetired
+	}
+	return l.err
+}
+
+// A conn is a component.Conn over one link after another: a peer that closes an
+// idle connection, or a name that moves, is no outage.
+type conn struct {
+	dial func(context.Context) (*link, error)
+	// stale reports whether the link should make way for a new one.
+	stale func(context.Context, *link) bool
+	write func(wire, component.Delivery) (int64, error)
+
+	mu   sync.Mutex // Flush may run beside Send
+	link *link
+}
+
+func (c *conn) current() *link {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.link
+}
+
+func (c *conn) connect(ctx context.Context) error {
+	l, err := c.dial(ctx)
+	if err == nil {
+		c.mu.Lock()
+		c.link = l
+		c.mu.Unlock()
+	}
+	return err
+}
+
+func (c *conn) Send(ctx context.Context, d component.Delivery) error {
+	for fresh := false; ; fresh = true {
+		l := c.current()
+		if c.stale(ctx, l) {
+			l.retire()
+		}
+		err := l.send(ctx, d, func() (int64, error) { return c.write(l.wire, d) })
+		if fresh || !errors.Is(err, errRetired) {
+			return err
+		}
+		if err := c.connect(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// Flush skips the holding time until the next Send.
+func (c *conn) Flush() {
+	l := c.current()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.flushing = true; !l.over {
+		l.timer.Reset(0)
+	}
+}
+
+func (c *conn) Close() error {
+	l := c.current()
+	l.update(func() {
+		l.tail.forget() // the node has taken them back
+		l.finish(net.ErrClosed)
+	})
+	return nil
+}

@@ -1,0 +1,108 @@
+package socket
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/transport"
+)
+
+func (s *Sender) connectStream(ctx context.Context, to *component.Destination) (component.Conn, error) {
+	var buffer []byte
+	c := &conn{
+		dial: func(ctx context.Context) (*link, error) {
+			dialed, err := to.Dial(ctx)
+			if err != nil {
+				return nil, err
+			}
+			_ = dialed.Control(func(fd int) { limitSilence(fd, s.env.KeepAliveTimeout) })
+			// A delivery held past ack_timeout would be taken for a stuck one.
+			hold := min(holdTime, cmp.Or(s.env.AckTimeout/4, holdTime))
+			return s.newLink(&stream{Conn: dialed, timeout: s.env.KeepAliveTimeout}, hold, 0), nil
+		},
+		stale: func(_ context.Context, l *link) bool { return l.wire.(*stream).peerClosed() },
+		write: func(w wire, d component.Delivery) (int64, error) {
+			var data []byte
+			if s.Stream == nil {
+				data = d.Lines()
+			} else {
+				buffer = s.Stream(buffer[:0], to, d)
+				data = buffer
+			}
+			_, err := w.Write(data)
+			if cap(buffer) > keptBuffer {
+				buffer = nil
+			}
+			return w.(*stream).Written(), err
+		},
+	}
+	if err := c.connect(ctx); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// keptBuffer is the most memory that a connection keeps between deliveries.
+const keptBuffer = 4 << 20
+
+// A stream is a wire over TCP, TLS or a Unix stream socket.
+type stream struct {
+	*transport.Conn
+	timeout time.Duration
+	// owedSince is when the peer was first seen to owe an answer.
+	owedSince time.Time
+}
+
+func (s *stream) progress() (position int64, err error) {
+	position = s.Written() // read first, so that a write in between errs low
+	closed := s.Control(func(fd int) {
+		var queued int
+		queued, err = unacknowledged(fd)
+		position -= int64(queued)
+		// Unlike a read or SO_ERROR, this sees a reset that another call has seen.
+		if _, gone := unix.Getpeername(fd); errors.Is(gone, unix.ENOTCONN) || errors.Is(gone, unix.EINVAL) {
+			err = syscall.ECONNRESET
+		} else if s.isSilent(fd) {
+			err = fmt.Errorf("the peer has not answered for %s", s.timeout)
+		}
+	})
+	return position, cmp.Or(closed, err)
+}
+
+// isSilent covers a connection with bytes outstanding, which TCP's keep-alive
+// does not. The last answer of a quiet peer is old, so it gets time for the next.
+func (s *stream) isSilent(fd int) bool {
+	silent := silence(fd)
+	if silent == 0 {
+		s.owedSince = time.Time{}
+	} else if s.owedSince.IsZero() {
+		s.owedSince = time.Now()
+	}
+	return silent > s.timeout && s.timeout > 0 && time.Since(s.owedSince) > s.timeout/2
+}
+
+// peerClosed sees a close that the link's reader has not yet woken for.
+func (s *stream) peerClosed() (closed bool) {
+	_ = s.Control(func(fd int) {
+		var b [1]byte
+		n, _, err := unix.Recvfrom(fd, b[:], unix.MSG_PEEK)
+		closed = n == 0 && err == nil
+	})
+	return closed
+}
+
+// end says TLS's goodbye only if that cannot block.
+func (s *stream) end() {
+	if position, err := s.progress(); err == nil && position == s.Written() {
+		s.Close()
+	} else {
+		s.Abort()
+	}
+}

@@ -1,0 +1,140 @@
+package transport
+
+import (
+	"context"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/internal/budget"
+)
+
+const (
+	// backlogInterval is how often a listener with no descriptor looks for clients.
+	backlogInterval = 50 * time.Millisecond
+	// idleInterval is how often a listener looks for connections that should give way.
+	idleInterval = time.Second
+	// idleLimit is how long a connection may be silent while others wait for its
+	// descriptor. A peer that never checks its socket loses its next write once
+	// the connection is closed, so this is generous.
+	idleLimit = 15 * time.Second
+)
+
+// An acceptor accepts a connection only when the budget has a descriptor for it.
+// Other clients wait in the kernel's queue, where what they send is kept.
+//
+// While a client waits, here or at a listener that holds fewer descriptors,
+// connections that have been idle for idleLimit are closed, as many as are needed.
+type acceptor struct {
+	net.Listener
+	account   *budget.Account
+	report    *observe.Reporter
+	idleLimit time.Duration
+	ctx       context.Context // ends with Close
+	cancel    context.CancelFunc
+
+	mu      sync.Mutex
+	open    map[*socket]*idleness
+	waiting bool        // a client in the kernel's queue has no descriptor
+	watch   *time.Timer // runs closeIdle while connections are open
+}
+
+// Budgeted returns a listener that takes each connection's descriptor from the
+// process's budget, and reports a shortage. Closing it closes l.
+func Budgeted(l net.Listener, report *observe.Reporter) net.Listener {
+	return newAcceptor(l, budget.ProcessDescriptors(), report)
+}
+
+func newAcceptor(l net.Listener, descriptors *budget.Descriptors, report *observe.Reporter) *acceptor {
+	a := &acceptor{Listener: l, account: descriptors.NewAccount(report), report: report, idleLimit: idleLimit, open: map[*socket]*idleness{}}
+	a.ctx, a.cancel = context.WithCancel(context.Background())
+	return a
+}
+
+func (a *acceptor) Accept() (net.Conn, error) {
+	s, err := a.accept()
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (a *acceptor) accept() (*socket, error) {
+	if a.takeDescriptor() != nil {
+		return nil, net.ErrClosed
+	}
+	plain, err := a.Listener.Accept()
+	var s *socket
+	if err == nil {
+		s, err = newSocket(plain)
+	}
+	if err != nil {
+		a.account.Release()
+		return nil, err
+	}
+	s.closed = sync.OnceFunc(func() { a.release(s) })
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.open[s] = &idleness{since: time.Now()}
+	if a.watch == nil {
+		a.watch = time.AfterFunc(idleInterval, a.closeIdle)
+	}
+	return s, nil
+}
+
+// takeDescriptor queues for a descriptor only once a client is there to use it.
+func (a *acceptor) takeDescriptor() error {
+	for !a.account.TakeSpare() {
+		if HasBacklog(a.Listener) {
+			a.setWaiting(true)
+			defer a.setWaiting(false)
+			return a.account.Take(a.ctx)
+		}
+		if !Sleep(a.ctx, backlogInterval) {
+			return a.ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (a *acceptor) setWaiting(waiting bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.waiting = waiting
+}
+
+func (a *acceptor) release(s *socket) {
+	a.mu.Lock()
+	delete(a.open, s)
+	a.mu.Unlock()
+	a.account.Release()
+}
+
+func (a *acceptor) Close() error {
+	a.cancel()
+	a.account.Close()
+	return a.Listener.Close()
+}
+
+// HasBacklog reports whether a client is waiting for l to accept it.
+func HasBacklog(l net.Listener) bool {
+	ready := 0
+	control(l, func(fd int) { ready, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0) })
+	return ready != 0
+}
+
+// control runs f on the listener's descriptor, unless it is closed.
+func control(l net.Listener, f func(fd int)) {
+	if own, ok := l.(*Listener); ok {
+		l = own.Listener
+	}
+	if c, ok := l.(syscall.Conn); ok {
+		if raw, err := c.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { f(int(fd)) })
+		}
+	}
+}

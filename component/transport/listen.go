@@ -1,0 +1,155 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/internal/budget"
+)
+
+// DefaultMaxConnections is how many peers a listener serves at once.
+const DefaultMaxConnections = 10000
+
+// bindPatience is how long an address that is in use is tried again.
+const bindPatience = 500 * time.Millisecond
+
+// A Listener is a bound stream socket. Take connections with Serve, or from what
+// Budgeted makes of it: its own Accept knows neither TLS nor the descriptor budget.
+type Listener struct {
+	net.Listener
+	Endpoint *Endpoint
+}
+
+// Listen binds the endpoint, unless Ports has, once its certificates have been read.
+func (e *Endpoint) Listen() (*Listener, error) {
+	if err := e.CheckServerCertificates(); err != nil {
+		return nil, err
+	}
+	l, err := e.listenStream()
+	if err != nil {
+		return nil, err
+	}
+	return &Listener{l, e}, nil
+}
+
+// CheckServerCertificates reads the certificates of an endpoint that listens
+// with TLS.
+func (e *Endpoint) CheckServerCertificates() (err error) {
+	if e.Listens() && e.Secure() {
+		_, err = e.credentials.load()
+	}
+	return err
+}
+
+func bind[S any](a Address, network string, listen func(ctx context.Context, network, address string) (S, error)) (S, error) {
+	if a.Scheme == "unix" {
+		RemoveStaleSocket(network, a.Path)
+	}
+	// A program being started holds a copy of a socket that was just closed.
+	for end := time.Now().Add(bindPatience); ; time.Sleep(10 * time.Millisecond) {
+		socket, err := listen(context.Background(), network, a.Target())
+		if err == nil {
+			return socket, nil
+		} else if !errors.Is(err, syscall.EADDRINUSE) || time.Now().After(end) {
+			return socket, a.BindError(err)
+		}
+	}
+}
+
+// ListenAll binds every endpoint, or none.
+func ListenAll(endpoints []*Endpoint) ([]*Listener, error) {
+	var all []*Listener
+	for _, e := range endpoints {
+		l, err := e.Listen()
+		if err != nil {
+			for _, l := range all {
+				l.Close()
+			}
+			return nil, err
+		}
+		all = append(all, l)
+	}
+	return all, nil
+}
+
+// BindError explains a failure to bind the address.
+func (a Address) BindError(err error) error {
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return fmt.Errorf("cannot listen on %s: %w; stop the program that has it, or choose another", a, syscall.EADDRINUSE)
+	case errors.Is(err, syscall.EACCES) && a.Scheme != "unix":
+		return fmt.Errorf("cannot listen on %s: %w; ports below 1024 need CAP_NET_BIND_SERVICE", a, syscall.EACCES)
+	}
+	return fmt.Errorf("cannot listen on %s: %w", a, err)
+}
+
+// RemoveStaleSocket removes a Unix socket file that a killed process left.
+func RemoveStaleSocket(network, path string) {
+	if info, err := os.Lstat(path); err != nil || info.Mode().Type() != fs.ModeSocket || isAbstract(path) {
+		return
+	}
+	if c, err := net.Dial(network, path); err == nil {
+		c.Close()
+	} else if errors.Is(err, syscall.ECONNREFUSED) {
+		os.Remove(path)
+	}
+}
+
+// Serve runs handle for each connection, and closes the connection when it
+// returns. One past maxConnections is closed at once. When ctx ends Serve
+// closes the listener and waits for the handlers, which watch ctx themselves.
+func (l *Listener) Serve(ctx context.Context, maxConnections int, report *observe.Reporter, handle func(*Conn)) {
+	acceptor := newAcceptor(l.Listener, budget.ProcessDescriptors(), report)
+	defer context.AfterFunc(ctx, func() { acceptor.Close() })()
+	defer acceptor.account.Close()
+	var config *tls.Config
+	if l.Endpoint.Secure() {
+		config = l.Endpoint.ServerTLS()
+	}
+	var handlers sync.WaitGroup
+	defer handlers.Wait()
+	var open atomic.Int64
+	accepted, refused := report.Counter("connections"), report.Counter("connections_refused")
+	for {
+		plain, err := acceptor.accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			report.Warn("cannot accept a connection", "cause", err.Error(), "remedy", "raise the limit on open files")
+			Sleep(ctx, 100*time.Millisecond)
+			continue
+		case open.Load() >= int64(maxConnections):
+			refused.Add(1)
+			report.Warn("refused a connection: too many are open", "limit", maxConnections, "peer", plain.RemoteAddr().String())
+			plain.Close()
+			continue
+		}
+		accepted.Add(1)
+		open.Add(1)
+		handlers.Go(func() {
+			defer open.Add(-1)
+			handshake, cancel := context.WithTimeout(ctx, handshakeTimeout)
+			c, err := newConn(handshake, plain, config, tls.Server)
+			cancel()
+			if err == nil {
+				defer c.Close()
+				handle(c)
+			} else if ctx.Err() == nil && !errors.Is(err, io.EOF) { // EOF is a port check
+				refused.Add(1)
+				report.Warn("refused a connection: TLS failed", "peer", plain.RemoteAddr().String(), "cause", err.Error())
+			}
+		})
+	}
+}

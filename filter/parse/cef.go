@@ -1,0 +1,167 @@
+package parse
+
+import (
+	"bytes"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/skidway/skidway/component/timestamp"
+	"github.com/skidway/skidway/event"
+)
+
+var (
+	cefHeader = namesOf("cef_version vendor product product_version class name cef_severity")
+
+	cefHeaderEscapes = &escapes{'|': '|', '\\': '\\'}
+	cefValueEscapes  = &escapes{'=': '=', '|': '|', '\\': '\\', 'n': '\n', 'r': '\r'}
+	cefKey           = classOf(letterBytes + digitBytes + "_.-[],")
+)
+
+// longestCEFPrefix bounds the search for CEF: after a header of no known form.
+const longestCEFPrefix = 256
+
+// cef reads ArcSight's Common Event Format, bare or after a syslog header.
+type cef struct{ times TimeReader }
+
+func (c *cef) Parse(e event.Event, text event.Value) bool {
+	l := syslogLine{clock: c.times.Clock}
+	l.open(e, text)
+	l.skipByteOrderMark()
+	i := 0
+	if !has(l.text, 0, "CEF:") {
+		i = l.cefPrefix()
+	}
+	if i < 0 {
+		return l.reject()
+	}
+	i = blanks.skip(l.text, i+len("CEF:"))
+	for _, name := range cefHeader {
+		if i >= len(l.text) {
+			return l.reject()
+		}
+		s := span{i, untilUnescaped(l.text, i, '|')}
+		if !s.empty() {
+			l.add(name, l.unescaped(s, cefHeaderEscapes))
+		}
+		i = s.to + 1
+	}
+	c.addExtension(&l.record, blanks.skip(l.text, min(i, len(l.text))))
+	return l.acceptAsLists()
+}
+
+// cefPrefix adds the syslog header and any words after it. It returns where CEF:
+// stands, or -1.
+func (l *syslogLine) cefPrefix() int {
+	i, _ := l.header()
+	i = blanks.skip(l.text, i)
+	if has(l.text, i, "CEF:") {
+		return i
+	}
+	words, _, found := bytes.Cut(l.text[i:min(i+longestCEFPrefix, len(l.text))], []byte(" CEF:"))
+	if !found || bytes.ContainsAny(words, `"=`) { // JSON or logfmt that quotes a record
+		return -1
+	}
+	prefix := span{i, i + len(words)}
+	if l.hostAt(i) == prefix && l.event.Text(hostField) == nil {
+		l.addPresent(hostField, prefix)
+	} else if !bytes.Equal(l.event.Text(hostField), words) {
+		l.addExtra(prefix)
+	}
+	return prefix.to + 1
+}
+
+// addExtension adds key=value pairs. A value runs up to the next " key=".
+func (c *cef) addExtension(r *record, i int) {
+	key := nextCEFKey(r, i)
+	r.addExtra(span{i, key.from})
+	header := len(r.event.Fields())
+	var received, zone []byte
+	for !key.empty() {
+		next := nextCEFKey(r, key.to+1)
+		value := r.trimEnd(span{key.to + 1, next.from})
+		addExtensionField(r, header, r.bytes(key), r.unescaped(value, cefValueEscapes))
+		switch string(r.bytes(key)) {
+		case "rt":
+			received = r.bytes(value)
+		case "dtz":
+			zone = r.bytes(value)
+		}
+		key = next
+	}
+	if received == nil {
+		return
+	}
+	if arena, ok := c.appendTime(r.batch, received, zone); ok {
+		v := r.batch.Commit(event.String, arena)
+		if _, headed := r.event.Get(event.Timestamp); headed { // the record's own time replaces the header's
+			r.event.Set(event.Timestamp, v)
+		} else {
+			r.add(event.Timestamp, v)
+		}
+	}
+}
+
+// addExtensionField puts ext_ before a name that has another value in the CEF header
+// or the syslog header. Their fields are among the event's first few.
+func addExtensionField(r *record, few int, name []byte, v event.Value) {
+	key := r.batch.KeyOf(name)
+	clashes := func(f event.Field) bool {
+		return f.Key == key && !bytes.Equal(r.batch.Bytes(f.Value), r.batch.Bytes(v))
+	}
+	named := func(n event.Name) bool { return n.String() == string(name) }
+	if slices.ContainsFunc(r.event.Fields()[:few], clashes) && (slices.ContainsFunc(cefHeader, named) || slices.ContainsFunc(syslogHeader, named)) {
+		key = r.batch.KeyOf(append(append(make([]byte, 0, 32), "ext_"...), name...))
+	}
+	r.event.Append(key, v)
+}
+
+// appendTime reads a time in the device's zone, unless it states its own.
+func (c *cef) appendTime(b *event.Batch, text, zone []byte) ([]byte, bool) {
+	if location := timestamp.ZoneNamed(zone); location != nil {
+		times := c.times.In(location)
+		return times.Append(b.Arena(), text)
+	}
+	if len(zone) > 0 { // an offset or an abbreviation
+		zoned := b.Commit(event.String, appendZone(append(append(b.Arena(), text...), ' '), zone))
+		if arena, ok := c.times.Append(b.Arena(), b.Bytes(zoned)); ok {
+			return arena, true
+		}
+	}
+	return c.times.Append(b.Arena(), text)
+}
+
+// nextCEFKey returns the first key from i on, or else the end of the text. Devices
+// often fail to escape a value's equals signs, so not each one ends a key.
+func nextCEFKey(r *record, i int) span {
+	strayEquals := false
+	for from := i; ; {
+		equals := until(r.text, from, '=')
+		if equals == len(r.text) {
+			return r.rest(equals)
+		}
+		start := equals
+		for start > from && r.text[start-1] != ' ' {
+			start--
+		}
+		startsWord := r.text[start-1] == ' ' || start == i && r.text[start-1] == '|'
+		padding := at(r.text, equals+1, '=') && (equals+2 == len(r.text) || r.text[equals+2] == ' ') // of base64
+		if startsWord && !padding && isCEFKey(r.text[start:equals], strayEquals) {
+			return span{start, equals}
+		}
+		from, strayEquals = equals+1, strayEquals || r.text[equals-1] != '\\'
+	}
+}
+
+// isCEFKey judges the word before an equals sign. After a stray one, a word with a
+// comma is likelier to be a part of a name such as CN=Ann Lee,OU=Sales.
+func isCEFKey(word []byte, afterStray bool) bool {
+	if has(word, 0, "ad.") { // ArcSight's additional data, which keeps a source's own names
+		return !bytes.ContainsAny(word, `|\`)
+	}
+	for _, c := range word {
+		if !cefKey[c] && c < utf8.RuneSelf || c == ',' && afterStray {
+			return false
+		}
+	}
+	return len(word) > 0
+}

@@ -1,0 +1,196 @@
+package parse
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/event"
+)
+
+// headed is a list of parsers with csv among them. It remembers the sources
+// whose header row has the columns in another order, or spaces before them.
+type headed struct {
+	firstOf
+	usual         component.Parser // firstOf, made an interface once
+	mu            sync.Mutex
+	recent, older map[string]component.Parser
+}
+
+// mostSources is how many of the latest are sure to be remembered.
+const mostSources = 1 << 14
+
+func (h *headed) Header(source string, row []byte) (kind component.Header) {
+	row = bytes.TrimPrefix(row, []byte(byteOrderMark))
+	for i, p := range h.firstOf {
+		table, ok := p.(*csv)
+		if !ok {
+			continue
+		}
+		if has(row, 0, "sep=") && string(row[len("sep="):]) == table.separator { // a hint for Excel
+			return component.MatchingHeader
+		}
+		var under component.Parser
+		switch isHeader, moved := table.header(row); {
+		case moved:
+			reordered := table.reordered(row)
+			under, kind = slices.Replace(slices.Clone(h.firstOf), i, i+1, component.Parser(reordered)), component.MatchingHeader
+			if reordered.columns == nil {
+				kind = component.ForeignHeader
+			}
+		case isHeader:
+			kind = component.MatchingHeader
+			if table.isSpaced(row) {
+				spaced := *table
+				spaced.spaced = true
+				under = slices.Replace(slices.Clone(h.firstOf), i, i+1, component.Parser(&spaced))
+			}
+		default:
+			if table.isForeign(row) {
+				kind = component.ForeignHeader
+			}
+			continue
+		}
+		h.mu.Lock()
+		h.remember(source, under)
+		h.mu.Unlock()
+		break
+	}
+	return kind
+}
+
+func (h *headed) remember(source string, p component.Parser) {
+	delete(h.older, source)
+	if delete(h.recent, source); p == nil {
+		return
+	}
+	if h.recent == nil || len(h.recent) >= mostSources {
+		h.recent, h.older = map[string]component.Parser{}, h.recent
+	}
+	h.recent[source] = p
+}
+
+func (h *headed) For(source string) component.Parser {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if p := h.older[source]; p != nil {
+		h.remember(source, p)
+	}
+	if p := h.recent[source]; p != nil {
+		return p
+	}
+	return h.usual
+}
+
+const aroundTitle = `" @`
+
+// header tells a header row by its text, and not by its place, so that it is
+// known in every file, stream and join of files alike.
+func (p *csv) header(row []byte) (isHeader, reordered bool) {
+	var named, moved, strangers int
+	for n, title := range p.titles {
+		cell, rest, more := p.cutTitle(row)
+		if more != (n < len(p.titles)-1) {
+			return false, false
+		}
+		row = rest
+		switch {
+		case sameTitle(cell, title):
+			named++
+		case p.columnOf(cell) >= 0:
+			moved++
+		case title == "":
+		case bytes.ContainsAny(cell, digitBytes):
+			return false, false
+		case p.columns[n] != event.Timestamp: // which files call time, date and much else
+			strangers++
+		}
+		if strangers > 1 {
+			return false, false
+		}
+	}
+	// One stranger may be the time's title, moved too.
+	reordered = moved > 0 && named+moved > 1 && (strangers == 0 || slices.Contains(p.columns, event.Timestamp))
+	return reordered || moved == 0 && strangers == 0 && named > 0, reordered
+}
+
+// cutTitle takes the first cell off what may be a header row.
+func (p *csv) cutTitle(row []byte) (title, rest []byte, more bool) {
+	content, _, end := p.cellAt(row, 0)
+	title = bytes.Trim(row[content.from:content.to], aroundTitle)
+	if end < 0 || end == len(row) {
+		return title, nil, false
+	}
+	return title, row[end+len(p.separator):], true
+}
+
+// isSpaced reports whether a header row has a space after each separator.
+func (p *csv) isSpaced(row []byte) bool {
+	count := bytes.Count(row, []byte(p.separator))
+	return count > 0 && bytes.Count(row, []byte(p.separator+" ")) == count
+}
+
+func (p *csv) columnOf(cell []byte) int {
+	return slices.IndexFunc(p.titles, func(title string) bool { return sameTitle(cell, title) })
+}
+
+// reordered returns p with its columns in a header row's order. If a column's
+// place is in doubt it has none, and so parses nothing.
+func (p *csv) reordered(row []byte) *csv {
+	under := &csv{separator: p.separator, spaced: p.isSpaced(row), times: p.times}
+	var strangers []int
+	for more := true; more; {
+		var cell []byte
+		cell, row, more = p.cutTitle(row)
+		if n := p.columnOf(cell); n >= 0 {
+			under.columns = append(under.columns, p.columns[n])
+		} else {
+			strangers, under.columns = append(strangers, len(under.columns)), append(under.columns, skippedColumn)
+		}
+	}
+	if len(strangers) == 1 && slices.Contains(p.columns, event.Timestamp) && !slices.Contains(under.columns, event.Timestamp) {
+		under.columns[strangers[0]] = event.Timestamp
+	}
+	if slices.ContainsFunc(p.columns, func(name event.Name) bool { return name != skippedColumn && !slices.Contains(under.columns, name) }) {
+		under.columns = nil
+	}
+	return under
+}
+
+// isForeign reports whether a row has no digit and names two of
+// the columns: it is the header of a file in another layout.
+func (p *csv) isForeign(row []byte) bool {
+	if bytes.ContainsAny(row, digitBytes) {
+		return false
+	}
+	named := 0
+	for cell := range bytes.FieldsFuncSeq(row, func(r rune) bool { return strings.ContainsRune(",;|\t", r) }) {
+		if p.columnOf(bytes.Trim(cell, aroundTitle)) >= 0 {
+			named++
+		}
+	}
+	return named > 1
+}
+
+// sameTitle compares in any case, and lets a space or a dash stand for "_".
+func sameTitle(cell []byte, title string) bool {
+	if len(cell) != len(title) {
+		return false
+	}
+	for i, c := range cell {
+		t := title[i]
+		if same := c == t || letters[c] && c^t == 'a'-'A' || t == '_' && (c == ' ' || c == '-'); !same {
+			return false
+		}
+	}
+	return title != ""
+}
+
+func titlesOf(names []string) (titles []string) {
+	for _, name := range names {
+		titles = append(titles, strings.Trim(name, " @"))
+	}
+	return titles
+}

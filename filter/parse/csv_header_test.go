@@ -1,0 +1,76 @@
+package parse
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/testkit"
+)
+
+func TestCSVKnowsItsHeaderRow(t *testing.T) {
+	const columns = `columns = ["@timestamp", "user_name", "", "amount"]`
+	for options, rows := range map[string]map[string]component.Header{
+		columns: {
+			"timestamp,user_name,x,amount":                component.MatchingHeader,
+			"\uFEFF" + `"Date", "User Name" ,col3,AMOUNT`: component.MatchingHeader,
+			"amount,timestamp,x,user_name":                component.MatchingHeader,
+			"amount,user_name,x,time":                     component.ForeignHeader,
+			"time;user_name;x;amount":                     component.ForeignHeader,
+			"2026-03-04 09:10:11,user_name,x,amount":      component.NoHeader,
+			"soon,user_name,x,none":                       component.NoHeader,
+			"time,user_name,x":                            component.NoHeader,
+			"time,user_name,x,amount,more":                component.ForeignHeader,
+			",,,":                                         component.NoHeader,
+		},
+		columns + "\nheader = ['When', 'Who', '', 'Total (EUR)']": {
+			"When,Who,Shop,Total (EUR)": component.MatchingHeader,
+			"When,Who,Shop,12":          component.NoHeader,
+		},
+		`columns = ["@timestamp", ""]`: {"soon,text": component.NoHeader},
+	} {
+		p := &headed{firstOf: firstOf{jsonObject{}, parserOf(t, "csv", options)}}
+		for row, want := range rows {
+			text := []byte(row)
+			if got := p.Header("", text); got != want {
+				t.Errorf("%s: %q is %d, want %d", options, row, got, want)
+			}
+			if n := testing.AllocsPerRun(10, func() { p.Header("", text) }); n > 0 && want == component.NoHeader {
+				t.Errorf("%q took %v allocations", row, n)
+			}
+		}
+	}
+}
+
+func headedCSV(t testing.TB) component.HeadedParser {
+	p, err := libraryOf(t, "p = { type = 'csv', columns = ['@timestamp', 'user', 'amount'] }").Get([]string{"p"}, time.UTC)
+	testkit.Must(t, err)
+	return p.(component.HeadedParser)
+}
+
+func TestEachSourceIsReadByItsOwnHeader(t *testing.T) {
+	p := headedCSV(t)
+	p.Header("a", []byte("amount,User,when"))
+	p.Header("doubtful", []byte("amount,user,user"))
+	for i := range 3 * mostSources { // a source in use outlasts any number of others
+		p.Header(fmt.Sprint(i), []byte("user,amount,time"))
+		p.For("a")
+		p.For("doubtful")
+	}
+	examples{"7,jo,2026-03-04 09:10:11", `{"amount":"7","user":"jo","@timestamp":"2026-03-04T09:10:11Z"}`}.check(t, p.For("a"))
+	examples{"7,jo,al", fails}.check(t, p.For("doubtful"))
+	p.Header("a", []byte("time,user,amount"))
+	for _, source := range []string{"a", "b"} {
+		examples{"2026-03-04 09:10:11,jo,7", `{` + march4 + `"user":"jo","amount":"7"}`}.check(t, p.For(source))
+	}
+}
+
+func FuzzCSVHeader(f *testing.F) {
+	f.Add("amount,user,time", "1,2,3")
+	p := headedCSV(f)
+	f.Fuzz(func(t *testing.T, header, row string) {
+		p.Header(header, []byte(header))
+		result(t, p.For(header), row)
+	})
+}

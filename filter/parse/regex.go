@@ -1,0 +1,121 @@
+package parse
+
+import (
+	"errors"
+	"fmt"
+	"regexp/syntax"
+	"slices"
+	"strings"
+
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/match"
+)
+
+type regexOptions struct {
+	Regex string `key:"regex" required:"true" help:"A regular expression (RE2) whose named groups, (?P<name>...), become fields."`
+}
+
+func (o *regexOptions) build(c clock) (component.Parser, error) {
+	x, err := newRegex(o.Regex, c)
+	return x, option.At("regex", err)
+}
+
+// A Regex makes fields of a regular expression's named groups.
+type Regex struct {
+	// One of re and ruby is set. The latter is grok's, which skips empty captures.
+	re     *match.Regexp
+	ruby   *match.Ruby
+	groups []group
+	// wildcards are the groups that take any text and make no field of it.
+	wildcards []int
+	fields    *captureFields
+}
+
+type group struct {
+	capture
+	index int
+}
+
+func newRegex(expr string, c clock) (*Regex, error) {
+	if reference := grokReference.FindString(expr); strings.Contains(reference, ":") {
+		return nil, fmt.Errorf("`%s` is grok's syntax; write `grok = ...` in a rule, or `type = \"grok\"` for a parser", reference)
+	}
+	if _, err := syntax.Parse(expr, syntax.Perl); err != nil {
+		return nil, explainRegex(err)
+	}
+	re, err := match.Compile("(?s)" + expr)
+	if err != nil {
+		return nil, explainRegex(err)
+	}
+	if len(re.Groups) == 1 {
+		return nil, errors.New("the expression names no field; write one as (?P<name>...)")
+	}
+	x := &Regex{re: re}
+	var captures []capture
+	x.fields, captures = newCaptureFields(re.Groups[1:], c)
+	for i, capture := range captures {
+		x.groups = append(x.groups, group{capture, i + 1})
+	}
+	return x, nil
+}
+
+func explainRegex(err error) error {
+	problem, ok := errors.AsType[*syntax.Error](err)
+	if !ok {
+		return err
+	}
+	remedy := ""
+	switch problem.Code {
+	case syntax.ErrInvalidPerlOp, syntax.ErrInvalidNamedCapture, syntax.ErrInvalidEscape, syntax.ErrInvalidRepeatOp:
+		remedy = "; the syntax is RE2, which has no lookaround or backreferences, and only letters, digits and _ in a group's name; " +
+			"`grok` takes Ruby's syntax, which has them all"
+	}
+	return fmt.Errorf("%s in `%s`%s", problem.Code, component.Cut([]byte(problem.Expr), 80), remedy)
+}
+
+// Parse adds a field for each named group that took part in the first match.
+func (x *Regex) Parse(e event.Event, text event.Value) bool {
+	return x.Capture(e, text, false).settle(e, text)
+}
+
+// Fields returns the groups' fields.
+func (x *Regex) Fields() []event.Ref { return x.fields.refs }
+
+func (x *Regex) find(room []int, text []byte) ([]int, error) {
+	if x.ruby != nil {
+		return x.ruby.Find(room, text)
+	}
+	return x.re.Find(room, text), nil
+}
+
+// Capture is Parse, but for keeping what is left over.
+func (x *Regex) Capture(e event.Event, text event.Value, cut bool) Captured {
+	var r record
+	r.open(e, text)
+	r.skipByteOrderMark()
+	bounds, err := x.find(make([]int, 0, 2*fewCaptures), r.text)
+	if bounds == nil {
+		return Captured{TimedOut: err != nil}
+	}
+	result := Captured{Matched: true, LeftOver: bounds[1]-bounds[0] < len(r.text)}
+	values, captured := x.fields.absent(make([]event.Value, 0, fewCaptures)), make([]span, 0, fewCaptures)
+	for _, g := range x.groups {
+		if s := (span{bounds[2*g.index], bounds[2*g.index+1]}); s.from >= 0 && (!s.empty() || x.ruby == nil) {
+			x.fields.put(r.batch, values, g.capture, r.slice(s))
+			captured = append(captured, s)
+		}
+	}
+	for _, index := range x.wildcards {
+		s := span{bounds[2*index], bounds[2*index+1]}
+		if !s.empty() && !slices.ContainsFunc(captured, func(c span) bool { return c.from <= s.from && s.to <= c.to }) {
+			result.LeftOver = true
+		}
+	}
+	x.fields.writer.Add(e, values)
+	if cut {
+		result.Rest = r.without(captured)
+	}
+	return result
+}

@@ -1,0 +1,160 @@
+package config_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/nodes/catalog"
+	"github.com/skidway/skidway/nodes/config"
+)
+
+const ends = `inputs.in.type = "stdin"
+outputs.out.type = "stdout"
+`
+
+func check(text, node string) (*config.Plan, string) {
+	file, err := config.Parse("t.toml", []byte(text))
+	if err != nil {
+		return nil, err.Error()
+	}
+	plan, doubts, err := file.Check(config.Env{Catalog: catalog.All, Node: node})
+	if err != nil {
+		return nil, err.Error()
+	}
+	return plan, fmt.Sprint(doubts)
+}
+
+func TestAllMistakesAreGivenAtOnce(t *testing.T) {
+	_, got := check(`[inputs.web]
+type = "fiel"
+[outputs.siem]
+type = "tcp"
+adress = "tcp://siem:514"
+formatters = 0
+[pipelines.web]
+rules = []
+[routes.main]
+path = "web => scrub => siem, web"
+[node.a]`, "")
+	want := strings.Join([]string{
+		"t.toml:2: there is no input type `fiel`; did you mean `file`?",
+		"t.toml:5: unknown key `adress`; did you mean `address`?",
+		"t.toml:6: `formatters` must be at least 1",
+		"t.toml:7: the name `web` is also used on line 1; inputs, pipelines, filters and outputs each need their own",
+		"t.toml:10: `web` is an input, but stands where an output belongs",
+		"t.toml:10: there is no pipeline or filter `scrub`; choose from `web`",
+		"t.toml:11: unknown key `node`; did you mean `nodes`?",
+	}, "\n")
+	if got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestMistakes(t *testing.T) {
+	const route = "routes.r.path = 'in => out'\n"
+	const toStream = "pipelines.p.rules = [{ type = 'route', stream = 's' }]\n"
+	for text, want := range map[string]string{
+		"":                                "1: there is nothing to run",
+		ends + "routes.r.path = 'in'":     "3: `path` needs inputs and outputs",
+		ends + "routes.r.path = 'in => '": "3: `path` has a gap where the name of an output belongs",
+		ends + "routes.r.path = 'in => out, out'":                                                                                  "3: `out` is named twice",
+		ends + "routes.r.path = 'in => stream:s'":                                                                                  "3: a stream can only begin a route",
+		ends + route + "outputs.out.format = 'full_message'":                                                                       "4: format = \"full_message\" would skip every event from `in`",
+		ends + route + "outputs.out.format = 'pipeline_output'":                                                                    "4: format = \"pipeline_output\" would skip every event",
+		ends + route + "outputs.out.format = 'template'":                                                                           "4: `format`: needs a `template`",
+		ends + route + "outputs.out.format = 'passthrough'":                                                                        "4: `format`: a stdout output has no format \"passthrough\"",
+		ends + route + "outputs.x = { type = 'tcp', destinations = { address = 'b:1', compression = 'gzip' } }":                    "a tcp output has no `compression`",
+		ends + route + "outputs.out.senders = 0":                                                                                   "4: `senders` must be at least 1",
+		ends + route + "inputs.in.parser = 'acess'":                                                                                "did you mean `access`?",
+		ends + route + "nodes.n.routes = ['rr']":                                                                                   "4: there is no route `rr`; did you mean `r`?",
+		ends + route + "[outputs.'../up']":                                                                                         "4: the name \"../up\" may have only",
+		ends + route + "outputs.spare = { type = 'tcp' }":                                                                          "4: `address` is missing",
+		ends + route + "outputs.spare = { type = 'stdout' }":                                                                       "4: `spare` is in no running route",
+		ends + "inputs.too.type = 'stdin'\nroutes.r.path = 'in, too => out'":                                                       "would each get part of stdin",
+		ends + toStream + "routes.r.path = 'in => p => out'":                                                                       "3: a rule sends events to `s`, but no route of this node reads it",
+		ends + toStream + "routes.r.path = 'in, stream:s => p => out'":                                                             "4: route `r` leads back to its own input `stream:s`",
+		ends + toStream + "routes.r.path = 'in, stream:s => out'\noutputs.out.pipeline = 'p'":                                      "4: route `r` leads back to its own input",
+		ends + route + "outputs.x = { type = 'tcp', address = 'a:1', tls.ca = 'ca.pem' }":                                          "4: `tls`: is set, but no address uses it",
+		ends + route + "outputs.x = { type = 'tcp', address = 'a:1', destinations = { address = 'b:1' } }":                         "takes the place of `address`",
+		ends + "outputs.out.journal.dir = 'j'\noutputs.b = { type = 'stdout', journal.dir = 'j' }\nroutes.r.path = 'in => out, b'": "same journal directory",
+		ends + "filters = { a = { command = 'a', address = 'localhost:2121' }, b = { command = 'b', address = 'localhost:2121' } }\nroutes.r.path = 'in => a => b => out'": "3: `a` and `b` would start their commands on the same address",
+	} {
+		if _, got := check(text, ""); !strings.Contains(got, want) {
+			t.Errorf("%s\n got %s\nwant %s", text, got, want)
+		}
+	}
+}
+
+func TestRouteMayNotReadWhatItWrites(t *testing.T) {
+	for keys, refused := range map[string]bool{"paths = '*.log'": true, "paths = '*.log', exclude = 'out-*'": false, "paths = 'in/*.log'": false} {
+		_, got := check(`inputs.in = { type = "file", `+keys+` }
+			outputs.out = { type = "file", path = "out-{host}-{@timestamp:%Y}.log" }
+			routes.r.path = "in => out"`, "")
+		if strings.Contains(got, "t.toml:2: `in` would read what `out` writes") != refused || !refused && got != "[]" {
+			t.Errorf("%s: %s", keys, got)
+		}
+	}
+}
+
+func TestVariablesAreNeededOnlyForTheNodeBeingRun(t *testing.T) {
+	const text = ends + `outputs.far = { type = "tcp", address = "${UNSET_HERE}" }
+		routes = { near.path = "in => out", far.path = "in => far" }
+		nodes = { near.routes = "near", far.routes = "far" }`
+	if plan, got := check(text, "near"); plan == nil || len(plan.Outputs) != 1 {
+		t.Errorf("near: %s", got)
+	}
+	for node, want := range map[string]string{"far": "t.toml:3: variable UNSET_HERE is not set", "": "UNSET_HERE", "farr": "did you mean `far`?"} {
+		if _, got := check(text, node); !strings.Contains(got, want) {
+			t.Errorf("%s: %s", node, got)
+		}
+	}
+}
+
+func TestDataDirectory(t *testing.T) {
+	dir := t.TempDir()
+	for _, c := range []struct{ flag, variable, key, want string }{
+		{"/flag", "/variable", "data_dir = 'key'", "/flag"},
+		{"", "/variable", "data_dir = 'key'", "/variable"},
+		{"", "", "data_dir = 'key'", filepath.Join(dir, "key")},
+		{"", "", "", filepath.Join(dir, "site.data")},
+	} {
+		t.Setenv("SKIDWAY_DATA_DIR", c.variable)
+		file, err := config.Parse(filepath.Join(dir, "site.toml"), []byte(c.key))
+		testkit.Must(t, err)
+		if got, err := file.DataDir(config.Env{DataDir: c.flag}); got != c.want {
+			t.Errorf("%+v: got %s, %v", c, got, err)
+		}
+	}
+}
+
+func TestExposures(t *testing.T) {
+	plan, problems := check(`inputs = { web.type = "stdin", app = { type = "tcp", address = "127.0.0.1:1", pipeline = "scrub" } }
+		outputs = { clean.type = "stdout", early.type = "stdout", late = { type = "stdout", pipeline = "scrub" } }
+		pipelines.scrub.rules = [{ type = "redact", fields = "password" }]
+		pipelines.copy.rules = [{ type = "route", stream = "s" }]
+		routes.a.path = "web, app => copy => scrub => clean"
+		routes.b.path = "stream:s => early"
+		routes.c.path = "web => late"`, "")
+	if plan == nil {
+		t.Fatal(problems)
+	}
+	if got := fmt.Sprint(plan.Exposures()); got != "[{web early false} {web late true}]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func FuzzTopology(f *testing.F) {
+	f.Add(ends + "pipelines.p.rules = [{ type = 'route', stream = 's', condition = 'a:1' }]\nroutes.r.path = 'in, stream:s => p => out'\nnodes.n.routes = 'r'")
+	f.Add("[brokers.b]\nfrontend = 'a:1'\nbackend = 'a:2'\n[filters.f]\n[outputs.o]\ntype = 'zeromq'\ndestinations = [{ address = 'a:1' }]")
+	f.Fuzz(func(t *testing.T, text string) {
+		if strings.Contains(text, "file") {
+			t.Skip("it could name any file on this machine")
+		}
+		if plan, problems := check(text, ""); plan == nil && problems == "" {
+			t.Error("refused without a word")
+		}
+	})
+}

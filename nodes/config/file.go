@@ -1,0 +1,215 @@
+// Package config reads a topology file and turns one node of it into a Plan:
+// components that are checked and built, but not started.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/transport"
+)
+
+// MaxFileSize is the largest topology file that is read.
+const MaxFileSize = 16 << 20
+
+// maxSection is the most tables in one section, since checking compares them in pairs.
+const maxSection = 2000
+
+// Settings are the keys at the top of the file.
+type Settings struct {
+	NodeSettings
+	Watch        bool          `key:"watch" default:"true" help:"Reload when this file, or one that it names, is saved."`
+	DrainTimeout time.Duration `key:"drain_timeout" default:"5s" help:"How long a stopping node goes on delivering. The rest stays in its journals."`
+}
+
+// NodeSettings stand at the top of the file, or in a node to override that.
+type NodeSettings struct {
+	DataDir option.Path        `key:"data_dir" help:"Where journals and offsets are kept. The default is NAME.data beside NAME.toml."`
+	Metrics *transport.Address `key:"metrics" help:"Where to serve /metrics, /healthz and /readyz."`
+}
+
+// NodeOptions is a table under [nodes].
+type NodeOptions struct {
+	Routes  []string `key:"routes" help:"The routes that this node runs."`
+	Brokers []string `key:"brokers" help:"The brokers that this node runs."`
+	NodeSettings
+}
+
+// Sections are the file's tables, each as written.
+type Sections struct {
+	Inputs    *option.Node `key:"inputs" help:"Where events come from."`
+	Parsers   *option.Node `key:"parsers" help:"Parsers that take options."`
+	Pipelines *option.Node `key:"pipelines" help:"Lists of rules."`
+	Filters   *option.Node `key:"filters" help:"External programs that see each event."`
+	Outputs   *option.Node `key:"outputs" help:"Where events go."`
+	Routes    *option.Node `key:"routes" help:"Which inputs feed which outputs, through which steps."`
+	Brokers   *option.Node `key:"brokers" help:"Fixed points between nodes."`
+	Nodes     *option.Node `key:"nodes" help:"What each process runs."`
+	Tests     *option.Node `key:"tests" help:"Examples that skidway test runs through pipelines."`
+}
+
+// A File is a topology file whose components have not been looked into yet.
+type File struct {
+	Path string
+	Settings
+	Sections
+	// AllRoutes are the routes of every node, in the file's order.
+	AllRoutes []*Route
+
+	root     *option.Node
+	read     []string // files that variables were read from
+	problems []error
+	unfilled error // those of the problems that are variables
+	// unfilledRoutes lack a variable, which matters only to a node that runs them.
+	unfilledRoutes map[string]error
+}
+
+// Load reads the file at path. It fails only if that is not TOML or is past a
+// limit; Plan reports other problems, so that they are all seen at once.
+func Load(path string) (*File, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > MaxFileSize {
+		return nil, AsError(fmt.Errorf("%s is larger than %s, the most that a topology file may be", path, option.Size(MaxFileSize)))
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, AsError(err)
+	}
+	return Parse(path, data)
+}
+
+// Parse is Load for a file's content.
+func Parse(path string, data []byte) (*File, error) {
+	root, err := option.ParseTOML(path, data)
+	if err != nil {
+		return nil, AsError(err)
+	}
+	f := &File{Path: path, root: root, unfilledRoutes: map[string]error{}}
+	for i, value := range root.Items {
+		if value.Kind == option.Text {
+			root.Items[i] = f.expand(value)
+		}
+	}
+	f.note(option.Decode(root, &f.Settings, &f.Sections))
+	for key, section := range map[string]**option.Node{
+		"inputs": &f.Inputs, "parsers": &f.Parsers, "pipelines": &f.Pipelines, "filters": &f.Filters,
+		"outputs": &f.Outputs, "routes": &f.Routes, "brokers": &f.Brokers, "nodes": &f.Nodes,
+	} {
+		if *section != nil && len((*section).Keys) > maxSection {
+			return nil, AsError((*section).Errorf("there are more than %d %s; divide the file", maxSection, key))
+		}
+		*section = f.namedTables(key, *section)
+	}
+	f.checkNamesAreUnique()
+	for i, name := range f.Routes.Keys {
+		before := len(f.problems)
+		if route := f.readRoute(name, f.expand(f.Routes.Items[i])); route != nil {
+			f.AllRoutes = append(f.AllRoutes, route)
+		}
+		if f.problems[before] != nil { // from expand
+			f.unfilledRoutes[name], f.problems = errors.Join(f.problems[before:]...), f.problems[:before]
+		}
+	}
+	for _, node := range f.Nodes.Items {
+		f.checkMembers(node.Get("routes"), "route", f.Routes)
+		f.checkMembers(node.Get("brokers"), "broker", f.Brokers)
+	}
+	return f, nil
+}
+
+func (f *File) note(err error) { f.problems = append(f.problems, err) }
+
+func (f *File) expand(n *option.Node) *option.Node {
+	n, read, err := n.Expand()
+	f.read, f.unfilled = append(f.read, read...), errors.Join(f.unfilled, err)
+	f.note(err)
+	return n
+}
+
+// ValidName is one plain word, since a name goes into paths and routes.
+var ValidName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
+
+// namedTables returns the section with only its well-formed members.
+func (f *File) namedTables(key string, section *option.Node) *option.Node {
+	good := &option.Node{File: f.Path, Line: 1, Kind: option.Table}
+	if section == nil {
+		return good
+	}
+	if section.Kind != option.Table {
+		f.note(section.Errorf("`%s` holds named tables; write [%[1]s.NAME]", key))
+		return good
+	}
+	for i, name := range section.Keys {
+		switch table := section.Items[i]; {
+		case table.Kind != option.Table:
+			f.note(table.Errorf("`%s` must be inside a named table; write [%s.NAME] above it", name, key))
+		case !ValidName.MatchString(name) || utf8.RuneCountInString(name) > 60:
+			f.note(table.Errorf("the name %q may have only letters, digits, `_`, `-` and `.`, up to 60", name))
+		default:
+			good.Keys, good.Items = append(good.Keys, name), append(good.Items, table)
+		}
+	}
+	return good
+}
+
+func (f *File) checkNamesAreUnique() {
+	seen := map[string]*option.Node{}
+	for _, section := range []*option.Node{f.Inputs, f.Pipelines, f.Filters, f.Outputs} {
+		for i, name := range section.Keys {
+			if other := seen[name]; other != nil {
+				f.note(section.Items[i].Errorf("the name `%s` is also used on line %d; inputs, pipelines, filters and outputs each need their own", name, other.Line))
+			}
+			seen[name] = section.Items[i]
+		}
+	}
+}
+
+func (f *File) checkMembers(list *option.Node, kind string, section *option.Node) {
+	for _, member := range list.AsList() {
+		if section.Get(member.Text) == nil && !strings.Contains(member.Text, "${") {
+			f.note(member.Errorf("there is no %s `%s`; %s", kind, member.Text, option.Suggest(member.Text, section.Keys)))
+		}
+	}
+}
+
+// CheckNode returns an *Error unless name is empty or one of the file's nodes.
+func (f *File) CheckNode(name string) error {
+	if name == "" || f.Nodes.Get(name) != nil {
+		return nil
+	}
+	return AsError(fmt.Errorf("%s has no node `%s`; %s", f.Path, name, option.Suggest(name, f.Nodes.Keys)))
+}
+
+// KindOf returns "input", "pipeline", "filter" or "output", or "" if the file
+// has no such component.
+func (f *File) KindOf(name string) string {
+	sections := []*option.Node{f.Inputs, f.Pipelines, f.Filters, f.Outputs}
+	if i := slices.IndexFunc(sections, func(s *option.Node) bool { return s.Get(name) != nil }); i >= 0 {
+		return []string{"input", "pipeline", "filter", "output"}[i]
+	}
+	return ""
+}
+
+// An Error is everything that is wrong with a file, one problem a line.
+type Error struct{ problems []error }
+
+func (e *Error) Error() string   { return errors.Join(e.problems...).Error() }
+func (e *Error) Unwrap() []error { return e.problems }
+
+// AsError gathers problems into an *Error, or returns nil if there is none.
+func AsError(problems ...error) error {
+	var e Error
+	for _, p := range option.Problems(errors.Join(problems...)) {
+		e.problems = append(e.problems, p)
+	}
+	if e.problems == nil {
+		return nil
+	}
+	return &e
+}

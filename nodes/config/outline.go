@@ -1,0 +1,49 @@
+package config
+
+import (
+	"errors"
+	"os"
+
+	"github.com/skidway/skidway/component/option"
+)
+
+// OutlineError returns what is wrong with the file's sections, routes and
+// nodes, leaving aside what depends on a variable. It is nil or an *Error.
+func (f *File) OutlineError() error {
+	unfilled := map[int]bool{}
+	for _, p := range option.Problems(f.unfilled) {
+		unfilled[p.Line] = true
+	}
+	var problems []error
+	for _, p := range option.Problems(errors.Join(f.problems...)) {
+		if !unfilled[p.Line] {
+			problems = append(problems, p)
+		}
+	}
+	return AsError(problems...)
+}
+
+// OutlineRules returns a pipeline's rules and the files that it names, as far
+// as they can be read, whether or not it would compile.
+func OutlineRules(pipeline *option.Node) (rules []*option.Node, files []string) {
+	named := func(value *option.Node) (path option.Path) {
+		if value != nil {
+			if filled, _, _ := value.Expand(); path.UnmarshalOption(filled) == nil {
+				files = append(files, string(path))
+			}
+		}
+		return path
+	}
+	rules = pipeline.Get("rules").AsList()
+	if path := string(named(pipeline.Get("rules_file"))); path != "" {
+		content, _ := os.ReadFile(path) // none, which does not parse
+		if root, err := option.ParseJSON(path, content); err == nil {
+			_, read, _ := root.Expand()
+			rules, files = root.AsList(), append(files, read...)
+		}
+	}
+	for _, rule := range rules {
+		named(rule.Get("file"))
+	}
+	return rules, files
+}

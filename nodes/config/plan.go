@@ -1,0 +1,199 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/filter/parse"
+)
+
+// Env is what a Plan is made with, besides the file.
+type Env struct {
+	Catalog component.Catalog
+	// Node is the node to run; empty means all of them.
+	Node string
+	// DataDir overrides every other way to name the data directory.
+	DataDir string
+	// Reporter returns a component's reporter; nil discards.
+	Reporter func(kind, name string) *observe.Reporter
+	Stdin    io.Reader
+	Stdout   io.Writer
+}
+
+// A Plan is what one process runs. Nothing in it has done any I/O but read
+// settings, so making one disturbs no running node.
+type Plan struct {
+	File *File
+	Settings
+	Routes  []*Route
+	Inputs  map[string]*Input
+	Steps   map[string]*Step
+	Outputs map[string]*Output
+	Brokers map[string]*Broker
+	// Files are those whose saving changes the plan.
+	Files []string
+
+	routesFrom map[string][]*Route
+}
+
+// A planner builds each component when it is first needed.
+type planner struct {
+	*File
+	env     Env
+	plan    *Plan
+	parsers *parse.Library
+	// commands holds, by address, the filter that starts a program there.
+	commands map[string]string
+}
+
+func (f *File) newPlanner(env Env) *planner {
+	if env.Reporter == nil {
+		env.Reporter = func(string, string) *observe.Reporter { return observe.Discard() }
+	}
+	own := *f // problems found here are not the next plan's
+	own.problems, own.read = slices.Clone(f.problems), slices.Clone(f.read)
+	return &planner{File: &own, env: env, commands: map[string]string{}, parsers: parse.NewLibrary(f.Parsers), plan: &Plan{
+		File: f, Settings: f.Settings,
+		Inputs: map[string]*Input{}, Steps: map[string]*Step{}, Outputs: map[string]*Output{}, Brokers: map[string]*Broker{},
+		routesFrom: map[string][]*Route{},
+	}}
+}
+
+// Plan builds the components that env.Node's routes use, filling in only their
+// variables. Its error is an *Error.
+func (f *File) Plan(env Env) (*Plan, error) {
+	p := f.newPlanner(env)
+	p.build()
+	return p.plan, AsError(p.problems...)
+}
+
+// DataDir returns the data directory of env.Node, without looking at its
+// components.
+func (f *File) DataDir(env Env) (string, error) {
+	p := f.newPlanner(env)
+	p.problems = nil // a running node is reached even while its file has mistakes
+	p.selectNode()
+	return string(p.plan.DataDir), AsError(p.problems...)
+}
+
+// Pipeline builds one pipeline by itself.
+func (f *File) Pipeline(name string) (*Step, error) {
+	p := f.newPlanner(Env{})
+	if f.Pipelines.Get(name) == nil {
+		return nil, AsError(fmt.Errorf("%s has no pipeline `%s`; %s", f.Path, name, option.Suggest(name, f.Pipelines.Keys)))
+	}
+	step := p.step(name)
+	return step, AsError(p.problems...)
+}
+
+func (p *planner) build() {
+	node := p.selectNode()
+	for _, name := range node.Routes {
+		p.note(p.unfilledRoutes[name])
+	}
+	for _, route := range p.AllRoutes {
+		if !slices.Contains(node.Routes, route.Name) {
+			continue
+		}
+		p.plan.Routes = append(p.plan.Routes, route)
+		for _, name := range route.Inputs {
+			p.plan.routesFrom[name] = append(p.plan.routesFrom[name], route)
+			if !strings.HasPrefix(name, StreamPrefix) {
+				p.input(name)
+			}
+		}
+		for _, name := range route.Steps {
+			p.step(name)
+		}
+		for _, name := range route.Outputs {
+			p.output(name)
+		}
+	}
+	for _, name := range node.Brokers {
+		if p.Brokers.Get(name) != nil {
+			p.broker(name)
+		}
+	}
+	if len(node.Routes)+len(node.Brokers) == 0 && AsError(p.problems...) == nil {
+		p.note(p.root.Errorf("there is nothing to run; add a route, such as [routes.main] with path = \"INPUT => OUTPUT\""))
+	}
+	p.checkFlow()
+	p.plan.Files = slices.Compact(slices.Sorted(slices.Values(append(p.read, p.Path))))
+}
+
+// selectNode returns what is to run, and settles the node's own settings.
+func (p *planner) selectNode() (node NodeOptions) {
+	switch table := p.Nodes.Get(p.env.Node); {
+	case table != nil:
+		p.note(option.Decode(p.expand(table), &node))
+	case p.env.Node != "":
+		p.note(p.CheckNode(p.env.Node))
+	case len(p.Nodes.Keys) == 0:
+		node.Routes, node.Brokers = p.Routes.Keys, p.Brokers.Keys
+	default:
+		for _, table := range p.Nodes.Items {
+			var one NodeOptions
+			p.note(option.Decode(p.expand(table), &one))
+			node.Routes, node.Brokers = append(node.Routes, one.Routes...), append(node.Brokers, one.Brokers...)
+		}
+	}
+	p.plan.Metrics = cmp.Or(node.Metrics, p.Metrics)
+	if p.plan.Metrics != nil {
+		address := *p.plan.Metrics
+		p.note(p.root.Locate(option.At("metrics", address.Settle("http", "tcp"))))
+		p.plan.Metrics = &address
+	}
+	beside := strings.TrimSuffix(p.Path, filepath.Ext(p.Path)) + ".data"
+	dir, err := filepath.Abs(cmp.Or(p.env.DataDir, os.Getenv("SKIDWAY_DATA_DIR"), string(node.DataDir), string(p.Settings.DataDir), beside))
+	p.note(err)
+	p.plan.DataDir = option.Path(dir)
+	return node
+}
+
+// decode fills targets from table, and reports whether that went well.
+func (p *planner) decode(table *option.Node, targets ...any) bool {
+	err := option.Decode(table, targets...)
+	p.note(err)
+	return err == nil
+}
+
+// filled returns the table with its variables filled in, or nil if one cannot be.
+func (p *planner) filled(table *option.Node) *option.Node {
+	if table = p.expand(table); p.problems[len(p.problems)-1] != nil {
+		return nil
+	}
+	return table
+}
+
+// fingerprint is the same for two tables only if they differ in no key but
+// the ignored ones.
+func fingerprint(table *option.Node, ignored ...string) string {
+	var text []byte
+	for _, key := range slices.Sorted(slices.Values(table.Keys)) {
+		if !slices.Contains(ignored, key) {
+			text = table.Get(key).AppendJSON(append(text, "\n"+key+"="...))
+		}
+	}
+	return string(text)
+}
+
+// The parts of the data directory.
+const (
+	JournalsDir    = "stream_output"
+	DeadLettersDir = "dead_letters"
+	InputsDir      = "inputs"
+	// NameSuffix begins what tells apart several directories of one component.
+	NameSuffix = "@"
+)
+
+func (p *planner) dataPath(part, name string) string {
+	return filepath.Join(string(p.plan.DataDir), part, name)
+}
