@@ -265,6 +265,9 @@ func findIssuedTokens(found []span, text []byte) []span {
 				word = text[start:i]
 			}
 			found = append(found, span{start: start, end: start + len(word)})
+			if next := betweenNear.skip(text, i); has(word, 0, "AKIA") && pemChar.skip(text, next) == next+40 { // the secret of an AWS key
+				found = append(found, span{start: next, end: next + 40})
+			}
 		} else if isWebhook(text, start) && isRandom(word[:min(len(word), lookAround)]) {
 			found = append(found, span{start: start, end: start + len(word)})
 		}

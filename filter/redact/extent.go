@@ -67,7 +67,12 @@ func (p *pair) appendValue(found []span) []span {
 			return found
 		}
 		size := p.quoteSize(start)
-		return append(found, span{start: start + size, end: p.closingQuote(text, start, size)})
+		end := p.closingQuote(text, start, size)
+		found = append(found, span{start: start + size, end: end})
+		if next := end + size + len(" -> "); has(text, end+size, " -> ") && quote.at(text, next) { // the old value and the new
+			found = append(found, span{start: next + 1, end: p.closingQuote(text, next, 1)})
+		}
+		return found
 	}
 	at, end := len(found), start
 	found = append(found, span{start: start})
@@ -179,8 +184,11 @@ func (p *pair) appendNested(found []span, text []byte, i int, parts bool) ([]spa
 func (p *pair) appendWords(found []span, from int) ([]span, int) {
 	text, start := p.text, p.value
 	end := p.wordEnd(text, from)
-	if next := blank.skip(text, end); next > end && next < len(text) && isScheme(text[start:end]) {
+	if next := blank.skip(text, end); next > end && next < len(text) && (isScheme(text[start:end]) || isWord(text[start:end]) && p.operator == ':' && p.nameEndsIn(authorization)) {
 		start, end = next, p.wordEnd(text, next)
+		for has(text, end, "&") && !p.inQuery() { // a signed token has parameters of its own
+			end = p.wordEnd(text, end+1)
+		}
 	}
 	first := text[start:end]
 	if p.link == flag || p.link == nearby || p.inQuery() {
@@ -189,7 +197,7 @@ func (p *pair) appendWords(found []span, from int) ([]span, int) {
 	found = append(found, span{start: start, end: end})
 	isList := p.operator == ':' && bytes.IndexByte(bytes.TrimRight(first, "="), '=') > 0 // cookies and digests
 	sample := first[:min(len(first), lookAround)]
-	complete, bounded := !isWord(sample), p.isBounded()
+	complete, bounded := !isWord(sample) || p.nameEndsIn(identifierNames), p.isBounded()
 	for {
 		gap := end
 		if has(text, gap, ",") || has(text, gap, ";") {
@@ -219,6 +227,16 @@ func (p *pair) appendWords(found []span, from int) ([]span, int) {
 		}
 		end = stop
 	}
+}
+
+var (
+	identifierNames = wordSet(`user username login id uid email account ip host`)
+	authorization   = wordSet(`authorization`)
+)
+
+// nameEndsIn reports whether the last word of the pair's name is in a set.
+func (p *pair) nameEndsIn(set func([]byte) bool) bool {
+	return set(p.text[max(p.name, len(letter.trimEnd(p.text[:p.nameEnd]))):p.nameEnd])
 }
 
 // startsNew reports whether word is a flag, or divides the columns of a line or the commands of a shell.

@@ -21,14 +21,14 @@ var (
 			session_key shared_key subscription_key client_key app_key application_key service_key admin_key deploy_key hmac_key crypto_key aes_key
 			consumer_key secrets_key storage_key functions_key write_key unseal_key recovery_key product_key activation_key integration_key
 			instrumentation_key validation_key ssh_key tls_key ssl_key webhook_key shared_access_signature amz_signature goog_signature hub_signature oauth_signature
-			code_verifier client_assertion saml_response auth_string docker_config_json dockercfg basic_auth secret_id snmp_community community_string
+			code_verifier client_assertion saml_response auth_string docker_config_json dockercfg basic_auth auth_user_info secret_id snmp_community community_string
 			jsessionid phpsessid connect_sid`,
 		maybe:     `auth secrets tokens community`,
 		hint:      `login logon signin authenticate identified bind connect pdo net_use net_user setuser encrypt decrypt`,
-		generated: `*key keys sig signature hmac salt pepper seed session *sessionid sess sid csrf xsrf code ticket pat sas license appid sonar_login invite magic_link reset`,
+		generated: `*key keys sig signature hmac salt pepper seed session *sessionid sess sid csrf xsrf code ticket pat sas license appid sonar_login invite magic_link reset verify`,
 		code: `pin pin_code otp totp otp_code mfa_code 2fa_code sms_code auth_code authorization_code verification_code security_code recovery_code
 			recovery_codes backup_code backup_codes reset_code access_code login_code one_time_code cvv cvc`,
-		harmless: `page_token next_token continuation_token pagination_token cancellation_token sync_token resume_token idempotency_token
+		harmless: `page_token next_token continuation_token pagination_token cancellation_token sync_token resume_token idempotency_token client_request_token
 			unexpected_token eos_token bos_token pad_token unk_token public_key_token per_token first_token max_tokens total_tokens oldpwd
 			public_key pub_key host_key cache_key partition_key primary_key foreign_key sort_key hash_key range_key row_key shard_key
 			idempotency_key object_key s3_key dedup_key message_key group_key lock_key kms_key gpg_key websocket_key

@@ -178,8 +178,8 @@ func (s *names) prepare() {
 	for _, n := range s.listed {
 		if !slices.Contains(n.text, '*') {
 			clues = append(clues, clue{folded: n.folded, open: n.after != otherParts})
-			s.spaced = s.spaced || n.edgeBefore(len(n.text), wordEdge) > 0
 		}
+		s.spaced = s.spaced || n.edgeBefore(len(n.text), wordEdge) > 0
 	}
 	for _, known := range s.known {
 		clues, s.spaced = append(clues, known.clues...), true

@@ -36,7 +36,7 @@ const (
 const lookAround = 256
 
 var (
-	afterName  = classOf("=:\"'` \t\r\n[](),<>+-./\xef")
+	afterName  = classOf("?=:\"'` \t\r\n[](),<>+-./\xef")
 	opensName  = classOf("\"'[<")
 	nameJoiner = classOf(" []/:")
 )
@@ -321,9 +321,13 @@ func (p *pair) isSecret(start, end int) bool {
 		return p.sense >= token
 	case p.sense == token && isSymbol(text[p.name:p.nameEnd], value):
 		return false
-	case !quoted && bytes.Equal(value, text[p.name:p.nameEnd]) && bytes.IndexByte(p.before(), '(') > 0: // a call in source code: f(password=password)
+	case !quoted && (bytes.Equal(value, text[p.name:p.nameEnd]) && bytes.IndexByte(p.before(), '(') > 0 || isCode(text[p.name:p.nameEnd]) && isWord(value)): // a call in source code: f(password=password)
 		return false
 	case isPlaceholder(value), p.link == flag && connectives(value), isWorkingDirectory(text[p.name:p.nameEnd], value):
+		return false
+	case len(p.nameQuote) > 0 && !quoted && p.operator == ':' && has(text, p.name-1, "/"): // what went wrong with a file
+		return false
+	case isProse && isWord(value) && isSentence(phrase) && bytes.Contains(bytes.ToLower(phrase), bytes.ToLower(text[p.name:p.nameEnd])):
 		return false
 	case isProse && pathMark.at(text, p.name-1): // a path or an ARN
 		return min(p.sense, token).suggests(value)
@@ -402,6 +406,10 @@ func (p *pair) findNearby() bool {
 	if p.sense == always || p.sense == harmless || p.sense == phoneNumber || p.link == assigned && p.sense != hint || p.link == element {
 		return false
 	}
+	if equals := nameChar.skip(text, i+1); has(text, i, "?") && has(text, equals, "=") { // as in /verify?t=x
+		p.link, p.value, p.operatorEnd = nearby, equals+1, equals+1
+		return isGenerated(text[equals+1:issuedChar.skip(text, equals+1)]) && resetWords(text[p.name:i])
+	}
 	if has(text, i, "/") { // as in /reset-password/x
 		p.link, p.value, p.operatorEnd = nearby, i+1, i+1
 		return isRandom(text[i+1:issuedChar.skip(text, i+1)]) && (p.sense >= token || bytes.Contains(p.before(), []byte("/")) && resetWords(text[p.name:i]))
@@ -436,7 +444,7 @@ func (p *pair) findNearby() bool {
 
 var leadsToValue = wordSet(`is was to by now ascii-text plain`)
 
-var resetWords = wordSet(`reset invite magic-link`)
+var resetWords = wordSet(`reset invite magic-link verify`)
 
 // isSymbol reports whether the pair is a parser's token or a currency's: token=EOF.
 func isSymbol(name, value []byte) bool {

@@ -43,7 +43,7 @@ const (
 	sampleSize              = 4
 	caseBits                = 0x20202020
 	firstHash, secondHash   = 0x9E3779B1, 0x85EBCA6B
-	separators, wordParters = "_-.", "_-. []/:"
+	separators, wordParters = "_-. ", "_-. []/:"
 )
 
 func newSearch(clues ...clue) *search {

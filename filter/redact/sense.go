@@ -137,7 +137,7 @@ var (
 		rotated refreshed renewed issued verified loaded found incorrect wrong mismatch malformed unknown unauthorized forbidden unavailable unable unexpected
 		unsupported timeout timed pending skipped blank too not no cannot can't couldn't could must should does doesn't permission connection context dial
 		authentication exceeded already attempt attempts passed configured stored cached done sent eof include omit same-origin anonymous mandatory`)
-	qualityWords = wordSet(`weak strong correct secure insecure stale unused active inactive compromised needed ready available necessary short long good bad
+	qualityWords = wordSet(`weak strong correct secure insecure stale unused active inactive compromised needed shorter longer ready available necessary short long good bad
 		different identical due old`)
 	// connectives carry a sentence on.
 	connectives = wordSet(`a an the and or but for from to in on at by of as with without via using into is was are were has have had will then when while
@@ -252,7 +252,7 @@ func isRandom(word []byte) bool {
 func isGenerated(word []byte) bool {
 	const shortestHex = 24
 	first := joiner.seek(word, 0)
-	isName := first >= 3 && first < len(word) && isWord(word[:first]) && (isWord(word[first+1:joiner.seek(word, first+1)]) || word[first] == ':' || word[first] == '/')
+	isName := has(word, 0, "SHA256:") || first >= 2 && first < len(word) && isWord(word[:first]) && (isWord(word[first+1:joiner.seek(word, first+1)]) || word[first] == ':' || word[first] == '/')
 	return isRandom(word) && !isPath(word) && !isName && (len(word) >= shortestHex || hexDigit.skip(word, len("0x")) < len(word))
 }
 

@@ -10,7 +10,7 @@ import (
 
 func TestSearchHidesWhatAnOutputsPipelineHasYetToRedact(t *testing.T) {
 	s := newSite(t, twoRules)
-	topology := strings.Replace(s.read(s.config.Path), "[outputs.store]\n", "[outputs.store]\npipeline = 'hide'\n", 1)
+	topology := strings.Replace(s.read("node.toml"), "[outputs.store]\n", "[outputs.store]\npipeline = 'hide'\n", 1)
 	testkit.WriteFile(t, s.config.Path, topology+"\n[pipelines.hide]\nrules = [{ type = 'redact', fields = 'pin' }]\n")
 	s.startNode().answer.Store(http.StatusServiceUnavailable)
 	s.send(`{"level":"error","pin":"hunter2"}`)
