@@ -1,17 +1,15 @@
-// Package bigquery streams events into a BigQuery table with insertAll.
+// Package bigquery streams events into a BigQuery table with the insertAll call
+// of its REST API. Google's library only supplies the access tokens.
 package bigquery
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
-
-	api "google.golang.org/api/bigquery/v2"
-	apioption "google.golang.org/api/option"
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/format"
@@ -77,24 +75,19 @@ func (s *sender) Traits() component.Traits {
 }
 
 func (s *sender) Connect(ctx context.Context, _ *component.Destination) (component.Conn, error) {
-	c := &conn{Client: web.NewClient(s.to, nil), options: s.options, rows: newRowMaker(s.TimeFields)}
-	c.rows.documents.Metadata = s.metadata
-	var err error
-	if c.tokens, err = s.logIn(); err != nil {
+	tokens, err := s.logIn()
+	if err != nil {
 		return nil, fmt.Errorf("no usable credentials; check `credentials`: %w", err)
 	}
-	client := &http.Client{Transport: c, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	base, _, _ := strings.Cut(c.Path("/bigquery/v2"), "?")
-	// Given a client, the library looks for no credentials. Its own log can quote rows.
-	c.service, err = api.NewService(ctx, apioption.WithHTTPClient(client), apioption.WithLogger(silent),
-		apioption.WithEndpoint(s.to.String()+strings.TrimSuffix(base, "/")+"/"))
-	if err != nil {
-		return nil, err
+	c := &conn{
+		Client: web.NewClient(s.to, http.Header{"Content-Type": {"application/json"}}),
+		tokens: tokens, rows: newRowMaker(s.TimeFields), dropsUnknown: s.UnknownFields == "drop",
 	}
+	c.rows.documents.Metadata = s.metadata
+	base, _, _ := strings.Cut(c.Path("/bigquery/v2"), "?")
+	c.path = fmt.Sprintf("%s/projects/%s/datasets/%s/tables/%s/insertAll?prettyPrint=false", strings.TrimSuffix(base, "/"), s.Project, s.Dataset, url.PathEscape(s.Table))
 	if err := c.Reach(ctx); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
-
-var silent = slog.New(slog.DiscardHandler)

@@ -64,7 +64,7 @@ func TestEventBecomesARow(t *testing.T) {
 	}
 }
 
-func TestOnlyFailedRowsAreSentAgain_I1(t *testing.T) {
+func TestOnlyFailedRowsAreSentAgain(t *testing.T) {
 	reasons := []string{"timeout", "backendError", "internalError", "rateLimitExceeded"}
 	f := (&fake{judge: func(row string) (reason string) {
 		if strings.Contains(row, "second") && len(reasons) > 0 {
@@ -113,7 +113,7 @@ func TestFieldWithNoColumn(t *testing.T) {
 	f.wantSettled(t, node, 10, 1)
 }
 
-func TestRequestsStayWithinTheLimit_I2(t *testing.T) {
+func TestRequestsStayWithinTheLimit(t *testing.T) {
 	f := new(fake).start(t)
 	node := f.node(t, "ack_timeout = '1h'")
 	sized := func(bytes int) string { return `{"message":"` + strings.Repeat("x", bytes) + `"}` }
@@ -139,7 +139,7 @@ func TestSmallerLimitOfTheServerIsFoundBySplitting(t *testing.T) {
 	}
 }
 
-func TestFailedRequestIsAnOutage_I3(t *testing.T) {
+func TestFailedRequestIsAnOutage(t *testing.T) {
 	failWith := func(status int, reason string) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) { fail(w, status, reason, private) }
 	}

@@ -4,17 +4,20 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"os"
 
 	"cloud.google.com/go/auth"
 	"cloud.google.com/go/auth/credentials"
-	api "google.golang.org/api/bigquery/v2"
 )
+
+const insertScope = "https://www.googleapis.com/auth/bigquery.insertdata"
 
 // logIn returns a source of tokens, or nil if none are to be sent. It runs for
 // each connection, so a replaced key is picked up once the old one fails.
 func (o *options) logIn() (*auth.Credentials, error) {
-	detect := &credentials.DetectOptions{Scopes: []string{api.BigqueryInsertdataScope}, Logger: silent}
+	// The library's own log can quote tokens, so it is discarded.
+	detect := &credentials.DetectOptions{Scopes: []string{insertScope}, Logger: slog.New(slog.DiscardHandler)}
 	switch {
 	case o.Credentials != "":
 		text, err := os.ReadFile(string(o.Credentials))

@@ -61,7 +61,8 @@ func TestEndpointAloneLooksUpNoCredentials(t *testing.T) {
 	f := (&fake{gate: demand("")}).start(t)
 	node := f.node(t, "")
 	node.Feed("in", nodetest.Numbered(0, 1)...)
-	if f.wantSettled(t, node, 1, 0); given.Load() != 0 {
+	f.wantSettled(t, node, 1, 0)
+	if given.Load() != 0 {
 		t.Error("the default credentials were used")
 	}
 }

@@ -59,7 +59,8 @@ type rowFaults struct {
 }
 
 func (f *fake) start(t *testing.T) *fake {
-	if f.byID = map[string]string{}; f.columns == nil {
+	f.byID = map[string]string{}
+	if f.columns == nil {
 		f.columns = schema{"timestamp": "TIMESTAMP", "message": "STRING", "host": "STRING", "n": "INT64"}
 	}
 	f.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -70,8 +71,11 @@ func (f *fake) start(t *testing.T) *fake {
 		}
 		var request insertAll
 		body, err := io.ReadAll(r.Body)
-		switch f.requests++; {
+		f.requests++
+		switch {
 		case err != nil:
+		case r.Header.Get("Content-Type") != "application/json":
+			fail(w, http.StatusBadRequest, "parseError", "This API does not support parsing form-encoded input.")
 		case r.URL.Path != "/bigquery/v2/projects/my-project/datasets/logs/tables/access/insertAll":
 			fail(w, http.StatusNotFound, "notFound", "Not found: Table")
 		case len(body) > 10<<20:
@@ -96,7 +100,8 @@ func (f *fake) insert(request insertAll) (failed []rowFaults) {
 	faults, stopped := make([]*fault, len(request.Rows)), false
 	for i, row := range request.Rows {
 		var value any // its numbers are float64, as Google's are
-		if _ = json.Unmarshal(row.JSON, &value); len(row.InsertID) > 128 || len(row.JSON) > 10<<20 {
+		_ = json.Unmarshal(row.JSON, &value)
+		if len(row.InsertID) > 128 || len(row.JSON) > 10<<20 {
 			faults[i] = &fault{"invalid", "", "too large"}
 		} else {
 			faults[i] = check("", f.columns, value, request.IgnoreUnknownValues)
@@ -116,7 +121,8 @@ func (f *fake) insert(request insertAll) (failed []rowFaults) {
 			continue
 		}
 		f.taken++
-		if f.byID[row.InsertID] = string(row.JSON); f.stored != nil {
+		f.byID[row.InsertID] = string(row.JSON)
+		if f.stored != nil {
 			f.stored(string(row.JSON))
 		}
 	}

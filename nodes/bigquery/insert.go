@@ -1,20 +1,15 @@
 package bigquery
 
 import (
-	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 
 	"cloud.google.com/go/auth"
-	api "google.golang.org/api/bigquery/v2"
-	"google.golang.org/api/googleapi"
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/web"
@@ -29,7 +24,7 @@ const (
 )
 
 var (
-	errNotInsertAll = errors.New("the reply is not that of an insertAll request; check `endpoint`")
+	errNotInsertAll = errors.New("no usable reply: it broke off, or is not that of an insertAll request; check `endpoint`")
 	errTooLarge     = component.Failure{
 		Err: errors.New("the request is too large"), Kind: component.TooLarge, Reason: "the row is larger than BigQuery's limit of 10 MB",
 	}
@@ -38,13 +33,14 @@ var (
 // rowFaults are the reasons for which a row would fail again each time.
 var rowFaults = []string{"invalid", "invalidQuery", "notImplemented", "parseError"}
 
+// A conn makes insertAll requests, one at a time.
 type conn struct {
 	*web.Client
-	*options
-	service *api.Service
-	tokens  *auth.Credentials // nil if there is no login
-	rows    *rowMaker
-	body    []byte // of the request being made, up to the end of its rows
+	path         string
+	dropsUnknown bool
+	tokens       *auth.Credentials // nil if there is no login
+	rows         *rowMaker
+	body         []byte
 }
 
 func (c *conn) Send(ctx context.Context, d component.Delivery) error {
@@ -66,55 +62,48 @@ func (c *conn) insert(ctx context.Context, d component.Delivery) error {
 	}
 	c.body = event.CloseJSON(c.body, ']')
 	c.AllowReplyAbout(d.Len(), len(c.body))
-	request := &api.TableDataInsertAllRequest{SkipInvalidRows: true, IgnoreUnknownValues: c.UnknownFields == "drop"}
-	call := c.service.Tabledata.InsertAll(c.Project, c.Dataset, c.Table, request).Context(ctx)
+	c.body = fmt.Appendf(c.body, `,"skipInvalidRows":true,"ignoreUnknownValues":%t}`, c.dropsUnknown)
 	if c.tokens != nil {
 		token, err := c.tokens.Token(ctx)
 		if err != nil {
 			return fmt.Errorf("cannot log in; check `credentials`: %w", err)
 		}
-		call.Header().Set("Authorization", "Bearer "+token.Value)
+		c.Header.Set("Authorization", "Bearer "+token.Value)
 	}
-	reply, err := call.Do()
-	if failure, ok := errors.AsType[*googleapi.Error](err); ok {
-		return explain(failure)
-	} else if err != nil {
-		return fmt.Errorf("no usable reply: %w", err)
+	reply, err := c.Post(ctx, c.path, c.body)
+	if err != nil {
+		return err
 	}
-	return settle(reply, d)
+	if reply.Status/100 != 2 {
+		return explain(reply)
+	}
+	return settle(reply.Body, d)
 }
 
-// RoundTrip sends a request of Google's client with the rows added. The client
-// would take them only as maps, and encode each three times over.
-func (c *conn) RoundTrip(request *http.Request) (*http.Response, error) {
-	defer request.Body.Close()
-	settings, err := io.ReadAll(request.Body)
-	if err != nil {
-		return nil, err
-	}
-	maps.Copy(c.Header, request.Header)
-	reply, err := c.Post(request.Context(), request.URL.RequestURI(), append(append(c.body, ','), bytes.TrimPrefix(settings, []byte("{"))...))
-	if err != nil {
-		return nil, err
-	}
-	if reply.Status/100 == 3 { // Google's client would not say where to
-		return nil, reply.Err()
-	}
-	return &http.Response{StatusCode: reply.Status, Header: reply.Header, Body: io.NopCloser(bytes.NewReader(reply.Body))}, nil
-}
+// A fault is what BigQuery says is wrong with a request or a row.
+type fault struct{ Reason, Location, Message string }
 
+// reasonCode matches a reason that is safe to log, because it cannot quote a row.
 var reasonCode = regexp.MustCompile(`^[A-Za-z]{1,40}$`)
 
-// explain leaves the server's message, which may quote a row, out of the log.
-func explain(failure *googleapi.Error) error {
-	var reason string
-	if len(failure.Errors) > 0 {
-		reason = reasonCode.FindString(failure.Errors[0].Reason)
+// explain returns the error for a request that failed as a whole. It leaves the
+// server's message, which may quote a row, out of the log.
+func explain(reply *web.Reply) error {
+	var body struct {
+		Error struct {
+			Message string
+			Errors  []fault
+		}
 	}
-	err := (&web.Reply{Status: failure.Code, Header: failure.Header, Body: []byte(failure.Message)}).ErrAsWhole()
+	if json.Unmarshal(reply.Body, &body) == nil { // a proxy may answer with anything
+		reply.Body = []byte(body.Error.Message)
+	}
+	var reason string
+	if faults := body.Error.Errors; len(faults) > 0 {
+		reason = reasonCode.FindString(faults[0].Reason)
+	}
+	err := reply.ErrAsWhole()
 	switch {
-	case err == nil:
-		return errNotInsertAll
 	case reason == "notFound":
 		return errors.New("the table was not found; create it, or check `project`, `dataset` and `table`")
 	case reason == "quotaExceeded", reason == "rateLimitExceeded": // these come with a 403
@@ -127,17 +116,22 @@ func explain(failure *googleapi.Error) error {
 
 // settle marks events as the reply says. If it returns an error, those left
 // unmarked are to be sent again.
-func settle(reply *api.TableDataInsertAllResponse, d component.Delivery) error {
-	if reply == nil {
+func settle(body []byte, d component.Delivery) error {
+	var reply *struct {
+		InsertErrors []struct {
+			Index  int
+			Errors []fault
+		}
+	}
+	if json.Unmarshal(body, &reply) != nil || reply == nil {
 		return errNotInsertAll
 	}
-	failed := make(map[int][]*api.ErrorProto, len(reply.InsertErrors))
+	failed := make(map[int][]fault, len(reply.InsertErrors))
 	for _, row := range reply.InsertErrors {
-		if row == nil || row.Index < 0 || row.Index >= int64(d.Len()) {
+		if row.Index < 0 || row.Index >= d.Len() {
 			return errNotInsertAll
 		}
-		i := int(row.Index)
-		failed[i] = append(failed[i], row.Errors...)
+		failed[row.Index] = append(failed[row.Index], row.Errors...)
 	}
 	if len(failed) == 0 {
 		return nil
@@ -145,7 +139,8 @@ func settle(reply *api.TableDataInsertAllResponse, d component.Delivery) error {
 	var outage error
 	for i := range d.Len() {
 		faults, isFailed := failed[i]
-		switch invalid, other := sortFaults(faults); {
+		invalid, other := sortFaults(faults)
+		switch {
 		case !isFailed:
 			d.Accept(i, i+1)
 		case invalid != "":
@@ -158,12 +153,11 @@ func settle(reply *api.TableDataInsertAllResponse, d component.Delivery) error {
 }
 
 // sortFaults returns why a row is invalid, if it is, and any other reason's code.
-func sortFaults(faults []*api.ErrorProto) (invalid, other string) {
+func sortFaults(faults []fault) (invalid, other string) {
 	var messages []string
 	other = "no reason given"
 	for _, f := range faults {
 		switch {
-		case f == nil:
 		case slices.Contains(rowFaults, f.Reason):
 			messages = append(messages, strings.TrimSpace(f.Reason+" "+f.Location)+": "+f.Message)
 		case reasonCode.MatchString(f.Reason):

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	api "google.golang.org/api/bigquery/v2"
-
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
 )
@@ -37,15 +35,19 @@ func FuzzRow(f *testing.F) {
 		}
 		rows := newRowMaker(nil)
 		rows.documents.Start(b)
-		var row api.TableDataInsertAllRequestRows
+		var row struct {
+			InsertID string
+			JSON     map[string]any
+		}
 		sent := json.NewDecoder(bytes.NewReader(rows.appendRow(nil, e)))
 		sent.UseNumber()
-		if err := sent.Decode(&row); err != nil || row.InsertId != e.ID().String() {
+		if err := sent.Decode(&row); err != nil || row.InsertID != e.ID().String() {
 			t.Errorf("got %v, %v", row, err)
 		}
 		columns := map[string]bool{}
-		for name := range row.Json {
-			if columns[strings.ToLower(name)] = true; !legal.MatchString(strings.ToLower(name)) || reservedPrefix.MatchString(name) {
+		for name := range row.JSON {
+			columns[strings.ToLower(name)] = true
+			if !legal.MatchString(strings.ToLower(name)) || reservedPrefix.MatchString(name) {
 				t.Errorf("the column %q", name)
 			}
 		}
