@@ -118,7 +118,8 @@ func indent(dst []byte, start int) []byte {
 		case ':':
 			dst = append(dst, ':', ' ')
 		case '{', '[':
-			if dst = append(dst, c); compact[i+1] == '}' || compact[i+1] == ']' {
+			dst = append(dst, c)
+			if compact[i+1] == '}' || compact[i+1] == ']' {
 				dst, i = append(dst, compact[i+1]), i+1
 			} else {
 				depth++

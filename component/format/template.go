@@ -51,7 +51,8 @@ func ParseTemplate(text string) (*Template, error) {
 	var literal strings.Builder
 	for {
 		before, rest, found := strings.Cut(text, "{")
-		if literal.WriteString(before); !found {
+		literal.WriteString(before)
+		if !found {
 			t.tail = literal.String()
 			return t, nil
 		}
@@ -86,7 +87,8 @@ func ParseTemplate(text string) (*Template, error) {
 		if isTime {
 			layout = newLayout("%" + written)
 		}
-		if name = brackets + name; name == "@host" {
+		name = brackets + name
+		if name == "@host" {
 			literal.WriteString(Hostname())
 			continue
 		}

@@ -38,7 +38,10 @@ func (c Clock) Append(dst []byte, t *Parts) ([]byte, bool) {
 	}
 	if second := uint(t.Hour*3600 + t.Minute*60 + t.Second - offset); second < secondsPerDay {
 		t.Hour, t.Minute, t.Second = int(second/3600), int(second/60%60), int(second%60)
-	} else if t.setUnix(t.wall() - int64(offset)); !t.valid() {
+		return t.appendUTC(dst), true
+	}
+	t.setUnix(t.wall() - int64(offset)) // the offset moves it to another day
+	if !t.valid() {
 		return dst, false
 	}
 	return t.appendUTC(dst), true

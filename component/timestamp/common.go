@@ -20,7 +20,8 @@ func (t *Parts) scanCommon(text []byte) bool {
 	if at(text, i, '-') && len(text) == i+len("-03:00") { // a time of day, or the offset of a date
 		return false
 	}
-	if i = skipToClock(text, i); compact && !at(text, i+2, ':') {
+	i = skipToClock(text, i)
+	if compact && !at(text, i+2, ':') {
 		i = t.scanCompactClock(text, i)
 	} else {
 		i = t.scanClock(text, i)
@@ -53,7 +54,8 @@ func skipComma(text []byte, i int) int {
 // since any long number would do otherwise.
 func (t *Parts) scanCompactDate(text []byte) int {
 	date, end := ScanNumber(text, 0, 8, 8)
-	if t.Year, t.Month, t.Day = date/10000, date/100%100, date%100; !isLikelyYear(t.Year) {
+	t.Year, t.Month, t.Day = date/10000, date/100%100, date%100
+	if !isLikelyYear(t.Year) {
 		return -1
 	}
 	return end
@@ -75,7 +77,8 @@ func (t *Parts) scanDate(text []byte, i int) int {
 	}
 	separator, i := scanSeparator(text, skipOrdinal(text, end))
 	afterName := t.scanMonth(text, i)
-	if i = afterName; afterName < 0 {
+	i = afterName
+	if afterName < 0 {
 		_, i = scanSeparator(text, end)
 		t.Month, i = ScanNumber(text, i, 1, 2)
 	}
@@ -143,17 +146,20 @@ func skipToClock(text []byte, i int) int {
 // scanClock reads 9:10, 09:10:11.123, 09:10:11:123 or 09.10.11.
 func (t *Parts) scanClock(text []byte, i int) int {
 	start := i
-	if t.Hour, i = ScanNumber(text, i, 1, 2); isDigit(text[start-1]) || !at(text, i, ':') && !at(text, i, '.') && !at(text, i, '-') {
+	t.Hour, i = ScanNumber(text, i, 1, 2)
+	if isDigit(text[start-1]) || !at(text, i, ':') && !at(text, i, '.') && !at(text, i, '-') {
 		return -1
 	}
 	separator := text[i]
-	if t.Minute, i = ScanNumber(text, i+1, 2, 2); !at(text, i, separator) {
+	t.Minute, i = ScanNumber(text, i+1, 2, 2)
+	if !at(text, i, separator) {
 		if separator != ':' {
 			return -1
 		}
 		return i
 	}
-	if t.Second, i = ScanNumber(text, i+1, 2, 2); at(text, i, ':') && skip(isDigit, text, i+1) == i+4 {
+	t.Second, i = ScanNumber(text, i+1, 2, 2)
+	if at(text, i, ':') && skip(isDigit, text, i+1) == i+4 {
 		t.Fraction = text[i+1 : i+4]
 		return i + 4
 	}
@@ -166,10 +172,12 @@ func (t *Parts) scanCompactClock(text []byte, i int) int {
 	if len(run) != 4 && len(run) != 6 && len(run) != 9 {
 		return -1
 	}
-	if t.Hour, t.Minute = twoDigits(run, 0), twoDigits(run, 2); len(run) == 4 {
+	t.Hour, t.Minute = twoDigits(run, 0), twoDigits(run, 2)
+	if len(run) == 4 {
 		return end
 	}
-	if t.Second, t.Fraction = twoDigits(run, 4), run[6:]; len(run) == 9 {
+	t.Second, t.Fraction = twoDigits(run, 4), run[6:]
+	if len(run) == 9 {
 		return end
 	}
 	return t.ScanFraction(text, end)
@@ -226,7 +234,8 @@ func (t *Parts) scanShortOffset(text []byte, i int) int {
 	if minutes > 59 {
 		return -1
 	}
-	if t.Offset, t.Zoned = hours*3600+minutes*60, true; text[i] == '-' {
+	t.Offset, t.Zoned = hours*3600+minutes*60, true
+	if text[i] == '-' {
 		t.Offset = -t.Offset
 	}
 	return end

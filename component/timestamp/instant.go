@@ -36,7 +36,8 @@ func Parse(text []byte) (time.Time, bool) {
 
 func nanoseconds(fraction []byte) (n int) {
 	for i := range maxFraction {
-		if n *= 10; i < len(fraction) {
+		n *= 10
+		if i < len(fraction) {
 			n += int(fraction[i] - '0')
 		}
 	}

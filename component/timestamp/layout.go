@@ -29,7 +29,8 @@ func newLayout(format string) (Layout, error) {
 		if text[i] != '%' {
 			continue
 		}
-		if i++; i == len(text) || !strings.Contains(directives, text[i:i+1]) {
+		i++
+		if i == len(text) || !strings.Contains(directives, text[i:i+1]) {
 			return "", fmt.Errorf("time format %q has `%s`, which cannot be read; write %%%% for a percent sign", format, text[i-1:min(i+1, len(text))])
 		}
 		used = append(used, text[i])
@@ -55,9 +56,11 @@ func (t *Parts) Scan(l Layout, text []byte, i int) int {
 			i = scanLiteral(text, i, c)
 			continue
 		}
-		switch n++; l[n] {
+		n++
+		switch l[n] {
 		case 'Y':
-			if t.Year, i = ScanNumber(text, i, 4, 4); t.Year == 0 {
+			t.Year, i = ScanNumber(text, i, 4, 4)
+			if t.Year == 0 {
 				return -1
 			}
 		case 'y':
@@ -78,7 +81,8 @@ func (t *Parts) Scan(l Layout, text []byte, i int) int {
 		case 'M':
 			t.Minute, i = ScanNumber(text, i, 1, 2)
 		case 'S':
-			if t.Second, i = ScanNumber(text, i, 1, 2); i >= 0 && !strings.HasPrefix(string(l[n+1:]), ".%") {
+			t.Second, i = ScanNumber(text, i, 1, 2)
+			if i >= 0 && !strings.HasPrefix(string(l[n+1:]), ".%") {
 				i = t.ScanFraction(text, i)
 			}
 		case 'f':

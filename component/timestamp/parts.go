@@ -57,7 +57,8 @@ func (t *Parts) ScanCommonLog(text []byte, i int) int {
 	if s[2] != '/' || s[6] != '/' || s[11] != ':' || !t.SetClock(s[12:]) || t.Year == 0 {
 		return -1
 	}
-	if i = t.ScanFraction(text, i+length); !at(text, i, ' ') {
+	i = t.ScanFraction(text, i+length)
+	if !at(text, i, ' ') {
 		return -1
 	}
 	return t.ScanOffset(text, i+1)
@@ -110,7 +111,8 @@ func (t *Parts) ScanOffset(text []byte, i int) int {
 	if uint(hours) > 23 || minutes > 59 {
 		return -1
 	}
-	if t.Offset, t.Zoned = hours*3600+minutes*60, true; text[i] == '-' {
+	t.Offset, t.Zoned = hours*3600+minutes*60, true
+	if text[i] == '-' {
 		t.Offset = -t.Offset
 	}
 	return end

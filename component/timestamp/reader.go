@@ -127,7 +127,8 @@ func (c Clock) appendCommon(dst, text []byte) ([]byte, bool) {
 		return dst, false
 	}
 	if note != nil && !t.Zoned {
-		if c.Zone = ZoneNamed(note); c.Zone == nil {
+		c.Zone = ZoneNamed(note)
+		if c.Zone == nil {
 			return dst, false
 		}
 	}
@@ -164,7 +165,8 @@ func appendEpoch(dst, text []byte, f timeFormat) ([]byte, bool) {
 	if f.kind == epochOfAnyUnit {
 		// Seconds have 9 or 10 digits from 1973 on. Numbers of 12, 15 or 18 digits
 		// are more often dates, or Windows' counts, than finer units before 2001.
-		if f.scale = point - point%3 - 9; f.scale < 0 || f.scale > 9 || point%3 != 1 && point != 9 {
+		f.scale = point - point%3 - 9
+		if f.scale < 0 || f.scale > 9 || point%3 != 1 && point != 9 {
 			return dst, false
 		}
 	}
@@ -177,7 +179,8 @@ func appendEpoch(dst, text []byte, f timeFormat) ([]byte, bool) {
 		}
 		return t.Fraction[i-whole]
 	}
-	if point -= f.scale; point > 12 {
+	point -= f.scale
+	if point > 12 {
 		return dst, false
 	}
 	var seconds int64
@@ -189,7 +192,8 @@ func appendEpoch(dst, text []byte, f timeFormat) ([]byte, bool) {
 		fraction[i] = digit(point + i)
 	}
 	utc := Parts{Fraction: bytes.TrimRight(fraction[:], "0")}
-	if utc.setUnix(seconds); !utc.valid() || f.kind == epochOfAnyUnit && !isLikelyYear(utc.Year) {
+	utc.setUnix(seconds)
+	if !utc.valid() || f.kind == epochOfAnyUnit && !isLikelyYear(utc.Year) {
 		return dst, false
 	}
 	return utc.appendUTC(dst), true

@@ -83,7 +83,8 @@ func SeverityNamed(name []byte) Severity {
 		return 0
 	}
 	for i, c := range name {
-		if lower[i] = c; 'A' <= c && c <= 'Z' {
+		lower[i] = c
+		if 'A' <= c && c <= 'Z' {
 			lower[i] += 'a' - 'A'
 		}
 	}

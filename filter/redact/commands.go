@@ -52,7 +52,8 @@ type command struct {
 // secretIn takes the next word, and returns where a password starts in it, or -1.
 func (c *command) secretIn(word []byte) int {
 	if entry := c.waiting; entry != "" {
-		if c.waiting = ""; !has(word, 0, "-") {
+		c.waiting = ""
+		if !has(word, 0, "-") {
 			return passwordStart(word, 0, entry)
 		}
 	}
@@ -92,7 +93,8 @@ var (
 func (c *command) secretOfAny(word []byte) int {
 	start, expected := 0, c.expected
 	name, _, joined := bytes.Cut(word, []byte(":"))
-	switch c.expected = max(0, c.expected-1); {
+	c.expected = max(0, c.expected-1)
+	switch {
 	case passwordFlags(word), joined && userFlags(name):
 		c.expected = 1
 		return -1
@@ -140,7 +142,8 @@ func hasFlag(text []byte, mark byte) bool {
 		if size < 0 {
 			return false
 		}
-		if i += size; endsLogin.at(text, i-1) && i+1 < len(text) && (letter[text[i+1]] || text[i+1] == mark) {
+		i += size
+		if endsLogin.at(text, i-1) && i+1 < len(text) && (letter[text[i+1]] || text[i+1] == mark) {
 			return true
 		}
 	}
@@ -175,7 +178,8 @@ func findCommands(found []span, text []byte) []span {
 			echoed = span{start: start, end: end}
 		}
 		afterEcho = string(word) == "echo" || afterEcho && has(word, 0, "-")
-		if i = next; endsLine.at(text, i) && !has(text, i-1, `\`) {
+		i = next
+		if endsLine.at(text, i) && !has(text, i-1, `\`) {
 			c = command{}
 		}
 	}
@@ -196,7 +200,8 @@ func pipesSecret(command []byte) bool {
 func shellWord(text []byte, i int) (start, end, next int) {
 	near := text[:min(len(text), i+lookAround)]
 	if quote.at(text, i) {
-		if end = quotedEnd(near, i); end < len(near) && !hasFlag(text[min(i+2, end):end], '-') && !bytes.Contains(text[i:end], []byte(" | ")) {
+		end = quotedEnd(near, i)
+		if end < len(near) && !hasFlag(text[min(i+2, end):end], '-') && !bytes.Contains(text[i:end], []byte(" | ")) {
 			return i + 1, end, end + 1
 		}
 		return i, i, i + 1

@@ -114,7 +114,8 @@ func findURLPasswords(found []span, text []byte) []span {
 			continue
 		}
 		start := i + 1
-		if i = digit.skip(text, start); i > start && i-start <= len("65535") && (i == len(text) || endsHost[text[i]] && text[i] != '#' || text[i] == ':' || text[i] == '.' && !alphanumeric.at(text, i+1)) { // a port
+		i = digit.skip(text, start)
+		if i > start && i-start <= len("65535") && (i == len(text) || endsHost[text[i]] && text[i] != '#' || text[i] == ':' || text[i] == '.' && !alphanumeric.at(text, i+1)) { // a port
 			continue
 		}
 		end := urlEnd(text, start)
@@ -122,7 +123,8 @@ func findURLPasswords(found []span, text []byte) []span {
 		if at < 0 && !digit.at(text, start) {
 			at = spacedPasswordSize(text[start:min(len(text), start+lookAround/4)])
 		}
-		switch i = max(start, end-len("://")); {
+		i = max(start, end-len("://"))
+		switch {
 		case at >= 0 && !isPlaceholder(text[start:start+at]):
 			found = append(found, span{start: start, end: start + at})
 		case at < 0 && end == len(text) && !digit.at(text, start) && bytes.IndexByte(text[start:], '/') < 0 && !isPlaceholder(text[start:]): // cut short
@@ -202,18 +204,21 @@ func findPrivateKeys(found []span, text []byte) []span {
 		}
 		from := max(i, i+size-len("-----BEGIN SSH2 ENCRYPTED "))
 		begin := bytes.LastIndex(text[from:i+size], []byte("BEGIN "))
-		if i += size + len(privateKey); begin < 0 {
+		i += size + len(privateKey)
+		if begin < 0 {
 			continue
 		}
 		start := len(bytes.TrimRight(text[:from+begin], "-"))
-		if size = bytes.Index(text[i:], privateKey); size < 0 || !bytes.Contains(text[i:i+size], []byte("-END ")) {
+		size = bytes.Index(text[i:], privateKey)
+		if size < 0 || !bytes.Contains(text[i:i+size], []byte("-END ")) {
 			if body := pemGap.skip(text, i); size < 0 && (pemChar.skip(text, body)-body >= shortestToken || has(text, body, "Proc-Type") || has(text, body, "BLOCK") || body == len(text) && start == 0) {
 				return append(found, span{start: start, end: len(text)}) // cut short
 			} else if size < 0 || pemChar.skip(text, body)-body < shortestToken {
 				continue
 			}
 		}
-		if i += size + len(privateKey); has(text, i, " BLOCK") {
+		i += size + len(privateKey)
+		if has(text, i, " BLOCK") {
 			i += len(" BLOCK")
 		}
 		for has(text, i, "-") {
@@ -255,7 +260,8 @@ func findIssuedTokens(found []span, text []byte) []span {
 		for issuedChar.at(text, start-1) {
 			start--
 		}
-		if i = issuedChar.skip(text, i); i-start < shortest {
+		i = issuedChar.skip(text, i)
+		if i-start < shortest {
 			continue
 		}
 		word := bytes.TrimRight(text[start:i], ".")
@@ -315,8 +321,10 @@ func findPasswordHashes(found []span, text []byte) []span {
 			return found
 		}
 		start := i + size
-		if i = labelChar.skip(text, start+1); has(text, i, "$") && hashKinds(text[start+1:i]) {
-			if i = hashChar.skip(text, i); i-start >= 24 && count(text[start:i], letter) >= 10 {
+		i = labelChar.skip(text, start+1)
+		if has(text, i, "$") && hashKinds(text[start+1:i]) {
+			i = hashChar.skip(text, i)
+			if i-start >= 24 && count(text[start:i], letter) >= 10 {
 				found = append(found, span{start: start, end: start + len(bytes.TrimRight(text[start:i], ","))})
 			}
 		}

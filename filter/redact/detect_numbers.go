@@ -56,7 +56,8 @@ func nextCardRun(text []byte, from int) (start, end int) {
 			for start = at; cardChar.at(text, start-1); {
 				start--
 			}
-			if end = cardChar.skip(text, at); end-start >= fewestCardDigits {
+			end = cardChar.skip(text, at)
+			if end-start >= fewestCardDigits {
 				return start, end
 			}
 		}
@@ -204,7 +205,8 @@ func nextIPv4(text []byte, i int) (start, end int) {
 		for start = i + size; digit.at(text, start-1); {
 			start--
 		}
-		if end = ipv4End(text, start); end > 0 && start >= i {
+		end = ipv4End(text, start)
+		if end > 0 && start >= i {
 			return start, end
 		}
 		i += size + 1
@@ -218,7 +220,8 @@ func mayHoldIPv4(text []byte) bool {
 		if size < 0 {
 			return false
 		}
-		if i += size + 1; digit.at(text, i) && has(text, digit.skip(text, i), ".") {
+		i += size + 1
+		if digit.at(text, i) && has(text, digit.skip(text, i), ".") {
 			return true
 		}
 	}

@@ -113,7 +113,8 @@ func northAmerican(text []byte, i int) (start, end int) {
 	start, exchange := i, i+4
 	switch {
 	case has(text, i-1, "(") && has(text, i+3, ")"):
-		if start--; has(text, exchange, " ") {
+		start--
+		if has(text, exchange, " ") {
 			exchange++
 		}
 	case !has(text, i+3, "-") && !has(text, i+3, ".") || !has(text, exchange+3, string(text[i+3])):

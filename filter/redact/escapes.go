@@ -58,7 +58,8 @@ func (l *layer) toRaw(spans []span) {
 			continue
 		}
 		at := l.originOf(s.start, s.end)
-		if s.start, s.end = int(at.start), int(at.end); s.quoteStart < s.quoteEnd {
+		s.start, s.end = int(at.start), int(at.end)
+		if s.quoteStart < s.quoteEnd {
 			at = l.originOf(s.quoteStart, s.quoteEnd)
 			s.quoteStart, s.quoteEnd = int(at.start), int(at.end)
 		}
@@ -118,7 +119,8 @@ const longestEscape = 32
 // unescape appends what the escape that text starts with stands for, and
 // returns its size, or 0 if there is none.
 func unescape(dst, text []byte) (meant []byte, size int) {
-	switch text = text[:min(len(text), longestEscape)]; {
+	text = text[:min(len(text), longestEscape)]
+	switch {
 	case len(text) < 2:
 	case text[0] == '%':
 		if c := hexAt(text, 1, 2); c >= 0 {

@@ -160,11 +160,13 @@ func (p *pair) appendNested(found []span, text []byte, i int, parts bool) ([]spa
 		case opener[c] || angled && c == '<':
 			depth++
 		case closer[c] && (c != '>' || angled) && p.isLive(i):
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return found, i + 1
 			}
 		case c == '"' || c == '\'' && !alphanumeric.at(text, i-2):
-			if i = p.closingQuote(text, i, 1); !has(text, i+1, ":") {
+			i = p.closingQuote(text, i, 1)
+			if !has(text, i+1, ":") {
 				part.start, part.end = part.start+1, i
 			}
 		case numberChar[c]:
@@ -285,7 +287,8 @@ func (p *pair) wordEnd(text []byte, i int) int {
 		case opener[c] || c == '<':
 			open++
 		case closer[c]:
-			if open--; open < 0 && i > p.value && endsPhrase(text, i) && p.seenBefore(openerOf(c)) {
+			open--
+			if open < 0 && i > p.value && endsPhrase(text, i) && p.seenBefore(openerOf(c)) {
 				return i
 			}
 		}
@@ -376,7 +379,8 @@ func (p *pair) appendBlock(found []span) []span {
 		if start == len(text) || depth < indent || depth == indent && !has(text, start, "- ") {
 			return found
 		}
-		if end = endsLine.seek(text, start); len(found) == at {
+		end = endsLine.seek(text, start)
+		if len(found) == at {
 			found = append(found, span{start: start})
 		}
 		found[at].end = end

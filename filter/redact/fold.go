@@ -65,7 +65,8 @@ func (f *folded) add(name []byte) {
 				next |= wordEdge
 			}
 			f.push(c|0x20, next)
-			if next = 0; has(name, i-1, "-D") && !alphanumeric.at(name, i-2) { // Java's -Dname=value
+			next = 0
+			if has(name, i-1, "-D") && !alphanumeric.at(name, i-2) { // Java's -Dname=value
 				next = newPart
 			}
 		case c >= utf8.RuneSelf:

@@ -8,7 +8,8 @@ import (
 
 // Hide hides e's secrets, and reports whether that changed it.
 func (w *Worker) Hide(e event.Event) (changed bool) {
-	if w.learn(e); len(w.dirty)+len(w.long.list)+len(w.short.list) == 0 {
+	w.learn(e)
+	if len(w.dirty)+len(w.long.list)+len(w.short.list) == 0 {
 		return false
 	}
 	fields, dirty, first := e.Fields(), w.dirty, 0

@@ -58,7 +58,8 @@ func wordSet(words string) func(word []byte) bool {
 			return false
 		}
 		for i, c := range word {
-			if lower[i] = c; upperCase[c] {
+			lower[i] = c
+			if upperCase[c] {
 				lower[i] |= 0x20
 			}
 		}
@@ -94,7 +95,8 @@ func (x *index) add(word string, s sense) {
 	}
 	n.sense, n.before = s, max(n.before, otherWords)
 	last := n.text[len(n.text)-1]
-	if x.byLast[last] = append(x.byLast[last], n); s == harmless {
+	x.byLast[last] = append(x.byLast[last], n)
+	if s == harmless {
 		return
 	}
 	// Many names share their last word, which makes for few clues.
@@ -104,7 +106,8 @@ func (x *index) add(word string, s sense) {
 		start = 0
 	}
 	c := clue{folded{n.text[start:], n.edges[start:]}, len(n.text) >= telling, true}
-	if x.clues = append(x.clues, c); c.text[0] >= utf8.RuneSelf {
+	x.clues = append(x.clues, c)
+	if c.text[0] >= utf8.RuneSelf {
 		_, size := utf8.DecodeRune(c.text)
 		for _, text := range [][]byte{bytes.ToUpper(c.text), append(bytes.ToUpper(c.text[:size]), c.text[size:]...)} {
 			x.clues = append(x.clues, clue{folded{text, c.edges}, true, true})

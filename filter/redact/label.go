@@ -61,7 +61,8 @@ func (p *pair) followLabel() {
 	// The value's own name is one of the next few words, or of those before in the same braces.
 	const mostWords = 5
 	for n, i := 0, after; n < mostWords; n++ {
-		if i = betweenPairs.skip(text, i); i >= len(text) || closer[text[i]] {
+		i = betweenPairs.skip(text, i)
+		if i >= len(text) || closer[text[i]] {
 			break
 		}
 		end := nameChar.skip(text, i)
@@ -82,7 +83,8 @@ func (p *pair) moveToValue(start, end int) bool {
 	for _, spelt := range valueSpelt {
 		if bytes.HasSuffix(p.text[start:end], []byte(spelt)) && (spelt != "val" || end-start == len(spelt)) {
 			next := pair{layer: p.layer, sense: p.sense, name: start, nameEnd: end}
-			if next.readSeparator(); next.link != unlinked && next.link != adjacent && p.sense > hint {
+			next.readSeparator()
+			if next.link != unlinked && next.link != adjacent && p.sense > hint {
 				*p = next
 				return true
 			}

@@ -46,7 +46,8 @@ func parseName(written string) (name, error) {
 	if open {
 		n.before = openMargin(text, 0)
 	}
-	if text, open = strings.CutSuffix(text, "*"); open {
+	text, open = strings.CutSuffix(text, "*")
+	if open {
 		n.after = openMargin(text, len(text)-1)
 	}
 	valid := !strings.Contains(text, ",")
@@ -97,7 +98,8 @@ func (n *name) endsAt(f *folded, end int, inText bool) bool {
 			i = f.edgeBefore(i, partEdge)
 			continue
 		}
-		if i--; f.text[i] != n.text[j] {
+		i--
+		if f.text[i] != n.text[j] {
 			return false
 		}
 		// "to Ken" is not token, and a.1.2 is not a.12.

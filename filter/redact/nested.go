@@ -22,7 +22,8 @@ type nestedSearch struct {
 
 // namedMembers returns them in order, valid until the next call.
 func (w *Worker) namedMembers(field, nested []byte) []member {
-	if w.members = w.members[:0]; w.names.search == nil {
+	w.members = w.members[:0]
+	if w.names.search == nil {
 		return nil
 	}
 	// A name of one word lies within one key, where a search finds it.
@@ -60,7 +61,8 @@ func (s nestedSearch) visit(i int) int {
 		} else if has(s.json, start, `"`) && lastWordIs(&s.path, labelWords) {
 			label = max(label, s.senseOfLabel(s.valueAt(start).Text()))
 		}
-		if i = s.visitValue(i, start, s.names.senseOfKey(&s.path, outer)); has(s.json, i, ",") {
+		i = s.visitValue(i, start, s.names.senseOfKey(&s.path, outer))
+		if has(s.json, i, ",") {
 			i++
 		}
 	}
@@ -82,7 +84,8 @@ func (s nestedSearch) visitList(i int) int {
 		s.path.truncate(outer)
 		s.path.addIndex(index)
 		named, previous := s.names.senseOfKey(&s.path, outer), label
-		if label = harmless; s.json[i] == '"' {
+		label = harmless
+		if s.json[i] == '"' {
 			value := s.valueAt(i)
 			text := value.Text()
 			isPair := index == 1 && has(s.json, value.End(), "]") && (s.isInner(outer) || !isSlug(text))
@@ -92,7 +95,8 @@ func (s nestedSearch) visitList(i int) int {
 				s.take(-1, value.End()+1, label)
 			}
 		}
-		if i = s.visitValue(-1, i, named); has(s.json, i, ",") {
+		i = s.visitValue(-1, i, named)
+		if has(s.json, i, ",") {
 			i++
 		}
 	}
@@ -118,7 +122,8 @@ func (s nestedSearch) take(key, i int, named sense) (end int, taken bool) {
 		return 0, false
 	}
 	value := s.valueAt(i)
-	if taken = s.covers(named, value.Kind, value.Text()); taken {
+	taken = s.covers(named, value.Kind, value.Text())
+	if taken {
 		s.members = append(s.members, member{key, value})
 	}
 	return value.End(), taken
@@ -218,7 +223,8 @@ func (w *Worker) hideNested(field, nested []byte, q query) ([]byte, bool) {
 			q.key = key
 			hidden, changed = w.hideText(text, q)
 		case w.action == remove && m.key >= 0: // an element is emptied instead, so that the others keep their positions
-			if out, copied = append(out, nested[copied:m.key]...), leaf.End(); nested[copied] == ',' {
+			out, copied = append(out, nested[copied:m.key]...), leaf.End()
+			if nested[copied] == ',' {
 				copied++
 			} else {
 				out = bytes.TrimSuffix(out, []byte(","))

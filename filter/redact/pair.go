@@ -55,7 +55,8 @@ func (w *Worker) findPairs(found []span, l *layer, wanted func(text []byte, name
 		for words := 1; ; words++ {
 			if end > seen && (wanted == nil || wanted(text, start)) {
 				p := pair{layer: l, name: start, nameEnd: start + len(bytes.TrimRight(text[start:end], ".-"))}
-				if p.sense = w.senseAt(text, p.name, p.nameEnd, &parents); p.sense != harmless {
+				p.sense = w.senseAt(text, p.name, p.nameEnd, &parents)
+				if p.sense != harmless {
 					found, hiddenTo = w.appendPair(found, p, hiddenTo)
 				}
 			}
@@ -103,14 +104,16 @@ func (w *Worker) appendPair(found []span, p pair, hiddenTo int) ([]span, int) {
 	if p.nameEnd < hiddenTo-lookAround {
 		return found, hiddenTo
 	}
-	if p.readSeparator(); p.link == unlinked || p.link == adjacent {
+	p.readSeparator()
+	if p.link == unlinked || p.link == adjacent {
 		p.followLabel()
 	}
 	if !w.hasSecret(&p) && !(p.findNearby() && w.hasSecret(&p)) || p.value < hiddenTo {
 		return found, hiddenTo
 	}
 	had := len(found)
-	if found = p.appendValue(found); len(found) > had {
+	found = p.appendValue(found)
+	if len(found) > had {
 		hiddenTo = max(hiddenTo, found[had].end)
 	}
 	return found, hiddenTo
@@ -182,7 +185,8 @@ func (p *pair) readSeparator() {
 		p.link, p.value = flag, blank.skip(text, dots.skip(text, at))
 	case p.readElement():
 	case len(p.nameQuote) > 0 && has(text, at, ",") && quote.at(text, stringPrefixEnd(text, next)):
-		if p.link, p.value = adjacent, next; isFlag || p.startsTuple() {
+		p.link, p.value = adjacent, next
+		if isFlag || p.startsTuple() {
 			p.link = assigned
 		}
 	case len(p.nameQuote) > 0 && has(text, at, ";s:"): // PHP's serialize
@@ -383,7 +387,8 @@ func isSentence(text []byte) bool {
 		if !isWord(trailing.trimEnd(word)) {
 			break
 		}
-		if i += len(word); i > len(word) && connectives(word) {
+		i += len(word)
+		if i > len(word) && connectives(word) {
 			return true
 		}
 	}
@@ -431,7 +436,8 @@ func (p *pair) findNearby() bool {
 		inSentence := n >= 2 && isWord(last) && lowerCase[last[0]] && !leadsToValue(last)
 		isSet := (p.sense > hint || i == len(p.text)) && !inSentence || quote[text[start-1]] || hasSign(word)
 		if isOwn && !startsPair(text, start) && (isAnnounced || isSet && looksLikePassword(word)) {
-			if p.link, p.value, p.operator, p.nameQuote = nearby, start, 0, nil; quote[text[start-1]] {
+			p.link, p.value, p.operator, p.nameQuote = nearby, start, 0, nil
+			if quote[text[start-1]] {
 				p.value--
 			}
 			p.operatorEnd = p.value

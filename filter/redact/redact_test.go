@@ -42,7 +42,8 @@ func withMessage(text string) *event.Batch {
 func unmark(text, hidden string) (in, want string) {
 	for part := range strings.SplitSeq(text, "»") {
 		plain, secret, isSecret := strings.Cut(part, "«")
-		if in, want = in+plain+secret, want+plain; isSecret {
+		in, want = in+plain+secret, want+plain
+		if isSecret {
 			want += hidden
 		}
 	}

@@ -123,7 +123,8 @@ func (s *secrets) findMany(found []span, text []byte) []span {
 	}
 	at := int32(0)
 	for i, c := range text {
-		if at = s.step(at, c); s.nodes[at].longest > 0 {
+		at = s.step(at, c)
+		if s.nodes[at].longest > 0 {
 			found = s.appendMatch(found, text, i+1-int(s.nodes[at].longest), i+1)
 		}
 	}

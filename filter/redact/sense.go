@@ -211,7 +211,8 @@ func wordlikeShare(text []byte) (n int) {
 		if piece := text[i:end]; isWord(piece) || isQuantity(piece) || technicalTerms(piece) {
 			n += len(piece)
 		}
-		if i = end; end < len(text) {
+		i = end
+		if end < len(text) {
 			n++
 		}
 	}
@@ -278,7 +279,8 @@ func looksLikePassword(word []byte) bool {
 	}
 	for i := digit.seek(word, 0); i < len(word); i = digit.seek(word, i) {
 		start := i
-		if i = digit.skip(word, i); !endsTechnicalTerm(word[:min(len(word), i+1)], start, i) {
+		i = digit.skip(word, i)
+		if !endsTechnicalTerm(word[:min(len(word), i+1)], start, i) {
 			return kinds >= 2
 		}
 	}

@@ -35,12 +35,14 @@ func (w *Worker) find(text []byte, q query) []span {
 	}
 	if q.fresh && w.names.search != nil {
 		had := len(found)
-		if found = w.findPairs(found, decoded, nil); decoded != &w.raw {
+		found = w.findPairs(found, decoded, nil)
+		if decoded != &w.raw {
 			decoded.toRaw(found[had:])
 			found = w.findPairs(found, &w.raw, followsBackslash)
 		}
 	}
-	if w.spans = found; len(found) == 0 {
+	w.spans = found
+	if len(found) == 0 {
 		return nil
 	}
 	slices.SortFunc(found, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
@@ -119,7 +121,8 @@ func (w *Worker) rememberForms(value []byte) {
 		}
 		return
 	}
-	if w.long.add(value); bytes.IndexByte(value, '"') >= 0 { // as it stands in CSV
+	w.long.add(value)
+	if bytes.IndexByte(value, '"') >= 0 { // as it stands in CSV
 		w.long.add(bytes.ReplaceAll(value, []byte(`"`), []byte(`""`)))
 	}
 	if gap := bytes.IndexByte(value, '+'); gap > 0 && len(value)-gap > echoSize && isScheme(value[:gap]) {
@@ -144,7 +147,8 @@ func (w *Worker) hideText(text []byte, q query) ([]byte, bool) {
 	for i := 0; i < len(found); {
 		s := found[i]
 		for i++; i < len(found) && found[i].start < s.end; i++ {
-			if s.end = max(s.end, found[i].end); found[i].start == s.start && s.quoteStart == s.quoteEnd {
+			s.end = max(s.end, found[i].end)
+			if found[i].start == s.start && s.quoteStart == s.quoteEnd {
 				s.quoteStart, s.quoteEnd = found[i].quoteStart, found[i].quoteEnd
 			}
 		}
@@ -181,7 +185,8 @@ func (w *Worker) appendReplacement(dst, value []byte) []byte {
 	w.mac.Write(value)
 	dst = hex.AppendEncode(dst, w.mac.Sum(w.sum[:0]))
 	made := Hash(dst[len(dst)-hashSize:])
-	if w.hashes[made] = true; w.Made != nil {
+	w.hashes[made] = true
+	if w.Made != nil {
 		w.Made[made] = true
 	}
 	return dst

@@ -100,7 +100,8 @@ func (w *Worker) Begin(b *event.Batch) {
 	w.batch, w.keys, w.filler, w.History = b, w.keys[:0], event.Value{}, History{}
 	w.senses, w.plainKeys, w.hasSecretKey = w.senses[:0], w.plainKeys[:0], false
 	w.marks.reset()
-	if w.cleared = 0; w.names.search != nil {
+	w.cleared = 0
+	if w.names.search != nil {
 		w.cleared = -1
 	}
 }
@@ -147,7 +148,8 @@ func (w *Worker) Inherit(from *Worker) {
 // Adopt takes over the secrets that another worker found in a later form of e.
 // Those that e gives no other clue to are hidden however short they are.
 func (w *Worker) Adopt(from *Worker, e event.Event) {
-	if w.Inherit(from); len(from.tooShort) == 0 {
+	w.Inherit(from)
+	if len(from.tooShort) == 0 {
 		return
 	}
 	w.learn(e)

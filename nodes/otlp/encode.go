@@ -169,10 +169,12 @@ func (o *origin) open(dst []byte, t tag, f originFields, s schema) []byte {
 			dst = members.appendNamed(dst, s.find(name), item, 0)
 		}
 	}
-	if o.infoFits = f.info != nil && members.err == nil; !o.infoFits {
+	o.infoFits = f.info != nil && members.err == nil
+	if !o.infoFits {
 		dst, url = dst[:without], nil
 	}
-	if dst = end(dst, start); len(url) > 0 {
+	dst = end(dst, start)
+	if len(url) > 0 {
 		dst = appendText(dst, schemaURLTag, url)
 	}
 	return dst
@@ -230,7 +232,8 @@ func (enc *encoder) appendTranslated(dst []byte, e event.Event) []byte {
 	if enc.has[messageRole] || enc.has[bodyRole] {
 		return dst
 	}
-	if enc.summary = wellknown.AppendSummary(enc.summary[:0], e); len(enc.summary) > 0 {
+	enc.summary = wellknown.AppendSummary(enc.summary[:0], e)
+	if len(enc.summary) > 0 {
 		dst = appendValue(dst, bodyTag, event.String, enc.summary)
 	}
 	return dst

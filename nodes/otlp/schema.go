@@ -132,7 +132,8 @@ func (r *reader) appendMembers(dst, message []byte, s schema) []byte {
 		if f.tag == 0 {
 			continue
 		}
-		switch dst = append(append(append(dst, '"'), m.name...), `":`...); {
+		dst = append(append(append(dst, '"'), m.name...), `":`...)
+		switch {
 		case m.form == pairsForm:
 			dst = r.appendObject(dst, message, m.tag)
 		case m.repeated:

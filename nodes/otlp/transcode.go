@@ -89,7 +89,8 @@ func (t *transcoder) appendNamed(dst []byte, m *member, item event.Item, depth i
 		dst = t.appendField(dst, m, item, depth)
 	case t.expect(item.Kind == event.Array, m, "a list"):
 		for element := range event.Elements(item.JSON) {
-			if dst = t.appendField(dst, m, element, depth); t.err != nil {
+			dst = t.appendField(dst, m, element, depth)
+			if t.err != nil {
 				break
 			}
 		}

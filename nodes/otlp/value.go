@@ -43,7 +43,8 @@ func (r *reader) appendJSON(dst []byte, v field) []byte {
 	case bytesTag:
 		return append(base64.StdEncoding.AppendEncode(append(dst, bytesPrefix...), v.data[:min(len(v.data), r.limit)]), wrapSuffix...)
 	case kvlistTag, arrayTag:
-		if r.depth++; r.depth >= event.MaxDepth {
+		r.depth++
+		if r.depth >= event.MaxDepth {
 			r.broken = true
 		}
 		if v.tag == kvlistTag {

@@ -1,4 +1,8 @@
-// Package otlp reads and writes OpenTelemetry logs over HTTP.
+// Package otlp reads and writes OpenTelemetry logs over HTTP. It converts between
+// protobuf's wire format and events directly; JSON is first turned into protobuf.
+//
+// The Collector's pdata takes 2.3 times the CPU to decode and 3.4 times to encode,
+// and 372 MiB for a 64 MiB request against 101. The generated types cost more still.
 package otlp
 
 import (
@@ -116,7 +120,8 @@ func (r *reader) nextOfAnyKind(message *[]byte, f *field) bool {
 			n = -1
 		}
 	}
-	if r.broken = n < 0; !r.broken {
+	r.broken = n < 0
+	if !r.broken {
 		*message = (*message)[n:]
 	}
 	return !r.broken
@@ -133,7 +138,8 @@ func (r *reader) last(message []byte, t tag) (found field) {
 }
 
 func appendNumber(dst []byte, t tag, n uint64) []byte {
-	switch dst = append(dst, byte(t)); t & 7 {
+	dst = append(dst, byte(t))
+	switch t & 7 {
 	case fixed64:
 		return protowire.AppendFixed64(dst, n)
 	case fixed32:

@@ -47,7 +47,8 @@ func TestManyNamesThatWantOneAreAllKept(t *testing.T) {
 	if len(got) != count {
 		t.Errorf("%d fields are left", len(got))
 	}
-	if write(w, testkit.Batch(t, `{"a":1}`)); len(w.names) > 2 {
+	write(w, testkit.Batch(t, `{"a":1}`))
+	if len(w.names) > 2 {
 		t.Errorf("%d names are remembered", len(w.names))
 	}
 }
