@@ -66,7 +66,8 @@ func DecodeIf(record []byte, wanted func(text []byte) bool) (*Batch, error) {
 	b := NewBatch()
 	// The slack is for the keys, which would otherwise move the whole arena.
 	b.arena = slices.Grow(b.arena, h.RawSize+1024)[:h.RawSize]
-	if _, err = s2.Decode(b.arena, packed); err != nil {
+	_, err = s2.Decode(b.arena, packed)
+	if err != nil {
 		err = ErrMalformed
 	} else if wanted == nil || wanted(b.arena) {
 		err = b.unpack(h.Count)
@@ -114,7 +115,8 @@ func (b *Batch) unpackIDs(count int, ids []byte) bool {
 		if size <= 0 || step == 0 && len(ids) < size+16 {
 			return false
 		}
-		if id.Lo += step; step == 0 {
+		id.Lo += step
+		if step == 0 {
 			id, size = idOf(ids[size:]), size+16
 		}
 		b.rows, ids = append(b.rows, row{id: id}), ids[size:]
@@ -133,7 +135,8 @@ func (b *Batch) unpackFields(shapes, lengths []byte, values Value) bool {
 	for i := range b.rows {
 		r := &b.rows[i]
 		r.first = uint32(n)
-		if r.count, s = uvarint(shapes, s); int(r.count) > len(fields)-n {
+		r.count, s = uvarint(shapes, s)
+		if int(r.count) > len(fields)-n {
 			return false
 		}
 		for range r.count {
@@ -148,7 +151,8 @@ func (b *Batch) unpackFields(shapes, lengths []byte, values Value) bool {
 			if key.row == uint32(i+1) || length == 0 && key.len > maxRepeated {
 				return false
 			}
-			if key.row = uint32(i + 1); length != 0 {
+			key.row = uint32(i + 1)
+			if length != 0 {
 				key.off, key.len = at, length-1
 				at += length - 1
 			}
@@ -169,7 +173,8 @@ func uvarint(from []byte, i int) (n uint32, next int) {
 	for shift := uint(0); shift < 28 && i < len(from); shift += 7 {
 		c := from[i]
 		n |= uint32(c&0x7f) << shift
-		if i++; c < 0x80 {
+		i++
+		if c < 0x80 {
 			return n, i
 		}
 	}

@@ -28,13 +28,12 @@ const (
 // An encoder sorts a batch's content into four streams, each of which
 // compresses better by itself: ids, shapes, lengths and values.
 type encoder struct {
-	ids, shapes, lengths []byte
-	used                 []Key       // in order of first use
-	keys                 []storedKey // by Key
-	// body has the values, after a gap that the end of the head fills.
-	head         bytes.Buffer
-	body, packed []byte
-	pack         *msgpack.Encoder
+	ids, shapes, lengths, values []byte
+	used                         []Key            // in order of first use
+	keys                         []storedKey      // by Key
+	out                          bytes.Buffer     // the body, and then the envelope
+	pack                         *msgpack.Encoder // writes to out
+	packed                       []byte           // the body, compressed
 }
 
 type storedKey struct {
@@ -52,34 +51,29 @@ func (b *Batch) Encode() []byte {
 		enc.pack = msgpack.NewEncoder(nil)
 	}
 	enc.listIDs(b)
-	gap := enc.listFields(b)
+	enc.listFields(b)
 
 	// Writes to a bytes.Buffer cannot fail.
-	enc.head.Reset()
-	enc.pack.ResetWriter(&enc.head)
+	enc.out.Reset()
+	enc.pack.ResetWriter(&enc.out)
 	_ = enc.pack.EncodeArrayLen(bodyParts)
 	_ = enc.pack.EncodeArrayLen(len(enc.used))
 	for _, k := range enc.used {
 		enc.bin(b.KeyName(k))
 	}
-	enc.bin(enc.ids, enc.shapes, enc.lengths)
-	_ = enc.pack.EncodeBytesLen(len(enc.body) - gap)
-	if short := enc.head.Len() - gap; short > 0 {
-		enc.body, gap = slices.Insert(enc.body, 0, enc.head.Bytes()[:short]...), gap+short
-	}
-	body := enc.body[gap-enc.head.Len():]
-	copy(body, enc.head.Bytes())
+	enc.bin(enc.ids, enc.shapes, enc.lengths, enc.values)
+	body := enc.out.Bytes()
 	enc.packed = slices.Grow(enc.packed[:0], s2.MaxEncodedLen(len(body)))
 	enc.packed = s2.Encode(enc.packed[:cap(enc.packed)], body)
 
-	enc.head.Reset()
+	enc.out.Reset()
 	_ = enc.pack.EncodeArrayLen(envelopeParts)
 	for _, n := range [...]int{FormatVersion, codecS2, b.Len(), len(body)} {
 		_ = enc.pack.EncodeUint(uint64(n))
 	}
 	_ = enc.pack.EncodeBytesLen(len(enc.packed))
-	record := bytes.Join([][]byte{enc.head.Bytes(), enc.packed}, nil)
-	if cap(enc.body) <= maxPooled {
+	record := bytes.Join([][]byte{enc.out.Bytes(), enc.packed}, nil)
+	if max(cap(enc.values), len(body)) <= maxPooled {
 		encoders.Put(enc)
 	}
 	return record
@@ -88,7 +82,7 @@ func (b *Batch) Encode() []byte {
 func (enc *encoder) bin(parts ...[]byte) {
 	for _, part := range parts {
 		_ = enc.pack.EncodeBytesLen(len(part))
-		enc.head.Write(part)
+		enc.out.Write(part)
 	}
 }
 
@@ -106,13 +100,12 @@ func (enc *encoder) listIDs(b *Batch) {
 	enc.ids = ids
 }
 
-// listFields returns the length of the gap that it leaves in the body.
-func (enc *encoder) listFields(b *Batch) (gap int) {
+// listFields fills the shapes, lengths and values, and notes the keys in use.
+func (enc *encoder) listFields(b *Batch) {
 	// Room for the worst case lets the loop count instead of append.
 	most := binary.MaxVarintLen32 * (len(b.fields) + len(b.rows))
 	shapes, lengths := slices.Grow(enc.shapes[:0], most)[:most], slices.Grow(enc.lengths[:0], most)[:most]
-	gap = len(enc.ids) + most/2 + 32*b.Keys() // mostly enough
-	body, arena := slices.Grow(Wiped(enc.body), gap+len(b.arena))[:gap], b.arena
+	values, arena := slices.Grow(Wiped(enc.values), len(b.arena)), b.arena
 	keys := append(enc.keys[:0], make([]storedKey, b.Keys())...)
 	enc.used = enc.used[:0]
 	var s, l int
@@ -132,11 +125,10 @@ func (enc *encoder) listFields(b *Batch) (gap int) {
 			}
 			key.off, key.len = f.Value.Off, f.Value.Len
 			l = putUvarint(lengths, l, f.Value.Len+1)
-			body = appendValue(body, arena, f.Value)
+			values = appendValue(values, arena, f.Value)
 		}
 	}
-	enc.shapes, enc.lengths, enc.body, enc.keys = shapes[:s], lengths[:l], body, keys
-	return gap
+	enc.shapes, enc.lengths, enc.values, enc.keys = shapes[:s], lengths[:l], values, keys
 }
 
 func putUvarint(dst []byte, at int, n uint32) int {

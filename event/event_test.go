@@ -52,7 +52,8 @@ func TestNestingLimit(t *testing.T) {
 	}
 	v, _ := NewRef("a").Value(deepest)
 	e := parsed(t, b, `{"o":{}}`)
-	if NewRef("o.x").Set(e, v); !b.Valid() {
+	NewRef("o.x").Set(e, v)
+	if !b.Valid() {
 		t.Errorf("Set nested past the limit: %s", e)
 	}
 }
@@ -60,7 +61,8 @@ func TestNestingLimit(t *testing.T) {
 func agreeWithReference(t *testing.T, b *Batch, text []byte) {
 	decode := func(text []byte) (object map[string]any) {
 		dec := json.NewDecoder(bytes.NewReader(text))
-		if dec.UseNumber(); !json.Valid(text) || dec.Decode(&object) != nil {
+		dec.UseNumber()
+		if !json.Valid(text) || dec.Decode(&object) != nil {
 			return nil
 		}
 		return object
@@ -190,10 +192,12 @@ func TestRef(t *testing.T) {
 		if _, got, ok := ref.Get(set); string(got) != c.get || ok != (c.get != "") {
 			t.Errorf("%s is %q, want %q", c.ref, got, c.get)
 		}
-		if ref.Set(set, b.PutString("N")); !strings.Contains(set.String(), c.set) {
+		ref.Set(set, b.PutString("N"))
+		if !strings.Contains(set.String(), c.set) {
 			t.Errorf("setting %s gave %s", c.ref, set)
 		}
-		if ref.Delete(deleted); !strings.Contains(deleted.String(), c.deleted) {
+		ref.Delete(deleted)
+		if !strings.Contains(deleted.String(), c.deleted) {
 			t.Errorf("deleting %s gave %s", c.ref, deleted)
 		}
 	}
@@ -204,7 +208,8 @@ func TestTag(t *testing.T) {
 		`{}`: `["t"]`, `{"tags":[]}`: `["t"]`, `{"tags":["a"]}`: `["a","t"]`, `{"tags":["t"]}`: `["t"]`, `{"tags":"a"}`: `["a","t"]`,
 	} {
 		e := parsed(t, NewBatch(), in)
-		if e.Tag("t"); string(e.Text(Tags)) != want {
+		e.Tag("t")
+		if string(e.Text(Tags)) != want {
 			t.Errorf("%s became %s", in, e)
 		}
 	}
@@ -282,7 +287,8 @@ func FuzzDecode(f *testing.F) {
 		_, _ = Decode(data)
 		b := NewBatch()
 		defer b.Release()
-		if b.Put(String, data); count < 0 || count > len(data) || b.unpack(count) != nil || !b.Valid() {
+		b.Put(String, data)
+		if count < 0 || count > len(data) || b.unpack(count) != nil || !b.Valid() {
 			return
 		}
 		for _, e := range b.All() {

@@ -8,7 +8,8 @@ func (e Event) AppendJSONWithout(dst []byte, omit func(Field) bool) []byte {
 			dst, from = e.b.appendMembers(dst, fields[from:i]), i+1
 		}
 	}
-	if dst = e.b.appendMembers(dst, fields[from:]); len(dst) == start {
+	dst = e.b.appendMembers(dst, fields[from:])
+	if len(dst) == start {
 		return append(dst, "{}"...)
 	}
 	dst[start] = '{' // was the first member's comma

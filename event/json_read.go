@@ -25,7 +25,8 @@ func (e Event) members(s *scanner, text Value) int {
 	if !s.at(i, '{') {
 		return -1
 	}
-	if i = s.space(i + 1); s.at(i, '}') {
+	i = s.space(i + 1)
+	if s.at(i, '}') {
 		return i + 1
 	}
 	// Objects in a row mostly have the same keys, so try the one that came
@@ -40,17 +41,20 @@ func (e Event) members(s *scanner, text Value) int {
 			i = s.space(i + len(guess))
 		} else {
 			var name []byte
-			if name, i = s.key(i); i < 0 {
+			name, i = s.key(i)
+			if i < 0 {
 				return -1
 			}
-			if k = b.KeyOf(name); previous < 0 {
+			k = b.KeyOf(name)
+			if previous < 0 {
 				t.first = k
 			} else {
 				t.entries[previous].next = k
 			}
 		}
 		var v Value
-		if v, i = b.readValue(s, text, i); i < 0 {
+		v, i = b.readValue(s, text, i)
+		if i < 0 {
 			return -1
 		}
 		e.Append(k, v)

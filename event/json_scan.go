@@ -64,7 +64,8 @@ func (s *scanner) word(i int, word string) int {
 func (s *scanner) quoted(i int) int {
 	s.escaped = false
 	for i++; ; i += 2 {
-		if i = skipPlain(s.text, i); s.at(i, '"') {
+		i = skipPlain(s.text, i)
+		if s.at(i, '"') {
 			return i + 1
 		}
 		if !s.at(i, '\\') || i+1 == len(s.text) {
@@ -90,7 +91,8 @@ func (s *scanner) number(i int) int {
 		i = s.digits(i + 1)
 	}
 	if s.at(i, 'e') || s.at(i, 'E') {
-		if i++; s.at(i, '+') || s.at(i, '-') {
+		i++
+		if s.at(i, '+') || s.at(i, '-') {
 			i++
 		}
 		i = s.digits(i)
@@ -114,7 +116,8 @@ func (s *scanner) next(i int, closing byte) (_ int, more bool) {
 	if i < 0 {
 		return -1, false
 	}
-	if i = s.space(i); s.at(i, ',') {
+	i = s.space(i)
+	if s.at(i, ',') {
 		return s.space(i + 1), true
 	}
 	if s.at(i, closing) {
@@ -132,10 +135,12 @@ func (s *scanner) key(i int) (name []byte, _ int) {
 	if end < 0 {
 		return nil, -1
 	}
-	if name = s.text[i+1 : end-1]; s.escaped {
+	name = s.text[i+1 : end-1]
+	if s.escaped {
 		name = appendUnescaped(nil, name)
 	}
-	if i = s.space(end); !s.at(i, ':') {
+	i = s.space(end)
+	if !s.at(i, ':') {
 		return nil, -1
 	}
 	return name, s.space(i + 1)
@@ -145,7 +150,8 @@ func (s *scanner) array(i, depth int) int {
 	if depth > MaxDepth {
 		return -1
 	}
-	if i = s.space(i + 1); s.at(i, ']') {
+	i = s.space(i + 1)
+	if s.at(i, ']') {
 		return i + 1
 	}
 	for more := true; more; {
@@ -159,14 +165,16 @@ func (s *scanner) object(i, depth int) int {
 	if depth > MaxDepth {
 		return -1
 	}
-	if i = s.space(i + 1); s.at(i, '}') {
+	i = s.space(i + 1)
+	if s.at(i, '}') {
 		return i + 1
 	}
 	var few [32]uint64
 	hashes := few[:0]
 	for more := true; more; {
 		var name []byte
-		if name, i = s.key(i); i < 0 {
+		name, i = s.key(i)
+		if i < 0 {
 			return -1
 		}
 		hashes = append(hashes, maphash.Bytes(seed, name))
@@ -215,7 +223,8 @@ func appendUnescaped(dst, text []byte) []byte {
 		r := hexRune(text)
 		text = text[6:]
 		if utf16.IsSurrogate(r) {
-			if r = utf16.DecodeRune(r, hexRune(text)); r != utf8.RuneError {
+			r = utf16.DecodeRune(r, hexRune(text))
+			if r != utf8.RuneError {
 				text = text[6:]
 			}
 		}

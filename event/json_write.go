@@ -2,9 +2,10 @@ package event
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/skidway/skidway/event/swar"
 )
 
 const replacement = "\uFFFD"
@@ -101,7 +102,8 @@ func AppendQuoted(dst, text []byte) []byte {
 				i, n, room = i+blockSize, n+blockSize, room-blockSize
 			} else {
 				plain := firstOf(low, high)
-				if i, n = i+plain, n+plain; i < len(text) {
+				i, n = i+plain, n+plain
+				if i < len(text) {
 					if text[i] != '"' { // the usual one, in logs
 						break
 					}
@@ -120,19 +122,20 @@ func AppendQuoted(dst, text []byte) []byte {
 	return append(dst, '"')
 }
 
-// unsafeBytes sets the high bit of the first of eight bytes that is special or
-// past ASCII, and maybe of later ones.
+// unsafeBytes marks those of eight bytes that cannot be copied into a JSON string
+// unchecked: quotes, backslashes, control characters and all past ASCII.
 func unsafeBytes(text []byte) uint64 {
-	w := binary.LittleEndian.Uint64(text)
-	return (special(w) | w) & highBits
+	w := swar.Load(text)
+	return (special(w) | w) & swar.HighBits
 }
 
+// firstOf returns the first of sixteen bytes that two masks mark, or 16.
 func firstOf(low, high uint64) int {
-	n := bits.TrailingZeros64(high) + 64
+	n := swar.First(high) + 8
 	if low != 0 {
-		n = bits.TrailingZeros64(low)
+		n = swar.First(low)
 	}
-	return n >> 3
+	return n
 }
 
 // appendCharacters moves one ASCII character, or a run of others, from text to
@@ -166,18 +169,13 @@ var escapes = func() (table [utf8.RuneSelf]string) {
 	return table
 }()
 
-const (
-	lowBits  = 0x0101010101010101
-	highBits = 0x8080808080808080
-)
-
 // skipPlain returns the index of the first quote, backslash or control
 // character at or after i, or len(text). It looks at eight bytes at a time.
 func skipPlain(text []byte, i int) int {
 	for ; i+8 <= len(text); i += 8 {
-		w := binary.LittleEndian.Uint64(text[i:])
-		if found := special(w) &^ w & highBits; found != 0 {
-			return i + bits.TrailingZeros64(found)/8
+		w := swar.Load(text[i:])
+		if found := special(w) &^ w & swar.HighBits; found != 0 {
+			return i + swar.First(found)
 		}
 	}
 	for ; i < len(text); i++ {
@@ -188,11 +186,11 @@ func skipPlain(text []byte, i int) int {
 	return i
 }
 
-// special sets the high bit of w's lowest special byte, and maybe of later ones
-// and of those past ASCII.
+// special marks the quotes, backslashes and control characters in w. It may also
+// mark bytes past ASCII, and leaves the low bits for the caller to clear.
 func special(w uint64) uint64 {
 	// Flipping bit 1 turns the quote into the byte just above the controls.
-	controlOrQuote := (w ^ 0x02*lowBits) - 0x21*lowBits
-	backslash := (w ^ '\\'*lowBits) - lowBits
+	controlOrQuote := (w ^ 0x02*swar.Ones) - 0x21*swar.Ones
+	backslash := (w ^ '\\'*swar.Ones) - swar.Ones
 	return controlOrQuote | backslash
 }

@@ -120,7 +120,8 @@ func (b *Batch) KeyOf(text []byte) Key {
 	b.keys.dotted = b.keys.dotted || bytes.IndexByte(text, '.') >= 0
 	entry := keyEntry{hash: hash}
 	entry.member = b.Commit(String, append(AppendQuoted(append(b.arena, ','), text), ':'))
-	if entry.name = entry.member.Slice(2, int(entry.member.Len)-2); int(entry.name.Len) != len(text) {
+	entry.name = entry.member.Slice(2, int(entry.member.Len)-2)
+	if int(entry.name.Len) != len(text) {
 		entry.name = b.Put(String, text)
 	}
 	return b.keys.add(entry)

@@ -72,7 +72,8 @@ func (s *scanner) pass(i int) (int, Kind) {
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1, kind
 			}
 		}

@@ -49,7 +49,8 @@ func TestDeleteCutsOneMemberOrElement(t *testing.T) {
 		"a.l.01":  in,
 	} {
 		e := parsed(t, NewBatch(), in)
-		if NewRef(name).Delete(e); e.String() != want {
+		NewRef(name).Delete(e)
+		if e.String() != want {
 			t.Errorf("deleting %s gave %s", name, e)
 		}
 	}
@@ -185,7 +186,8 @@ func TestAddingAndRemovingTags(t *testing.T) {
 	} {
 		e := parsed(t, NewBatch(), c.in)
 		v, _ := e.b.ParseJSONValue(e.b.PutString(c.add))
-		if e.AddTags(v); e.String() != c.added {
+		e.AddTags(v)
+		if e.String() != c.added {
 			t.Errorf("adding %s to %s gave %s", c.add, c.in, e)
 		}
 		if !e.RemoveTags(func(tag []byte) bool { return string(tag) == "a" }) || e.String() != c.withoutA {

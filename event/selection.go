@@ -136,13 +136,15 @@ func (s *Selection) prune(e Event, keep bool) (changed bool) {
 		if !whole && len(p.stack) > top && f.Value.Kind >= Object {
 			arena := p.appendPruned(b.arena, Item{f.Value.Kind, b.Bytes(f.Value)}, top)
 			size := len(arena) - len(b.arena)
-			if stays = !keep || size > len("{}"); stays && size < int(f.Value.Len) {
+			stays = !keep || size > len("{}")
+			if stays && size < int(f.Value.Len) {
 				f.Value, changed = b.Commit(f.Value.Kind, arena), true
 			} else {
 				b.arena = arena[:len(b.arena)] // keeps any room that was gained
 			}
 		}
-		if p.stack = p.stack[:top]; stays {
+		p.stack = p.stack[:top]
+		if stays {
 			fields[kept] = f
 			kept++
 		}

@@ -49,7 +49,8 @@ func TestRenameWithinOneField(t *testing.T) {
 		{`{"source":1}`, "@source", "s", `{"source":1}`},
 	} {
 		e := parsed(t, NewBatch(), c.in)
-		if NewRef(c.from).Rename(e, NewRef(c.to)); e.String() != c.want {
+		NewRef(c.from).Rename(e, NewRef(c.to))
+		if e.String() != c.want {
 			t.Errorf("renaming %s to %s in %s gave %s", c.from, c.to, c.in, e)
 		}
 	}

@@ -46,7 +46,8 @@ func (w *Walker) Value() Leaf {
 func (w *Walker) take() (Leaf, bool) {
 	start := w.at
 	end, kind := w.s.pass(start)
-	if w.at = end; end < 0 {
+	w.at = end
+	if end < 0 {
 		return Leaf{}, false
 	}
 	return Leaf{Item{kind, w.s.text[start:end]}, start, w.depth, w.s.at(end, ':')}, true

@@ -43,7 +43,8 @@ func (p *queryParser) fail(err error) {
 func (p *queryParser) peek() string {
 	const spaces = " \t\r\n"
 	rest := strings.TrimLeft(p.query[p.at:], spaces)
-	if p.at = len(p.query) - len(rest); rest == "" || p.err != nil {
+	p.at = len(p.query) - len(rest)
+	if rest == "" || p.err != nil {
 		return ""
 	}
 	for i := 0; i < len(rest); i++ {
@@ -113,17 +114,20 @@ func (p *queryParser) term(key string) predicate {
 		}
 		return inner
 	}
-	if p.fail(misplaced(token, key != "")); p.err != nil {
+	p.fail(misplaced(token, key != ""))
+	if p.err != nil {
 		return nil
 	}
 	if name, value, isKeyed := cutKey(token); isKeyed && key == "" {
-		if key = name; name == "" || strings.HasPrefix(value, "//") {
+		key = name
+		if name == "" || strings.HasPrefix(value, "//") {
 			p.fail(errors.New("put text that holds a `:` in quotes"))
 		}
 		if token[0] != '"' && slices.Contains(splitGlob(token[:len(token)-len(value)]), "*") {
 			p.fail(errors.New("a condition's field takes no `*`; name an element, as in items.0.sku, or search every value with a bare word"))
 		}
-		if p.at, token = p.at+len(token)-len(value), value; value == "" {
+		p.at, token = p.at+len(token)-len(value), value
+		if value == "" {
 			if strings.HasPrefix(p.query[p.at:], "(") {
 				return p.term(key)
 			}

@@ -2,13 +2,13 @@ package filter
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/event/swar"
 	"github.com/skidway/skidway/internal/match"
 )
 
@@ -87,7 +87,7 @@ type asciiWord struct {
 
 func (w asciiWord) in(text []byte) bool {
 	for at := 0; ; at++ {
-		skip := indexFold(text[at:], w.lower)
+		skip := swar.IndexFold(text[at:], w.lower)
 		if skip < 0 {
 			return false
 		}
@@ -98,27 +98,4 @@ func (w asciiWord) in(text []byte) bool {
 			return true
 		}
 	}
-}
-
-// indexFold finds an ASCII word in either case. It compares the first, middle and
-// last byte at eight places at once.
-func indexFold(text, word []byte) int {
-	const ones, highs, caseBit = 0x0101010101010101, 0x8080808080808080, 0x20
-	le, middle, last := binary.LittleEndian, len(word)/2, len(word)-1
-	a, b, c := uint64(word[0])*ones, uint64(word[middle])*ones, uint64(word[last])*ones
-	for at, places := 0, len(text)-last; at < places; {
-		for ; at+8 <= places; at += 8 {
-			rest := text[at:]
-			differs := ((le.Uint64(rest) ^ a) | (le.Uint64(rest[middle:]) ^ b) | (le.Uint64(rest[last:]) ^ c)) &^ (caseBit * ones)
-			if (differs-ones)&^differs&highs != 0 {
-				break
-			}
-		}
-		for end := min(at+8, places); at < end; at++ {
-			if ((text[at]^word[0])|(text[at+last]^word[last]))&^caseBit == 0 && bytes.EqualFold(text[at:at+len(word)], word) {
-				return at
-			}
-		}
-	}
-	return -1
 }

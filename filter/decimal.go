@@ -31,7 +31,8 @@ func parseDecimal(text []byte) (d decimal, ok bool) {
 		for _, c := range digits {
 			d.exponent = min(10*d.exponent+int(c-'0'), largest)
 		}
-		if ok = ok && len(digits) > 0; negative {
+		ok = ok && len(digits) > 0
+		if negative {
 			d.exponent = -d.exponent
 		}
 	}
@@ -59,7 +60,8 @@ func (d decimal) normal() (_ decimal, sign int) {
 		digits := bytes.TrimLeft(d.fraction, "0")
 		d.fraction, d.exponent = digits, d.exponent-(len(d.fraction)-len(digits))
 	}
-	switch d.exponent += len(d.whole); {
+	d.exponent += len(d.whole)
+	switch {
 	case d.digits() == 0:
 		return decimal{}, 0
 	case d.negative:

@@ -70,7 +70,8 @@ func requireOperands(node *ast.Node) {
 		require(&n.From)
 		require(&n.To)
 	case *ast.MemberNode:
-		if require(&n.Property); !n.Optional {
+		require(&n.Property)
+		if !n.Optional {
 			require(&n.Node)
 		}
 	case *ast.CallNode:

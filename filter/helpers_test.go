@@ -63,7 +63,8 @@ func play(t *testing.T, scenarios []scenario) {
 			got := results(compile(t, s.table).Run(testkit.Batch(t, s.in, s.in)))
 			want := slices.Concat(s.want, s.want)
 			slices.Sort(got)
-			if slices.Sort(want); !slices.Equal(got, want) {
+			slices.Sort(want)
+			if !slices.Equal(got, want) {
 				t.Errorf("\n  in %s\n got %s\nwant %s", s.in, slices.Compact(got), slices.Compact(want))
 			}
 		})

@@ -16,9 +16,10 @@ type fieldName string
 
 // UnmarshalOption refuses what would silently never match.
 func (f *fieldName) UnmarshalOption(n *option.Node) error {
-	if *f = fieldName(n.Text); n.Kind >= option.List {
+	if n.Kind >= option.List {
 		return errNotOneName
 	}
+	*f = fieldName(n.Text)
 	return checkOneName(n.Text)
 }
 
@@ -29,9 +30,10 @@ type fieldPattern string
 
 // UnmarshalOption refuses what would silently never match.
 func (f *fieldPattern) UnmarshalOption(n *option.Node) error {
-	if *f = fieldPattern(n.Text); n.Kind >= option.List {
+	if n.Kind >= option.List {
 		return errNotOneName
 	}
+	*f = fieldPattern(n.Text)
 	return checkName(n.Text)
 }
 

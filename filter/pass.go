@@ -17,6 +17,7 @@ type Pass struct {
 	hashed redact.Hashes
 	kept   bool
 
+	// mu guards the two lists, to which the threads that share a batch all add.
 	mu       sync.Mutex
 	counts   []func()
 	admitted []admission
@@ -77,7 +78,8 @@ func (p *Pass) Suspend(b *event.Batch, pipelines ...*Pipeline) {
 		e.Delete(hashesField)
 	}
 	redactAhead(b, pipelines, redact.History{Given: p.hashed, Made: made})
-	if maps.Copy(made, p.hashed); len(made) == 0 {
+	maps.Copy(made, p.hashed)
+	if len(made) == 0 {
 		return
 	}
 	for _, e := range b.All() {

@@ -76,8 +76,9 @@ func NewPipeline(table *option.Node, env Env) (*Pipeline, error) {
 		if slices.ContainsFunc(r.writes, func(field event.Ref) bool { return len(field.Parts()) > 1 }) {
 			p.nestedWrites++
 		}
-		changes := r.edits() || r.redactor != nil
-		r.guarded = p.Redacts() && (changes && p.redactions[len(p.redactions)-1].index > r.index || r.reveals && p.redactions[0].index < r.index)
+		redactsAbove := p.Redacts() && p.redactions[0].index < r.index
+		redactsBelow := p.Redacts() && p.redactions[len(p.redactions)-1].index > r.index
+		r.guarded = redactsBelow && (r.edits() || r.redactor != nil) || redactsAbove && r.reveals
 	}
 	return p, nil
 }
@@ -104,7 +105,8 @@ func (p *Pipeline) readFile(path string) ([]byte, error) {
 	}
 	at := option.Node{File: path}
 	for line := range bytes.Lines(data) {
-		if at.Line++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		at.Line++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 			return nil, at.Errorf("the file is not UTF-8; save it as UTF-8")
 		}
 	}

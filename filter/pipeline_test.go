@@ -83,7 +83,8 @@ func TestWorkersChangeNothingButSpeed(t *testing.T) {
 			}
 		})
 	}
-	if callers.Wait(); shared.Counts()[1].Dropped != 300 {
+	callers.Wait()
+	if shared.Counts()[1].Dropped != 300 {
 		t.Errorf("counted %+v", shared.Counts()[1])
 	}
 }

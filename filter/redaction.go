@@ -14,7 +14,8 @@ import (
 type redactOptions struct{ redact.Options }
 
 func (o redactOptions) compile(p *Pipeline, r *rule) (err error) {
-	if r.redactor, err = redact.New(o.Options); err != nil {
+	r.redactor, err = redact.New(o.Options)
+	if err != nil {
 		return err
 	}
 	// A secret stays one under the name that a rule above gives it.
@@ -31,7 +32,7 @@ func (o redactOptions) compile(p *Pipeline, r *rule) (err error) {
 	return err
 }
 
-// A hider is a redact rule at work in one run.
+// A hider is a redact rule's state in one run.
 type hider struct {
 	*redact.Worker
 	rule    *rule
@@ -43,11 +44,12 @@ func (h *hider) hide(e event.Event) bool {
 	return h.Hide(e)
 }
 
+// isFor reports whether the rule has already been applied to e, or would be.
 func (h *hider) isFor(e event.Event) bool {
 	return h.applied || h.rule.condition == nil || h.rule.condition(e)
 }
 
-func (r *run) knowing(history redact.History) *run {
+func (r *run) withHistory(history redact.History) *run {
 	for _, h := range r.hiders {
 		h.History = history
 	}
@@ -66,7 +68,8 @@ func (r *run) forget() {
 // by removing or replacing the field that tells one below what to hide
 // elsewhere, or by bringing out what one above could not see.
 func (r *run) applyGuarded(rule *rule, e event.Event) outcome {
-	if r.before = r.before[:0]; !rule.notesLosses {
+	r.before = r.before[:0]
+	if !rule.notesLosses {
 		r.before = append(r.before, e.Fields()...)
 	}
 	did := rule.apply(r, e)
@@ -100,7 +103,7 @@ func redactAhead(b *event.Batch, pipelines []*Pipeline, history redact.History) 
 }
 
 func (p *Pipeline) redact(b, later *event.Batch, history redact.History) {
-	r := p.begin(b).knowing(history)
+	r := p.begin(b).withHistory(history)
 	for i, e := range b.All() {
 		r.forget()
 		for i := range r.hiders {
@@ -113,11 +116,11 @@ func (p *Pipeline) redact(b, later *event.Batch, history redact.History) {
 
 // edited returns a copy of b as the rules would change it, with no event dropped.
 func (p *Pipeline) edited(b *event.Batch, history redact.History) *event.Batch {
-	r := p.begin(event.NewBatch()).knowing(history)
+	r := p.begin(event.NewBatch()).withHistory(history)
 	defer r.end()
 	for _, e := range b.All() {
 		r.forget()
-		r.play(r.batch.AddCopy(e), 0)
+		r.applyFrom(r.batch.AddCopy(e), 0)
 	}
 	return r.batch
 }
@@ -132,6 +135,7 @@ func (r *run) hideCopy(source *run, route *rule, e, sent event.Event) {
 	r.hideAhead(sent, sent, route.index+1)
 }
 
+// inherit gives r's redact rules what source's have learnt of the present event.
 func (r *run) inherit(source *run) {
 	r.forget()
 	for i, from := range source.hiders {
@@ -140,36 +144,38 @@ func (r *run) inherit(source *run) {
 	}
 }
 
-// hideAhead redacts an event that will not meet the rules from next on. If any
-// of those changes what another sees, or it would have met them in a later form,
-// a copy of that form goes through them to show what they would hide.
+// hideAhead redacts e, which leaves the pipeline before the rule at next. later is
+// e as it would have reached that rule. The remaining rules may bring a secret to
+// light, as by parsing it out of message, so a copy of later goes through them, and
+// what is hidden in the copy is then hidden in e.
 func (r *run) hideAhead(e, later event.Event, next int) {
-	rehearsed := later != e || len(r.hiders) > 1 || slices.ContainsFunc(r.rules[next:], (*rule).edits)
-	if rehearsed {
-		r.rehearse(later, next)
+	triedOut := later != e || len(r.hiders) > 1 || slices.ContainsFunc(r.rules[next:], (*rule).edits)
+	if triedOut {
+		r.tryOut(later, next)
 	}
 	for i := range r.hiders {
-		if h := &r.hiders[i]; rehearsed && r.rehearsal.hiders[i].applied {
-			h.Adopt(r.rehearsal.hiders[i].Worker, e)
+		if h := &r.hiders[i]; triedOut && r.dryRun.hiders[i].applied {
+			h.Adopt(r.dryRun.hiders[i].Worker, e)
 		}
 	}
 	for i := range r.hiders {
-		if h := &r.hiders[i]; rehearsed && r.rehearsal.hiders[i].applied || h.applied && h.rule.index >= next {
+		if h := &r.hiders[i]; triedOut && r.dryRun.hiders[i].applied || h.applied && h.rule.index >= next {
 			h.hide(e)
 		}
 	}
 }
 
-func (r *run) rehearse(e event.Event, next int) {
-	if r.rehearsal == nil {
-		r.rehearsal = r.begin(event.NewBatch())
+// tryOut takes a copy of e through the rules from next on, in r.dryRun.
+func (r *run) tryOut(e event.Event, next int) {
+	if r.dryRun == nil {
+		r.dryRun = r.begin(event.NewBatch())
 	}
-	r.rehearsal.inherit(r)
-	r.rehearsal.play(r.rehearsal.batch.AddCopy(e), next)
+	r.dryRun.inherit(r)
+	r.dryRun.applyFrom(r.dryRun.batch.AddCopy(e), next)
 }
 
-// play applies the rules from next on that redact or edit, uncounted.
-func (r *run) play(e event.Event, next int) {
+// applyFrom applies the rules from next on that redact or edit, and counts nothing.
+func (r *run) applyFrom(e event.Event, next int) {
 	claimed := false
 	for _, rule := range r.rules[next:] {
 		if rule.redactor != nil {

@@ -73,11 +73,13 @@ const (
 	outcomes
 )
 
+// A rule is one compiled rule. Its type's compile method fills in apply, and the
+// facts about the rule that warnings and redact rules need.
 type rule struct {
 	name, kind string
 	index      int
 	condition  predicate // nil for none
-	claims     bool
+	claims     bool      // the rules below are skipped once the condition matches
 	// table is the rule as written, and needs the terms that its condition needs.
 	table *option.Node
 	needs []queryTerm
@@ -95,7 +97,8 @@ type rule struct {
 	takes func(event.Ref) bool
 	// reveals marks a rule that makes fields out of the event's own content.
 	reveals bool
-	guarded bool // it changes events where a redact rule must know
+	// guarded marks a rule that could defeat a redact rule; see applyGuarded.
+	guarded bool
 	// notesLosses marks a rule that itself adds to run.before what it may replace.
 	notesLosses bool
 	// renames returns the names that the rule gives to what a redact rule hides.
@@ -163,8 +166,8 @@ func (r *rule) mayChangeTime() bool {
 	})
 }
 
-// salt returns a text that is the rule's alone, and the same at every start.
-func (p *Pipeline) salt(r *rule) string { return p.env.Name + "\x00" + r.name }
+// ruleID returns a text that no other rule has, and that is the same at every start.
+func (p *Pipeline) ruleID(r *rule) string { return p.env.Name + "\x00" + r.name }
 
 func changedIf(did bool) outcome {
 	if did {

@@ -55,7 +55,8 @@ func (o convertOptions) compile(_ *Pipeline, r *rule) error {
 		for i := range all {
 			result := event.Absent
 			if v, ok := fields[i].Value(e); ok && v.Kind != event.Null {
-				if result, ok = all[i].convert(run.batch, v); !ok {
+				result, ok = all[i].convert(run.batch, v)
+				if !ok {
 					return run.fail(all[i].failure)
 				}
 				if result.Kind == v.Kind && result.Len == v.Len && bytes.Equal(run.batch.Bytes(result), run.batch.Bytes(v)) {
@@ -89,7 +90,8 @@ func toNumber(b *event.Batch, v event.Value) (event.Value, bool) {
 	if d.negative {
 		digits = append(digits, '-')
 	}
-	if digits = append(digits, d.whole...); len(d.whole) == 0 {
+	digits = append(digits, d.whole...)
+	if len(d.whole) == 0 {
 		digits = append(digits, '0')
 	}
 	if len(d.fraction) > 0 {

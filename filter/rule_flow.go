@@ -44,21 +44,22 @@ type routeOptions struct {
 }
 
 func (o routeOptions) compile(p *Pipeline, r *rule) error {
-	if r.stream = strings.TrimPrefix(o.Stream, "stream:"); r.stream == "" {
+	r.stream = strings.TrimPrefix(o.Stream, "stream:")
+	if r.stream == "" {
 		return option.At("stream", errors.New("must name a stream"))
 	}
 	if !slices.Contains(p.streams, r.stream) {
 		p.streams = append(p.streams, r.stream)
 	}
-	stream, branch := slices.Index(p.streams, r.stream), p.salt(r)
+	stream, branch := slices.Index(p.streams, r.stream), p.ruleID(r)
 	r.apply = func(run *run, e event.Event) outcome {
-		if run.exits[stream] == nil {
-			run.exits[stream] = p.begin(event.NewBatch())
+		if run.streamRuns[stream] == nil {
+			run.streamRuns[stream] = p.begin(event.NewBatch())
 		}
-		exit := run.exits[stream]
-		sent := exit.batch.AddCopy(e)
+		to := run.streamRuns[stream]
+		sent := to.batch.AddCopy(e)
 		if p.Redacts() {
-			exit.hideCopy(run, r, e, sent)
+			to.hideCopy(run, r, e, sent)
 		}
 		if o.Move {
 			return moved
@@ -78,7 +79,7 @@ func (o sampleOptions) compile(p *Pipeline, r *rule) error {
 		return option.At("rate", errors.New("would drop every event; raise it, or give the rule a `condition`"))
 	}
 	const steps = 1 << 53
-	seed, kept := xxh3.HashString(p.salt(r)), uint64(o.Rate*steps)
+	seed, kept := xxh3.HashString(p.ruleID(r)), uint64(o.Rate*steps)
 	r.drops = p.env.Report.Counter("dropped_sample")
 	r.apply = func(_ *run, e event.Event) outcome {
 		var id [16]byte
@@ -134,6 +135,8 @@ type throttle struct {
 	per   time.Duration
 	epoch time.Time
 
+	// mu makes testing and counting an event one step, so that batches on several
+	// threads cannot pass the limit together. When recent is full it replaces older.
 	mu            sync.Mutex
 	recent, older map[uint64]period
 }
@@ -163,7 +166,8 @@ func (t *throttle) admit(key uint64) bool {
 	now := time.Since(t.epoch)
 	current, known := t.recent[key]
 	if !known {
-		if current, known = t.older[key]; len(t.recent) >= throttleKeys {
+		current, known = t.older[key]
+		if len(t.recent) >= throttleKeys {
 			t.recent, t.older = map[uint64]period{}, t.recent
 		}
 	}

@@ -112,7 +112,8 @@ func (o lookupOptions) read(data []byte) (lookupTable, error) {
 func trimCells(row []string) []string {
 	filled := 0
 	for i := range row {
-		if row[i] = strings.TrimSpace(row[i]); row[i] != "" {
+		row[i] = strings.TrimSpace(row[i])
+		if row[i] != "" {
 			filled = i + 1
 		}
 	}

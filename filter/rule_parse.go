@@ -60,7 +60,8 @@ func (o parseOptions) namedParsers(library *parse.Library) ([]component.Parser, 
 	// One by one, since each knows best what is left of the text.
 	parsers := make([]component.Parser, len(o.Parser))
 	for i, name := range o.Parser {
-		if parsers[i], err = library.Get([]string{name}, o.Timezone.Location); err != nil {
+		parsers[i], err = library.Get([]string{name}, o.Timezone.Location)
+		if err != nil {
 			break
 		}
 	}

@@ -48,7 +48,7 @@ func (o stripPrefixOptions) compile(_ *Pipeline, r *rule) error {
 	r.apply = func(run *run, e event.Event) outcome {
 		run.keys = run.keys[:0]
 		for _, f := range e.Fields() {
-			run.claim(f.Key)
+			run.takeKey(f.Key)
 		}
 		did := stripKeys(run, e, prefix)
 		for i := range nested {
@@ -62,8 +62,8 @@ func (o stripPrefixOptions) compile(_ *Pipeline, r *rule) error {
 	return nil
 }
 
-// claim marks a key as taken in the present event, and reports whether it was free.
-func (r *run) claim(key event.Key) bool {
+// takeKey marks a key as taken in the present event, and reports whether it was free.
+func (r *run) takeKey(key event.Key) bool {
 	if missing := int(key) + 1 - len(r.marked); missing > 0 {
 		r.marked = append(r.marked, make([]bool, missing)...)
 	}
@@ -74,14 +74,15 @@ func (r *run) claim(key event.Key) bool {
 	return true
 }
 
-// claimShort returns the key for name without prefix, if it has that and the key is free.
-func (r *run) claimShort(name, prefix []byte) (event.Key, bool) {
+// takeShortKey takes the key for name without its prefix. It returns false if name
+// lacks the prefix, or the event already has that key.
+func (r *run) takeShortKey(name, prefix []byte) (event.Key, bool) {
 	short, had := bytes.CutPrefix(name, prefix)
 	if !had || len(short) == 0 {
 		return 0, false
 	}
 	key := r.batch.KeyOf(short)
-	return key, r.claim(key)
+	return key, r.takeKey(key)
 }
 
 func stripKeys(run *run, e event.Event, prefix []byte) (did bool) {
@@ -91,7 +92,8 @@ func stripKeys(run *run, e event.Event, prefix []byte) (did bool) {
 		if hasMetadata && f.Key == metadata { // under another name it would be sent on
 			continue
 		}
-		if key, free := run.claimShort(run.batch.KeyName(f.Key), prefix); free {
+		key, free := run.takeShortKey(run.batch.KeyName(f.Key), prefix)
+		if free {
 			fields[i].Key, did = key, true
 		}
 	}
@@ -108,13 +110,15 @@ func (p *nestedPrefix) bringOut(run *run, e event.Event) bool {
 	}
 	had, left := len(e.Fields()), append(run.text[:0], '{')
 	for name, item := range event.Members(object) {
-		if key, free := run.claimShort(name, p.rest); free {
+		key, free := run.takeShortKey(name, p.rest)
+		if free {
 			e.Append(key, b.Put(item.Kind, item.Text()))
 		} else {
 			left = append(append(append(event.AppendQuoted(left, name), ':'), item.JSON...), ',')
 		}
 	}
-	switch run.text = left; {
+	run.text = left // keeps any room that was gained
+	switch {
 	case len(e.Fields()) == had:
 		return false
 	case len(left) == 1:

@@ -43,7 +43,7 @@ func TestParseRule(t *testing.T) {
 		{"nested field", rules(`type="parse", field="r.q", parser="logfmt", move=true`), `{"r":{"q":"a=b"}}`, out(`{"r":{},"a":"b"}`)},
 		{"full_message stays", rules(`type="parse", parser="json", move=true`), `{"full_message":"f","message":"{\"full_message\":1}"}`, out(`{"full_message":"f"}`)},
 		{"no such field", rules(`type="parse", parser="json"`), `{"a":1}`, out(`{"a":1}`)},
-		{"captures stay text E1", rules(`type="parse", regex='(?P<zip>\d+)'`), `{"message":"00712"}`, out(`{"message":"00712","zip":"00712"}`)},
+		{"captures stay text", rules(`type="parse", regex='(?P<zip>\d+)'`), `{"message":"00712"}`, out(`{"message":"00712","zip":"00712"}`)},
 	})
 }
 
@@ -82,7 +82,7 @@ func TestExpressions(t *testing.T) {
 	}
 }
 
-func TestLargeNumbersKeepTheirDigitsE1(t *testing.T) {
+func TestLargeNumbersKeepTheirDigits(t *testing.T) {
 	play(t, []scenario{{"every rule", rules(
 		`type="filter", condition="order:1234567890123456788 OR span:<18446744073709551615"`,
 		`type="redact", fields="password", detect=["card","ip"]`,
@@ -92,7 +92,7 @@ func TestLargeNumbersKeepTheirDigitsE1(t *testing.T) {
 	), `{"order":1234567890123456789,"span":18446744073709551615}`, out(`{"order":1234567890123456789,"s":18446744073709551615,"t":"18446744073709551615"}`)}})
 }
 
-func TestEpochsInEveryUnitF3(t *testing.T) {
+func TestEpochsInEveryUnit(t *testing.T) {
 	for unit, zeros := range map[string]string{"unix": "", "unix_ms": "000", "unix_us": "000000", "unix_ns": "000000000"} {
 		for _, value := range []string{"1750000000" + zeros, `"1750000000` + zeros + `"`} {
 			for _, formats := range []string{"", `, formats="` + unit + `"`} {
@@ -106,7 +106,7 @@ func TestEpochsInEveryUnitF3(t *testing.T) {
 	play(t, []scenario{{"no rounding", rules(`type="timestamp"`), `{"@timestamp":1750000000123456789}`, out(`{"@timestamp":"2025-06-15T15:06:40.123456789Z"}`)}})
 }
 
-func TestSkippedAndRepeatedHoursF4(t *testing.T) {
+func TestSkippedAndRepeatedHours(t *testing.T) {
 	paris := rules(`type="timestamp", formats="%Y-%m-%d %H:%M:%S", timezone="Europe/Paris"`)
 	play(t, []scenario{
 		{"skipped", paris, `{"@timestamp":"2025-03-30 02:20:00"}`, out(`{"@timestamp":"2025-03-30T01:20:00Z"}`)},
@@ -192,7 +192,8 @@ func TestLookupFilesAsPeopleSaveThem(t *testing.T) {
 		p, err := compileIn(t, dir, rules(`type="lookup", file="t.csv", key="host"`+c.options))
 		got := fmt.Sprint(err)
 		if err == nil {
-			if got = results(p.Run(testkit.Batch(t, `{"host":"007"}`)))[0]; !slices.Equal(p.Files(), []string{path}) {
+			got = results(p.Run(testkit.Batch(t, `{"host":"007"}`)))[0]
+			if !slices.Equal(p.Files(), []string{path}) {
 				t.Errorf("%s: watches %v", name, p.Files())
 			}
 		}

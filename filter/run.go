@@ -32,26 +32,26 @@ func (p *Pipeline) RunIn(pass *Pass, b *event.Batch) (*event.Batch, []Diverted) 
 }
 
 // Each rule that writes inside an object leaves an old copy of it in the batch.
-// With manyNestedWrites such rules, events go through in stretches of about
-// stretchSize bytes, and only what is still in use is kept of each stretch.
+// With manyNestedWrites such rules, events go through in chunks of about
+// chunkSize bytes, and only what is still in use is kept of each chunk.
 const (
 	manyNestedWrites = 8
-	stretchSize      = 16 << 10
+	chunkSize        = 16 << 10
 )
 
 func (p *Pipeline) runOneThread(b *event.Batch, pass *Pass) (diverted []Diverted) {
 	if p.nestedWrites < manyNestedWrites {
 		return p.runAlone(b, pass, nil)
 	}
-	stretch, done := event.NewBatch(), event.NewBatch()
-	defer stretch.Release()
+	chunk, done := event.NewBatch(), event.NewBatch()
+	defer chunk.Release()
 	defer done.Release()
-	for next := 0; next < b.Len(); stretch.Reset() {
-		for ; next < b.Len() && stretch.Size() < stretchSize; next++ {
-			stretch.AddCopy(b.At(next))
+	for next := 0; next < b.Len(); chunk.Reset() {
+		for ; next < b.Len() && chunk.Size() < chunkSize; next++ {
+			chunk.AddCopy(b.At(next))
 		}
-		diverted = joinDiverted(diverted, p.runAlone(stretch, pass, nil))
-		for _, e := range stretch.All() {
+		diverted = joinDiverted(diverted, p.runAlone(chunk, pass, nil))
+		for _, e := range chunk.All() {
 			done.AddCopy(e)
 		}
 	}
@@ -60,10 +60,12 @@ func (p *Pipeline) runOneThread(b *event.Batch, pass *Pass) (diverted []Diverted
 	return diverted
 }
 
+// runAlone takes all of b through the rules on the calling goroutine.
 func (p *Pipeline) runAlone(b *event.Batch, pass *Pass, trace *tracer) []Diverted {
 	r := p.begin(b)
-	if r.trace = trace; pass != nil {
-		r.knowing(redact.History{Given: pass.hashed})
+	r.trace = trace
+	if pass != nil {
+		r.withHistory(redact.History{Given: pass.hashed})
 	}
 	b.Keep(r.event)
 	if pass == nil {
@@ -77,7 +79,7 @@ func (p *Pipeline) runAlone(b *event.Batch, pass *Pass, trace *tracer) []Diverte
 	return r.end()
 }
 
-// runShared gives each thread its own copy of a stretch of b, since a batch
+// runShared gives each thread its own copy of a chunk of b, since a batch
 // has one writer, and joins the results in order.
 func (p *Pipeline) runShared(b *event.Batch, pass *Pass, threads int) []Diverted {
 	shares, diverted := make([]*event.Batch, threads), make([][]Diverted, threads)
@@ -116,15 +118,15 @@ func joinDiverted(all, more []Diverted) []Diverted {
 // A run is one goroutine's pass over one batch.
 type run struct {
 	*Pipeline
-	batch  *event.Batch
-	tally  [][outcomes]int64 // by rule
-	exits  []*run            // by stream: the run over what was sent there
-	hiders []hider           // by redact rule
-	// rehearsal tries out the rules that a diverted event will not meet.
-	rehearsal *run
-	trace     *tracer
-	reason    string // why the last rule failed, for the trace
-	admitted  []admission
+	batch      *event.Batch
+	tally      [][outcomes]int64 // by rule
+	streamRuns []*run            // by stream: the run over what was sent there
+	hiders     []hider           // by redact rule
+	// dryRun tries out the rules that a diverted event will not meet.
+	dryRun   *run
+	trace    *tracer
+	reason   string // why the last rule failed, for the trace
+	admitted []admission
 
 	// Room for rules to work in.
 	before []event.Field // the fields that the last rule may have taken away
@@ -134,10 +136,11 @@ type run struct {
 	text   []byte
 }
 
+// begin takes a run from the pool, to work on b.
 func (p *Pipeline) begin(b *event.Batch) *run {
 	r, ok := p.runs.Get().(*run)
 	if !ok {
-		r = &run{Pipeline: p, tally: make([][outcomes]int64, len(p.rules)), exits: make([]*run, len(p.streams))}
+		r = &run{Pipeline: p, tally: make([][outcomes]int64, len(p.rules)), streamRuns: make([]*run, len(p.streams))}
 		for _, rule := range p.redactions {
 			r.hiders = append(r.hiders, hider{Worker: rule.redactor.NewWorker(), rule: rule})
 		}
@@ -149,20 +152,20 @@ func (p *Pipeline) begin(b *event.Batch) *run {
 	return r
 }
 
-// end puts the run away and returns what it diverted.
+// end returns the run to the pool, and returns what it diverted.
 func (r *run) end() (diverted []Diverted) {
-	for i, exit := range r.exits {
-		if exit != nil {
-			diverted = append(diverted, Diverted{r.streams[i], exit.batch})
-			exit.end()
+	for i, streamRun := range r.streamRuns {
+		if streamRun != nil {
+			diverted = append(diverted, Diverted{r.streams[i], streamRun.batch})
+			streamRun.end()
 		}
 	}
-	if r.rehearsal != nil {
-		r.rehearsal.batch.Release()
-		r.rehearsal.end()
+	if r.dryRun != nil {
+		r.dryRun.batch.Release()
+		r.dryRun.end()
 	}
-	clear(r.exits)
-	r.batch, r.trace, r.rehearsal = nil, nil, nil
+	clear(r.streamRuns)
+	r.batch, r.trace, r.dryRun = nil, nil, nil
 	r.runs.Put(r)
 	return diverted
 }
@@ -185,7 +188,8 @@ func (r *run) event(e event.Event) bool {
 			}
 			claimed = claimed || rule.claims
 		}
-		if r.tally[i][did]++; did == failed {
+		r.tally[i][did]++
+		if did == failed {
 			e.Tag(rule.failureTag)
 		}
 		if r.trace != nil {
@@ -198,6 +202,7 @@ func (r *run) event(e event.Event) bool {
 	return true
 }
 
+// fail returns the outcome of a rule that failed, and keeps the reason for a trace.
 func (r *run) fail(reason string) outcome {
 	r.reason = reason
 	return failed

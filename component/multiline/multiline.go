@@ -111,7 +111,8 @@ func (j *Joiner) Len() int { return len(j.text) }
 // Take ends the record and returns it. The result is good until the next Join.
 func (j *Joiner) Take() []byte {
 	record := j.text
-	if j.text = j.text[:0]; cap(j.text) > keptBuffer {
+	j.text = j.text[:0]
+	if cap(j.text) > keptBuffer {
 		j.text = nil
 	}
 	return record

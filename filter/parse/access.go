@@ -80,10 +80,12 @@ func (l *accessLine) read(c clock) bool {
 		return false
 	}
 	l.addRequest(request)
-	if end = l.addNumber(statusField, request.to+2); !at(l.text, end, ' ') {
+	end = l.addNumber(statusField, request.to+2)
+	if !at(l.text, end, ' ') {
 		return false
 	}
-	if end = l.addNumber(bytesField, end+1); end < 0 {
+	end = l.addNumber(bytesField, end+1)
+	if end < 0 {
 		return false
 	}
 	if has(l.text, end, ` "`) {

@@ -27,7 +27,8 @@ func (o *csvOptions) build(c clock) (component.Parser, error) {
 	if o.Separator == "" || strings.Contains(o.Separator, `"`) {
 		return nil, option.At("separator", errors.New("must not be empty or hold a quote"))
 	}
-	if p.titles = titlesOf(o.Columns); len(o.Header) > 0 {
+	p.titles = titlesOf(o.Columns)
+	if len(o.Header) > 0 {
 		p.titles = titlesOf(o.Header)
 	}
 	if len(p.titles) != len(o.Columns) {
@@ -71,7 +72,8 @@ func (p *csv) Parse(e event.Event, text event.Value) bool {
 			}
 		}
 		var v event.Value
-		if v, i = p.cell(&r, i); i < 0 {
+		v, i = p.cell(&r, i)
+		if i < 0 {
 			return r.reject()
 		}
 		if name != skippedColumn {

@@ -63,7 +63,8 @@ func (h *headed) Header(source string, row []byte) (kind component.Header) {
 
 func (h *headed) remember(source string, p component.Parser) {
 	delete(h.older, source)
-	if delete(h.recent, source); p == nil {
+	delete(h.recent, source)
+	if p == nil {
 		return
 	}
 	if h.recent == nil || len(h.recent) >= mostSources {

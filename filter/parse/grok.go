@@ -74,7 +74,8 @@ func (all grok) Parse(e event.Event, text event.Value) bool {
 
 func (all grok) Capture(e event.Event, text event.Value, cut bool) Captured {
 	for _, x := range all {
-		if result := x.Capture(e, text, cut); result.Matched || result.TimedOut {
+		result := x.Capture(e, text, cut)
+		if result.Matched || result.TimedOut {
 			return result
 		}
 	}

@@ -57,7 +57,8 @@ func result(t testing.TB, p component.Parser, text string) string {
 	if !ok && got != "{}" || !json.Valid([]byte(got)) || !b.Valid() || string(b.Bytes(v)) != text {
 		t.Fatalf("%q: parsed %v, and left %s", text, ok, got)
 	}
-	if e.Dedupe(); e.String() != got {
+	e.Dedupe()
+	if e.String() != got {
 		t.Fatalf("%q: repeated keys in %s", text, got)
 	}
 	if p.Parse(e, v) != ok || len(e.String()) != len(got) && !strings.Contains(got, `"message"`) {

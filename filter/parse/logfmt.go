@@ -26,7 +26,8 @@ func (logfmt) Parse(e event.Event, text event.Value) bool {
 			pairs++
 		}
 		// Prose is turned away before its every word becomes a key of the batch.
-		if i = next; !startsWithPair && flags > mostLeadingFlags {
+		i = next
+		if !startsWithPair && flags > mostLeadingFlags {
 			return r.reject()
 		}
 	}

@@ -37,7 +37,8 @@ func (o *object) member(dst, name []byte) []byte {
 }
 
 func (o *object) close(dst []byte) []byte {
-	if dst = event.CloseJSON(dst, '}'); !o.mayRepeat {
+	dst = event.CloseJSON(dst, '}')
+	if !o.mayRepeat {
 		return dst
 	}
 	var names []string

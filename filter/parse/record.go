@@ -2,10 +2,9 @@ package parse
 
 import (
 	"bytes"
-	"encoding/binary"
-	"math/bits"
 
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/event/swar"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -118,15 +117,12 @@ func (r *record) word(i int) span {
 	i = min(i, len(text))
 	end := i
 	for ; end+8 <= len(text); end += 8 {
-		w := binary.LittleEndian.Uint64(text[end:]) ^ ' '*eachByte
-		if spaces := (w - eachByte) &^ w & (0x80 * eachByte); spaces != 0 {
-			return span{i, end + bits.TrailingZeros64(spaces)/8}
+		if spaces := swar.Zeros(swar.Load(text[end:]) ^ ' '*swar.Ones); spaces != 0 {
+			return span{i, end + swar.First(spaces)}
 		}
 	}
 	return span{i, until(text, end, ' ')}
 }
-
-const eachByte = 0x0101010101010101
 
 // at reports whether text has c at i.
 func at(text []byte, i int, c byte) bool { return uint(i) < uint(len(text)) && text[i] == c }

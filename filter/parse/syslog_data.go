@@ -36,10 +36,12 @@ func appendElements(dst, text []byte, i int) (_ []byte, end int) {
 	dst = elements.open(dst)
 	for at(text, i, '[') {
 		var id []byte
-		if id, i = scanRun(sdName, text, i+1); i < 0 {
+		id, i = scanRun(sdName, text, i+1)
+		if i < 0 {
 			return nil, -1
 		}
-		if dst, i = appendParameters(elements.member(dst, id), text, i); !at(text, i, ']') {
+		dst, i = appendParameters(elements.member(dst, id), text, i)
+		if !at(text, i, ']') {
 			return nil, -1
 		}
 		dst, i = append(dst, ','), i+1
@@ -52,7 +54,8 @@ func appendParameters(dst, text []byte, i int) (_ []byte, end int) {
 	dst = parameters.open(dst)
 	for at(text, i, ' ') {
 		var name []byte
-		if name, i = scanRun(sdName, text, i+1); i < 0 || !has(text, i, `="`) {
+		name, i = scanRun(sdName, text, i+1)
+		if i < 0 || !has(text, i, `="`) {
 			return nil, -1
 		}
 		end := closingQuote(text, i+2)

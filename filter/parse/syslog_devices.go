@@ -42,8 +42,8 @@ func (l *syslogLine) cisco(i int) int {
 		host, i = name, blanks.skip(l.text, name.to+len(" :"))
 	} else if next := l.nodeAt(name.to + 1); at(l.text, name.to, ' ') && !next.empty() {
 		host, node, i = name, next, next.to+1
-	} else if node = l.nodeAt(i); !node.empty() {
-		i = node.to + 1
+	} else if alone := l.nodeAt(i); !alone.empty() {
+		node, i = alone, alone.to+1
 	}
 	if sequence.empty() {
 		sequence, i = l.counterAt(i)
@@ -54,13 +54,15 @@ func (l *syslogLine) cisco(i int) int {
 	var t stamp
 	if end := l.scanCiscoTime(&t, i); end >= 0 {
 		// Without a counter or node, "app: Mar  4 09:10:11: text" is likelier.
-		if i = end; counter.empty() && node.empty() && l.mnemonicAt(i).empty() || !l.addLegacyTime(&t) {
+		i = end
+		if counter.empty() && node.empty() && l.mnemonicAt(i).empty() || !l.addLegacyTime(&t) {
 			return -1
 		}
 	} else if counter.empty() || l.mnemonicAt(i).empty() {
 		return -1
 	} else if !host.empty() && digits[l.text[host.from]] { // an uptime, such as 1w2d
-		if host, i = (span{}), host.from; sequence.from > i {
+		host, i = (span{}), host.from
+		if sequence.from > i {
 			sequence = span{}
 		}
 	}
@@ -80,7 +82,8 @@ func (l *syslogLine) cisco(i int) int {
 
 // scanCiscoTime reads a time and its colon. A leading * or . is the clock's status.
 func (l *syslogLine) scanCiscoTime(t *stamp, i int) int {
-	if i = blanks.skip(l.text, i); at(l.text, i, '*') || at(l.text, i, '.') {
+	i = blanks.skip(l.text, i)
+	if at(l.text, i, '*') || at(l.text, i, '.') {
 		i++
 	}
 	end := t.ScanISO(l.text, i)
@@ -90,7 +93,8 @@ func (l *syslogLine) scanCiscoTime(t *stamp, i int) int {
 	if end < 0 {
 		return -1
 	}
-	if end = blanks.skip(l.text, l.scanDateSuffix(t, end, true)); !at(l.text, end, ':') {
+	end = blanks.skip(l.text, l.scanDateSuffix(t, end, true))
+	if !at(l.text, end, ':') {
 		return -1
 	}
 	return blanks.skip(l.text, end+1)

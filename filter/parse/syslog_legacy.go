@@ -44,7 +44,8 @@ func (l *syslogLine) rfc3164(i int) int {
 	end := t.ScanISO(l.text, i)
 	if end >= 0 {
 		// Files hold RFC 5424 without its priority and version.
-		if start := l.rfc5424(i, true); start >= 0 {
+		start := l.rfc5424(i, true)
+		if start >= 0 {
 			return start
 		}
 	}
@@ -164,8 +165,11 @@ func (l *syslogLine) scanDateSuffix(t *stamp, i int, anyZoneName bool) int {
 			end += len(" DST")
 		} else if longer.Zoned || longer.ZoneName != nil || at(l.text, end+1, 'z') {
 			break
-		} else if end = longer.ScanZone(l.text, end+1); end < 0 || !anyZoneName && !longer.Zoned && !timestamp.IsZoneName(longer.ZoneName) {
-			break
+		} else {
+			end = longer.ScanZone(l.text, end+1)
+			if end < 0 || !anyZoneName && !longer.Zoned && !timestamp.IsZoneName(longer.ZoneName) {
+				break
+			}
 		}
 		if at(l.text, end, ':') || has(l.text, end, " :") || at(l.text, end, ' ') && l.isTagged(end+1) {
 			*t, i = longer, end

@@ -22,7 +22,8 @@ func (xmlDocument) Parse(e event.Event, text event.Value) bool {
 	b, x := e.Batch(), xmlReaders.Get().(*xmlReader)
 	defer func() { x.rest = nil; xmlReaders.Put(x) }()
 	x.rest, x.text = bytes.TrimPrefix(b.Bytes(text), []byte(byteOrderMark)), x.text[:0]
-	if x.skipMarkup(); !x.take("<") {
+	x.skipMarkup()
+	if !x.take("<") {
 		return false
 	}
 	arena, ok := x.appendElement(b.Arena(), x.name(), 1)
@@ -47,7 +48,8 @@ func (x *xmlReader) take(prefix string) bool {
 func (x *xmlReader) between(opening, closing string) (inside []byte, found bool) {
 	if has(x.rest, 0, opening) {
 		var rest []byte
-		if inside, rest, found = bytes.Cut(x.rest[len(opening):], []byte(closing)); found {
+		inside, rest, found = bytes.Cut(x.rest[len(opening):], []byte(closing))
+		if found {
 			x.rest = rest
 		}
 	}
@@ -69,7 +71,8 @@ func (x *xmlReader) skipRemark() bool {
 // declarations are passed one by one, unread.
 func (x *xmlReader) skipMarkup() {
 	for {
-		if x.skipBlanks(); x.skipRemark() || x.take("]>") {
+		x.skipBlanks()
+		if x.skipRemark() || x.take("]>") {
 			continue
 		}
 		if !has(x.rest, 0, "<!") || capitals.skip(x.rest, 2) == 2 {
@@ -97,7 +100,8 @@ func (x *xmlReader) name() []byte {
 		end++
 	}
 	name := x.rest[:end]
-	if x.rest = x.rest[end:]; end == 0 || digits[name[0]] || name[0] == '.' || name[0] == '-' || !utf8.Valid(name) {
+	x.rest = x.rest[end:]
+	if end == 0 || digits[name[0]] || name[0] == '.' || name[0] == '-' || !utf8.Valid(name) {
 		return nil
 	}
 	return name
@@ -130,29 +134,35 @@ func (x *xmlReader) appendElement(dst, name []byte, depth int) (_ []byte, ok boo
 		if !open || !x.addText(x.rest[:end]) {
 			return nil, false
 		}
-		if x.rest = x.rest[end:]; x.take("</") {
+		x.rest = x.rest[end:]
+		if x.take("</") {
 			closed := x.name()
-			if x.skipBlanks(); !bytes.Equal(closed, name) || !x.take(">") {
+			x.skipBlanks()
+			if !bytes.Equal(closed, name) || !x.take(">") {
 				return nil, false
 			}
 			break
 		}
-		if data, found := x.between("<![CDATA[", "]]>"); found {
+		data, found := x.between("<![CDATA[", "]]>")
+		if found {
 			x.addLines(data)
 		} else if !x.skipRemark() {
 			x.take("<")
 			child := x.name()
-			if dst, ok = x.appendElement(members.member(dst, child), child, depth+1); !ok {
+			dst, ok = x.appendElement(members.member(dst, child), child, depth+1)
+			if !ok {
 				return nil, false
 			}
 			dst = append(dst, ',')
 		}
 	}
 	text := x.text[start:]
-	if x.text = x.text[:start]; members.count == 0 {
+	x.text = x.text[:start]
+	if members.count == 0 {
 		return event.AppendQuoted(dst[:members.start], text), true
 	}
-	if text = bytes.TrimSpace(text); len(text) > 0 {
+	text = bytes.TrimSpace(text)
+	if len(text) > 0 {
 		add(textField, text)
 	}
 	return members.close(dst), true
@@ -161,7 +171,8 @@ func (x *xmlReader) appendElement(dst, name []byte, depth int) (_ []byte, ok boo
 // attribute passes one, and adds its value to x.text.
 func (x *xmlReader) attribute() (name []byte, ok bool) {
 	name = x.name()
-	if x.skipBlanks(); name == nil || !x.take("=") {
+	x.skipBlanks()
+	if name == nil || !x.take("=") {
 		return nil, false
 	}
 	x.skipBlanks()
@@ -179,7 +190,8 @@ var xmlEntities = map[string]rune{"lt": '<', "gt": '>', "amp": '&', "apos": '\''
 func (x *xmlReader) addText(text []byte) bool {
 	for {
 		start := until(text, 0, '&')
-		if x.addLines(text[:start]); start == len(text) {
+		x.addLines(text[:start])
+		if start == len(text) {
 			return true
 		}
 		reference, rest, closed := bytes.Cut(text[start+1:], []byte(";"))

@@ -79,12 +79,14 @@ func newMatcher(re *syntax.Regexp, marks []mark) (*matcher, error) {
 	}
 	m.start = past(uint32(program.Start))
 	for pc, inst := range program.Inst {
-		if inst.Out = past(inst.Out); inst.Op == syntax.InstAlt {
+		inst.Out = past(inst.Out)
+		if inst.Op == syntax.InstAlt {
 			inst.Arg = past(inst.Arg)
 		} else if inst.Op == syntax.InstCapture {
 			inst.Arg = uint32(2*marks[inst.Arg/2].slot) + inst.Arg%2
 		}
-		if m.steps[pc].Inst = inst; takesRune(inst.Op) {
+		m.steps[pc].Inst = inst
+		if takesRune(inst.Op) {
 			m.steps[pc].ascii = new(class)
 			for c := range rune(utf8.RuneSelf) {
 				m.steps[pc].ascii[c] = inst.MatchRune(c)
@@ -183,7 +185,8 @@ func (m *matcher) find(text []byte, from int, bounds []int, work int) (found boo
 		}
 		if len(m.prefix) > 0 {
 			size := bytes.Index(text[from:], m.prefix)
-			if from += size; size < 0 {
+			from += size
+			if size < 0 {
 				break
 			}
 		}
@@ -191,7 +194,8 @@ func (m *matcher) find(text []byte, from int, bounds []int, work int) (found boo
 			from++
 		}
 		var end int
-		if end, work = m.run(text, from, bounds, undos, work); end >= 0 {
+		end, work = m.run(text, from, bounds, undos, work)
+		if end >= 0 {
 			if bounds != nil {
 				bounds[0], bounds[1] = from, end
 			}
@@ -222,7 +226,8 @@ func (m *matcher) run(text []byte, i int, bounds []int, undos []undo, work int) 
 				work, i = work-(end-i), end
 			}
 			if c := peek(text, i); !s.first[c] {
-				if ok = s.second[c]; ok {
+				ok = s.second[c]
+				if ok {
 					pc = s.Arg
 					continue
 				}

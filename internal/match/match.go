@@ -122,10 +122,12 @@ func (x *Regexp) Each(text []byte, group int, found func(start, end int)) bool {
 	from, work := 0, workFor(text)
 	for from <= len(text) {
 		var ok bool
-		if ok, work = x.matcher.find(text, from, bounds, work); !ok {
+		ok, work = x.matcher.find(text, from, bounds, work)
+		if !ok {
 			break
 		}
-		if report(bounds); bounds[0] < bounds[1] {
+		report(bounds)
+		if bounds[0] < bounds[1] {
 			from = bounds[1]
 		} else {
 			from = afterRune(text, bounds[1])
@@ -156,7 +158,8 @@ func (x *Regexp) rereads(text []byte) bool {
 		if match == nil {
 			break
 		}
-		if budget -= len(text) - at - rest.Len(); budget < 0 {
+		budget -= len(text) - at - rest.Len()
+		if budget < 0 {
 			return true
 		}
 		at += max(match[1], 1)

@@ -42,7 +42,8 @@ func CompileRuby(expr string, timeout time.Duration) (*Ruby, error) {
 		return nil, err
 	}
 	x := &Ruby{Groups: names, required: tree.requiredText()}
-	if x.matcher = linearMatcher(tree); x.matcher != nil {
+	x.matcher = linearMatcher(tree)
+	if x.matcher != nil {
 		return x, nil
 	}
 	return x, x.compileBacktracking(tree, timeout)

@@ -49,7 +49,8 @@ func (p *rubyParser) escape(from string) *node {
 		return &node{op: opBackreference, name: digits, folded: p.flags.ignoreCase}
 	}
 	p.rest = from[1:]
-	if set, ok := p.namedSet(from); ok {
+	set, ok := p.namedSet(from)
+	if ok {
 		p.grow(len(set))
 		return setNode(set)
 	}
@@ -199,7 +200,8 @@ func (p *rubyParser) classMembers(from string, nests bool) runeSet {
 		}
 		at := p.rest
 		lo, set, isSet := p.classItem(nests)
-		if p.grow(1 + len(set)); isSet {
+		p.grow(1 + len(set))
+		if isSet {
 			named = append(named, set...)
 			continue
 		}
@@ -221,10 +223,12 @@ func (p *rubyParser) classMembers(from string, nests bool) runeSet {
 // classItem reads one character of a class, or else a set of them.
 func (p *rubyParser) classItem(nests bool) (c rune, set runeSet, isSet bool) {
 	from := p.rest
-	if set, isSet = p.posixClass(); isSet {
+	set, isSet = p.posixClass()
+	if isSet {
 		return 0, set, true
 	}
-	switch c = p.takeRune(); {
+	c = p.takeRune()
+	switch {
 	case c == '[' && nests && p.depth < deepestGroup:
 		p.depth++
 		set = p.classMembers(from, true)
@@ -233,7 +237,8 @@ func (p *rubyParser) classItem(nests bool) (c rune, set runeSet, isSet bool) {
 	case c != '\\':
 		return c, nil, false
 	}
-	if set, isSet = p.namedSet(from); isSet {
+	set, isSet = p.namedSet(from)
+	if isSet {
 		return 0, set, true
 	}
 	return p.escapedRune(from), nil, false

@@ -165,7 +165,8 @@ func (p *rubyParser) repeated(n *node) *node {
 		default:
 			return n
 		}
-		switch n = repeat; {
+		n = repeat
+		switch {
 		case mayBeLazy && p.take("?"):
 			repeat.lazy = !p.flags.ungreedy
 		case mayBePossessive && p.take("+"):
@@ -209,7 +210,8 @@ func (p *rubyParser) atom() *node {
 	if p.interval(new(node)) || strings.IndexByte("*+?", from[0]) >= 0 {
 		return p.fail(from, "there is nothing to repeat; put `\\` before the character itself")
 	}
-	switch c := p.takeRune(); c {
+	c := p.takeRune()
+	switch c {
 	case '(':
 		return p.group(from)
 	case '[':

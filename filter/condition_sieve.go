@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/skidway/skidway/component/wellknown"
+	"github.com/skidway/skidway/event/swar"
 )
 
 // A queryTerm is a word, or a field and its test, as written.
@@ -15,21 +16,21 @@ type queryTerm struct{ key, token string }
 // Sieve returns a test that is false only if no event whose values all lie in
 // text can meet the condition. It is far quicker than testing the events.
 func (c *Condition) Sieve() func(text []byte) bool {
-	var clues [][]byte
+	var required [][]byte
 	for _, term := range c.needs {
-		if clue := term.clue(); clue != "" {
-			clues = append(clues, []byte(clue))
+		if part := term.requiredText(); part != "" {
+			required = append(required, []byte(part))
 		}
 	}
 	return func(text []byte) bool {
-		lacks := func(clue []byte) bool { return indexFold(text, clue) < 0 }
-		return !slices.ContainsFunc(clues, lacks) || bytes.Contains(text, []byte(`\u00`))
+		lacks := func(part []byte) bool { return swar.IndexFold(text, part) < 0 }
+		return !slices.ContainsFunc(required, lacks) || bytes.Contains(text, []byte(`\u00`))
 	}
 }
 
-// clue returns text that an event which meets the term has in some value, in
+// requiredText returns text that an event which meets the term has in some value, in
 // either case. It has only what nested JSON writes as it is or as \u00XX.
-func (t queryTerm) clue() (longest string) {
+func (t queryTerm) requiredText() (longest string) {
 	text, quoted := unquote(t.token)
 	parts := []string{text}
 	if !quoted {

@@ -9,7 +9,7 @@ import (
 	"github.com/skidway/skidway/filter"
 )
 
-func TestCluesRuleOutText(t *testing.T) {
+func TestSieveRulesOutText(t *testing.T) {
 	for query, want := range map[string]bool{
 		"nowhere": false, "host:nowhere": false, `"web2 up"`: false, "host:*where* web1": false, "host:(web1 AND no*)": false,
 		"WEB1": true, "nowhere OR web1": true, "NOT nowhere": true, "status:500": true, "host:*": true,
@@ -24,7 +24,7 @@ func TestCluesRuleOutText(t *testing.T) {
 	}
 }
 
-func FuzzCluesHideNoMatch(f *testing.F) {
+func FuzzSieveHidesNoMatch(f *testing.F) {
 	const object = `{"n":5e2,"ok":true,"ip":"10.1.2.3","k":"\u212aey","in":{"path":"\/a\/b","say":"a\"b\\c\td"},"tags":["x1"]}`
 	for _, query := range []string{
 		"n:500", "n:>7", "ok:true", "ip:10.0.0.0/8", `ip:~"^1\d"`, "ke?", "in.path:/a/b", `in.say:a\"b*`, "tags:x1", "no OR x1", "NOT (no n:1)", "tags:(no OR x?)",
