@@ -169,6 +169,8 @@ func misplaced(token string, isValue bool) error {
 		return fmt.Errorf("write %s in capitals, or in quotes for the word itself", strings.ToUpper(token))
 	case "&&", "||", "&", "|":
 		return errors.New("write AND or OR")
+	case "=~", "!~":
+		return errors.New(`match a regular expression as in path:~"^/api"`)
 	}
 	switch {
 	case isValue:

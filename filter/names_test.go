@@ -43,6 +43,8 @@ func TestACaptureIsFoundUnderItsParent(t *testing.T) {
 	const capture = `type="parse", grok="%{WORD:[user][name]}", move=true`
 	play(t, []scenario{
 		{"nested", rules(capture), `{"message":"ann"}`, out(`{"user":{"name":"ann"}}`)},
+		{"a built-in pattern's", rules(`type="parse", grok="%{COMBINEDAPACHELOG}"`, `type="remove", condition="http.response.status_code:503", keep="http.response"`),
+			`{"message":"::1 - - [04/Mar/2026:09:10:11 +0000] \"GET / HTTP/1.1\" 503 - \"-\" \"-\""}`, out(`{"http":{"response":{"status_code":503}}}`)},
 		{"removed", rules(capture, `type="remove", fields="user"`), `{"message":"ann"}`, out(`{}`)},
 		{"redacted", rules(capture, `type="redact", fields="user"`), `{"message":"ann"}`, out(`{"user":"[REDACTED]"}`)},
 	})
@@ -136,6 +138,11 @@ func TestRulesThatCannotWorkAreRefusedWithTheRemedy(t *testing.T) {
 		`type="set", field="x", expr="downcase(level)"`:     "write lower(x)",
 		`type="set", field="x", expr="level.toLowerCase()"`: "call a function on it",
 		`type="set", field="x", template="%{message}"`:      "write `{message}`",
+		`type="parse", pattern="%{WORD:w}"`:                 "write `grok = ...`",
+		`type="parse", regex="%{IP} (?P<a>.)"`:              "write `grok = ...`",
+		`type="parse", pattern="at %{time}"`:                "leave out each `%`",
+		`type="parse", pattern="{t} {+t}"`:                  "join them with a `set` rule",
+		`type="parse", grok=["message", "%{WORD:w}"]`:       "lists only patterns",
 		`type="remove", fields="a, b"`:                      `write ["a", "b"]`,
 		`type="remove", keep=["message", "a,b"]`:            `write ["a", "b"]`,
 		`type="remove", tags="a, b"`:                        `write ["a", "b"]`,
@@ -172,6 +179,12 @@ func TestWarnings(t *testing.T) {
 		rules(claim, `type="add", fields={alert="none"}`, `type="filter"`, hash):  "",
 		rules(`type="route", stream="s", move=true, condition="a"`, `type="ecs"`): "",
 		rules(`type="sample", rate=1, condition="a"`, `type="sample", rate=0.1`):  "",
+
+		rules(`type="filter", condition='"x" in [tags]'`):                  "[tags]:x for a value",
+		rules(`type="filter", condition='NOT ([a][b])'`):                   "write [a][b]:* to test",
+		rules(`type="filter", condition='"a [b] c" [a]:1'`):                "",
+		rules(copied, `type="filter", condition="tags:_grokparsefailure"`): "adds the tag _parse_failure",
+		rules(`type="filter", condition="tags:_grokparsefailure"`):         "",
 
 		rules(`type="set", field="[user][name]", expr="message[0:3]"`, hash): "hashes `user`",
 		rules(`type="set", field="a.user", template="{message}"`, hash):      "hashes `a.user`",

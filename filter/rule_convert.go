@@ -19,9 +19,9 @@ type convertOptions struct {
 type converter func(b *event.Batch, v event.Value) (event.Value, bool)
 
 var converters = map[string]converter{
-	"int": toInteger, "integer": toInteger,
-	"float": toNumber, "number": toNumber,
-	"bool": toBool, "boolean": toBool,
+	"int": eachElement(toInteger), "integer": eachElement(toInteger),
+	"float": eachElement(toNumber), "number": eachElement(toNumber),
+	"bool": eachElement(toBool), "boolean": eachElement(toBool),
 	"string": func(_ *event.Batch, v event.Value) (event.Value, bool) { return v.As(event.String), true },
 	"json":   (*event.Batch).ParseJSONValue,
 }
@@ -73,6 +73,24 @@ func (o convertOptions) compile(_ *Pipeline, r *rule) error {
 		return did
 	}
 	return errors.Join(errs...)
+}
+
+// eachElement makes convert take a list too, whose elements must all convert.
+func eachElement(convert converter) converter {
+	return func(b *event.Batch, v event.Value) (event.Value, bool) {
+		if v.Kind != event.Array {
+			return convert(b, v)
+		}
+		list := []byte{'['}
+		for item := range event.Elements(b.Bytes(v)) {
+			element, ok := convert(b, b.Put(item.Kind, item.Text()))
+			if !ok {
+				return v, false
+			}
+			list = append(append(list, b.Bytes(element)...), ',')
+		}
+		return b.Put(event.Array, event.CloseJSON(list, ']')), true
+	}
 }
 
 func toInteger(b *event.Batch, v event.Value) (event.Value, bool) {

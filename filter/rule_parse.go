@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -35,6 +36,8 @@ func (o parseOptions) parsers(p *Pipeline) ([]component.Parser, error) {
 	switch {
 	case len(slices.DeleteFunc(given, func(is bool) bool { return !is })) != 1:
 		err = errors.New("a parse rule takes one of `parser`, `grok`, `regex` and `pattern`")
+	case len(o.Grok) > 1 && (o.Grok[0] == "message" || o.Grok[0] == string(o.Field)): // Logstash's match => [field, pattern]
+		err = option.At("grok", fmt.Errorf("lists only patterns; leave out %q, and name any other field than message with `field`", o.Grok[0]))
 	case len(o.Grok) > 0:
 		grok := parse.GrokOptions{Definitions: o.Definitions, PatternsDir: o.PatternsDir, Timeout: o.Timeout}
 		p.files = append(p.files, grok.Files()...)
@@ -73,7 +76,9 @@ func (o parseOptions) compile(p *Pipeline, r *rule) error {
 	if err != nil {
 		return err
 	}
-	x := &parseRule{parsers: parsers, field: o.Field.ref(), move: o.Move, failure: "`" + string(o.Field) + "` is not in that format"}
+	x := &parseRule{parsers: parsers, field: o.Field.ref(), move: o.Move}
+	x.failure = fmt.Sprintf("`%s` is not in that format", o.Field)
+	x.listFailure = fmt.Sprintf("`%s` is a list; name one element, as in %s.0", o.Field, x.field.Path())
 	r.sets, r.reveals, r.failureTag, r.apply = anyField, true, event.TagParseFailure, x.apply
 	if !o.Move {
 		r.copies = []event.Ref{x.field}
@@ -101,7 +106,8 @@ type parseRule struct {
 	targetIsField bool
 	fieldInTarget bool // so the result may replace the text
 	move          bool
-	failure       string
+	// These say, in a trace, why the rule failed.
+	failure, listFailure string
 }
 
 func (x *parseRule) apply(run *run, e event.Event) outcome {
@@ -112,6 +118,9 @@ func (x *parseRule) apply(run *run, e event.Event) outcome {
 	for _, parser := range x.parsers {
 		if parser == nil {
 			return unchanged
+		}
+		if text.Kind == event.Array { // a pattern would match its brackets and quotes
+			return run.fail(x.listFailure)
 		}
 		var result parse.Captured
 		if x.target != nil {
@@ -174,7 +183,6 @@ func (x *parseRule) parseUnderTarget(parser component.Parser, e event.Event, tex
 	b := e.Batch()
 	scratch := b.Add(e.ID())
 	result := x.capture(parser, scratch, text)
-	replacesField := x.targetIsField && text.Kind != event.Object
 	if result.LeftOver && x.fieldInTarget {
 		parse.KeepText(scratch, text.As(event.String))
 	}
@@ -184,7 +192,11 @@ func (x *parseRule) parseUnderTarget(parser component.Parser, e event.Event, tex
 	if !result.Matched {
 		return result
 	}
-	if x.move && !replacesField {
+	if x.targetIsField && text.Kind != event.Object {
+		x.field.Set(e, object)
+		return result
+	}
+	if x.move {
 		x.leave(e, result.Rest)
 	}
 	x.target.Merge(e, object)

@@ -42,16 +42,55 @@ func TestParseRule(t *testing.T) {
 		{"text ends a list", rules(`type="parse", field="x", parser=["json","text"], move=true`), `{"x":"hi","message":"m"}`, out(`{"x":"hi","message":"m"}`)},
 		{"nested field", rules(`type="parse", field="r.q", parser="logfmt", move=true`), `{"r":{"q":"a=b"}}`, out(`{"r":{},"a":"b"}`)},
 		{"full_message stays", rules(`type="parse", parser="json", move=true`), `{"full_message":"f","message":"{\"full_message\":1}"}`, out(`{"full_message":"f"}`)},
+		{"a list is no text", rules(`type="parse", field="l", grok="%{WORD:w}"`), `{"l":["a","b"]}`, out(`{"l":["a","b"],"tags":["_parse_failure"]}`)},
 		{"no such field", rules(`type="parse", parser="json"`), `{"a":1}`, out(`{"a":1}`)},
 		{"captures stay text", rules(`type="parse", regex='(?P<zip>\d+)'`), `{"message":"00712"}`, out(`{"message":"00712","zip":"00712"}`)},
 	})
+}
+
+func TestParseRuleWithATarget(t *testing.T) {
+	const own = `"host":"h","tags":["t"],"@source":"s","@timestamp":"2026-03-04T09:10:11Z"`
+	const inner = `{"host":"x","tags":1,"@source":2,"@timestamp":"yesterday"}`
+	play(t, []scenario{
+		{"nothing is overwritten", rules(`type="parse", parser="json", target="app", move=true`), fmt.Sprintf(`{%s,"message":%q}`, own, inner), out(`{` + own + `,"app":` + inner + `}`)},
+		{"an object is extended", rules(`type="parse", parser="logfmt", target="[a][b]"`), `{"a":{"b":{"x":1}},"message":"y=2"}`, out(`{"a":{"b":{"x":1,"y":"2"}},"message":"y=2"}`)},
+		{"text in the way stays", rules(`type="parse", parser="logfmt", target="app"`), `{"app":"a","message":"y=2"}`, out(`{"app":"a","message":"y=2","app.y":"2"}`)},
+		{"the field itself is replaced", rules(`type="parse", parser="json", field="r.body", target="r.body"`), `{"r":{"body":"{\"a\":1}"}}`, out(`{"r":{"body":{"a":1}}}`)},
+		{"and keeps what was left over", rules(`type="parse", grok="%{INT:n}", field="f", target="f"`), `{"f":"a 1"}`, out(`{"f":{"n":"1","message":"a 1"}}`)},
+		{"a failure makes no object", rules(`type="parse", parser="json", target="app", move=true`), `{"message":"{"}`, out(`{"message":"{","tags":["_parse_failure"]}`)},
+	})
+}
+
+func TestAStackTraceSurvivesParsing(t *testing.T) {
+	const trace = `\njava.lang.Error: x\n\tat a.B.c(B.java:1)`
+	const in, whole = `{"message":"ERROR boom` + trace + `"}`, `{"message":"boom` + trace + `","level":"ERROR"}`
+	const beside = `{"message":"boom","level":"ERROR","full_message":"ERROR boom` + trace + `"}`
+	for parser, want := range map[string]string{
+		`grok='%{LOGLEVEL:level} %{GREEDYDATA:message}'`:        whole,
+		`grok='(?m)%{LOGLEVEL:level} %{GREEDYDATA:message}'`:    whole,
+		`regex='(?P<level>\w+) (?P<message>.*)'`:                whole,
+		`pattern='{level} {message}'`:                           whole,
+		`pattern="{level} {message}\n{}"`:                       beside,
+		`grok='^%{LOGLEVEL:level} %{DATA:message}$'`:            beside,
+		`grok='%{LOGLEVEL:level} %{WORD:message}%{GREEDYDATA}'`: beside,
+		`grok='%{LOGLEVEL:level} %{WORD:message}.*'`:            beside,
+		`regex='^(?P<level>\w+) (?P<message>\w+).*'`:            beside,
+	} {
+		play(t, []scenario{{parser, rules(`type="parse", ` + parser), in, out(want)}})
+	}
+}
+
+func TestGrokTagsAndKeepsARecordThatTakesTooLong(t *testing.T) {
+	text := strings.Repeat("a", 100)
+	play(t, []scenario{{"nested repeats", rules(`type="parse", grok='^(?<x>(a|aa)+)\k<x>\d', timeout="1ms", move=true`),
+		`{"message":"` + text + `"}`, out(`{"message":"` + text + `","tags":["_grok_timeout","_parse_failure"]}`)}})
 }
 
 func TestConvert(t *testing.T) {
 	for _, c := range []struct{ kind, in, want string }{
 		{"int", `" 007"`, `7`}, {"int", `"18446744073709551615"`, `18446744073709551615`}, {"int", `"-1.50e1"`, `-15`},
 		{"int", `"-0"`, `0`}, {"int", `null`, `null`}, {"int", `1.5`, ``}, {"int", `"1,234"`, ``}, {"int", `"0x10"`, ``},
-		{"int", `""`, ``}, {"int", `"1e999999999"`, ``}, {"int", `[1]`, ``},
+		{"int", `""`, ``}, {"int", `"1e999999999"`, ``}, {"int", `["1",2]`, `[1,2]`}, {"int", `["1","x"]`, ``}, {"int", `{"a":1}`, ``},
 		{"float", `"0.10000000000000000001"`, `0.10000000000000000001`}, {"float", `"+.5"`, `0.5`}, {"float", `"-01.e+2"`, `-1e2`}, {"float", `"NaN"`, ``},
 		{"bool", `"YES"`, `true`}, {"bool", `0`, `false`}, {"bool", `"maybe"`, ``},
 		{"string", `1.10`, `"1.10"`}, {"string", `{"a":1}`, `"{\"a\":1}"`},

@@ -11,7 +11,7 @@ import (
 // do what was meant.
 func (p *Pipeline) Warnings() (all []error) {
 	for _, r := range p.rules {
-		for _, err := range []error{p.warnOfClaim(r), p.warnOfHashedCopy(r)} {
+		for _, err := range []error{p.warnOfClaim(r), p.warnOfHashedCopy(r), p.warnOfLogstashCondition(r)} {
 			if err != nil {
 				all = append(all, err)
 			}
@@ -44,6 +44,31 @@ func (p *Pipeline) warnOfClaim(r *rule) error {
 			continue
 		}
 		return r.table.Errorf("`%s` %s; move it up, or give `%s` continue = true (or continue = false, if this is meant)", r.name, effect, above.name)
+	}
+	return nil
+}
+
+var (
+	quotedText = lazyRegexp(`"(?:\\.|[^"\\])*"`)
+	// bareReference finds the [a][b] of Logstash's `if [a][b]` and `"x" in [a][b]`.
+	bareReference = lazyRegexp(`(?:^|[\s(])((?:\[[\w@.-]+\])+)(?:$|[\s)])`)
+	logstashTag   = lazyRegexp(`\b_(?:grok|json|csv)parsefailure\b|\b_dissectfailure\b`)
+)
+
+// warnOfLogstashCondition finds what is a valid query, but meant something else in
+// the Logstash configuration that it came from.
+func (p *Pipeline) warnOfLogstashCondition(r *rule) error {
+	if r.condition == nil {
+		return nil
+	}
+	query := r.table.Get("condition").Text
+	if found := bareReference().FindStringSubmatch(quotedText().ReplaceAllString(query, `""`)); found != nil {
+		return r.table.Errorf("`%s` searches every value for the text %s; write %[2]s:* to test that the field exists, "+
+			"%[2]s:x for a value or an element, or put the text in quotes", r.name, found[1])
+	}
+	parsesAbove := slices.ContainsFunc(p.rules[:r.index], func(above *rule) bool { return above.kind == "parse" })
+	if tag := logstashTag().FindString(query); tag != "" && parsesAbove {
+		return r.table.Errorf("`%s` tests for %s, but a `parse` rule that fails adds the tag %s", r.name, tag, event.TagParseFailure)
 	}
 	return nil
 }

@@ -41,13 +41,23 @@ func startsWith(line []byte, prefixes ...string) bool {
 	return false
 }
 
-var javaException = regexp.MustCompile(`^(?:[a-zA-Z_][\w$]*\.)+[\w$]*(?:Exception|Error|Throwable|Failure|Fault)[\w$]*(?::|$)`)
+var (
+	javaException = regexp.MustCompile(`^(?:[a-zA-Z_][\w$]*\.)+[\w$]*(?:Exception|Error|Throwable|Failure|Fault)[\w$]*(?::|$)`)
+	javaClass     = regexp.MustCompile(`^(?:[a-z_]\w*\.)+[A-Z][\w$]*(?::|$)`)
+	// java.util.logging writes an entry's time and method on a line before its level.
+	javaLoggingHead = regexp.MustCompile(`^[A-Z][a-z]{2} \d\d?, \d{4} [\d:]+[ \x{202F}][AP]M [\w.$]+(?: [\w$<>]+)?$`)
+)
+
+// namesException also takes a class of any name, where entries do not begin with one.
+func namesException(record, line []byte) bool {
+	return javaException.Match(line) || javaClass.Match(line) && startsEntry(record) && !startsEntry(line)
+}
 
 // java gives an exception to the log line above it, unless that has its own.
 func java(now state, record, line []byte) (state, bool) {
 	text := bytes.TrimLeft(line, " \t")
 	switch {
-	case startsWith(text, "Caused by:", "Suppressed:"):
+	case startsWith(text, "Caused by:", "Suppressed:", "Wrapped by:"):
 		_, cause, _ := bytes.Cut(text, []byte(":"))
 		return exception(cause, inTrace), true
 	case indented(line) && startsWith(text, "at ", "... "):
@@ -58,10 +68,15 @@ func java(now state, record, line []byte) (state, bool) {
 		return exception(line, plain), false
 	case len(record) == 0 && bytes.Contains(line, []byte("Exception: ")) && startsEntry(line): // logged on the record's first line
 		return state{part: inText}, false
-	case now.part == inText && !javaException.Match(line):
-		return now.moreText(record, line, mostText)
-	case (now.part == plain || now.part == inText) && javaException.Match(line):
+	case now.part != inTrace && namesException(record, line):
 		return exception(line, plain), true
+	case now.part == inText:
+		// Frames are still to come, so a line such as a database's "ERROR: ..." is
+		// text if it lacks the time that this log's entries have.
+		next, follows := now.moreText(record, line, mostText)
+		return next, follows || next.textLines <= mostTextUnmarked && hasClock(record) && !hasClock(line)
+	case startsWith(line, "SEVERE: ", "WARNING: ", "INFO: ", "CONFIG: ", "FINE: ", "FINER: ", "FINEST: "):
+		return state{}, javaLoggingHead.Match(record)
 	}
 	return state{}, false
 }

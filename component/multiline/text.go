@@ -35,7 +35,17 @@ var entryStart = sync.OnceValue(func() *regexp.Regexp {
 
 // startsEntry reports whether text begins as log entries usually do, with a time
 // or a level.
-func startsEntry(text []byte) bool { return entryStart().Match(text[:min(len(text), 120)]) }
+func startsEntry(text []byte) bool { return entryStart().Match(head(text)) }
+
+var timeOfDay = regexp.MustCompile(`\d:\d\d:\d\d`)
+
+func hasClock(text []byte) bool { return timeOfDay.Match(head(text)) }
+
+// head returns the part of a record's first line in which a time or a level stands.
+func head(text []byte) []byte {
+	line, _, _ := bytes.Cut(text[:min(len(text), 120)], []byte("\n"))
+	return line
+}
 
 // startsAlike reports whether line begins as the record's first line does: with
 // the same word, or the same first key of a JSON object.

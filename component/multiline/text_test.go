@@ -25,6 +25,11 @@ func TestAnExceptionsOwnTextMayHaveSeveralLines(t *testing.T) {
 		"Exception in thread \"main\" java.lang.AssertionError:\nExpecting 1"+frame+"\n\tSuppressed: a.B: one\ntwo\n\t... 6 more",
 		"plain line",
 		"09:10:11 WARN retry: java.io.IOException: one\ntwo"+frame,
+		"09:10:12 ERROR save\na.BatchException: aborted\nERROR: duplicate key\n2026-03-04 is taken"+frame,
+		"09:10:13 ERROR call\ncom.shop.NotFound: one\ntwo"+frame+"\nWrapped by: a.B: three"+frame,
+		"Mar 04, 2026 9:10:11 AM org.x.Y start\nSEVERE: failed\njava.lang.Error: x"+frame,
+		"SEVERE: an entry of its own",
+		"com.shop.Cart - INFO - named by its logger",
 	)
 	wantRecords(t, "python",
 		traceback+"ValueError: one\ntwo",

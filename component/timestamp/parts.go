@@ -1,6 +1,6 @@
 package timestamp
 
-import "encoding/binary"
+import "github.com/skidway/skidway/event/swar"
 
 // Parts are a time as it was written. The Scan methods read from text at i,
 // and return where they stopped, or -1.
@@ -72,8 +72,8 @@ func (t *Parts) SetClock(s []byte) (ok bool) {
 
 // threePairs reads eight bytes such as 12:34:56 at once.
 func threePairs(s []byte, separator uint64) (a, b, c int, ok bool) {
-	const eachByte, separators = 0x0101010101010101, 1<<16 | 1<<40
-	w := binary.LittleEndian.Uint64(s) ^ ('0'*(eachByte-separators) + separator*separators)
+	const eachByte, separators = swar.Ones, 1<<16 | 1<<40
+	w := swar.Load(s) ^ ('0'*(eachByte-separators) + separator*separators)
 	// Every digit is now its value, and every separator zero.
 	ok = (w|(w+6*eachByte))&(0xF0*eachByte)|w&(0xFF*separators) == 0
 	w = w*10 + w>>8

@@ -20,6 +20,13 @@ var patternExamples = examples{
 	`::1 - [soon] {} more`, fails,
 }
 
+func TestPatternSkipsPaddingAndUnwantedParts(t *testing.T) {
+	examples{
+		`Jan  2 10:00:00 x`, `{"month":"Jan","day":"2","time":"10:00:00"}`,
+		`Jan 12 10:00:00 x`, `{"month":"Jan","day":"12","time":"10:00:00"}`,
+	}.check(t, parserOf(t, "pattern", `pattern = '{month->} {day} {time} {?rest}'`))
+}
+
 func TestPattern(t *testing.T) { patternExamples.check(t, parserOf(t, "pattern", examplePattern)) }
 func FuzzPattern(f *testing.F) { patternExamples.fuzz(f, parserOf(f, "pattern", examplePattern)) }
 

@@ -35,6 +35,7 @@ var moreDeviceExamples = examples{
 	local4Info + `"host":"xg",` + december20 + `"message":"device=SFW date=2026-12-20 time=10:10:11 timezone=CET device_name=xg"}`,
 	`<166>id=firewall sn=1 time="2026-12-20 09:10:11 UTC" fw=192.0.2.1`,
 	local4Info + `"host":"192.0.2.1",` + december20 + `"message":"id=firewall sn=1 time=\"2026-12-20 09:10:11 UTC\" fw=192.0.2.1"}`,
+	`<166>date=2026-12-20 time=01:10:11 eventtime=1797757811`, local4Info + december20 + `"message":"date=2026-12-20 time=01:10:11 eventtime=1797757811"}`,
 	`<166>time=0.25 path=/a`, local4Info + `"message":"time=0.25 path=/a"}`,
 	`date=2026-12-20 time=09:10:11 level=info`, fails,
 
@@ -60,6 +61,7 @@ var moreDeviceExamples = examples{
 var tagExamples = examples{
 	`<166>Dec 20 09:10:11 mac1 Google Chrome[356]: hi`, local4Info + december20 + `"host":"mac1","app":"Google Chrome","pid":"356","message":"hi"}`,
 	`Dec 20 09:10:11 mac1 Google Chrome Helper (GPU)[3]: hi`, `{` + december20 + `"host":"mac1","app":"Google Chrome Helper (GPU)","pid":"3","message":"hi"}`,
+	`Dec 20 09:10:11 mac1 App Store[3] <Notice>: hi`, `{` + december20 + `"host":"mac1","app":"App Store","pid":"3","message":"<Notice>: hi"}`,
 	`Dec 20 09:10:11 mac1 Aperçu[3]: hi`, `{` + december20 + `"host":"mac1","app":"Aperçu","pid":"3","message":"hi"}`,
 	`Dec 20 09:10:11 h error in array[3]: bad`, `{` + december20 + `"host":"h","message":"error in array[3]: bad"}`,
 	`Dec 20 09:10:11 h 192.0.2.1 dhcpd[3]: x`, `{` + december20 + `"host":"h","message":"192.0.2.1 dhcpd[3]: x"}`,
@@ -136,6 +138,7 @@ func TestLogfmtKeepsAValueWithSpacesWhole(t *testing.T) {
 		`a='it's so' b='' c='x\' y' d="'"`, `{"a":"it's so","b":"","c":"x' y","d":"'"}`,
 		`a='tis b='x y'`, `{"a":"'tis","b":"x y"}`,
 		`ids=[1 2 3] m=map[a:1 b:2] body={"a": "} x"} at=[::1]:80`, `{"ids":"[1 2 3]","m":"map[a:1 b:2]","body":"{\"a\": \"} x\"}","at":"[::1]:80"}`,
+		`a='ann lee', b="x, y",c=1,2`, `{"a":"ann lee","b":"x, y","c":"1,2"}`,
 		`re=[a-z b=2`, `{"re":"[a-z","b":"2"}`,
 		`a=1 b=1 a=2 b=1 a`, `{"a":["1","2",true],"b":"1"}`,
 	}.check(t, logfmt{})

@@ -42,8 +42,6 @@ var rewrittenPatterns = map[string]string{
 	"BASE16FLOAT":  `\b(?<![\h.])[+-]?(?:0x)?(?:\h+(?:\.\h*)?|\.\h+)\b`,
 	"QUOTEDSTRING": `(?<!\\)(?:` + quotedBy(`"`) + `|` + quotedBy(`'`) + `|` + quotedBy("`") + `)`,
 	"URN":          `urn:[a-zA-Z\d][a-zA-Z\d-]{,31}:(?:[\w!#$'()*+,./:;=?@-]|%\h\h)+`,
-	"LOGLEVEL": `(?i:alert|trace|debug|notice|info?(?:rmation)?|warn?(?:ing)?|err?(?:or)?|crit?(?:ical)?|fatal|severe|` +
-		`emerg(?:ency)?)`,
 
 	"EMAILLOCALPART": mailAtom + `{1,64}(?:\.` + mailAtom + `+){,63}`,
 	"IPV4":           `(?<!\d)` + octet + `(?:\.` + octet + `){3}(?!\d)`,
@@ -58,9 +56,6 @@ var rewrittenPatterns = map[string]string{
 	"MONTHNUM2": `1[0-2]|0[1-9]`,
 	"SECOND":    `(?:60|[0-5]?\d)(?:[:.,]\d+)?`,
 	"TIME":      `%{HOUR}:%{MINUTE}:%{SECOND}(?!\d)`,
-
-	"SYSLOGPROG":     `%{PROG:process.name}(?:\[%{POSINT:process.pid:int}\])?`,
-	"SYSLOGFACILITY": `<%{NONNEGINT:log.syslog.facility.code:int}.%{NONNEGINT:log.syslog.priority:int}>`,
 }
 
 func quotedBy(quote string) string {
@@ -82,7 +77,20 @@ var fieldRenames = []string{
 
 // editedPatterns are small corrections to the library's.
 var editedPatterns = []struct{ names, old, new string }{
-	{"EXIM_REMOTE_HOST", "source.host.name", "source.address"},
+	{"LOGLEVEL", "(?:rmation", "?(?:rmation"}, // INF, WAR, ER and CRI are levels too
+	{"LOGLEVEL", "(?:ing", "?(?:ing"},
+	{"LOGLEVEL", "(?:or", "?(?:or"},
+	{"LOGLEVEL", "(?:ical", "?(?:ical"},
+	{"SYSLOGPROG", "PROG}", "PROG:process.name}"},
+	{"SYSLOGPROG", `\d+`, "%{POSINT:process.pid:int}"},
+	{"SYSLOGFACILITY", "}.", ":log.syslog.facility.code:int}."},
+	{"SYSLOGFACILITY", "}>", ":log.syslog.priority:int}>"},
+	{"EXIM_REMOTE_HOST", `\(%{NOTSPACE:source.host.name}\)`, "%{NOTSPACE:source.address}"},
+	{"HAPROXYHTTPBASE HAPROXYTCP", "source.ip", "source.address"},
+	{"CLOUDFRONT_ACCESS_LOG", "source.address", "source.ip"},
+	{"IPTABLES", "A-Fa-f0-9", `\h`},
+	{"CISCOFW733100", `\\s*%{DATA:[`, `\[\s*%{DATA:`},
+	{"CISCOFW602303_602304", "=%{DATA", "= ?%{DATA"},
 	{"DAY", `\b`, ""},
 	{"URI", "%{URIHOST}", "%{URIHOST}?"},
 	{"DATESTAMP_EVENTLOG", "%{MONTHNUM}", "%{MONTHNUM2}"},

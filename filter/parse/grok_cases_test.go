@@ -68,7 +68,8 @@ func TestLogstashPatternFilesGiveLogstashFields(t *testing.T) {
 			}
 		}
 	}
-	// One case differs: Logstash reads a number from the start of a :float capture, and drops the rest.
+	// One case differs: Logstash reads a number from the start of a :float capture
+	// and drops the rest, where Skidway keeps the text.
 	if same, all := agreement(t, func(c grokCase) definitions { return sets[c.Patterns] }); same < all-1 || all == 0 {
 		t.Fail()
 	}

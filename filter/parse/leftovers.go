@@ -60,6 +60,19 @@ func KeepText(e event.Event, text event.Value) {
 	e.Set(extraField, b.Commit(event.Array, append(event.AppendQuoted(list, b.Bytes(text)), ']')))
 }
 
+// skipsALine reports whether a line after the first has text, and no capture in it.
+// An unnamed .* that was written for the rest of a line takes a stack trace too.
+func (r *record) skipsALine(captured []span) bool {
+	for end := until(r.text, 0, '\n'); end < len(r.text); {
+		line := span{end + 1, until(r.text, end+1, '\n')}
+		end, line = line.to, r.trimEnd(line)
+		if !line.empty() && !slices.ContainsFunc(captured, func(c span) bool { return c.from < line.to && line.from < c.to }) {
+			return true
+		}
+	}
+	return false
+}
+
 // without returns the text with spans, which may overlap, cut out.
 func (r *record) without(spans []span) event.Value {
 	slices.SortFunc(spans, func(a, b span) int { return a.from - b.from })

@@ -36,7 +36,11 @@ func (r *pairReader) next(i int) (p pair, next int, ok bool) {
 			end++
 		}
 	}
-	next = r.separator.skip(text, end)
+	next = end
+	if p.quote != 0 && at(text, end, ',') { // as in a="x", b="y"
+		next++
+	}
+	next = r.separator.skip(text, next)
 	return p, next, !p.key.empty() && (next > end || end == len(text))
 }
 
@@ -63,7 +67,7 @@ func (r *pairReader) valueAt(i int) (value span, quote byte) {
 // one value. It returns -1 if there is none before the next value opens.
 func (r *pairReader) closingApostrophe(i int) int {
 	for end := untilUnescaped(r.text, i, '\''); end < len(r.text); end = untilUnescaped(r.text, end+1, '\'') {
-		if end+1 == len(r.text) || r.separator[r.text[end+1]] {
+		if end+1 == len(r.text) || r.separator[r.text[end+1]] || r.text[end+1] == ',' {
 			return end
 		}
 		if r.text[end-1] == '=' {

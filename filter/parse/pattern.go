@@ -39,14 +39,21 @@ type hole struct {
 var (
 	// grokInPattern finds %{WORD:w} and %{WORD}; dissectPattern is all of `%{a} %{b}`.
 	grokInPattern  = regexp.MustCompile(`%\{(\w+:[^{}]+|[A-Z][A-Z0-9_]+)\}`)
-	dissectPattern = regexp.MustCompile(`^[^{}]*(%\{[^{}]*\}[^{}]*){2,}$`)
+	dissectPattern = regexp.MustCompile(`^[^{}]*(%\{[^{}]*\}[^{}]*)+$`)
 )
 
-// newPattern takes text such as `{ip} [{time}] {rest}`. {} and {_} skip a part,
+func refuseGrok(text string) error {
+	if reference := grokInPattern.FindString(text); reference != "" {
+		return fmt.Errorf("`%s` is grok's syntax; write `grok = ...` in a rule, or `type = \"grok\"` for a parser", reference)
+	}
+	return nil
+}
+
+// newPattern takes text such as `{ip} [{time}] {rest}`. {}, {_} and {?name} skip a part,
 // {name->} skips the padding after it, and {{ and }} are braces.
 func newPattern(text string, c clock) (*Pattern, error) {
-	if reference := grokInPattern.FindString(text); reference != "" {
-		return nil, fmt.Errorf("`%s` is grok's syntax; write `grok = ...` in a rule, or `type = \"grok\"` for a parser", reference)
+	if err := refuseGrok(text); err != nil {
+		return nil, err
 	}
 	if dissectPattern.MatchString(text) {
 		return nil, errors.New("a field is written {name} here, not %{name}; leave out each `%`")
@@ -65,8 +72,11 @@ func newPattern(text string, c clock) (*Pattern, error) {
 			if len(p.holes) > 0 && len(*literal) == 0 {
 				return nil, fmt.Errorf("{%s} at column %d follows another field with no text between to split on", inside, i+1)
 			}
+			if len(inside) > 1 && strings.IndexAny(inside, "+&*") == 0 { // modifiers of Logstash's dissect
+				return nil, fmt.Errorf("{%s} is not supported; give each part a name of its own, and join them with a `set` rule", inside)
+			}
 			name, padded := strings.CutSuffix(inside, "->")
-			h := hole{skipped: name == "" || name == "_", padded: padded}
+			h := hole{skipped: name == "" || name == "_" || name[0] == '?', padded: padded}
 			if !h.skipped {
 				h.field, names = len(names), append(names, name)
 			}
@@ -89,13 +99,13 @@ func newPattern(text string, c clock) (*Pattern, error) {
 
 // Parse adds a field for each named hole.
 func (p *Pattern) Parse(e event.Event, text event.Value) bool {
-	return p.Capture(e, text, false).Matched
+	return p.Capture(e, text, false).settle(e, text)
 }
 
 // Fields returns the holes' fields.
 func (p *Pattern) Fields() []event.Ref { return p.fields.refs }
 
-// Capture is Parse. Nothing is left over, since a pattern describes the whole text.
+// Capture is Parse, but for keeping what is left over.
 func (p *Pattern) Capture(e event.Event, text event.Value, cut bool) Captured {
 	var r record
 	r.open(e, text)
@@ -118,10 +128,11 @@ func (p *Pattern) Capture(e event.Event, text event.Value, cut bool) Captured {
 		i += next
 	}
 	p.fields.writer.Add(e, values)
+	result := Captured{Matched: true, LeftOver: r.skipsALine(captured)}
 	if cut {
-		return Captured{Matched: true, Rest: r.without(captured)}
+		result.Rest = r.without(captured)
 	}
-	return Captured{Matched: true}
+	return result
 }
 
 // split returns the length of the hole at the start of text, or -1, and where

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp/syntax"
 	"slices"
-	"strings"
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/option"
@@ -39,8 +38,8 @@ type group struct {
 }
 
 func newRegex(expr string, c clock) (*Regex, error) {
-	if reference := grokReference.FindString(expr); strings.Contains(reference, ":") {
-		return nil, fmt.Errorf("`%s` is grok's syntax; write `grok = ...` in a rule, or `type = \"grok\"` for a parser", reference)
+	if err := refuseGrok(expr); err != nil {
+		return nil, err
 	}
 	if _, err := syntax.Parse(expr, syntax.Perl); err != nil {
 		return nil, explainRegex(err)
@@ -113,6 +112,7 @@ func (x *Regex) Capture(e event.Event, text event.Value, cut bool) Captured {
 			result.LeftOver = true
 		}
 	}
+	result.LeftOver = result.LeftOver || r.skipsALine(captured)
 	x.fields.writer.Add(e, values)
 	if cut {
 		result.Rest = r.without(captured)

@@ -66,15 +66,22 @@ func (l *syslogLine) orderDayAndMonth(t *stamp) (certain bool) {
 func (l *syslogLine) meraki(i int) int {
 	seconds := l.word(i)
 	host := l.hostAt(seconds.to + 1)
-	if digits.skip(l.text, i) < i+len("1772615411") || host.empty() {
+	if host.empty() || !l.addEpoch(l.bytes(seconds)) {
 		return -1
 	}
-	times := timestamp.Common(l.clock)
-	arena, ok := times.Append(l.batch.Arena(), l.bytes(seconds))
-	if !ok {
-		return -1
-	}
-	l.add(event.Timestamp, l.batch.Commit(event.String, arena))
 	l.addPresent(hostField, host)
 	return host.to + 1
+}
+
+// addEpoch adds @timestamp if text is a count since 1970, in any unit.
+func (l *syslogLine) addEpoch(text []byte) bool {
+	if digits.skip(text, 0) < len("1772615411") {
+		return false
+	}
+	times := timestamp.Common(l.clock)
+	arena, ok := times.Append(l.batch.Arena(), text)
+	if ok {
+		l.add(event.Timestamp, l.batch.Commit(event.String, arena))
+	}
+	return ok
 }

@@ -16,7 +16,7 @@ func (l *syslogLine) pairs(i int) bool {
 	if !l.hasPriority && !has(l.text, i, "date=") && !has(l.text, i, "logver=") {
 		return false
 	}
-	var date, clock, zone, device []byte
+	var date, clock, zone, epoch, device []byte
 	var host, address span
 	reader := pairReader{text: l.text, separator: pairSeparators}
 	for first := true; i < len(l.text); first = false {
@@ -38,6 +38,8 @@ func (l *syslogLine) pairs(i int) bool {
 			}
 		case "tz", "timezone":
 			zone = value
+		case "eventtime":
+			epoch = value
 		case "devid":
 			device = value
 		case "devname", "device_name":
@@ -54,7 +56,10 @@ func (l *syslogLine) pairs(i int) bool {
 		return false
 	}
 	l.addPresent(hostField, host)
-	l.addSplitTime(date, clock, zone)
+	// Before it wrote tz, a FortiGate stated an exact time only in eventtime.
+	if zone != nil || !l.addEpoch(epoch) {
+		l.addSplitTime(date, clock, zone)
+	}
 	return true
 }
 

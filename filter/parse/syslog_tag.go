@@ -51,13 +51,15 @@ func (l *syslogLine) tagNamed(app span) tag {
 const longestApp = 64
 
 // freeTagAt reads a tag whose app has spaces or unusual characters, as macOS's do.
-// Prose can look the same, so it needs a numeric pid and a colon. An app of several
-// words must also end as a title does, and not in lower case.
+// Prose can look the same, so it needs a numeric pid, and then a colon or one of
+// macOS's <Notice> and (service). An app of several words must also end as a title
+// does, and not in lower case.
 func (l *syslogLine) freeTagAt(i int) tag {
 	app := span{i, until(l.text[:min(i+longestApp, len(l.text))], i, '[')}
 	name := l.bytes(app)
 	pidEnd := digits.skip(l.text, app.to+1)
-	if app.empty() || !at(l.text, app.to, '[') || !has(l.text, pidEnd, "]:") || name[0] < '0' || name[len(name)-1] == ' ' ||
+	closed := has(l.text, pidEnd, "]:") || has(l.text, pidEnd, "] <") || has(l.text, pidEnd, "] (")
+	if app.empty() || !at(l.text, app.to, '[') || !closed || name[0] < '0' || name[len(name)-1] == ' ' ||
 		bytes.ContainsAny(name, "\"=|{<%\t") || bytes.Contains(name, []byte(": ")) {
 		return tag{}
 	}

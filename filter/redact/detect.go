@@ -1,5 +1,7 @@
 package redact
 
+import "github.com/skidway/skidway/event/swar"
+
 // A detector is one value of `detect`.
 type detector struct {
 	finders []*finder
@@ -34,7 +36,7 @@ var detectors = map[string]detector{
 
 func holding(part string) func([]byte) bool {
 	wanted := []byte(part)
-	return func(text []byte) bool { return contains(text, wanted) }
+	return func(text []byte) bool { return swar.Contains(text, wanted) }
 }
 
 // anyText is the mayBeIn of a finder that has no quicker test than to search.

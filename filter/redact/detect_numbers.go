@@ -2,9 +2,10 @@ package redact
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math/bits"
 	"net/netip"
+
+	"github.com/skidway/skidway/event/swar"
 )
 
 const (
@@ -75,8 +76,8 @@ var cardBit = func() (table [256]uint8) {
 }()
 
 func isCardWord(eight []byte) bool {
-	const ones = 0x0101010101010101
-	word := binary.LittleEndian.Uint64(eight)
+	const ones = swar.Ones
+	word := swar.Load(eight)
 	notPunctuation := word&(0xE0*ones) ^ 0x20*ones
 	// These are the dots, slashes and colons of addresses and times.
 	pastNine := (word&(0x0F*ones) + 6*ones) & (word | word<<3&(word<<2)) & (0x10 * ones)

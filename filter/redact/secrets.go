@@ -2,7 +2,8 @@ package redact
 
 import (
 	"bytes"
-	"encoding/binary"
+
+	"github.com/skidway/skidway/event/swar"
 )
 
 // fewSecrets is how many are looked for one by one.
@@ -61,32 +62,11 @@ func (s *secrets) mayBeIn(text []byte) bool {
 		return false
 	}
 	for _, value := range s.list {
-		if len(s.list) > fewSecrets || s.hasPlus || contains(text, value) {
+		if len(s.list) > fewSecrets || s.hasPlus || swar.Contains(text, value) {
 			return true
 		}
 	}
 	return false
-}
-
-// contains is bytes.Contains, and faster where the answer is no: it compares the
-// first and last byte at eight places at once.
-func contains(text, value []byte) bool {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	size := len(value) - 1
-	if len(text) < size+8 {
-		return bytes.Contains(text, value)
-	}
-	first, last := uint64(value[0])*ones, uint64(value[size])*ones
-	starts, ends := text[:len(text)-size], text[size:]
-	zeroes := func(i int) uint64 {
-		differs := (binary.LittleEndian.Uint64(starts[i:i+8:i+8]) ^ first) | (binary.LittleEndian.Uint64(ends[i:i+8:i+8]) ^ last)
-		return (differs - ones) &^ differs
-	}
-	found := zeroes(len(starts) - 8)
-	for i := 0; i < len(starts)-8; i += 8 {
-		found |= zeroes(i)
-	}
-	return found&highs != 0 && bytes.Contains(text, value)
 }
 
 func (s *secrets) find(found []span, text []byte) []span {
