@@ -12,10 +12,12 @@ import (
 )
 
 // These are tried in order. Each list starts with Skidway's own name, and goes on
-// with those of ECS, OpenTelemetry, logging libraries and systemd's journal.
+// with those of ECS, OpenTelemetry, logging libraries, systemd's journal,
+// CEF and Beats.
 var (
-	hostFields = refs("host", "host.name", "host.hostname", "resource.host.name", "attributes.host.name", "hostname", "_HOSTNAME")
-	appFields  = refs("app", "process.name", "service.name", "resource.service.name", "service", "SYSLOG_IDENTIFIER")
+	hostFields = refs("host", "host.name", "host.hostname", "resource.host.name", "attributes.host.name", "hostname", "_HOSTNAME",
+		"dvchost", "agent.hostname", "beat.hostname")
+	appFields = refs("app", "process.name", "service.name", "resource.service.name", "service", "SYSLOG_IDENTIFIER")
 )
 
 func refs(names ...string) (all []event.Ref) {
@@ -27,6 +29,20 @@ func refs(names ...string) (all []event.Ref) {
 
 // Host returns the name of the machine that e comes from, or nil.
 func Host(e event.Event) []byte { return FirstText(e, hostFields) }
+
+// OriginHost is Host for a protocol's header, which has to name some machine. An
+// event that names none comes from the one where its file or standard input was
+// read, however many relays it has passed since.
+func OriginHost(e event.Event) []byte {
+	if host := Host(e); host != nil {
+		return host
+	}
+	scheme, rest, _ := bytes.Cut(e.Text(event.Source), []byte("://"))
+	if size := bytes.IndexByte(rest, '/'); size > 0 && (string(scheme) == "file" || string(scheme) == "stdin") {
+		return rest[:size]
+	}
+	return nil
+}
 
 // App returns the name of the program that wrote e, or nil.
 func App(e event.Event) []byte { return FirstText(e, appFields) }

@@ -32,11 +32,11 @@ var severities = [...]struct {
 	names        string // Skidway's own first
 }{
 	Trace:     {7, 1, "trace trc verbose vrb finest finer silly t"},
-	Debug:     {7, 5, "debug dbg fine config d"},
+	Debug:     {7, 5, "debug dbg dbug fine config d"},
 	Info:      {6, 9, "info informational information inf i"},
 	Notice:    {5, 10, "notice note"},
 	Warning:   {4, 13, "warning warn wrn w"},
-	Error:     {3, 17, "err error severe e"},
+	Error:     {3, 17, "err error eror severe e"},
 	Critical:  {2, 18, "crit critical dpanic"},
 	Alert:     {1, 19, "alert"},
 	Fatal:     {2, 21, "fatal ftl f"},
@@ -91,42 +91,39 @@ func SeverityNamed(name []byte) Severity {
 	return byName[string(lower[:len(name)])]
 }
 
-// severityFields are tried in order. Each has its own scale for numbers.
+// severityFields are tried in order. Each group has its own scale for numbers.
 var severityFields = [...]struct {
-	ref      event.Ref
+	refs     []event.Ref
 	ofNumber func(int) Severity
 }{
-	{event.NewRef("severity"), ofSyslogCode},
-	{event.NewRef("severity_number"), ofOTLPNumber},
-	{event.NewRef("level"), ofLevel},
-	{event.NewRef("log.level"), ofLevel},
-	{event.NewRef("log.syslog.severity.code"), ofSyslogCode},
-	{event.NewRef("loglevel"), ofSyslogCode},
-	{event.NewRef("levelname"), ofSyslogCode},
-	{event.NewRef("level_name"), ofSyslogCode},
-	{event.NewRef("PRIORITY"), ofSyslogCode},
+	{refs("severity"), ofSyslogCode},
+	{refs("severity_number"), ofOTLPNumber},
+	// Python and Monolog put a name beside their level, whose number they count in their own ways.
+	{refs("levelname", "level_name", "level", "log.level"), ofLevel},
+	{refs("log.syslog.severity.code", "log.syslog.severity.name", "syslog_severity", "PRIORITY"), ofSyslogCode},
+	{refs("loglevel", "log_level", "logLevel", "LogLevel", "Level", "lvl", "@level", "@l", "severity_text", "severityText"), ofSyslogCode},
 }
 
 // SeverityOf returns the first severity that e states in a known form, or 0.
 func SeverityOf(e event.Event) Severity {
-	for i := range severityFields {
-		f := &severityFields[i]
-		kind, text, ok := f.ref.Get(e)
-		if !ok || kind > event.Number {
-			continue
-		}
-		text = bytes.TrimSpace(text) // names are often padded to one width
-		var s Severity
-		if n, end := timestamp.ScanNumber(text, 0, 1, 2); end == len(text) {
-			s = f.ofNumber(n)
-		} else {
-			s = SeverityNamed(withoutStep(text))
-		}
-		if s != 0 {
-			return s
+	for _, group := range &severityFields {
+		for i := range group.refs {
+			if kind, text, ok := group.refs[i].Get(e); ok && kind <= event.Number {
+				if s := readSeverity(text, group.ofNumber); s != 0 {
+					return s
+				}
+			}
 		}
 	}
 	return 0
+}
+
+func readSeverity(text []byte, ofNumber func(int) Severity) Severity {
+	text = bytes.TrimSpace(text) // names are often padded to one width
+	if n, end := timestamp.ScanNumber(text, 0, 1, 2); end == len(text) {
+		return ofNumber(n)
+	}
+	return SeverityNamed(withoutStep(text))
 }
 
 // withoutStep cuts the step from a name such as OpenTelemetry's ERROR2 or slog's INFO+2.
@@ -134,7 +131,7 @@ func withoutStep(name []byte) []byte {
 	if len(name) <= len("info") { // E1 or W2 may be anything
 		return name
 	}
-	return bytes.TrimRight(name, "+123456789")
+	return bytes.TrimRight(name, "+-123456789")
 }
 
 func ofSyslogCode(n int) Severity { return pick(bySyslogCode[:], n) }

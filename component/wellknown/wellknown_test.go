@@ -16,6 +16,7 @@ func TestSeverityIsReadFromEachProtocolsField(t *testing.T) {
 			`{"severity_number":17}`, `{"level":3}`, `{"level":"3"}`, `{"log":{"level":"error"}}`, `{"log.level":"ERROR "}`, `{"level":50}`,
 			`{"severity":"own word","severity_number":17}`, `{"severity":"ERROR3"}`, `{"level":"ERROR+2"}`, `{"PRIORITY":"3"}`,
 			`{"severity":"err","level":"info"}`, `{"level":400,"level_name":"ERROR"}`, `{"log":{"syslog":{"severity":{"code":3}}}}`,
+			`{"level":40,"levelname":"ERROR"}`, `{"LogLevel":"Error"}`, `{"@l":"Error"}`, `{"lvl":"eror"}`, `{"log_level":"ERROR"}`, `{"severity_text":"ERROR"}`,
 		},
 		Emergency: {`{"level":0}`, `{"severity":"emerg","severity_number":21}`},
 		Fatal:     {`{"severity_number":21}`, `{"level":60}`},
@@ -47,11 +48,22 @@ func TestHostIsTheOrigins(t *testing.T) {
 	host := NewField("host")
 	for _, object := range []string{
 		`{"host":"a","hostname":"b"}`, `{"host":{"hostname":"b","name":"a"}}`, `{"host":{"hostname":"a"}}`, `{"host.name":"a"}`,
-		`{"resource":{"host.name":"a"}}`, `{"host":null,"hostname":"a"}`, `{"_HOSTNAME":"a"}`,
+		`{"resource":{"host.name":"a"}}`, `{"host":null,"hostname":"a"}`, `{"_HOSTNAME":"a"}`, `{"dvchost":"a"}`, `{"beat":{"hostname":"a"}}`,
 	} {
 		e := eventOf(t, object)
 		if _, text, _ := host.Get(e); string(Host(e)) != "a" || string(text) != "a" {
 			t.Errorf("%s comes from %q, and {host} is %q", object, Host(e), text)
+		}
+	}
+}
+
+func TestAHeaderNamesTheMachineThatReadTheFile(t *testing.T) {
+	for object, want := range map[string]string{
+		`{"@source":"file://web1/var/log/a"}`: "web1", `{"@source":"stdin://web1/"}`: "web1", `{"@source":"file://web1/a","host":"h"}`: "h",
+		`{"@source":"file:///a"}`: "", `{"@source":"kafka://logs/0"}`: "", `{}`: "",
+	} {
+		if got := OriginHost(eventOf(t, object)); string(got) != want {
+			t.Errorf("%s comes from %q, want %q", object, got, want)
 		}
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/skidway/skidway/nodes/nodetest"
 )
 
-// relay returns the message that a default output of some type delivers for one line.
-func relay(t *testing.T, parser, line, output string) string {
+// relay returns what a default output of some type delivers for one line.
+func relay(t *testing.T, parser, line, output string) *meaning {
 	w, in := &world{T: t}, &inbox{events: map[string]received{}}
 	topology := fmt.Sprintf("inputs.in = { type = 'stdin', parser = %q }\nroutes.r.path = 'in => out'\n[outputs.out]\ntype = %q\n", parser, output)
 	nodetest.Start(t, topology+destinations[output](w, in), catalog.All, strings.NewReader(line))
@@ -18,21 +18,29 @@ func relay(t *testing.T, parser, line, output string) string {
 	if got.meaning == nil {
 		t.Fatalf("%s is not %s", got.raw, output)
 	}
-	return got.meaning.message
+	return got.meaning
 }
 
 func TestTheRequestStandsForAnNginxLine(t *testing.T) {
 	const line = `192.0.2.1 - - [04/Mar/2026:09:10:11 +0000] "GET /a HTTP/1.1" 200 12 "-" "curl/8" "-"`
 	for output, want := range map[string]string{"syslog": `"method":"GET","path":"/a"`, "gelf": "GET /a HTTP/1.1 200", "otlp": "GET /a HTTP/1.1 200"} {
-		if got := relay(t, "access", line, output); !strings.Contains(got, want) {
+		if got := relay(t, "access", line, output).message; !strings.Contains(got, want) {
 			t.Errorf("%s delivered %s", output, got)
+		}
+	}
+}
+
+func TestARelayNamesTheCollectorOfALineWithNoHost(t *testing.T) {
+	for _, output := range []string{"syslog", "gelf", "otlp"} {
+		if got := relay(t, "json", `{"message":"m","@source":"file://web1/var/log/app.log"}`, output); got.host != "web1" {
+			t.Errorf("%s names the host %q", output, got.host)
 		}
 	}
 }
 
 func TestAnEmptySyslogMessageStaysEmpty(t *testing.T) {
 	for output, want := range map[string]string{"syslog": "", "otlp": "", "gelf": "-"} { // Graylog discards a blank one
-		if got := relay(t, "syslog", "<11>1 2026-03-04T09:10:11Z web1 app - - -", output); got != want {
+		if got := relay(t, "syslog", "<11>1 2026-03-04T09:10:11Z web1 app - - -", output).message; got != want {
 			t.Errorf("%s delivered %q", output, got)
 		}
 	}

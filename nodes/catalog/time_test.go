@@ -59,6 +59,19 @@ func TestATimestampRuleReadsWhatTheRecordSaid(t *testing.T) {
 	want(t, got, `{"@timestamp":"2026-03-04T00:10:11Z"}`, `{"@timestamp":"2026-03-04T00:10:11Z"}`)
 }
 
+func TestATimestampRuleReadsTheUsualSpellingsOrTagsTheEvent(t *testing.T) {
+	var records, results []string
+	for written, result := range map[string]string{
+		"2026-03-04 09:10:11 PM": "04 21:10:11", "2026-03-04 12:10:11 AM": "04 00:10:11", "202603040910": "04 09:10:00", "20260304091011": "04 09:10:11",
+		"24.03.2026 09:10:11": "24 09:10:11", "2026.03.04 09:10:11.123": "04 09:10:11", "04-Mar-2026 09:10:11 UTC": "04 09:10:11",
+		"2026-03-04T10:10:11+01:00[Europe/Paris]": "04 09:10:11", "134170890110000000": `01 00:00:00["_rule_failure"]`,
+	} {
+		records = append(records, `{"@timestamp":"2026-03-01T00:00:00Z","t":"`+written+`"}`)
+		results = append(results, "2026-03-"+result)
+	}
+	want(t, through(t, `{ type = "timestamp", field = "t", timezone = "UTC" }`, `template = "{@timestamp:%F %T}{tags|}"`, records...), results...)
+}
+
 func TestRulesCannotLeaveAnEventWithoutATime(t *testing.T) {
 	for rule, result := range map[string]string{
 		`{ type = "remove", fields = "@timestamp" }`:                  "2026.03.04 -",

@@ -150,7 +150,7 @@ func (enc *encoder) append(dst []byte, e event.Event) []byte {
 var hostname = []byte(format.Hostname())
 
 func hostOf(e event.Event) []byte {
-	if host := wellknown.Host(e); host != nil {
+	if host := wellknown.OriginHost(e); host != nil {
 		return host
 	}
 	return hostname

@@ -124,7 +124,7 @@ func (enc *encoder) get(r role, kind event.Kind) []byte {
 func (enc *encoder) group(dst []byte, e event.Event) []byte {
 	resource := originFields{attributes: enc.get(resourceRole, event.Object), info: enc.get(resourceInfoRole, event.Object)}
 	if !enc.relayed() {
-		resource.host, resource.app = enc.unlessStated(e, resourceHost, wellknown.Host), enc.unlessStated(e, resourceApp, wellknown.App)
+		resource.host, resource.app = enc.unlessStated(e, resourceHost, wellknown.OriginHost), enc.unlessStated(e, resourceApp, wellknown.App)
 	}
 	if !enc.resource.is(resource) {
 		dst = enc.resource.close(enc.scope.close(dst))

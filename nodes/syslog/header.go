@@ -96,7 +96,7 @@ func (h *header) facilityOf(e event.Event) int {
 }
 
 func (h *header) hostOf(e event.Event) []byte {
-	if host := wellknown.Host(e); host != nil {
+	if host := wellknown.OriginHost(e); host != nil {
 		return host
 	}
 	return h.host
