@@ -57,6 +57,7 @@ func (v variables) hideInStatus(s *nodes.Status) {
 			troubles[v.hide(subject)] = v.hide(cause)
 		}
 		h.Troubles, h.LastFailure.Text = troubles, v.hide(h.LastFailure.Text)
+		h.LastGap.Where, h.LastGap.Cause = v.hide(h.LastGap.Where), v.hide(h.LastGap.Cause)
 	}
 	s.Reloads.Error = v.hide(s.Reloads.Error)
 	for i := range s.Inputs {

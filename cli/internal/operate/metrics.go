@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/internal/metrics"
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes"
@@ -17,7 +18,7 @@ func describe(s metrics.Scrape, status nodes.Status) {
 	s.Flag("last_reload_successful", "0 while the file on disk is not the one that runs.", status.Reloads.Error == "")
 
 	for _, in := range status.Inputs {
-		component(s, "input", in.Health, "events", "bytes", "parse_failures", "truncated")
+		component(s, "input", in.Health, "events", "bytes", "parse_failures", "truncated", observe.GapCounter)
 	}
 	for _, route := range status.Routes {
 		component(s, "route", route.Health, "in", "added", "out", "removed", "dead_letters")

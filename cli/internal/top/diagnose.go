@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/nodes"
 )
 
@@ -17,6 +18,8 @@ const (
 	stuckAfter = 10 * time.Second
 	// behindAfter is the age at which a moving backlog is worth a mention.
 	behindAfter = 30 * time.Second
+	// gapShownFor is how long a gap counts as a problem, since it never heals.
+	gapShownFor = 24 * time.Hour
 )
 
 // A finding is a component's state, and the reasons for it.
@@ -137,6 +140,16 @@ func (v *View) losses(kind string, h nodes.Health) finding {
 	return finding{cell{"LOSING", bad}, kind + " " + h.Name + " is discarding events", causes}
 }
 
+// gap names the latest place where an input may have missed events.
+func (v *View) gap(h nodes.Health) finding {
+	last, age := h.LastGap, v.now.Time.Sub(h.LastGap.Time)
+	if age > gapShownFor {
+		return fine
+	}
+	subject := fmt.Sprintf("input %s may have missed events %s ago (gaps so far: %s)", h.Name, span(age), humanize.Comma(h.Counts[observe.GapCounter]))
+	return finding{cell{"GAP", warning}, subject, []string{last.Where + ": " + last.Cause, last.Remedy}}
+}
+
 // findings returns all that needs attention, the worst first.
 func (v *View) findings() (all []finding) {
 	if v.Unreachable != nil {
@@ -149,7 +162,7 @@ func (v *View) findings() (all []finding) {
 		all = append(all, diagnose(step.Type, step.Health), deadLetters(step.Type, step.Name, step.DeadLetters.Events))
 	}
 	for _, in := range v.now.Inputs {
-		all = append(all, v.diagnoseInput(in), v.losses("input", in.Health))
+		all = append(all, v.diagnoseInput(in), v.losses("input", in.Health), v.gap(in.Health))
 	}
 	for _, broker := range v.now.Brokers {
 		all = append(all, diagnose("broker", broker), v.losses("broker", broker))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mattn/go-runewidth"
 
+	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes"
 )
@@ -65,6 +66,21 @@ func TestAllIsNotWellWhileEventsAreSetAsideOrLost(t *testing.T) {
 		v.Add(s)
 		if got := strings.Join(v.Lines(80, false), "\n"); !strings.Contains(got, want) || !strings.Contains(got, "output siem has dead letters: 1,200") {
 			t.Errorf("no %q, or no dead letters, in:\n%s", want, got)
+		}
+	}
+}
+
+func TestAGapIsAProblemForADay(t *testing.T) {
+	for age, want := range map[time.Duration]string{
+		time.Hour:      "GAP    input web may have missed events 1h00m ago (gaps so far: 2)\n       app.log: it vanished\n       keep it",
+		25 * time.Hour: "all is well",
+	} {
+		v := viewOf(nodes.OutputStatus{}, 0, 0)
+		in := &v.now.Inputs[0]
+		in.Counts = map[string]int64{observe.GapCounter: 2}
+		in.LastGap = observe.Gap{Where: "app.log", Cause: "it vanished", Remedy: "keep it", Time: v.now.Time.Add(-age)}
+		if got := strings.Join(v.Lines(80, false), "\n"); !strings.Contains(got, want) {
+			t.Errorf("no %q in:\n%s", want, got)
 		}
 	}
 }

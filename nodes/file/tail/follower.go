@@ -85,7 +85,6 @@ func newFollower(options *Options, env component.InputEnv, system system, watche
 		records.Parser, f.unwrapper = after.Parser, new(container.Unwrapper)
 	}
 	f.builder = records.NewBuilder("")
-	env.Report.Counter(observe.GapCounter) // so that the metrics have it from the start
 	f.restore(env)
 	return f
 }
