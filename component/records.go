@@ -142,7 +142,7 @@ func (b *Builder) Finish(e event.Event) {
 	}
 	if i := e.IndexOf(timestamp); i < 0 {
 		e.Append(timestamp, b.arrivalTime())
-	} else if !wellknown.SettleTime(e, i, b.Timezone) {
+	} else if !batch.IsMarkedTime(e.Fields()[i].Value) && !wellknown.SettleTime(e, i, b.Timezone) {
 		e.SetKey(timestamp, b.arrivalTime())
 	}
 	if e.IndexOf(source) < 0 {

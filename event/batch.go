@@ -30,6 +30,8 @@ type Batch struct {
 	rows   []row
 	keys   keyTable
 	refs   atomic.Int32
+	// checkedTime is the last value given to MarkTime, or else the zero Value.
+	checkedTime Value
 
 	scratch scratch
 }
@@ -54,6 +56,7 @@ func NewBatch() *Batch {
 func spareBatch() *Batch {
 	b := pool.Get()
 	b.keys.reset()
+	b.checkedTime = Value{}
 	b.refs.Store(1)
 	return b
 }
@@ -79,6 +82,7 @@ func (b *Batch) Release() {
 func (b *Batch) Reset() {
 	b.arena, b.fields, b.rows = b.arena[:0], b.fields[:0], b.rows[:0]
 	b.keys.reset()
+	b.checkedTime = Value{}
 }
 
 // Len returns the number of events.

@@ -363,3 +363,15 @@ func BenchmarkBatch(bench *testing.B) {
 		})
 	}
 }
+
+func TestATimeIsMarkedOnlyUntilTheBatchIsReset(t *testing.T) {
+	b := NewBatch()
+	marked := b.MarkTime(b.PutString("2026-03-04T09:10:11Z"))
+	if !b.IsMarkedTime(marked) || b.IsMarkedTime(b.PutString("x")) {
+		t.Error("the mark is not on the time alone")
+	}
+	b.Reset()
+	if b.IsMarkedTime(b.PutString("")) || b.IsMarkedTime(b.PutString("yesterday at 9 or so")) {
+		t.Error("other text in the same place is marked")
+	}
+}

@@ -59,6 +59,10 @@ func (e Event) members(s *scanner, text Value) int {
 		}
 		e.Append(k, v)
 		k, previous = t.entries[k].next, int(k)
+		if s.at(i, ',') { // the usual case, which needs no call
+			i = s.space(i + 1)
+			continue
+		}
 		i, more = s.next(i, '}')
 	}
 	return i

@@ -57,6 +57,16 @@ func (b *Batch) Commit(kind Kind, arena []byte) Value {
 	return v
 }
 
+// MarkTime notes that v is a time in RFC 3339, and returns it. An input then need
+// not check again the time that its parser has just written.
+func (b *Batch) MarkTime(v Value) Value {
+	b.checkedTime = v
+	return v
+}
+
+// IsMarkedTime reports whether v is the last value given to MarkTime.
+func (b *Batch) IsMarkedTime(v Value) bool { return v == b.checkedTime && v.Len > 0 }
+
 // Const returns n's text as a String, stored once a batch.
 func (b *Batch) Const(n Name) Value { return b.keys.entries[b.Key(n)].name }
 

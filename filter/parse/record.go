@@ -70,7 +70,7 @@ func (r *record) unescaped(s span, table *escapes) event.Value {
 func (r *record) addTime(c clock, t *stamp) bool {
 	arena, ok := c.Append(r.batch.Arena(), t)
 	if ok {
-		r.add(event.Timestamp, r.batch.Commit(event.String, arena))
+		r.add(event.Timestamp, r.batch.MarkTime(r.batch.Commit(event.String, arena)))
 	}
 	return ok
 }

@@ -188,7 +188,7 @@ func (l *syslogLine) rfc5424(i int, doubted bool) int {
 func (l *syslogLine) addISOTime(t *stamp, s span) bool {
 	text := l.bytes(s)
 	if t.IsStrict(text) && text[len(text)-1] == 'Z' {
-		l.add(event.Timestamp, l.slice(s))
+		l.add(event.Timestamp, l.batch.MarkTime(l.slice(s)))
 		return true
 	}
 	return l.addTime(l.clock, t)
