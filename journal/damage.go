@@ -1,143 +1,83 @@
 package journal
 
 import (
-	"fmt"
 	"slices"
 	"time"
+
+	"github.com/skidway/skidway/component/observe"
 )
 
 const (
 	// DamagedDir is where a journal keeps damaged files, within its directory.
 	DamagedDir = "damaged"
-	// maxStrikes is how often a read may fail before its pages count as lost.
-	maxStrikes = 5
+	// readAttempts is how often a read may fail before its pages count as lost.
+	readAttempts = 5
 
 	subjectRead   = "journal reading"
 	readRemedy    = "check the disk and the file's permissions; reading is retried"
 	damageMessage = "the journal has damage; what can be read is delivered"
 )
 
-// SetAside takes a record whose body cannot be decoded out of the queue. It is
-// counted as damaged, and kept for inspection in the directory "damaged".
-func (j *Journal) SetAside(seq uint64, cause error) {
-	if j.lockOpen() != nil {
-		return
-	}
-	defer j.disk.Unlock()
-	r, found, _ := j.find(seq)
-	if !found {
-		return
-	}
-	path, err := j.asidePath(fmt.Sprintf("record-%d", seq), int64(len(r.Data)))
-	if err == nil {
-		err = writeSynced(j.fs, path, r.Data, 0)
-	}
-	if err != nil {
-		path = "no copy: " + err.Error()
-	}
-	j.remove([]Record{r}, &j.counts.Damaged)
-	j.report.Lost("a journal record cannot be decoded and was set aside", int64(r.Count), "cause", fmt.Sprint(cause), "kept", path)
+// mayReadAgain counts a failed read of s, and reports whether the fault may still pass.
+func mayReadAgain(s *segment) bool { return s.readFailures.Add(1) < readAttempts }
+
+func noteGoodRead(report *observe.Reporter, s *segment) {
+	s.readFailures.Store(0)
+	report.Healed(subjectRead)
 }
 
-// salvage returns what can be read of a segment whose table cannot, and counts
-// the rest as damaged. It needs the disk lock.
-func (j *Journal) salvage(s *segment) ([]Record, error) {
-	path := j.path(s.name())
-	b, err := readFile(j.fs, path)
-	if ignoreMissing(err) != nil {
-		if b == nil || s.strikes.Add(1) < maxStrikes {
-			j.report.Broken(subjectRead, err, readRemedy)
-			return nil, err
-		}
-	}
-	j.report.Healed(subjectRead)
-	var records []Record
-	next := s.first
-	for _, r := range findFrames(b).intact {
-		if r.Priority != s.priority || r.Seq < next || r.Seq > s.last {
-			continue
-		}
-		next = r.Seq + 1
-		if r = j.edits.apply(r); r.Count > 0 {
-			records = append(records, r)
-		}
-	}
-	// A table that reads well again had met only a passing fault.
-	tableErr := errBadFrame
-	if !s.damaged {
-		tableErr = readTable(j.fs, path, []byte{0}, func(Record) bool { return true })
-	}
-
-	j.mu.Lock()
-	stored, waiting := s.stored.events, s.waiting.events
-	j.recount(s, stubsOf(records))
-	lost := max(min(stored-s.stored.events, waiting-s.waiting.events), 0)
-	j.counts.Damaged += lost
-	if s.stored.events != stored {
-		s.lane.invalidate()
-	}
-	discovered := !s.damaged && tableErr != nil
-	s.damaged = tableErr != nil
-	j.mu.Unlock()
-	signal(j.work)
-	if discovered || lost > 0 {
-		j.report.Lost(damageMessage, lost, "file", path)
-	}
-	return records, nil
+// damagedFiles keeps damaged files for inspection, in bounded room. Everything
+// that could be read from them has been delivered or stored elsewhere.
+type damagedFiles struct {
+	index *index
+	dir   *directory
 }
 
-func (j *Journal) readWorked(s *segment) {
-	s.strikes.Store(0)
-	j.report.Healed(subjectRead)
-}
-
-// setLogsAside keeps the damaged logs of a head that is about to be removed.
-func (j *Journal) setLogsAside() {
-	for _, path := range j.chores.badLogs {
-		j.moveAside(path)
-	}
-	j.chores.badLogs = nil
-}
-
-// moveAside keeps a damaged file if it can. Everything readable in it is safe.
-func (j *Journal) moveAside(path string) {
-	info, err := j.fs.Stat(path)
+// keep moves a file there, if it can.
+func (f *damagedFiles) keep(path string) {
+	info, err := f.dir.fs.Stat(path)
 	if err != nil {
 		return
 	}
-	if to, err := j.asidePath(j.fs.PathBase(path), info.Size()); err == nil {
-		_ = j.fs.Rename(path, to)
+	if to, err := f.newPath(f.dir.fs.PathBase(path), info.Size()); err == nil {
+		_ = f.dir.fs.Rename(path, to)
 	}
 }
 
-// asidePath returns where to keep a file, having made room for it.
-func (j *Journal) asidePath(name string, size int64) (string, error) {
-	if err := makeDir(j.fs, j.path(DamagedDir)); err != nil {
+// keepCopy writes data there, and returns its path.
+func (f *damagedFiles) keepCopy(name string, data []byte) (string, error) {
+	path, err := f.newPath(name, int64(len(data)))
+	if err != nil {
 		return "", err
 	}
-	j.trimAside(onDisk(size))
-	return j.path(DamagedDir, time.Now().UTC().Format("20060102T150405.000000000")+"-"+name), nil
+	return path, writeSynced(f.dir.fs, path, data, 0)
 }
 
-// trimAside removes the oldest damaged files until extra more bytes fit.
-func (j *Journal) trimAside(extra int64) {
-	names, _ := j.fs.List(j.path(DamagedDir))
+// newPath returns where to keep a file, having made room for it.
+func (f *damagedFiles) newPath(name string, size int64) (string, error) {
+	if err := makeDir(f.dir.fs, f.dir.join(DamagedDir)); err != nil {
+		return "", err
+	}
+	f.trim(onDisk(size))
+	return f.dir.join(DamagedDir, time.Now().UTC().Format("20060102T150405.000000000")+"-"+name), nil
+}
+
+// trim removes the oldest files until extra more bytes fit.
+func (f *damagedFiles) trim(extra int64) {
+	fs, lim := f.dir.fs, f.index.limits()
+	names, _ := fs.List(f.dir.join(DamagedDir))
 	slices.Sort(names)
-	j.mu.Lock()
-	room := j.chores.limits.slack - max(j.totals.used-j.chores.limits.capacity, 0) // a stop may have used it
-	j.mu.Unlock()
+	room := lim.slack - max(f.index.usage().segments-lim.capacity, 0) // a stop may have used some
 	total := extra
 	for _, name := range slices.Backward(names) {
-		path := j.path(DamagedDir, name)
-		info, err := j.fs.Stat(path)
+		path := f.dir.join(DamagedDir, name)
+		info, err := fs.Stat(path)
 		if err != nil {
 			continue
 		}
-		if size := onDisk(info.Size()); total+size <= room || j.fs.Remove(path) != nil {
+		if size := onDisk(info.Size()); total+size <= room || fs.Remove(path) != nil {
 			total += size
 		}
 	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.asideSize = total
+	f.index.setSize(func(u *usage) { u.damaged = total })
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/journal/internal/pebblestore"
 )
 
 // stopped returns a journal of 100 records, some in segments and, if it was
@@ -141,8 +142,8 @@ func TestDamageAroundRecordsCostsNothing(t *testing.T) {
 		alter(t, o.FS, path, func(b []byte) []byte { return append(b[:len(b)-60], garble(b[:60])...) })
 	}
 	alter(t, o.FS, filesLike(o, isLog)[0], func(b []byte) []byte {
-		copy(b, garble(b[:logChunkHeader]))
-		copy(b[logBlock:], garble(b[:logChunkHeader]))
+		copy(b, garble(b[:pebblestore.LogBlockHeader]))
+		copy(b[pebblestore.LogBlock:], garble(b[:pebblestore.LogBlockHeader]))
 		return b
 	})
 	survives(t, o)
@@ -153,7 +154,7 @@ func TestLostSegmentIsCounted(t *testing.T) {
 		o := stopped(t, false)
 		path := filesLike(o, isTable)[1]
 		var lost []int
-		for _, r := range findFrames(contents(t, o.FS, path)).intact {
+		for _, r := range scanFrames(contents(t, o.FS, path)).intact {
 			lost = append(lost, idOf(t, r))
 		}
 		if alter(t, o.FS, path, func([]byte) []byte { return nil }); !emptied {
@@ -202,9 +203,9 @@ func TestWhatIsSetAsideStaysWithinMaxSize(t *testing.T) {
 func TestLedgerOverflowRepeatsAndLosesNothing(t *testing.T) {
 	e := ledgerEntry{generation: 1}
 	for priority := 1; priority <= maxPriority; priority++ {
-		l := laneEntry{priority: priority, fresh: 1 << 62}
+		l := laneEntry{priority: priority, unreadSeq: 1 << 62}
 		for i := range uint64(1000) {
-			l.unacked = append(l.unacked, stub{seq: 1<<61 + i})
+			l.unacked = append(l.unacked, recordInfo{seq: 1<<61 + i})
 		}
 		e.lanes = append(e.lanes, l)
 	}
@@ -215,27 +216,27 @@ func TestLedgerOverflowRepeatsAndLosesNothing(t *testing.T) {
 	}
 	for _, l := range got.lanes {
 		if n := uint64(len(l.unacked)); n < 1000 {
-			equal(t, "cursor", l.fresh, 1<<61+n)
+			equal(t, "cursor", l.unreadSeq, 1<<61+n)
 		}
 	}
 }
 
-func FuzzFindFrames(f *testing.F) {
+func FuzzScanFrames(f *testing.F) {
 	frame := appendFrame(nil, &Record{Seq: 1, Count: 2, Priority: 3, Note: "note", Data: []byte("data")})
 	f.Add(frame)
 	f.Add(slices.Concat(frame[:20], frame, frame[:len(frame)-1]))
 	f.Fuzz(func(t *testing.T, b []byte) {
-		for _, r := range findFrames(b).intact {
+		for _, r := range scanFrames(b).intact {
 			if !bytes.Contains(b, appendFrame(nil, &r)) {
 				t.Fatalf("record %d is not in the input", r.Seq)
 			}
 		}
-		findFrames(withoutBlockHeaders(slices.Clone(b)))
+		scanFrames(pebblestore.StripBlockHeaders(slices.Clone(b)))
 	})
 }
 
 func FuzzParseSlot(f *testing.F) {
-	f.Add(ledgerEntry{1, 2, 3, []laneEntry{{10, 9, []stub{{seq: 4}, {seq: 6}}}}}.appendSlot(nil)[slotHeader:])
+	f.Add(ledgerEntry{1, 2, 3, []laneEntry{{10, 9, []recordInfo{{seq: 4}, {seq: 6}}}}}.appendSlot(nil)[slotHeader:])
 	f.Fuzz(func(t *testing.T, body []byte) {
 		slot := append(make([]byte, slotHeader), body...)
 		le.PutUint32(slot[4:], uint32(len(slot)))
@@ -248,7 +249,7 @@ func FuzzParseSlot(f *testing.F) {
 }
 
 func FuzzParseName(f *testing.F) {
-	f.Add(summary{priority: 10, first: 1, last: 9, oldest: -5, newest: 6, written: tally{1, 2, 3}}.name())
+	f.Add(summary{priority: 10, first: 1, last: 9, oldest: -5, newest: 6, written: amount{1, 2, 3}}.name())
 	f.Fuzz(func(t *testing.T, name string) {
 		if s, ok := parseName(name); ok {
 			equal(t, "name", s.name(), name)

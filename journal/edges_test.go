@@ -30,7 +30,7 @@ func TestWriteTornByACrashIsNotReported(t *testing.T) {
 		}
 		o.FS = disk
 		j := open(t, o)
-		for id := range 16 { // enough for a log to be written over
+		for id := range 16 { // enough for several logs
 			put(t, j, record(id, 40_000))
 			j.Ack(next(t, j).Seq)
 		}
@@ -39,7 +39,7 @@ func TestWriteTornByACrashIsNotReported(t *testing.T) {
 		for i, fs := range crashes {
 			o.FS, o.Report = fs, observe.Discard()
 			for _, log := range filesLike(o, isLog) {
-				torn += len(findInLog(contents(t, fs, log)).broken)
+				torn += len(scanLog(contents(t, fs, log)).broken)
 			}
 			j := open(t, o)
 			if damaged := j.Stats().Damaged; damaged > 0 || o.Report.LastFailure().Text == damageMessage {
@@ -80,19 +80,19 @@ func TestNothingIsAcknowledgedIntoAFileWithoutAName(t *testing.T) {
 			o := options()
 			o.FS, o.Dir = nil, filepath.Join(t.TempDir(), "journal")
 			j := open(t, o)
-			putSpan(t, j, 0, 50, 3000) // a segment, and more in the head
+			putSpan(t, j, 0, 150, 3000) // segments, and more in the head
 			must(t, mishap(o.Dir))
-			put(t, j, record(50, 3000))
+			put(t, j, record(150, 3000))
 
 			killed := options()
 			killed.FS, killed.Dir = nil, filepath.Join(t.TempDir(), "copy")
-			j.disk.Lock()
+			j.disk.mu.Lock()
 			must(t, os.CopyFS(killed.Dir, os.DirFS(o.Dir)))
-			j.disk.Unlock()
+			j.disk.mu.Unlock()
 			lost := int(j.Stats().Damaged)
-			equal(t, name+": the segment was lost and counted", lost > 0 && lost < 50, name != "head deleted")
-			sameIDs(t, drain(t, open(t, killed)), span(lost, 51))
-			sameIDs(t, drain(t, j), span(lost, 51))
+			equal(t, name+": the segment was lost and counted", lost > 0 && lost < 150, name != "head deleted")
+			sameIDs(t, drain(t, open(t, killed)), span(lost, 151))
+			sameIDs(t, drain(t, j), span(lost, 151))
 			_, err := Open(o)
 			equal(t, name+": it is locked", errors.Is(err, ErrLocked), true)
 		}
@@ -144,10 +144,8 @@ func TestFullJournalTakesReservedWritesWithinMaxSize(t *testing.T) {
 	full := fill(t, j, 20_000)
 	id := full
 	for ; blocked(j) == 0; id++ {
-		done := make(chan error, 1)
-		go func() {
-			_ = WriteReserved(t.Context(), []Entry{{j, record(id, 20_000)}}, func(err error) { done <- err })
-		}()
+		done, entries := make(chan error, 1), []Entry{{j, record(id, 20_000)}}
+		go func() { _ = WriteReserved(t.Context(), entries, func(err error) { done <- err }) }()
 		eventually(t, "an answer or a wait", func() bool { return len(done) > 0 || blocked(j) > 0 })
 	}
 	stored := id - 1

@@ -54,7 +54,7 @@ func TestRewriteIsSyncedOnReturn(t *testing.T) {
 	}
 }
 
-func TestScanSeesOnlyWhatExistedAndMayWriteAndAck(t *testing.T) {
+func TestScanSeesOnlyWhatExistedAndMayWriteAndRemove(t *testing.T) {
 	o := small()
 	j := open(t, o)
 	for id := range 100 {
@@ -68,8 +68,7 @@ func TestScanSeesOnlyWhatExistedAndMayWriteAndAck(t *testing.T) {
 			return nil
 		}
 		put(t, j, record(1000+id, 5000))
-		j.Ack(r.Seq)
-		return nil
+		return j.Rewrite(r.Seq, nil, 0)
 	}))
 	sameIDs(t, seen, span(0, 100))
 	for id := range 100 {
@@ -79,7 +78,7 @@ func TestScanSeesOnlyWhatExistedAndMayWriteAndAck(t *testing.T) {
 	}
 	waiting, _ := scan(t, j)
 	sameIDs(t, waiting, want)
-	eventually(t, "the count", func() bool { return j.Stats().Delivered == 75 })
+	equal(t, "events waiting", j.Stats().Events, int64(len(want)))
 	waiting, _ = scan(t, reopen(t, j, o))
 	sameIDs(t, waiting, want)
 

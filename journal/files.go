@@ -6,16 +6,9 @@ import (
 	"os"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-)
 
-func syncDir(fs vfs.FS, dir string) error {
-	f, err := fs.OpenDir(dir)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return f.Sync()
-}
+	"github.com/skidway/skidway/journal/internal/pebblestore"
+)
 
 // makeDir creates a private directory and its parents, durably.
 func makeDir(fs vfs.FS, dir string) error {
@@ -29,7 +22,7 @@ func makeDir(fs vfs.FS, dir string) error {
 	if err := fs.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return syncDir(fs, parent)
+	return pebblestore.SyncDir(fs, parent)
 }
 
 func ignoreMissing(err error) error {
@@ -37,6 +30,15 @@ func ignoreMissing(err error) error {
 		return nil
 	}
 	return err
+}
+
+func removeAll(fs vfs.FS, paths []string) error {
+	for _, path := range paths {
+		if err := fs.Remove(path); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // readFile returns a file's bytes, which are nil if it cannot be opened. Pages
@@ -77,7 +79,7 @@ func writeSynced(fs vfs.FS, path string, b []byte, offset int64) error {
 	if err := f.Sync(); err != nil || offset > 0 {
 		return err
 	}
-	return syncDir(fs, fs.PathDir(path))
+	return pebblestore.SyncDir(fs, fs.PathDir(path))
 }
 
 // replaceFile gives path new contents, whole or not at all, by way of temp.
@@ -93,5 +95,5 @@ func replaceFile(fs vfs.FS, path, temp string, b []byte) error {
 	if err := fs.Rename(temp, path); err != nil {
 		return err
 	}
-	return syncDir(fs, fs.PathDir(path))
+	return pebblestore.SyncDir(fs, fs.PathDir(path))
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"time"
 )
@@ -24,6 +25,8 @@ var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	le         = binary.LittleEndian
 )
+
+var errBadFrame = errors.New("a record fails its checksum")
 
 func checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
 
@@ -61,7 +64,7 @@ func parseFrame(b []byte) (r Record, size int, intact bool) {
 		Priority: int(b[38]),
 	}
 	dataLen := le.Uint32(b[32:])
-	if dataLen > largestRecord || r.Priority < 1 || r.Priority > maxPriority {
+	if dataLen > largestRecord || !validPriority(r.Priority) {
 		return Record{}, 0, false
 	}
 	noteEnd := frameHeader + int(le.Uint16(b[36:]))
@@ -73,34 +76,34 @@ func parseFrame(b []byte) (r Record, size int, intact bool) {
 	return r, size, true
 }
 
-// A haul is what findFrames found.
-type haul struct {
-	intact        []Record
-	broken        []Record // headers whose body is damaged
-	commits       []Record // the frames that follow a commitMark
-	end           int      // where the last intact frame ends
-	first, newest uint64   // seqs, of intact and broken alike; only a log has a newest
-	torn          bool     // there is a mark without a header after the last frame
+// A frameScan is the frames that were found in some bytes.
+type frameScan struct {
+	intact  []Record
+	broken  []Record // headers whose body is damaged
+	commits []Record // the frames that follow a commitMark
+	end     int      // where the last intact frame ends
+	first   uint64   // the seq of the first, intact or broken
+	torn    bool     // there is a mark without a header after the last frame
 }
 
-// findFrames picks the frames out of b, whatever lies between them.
-func findFrames(b []byte) haul {
-	var h haul
+// scanFrames picks the frames out of b, whatever lies between them.
+func scanFrames(b []byte) frameScan {
+	var found frameScan
 	for at := 0; ; {
 		skip := bytes.Index(b[at:], frameMark)
 		if skip < 0 {
-			return h
+			return found
 		}
 		r, size, intact := parseFrame(b[at+skip:])
 		if size > 0 && bytes.Contains(b[at:at+skip], commitMark) {
-			h.commits = append(h.commits, r)
+			found.commits = append(found.commits, r)
 		}
 		at += skip + max(size, 1)
-		h.first, h.torn = cmp.Or(h.first, r.Seq), size == 0
+		found.first, found.torn = cmp.Or(found.first, r.Seq), size == 0
 		if intact {
-			h.intact, h.end = append(h.intact, r), at
+			found.intact, found.end = append(found.intact, r), at
 		} else if size > 0 {
-			h.broken = append(h.broken, r)
+			found.broken = append(found.broken, r)
 		}
 	}
 }

@@ -1,131 +1,207 @@
 package journal
 
 import (
-	"bytes"
 	"cmp"
-	"context"
-	"fmt"
-	"math"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
 
-	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/skidway/skidway/journal/internal/pebblestore"
 )
 
-const (
-	headDir = "head"
+const headDir = "head"
 
-	// pebbleFormat is the first with Excise. It fixes the layout of the log,
-	// which salvage depends on, so it changes only with formatVersion.
-	pebbleFormat   = pebble.FormatVirtualSSTables
-	logBlock       = 32 << 10
-	logChunkHeader = 11
-)
-
-// A head is the Pebble store that takes new records. After any error it is
-// good only for closing.
+// The head is the subdirectory that takes new records. It is in one of three states:
+//
+//   - Empty: it has no files. The next append opens it.
+//   - Open: a Pebble store takes the records, or a plain log if the journal's
+//     share of memory is too small for a store.
+//   - Closed: it has files, but nothing writes to them. That follows a failed
+//     write or a crash. It must be sealed, which empties it, before it opens again.
+//
+// In every state, each record of an unsealed segment is in one of its logs, and
+// no log is removed before its records are delivered or durable in a table.
 type head struct {
-	db          *pebble.DB
-	fuse        *fuse
-	segmentSize int64        // what its memtable was sized for
-	written     int64        // bytes since it was opened
-	resting     []generation // oldest first
-	lookalike   bool         // since the last turn, a record has held the mark of a frame
+	*shared
+	index   *index
+	dir     *directory
+	tables  *tables
+	damaged *damagedFiles
+	// checkDir makes sure that the directory is still this journal's.
+	checkDir func() error
+
+	store       *headStore // nil unless it is open with a store
+	log         *plainLog  // nil unless it has a plain log, open or closed
+	leftovers   bool       // it has files that no open store looks after
+	damagedLogs []string   // to be kept when it is emptied
+	since       time.Time  // when it got the first of its records
 }
 
-func openHead(fs vfs.FS, dir string, segmentSize int64) (*head, error) {
-	if err := makeDir(fs, dir); err != nil {
-		return nil, err
+type headStore struct {
+	*pebblestore.Store
+	segmentSize int64 // what it was made for
+	written     int64 // bytes
+	currentLog  atomic.Pointer[namedFile]
+	deferred    []deferredLogs // oldest first
+}
+
+func (h *head) path() string { return h.dir.join(headDir) }
+
+func (h *head) isOpen() bool { return h.store != nil || h.log != nil && !h.log.closed }
+
+// hasRoom reports whether the head is open, and can take more records as far as
+// memory goes. The queue sees to it that they fit in a segment.
+func (h *head) hasRoom() bool {
+	return h.store != nil || h.isOpen() && h.log.records < h.memory.mostLoggedRecords()
+}
+
+// isSmall reports whether the head is open, and holds too little to be worth a
+// table. Up to this size a store's memtable has not grown.
+func (h *head) isSmall() bool {
+	const small = 128 << 10
+	return h.store != nil && h.store.written <= small || h.store == nil && h.isOpen() && h.log.length <= small
+}
+
+// append stores records with one fsync. If that fails, the head is closed.
+func (h *head) append(group []queued, segmentSize int64) error {
+	if err := h.open(segmentSize); err != nil {
+		return err
 	}
-	h := &head{fuse: &fuse{FS: fs, dir: dir}, segmentSize: segmentSize}
-	o := &pebble.Options{
-		FS:                 h.fuse,
-		Logger:             quietLogger{},
-		FormatMajorVersion: pebbleFormat,
-		CacheSize:          1, // nothing is read through the store
-		// Room for a segment and its deletions, so that seal decides when to flush.
-		MemTableSize:                uint64(segmentSize + segmentSize/8 + 128<<10),
-		MemTableStopWritesThreshold: 4,
-		MaxManifestFileSize:         32 << 10,
-		DisableAutomaticCompactions: true,
-		DisableTableStats:           true,
-		L0CompactionThreshold:       math.MaxInt32,
-		L0StopWritesThreshold:       math.MaxInt32,
-	}
-	o.TargetFileSizes[0] = 2 * largestRecord
-	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
-	o.Experimental.FileCacheShards = 1
-	o.Experimental.CompactionScheduler = noCompactions{}
-	o.Experimental.SpanPolicyFunc = func(key []byte) (pebble.SpanPolicy, []byte, error) {
-		return pebble.SpanPolicy{}, []byte{key[0] + 1}, nil // one table a priority
+	began := time.Now()
+	if h.index.usage().head == 0 {
+		h.since = began
 	}
 	var err error
-	if h.db, err = pebble.Open(dir, o); err != nil {
-		return nil, h.check(err)
+	if h.store != nil {
+		err = h.store.append(group)
+	} else {
+		err = h.log.append(group)
 	}
-	return h, nil
+	h.syncTime.Store((3*h.syncTime.Load() + int64(time.Since(began))) / 4)
+	if err != nil {
+		h.close()
+	}
+	return err
 }
 
-func (h *head) check(err error) error { return cmp.Or(h.fuse.err(), err) }
-
-// commit stores records with one fsync.
-func (h *head) commit(items []queued) error {
-	h.fuse.committing.Store(true)
-	defer h.fuse.committing.Store(false)
-	for i := range items {
-		// A batch each, since Pebble pools only small ones and flushes large ones.
-		r := &items[i].Record
-		batch := h.db.NewBatch()
+func (s *headStore) append(group []queued) error {
+	for i := range group {
+		r := &group[i].Record
+		put := pebblestore.Put{KeySize: keySize, ValueSize: frameSize(r), Sync: i == len(group)-1, Fill: func(key, value []byte) {
+			appendKey(key, r.Priority, r.Seq)
+			appendFrame(value, r)
+		}}
 		if i == 0 {
-			_ = batch.LogData(commitMark, nil) // it cannot fail
+			put.Mark = commitMark
 		}
-		op := batch.SetDeferred(keySize, frameSize(r))
-		appendKey(op.Key[:0], r.Priority, r.Seq)
-		appendFrame(op.Value[:0], r)
-		h.lookalike = h.lookalike || bytes.Contains(op.Value[1:], frameMark)
-		h.written += int64(len(op.Value))
-		sync := pebble.NoSync
-		if i == len(items)-1 {
-			sync = pebble.Sync
+		if err := s.Put(put); err != nil {
+			return err
 		}
-		if err := h.check(cmp.Or(op.Finish(), batch.Commit(sync), batch.Close())); err != nil {
+		s.written += int64(put.ValueSize)
+	}
+	return s.currentLog.Load().check()
+}
+
+// open opens an empty head. It first replaces a store that no longer suits the
+// size of segments or the memory.
+func (h *head) open(segmentSize int64) (err error) {
+	affordable := h.memory.affordsStore(segmentSize)
+	if h.store != nil && (h.store.segmentSize != segmentSize || !affordable) {
+		if err := h.sealAndClose(); err != nil {
 			return err
 		}
 	}
-	return h.fuse.log.Load().check()
+	if h.isOpen() {
+		return nil
+	}
+	h.leftovers = true
+	if err := makeDir(h.dir.fs, h.path()); err != nil {
+		return err
+	}
+	if !affordable {
+		h.log, err = createPlainLog(h.dir.fs, h.path())
+		return err
+	}
+	s := &headStore{segmentSize: segmentSize}
+	s.Store, err = pebblestore.Create(h.dir.fs, h.path(), segmentSize, func(log string) { s.currentLog.Store(new(nameOf(h.dir.fs, log))) })
+	if err == nil {
+		h.store, h.leftovers = s, false
+	}
+	return err
 }
 
-// flush writes tables of all records but those with the given keys. A key is
-// set only once, so it and its single deletion cancel out in memory: when the
-// reader keeps up, next to nothing is written.
-func (h *head) flush(without []byte) error {
-	batch := h.db.NewBatch()
-	defer batch.Close()
-	for ; len(without) > 0; without = without[keySize:] {
-		if err := batch.SingleDelete(without[:keySize], nil); err != nil {
-			return err
+// close ends the writing. A plain log can still be read from.
+func (h *head) close() {
+	if h.log != nil {
+		h.log.closed = true
+	}
+	if h.store != nil {
+		h.store.Close()
+		h.store, h.leftovers = nil, true
+	}
+}
+
+func (h *head) closePlainLog() {
+	if h.log != nil {
+		_ = h.log.file.Close() // all that was acknowledged has been synced
+		h.log = nil
+	}
+}
+
+// list returns the paths of the head's tables and logs, oldest first.
+func (h *head) list() (tables, logs []string, err error) {
+	names, err := h.dir.fs.List(h.path())
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
+	for _, name := range names {
+		if pebblestore.IsTable(name) {
+			tables = append(tables, h.dir.join(headDir, name))
+		} else if pebblestore.IsLog(name) {
+			logs = append(logs, h.dir.join(headDir, name))
 		}
 	}
-	return h.check(cmp.Or(batch.Commit(pebble.NoSync), h.db.Flush()))
+	return tables, logs, ignoreMissing(err)
 }
 
-// disown makes the store forget its tables, which have been moved away.
-func (h *head) disown() error {
-	return h.check(h.db.Excise(context.Background(), pebble.KeyRange{Start: []byte{0}, End: []byte{maxPriority + 1}}))
+// load returns about budget bytes of an unsealed segment, from a seq on.
+func (h *head) load(s *segment, from uint64, budget int) ([]Record, error) {
+	records := h.index.heldRecords(s, from, budget)
+	for i := range records {
+		r := &records[i]
+		if !r.onlyInLog() {
+			continue
+		}
+		frame, err := h.frameOf(s, nil, r)
+		if errors.Is(err, errLostFromLog) {
+			return h.load(s, from, budget)
+		} else if err != nil {
+			return nil, err
+		}
+		r.Data = frame[len(frame)-r.logged.dataSize:]
+	}
+	return records, nil
 }
 
-// noCompactions replaces Pebble's scheduler, which wakes ten times a second.
-type noCompactions struct{}
+// errLostFromLog says that a record was found damaged, and has been removed.
+var errLostFromLog = errors.New("a record in the log is damaged")
 
-func (noCompactions) Register(int, pebble.DBForCompaction)              {}
-func (noCompactions) Unregister()                                       {}
-func (noCompactions) UpdateGetAllowedWithoutPermission()                {}
-func (noCompactions) TrySchedule() (bool, pebble.CompactionGrantHandle) { return false, nil }
-
-type quietLogger struct{}
-
-func (quietLogger) Infof(string, ...any)  {}
-func (quietLogger) Errorf(string, ...any) {}
-
-// Fatalf must not return, or Pebble would report a lost commit as a success.
-// Behind the fuse only a broken invariant leads here.
-func (quietLogger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
+// frameOf appends the frame of a record of s to dst, which is empty. It reads the
+// frame from the plain log if the record has given up its data.
+func (h *head) frameOf(s *segment, dst []byte, r *Record) ([]byte, error) {
+	if !r.onlyInLog() {
+		return appendFrame(dst, r), nil
+	}
+	frame, err := h.log.read(r, dst)
+	if err == nil {
+		noteGoodRead(h.report, s)
+		return frame, nil
+	}
+	if !errors.Is(err, errBadFrame) && mayReadAgain(s) {
+		h.report.Broken(subjectRead, err, readRemedy)
+		return nil, err
+	}
+	h.report.Healed(subjectRead)
+	h.damagedLogs = append(h.damagedLogs, h.log.name.path)
+	h.report.Lost(damageMessage, h.index.removeDamaged(*r), "file", h.log.name.path)
+	return nil, errLostFromLog
+}

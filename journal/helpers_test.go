@@ -15,6 +15,7 @@ import (
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/internal/budget"
+	"github.com/skidway/skidway/journal/internal/pebblestore"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 
 // small returns the options of the smallest journal, on a filesystem in memory.
 func small() Options {
-	return Options{Dir: testDir, FS: vfs.NewCrashableMem(), MaxSize: MinSize, Report: observe.Discard(), Memory: budget.NewMemory(96 << 20)}
+	return Options{Dir: testDir, FS: vfs.NewCrashableMem(), MaxSize: MinSize, Report: observe.Discard(), memory: budget.NewMemory(96 << 20)}
 }
 
 func open(t testing.TB, o Options) *Journal {
@@ -55,8 +56,9 @@ func kill(o Options) Options {
 }
 
 var (
-	must       = testkit.Must
-	eventually = testkit.Eventually
+	isLog, isTable = pebblestore.IsLog, pebblestore.IsTable
+	must           = testkit.Must
+	eventually     = testkit.Eventually
 )
 
 // onFakeClock runs a test in a synctest bubble. Pebble pools channels, which
@@ -185,9 +187,9 @@ func tryPut(t testing.TB, j *Journal, r Record) bool {
 }
 
 func blocked(j *Journal) int {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.blocked
+	j.queue.mu.Lock()
+	defer j.queue.mu.Unlock()
+	return j.queue.blocked
 }
 
 func next(t testing.TB, j *Journal) Record {

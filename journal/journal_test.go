@@ -49,7 +49,9 @@ func TestStopRepeatsOnlyTheUnacknowledged(t *testing.T) {
 		if r := next(t, j); id%7 == 3 {
 			want = append(want, id)
 		} else {
-			j.Ack(r.Seq, r.Seq, 1<<60)
+			j.Ack(r.Seq)
+			j.Ack(r.Seq)
+			j.Ack(1 << 60)
 		}
 	}
 	want = append(want, span(50, 60)...)
@@ -69,7 +71,9 @@ func TestRewindHandsOutTheUnacknowledgedAgain(t *testing.T) {
 	for range 30 {
 		seqs = append(seqs, next(t, j).Seq)
 	}
-	j.Ack(seqs[2:28]...)
+	for _, seq := range seqs[2:28] {
+		j.Ack(seq)
+	}
 	j.Rewind()
 	j.Ack(seqs[28]) // the old sender's late answer
 	sameIDs(t, drain(t, j), append([]int{0, 1}, span(29, 40)...))
@@ -94,9 +98,7 @@ func TestSeqNeverGoesBack(t *testing.T) {
 			must(t, j.Close())
 			continue
 		}
-		j.lockDisk()
-		must(t, j.retireHead())
-		j.disk.Unlock()
+		must(t, j.disk.change(j.disk.head.sealAndClose))
 		o = powerCut(o)
 	}
 }
@@ -173,7 +175,7 @@ func TestIdleJournalGivesBackItsHeadAndSleeps(t *testing.T) {
 		time.Sleep(2 * idleAfter)
 		synctest.Wait()
 		equal(t, "logs", len(filesLike(o, isLog)), 0)
-		if due := time.Until(j.tidy()); due < 999*time.Hour {
+		if due := time.Until(j.disk.doUpkeep()); due < 999*time.Hour {
 			t.Fatalf("the journal will wake in %v", due)
 		}
 		put(t, j, record(50, 100))

@@ -19,8 +19,8 @@ const (
 	// a write that a crash cut short from damage to what was acknowledged.
 	syncNoteSize = 12 // checksum and seq
 
-	// seqLease is how many sequence numbers one synced entry sets aside.
-	seqLease = 1 << 32
+	// reservedSeqs is how many sequence numbers one synced entry sets aside.
+	reservedSeqs = 1 << 32
 )
 
 type ledgerEntry struct {
@@ -31,9 +31,9 @@ type ledgerEntry struct {
 }
 
 type laneEntry struct {
-	priority int
-	fresh    uint64
-	unacked  []stub // only seq is stored
+	priority  int
+	unreadSeq uint64
+	unacked   []recordInfo // only seq is stored
 }
 
 // appendSlot encodes e. Where the unacknowledged records do not all fit, the
@@ -47,14 +47,14 @@ func (e ledgerEntry) appendSlot(b []byte) []byte {
 	for _, l := range e.lanes {
 		b = append(b, byte(l.priority))
 		var previous uint64
-		for _, st := range l.unacked {
+		for _, r := range l.unacked {
 			if len(b) > slotSize-cursorsReserve-syncNoteSize {
-				l.fresh = st.seq
+				l.unreadSeq = r.seq
 				break
 			}
-			b, previous = binary.AppendUvarint(b, st.seq-previous), st.seq
+			b, previous = binary.AppendUvarint(b, r.seq-previous), r.seq
 		}
-		b = binary.AppendUvarint(append(b, 0), l.fresh)
+		b = binary.AppendUvarint(append(b, 0), l.unreadSeq)
 	}
 	le.PutUint32(b[4:], uint32(len(b)))
 	le.PutUint32(b, checksum(b[4:]))
@@ -82,10 +82,10 @@ func parseSlot(b []byte) (e ledgerEntry, ok bool) {
 		var seq uint64
 		for delta := next(); delta != 0; delta = next() {
 			seq += delta
-			l.unacked = append(l.unacked, stub{seq: seq})
+			l.unacked = append(l.unacked, recordInfo{seq: seq})
 		}
-		l.fresh = next()
-		ok = ok && l.priority >= 1 && l.priority <= maxPriority
+		l.unreadSeq = next()
+		ok = ok && validPriority(l.priority)
 		e.lanes = append(e.lanes, l)
 	}
 	return e, ok
@@ -100,7 +100,7 @@ type ledger struct {
 	length     int       // of the file as it was found
 	generation uint64
 	ceiling    uint64 // as last synced
-	turn       int64  // the slot of the next synced entry
+	nextSlot   int64  // for a synced entry
 	buf        []byte
 }
 
@@ -122,7 +122,7 @@ func readLedger(fs vfs.FS, path string) (*ledger, ledgerEntry, error) {
 		if e, ok := parseSlot(b); ok && e.generation > newest.generation {
 			newest = e
 			if slot < 2 {
-				l.turn = 1 - slot
+				l.nextSlot = 1 - slot
 			}
 		}
 		b = b[min(slotSize, len(b)):]
@@ -165,49 +165,21 @@ func (l *ledger) write(slot []byte, sync bool) error {
 		_, err := l.file.WriteAt(slot, 2*slotSize)
 		return err
 	}
-	if _, err := l.file.WriteAt(slot, l.turn*slotSize); err != nil {
+	if _, err := l.file.WriteAt(slot, l.nextSlot*slotSize); err != nil {
 		return err
 	}
 	if err := l.file.SyncData(); err != nil {
 		return err
 	}
-	l.turn = 1 - l.turn
+	l.nextSlot = 1 - l.nextSlot
 	return nil
 }
 
-// saveLedger writes down what has been delivered. It syncs when the ceiling
-// moves or the journal is closing. It needs the disk lock.
-func (j *Journal) saveLedger(ceiling uint64, closing bool) error {
-	if err := j.claimLate(); err != nil { // nothing is stored before the ledger
-		return err
-	}
-	l := j.ledger
-	l.generation++
-	e := ledgerEntry{generation: l.generation, ceiling: ceiling, lanes: make([]laneEntry, 0, 4)}
-	j.mu.Lock()
-	if closing {
-		e.closedWith = uint64(j.totals.waiting.events) + 1
-	}
-	for _, lane := range j.lanes {
-		e.lanes = append(e.lanes, laneEntry{lane.priority, lane.fresh, lane.unacked})
-	}
-	l.buf = e.appendSlot(l.buf[:0])
-	j.unsaved = false
-	j.mu.Unlock()
-	if err := l.write(l.buf, closing || ceiling != l.ceiling); err != nil {
-		j.mu.Lock()
-		j.unsaved = true
-		j.mu.Unlock()
-		return err
-	}
-	l.ceiling = ceiling
-	return nil
-}
-
-// lease makes sure that after any crash numbering resumes above seq.
-func (j *Journal) lease(seq uint64) error {
-	if seq < j.ledger.ceiling {
+func (l *ledger) close() error {
+	file := l.file
+	l.file = nil
+	if file == nil {
 		return nil
 	}
-	return j.saveLedger(seq+seqLease, false)
+	return file.Close()
 }

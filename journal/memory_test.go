@@ -11,7 +11,7 @@ import (
 // scarce returns options with too little memory for a store.
 func scarce() Options {
 	o := small()
-	o.Memory = budget.NewMemory(256 << 10)
+	o.memory = budget.NewMemory(256 << 10)
 	return o
 }
 
@@ -24,11 +24,11 @@ func withEitherHead(t *testing.T, test func(*testing.T, func() Options)) {
 // footprint returns the bytes of records' data that a journal holds in memory,
 // how many records it holds, and whether it has a store open.
 func footprint(j *Journal) (data, records int, store bool) {
-	j.lockDisk()
-	defer j.disk.Unlock()
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for _, l := range j.lanes {
+	j.disk.mu.Lock()
+	defer j.disk.mu.Unlock()
+	j.index.mu.Lock()
+	defer j.index.mu.Unlock()
+	for _, l := range j.index.lanes {
 		for _, s := range l.segments {
 			records += len(s.held)
 			for _, r := range s.held {
@@ -36,7 +36,7 @@ func footprint(j *Journal) (data, records int, store bool) {
 			}
 		}
 	}
-	return data, records, j.head != nil
+	return data, records, j.disk.head.store != nil
 }
 
 func TestJournalsThatShareABudgetGiveUpTheirStoresAndTheirData(t *testing.T) {
@@ -45,7 +45,7 @@ func TestJournalsThatShareABudgetGiveUpTheirStoresAndTheirData(t *testing.T) {
 	var journals []*Journal
 	for i := range 10 {
 		o := small()
-		o.Memory, o.MaxSize = memory, 0
+		o.memory, o.MaxSize = memory, 0
 		journals = append(journals, open(t, o))
 		put(t, journals[i], record(0, size))
 	}
@@ -80,7 +80,7 @@ func TestReadAheadIsSharedAmongReadersThatDeliver(t *testing.T) {
 	var journals []*Journal
 	for i := range 4 {
 		o := small()
-		o.Memory = memory
+		o.memory = memory
 		journals = append(journals, open(t, o))
 		putSpan(t, journals[i], 0, 2, 100)
 	}

@@ -1,21 +1,26 @@
 package journal
 
-import "time"
+import (
+	"maps"
+	"sync"
+)
 
 const (
 	maxMemoBytes = 3 << 20
 	minMemoBytes = 256 // what keeping one costs
-
-	// A writer that is just ahead of the reader waits this long for it, since a
-	// record without its memo costs more to send. A reader that is more than
-	// closeBehind records behind is slow or stopped, and holds no writer up.
-	catchUpTime = 2 * time.Millisecond
-	closeBehind = 64
-	slowSync    = 5 * time.Millisecond
 )
 
-// memos are those of records that have not been handed out.
+// A Memo is a record's decoded form, which spares a reader that keeps up from
+// decoding it. Its methods must not call the journal.
+type Memo interface {
+	Size() int
+	Release()
+}
+
+// memos is a cache of the memos of records that have not been handed out. Each
+// is either taken or released, exactly once. Its lock is taken after all others.
 type memos struct {
+	mu    sync.Mutex
 	bySeq map[uint64]keptMemo
 	bytes int
 }
@@ -25,27 +30,45 @@ type keptMemo struct {
 	size, priority int
 }
 
-// keep takes over the record's memo. The older ones are worth more, since the
-// reader comes to them first.
-func (m *memos) keep(r *Record, room int) {
+// fits reports whether a memo of this size would be kept. A reader that is
+// delivering is allowed one memo, however small the journal's share of memory.
+func (m *memos) fits(size int, memory memory) bool {
+	held := m.size()
+	if held == 0 && memory.sending.Member() {
+		return size <= maxMemoBytes
+	}
+	return held+size <= memory.mostMemos()
+}
+
+func (m *memos) size() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.bytes
+}
+
+// keep takes over the record's memo. If there is no room it is the new one that
+// goes, since the reader comes to the older ones first.
+func (m *memos) keep(r *Record, memory memory) {
 	memo := r.Memo
 	if memo == nil {
 		return
 	}
 	r.Memo = nil
 	size := max(memo.Size(), minMemoBytes)
-	if size > room {
+	if !m.fits(size, memory) {
 		memo.Release()
 		return
 	}
-	if m.bySeq == nil {
-		m.bySeq = map[uint64]keptMemo{}
-	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.bySeq[r.Seq] = keptMemo{memo, size, r.Priority}
 	m.bytes += size
 }
 
+// take hands over a record's memo, or nil.
 func (m *memos) take(seq uint64) Memo {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	kept := m.bySeq[seq]
 	delete(m.bySeq, seq)
 	m.bytes -= kept.size
@@ -58,48 +81,17 @@ func (m *memos) release(seq uint64) {
 	}
 }
 
-func (m *memos) releaseAll() {
-	for seq := range m.bySeq {
-		m.release(seq)
-	}
-}
-
-// memoRoom returns how many more bytes of memos may be kept. A reader that is
-// delivering is allowed one memo, however small the journal's share. It needs mu.
-func (j *Journal) memoRoom() int {
-	if j.memos.bytes == 0 && j.memory.sending.Member() {
-		return maxMemoBytes
-	}
-	return j.memory.mostMemos() - j.memos.bytes
-}
-
-// letReadersCatchUp waits briefly for room to keep the demands' memos.
-func letReadersCatchUp(demands []demand) {
-	var timeout <-chan time.Time
-	for _, d := range demands {
-		for d.journal.readerIsJustBehind(d.memos) {
-			if timeout == nil {
-				timeout = time.After(catchUpTime)
-			}
-			select {
-			case <-d.journal.taken:
-			case <-timeout:
-				return
-			}
+func (m *memos) releaseIf(unwanted func(seq uint64, priority int) bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	maps.DeleteFunc(m.bySeq, func(seq uint64, kept keptMemo) bool {
+		if !unwanted(seq, kept.priority) {
+			return false
 		}
-	}
+		m.bytes -= kept.size
+		kept.Release()
+		return true
+	})
 }
 
-func (j *Journal) readerIsJustBehind(size int) bool {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if size == 0 || j.memos.bytes == 0 || size <= j.memoRoom() {
-		return false
-	}
-	var unread int64
-	for _, l := range j.lanes {
-		unread += l.waiting - int64(len(l.unacked)-l.redo)
-	}
-	// On a slow disk the reader waits too, and more should join the next fsync.
-	return unread <= closeBehind && j.limits.FlushInterval+time.Duration(j.syncTime.Load()) < slowSync
-}
+func (m *memos) releaseAll() { m.releaseIf(func(uint64, int) bool { return true }) }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/skidway/skidway/journal/internal/pebblestore"
 )
 
 var modelSeeds = flag.Int("seeds", 12, "how many runs TestModel makes")
@@ -48,7 +50,7 @@ func newModel(t *testing.T, seed int) *model {
 	m.o.MaxAge = time.Duration(seed/3%2) * time.Hour
 	m.o.Retain = time.Duration(seed/6%2) * 20 * time.Minute
 	if seed%5%2 == 1 {
-		m.o.Memory = scarce().Memory
+		m.o.memory = scarce().memory
 	}
 	m.start(m.o.FS)
 	return m
@@ -62,7 +64,7 @@ func (m *model) start(fs vfs.FS) {
 
 func (m *model) run() {
 	steps := []func(){
-		m.write, m.write, m.write, m.flood, m.keepUp, m.read, m.read, m.read, m.ack, m.ack, m.ack, m.ackUnread,
+		m.write, m.write, m.write, m.flood, m.keepUp, m.read, m.read, m.read, m.ack, m.ack, m.ack,
 		m.rewind, m.rewrite, m.wait, m.restart, m.crash, m.damage, m.fillDisk,
 	}
 	for range 120 {
@@ -104,7 +106,7 @@ func (m *model) writeSome(n, most int) {
 func (m *model) write() { m.writeSome(m.rng.IntN(20), 8000) }
 func (m *model) flood() { m.writeSome(m.rng.IntN(20), 200_000) }
 
-// keepUp passes a few segments' worth through, so that logs are written over.
+// keepUp passes a few segments' worth through, so that logs are deferred.
 func (m *model) keepUp() {
 	for range m.rng.IntN(30) {
 		m.read()
@@ -156,13 +158,6 @@ func (m *model) anyOwed() (int, bool) {
 		return 0, false
 	}
 	return slices.Sorted(maps.Keys(m.owed))[m.rng.IntN(len(m.owed))], true
-}
-
-func (m *model) ackUnread() {
-	if id, ok := m.anyOwed(); ok {
-		m.j.Ack(m.owed[id].Seq)
-		m.settle(id)
-	}
 }
 
 func (m *model) rewind() {
@@ -224,9 +219,9 @@ func (m *model) damage() {
 	path := paths[m.rng.IntN(len(paths))]
 	intact := func(b []byte) []Record {
 		if isLog(path) {
-			b = withoutBlockHeaders(slices.Clone(b))
+			b = pebblestore.StripBlockHeaders(slices.Clone(b))
 		}
-		return findFrames(b).intact
+		return scanFrames(b).intact
 	}
 	if fs.PathBase(path) != editsName {
 		alter(m, fs, path, func(b []byte) []byte {

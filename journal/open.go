@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -18,43 +15,29 @@ import (
 	"github.com/skidway/skidway/internal/durable"
 )
 
-// The format is stamped as the name of an empty file, which takes no space on
-// a full disk and which no damage turns into another version.
-const (
-	formatVersion = 1
-	formatPrefix  = "FORMAT-"
-	lockName      = "LOCK"
-)
-
-var lastID atomic.Uint64
-
 // Open opens the journal in a directory, creating it if need be. Damage and a
 // full disk do not make it fail.
 func Open(o Options) (*Journal, error) {
 	if err := o.validate(); err != nil {
 		return nil, err
 	}
-	j := &Journal{
-		id:       lastID.Add(1),
-		dir:      o.Dir,
-		fs:       cmp.Or(o.FS, vfs.Default),
-		onDisk:   o.FS == nil,
-		report:   cmp.Or(o.Report, observe.Discard()),
-		work:     make(chan struct{}, 1),
-		readable: make(chan struct{}, 1), taken: make(chan struct{}, 1),
-		stopped: make(chan struct{}),
-		limits:  newLimits(o),
-		memory:  newMemory(o.Memory),
-		edits:   edits{bySeq: map[uint64]Record{}, segments: map[*segment]struct{}{}},
-		early:   map[uint64]struct{}{},
+	s := &shared{
+		report: cmp.Or(o.Report, observe.Discard()), memory: newMemory(o.memory), memos: memos{bySeq: map[uint64]keptMemo{}},
+		work: newSignal(), readable: newSignal(), taken: newSignal(),
 	}
-	if err := j.open(o.Access); err != nil {
-		if j.lock != nil {
-			_ = j.lock.Close()
-		}
+	s.settings.Store(newLimits(o))
+	j := &Journal{shared: s, stopped: make(chan struct{})}
+	j.index = &index{shared: s, edits: map[uint64]Record{}, editedSegments: map[*segment]struct{}{}}
+	j.queue = &queue{shared: s, id: lastQueueID.Add(1), index: j.index}
+	j.disk = newDisk(j.queue, &directory{fs: cmp.Or(o.FS, vfs.Default), path: o.Dir, onDisk: o.FS == nil})
+	if err := j.disk.open(o.Access); err != nil {
+		_ = j.disk.dir.unlock()
 		return nil, fmt.Errorf("journal %s: %w", o.Dir, err)
 	}
-	go j.run()
+	go func() {
+		defer close(j.stopped)
+		j.closeErr = j.disk.run()
+	}()
 	return j, nil
 }
 
@@ -64,142 +47,51 @@ func Exists(dir string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, formatPrefix) })
 }
 
-func (j *Journal) open(access Access) error {
-	j.lockDisk()
-	defer j.disk.Unlock()
+// open claims the directory, if the access asks for that, and recovers the journal.
+func (d *disk) open(access Access) error {
 	if access == ReadOnly {
-		return j.openReadOnly()
+		return d.openReadOnly()
 	}
-	switch err := j.claim(); {
-	case durable.NoSpace(err) && j.blank():
-		return j.recover(nil) // claimLate makes it when there is room
-	case access == WriteIfAllowed && forbidsWriting(err):
-		return j.openReadOnly()
+	err := d.dir.claim()
+	switch {
+	case durable.NoSpace(err) && d.dir.isBlank():
+		return d.recover(nil) // the first write claims it, once there is room
+	case access == WriteIfAllowed && (errors.Is(err, syscall.EROFS) || errors.Is(err, os.ErrPermission)):
+		return d.openReadOnly()
 	case err != nil:
 		return err
 	}
-	names, err := j.fs.List(j.dir)
+	names, err := d.dir.list()
 	if err != nil {
 		return err
 	}
-	return j.recover(names)
+	return d.recover(names)
 }
 
-// blank reports whether nothing has ever been stored in the directory.
-func (j *Journal) blank() bool {
-	names, err := j.fs.List(j.dir)
-	return ignoreMissing(err) == nil && !slices.ContainsFunc(names, func(name string) bool {
-		_, isSegment := parseName(name)
-		return isSegment || name == ledgerName || name == headDir || name == editsName
-	})
-}
-
-// claimLate claims a directory for which there was no room at Open. It needs
-// the disk lock.
-func (j *Journal) claimLate() error {
-	if j.readOnly {
-		return ErrReadOnly
-	}
-	if j.lock != nil {
-		return nil
-	}
-	err := j.claim()
-	if err == nil && !j.blank() {
-		err = errors.Join(errors.New("another process made the journal meanwhile; restart this one"), j.lock.Close())
-		j.lock = nil
-	}
-	return err
-}
-
-// claim makes, locks and stamps the directory.
-func (j *Journal) claim() (err error) {
-	if err := makeDir(j.fs, j.dir); err != nil {
+// openReadOnly recovers the journal in memory alone. It changes nothing, and so
+// takes no lock.
+func (d *disk) openReadOnly() error {
+	d.readOnly, d.dir.fs = true, readOnlyFS{d.dir.fs}
+	names, err := d.dir.list()
+	if ignoreMissing(err) != nil {
 		return err
 	}
-	if err := j.refuseForeign(); err != nil {
+	if _, err := checkFormat(names); err != nil {
 		return err
 	}
-	lockPath := j.path(lockName)
-	if j.onDisk {
-		// A volume's root may belong to someone else, and is then left as it is.
-		_ = os.Chmod(j.dir, 0o700)
-		// Within a process a lock is known by its path, so there must be only one.
-		if lockPath, err = canonical(j.dir, lockName); err != nil {
-			return err
-		}
-	}
-	lock, err := j.fs.Lock(lockPath)
-	if err != nil {
-		// Failing to create the file is a PathError; failing to lock it is not.
-		if _, create := errors.AsType[*os.PathError](err); create || durable.NoSpace(err) || errors.Is(err, syscall.ENOLCK) {
-			return err
-		}
-		return ErrLocked
-	}
-	names, err := j.fs.List(j.dir)
-	if err == nil {
-		err = j.stamp(names)
-	}
-	if err != nil {
-		_ = lock.Close()
-		return err
-	}
-	j.lock = lock
-	return nil
+	return d.recover(names)
 }
 
-// refuseForeign keeps a journal out of a directory that is used for something
-// else, such as /var/log, which it would make private and remove files from.
-func (j *Journal) refuseForeign() error {
-	names, err := j.fs.List(j.dir)
-	foreign := ""
-	for _, name := range names {
-		if _, isSegment := parseName(name); isSegment || name == ledgerName || strings.HasPrefix(name, formatPrefix) {
-			return nil
-		}
-		// What is left of a journal that was being deleted is no reason to refuse.
-		if j.ledger == nil && name != lockName && name != "lost+found" && !strings.HasPrefix(name, ".") {
-			foreign = name
-		}
-	}
-	if foreign != "" {
-		return fmt.Errorf("the directory holds other files, such as %q; give the journal one of its own", foreign)
-	}
-	return err
-}
+// readOnlyFS refuses the changes that a journal makes, even those that the
+// permissions of some one file would allow.
+type readOnlyFS struct{ vfs.FS }
 
-func canonical(dir, name string) (string, error) {
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	return filepath.Join(dir, name), err
-}
+func (readOnlyFS) Create(string, vfs.DiskWriteCategory) (vfs.File, error) { return nil, ErrReadOnly }
+func (readOnlyFS) Remove(string) error                                    { return ErrReadOnly }
+func (readOnlyFS) RemoveAll(string) error                                 { return ErrReadOnly }
+func (readOnlyFS) Rename(_, _ string) error                               { return ErrReadOnly }
+func (readOnlyFS) MkdirAll(string, os.FileMode) error                     { return ErrReadOnly }
 
-// checkFormat reports whether a directory with these files is stamped.
-func checkFormat(names []string) (stamped bool, _ error) {
-	for _, name := range names {
-		suffix, isStamp := strings.CutPrefix(name, formatPrefix)
-		version, err := strconv.Atoi(suffix)
-		if !isStamp || err != nil {
-			continue
-		}
-		if version > formatVersion {
-			return true, fmt.Errorf("%w (format %d; this one reads %d): upgrade, or move the directory away", ErrNewerFormat, version, formatVersion)
-		}
-		stamped = true
-	}
-	return stamped, nil
-}
-
-func (j *Journal) stamp(names []string) error {
-	if stamped, err := checkFormat(names); stamped {
-		return err
-	}
-	// The directory is synced before any record is acknowledged.
-	f, err := j.fs.Create(j.path(formatPrefix+strconv.Itoa(formatVersion)), vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return err
-	}
-	return f.Close()
+func (readOnlyFS) OpenReadWrite(string, vfs.DiskWriteCategory, ...vfs.OpenOption) (vfs.File, error) {
+	return nil, ErrReadOnly
 }

@@ -61,7 +61,6 @@ type Options struct {
 	Dir    string
 	FS     vfs.FS // nil: the disk
 	Report *observe.Reporter
-	Memory *budget.Memory // nil: the process's
 
 	Access Access
 	// Sources are the values of Record.Source that are now in use.
@@ -74,6 +73,8 @@ type Options struct {
 	Retain        time.Duration // delivered records are kept this long, space allowing
 	FlushInterval time.Duration // writes are gathered this long into one fsync
 	BufferSize    int           // most events queued but not yet synced
+
+	memory *budget.Memory // nil: the process's
 }
 
 func (o Options) validate() error {
@@ -93,13 +94,13 @@ type limits struct {
 	Options
 	maxRecord int
 	// slack is the most that one segment takes. Three times that is kept free:
-	// for the copy made by a flush or a fold, for edits, and for damaged files.
+	// for the copy made by a flush or a merge of edits, for edits, and for damaged files.
 	slack int64
 	// capacity is what remains for records.
 	capacity int64
 }
 
-func newLimits(o Options) limits {
+func newLimits(o Options) *limits {
 	o.MaxSize = max(cmp.Or(o.MaxSize, DefaultMaxSize), MinSize)
 	o.SegmentSize = max(min(cmp.Or(o.SegmentSize, defaultSegmentSize), o.MaxSize/32, maxSegmentSize), minSegmentSize)
 	if o.WhenFull != DropOldest && o.WhenFull != DropNewest {
@@ -111,12 +112,18 @@ func newLimits(o Options) limits {
 	// A small journal gives up a larger part, so that an event of 1 MiB fits.
 	record := min(max(o.MaxSize/16, min(o.MaxSize/8, 5<<18)), largestRecord)
 	slack := record + record/512 + 2*tableOverhead
-	return limits{Options: o, maxRecord: int(record), slack: slack, capacity: o.MaxSize - 3*slack - bookkeeping}
+	return &limits{Options: o, maxRecord: int(record), slack: slack, capacity: o.MaxSize - 3*slack - bookkeeping}
+}
+
+// reserve returns the room beyond capacity that a stop may use. It is the part
+// of the working space that edits and damaged files are not using.
+func (l *limits) reserve(used usage) int64 {
+	return max(2*l.slack-max(l.SegmentSize, used.edits)-used.damaged, 0)
 }
 
 // headLife is how long the head may gather records, or 0 for no limit. A file
 // goes only when its newest record may, so none should span much time.
-func (l limits) headLife() time.Duration {
+func (l *limits) headLife() time.Duration {
 	if l.MaxAge > 0 && l.Retain > 0 {
 		return min(l.MaxAge, l.Retain) / 4
 	}
@@ -124,14 +131,8 @@ func (l limits) headLife() time.Duration {
 }
 
 // expired reports whether what was written at a time is now past MaxAge.
-func (l limits) expired(written int64) bool {
+func (l *limits) expired(written int64) bool {
 	return l.MaxAge > 0 && time.Since(time.Unix(0, written)) >= l.MaxAge
-}
-
-// cost is an upper bound on the disk that r takes.
-func cost(r *Record) int64 {
-	size := int64(frameSize(r))
-	return size + size/1024 + recordOverhead
 }
 
 // Descriptors is how many file descriptors to reserve for a journal. It keeps

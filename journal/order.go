@@ -12,10 +12,10 @@ const (
 
 // order keeps each source's records in order when its priority changes. Its new
 // records go to another lane, where they could overtake its backlog, so the first
-// of them raises a barrier between the two lanes.
+// of them puts a barrier between the two lanes.
 //
-// It needs mu. It is saved before the record that changed it is committed, and
-// so holds over a restart.
+// It is part of the index. It is saved before the record that changed it is
+// committed, and so holds over a restart.
 type order struct {
 	Sources  map[string]*source `json:"sources"`
 	Barriers []barrier          `json:"barriers"`
@@ -36,18 +36,38 @@ type barrier struct {
 	Later   int    `json:"later"`
 }
 
-// noteSource is told of each record as it is queued.
-func (j *Journal) noteSource(r *Record) {
+// parseOrder reads the file, for a journal whose records are all below nextSeq.
+// A missing or damaged file costs nothing but the order across a change of priority.
+func parseOrder(text []byte, nextSeq uint64) (o order) {
+	if json.Unmarshal(text, &o) != nil || o.Sources == nil {
+		o = order{Sources: map[string]*source{}}
+	}
+	o.Barriers = slices.DeleteFunc(o.Barriers, func(b barrier) bool {
+		return !validPriority(b.Earlier) || !validPriority(b.Later) || b.Earlier == b.Later
+	})
+	for name, s := range o.Sources {
+		if s == nil || !validPriority(s.Priority) {
+			delete(o.Sources, name)
+		} else {
+			s.end = nextSeq
+		}
+	}
+	return o
+}
+
+// noteSourceLocked adds a barrier if r's source had another priority before.
+func (x *index) noteSourceLocked(r *Record) {
 	if r.Source == "" {
 		return
 	}
-	o := &j.order
+	o := &x.order
 	s := o.Sources[r.Source]
 	if s == nil || s.Priority != r.Priority {
 		for name, former := range o.Sources {
 			// A new source may be one that has left, under another name.
-			if former == s || s == nil && !slices.Contains(j.limits.Sources, name) {
-				j.raiseBarrier(former, r)
+			same := former == s || s == nil && !slices.Contains(x.limits().Sources, name)
+			if same && former.Priority != r.Priority && x.waitsBelowLocked(former.Priority, former.end) {
+				o.Barriers = append(o.Barriers, barrier{r.Seq, former.Priority, r.Priority})
 			}
 		}
 		s = &source{Priority: r.Priority}
@@ -56,91 +76,61 @@ func (j *Journal) noteSource(r *Record) {
 	s.end = r.Seq + 1
 }
 
-func (j *Journal) raiseBarrier(former *source, r *Record) {
-	if former.Priority != r.Priority && j.waitsBelow(former.Priority, former.end) {
-		j.order.Barriers = append(j.order.Barriers, barrier{r.Seq, former.Priority, r.Priority})
-	}
-}
-
-// waitsBelow reports whether a lane may have an undelivered record below seq.
-func (j *Journal) waitsBelow(priority int, seq uint64) bool {
-	l := j.lane(priority)
-	if seq > j.syncedSeq || len(l.unacked) > 0 && l.unacked[0].seq < seq {
+// waitsBelowLocked reports whether a lane may have an undelivered record below seq.
+func (x *index) waitsBelowLocked(priority int, seq uint64) bool {
+	l := x.laneLocked(priority)
+	if seq > x.syncedSeq || len(l.unacked) > 0 && l.unacked[0].seq < seq {
 		return true
 	}
-	s := l.waitingFrom(l.fresh)
-	return s != nil && max(s.first, l.fresh) < seq
+	s := l.waitingFrom(l.unreadSeq)
+	return s != nil && max(s.first, l.unreadSeq) < seq
 }
 
-// peekInOrder is peek, but if a barrier holds the lane's next record back, it
-// returns the record that has to go first, and that record's lane.
-func (j *Journal) peekInOrder(l *lane) (*lane, Record, bool, error) {
-	r, ok, err := j.peek(l)
-	if !ok {
-		return l, r, ok, err
+// peekInOrderLocked is peekLocked, but if a barrier holds the lane's next record
+// back, it returns the record that has to go first, and that record's lane.
+func (x *index) peekInOrderLocked(l *lane) (*lane, Record, *readRequest) {
+	r, request := x.peekLocked(l)
+	if request != nil {
+		return l, r, request
 	}
-	for _, b := range j.order.Barriers {
+	for _, b := range x.order.Barriers {
 		if b.Later != l.priority || r.Seq < b.Seq {
 			continue
 		}
-		earlier := j.lane(b.Earlier)
-		if !earlier.hasNext() || earlier.cursor() >= b.Seq {
+		earlier := x.laneLocked(b.Earlier)
+		if earlier.unread() <= 0 || earlier.cursor() >= b.Seq {
 			continue
 		}
-		first, ok, err := j.peek(earlier)
-		if !ok {
-			return l, Record{}, false, err
-		}
-		if first.Seq < b.Seq {
-			return j.peekInOrder(earlier)
+		if first, request := x.peekLocked(earlier); request != nil || first.Seq < b.Seq {
+			return x.peekInOrderLocked(earlier)
 		}
 	}
-	return l, r, true, nil
+	return l, r, nil
 }
 
-// saveOrder writes the order if it has changed, without what no longer matters.
-// It needs the disk lock and not mu.
-func (j *Journal) saveOrder() error {
-	j.mu.Lock()
-	o := &j.order
+// unsavedOrder returns the contents for the file if they have changed, or nil.
+// It leaves out what no longer matters. If writing them fails, the caller calls
+// setOrderUnsaved.
+func (x *index) unsavedOrder() []byte {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	o := &x.order
 	if !o.unsaved {
-		j.mu.Unlock()
 		return nil
 	}
-	o.Barriers = slices.DeleteFunc(o.Barriers, func(b barrier) bool { return !j.waitsBelow(b.Earlier, b.Seq) })
+	o.unsaved = false
+	o.Barriers = slices.DeleteFunc(o.Barriers, func(b barrier) bool { return !x.waitsBelowLocked(b.Earlier, b.Seq) })
 	for name, s := range o.Sources {
-		if !slices.Contains(j.limits.Sources, name) && !j.waitsBelow(s.Priority, s.end) {
+		if !slices.Contains(x.limits().Sources, name) && !x.waitsBelowLocked(s.Priority, s.end) {
 			delete(o.Sources, name)
 		}
 	}
 	text, _ := json.Marshal(o) // numbers and strings always encode
-	o.unsaved = false
-	j.mu.Unlock()
-
-	err := replaceFile(j.fs, j.path(orderName), j.path(orderTemp), text)
-	if err != nil {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		o.unsaved = true
-	}
-	return err
+	return text
 }
 
-// recoverOrder runs once nextSeq is known. Without the file, or with a damaged
-// one, nothing is lost but the order across a change of priority.
-func (j *Journal) recoverOrder() {
-	o := &j.order
-	text, _ := readFile(j.fs, j.path(orderName))
-	if json.Unmarshal(text, o) != nil || o.Sources == nil {
-		*o = order{Sources: map[string]*source{}}
-	}
-	valid := func(priority int) bool { return priority >= 1 && priority <= maxPriority }
-	o.Barriers = slices.DeleteFunc(o.Barriers, func(b barrier) bool { return !valid(b.Earlier) || !valid(b.Later) || b.Earlier == b.Later })
-	for name, s := range o.Sources {
-		if s == nil || !valid(s.Priority) {
-			delete(o.Sources, name)
-		} else {
-			s.end = j.nextSeq
-		}
-	}
+func (x *index) setOrderUnsaved() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.order.unsaved = true
 }

@@ -3,155 +3,138 @@ package journal
 import (
 	"context"
 	"fmt"
+	"slices"
 )
-
-// A scanner is a Scan's place in one lane.
-type scanner struct {
-	lane    *lane
-	from    uint64
-	version int
-	ahead   []Record
-}
 
 // Scan visits the records that are stored when it begins, oldest first: those
 // waiting and, with Retain, those delivered. It holds no lock and no file while
-// fn runs, and returns the first error of fn. When it returns nil, what Rewrite
-// replaced meanwhile is gone from the files too.
-func (j *Journal) Scan(ctx context.Context, fn func(r Record, delivered bool) error) error {
-	j.mu.Lock()
-	end := j.syncedSeq
-	scanners := make([]scanner, len(j.lanes))
-	for i, l := range j.lanes {
-		scanners[i].lane = l
-	}
-	j.mu.Unlock()
-	for {
-		if err := ctx.Err(); err != nil {
-			return err
+// visit runs, and returns the first error of visit. When it returns nil, what
+// Rewrite replaced meanwhile is gone from the files too.
+func (j *Journal) Scan(ctx context.Context, visit func(r Record, delivered bool) error) error {
+	scan := j.index.newScanner()
+	for ctx.Err() == nil {
+		if j.closed.Load() {
+			return ErrClosed
 		}
-		r, delivered, err := j.scanNext(scanners, end)
-		if err != nil {
-			return err
-		}
-		if r.Count == 0 {
-			break
-		}
-		if err := fn(r, delivered); err != nil {
-			return err
-		}
-	}
-	return j.Erase()
-}
-
-// Erase takes what Rewrite has replaced out of the files.
-func (j *Journal) Erase() error {
-	if j.readOnly {
-		return nil
-	}
-	if err := j.lockOpen(); err != nil {
-		return err
-	}
-	defer j.disk.Unlock()
-	if err := j.fold(); err != nil {
-		j.report.Warn("the journal could not yet erase rewritten records from its files", "dir", j.dir, "cause", err.Error())
-	}
-	return nil
-}
-
-// EraseDelivered takes out of the files the delivered records that Scan no longer
-// shows. They would otherwise stay until the rest of their file is delivered.
-func (j *Journal) EraseDelivered() error {
-	if j.readOnly {
-		return ErrReadOnly
-	}
-	if err := j.lockOpen(); err != nil {
-		return err
-	}
-	defer j.disk.Unlock()
-	if err := j.retireHead(); err != nil {
-		return err
-	}
-	j.sweep()
-	for _, s := range j.withHiddenRecords() {
-		if err := j.rewriteSegment(s, j.worthKeeping); err != nil {
-			return err
-		}
-	}
-	j.emptyTrash()
-	return syncDir(j.fs, j.dir)
-}
-
-// withHiddenRecords returns the segments that may have delivered records which
-// are not retained.
-func (j *Journal) withHiddenRecords() (found []*segment) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for _, l := range j.lanes {
-		for _, s := range l.segments {
-			if s.stored.records > s.waiting.records && (j.limits.Retain <= 0 || j.limits.expired(s.oldest)) {
-				found = append(found, s)
+		if cursor, request := scan.refill(); request != nil {
+			records, err := j.disk.read(request)
+			if err != nil {
+				return fmt.Errorf("journal %s: %w", j.Dir(), err)
 			}
-		}
-	}
-	return found
-}
-
-// scanNext returns the next record to visit, or at the end an empty one.
-func (j *Journal) scanNext(scanners []scanner, end uint64) (Record, bool, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for !j.closed {
-		var next *scanner
-		for i := range scanners {
-			sc := &scanners[i]
-			if err := j.refill(sc, end, readAhead/len(scanners)); err != nil {
-				return Record{}, false, fmt.Errorf("journal %s: %w", j.dir, err)
-			}
-			if len(sc.ahead) > 0 && (next == nil || sc.ahead[0].Seq < next.ahead[0].Seq) {
-				next = sc
-			}
-		}
-		if next == nil || next.ahead[0].Seq >= end {
-			return Record{}, false, nil
-		}
-		r := j.edits.apply(next.ahead[0])
-		next.ahead, next.from = next.ahead[1:], r.Seq+1
-		s := next.lane.covering(r.Seq)
-		_, acked := j.early[r.Seq]
-		if s == nil || acked || r.Count == 0 || j.limits.expired(r.Time.UnixNano()) {
+			scan.setRecords(cursor, request, records)
 			continue
 		}
-		if delivered := s.delivered(r.Seq); !delivered || j.limits.Retain > 0 {
-			return r, delivered, nil
+		r, delivered, more := scan.next()
+		if !more {
+			return j.Erase()
+		}
+		if r.Count == 0 {
+			continue
+		}
+		if err := visit(r, delivered); err != nil {
+			return err
 		}
 	}
-	return Record{}, false, ErrClosed
+	return ctx.Err()
 }
 
-// refill needs mu, and lets go of it to read.
-func (j *Journal) refill(sc *scanner, end uint64, budget int) error {
-	// Edits are applied at each visit, until a fold makes them vanish.
-	if sc.version != j.edits.folds {
-		sc.ahead, sc.version = nil, j.edits.folds
+// A scanner merges the lanes by seq. It belongs to one goroutine, and its methods
+// take the index's lock.
+type scanner struct {
+	index       *index
+	end         uint64 // it visits only records below this seq
+	cursors     []*scanCursor
+	mergedEdits int // the index's count when the cursors' records were read
+}
+
+type scanCursor struct {
+	lane    *lane
+	from    uint64
+	records []Record // read, and not yet visited
+}
+
+func (x *index) newScanner() *scanner {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	s := &scanner{index: x, end: x.syncedSeq}
+	for _, l := range x.lanes {
+		s.cursors = append(s.cursors, &scanCursor{lane: l})
 	}
-	for len(sc.ahead) == 0 && sc.from < end && !j.closed {
-		i := sc.lane.search(sc.from)
-		if i == len(sc.lane.segments) {
-			sc.from = end
-			break
+	return s
+}
+
+// refill gives each cursor that is not at its end some records. If those of one
+// are not in memory, it returns that cursor and a request.
+func (s *scanner) refill() (*scanCursor, *readRequest) {
+	x := s.index
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	// Edits are applied at each visit, which is no longer possible once they are merged.
+	stale := s.mergedEdits != x.mergedEdits
+	s.mergedEdits = x.mergedEdits
+	for _, c := range s.cursors {
+		if stale {
+			c.records = nil
 		}
-		s := sc.lane.segments[i]
-		last := s.last
-		if s.waiting.records > 0 || j.limits.Retain > 0 {
-			var err error
-			if sc.ahead, err = j.fetch(s, sc.from, budget); err != nil {
-				return err
+	}
+	budget := readAheadBytes / max(len(s.cursors), 1)
+	for _, c := range s.cursors {
+		for len(c.records) == 0 && c.from < s.end {
+			i := c.lane.search(c.from)
+			if i == len(c.lane.segments) {
+				c.from = s.end
+				break
+			}
+			segment := c.lane.segments[i]
+			if segment.waiting.records > 0 || x.limits().Retain > 0 {
+				held := segment.copyHeld(c.from, budget)
+				if segment.sealed || slices.ContainsFunc(held, func(r Record) bool { return r.onlyInLog() }) {
+					return c, x.requestLocked(segment, c.from, budget)
+				}
+				c.records = held
+			}
+			if len(c.records) == 0 {
+				c.from = segment.last + 1
 			}
 		}
-		// If s was sealed meanwhile, its records are in another segment now.
-		if len(sc.ahead) == 0 && !s.gone {
-			sc.from = last + 1
+	}
+	return nil, nil
+}
+
+// setRecords takes the answer to a request from refill.
+func (s *scanner) setRecords(c *scanCursor, request *readRequest, records []Record) {
+	s.index.mu.Lock()
+	defer s.index.mu.Unlock()
+	c.records = records
+	// If the segment was removed meanwhile, its records may be in another one now.
+	if len(records) == 0 && !request.segment.removed {
+		c.from = request.table.last + 1
+	}
+}
+
+// next takes the oldest of the cursors' records. It returns the zero Record for
+// one that is not to be visited.
+func (s *scanner) next() (r Record, delivered, more bool) {
+	x := s.index
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if s.mergedEdits != x.mergedEdits {
+		return Record{}, false, true
+	}
+	var first *scanCursor
+	for _, c := range s.cursors {
+		if len(c.records) > 0 && (first == nil || c.records[0].Seq < first.records[0].Seq) {
+			first = c
 		}
 	}
-	return nil
+	if first == nil || first.records[0].Seq >= s.end {
+		return Record{}, false, false
+	}
+	r = x.editedLocked(first.records[0])
+	first.records, first.from = first.records[1:], r.Seq+1
+	segment, lim := first.lane.covering(r.Seq), x.limits()
+	if segment == nil || lim.expired(r.Time.UnixNano()) || segment.isDelivered(r.Seq) && lim.Retain <= 0 {
+		return Record{}, false, true
+	}
+	return r, segment.isDelivered(r.Seq), true
 }

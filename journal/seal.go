@@ -4,258 +4,239 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+
+	"github.com/skidway/skidway/journal/internal/pebblestore"
 )
 
-// seal turns the head's records into segments and empties it. If it fails, the
-// records are still in memory and in the head's log, and it can be repeated.
-// Like everything in this file, it needs the disk lock.
-func (j *Journal) seal() error {
-	if j.head == nil {
-		return j.rescue()
+// This file is how records leave the head. Each step may fail and be repeated,
+// because the records stay in their log until the last one.
+
+// mostDeferred is how many full heads may wait for the reader without a table.
+const mostDeferred = 2
+
+// deferredLogs are the logs of a head that filled up while the reader was close
+// behind. Its records would be delivered a moment after their table was written,
+// so that is put off. It saves a tenth of the CPU time at full load.
+type deferredLogs struct {
+	segments []*segment
+	paths    []string
+}
+
+// rotate makes room in a head that is full or closed.
+func (h *head) rotate() error {
+	if h.store == nil {
+		return h.seal()
 	}
-	if err := j.flushHead(); err != nil {
-		j.closeHead()
+	err := h.removeDeliveredLogs()
+	if err == nil && !h.mayDefer() {
+		return h.seal()
+	}
+	if err == nil {
+		err = h.deferLogs()
+	}
+	if err != nil {
+		h.close()
+	}
+	return err
+}
+
+// mayDefer is true only of a nearly empty journal, which has room for logs that
+// are longer than their records. What was edited must not stay behind in one.
+func (h *head) mayDefer() bool {
+	used, size := h.index.usage(), h.store.segmentSize
+	return len(h.store.deferred) < mostDeferred && !used.edited &&
+		used.segments <= (mostDeferred+2)*size && used.head-used.deferred <= size
+}
+
+// deferLogs has the store drop its records and start a new log.
+func (h *head) deferLogs() error {
+	s := h.store
+	segments := slices.DeleteFunc(h.index.unsealedSegments(), func(s *segment) bool { return s.deferred })
+	needed, unneeded := h.index.splitHeld(segments...)
+	tables, logs, err := h.flush(slices.Concat(needed, unneeded))
+	if err != nil {
 		return err
+	}
+	if len(tables) > 0 { // Pebble flushes a large record by itself
+		if err := cmp.Or(removeAll(h.dir.fs, tables), s.ForgetTables()); err != nil {
+			return err
+		}
+	}
+	logs = slices.DeleteFunc(logs, func(log string) bool {
+		return slices.ContainsFunc(s.deferred, func(older deferredLogs) bool { return slices.Contains(older.paths, log) })
+	})
+	s.deferred = append(s.deferred, deferredLogs{segments, logs})
+	for _, segment := range segments {
+		h.index.update(segment, func() { segment.deferred = true })
 	}
 	return nil
 }
 
-// retireHead seals the head and frees its memory and its directory.
-func (j *Journal) retireHead() error {
-	if err := j.seal(); err != nil {
+// removeDeliveredLogs makes way for more deferred logs, if nothing in the oldest
+// is needed any more.
+func (h *head) removeDeliveredLogs() error {
+	s := h.store
+	if len(s.deferred) < mostDeferred {
+		return nil
+	}
+	oldest := s.deferred[0]
+	if needed, _ := h.index.splitHeld(oldest.segments...); len(needed) > 0 {
+		return nil
+	}
+	h.index.dropUnsealed(oldest.segments)
+	s.deferred = slices.Delete(s.deferred, 0, 1)
+	return removeAll(h.dir.fs, oldest.paths)
+}
+
+// flush has the store write tables of all its records but those to omit. It
+// returns those tables, and the logs that the store no longer writes to.
+func (h *head) flush(omit []Record) (tables, oldLogs []string, err error) {
+	keys, room := make([][]byte, len(omit)), make([]byte, len(omit)*keySize)
+	for i, r := range omit {
+		keys[i] = appendKey(room[i*keySize:][:0], r.Priority, r.Seq)
+	}
+	if err := h.store.Flush(keys); err != nil {
+		return nil, nil, err
+	}
+	tables, logs, err := h.list()
+	return tables, logs[:max(len(logs)-1, 0)], err
+}
+
+// seal puts the head's records that are still needed in tables, and forgets the
+// others. A store stays open.
+func (h *head) seal() error {
+	if h.store == nil {
+		return h.sealClosed()
+	}
+	err := h.sealDeferred()
+	if err == nil {
+		err = h.sealStore()
+	}
+	if err != nil {
+		h.close()
+	}
+	return err
+}
+
+// sealAndClose is seal, but also frees the store's memory and the head's directory.
+func (h *head) sealAndClose() error {
+	if err := h.seal(); err != nil {
 		return err
 	}
-	j.closeHead()
-	return j.rescue()
+	h.close()
+	return h.sealClosed()
 }
 
-// closeHead ends the store or the plain log, and leaves its records to rescue.
-func (j *Journal) closeHead() {
-	if j.log != nil {
-		j.log.ended = true
-	}
-	if j.head != nil {
-		_ = j.head.db.Close() // all that was acknowledged has been synced
-		j.head, j.chores.abandoned = nil, true
-	}
-}
-
-// unsealed returns the segments that are in the head.
-func (j *Journal) unsealed() []*segment {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	var found []*segment
-	for _, l := range j.lanes {
-		// A running head needs only each lane's last: it has a list of the resting.
-		from := 0
-		if j.head != nil {
-			from = max(len(l.segments)-1, 0)
-		}
-		for _, s := range l.segments[from:] {
-			if !s.sealed {
-				found = append(found, s)
-			}
+// eraseOldLogs makes sure that no log, even after a power cut, has the old form of
+// an edited record. inHead says that one of those is in an unsealed segment.
+func (h *head) eraseOldLogs(inHead bool) error {
+	if h.store == nil || inHead {
+		if err := h.seal(); err != nil {
+			return err
 		}
 	}
-	return found
-}
-
-// worthKeeping needs mu. A disk that takes no writes has no space to retain.
-func (j *Journal) worthKeeping(s *segment, r *Record) bool {
-	if !s.delivered(r.Seq) {
-		return true
+	if h.store == nil {
+		return nil
 	}
-	return r.Count > 0 && j.limits.Retain > 0 && !j.failing && !j.limits.expired(r.Time.UnixNano())
+	return pebblestore.SyncDir(h.dir.fs, h.path())
 }
 
-func (j *Journal) flushHead() error {
-	if err := j.storeResting(); err != nil {
+func (h *head) sealDeferred() error {
+	var all deferredLogs
+	for _, d := range h.store.deferred {
+		all = deferredLogs{append(all.segments, d.segments...), append(all.paths, d.paths...)}
+	}
+	if len(h.store.deferred) == 0 {
+		return nil
+	}
+	if err := h.writeTables(all.segments); err != nil {
 		return err
 	}
-	segments := j.unsealed()
+	if err := removeAll(h.dir.fs, all.paths); err != nil {
+		return err
+	}
+	h.index.dropUnsealed(all.segments)
+	h.store.deferred = nil
+	return nil
+}
+
+// sealStore has Pebble write the tables, and moves them out of the store.
+func (h *head) sealStore() error {
+	segments := h.index.unsealedSegments()
 	if len(segments) == 0 {
 		return nil
 	}
-	done := j.keysOf(segments, func(s *segment, r *Record) bool { return !j.worthKeeping(s, r) })
-	if err := j.head.flush(done); err != nil {
-		return err
-	}
-	tables, logs, err := j.listHead()
+	_, unneeded := h.index.splitHeld(segments...)
+	tables, logs, err := h.flush(unneeded)
 	if err != nil {
 		return err
 	}
 	for _, table := range tables {
-		if err := j.adopt(table); err != nil {
+		if err := h.tables.adopt(table); err != nil {
 			return err
 		}
 	}
 	if len(tables) > 0 {
-		if err := cmp.Or(syncDir(j.fs, j.dir), j.head.disown()); err != nil {
+		if err := cmp.Or(h.dir.sync(), h.store.ForgetTables()); err != nil {
 			return err
 		}
 	}
-	if err := j.removeAll(logs[:max(len(logs)-1, 0)]); err != nil {
+	if err := removeAll(h.dir.fs, logs); err != nil {
 		return err
 	}
-	j.discard(segments)
+	h.index.dropUnsealed(segments)
 	return nil
 }
 
-// keysOf returns the keys of the held records that are chosen, under mu.
-func (j *Journal) keysOf(segments []*segment, chosen func(*segment, *Record) bool) (keys []byte) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for _, s := range segments {
-		for i := range s.held {
-			if r := &s.held[i]; chosen(s, r) {
-				keys = appendKey(keys, r.Priority, r.Seq)
-			}
-		}
+// sealClosed is seal for a head that has no open store. It writes the tables
+// itself, and so needs no free disk once the records have been delivered.
+func (h *head) sealClosed() error {
+	if err := h.checkDir(); err != nil || !h.leftovers {
+		return err
 	}
-	return keys
+	h.close()
+	tables, _, err := h.list()
+	if err != nil {
+		return err
+	}
+	if err := removeAll(h.dir.fs, tables); err != nil {
+		return err
+	}
+	segments := h.index.unsealedSegments()
+	if err := h.writeTables(segments); err != nil {
+		return err
+	}
+	for _, path := range h.damagedLogs {
+		h.damaged.keep(path)
+	}
+	h.damagedLogs = nil
+	if err := h.dir.fs.RemoveAll(h.path()); err != nil {
+		return err
+	}
+	if err := h.dir.sync(); err != nil {
+		return err
+	}
+	h.index.dropUnsealed(segments)
+	h.closePlainLog()
+	h.leftovers = false
+	return nil
 }
 
-func (j *Journal) removeAll(paths []string) error {
-	for _, path := range paths {
-		if err := j.fs.Remove(path); err != nil {
+// writeTables writes durable tables of the records that are still needed in
+// unsealed segments.
+func (h *head) writeTables(segments []*segment) error {
+	for len(segments) > 0 {
+		s := segments[0]
+		var err error
+		if needed, _ := h.index.splitHeld(s); len(needed) > 0 {
+			err = h.tables.write(s, needed, func(dst []byte, r *Record) ([]byte, error) { return h.frameOf(s, dst, r) })
+		}
+		switch {
+		case err == nil:
+			segments = segments[1:]
+		case !errors.Is(err, errLostFromLog): // after that one, try again without the record
 			return err
 		}
 	}
-	return nil
-}
-
-// listHead returns the paths of the head's tables and logs, oldest first.
-func (j *Journal) listHead() (tables, logs []string, err error) {
-	names, err := j.fs.List(j.path(headDir))
-	slices.SortFunc(names, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
-	for _, name := range names {
-		if isTable(name) {
-			tables = append(tables, j.path(headDir, name))
-		} else if isLog(name) {
-			logs = append(logs, j.path(headDir, name))
-		}
-	}
-	return tables, logs, ignoreMissing(err)
-}
-
-// adopt makes a table of the head a segment, in place of the held records.
-func (j *Journal) adopt(path string) error {
-	var name summary
-	var stubs []stub
-	err := readTable(j.fs, path, []byte{0}, func(r Record) bool {
-		name.priority = r.Priority
-		name.include(stubOf(&r))
-		if r = j.edits.apply(r); r.Count > 0 {
-			stubs = append(stubs, stubOf(&r))
-		}
-		return true
-	})
-	if err != nil {
-		return err
-	}
-	if name.written.records == 0 {
-		return j.fs.Remove(path)
-	}
-	size, err := j.moveIn(path, name)
-	if err != nil {
-		return err
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	l := j.lane(name.priority)
-	at := len(l.segments) - 1
-	rest, s := l.segments[at], &segment{summary: name, lane: l}
-	l.segments = slices.Insert(l.segments, at, s)
-	j.recount(s, stubs)
-	j.update(s, func() { s.sealed, s.size = true, size })
-	rest.first, rest.held = name.last+1, rest.heldFrom(name.last+1)
-	j.recount(rest, stubsOf(rest.held))
-	return nil
-}
-
-// discard forgets unsealed segments whose records are no longer needed.
-func (j *Journal) discard(segments []*segment) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for _, s := range segments {
-		if !s.sealed {
-			j.detach(s)
-			j.release(s)
-		}
-	}
-}
-
-// rescue does the work of seal for a head that was closed, by a failure or a
-// crash. It needs no free disk once the records have been delivered.
-func (j *Journal) rescue() error {
-	if err := j.restoreDir(); err != nil || !j.chores.abandoned {
-		return err
-	}
-	j.closeHead()
-	tables, _, err := j.listHead()
-	if err != nil {
-		return err
-	}
-	if err := j.removeAll(tables); err != nil {
-		return err
-	}
-	segments := j.unsealed()
-	if err := j.storeHeld(segments); err != nil {
-		return err
-	}
-	j.setLogsAside()
-	if err := j.fs.RemoveAll(j.path(headDir)); err != nil {
-		return err
-	}
-	if err := syncDir(j.fs, j.dir); err != nil {
-		return err
-	}
-	j.discard(segments)
-	j.closePlainLog()
-	j.chores.abandoned = false
-	return nil
-}
-
-// storeHeld writes durable tables of what is worth keeping in unsealed segments.
-func (j *Journal) storeHeld(segments []*segment) error {
-	for _, s := range segments {
-		err := errLostFromLog
-		for errors.Is(err, errLostFromLog) {
-			err = j.storeWorthKeeping(s)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return syncDir(j.fs, j.dir)
-}
-
-func (j *Journal) storeWorthKeeping(s *segment) error {
-	j.mu.Lock()
-	records := slices.DeleteFunc(slices.Clone(s.held), func(r Record) bool { return !j.worthKeeping(s, &r) })
-	j.mu.Unlock()
-	if len(records) == 0 {
-		return nil
-	}
-	return j.store(s, records)
-}
-
-// store writes a table that holds records, and makes it the file of s.
-func (j *Journal) store(s *segment, records []Record) error {
-	stubs := stubsOf(records)
-	name := s.summary
-	name.written = tally{}
-	for _, st := range stubs {
-		name.written.add(1, st.tally())
-	}
-	size, err := j.writeTable(s, name, records)
-	if err != nil {
-		return err
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.recount(s, stubs)
-	j.update(s, func() { s.summary, s.size, s.sealed, s.held, s.damaged = name, size, true, nil, false })
-	s.lane.invalidate()
-	return nil
+	return h.dir.sync()
 }

@@ -55,58 +55,35 @@ func (f namedFile) check() error {
 }
 
 // restoreDir makes the directory again if its ledger has gone, and counts the
-// events that went with it. Those still in the head are kept. It needs the disk
-// lock.
-func (j *Journal) restoreDir() error {
-	l := j.ledger
+// events that went with it. Those of unsealed segments are in memory, and are kept.
+func (d *disk) restoreDir() error {
+	l := d.ledger
 	if l.file == nil || !errors.Is(l.name.check(), errVanished) {
 		return nil
 	}
-	j.closeHead()
-	names, _ := j.fs.List(j.dir) // if it cannot be listed, claim fails below
+	d.head.close()
+	names, _ := d.dir.list() // if it cannot be listed, claim fails below
 	if slices.Contains(names, ledgerName) {
-		return fmt.Errorf("%s was replaced by another journal while in use; restart the node to use that one", j.dir)
+		return fmt.Errorf("%s was replaced by another journal while in use; restart the node to use that one", d.dir.path)
 	}
-	if j.lock != nil {
-		_ = j.lock.Close() // its file has probably gone too
-		j.lock = nil
-	}
-	if err := j.claim(); err != nil {
+	_ = d.dir.unlock() // its file has probably gone too
+	if err := d.dir.claim(); err != nil {
 		return err
 	}
-	_ = l.file.Close() // it has no name
-	l.file, l.length, l.ceiling = nil, 0, 0
-	j.report.Lost("the journal's directory was deleted or moved while in use, and has been made again", j.dropMissing(names), "dir", j.dir)
-	j.trimAside(0)
-	return j.lease(j.nextSeqNow())
-}
+	_ = l.close() // it has no name
+	l.length, l.ceiling = 0, 0
 
-func (j *Journal) nextSeqNow() uint64 {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.nextSeq
-}
-
-// dropMissing forgets the segments whose files are not among names, and returns
-// the events that were waiting in them.
-func (j *Journal) dropMissing(names []string) (lost int64) {
 	slices.Sort(names)
-	var missing []*segment
-	j.mu.Lock()
-	for _, l := range j.lanes {
-		for _, s := range l.segments {
-			if _, found := slices.BinarySearch(names, s.name()); s.sealed && !found {
-				missing = append(missing, s)
-			}
+	var lost int64
+	for _, s := range d.index.segmentsWhere(func(s *segment) bool { return s.sealed }) {
+		if _, found := slices.BinarySearch(names, s.name()); !found {
+			lost += d.tables.discard(s)
 		}
 	}
-	j.mu.Unlock()
-	for _, s := range missing {
-		lost += j.throwAway(s)
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.counts.Damaged += lost
-	j.order.unsaved = true
-	return lost
+	d.index.count(func(s *Stats) { s.Damaged += lost })
+	d.index.setOrderUnsaved()
+	d.report.Lost("the journal's directory was deleted or moved while in use, and has been made again", lost, "dir", d.dir.path)
+	d.damaged.trim(0)
+	nextSeq, _ := d.queue.position()
+	return d.reserveSeq(nextSeq)
 }

@@ -85,7 +85,7 @@ func (s *stage) forgetDropped(p *parcel) {
 	first := int32(0)
 	for _, r := range p.group.records {
 		end := first + int32(r.Count)
-		if !s.journal.Owes(r) {
+		if !s.journal.IsPending(r) {
 			var gone []int32
 			p.narrow(func(i int) bool {
 				origin := p.origins[i]

@@ -56,35 +56,35 @@ type Pool struct {
 // Size returns the bytes in the whole pool.
 func (p *Pool) Size() int { return p.size }
 
-// A Share is one user's place in a Pool. Its user guards it.
+// A Share is one user's place in a Pool. It is safe for concurrent use.
 type Share struct {
 	pool   *Pool
-	member bool
+	member atomic.Bool
 }
 
 // NewShare returns a share that is not yet a member.
-func (p *Pool) NewShare() Share { return Share{pool: p} }
+func (p *Pool) NewShare() *Share { return &Share{pool: p} }
 
 // SetMember joins or leaves the pool.
 func (s *Share) SetMember(member bool) {
-	if member && !s.member {
+	was := s.member.Swap(member)
+	if member && !was {
 		s.pool.members.Add(1)
-	} else if s.member && !member {
+	} else if was && !member {
 		s.pool.members.Add(-1)
 	}
-	s.member = member
 }
 
 // Member reports whether the share is in its pool.
-func (s *Share) Member() bool { return s.member }
+func (s *Share) Member() bool { return s.member.Load() }
 
 // Bytes returns what the user may hold now, or could if it joined.
 func (s *Share) Bytes() int {
 	members := int(s.pool.members.Load())
-	if !s.member {
+	if !s.Member() {
 		members++
 	}
-	return s.pool.size / members
+	return s.pool.size / max(members, 1)
 }
 
 // CgroupLimit returns the lowest memory limit of the process's control group

@@ -7,7 +7,7 @@ import (
 )
 
 // keptUp returns a journal whose reader has stayed behind records back, through
-// many turns of the head.
+// many rotations of the head.
 func keptUp(t *testing.T, records, behind int) (*Journal, Options, *faultyFS) {
 	o, disk := measured(t)
 	j := open(t, o)
@@ -17,23 +17,37 @@ func keptUp(t *testing.T, records, behind int) (*Journal, Options, *faultyFS) {
 			j.Ack(next(t, j).Seq)
 		}
 	}
-	awaitFiles(t, j, disk)
+	awaitFiles(t, j)
 	return j, o, disk
 }
 
 // awaitFiles returns once a copy of the disk shows all that the journal has done.
-func awaitFiles(t *testing.T, j *Journal, disk *faultyFS) {
+func awaitFiles(t *testing.T, j *Journal) {
 	eventually(t, "the ledger to be saved", func() bool {
-		j.lockDisk()
-		defer j.disk.Unlock()
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		return !j.unsaved
+		j.disk.mu.Lock()
+		defer j.disk.mu.Unlock()
+		return !j.index.isUnsaved()
 	})
-	must(t, syncDir(disk.FS, j.path(headDir))) // or a copy has renamed logs under both names
 }
 
-func TestReaderThatIsASegmentBehindCausesNoTablesAndOneSyncACommit(t *testing.T) {
+// Released versions wrote new logs over old ones.
+func TestEndOfAnOlderLogIsNeitherSentNorTakenForDamage(t *testing.T) {
+	o := small()
+	j := open(t, o)
+	putSpan(t, j, 0, 30, 3000)
+	older := contents(t, o.FS, filesLike(o, isLog)[0])
+	drain(t, j)
+	j = reopen(t, j, o)
+	putSpan(t, j, 30, 35, 2500)
+	o = kill(o)
+	alter(t, o.FS, filesLike(o, isLog)[0], func(b []byte) []byte { return append(b, older[len(b):]...) })
+	j = open(t, o)
+	sameIDs(t, drain(t, j), span(30, 35))
+	equal(t, "damaged", j.Stats().Damaged, 0)
+	equal(t, "report", o.Report.LastFailure().Text, "")
+}
+
+func TestReaderThatIsASegmentBehindCausesNoTables(t *testing.T) {
 	j, _, disk := keptUp(t, 200, 30)
 	tables, syncs := disk.tables.Load(), disk.syncs.Load()
 	for id := 200; id < 400; id++ {
@@ -41,40 +55,27 @@ func TestReaderThatIsASegmentBehindCausesNoTablesAndOneSyncACommit(t *testing.T)
 		j.Ack(next(t, j).Seq)
 	}
 	equal(t, "tables written", disk.tables.Load()-tables, 0)
-	if more := disk.syncs.Load() - syncs - 200; more > 1 {
+	// Each of the 6 new logs needs its name synced.
+	if more := disk.syncs.Load() - syncs - 200; more > 7 {
 		t.Fatalf("%d syncs besides the commits'", more)
 	}
 }
 
-func TestWhatALogHeldBeforeIsNeitherSentNorTakenForDamage(t *testing.T) {
-	for records := 150; records < 180; records++ {
-		_, o, disk := keptUp(t, records, 10)
-		if disk.reuses.Load() == 0 {
-			t.Fatal("no log was written over")
-		}
-		o = kill(o)
-		j := open(t, o)
-		sameIDs(t, drain(t, j), span(records-10, records))
-		equal(t, "damaged", j.Stats().Damaged, 0)
-		equal(t, "report", o.Report.LastFailure().Text, "")
-	}
-}
-
-func TestDataThatLooksLikeFramesStaysDataInALogThatWasWrittenOver(t *testing.T) {
+func TestDataThatLooksLikeFramesStaysData(t *testing.T) {
 	var frames []byte
 	for _, r := range []Record{{Seq: 1, Priority: 1}, {Seq: math.MaxUint64 - 1, Priority: DefaultPriority}} {
 		r.Count, r.Data = 1, payload(-1, 24)
 		frames = appendFrame(frames, &r)
 	}
 	for records := 40; records < 45; records++ {
-		o, disk := measured(t)
+		o, _ := measured(t)
 		j := open(t, o)
 		for range records {
 			put(t, j, Record{Count: 1, Data: bytes.Repeat(frames, 200)})
 			j.Ack(next(t, j).Seq)
 		}
 		putSpan(t, j, 0, 3, 3000)
-		awaitFiles(t, j, disk)
+		awaitFiles(t, j)
 		j = open(t, kill(o))
 		putSpan(t, j, 3, 6, 3000)
 		sameIDs(t, drain(t, j), span(0, 6))
@@ -82,7 +83,7 @@ func TestDataThatLooksLikeFramesStaysDataInALogThatWasWrittenOver(t *testing.T) 
 	}
 }
 
-func TestDamageInALogThatWasWrittenOverIsCounted(t *testing.T) {
+func TestDamageInADeferredLogIsCounted(t *testing.T) {
 	for _, shift := range []int{100, -20, -frameHeader} { // body, header, mark
 		_, o, _ := keptUp(t, 170, 10)
 		o = kill(o)
@@ -94,7 +95,7 @@ func TestDamageInALogThatWasWrittenOverIsCounted(t *testing.T) {
 	}
 }
 
-func TestRewrittenRestingRecordLeavesNoTrace(t *testing.T) {
+func TestRewrittenDeferredRecordLeavesNoTrace(t *testing.T) {
 	const victim = 165
 	j, o, _ := keptUp(t, 200, 40)
 	must(t, j.Scan(t.Context(), func(r Record, _ bool) error {
@@ -109,22 +110,4 @@ func TestRewrittenRestingRecordLeavesNoTrace(t *testing.T) {
 		}
 	}
 	sameIDs(t, drain(t, j), without(span(160, 200), victim))
-}
-
-func TestALogWithAFramesMarkInARecordIsNotWrittenOver(t *testing.T) {
-	o, disk := measured(t)
-	j := open(t, o)
-	pass := func(planted []byte) {
-		for id := range 200 {
-			r := record(id, 4000)
-			copy(r.Data[2000:], planted)
-			put(t, j, r)
-			j.Ack(next(t, j).Seq)
-		}
-	}
-	pass(frameMark)
-	equal(t, "logs written over", disk.reuses.Load(), 0)
-	if pass(nil); disk.reuses.Load() == 0 {
-		t.Fatal("later logs were not written over either")
-	}
 }

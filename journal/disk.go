@@ -1,0 +1,265 @@
+package journal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+const (
+	firstRetryWait   = 20 * time.Millisecond
+	longestRetryWait = time.Second
+)
+
+// The disk is a journal's files, and the goroutine that writes them.
+//
+// Its lock guarantees that files are made, renamed and removed by one goroutine
+// at a time, so that whoever holds it finds each record where the index says. It
+// also guards the parts listed under it. The methods run, read and change take the
+// lock, as do the steps of run. All others, and those of the parts, need it held.
+type disk struct {
+	*shared
+	queue *queue
+	index *index
+
+	mu      sync.Mutex
+	dir     *directory
+	ledger  *ledger
+	head    *head
+	tables  *tables
+	damaged *damagedFiles
+
+	lastChange time.Time // the last commit or edit; zero once the journal is idle
+	commits    commitState
+	upkeep     upkeepState
+}
+
+// commitState belongs to the journal's goroutine.
+type commitState struct {
+	group     []queued // reused from one commit to the next
+	failure   error    // why the last commit failed
+	retryWait time.Duration
+	retryAt   time.Time
+}
+
+func newDisk(q *queue, dir *directory) *disk {
+	d := &disk{shared: q.shared, queue: q, index: q.index, dir: dir}
+	d.damaged = &damagedFiles{index: d.index, dir: dir}
+	d.tables = &tables{shared: d.shared, index: d.index, dir: dir, damaged: d.damaged}
+	d.head = &head{shared: d.shared, index: d.index, dir: dir, tables: d.tables, damaged: d.damaged, checkDir: d.restoreDir}
+	return d
+}
+
+// run commits records and does the upkeep, until the journal is closed. It sleeps
+// without a timer when nothing is due.
+func (d *disk) run() error {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-d.work:
+		case <-timer.C:
+		}
+		if d.closed.Load() {
+			return d.close()
+		}
+		if d.readOnly {
+			continue
+		}
+		if due := d.commitDue(); !due.IsZero() && !due.After(time.Now()) {
+			d.commit()
+		}
+		upkeepDue := d.doUpkeep()
+		if due := earliest(upkeepDue, d.commitDue()); due.IsZero() {
+			timer.Stop()
+		} else {
+			timer.Reset(time.Until(due))
+		}
+	}
+}
+
+// earliest treats the zero time as never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// commitDue returns when the queue is to be written, or zero if it is empty.
+func (d *disk) commitDue() time.Time {
+	due := d.queue.due()
+	if !due.IsZero() && d.commits.failure != nil {
+		return d.commits.retryAt
+	}
+	return due
+}
+
+// commit syncs as much of the queue as the head has room for, and tells the reader
+// and the writers. If that fails, the records stay queued for another try.
+func (d *disk) commit() {
+	c := &d.commits
+	d.mu.Lock()
+	c.failure = d.writeGroup()
+	d.failing.Store(c.failure != nil)
+	if c.failure == nil {
+		d.lastChange = time.Now()
+		d.queue.publish(c.group)
+	}
+	d.mu.Unlock()
+	defer clear(c.group)
+	if c.failure != nil {
+		c.retryWait = min(max(2*c.retryWait, firstRetryWait), longestRetryWait)
+		c.retryAt = time.Now().Add(c.retryWait)
+		return
+	}
+	c.retryWait = 0
+	d.readable.raise()
+	for _, item := range c.group {
+		item.receipt.settle(true)
+	}
+}
+
+// writeGroup chooses the group of records, and makes it durable. Whatever has to
+// hold after a crash if they do is written before them.
+func (d *disk) writeGroup() error {
+	c, segmentSize := &d.commits, d.limits().SegmentSize
+	var size int64
+	c.group, size = d.queue.front(c.group[:0], segmentSize)
+	if len(c.group) == 0 || !d.head.hasRoom() {
+		if err := d.head.rotate(); err != nil {
+			return err
+		}
+		c.group, size = d.queue.front(c.group[:0], segmentSize)
+	}
+	if err := d.makeRoom(size); err != nil {
+		return err
+	}
+	last := c.group[len(c.group)-1].Seq
+	if err := d.reserveSeq(last); err != nil {
+		return err
+	}
+	if err := d.saveOrder(); err != nil {
+		return err
+	}
+	if err := d.head.append(c.group, segmentSize); err != nil {
+		return err
+	}
+	d.ledger.noteSynced(last + 1)
+	return nil
+}
+
+// saveLedger writes down what has been delivered. It syncs only when the ceiling
+// moves or the journal is closing: a lost entry costs repeats, and no loss.
+func (d *disk) saveLedger(ceiling uint64, closing bool) error {
+	if d.readOnly {
+		return ErrReadOnly
+	}
+	if err := d.dir.claimLate(); err != nil { // nothing is stored before the ledger
+		return err
+	}
+	l := d.ledger
+	l.generation++
+	l.buf = d.index.ledgerSlot(l.buf[:0], ledgerEntry{generation: l.generation, ceiling: ceiling}, closing)
+	if err := l.write(l.buf, closing || ceiling != l.ceiling); err != nil {
+		d.index.setUnsaved()
+		return err
+	}
+	l.ceiling = ceiling
+	return nil
+}
+
+// reserveSeq makes sure that after any crash, numbering resumes above seq.
+func (d *disk) reserveSeq(seq uint64) error {
+	if seq < d.ledger.ceiling {
+		return nil
+	}
+	return d.saveLedger(seq+reservedSeqs, false)
+}
+
+func (d *disk) saveOrder() error {
+	text := d.index.unsavedOrder()
+	if text == nil {
+		return nil
+	}
+	err := replaceFile(d.dir.fs, d.dir.join(orderName), d.dir.join(orderTemp), text)
+	if err != nil {
+		d.index.setOrderUnsaved()
+	}
+	return err
+}
+
+// read answers a request of the index. A table never changes, so it is first read
+// without the lock, out of the writer's way. That fails if it has just been renamed.
+func (d *disk) read(request *readRequest) ([]Record, error) {
+	if request.direct {
+		records, err := d.tables.read(request.table, request.from, request.budget)
+		if err == nil && len(records) > 0 {
+			noteGoodRead(d.report, request.segment)
+			return records, nil
+		}
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.load(request.segment, request.from, request.budget)
+}
+
+// load returns records of s from a seq on: at least one if there is any, and
+// about budget bytes at most.
+func (d *disk) load(s *segment, from uint64, budget int) ([]Record, error) {
+	switch {
+	case s.removed:
+		return nil, nil
+	case s.sealed:
+		return d.tables.load(s, from, budget)
+	}
+	return d.head.load(s, from, budget)
+}
+
+// change runs f with the lock held, if the journal can still be changed.
+func (d *disk) change(f func() error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch {
+	case d.readOnly:
+		return ErrReadOnly
+	case d.closed.Load():
+		return ErrClosed
+	}
+	return f()
+}
+
+// close writes what is queued, leaves the files as tidy as the disk allows, and
+// lets go of the directory.
+func (d *disk) close() error {
+	if d.readOnly {
+		return nil
+	}
+	for failed := false; !failed && !d.queue.isEmpty(); failed = d.commits.failure != nil {
+		d.commit()
+	}
+	d.memos.releaseAll()
+	d.memory.leave()
+	d.queue.abandon()
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	err := d.restoreDir()
+	if err == nil {
+		// If these fail, the log and the edits stay, and the next Open reads them.
+		_, _, _ = d.head.sealAndClose(), d.mergeEdits(), d.saveOrder()
+		d.tables.sweep()
+		nextSeq, _ := d.queue.position()
+		err = d.saveLedger(nextSeq, true)
+	}
+	d.head.close()
+	d.head.closePlainLog()
+	if d.ledger.length == 0 && !d.index.hasHadRecords() {
+		err = nil // it never had room, and so has nothing to save
+	} else if err != nil {
+		err = fmt.Errorf("journal %s: could not save what was delivered, so some of it will be sent again: %w", d.dir.path, err)
+	}
+	return errors.Join(cmp.Or(err, d.ledger.close()), d.dir.unlock())
+}

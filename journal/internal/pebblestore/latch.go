@@ -1,0 +1,158 @@
+package pebblestore
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// An errorLatchFS is the filesystem that Pebble sees. Pebble answers a failed
+// write by ending the process or by retrying in a tight loop, so it is never told
+// of one. The first error is kept instead, and from then on nothing reaches the
+// disk, as after a crash. The Store looks for that error after each call.
+//
+// It also skips the syncs that the journal does not need: a store is never
+// reopened, so only the files that hold records have to be durable.
+type errorLatchFS struct {
+	vfs.FS
+	dir      string
+	onNewLog func(path string)
+
+	failure    atomic.Pointer[error]
+	committing atomic.Bool // the log is taking records, and not just deletions
+	newLog     atomic.Bool // a log has been made since the directory was synced
+}
+
+func (f *errorLatchFS) err() error {
+	if err := f.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (f *errorLatchFS) latch(err error) {
+	if err != nil {
+		f.failure.CompareAndSwap(nil, new(err))
+	}
+}
+
+// try runs op unless an earlier one has failed, and always reports success.
+func (f *errorLatchFS) try(op func() error) error {
+	if f.failure.Load() == nil {
+		f.latch(op())
+	}
+	return nil
+}
+
+func (f *errorLatchFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	var file vfs.File
+	err := f.try(func() (err error) {
+		file, err = f.FS.Create(name, category)
+		return err
+	})
+	if file == nil {
+		file, err = vfs.NewMem().Create("nowhere", category)
+	}
+	needsSync := func() bool { return IsTable(name) }
+	if IsLog(name) {
+		needsSync = f.committing.Load
+		f.newLog.Store(true)
+		f.onNewLog(name)
+	}
+	return &latchedFile{file, f, needsSync}, err
+}
+
+// ReuseForWrite makes a new file. Pebble cannot know when an old log is no longer
+// needed, and writing over one was measured to save no time.
+func (f *errorLatchFS) ReuseForWrite(_, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return f.Create(name, category)
+}
+
+// OpenDir takes no descriptor. Pebble keeps several directories open, and all
+// that it does with them is an occasional sync.
+func (f *errorLatchFS) OpenDir(name string) (vfs.File, error) {
+	placeholder, err := vfs.NewMem().OpenDir("")
+	return &latchedDir{placeholder, f, name}, err
+}
+
+// Remove spares logs, which are needed until their tables have been moved out.
+func (f *errorLatchFS) Remove(name string) error {
+	if IsLog(name) {
+		return nil
+	}
+	return f.try(func() error {
+		if err := f.FS.Remove(name); !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+		return nil
+	})
+}
+
+func (f *errorLatchFS) Rename(from, to string) error {
+	return f.try(func() error { return f.FS.Rename(from, to) })
+}
+
+// Lock does nothing, because the journal has locked the directory above.
+func (f *errorLatchFS) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }
+
+func (f *errorLatchFS) Unwrap() vfs.FS { return f.FS }
+
+type latchedDir struct {
+	vfs.File
+	fs   *errorLatchFS
+	name string
+}
+
+// Sync is needed only for the name of a new log. A table's name need not last
+// here, since its log stays until the table has been moved out.
+func (d *latchedDir) Sync() error {
+	if d.name == d.fs.dir && !d.fs.newLog.Swap(false) {
+		return nil
+	}
+	return d.fs.try(func() error { return SyncDir(d.fs.FS, d.name) })
+}
+
+// SyncDir makes the names in a directory durable.
+func SyncDir(fs vfs.FS, dir string) error {
+	f, err := fs.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return f.Sync()
+}
+
+type latchedFile struct {
+	vfs.File
+	fs        *errorLatchFS
+	needsSync func() bool
+}
+
+func (f *latchedFile) Write(b []byte) (int, error) {
+	return len(b), f.fs.try(func() error {
+		_, err := f.File.Write(b)
+		return err
+	})
+}
+
+func (f *latchedFile) Sync() error     { return f.sync(f.File.Sync) }
+func (f *latchedFile) SyncData() error { return f.sync(f.File.SyncData) }
+
+func (f *latchedFile) sync(op func() error) error {
+	if !f.needsSync() {
+		return nil
+	}
+	return f.fs.try(op)
+}
+
+// SyncTo and Preallocate are hints, and the second would count against max_size.
+func (f *latchedFile) SyncTo(int64) (bool, error)   { return false, nil }
+func (f *latchedFile) Preallocate(_, _ int64) error { return nil }
+
+func (f *latchedFile) Close() error {
+	f.fs.latch(f.File.Close())
+	return nil
+}
