@@ -274,8 +274,8 @@ func findIssuedTokens(found []span, text []byte) []span {
 			if next := betweenNear.skip(text, i); has(word, 0, "AKIA") && pemChar.skip(text, next) == next+40 { // the secret of an AWS key
 				found = append(found, span{start: next, end: next + 40})
 			}
-		} else if isWebhook(text, start) && isRandom(word[:min(len(word), lookAround)]) {
-			found = append(found, span{start: start, end: start + len(word)})
+		} else if key := webhookKey(text, start); key >= 0 && isRandom(word[:min(len(word), lookAround)]) {
+			found = append(found, span{start: key, end: start + len(word)})
 		}
 	}
 	return found
@@ -293,19 +293,20 @@ func isIssued(word []byte, prefixes []string) bool {
 
 var webhookPaths = []string{"hooks.slack.com/", "/api/webhooks/", "/IncomingWebhook/", "api.telegram.org/bot", "hooks.zapier.com/"}
 
-// isWebhook reports whether the word at i is in a URL whose path is its only key.
-func isWebhook(text []byte, i int) bool {
+// webhookKey returns where the key begins, if the word at i is in a URL whose
+// path is its only key, and otherwise -1. The ids before the word are part of it.
+func webhookKey(text []byte, i int) int {
 	if !has(text, i-1, "/") && !has(text, i-1, ":") {
-		return false
+		return -1
 	}
 	url := text[max(0, i-lookAround/2):i]
 	url = url[bytes.LastIndexByte(url, ' ')+1:]
 	for _, path := range webhookPaths {
-		if bytes.Contains(url, []byte(path)) {
-			return true
+		if at := bytes.LastIndex(url, []byte(path)); at >= 0 {
+			return i - len(url) + at + len(path)
 		}
 	}
-	return false
+	return -1
 }
 
 var (
