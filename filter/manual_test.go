@@ -16,7 +16,7 @@ import (
 
 func TestTheManualsExamples(t *testing.T) {
 	var page []byte
-	for _, name := range []string{"pipelines.md", "fields.md", "expressions.md", "redaction.md"} {
+	for _, name := range []string{"pipelines.md", "fields.md", "expressions.md", "redaction.md", "grok.md"} {
 		text, err := os.ReadFile(testkit.Root("docs", name))
 		testkit.Must(t, err)
 		page = append(page, text...)
