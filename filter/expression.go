@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -119,13 +120,11 @@ func (x *expression) evaluate(e event.Event) (event.Value, error) {
 	case time.Duration:
 		return b.PutString(result.String()), nil
 	}
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(written.restore(result)); err != nil {
+	text, err := written.encode(result)
+	if err != nil {
 		return null, err
 	}
-	v, ok := b.ParseJSONValue(b.Put(event.String, text.Bytes()))
+	v, ok := b.ParseJSONValue(b.Put(event.String, text))
 	if !ok {
 		return null, errors.New("the result nests too deep")
 	}
@@ -145,15 +144,7 @@ func (s spellings) read(kind event.Kind, text []byte) any {
 	case event.Bool:
 		return text[0] == 't'
 	case event.Number:
-		digits := string(text)
-		if whole, err := strconv.Atoi(digits); err == nil {
-			return whole
-		}
-		if f, _ := strconv.ParseFloat(digits, 64); strings.ContainsAny(digits, ".eE") && !math.IsInf(f, 0) {
-			s[f] = json.Number(digits)
-			return f
-		}
-		return json.Number(digits)
+		return s.readNumber(string(text))
 	case event.Object:
 		object := map[string]any{}
 		for name, member := range event.Members(text) {
@@ -170,6 +161,26 @@ func (s spellings) read(kind event.Kind, text []byte) any {
 	return nil
 }
 
+func (s spellings) readNumber(digits string) any {
+	if whole, err := strconv.Atoi(digits); err == nil {
+		return whole
+	}
+	if f, _ := strconv.ParseFloat(digits, 64); strings.ContainsAny(digits, ".eE") && !math.IsInf(f, 0) {
+		s[f] = json.Number(digits)
+		return f
+	}
+	return json.Number(digits)
+}
+
+// encode returns a result as a line of JSON.
+func (s spellings) encode(result any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(s.restore(result))
+	return text.Bytes(), err
+}
+
 // restore returns a copy of a result with its fractions as the event wrote them.
 func (s spellings) restore(result any) any {
 	switch result := result.(type) {
@@ -178,11 +189,11 @@ func (s spellings) restore(result any) any {
 			return digits
 		}
 	case map[string]any:
-		object := make(map[string]any, len(result))
-		for name, member := range result {
-			object[name] = s.restore(member)
-		}
-		return object
+		return restoreObject(s, result)
+	case map[any]any: // from merge and fromPairs
+		return restoreObject(s, result)
+	case map[any][]any: // from groupBy
+		return restoreObject(s, result)
 	case []any:
 		list := make([]any, len(result))
 		for i, element := range result {
@@ -191,4 +202,17 @@ func (s spellings) restore(result any) any {
 		return list
 	}
 	return result
+}
+
+// restoreObject also makes text of the keys, as JSON needs.
+func restoreObject[K comparable, V any](s spellings, result map[K]V) map[string]any {
+	object := make(map[string]any, len(result))
+	for key, member := range result {
+		name := "null"
+		if any(key) != nil {
+			name = fmt.Sprint(s.restore(key))
+		}
+		object[name] = s.restore(member)
+	}
+	return object
 }

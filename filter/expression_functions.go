@@ -1,14 +1,16 @@
 package filter
 
 import (
+	"cmp"
 	"errors"
+	"math"
 	"math/big"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/expr-lang/expr/ast"
-	"github.com/expr-lang/expr/builtin"
 	"github.com/expr-lang/expr/vm/runtime"
 
 	"github.com/skidway/skidway/component/timestamp"
@@ -20,6 +22,7 @@ const (
 	requiredName   = "$required"
 	dateName       = "$date"
 	eventTimeName  = "$eventTime"
+	sliceName      = "$slice"
 )
 
 var ownFunctions = map[string]func(...any) (any, error){
@@ -27,7 +30,17 @@ var ownFunctions = map[string]func(...any) (any, error){
 	requiredName:   required,
 	dateName:       func(args ...any) (any, error) { return readDate(args[0], time.UTC) },
 	eventTimeName:  func(args ...any) (any, error) { return readDate(args[0], nil) },
+	sliceName:      slice,
+	"$indexOf":     position(strings.Index),
+	"$lastIndexOf": position(strings.LastIndex),
+	"$int":         toInt,
+	"$string":      toString,
+	"$toJSON":      toJSON,
+	"$fromJSON":    fromJSON,
 }
+
+// replacedBuiltins have an own function, named with a $, for this many arguments.
+var replacedBuiltins = map[string]int{"date": 1, "indexOf": 2, "lastIndexOf": 2, "int": 1, "string": 1, "toJSON": 1, "fromJSON": 1}
 
 func call(name string, arguments ...ast.Node) ast.Node {
 	return &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: arguments}
@@ -107,8 +120,8 @@ func require(operand *ast.Node) {
 	ast.Patch(operand, call(requiredName, *operand))
 }
 
-// useOwnFunctions makes whole numbers fail where they would silently wrap, and
-// date read every spelling that the rest of Skidway reads.
+// useOwnFunctions makes whole numbers fail where they would silently wrap, date
+// read every spelling that the rest of Skidway reads, and positions count characters.
 func useOwnFunctions(node *ast.Node) {
 	switch n := (*node).(type) {
 	case *ast.BinaryNode:
@@ -116,9 +129,12 @@ func useOwnFunctions(node *ast.Node) {
 			ast.Patch(node, call(arithmeticName, &ast.StringNode{Value: n.Operator}, n.Left, n.Right))
 		}
 	case *ast.BuiltinNode:
-		if n.Name == "date" && len(n.Arguments) == 1 {
-			ast.Patch(node, call(dateName, n.Arguments[0]))
+		if count, replaced := replacedBuiltins[n.Name]; replaced && len(n.Arguments) == count {
+			ast.Patch(node, call("$"+n.Name, n.Arguments...))
 		}
+	case *ast.SliceNode:
+		from, to := cmp.Or[ast.Node](n.From, &ast.IntegerNode{}), cmp.Or[ast.Node](n.To, &ast.IntegerNode{Value: math.MaxInt})
+		ast.Patch(node, call(sliceName, n.Node, from, to))
 	}
 }
 
@@ -131,12 +147,14 @@ var operations = map[string]struct {
 	"*": {runtime.Multiply, (*big.Int).Mul},
 }
 
+var errTooLarge = errors.New("the result does not fit in 64 bits")
+
 func arithmetic(args ...any) (any, error) {
 	operation := operations[args[0].(string)]
 	a, aIsWhole := args[1].(int)
 	b, bIsWhole := args[2].(int)
 	if aIsWhole && bIsWhole && !operation.exact(new(big.Int), big.NewInt(int64(a)), big.NewInt(int64(b))).IsInt64() {
-		return nil, errors.New("the result does not fit in 64 bits")
+		return nil, errTooLarge
 	}
 	return operation.plain(args[1], args[2]), nil
 }
@@ -162,5 +180,5 @@ func readDate(value any, zone *time.Location) (any, error) {
 	if utc, ok := reader.Append(nil, []byte(text)); ok {
 		return time.Parse(time.RFC3339, string(utc))
 	}
-	return builtin.Builtins[builtin.Index["date"]].Func(text)
+	return callBuiltin("date", text)
 }

@@ -169,8 +169,10 @@ func (x *parseRule) parseInPlace(parser component.Parser, e event.Event, text ev
 	}
 	kind, now, _ := x.field.Get(e)
 	switch overwritten := kind != left.Kind || !bytes.Equal(now, e.Batch().Bytes(left)); {
-	case overwritten && result.LeftOver:
+	case overwritten && result.LeftOver && x.field.Name() == event.Message:
 		parse.KeepText(e, text.As(event.String))
+	case overwritten && result.LeftOver:
+		parse.KeepPart(e, text.As(event.String))
 	case !overwritten && x.move:
 		x.leave(e, result.Rest)
 	}

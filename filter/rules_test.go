@@ -43,6 +43,20 @@ func TestParseRule(t *testing.T) {
 		{"nested field", rules(`type="parse", field="r.q", parser="logfmt", move=true`), `{"r":{"q":"a=b"}}`, out(`{"r":{},"a":"b"}`)},
 		{"full_message stays", rules(`type="parse", parser="json", move=true`), `{"full_message":"f","message":"{\"full_message\":1}"}`, out(`{"full_message":"f"}`)},
 		{"a list is no text", rules(`type="parse", field="l", grok="%{WORD:w}"`), `{"l":["a","b"]}`, out(`{"l":["a","b"],"tags":["_parse_failure"]}`)},
+		{"a part of the record is no message", rules(`type="parse", field="path", grok='%{URIPATH:path}'`), `{"path":"/a?b"}`, out(`{"path":"/a","extra":"/a?b"}`)},
+		{
+			"access spares a Beat's objects", rules(`type="parse", parser="access", move=true`),
+			`{"agent":{"type":"filebeat"},"user":{"id":1},"client":"old","message":"::1 - bob [04/Mar/2026:09:10:11 +0000] \"-\" 400 0 \"-\" \"curl\""}`,
+			out(`{"agent":{"type":"filebeat"},"user":{"id":1,"name":"bob"},"client":"::1","@timestamp":"2026-03-04T09:10:11Z","status":400,"bytes":0,"user_agent":{"original":"curl"}}`),
+		},
+		{
+			"so does syslog", rules(`type="parse", parser="syslog"`), `{"host":{"name":"relay","os":"linux"},"message":"2026-03-04T09:10:11Z web1 su: hi"}`,
+			out(`{"host":{"name":"web1","os":"linux"},"message":"hi","@timestamp":"2026-03-04T09:10:11Z","app":"su"}`),
+		},
+		{
+			"and cef", rules(`type="parse", parser="cef", move=true`), `{"host":{"os":"linux"},"message":"2026-03-04T09:10:11Z fw1 CEF:0|||||||a=1 a=2"}`,
+			out(`{"host":{"os":"linux","name":"fw1"},"@timestamp":"2026-03-04T09:10:11Z","cef_version":"0","a":["1","2"]}`),
+		},
 		{"no such field", rules(`type="parse", parser="json"`), `{"a":1}`, out(`{"a":1}`)},
 		{"captures stay text", rules(`type="parse", regex='(?P<zip>\d+)'`), `{"message":"00712"}`, out(`{"message":"00712","zip":"00712"}`)},
 	})

@@ -52,7 +52,9 @@ var (
 	quotedText = lazyRegexp(`"(?:\\.|[^"\\])*"`)
 	// bareReference finds the [a][b] of Logstash's `if [a][b]` and `"x" in [a][b]`.
 	bareReference = lazyRegexp(`(?:^|[\s(])((?:\[[\w@.-]+\])+)(?:$|[\s)])`)
-	logstashTag   = lazyRegexp(`\b_(?:grok|json|csv)parsefailure\b|\b_dissectfailure\b`)
+	// slashedRegex finds the field:/regex/ of Lucene, which here is a glob for a path.
+	slashedRegex = lazyRegexp(`:/(\S*(?:\.[*+]|\\[dsw]|[|^$])\S*)/(?:$|[\s)])`)
+	logstashTag  = lazyRegexp(`\b_(?:grok|json|csv)parsefailure\b|\b_dissectfailure\b`)
 )
 
 // warnOfLogstashCondition finds what is a valid query, but meant something else in
@@ -62,7 +64,11 @@ func (p *Pipeline) warnOfLogstashCondition(r *rule) error {
 		return nil
 	}
 	query := r.table.Get("condition").Text
-	if found := bareReference().FindStringSubmatch(quotedText().ReplaceAllString(query, `""`)); found != nil {
+	unquoted := quotedText().ReplaceAllString(query, `""`)
+	if found := slashedRegex().FindStringSubmatch(unquoted); found != nil {
+		return r.table.Errorf("`%s` looks for the slashes in /%s/; write :~\"%[2]s\" for a regular expression", r.name, found[1])
+	}
+	if found := bareReference().FindStringSubmatch(unquoted); found != nil {
 		return r.table.Errorf("`%s` searches every value for the text %s; write %[2]s:* to test that the field exists, "+
 			"%[2]s:x for a value or an element, or put the text in quotes", r.name, found[1])
 	}

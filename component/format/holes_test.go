@@ -29,6 +29,11 @@ func TestLogstashSyntaxIsRefusedWithTheRemedy(t *testing.T) {
 		"a {b} %{[host][name]}":    "write `{[host][name]}`",
 		"logs-%{+YYYY.MM.dd}":      "write `{@timestamp:%Y.%m.%d}`",
 		"logs-%{{yyyy-MM-dd_HH}}":  "write `{@timestamp:%Y-%m-%d_%H}`",
+		"logs-{+YYYY.MM.dd}":       "write `{@timestamp:%Y.%m.%d}`",
+		"{@timestamp:YYYY.MM.dd}":  "write `{@timestamp:%Y.%m.%d}`",
+		"{[a][at]:dd.MM.yyyy}":     "write `{[a][at]:%d.%m.%Y}`",
+		"{@timestamp:2006-01-02}":  "layout begins with %",
+		"{@timestamp:%Y.%M.%d}":    "the month is %m",
 		"%{[@metadata][beat]}-app": "write `{[@metadata][beat]}`",
 	} {
 		if _, err := ParseTemplate(text); err == nil || !strings.Contains(err.Error(), remedy) {

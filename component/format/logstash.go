@@ -2,6 +2,7 @@ package format
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -24,6 +25,24 @@ func refuseLogstashSyntax(rest string) error {
 		return nil
 	}
 	return fmt.Errorf("has `%%{%s}`, which is Logstash's syntax; write `{%s}`. For a percent sign before a field, write `{%%}`", inside, remedy)
+}
+
+// These find a date pattern in Java's letters, as in {+yyyy.MM} and {time:yyyy.MM}.
+var (
+	bareJavaDate = regexp.MustCompile(`^\+((?:yy|YY|xxxx|uuuu)[^{}]*)\}`)
+	javaDate     = regexp.MustCompile(`^([^:]*):\+?(.*(?:yyyy|YYYY|xxxx|uuuu).*)`)
+)
+
+// refuseJavaDate is given a hole's name, in two parts. If a layout was meant to be
+// in it, the name would find no field, and every result would have the fallback.
+func refuseJavaDate(brackets, name string) error {
+	if parts := javaDate.FindStringSubmatch(name); parts != nil {
+		return fmt.Errorf("has `{%s%s}`, but a time's layout is strftime's; write `{%[1]s%[3]s:%[4]s}`", brackets, name, parts[1], strftimeOf(parts[2]))
+	}
+	if strings.HasPrefix(name, "@timestamp:") {
+		return fmt.Errorf("has `{%s}`, but a time's layout begins with %%, as in `{@timestamp:%%Y.%%m.%%d}`", name)
+	}
+	return nil
 }
 
 // strftimeOf translates the usual parts of a Joda or Java date pattern.

@@ -2,6 +2,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/timestamp"
 	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
 )
@@ -66,6 +68,9 @@ func ParseTemplate(text string) (*Template, error) {
 			text = after
 			continue
 		}
+		if pattern := bareJavaDate.FindStringSubmatch(rest); pattern != nil {
+			return nil, fmt.Errorf("has `{%s`, which is Logstash's syntax; write `{@timestamp:%s}`", pattern[0], strftimeOf(pattern[1]))
+		}
 		if !startsWithName(rest) {
 			literal.WriteByte('{')
 			text = strings.TrimPrefix(rest, "{")
@@ -86,6 +91,9 @@ func ParseTemplate(text string) (*Template, error) {
 		var layout *layout
 		if isTime {
 			layout = newLayout("%" + written)
+		}
+		if err := cmp.Or(refuseJavaDate(brackets, name), timestamp.CheckMonthAndMinute("%"+written)); err != nil {
+			return nil, err
 		}
 		name = brackets + name
 		if name == "@host" {

@@ -84,6 +84,7 @@ func TestSettings(t *testing.T) {
 		"did you mean `java`":  text("jav"),
 		"either `start` or":    table("timeout", "1s"),
 		"a regular expression": table("start", "("),
+		"grok's syntax":        table("start", "^%{TIMESTAMP_ISO8601} "),
 		"did you mean `start`": table("starts", "a"),
 	} {
 		if err := rule.UnmarshalOption(setting); err == nil || !strings.Contains(err.Error(), want) {

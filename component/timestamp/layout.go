@@ -3,6 +3,7 @@ package timestamp
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -39,8 +40,30 @@ func newLayout(format string) (Layout, error) {
 	if hasDate := uses("d") && uses("mb") || uses("j") && uses("Yy"); !hasDate {
 		return "", fmt.Errorf("time format %q has no date; it needs %%d with %%m or %%b, or %%j with %%Y", format)
 	}
+	if uses("I") && !uses("p") {
+		return "", fmt.Errorf("time format %q has an hour of 1 to 12 and no %%p; add that, or write %%H", format)
+	}
+	for _, directive := range []byte("YmdHMS") {
+		if bytes.Count(used, []byte{directive}) > 1 {
+			return "", fmt.Errorf("time format %q has %%%c twice; a date is %%Y-%%m-%%d, and a time %%H:%%M:%%S", format, directive)
+		}
+	}
+	if err := CheckMonthAndMinute(format); err != nil {
+		return "", err
+	}
 	// %S reads a fraction whether or not there is one.
 	return Layout(strings.NewReplacer("%S.%f", "%S", "%S,%f", "%S").Replace(text)), nil
+}
+
+var swappedMonthOrMinute = regexp.MustCompile(`%[Yy][-./_]?%M|%d[-./_]%M|%M[-./_]%d|%H:%m`)
+
+// CheckMonthAndMinute refuses a layout that has %M for the month or %m for the
+// minute. Java's patterns, and so Logstash's, have the letters that way round.
+func CheckMonthAndMinute(layout string) error {
+	if swapped := swappedMonthOrMinute.FindString(layout); swapped != "" {
+		return fmt.Errorf("has `%s`, but the month is %%m and the minute %%M; change the letter's case", swapped)
+	}
+	return nil
 }
 
 // Scan reads a time laid out as l. A space stands for one or more.

@@ -121,6 +121,7 @@ func TestTimeLayouts(t *testing.T) {
 	}
 	for format, want := range map[string]string{
 		"rfc339": "did you mean `rfc3339`", "2006-01-02": "%Y-%m-%d", "%F %U": "`%U`", "%F %": "`%`", "%H:%M": "has no date",
+		"%Y-%M-%d %H:%m": "the month is %m", "%F %H:%m": "%m twice", "%F %I:%M": "no %p",
 	} {
 		if _, err := NewReader([]string{format}, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", format, err, want)

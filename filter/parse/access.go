@@ -43,6 +43,7 @@ func (a accessLog) Parse(e event.Event, text event.Value) bool {
 	if !l.read(a.clock) {
 		return l.reject()
 	}
+	l.spareObjects()
 	return l.accept()
 }
 

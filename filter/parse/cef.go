@@ -46,6 +46,7 @@ func (c *cef) Parse(e event.Event, text event.Value) bool {
 		i = s.to + 1
 	}
 	c.addExtension(&l.record, blanks.skip(l.text, min(i, len(l.text))))
+	l.spareObjects()
 	return l.acceptAsLists()
 }
 

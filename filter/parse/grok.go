@@ -102,7 +102,7 @@ const wildcardGroup = "%"
 var (
 	grokReference = regexp.MustCompile(`%\{(\w+)(?::([^:{}>)]+)(?::(\w+))?)?\}`)
 	// brokenReference finds what was meant as one, in text that holds none.
-	brokenReference = regexp.MustCompile(`%\{[A-Za-z_][^ }]*\}?`)
+	brokenReference = regexp.MustCompile(`%\{ *[A-Za-z_][^ }]*\}?`)
 	grokKinds       = map[string]captureKind{
 		"string": asText, "int": asInt, "long": asInt, "float": asFloat, "double": asFloat, "bool": asBool, "boolean": asBool,
 	}

@@ -44,8 +44,17 @@ func (c Captured) settle(e event.Event, text event.Value) bool {
 // only the scraps, which an output would take for the event's message. The text
 // goes to message if that is free, and else to full_message or extra.
 func KeepText(e event.Event, text event.Value) {
+	keepIn(e, text, event.Message, event.FullMessage, extraField)
+}
+
+// KeepPart is KeepText for a text that is only a part of the record, such as a
+// request's path. It goes to extra, since it must not stand for the event.
+func KeepPart(e event.Event, text event.Value) { keepIn(e, text, extraField) }
+
+// keepIn puts text in the first free field of names. Failing that, extra becomes a list.
+func keepIn(e event.Event, text event.Value, names ...event.Name) {
 	b := e.Batch()
-	for _, name := range [...]event.Name{event.Message, event.FullMessage, extraField} {
+	for _, name := range names {
 		v, taken := e.Get(name)
 		if !taken {
 			e.Set(name, text)

@@ -76,6 +76,7 @@ func (s *Syslog) Parse(e event.Event, text event.Value) bool {
 	start, ok := l.header()
 	if ok {
 		l.add(event.Message, l.slice(l.rest(start)))
+		l.spareObjects()
 		l.accept()
 	}
 	return ok

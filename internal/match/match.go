@@ -5,6 +5,7 @@ package match
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -25,6 +26,7 @@ type Regexp struct {
 // Compile takes an expression in RE2 syntax.
 func Compile(expr string) (*Regexp, error) {
 	standard, err := regexp.Compile(expr)
+	err = cmp.Or(err, refuseGrok(expr), refuseBackspace(expr))
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"cmp"
 	"errors"
 	"regexp/syntax"
 	"slices"
@@ -38,6 +39,7 @@ const (
 // CompileRuby takes the time that one match may spend backtracking.
 func CompileRuby(expr string, timeout time.Duration) (*Ruby, error) {
 	tree, names, err := parseRuby(expr)
+	err = cmp.Or(err, refuseBackspace(expr))
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,75 @@
+package filter
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/expr-lang/expr/builtin"
+)
+
+// These replace the conversions of expr-lang that silently change a value.
+
+func callBuiltin(name string, value any) (any, error) {
+	function := builtin.Builtins[builtin.Index[name]]
+	switch {
+	case function.Fast != nil:
+		return function.Fast(value), nil
+	case function.Safe != nil:
+		result, _, err := function.Safe(math.MaxUint, value)
+		return result, err
+	}
+	return function.Func(value)
+}
+
+// toInt fails where a fraction is too large, and would wrap.
+func toInt(args ...any) (any, error) {
+	if f, isFraction := args[0].(float64); isFraction && !(math.Abs(f) < 1<<63) {
+		return nil, errTooLarge
+	}
+	return callBuiltin("int", args[0])
+}
+
+// toString writes fractions, lists and objects as JSON does, and not as Go does.
+func toString(args ...any) (any, error) {
+	switch args[0].(type) {
+	case float64, []any, map[string]any, map[any]any, map[any][]any:
+		text, err := spellings{}.encode(args[0])
+		return strings.TrimSuffix(string(text), "\n"), err
+	}
+	return callBuiltin("string", args[0])
+}
+
+// toJSON takes the objects that merge, fromPairs and groupBy make too.
+func toJSON(args ...any) (any, error) { return callBuiltin("toJSON", spellings{}.restore(args[0])) }
+
+// fromJSON keeps whole numbers whole, so that a long id is not rounded.
+func fromJSON(args ...any) (any, error) {
+	text, isText := args[0].(string)
+	if !isText || !json.Valid([]byte(text)) {
+		return nil, fmt.Errorf("fromJSON was given a %T that is no JSON", args[0])
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	var value any
+	err := decoder.Decode(&value)
+	return readNumbers(value), err
+}
+
+// readNumbers makes each json.Number in value what a field's number would be.
+func readNumbers(value any) any {
+	switch v := value.(type) {
+	case json.Number:
+		return spellings{}.readNumber(string(v))
+	case map[string]any:
+		for name, member := range v {
+			v[name] = readNumbers(member)
+		}
+	case []any:
+		for i, element := range v {
+			v[i] = readNumbers(element)
+		}
+	}
+	return value
+}
