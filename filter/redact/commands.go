@@ -23,7 +23,7 @@ var programs = sync.OnceValue(func() map[string][]string {
 		"sshpass login mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell useradd usermod": "-p",
 		"redis-cli valkey-cli": "-a",
 		"ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami ldappasswd":      "-w",
-		"sqlcmd bcp osql isql zip unzip ipmitool mosquitto_pub mosquitto_sub": "-P",
+		"sqlcmd bcp osql isql zip unzip ipmitool mosquitto_pub mosquitto_sub": "-P", //nolint:misspell // It is the broker's name.
 		"smbclient rpcclient":                   "-U% --user%",
 		"snmpwalk snmpget snmpset snmpbulkwalk": "-c -A -X",
 		"ssh-keygen":                            "-N -P",

@@ -81,7 +81,7 @@ func (s scheme) find(found []span, text []byte) []span {
 		end = endsBearer.seek(text, start)
 		credential := bytes.TrimRight(text[start:end], ".:")
 		before := bytes.TrimRight(text[max(0, word-lookAround):word], " ")
-		isHeader := (len(before) == 0 || beforeHeader.at(before, len(before)-1)) && !(isWord(credential) && blank.at(text, end)) && !statusWords(credential)
+		isHeader := (len(before) == 0 || beforeHeader.at(before, len(before)-1)) && (!isWord(credential) || !blank.at(text, end)) && !statusWords(credential)
 		isParameter := bytes.IndexByte(bytes.TrimRight(credential, "="), '=') > 0 || has(text, end-1, `="`) && isWord(credential[:len(credential)-1]) // realm="api"
 		if len(credential) > 0 && !isParameter && s.accepts(credential, isHeader) {
 			found = append(found, span{start: start, end: start + len(credential)})
@@ -146,7 +146,7 @@ func urlEnd(text []byte, i int) int {
 // spacedPasswordSize returns where an @ stands before a host and a port or path, or -1.
 func spacedPasswordSize(text []byte) int {
 	at := bytes.IndexByte(text, '@')
-	if end := hostChar.skip(text, at+1); at < 0 || bytes.ContainsAny(text[:at], "/\n") || !has(text, end, "/") && !(has(text, end, ":") && digit.at(text, end+1)) {
+	if end := hostChar.skip(text, at+1); at < 0 || bytes.ContainsAny(text[:at], "/\n") || !has(text, end, "/") && (!has(text, end, ":") || !digit.at(text, end+1)) {
 		return -1
 	}
 	return at

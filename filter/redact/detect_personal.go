@@ -73,7 +73,7 @@ func findPhones(found []span, text []byte) []span {
 	}
 	for i := digit.seek(text, 0); i+fewestPhoneDigits <= len(text); {
 		start, end := i, -1
-		if has(text, i-1, "+") && !alphanumeric.at(text, i-2) && !(has(text, i-2, "/") && digit.at(text, i-3)) {
+		if has(text, i-1, "+") && !alphanumeric.at(text, i-2) && (!has(text, i-2, "/") || !digit.at(text, i-3)) {
 			start, end = i-1, internationalEnd(text, i)
 		} else if digit.at(text, i+2) && !digit.at(text, i+3) {
 			start, end = northAmerican(text, i)

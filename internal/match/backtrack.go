@@ -80,9 +80,10 @@ func newMatcher(re *syntax.Regexp, marks []mark) (*matcher, error) {
 	m.start = past(uint32(program.Start))
 	for pc, inst := range program.Inst {
 		inst.Out = past(inst.Out)
-		if inst.Op == syntax.InstAlt {
+		switch inst.Op {
+		case syntax.InstAlt:
 			inst.Arg = past(inst.Arg)
-		} else if inst.Op == syntax.InstCapture {
+		case syntax.InstCapture:
 			inst.Arg = uint32(2*marks[inst.Arg/2].slot) + inst.Arg%2
 		}
 		m.steps[pc].Inst = inst

@@ -57,3 +57,18 @@ func TestLogstashSyntaxIsRefusedInEveryTemplate(t *testing.T) {
 		}
 	}
 }
+
+func TestGrokFieldsReachOpenSearchAsObjects(t *testing.T) {
+	const line = `192.0.2.1 - - [04/Mar/2026:09:10:11 +0000] "GET /event-1 HTTP/1.1" 503 12 "-" "curl/8"`
+	w, in := &world{T: t}, &inbox{events: map[string]received{}}
+	nodetest.Start(t, `parsers.apache = { type = 'grok', pattern = '%{COMBINEDAPACHELOG}' }
+inputs.in = { type = 'stdin', parser = 'apache' }
+routes.r.path = 'in => out'
+[outputs.out]
+type = 'opensearch'
+`+destinations["opensearch"](w, in), catalog.All, strings.NewReader(line))
+	got := in.await(t, 1)["event-1"]
+	if !strings.Contains(got.raw, `"http":{"request":{"method":"GET"},"version":"1.1","response":{"status_code":503`) {
+		t.Errorf("the document is %s", got.raw)
+	}
+}
