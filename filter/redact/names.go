@@ -113,7 +113,7 @@ func (n *name) endsAt(f *folded, end int, inText bool) bool {
 	case otherWords:
 		return f.has(i, wordEdge)
 	case moreWords:
-		return i > 0 && f.has(i, wordEdge) && !(inText && f.has(i, spaceEdge))
+		return i > 0 && f.has(i, wordEdge) && (!inText || !f.has(i, spaceEdge))
 	}
 	return true
 }

@@ -108,7 +108,7 @@ func (w *Worker) appendPair(found []span, p pair, hiddenTo int) ([]span, int) {
 	if p.link == unlinked || p.link == adjacent {
 		p.followLabel()
 	}
-	if !w.hasSecret(&p) && !(p.findNearby() && w.hasSecret(&p)) || p.value < hiddenTo {
+	if !w.hasSecret(&p) && (!p.findNearby() || !w.hasSecret(&p)) || p.value < hiddenTo {
 		return found, hiddenTo
 	}
 	had := len(found)
