@@ -17,6 +17,7 @@ import (
 
 // Reloads, replays, purges, searches, taps and outages run all at once.
 func TestNoMeddlingLosesRepeatsOrLeaksAnEvent(t *testing.T) {
+	t.Parallel()
 	f := startPicky(t, freeFilterAddress(t))
 	topology := func(r *rand.Rand) string {
 		return fmt.Sprintf(`drain_timeout = "1m"

@@ -135,7 +135,7 @@ func TestDeadLetterIsFixedByThePipelineAndReplayed(t *testing.T) {
 	s := new(script)
 	s.setAnswer("a", func(d component.Delivery) {
 		for i := range d.Len() {
-			if strings.Contains(string(d.Payload(i)), "bad") {
+			if strings.Contains(string(d.Payload(i)), `"bad"`) { // an id may have these letters too
 				d.Refuse(i, "no such column")
 			}
 		}

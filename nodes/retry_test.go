@@ -87,6 +87,7 @@ func TestBadEventsAnywhereBecomeDeadLettersAndTheRestKeepTheirOrder(t *testing.T
 }
 
 func TestARunOfBadEventsIsPassed(t *testing.T) {
+	t.Parallel()
 	for _, keys := range []string{"", "send_buffer = 25", "batch_size = 1"} {
 		s := new(script)
 		s.judge(failBad)
@@ -209,6 +210,7 @@ func (indexed) Partition(dst []byte, e event.Event) []byte {
 }
 
 func TestAForbiddenIndexMakesNoDeadLettersAndHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
 	for _, unordered := range []bool{false, true} {
 		s := &script{traits: component.Traits{Unordered: unordered}}
 		var allowed atomic.Bool
@@ -276,6 +278,7 @@ func TestSendsShrinkWhenTheyTimeOutAndGrowAgain(t *testing.T) {
 }
 
 func TestADestinationSlowerThanTheTimeoutForAnySendMakesProgress(t *testing.T) {
+	t.Parallel()
 	s := new(script)
 	s.setAnswer("a", func(d component.Delivery) { time.AfterFunc(250*time.Millisecond, func() { d.Done(nil) }) })
 	n := s.startQuickly(t, "ack_timeout = '10ms'")

@@ -172,6 +172,7 @@ func TestStopReadsConnectionsNotYetAcceptedAndQueuedDatagrams(t *testing.T) {
 }
 
 func TestStopEndsThoughThePeerKeepsSending(t *testing.T) {
+	t.Parallel()
 	for _, scheme := range []string{"tcp", "udp"} {
 		r := start(t, scheme, nil)
 		c := r.dial("first\n")
@@ -248,6 +249,7 @@ func TestHalfSentRecordsShareATotalAndNoneIsCut(t *testing.T) {
 }
 
 func TestAStalledRecordIsCutOnlyForOthersAndItsConnectionGoesOn(t *testing.T) {
+	t.Parallel()
 	const peers, size = 40, 1000000
 	records := make(chan Record, 2*peers)
 	r := start(t, "tls", func(c *Config) { c.Stream = func(_ *component.Builder, r Record) { records <- r } })

@@ -13,6 +13,7 @@ import (
 )
 
 func TestAPeerGoneWithoutAWordIsNoticed(t *testing.T) {
+	t.Parallel()
 	for _, scheme := range []string{"tcp", "tls"} {
 		c, peers := connectToPeer(t, scheme)
 		ignorePackets(t, <-peers)
@@ -23,6 +24,7 @@ func TestAPeerGoneWithoutAWordIsNoticed(t *testing.T) {
 }
 
 func TestAFullPeerThatGoesIsNoticed(t *testing.T) {
+	t.Parallel()
 	c, peers := connectToPeer(t, "tcp")
 	d := send(t.Context(), c, strings.Repeat("x", 1<<20))
 	time.Sleep(100 * time.Millisecond) // for its window to close

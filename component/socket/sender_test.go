@@ -206,6 +206,7 @@ func TestARefusedPortIsAnOutageAndALargeEventIsRefused(t *testing.T) {
 }
 
 func TestAUDPNameIsResolvedAgain_G2(t *testing.T) {
+	t.Parallel()
 	to := sockettest.NewPlace(t, "udp").Endpoint
 	moved, err := net.ListenPacket("udp", "127.0.0.2:"+to.Port)
 	if errors.Is(err, syscall.EADDRNOTAVAIL) {

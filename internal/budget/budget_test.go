@@ -20,6 +20,10 @@ func takeAll(a *Account) (taken int) {
 }
 
 func TestAccountsLeaveTheReservationAndEachOthersGuarantee(t *testing.T) {
+	synctest.Test(t, accountsLeaveTheReservation)
+}
+
+func accountsLeaveTheReservation(t *testing.T) {
 	d := NewDescriptors(1024)
 	reservation := d.NewReservation()
 	testkit.Must(t, reservation.Grow(500))
@@ -38,7 +42,14 @@ func TestAccountsLeaveTheReservationAndEachOthersGuarantee(t *testing.T) {
 		t.Errorf("more than the limit was reserved: %v", err)
 	}
 	reservation.Shrink(0)
-	if more := takeAll(other); more < 400 {
+	// The greedy account still wants more, so the other may only draw level with it.
+	more := takeAll(other)
+	if lead := second + more - first; lead > 2 {
+		t.Errorf("an account got %d ahead of one that waits", lead)
+	}
+	time.Sleep(wantTime)
+	more += takeAll(other)
+	if more < 400 {
 		t.Errorf("only %d came free", more)
 	}
 }

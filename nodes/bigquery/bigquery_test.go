@@ -19,6 +19,7 @@ const (
 )
 
 func TestSenderContract(t *testing.T) {
+	t.Parallel()
 	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 		f := (&fake{stored: stored}).start(t)
 		peer := nodetest.BehindHTTP(t, f.Listener.Addr().String(), func(address string) string { return output("http://" + address) })

@@ -102,6 +102,7 @@ func (w *world) records(write func(*world, meaning) (record string, stated map[s
 }
 
 func TestMeaningSurvivesFromEachInputToEachOutput(t *testing.T) {
+	t.Parallel()
 	for _, metadata := range []bool{false, true} {
 		t.Run(fmt.Sprint("metadata=", metadata), func(t *testing.T) {
 			w := &world{T: t, random: rand.New(rand.NewPCG(14, uint64(len(t.Name())))), sent: map[string]sent{}, extras: []any{catalog.All}}

@@ -15,6 +15,7 @@ func repeated(count int, format string) string {
 }
 
 func TestLargeFilesAreCheckedOrRefused(t *testing.T) {
+	t.Parallel()
 	const start = ends + "routes.r.path = 'in => p => out'\n"
 	const fields = start + "[[pipelines.p.rules]]\ntype = 'add'\n[pipelines.p.rules.fields]\n"
 	for name, c := range map[string]struct{ text, want string }{

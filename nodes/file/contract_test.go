@@ -22,6 +22,7 @@ func appendText(path, text string) error {
 }
 
 func TestInputContract(t *testing.T) {
+	t.Parallel()
 	nodetest.InputContract(t, func(t *testing.T) nodetest.Source {
 		path := filepath.Join(t.TempDir(), "app.log")
 		return nodetest.Source{

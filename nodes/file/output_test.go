@@ -87,8 +87,10 @@ func watchLines(t *testing.T, path string, stored func(string)) {
 }
 
 func TestSenderContract(t *testing.T) {
+	t.Parallel()
 	for _, extension := range extensions {
 		t.Run(extension, func(t *testing.T) {
+			t.Parallel()
 			nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 				dir := filepath.Join(t.TempDir(), "archive")
 				testkit.Must(t, os.MkdirAll(filepath.Join(dir, "taken"+extension), 0o700))
@@ -164,6 +166,7 @@ func TestAnUnfinishedLineIsEndedAndKept(t *testing.T) {
 }
 
 func TestACompressedFileTornAnywhereIsMended(t *testing.T) {
+	t.Parallel()
 	for _, extension := range extensions[1:] {
 		path := filepath.Join(t.TempDir(), "out"+extension)
 		w := startWriter(t, path, "")
@@ -244,6 +247,7 @@ func TestTwoWritersShareAFile(t *testing.T) {
 // With 2 files open every delivery is synced as a whole filesystem, where that is
 // possible. With a batch_size of 5, its files are synced together instead.
 func TestFarMoreNamesThanOpenFilesGetEveryLineOnceInOrder(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		extension, keys string
 		names           int

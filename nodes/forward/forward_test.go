@@ -76,6 +76,7 @@ func serve(t testing.TB, take func(record []byte) error) string {
 }
 
 func TestInputContract(t *testing.T) {
+	t.Parallel()
 	nodetest.InputContract(t, func(t *testing.T) nodetest.Source {
 		address := testkit.FreeAddress(t)
 		return nodetest.Source{
@@ -106,6 +107,7 @@ func TestInputContract(t *testing.T) {
 }
 
 func TestSenderContract(t *testing.T) {
+	t.Parallel()
 	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 		return nodetest.Behind(t, serve(t, func(record []byte) error {
 			b, err := event.Decode(record)

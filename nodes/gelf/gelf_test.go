@@ -32,6 +32,7 @@ func noise(size int) string {
 }
 
 func TestInputContract(t *testing.T) {
+	t.Parallel()
 	for _, network := range []string{"udp", "tcp"} {
 		t.Run(network, func(t *testing.T) {
 			nodetest.InputContract(t, func(t *testing.T) nodetest.Source {
@@ -70,6 +71,7 @@ func TestInputContract(t *testing.T) {
 }
 
 func TestSenderContractOverTCP(t *testing.T) {
+	t.Parallel()
 	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 		l, err := net.Listen("tcp", "127.0.0.1:0")
 		testkit.Must(t, err)
@@ -93,6 +95,7 @@ func TestSenderContractOverTCP(t *testing.T) {
 }
 
 func TestSenderContractOverUDP(t *testing.T) {
+	t.Parallel()
 	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 		conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
 		testkit.Must(t, err)
@@ -109,6 +112,7 @@ func TestSenderContractOverUDP(t *testing.T) {
 }
 
 func TestSenderContractOverHTTP(t *testing.T) {
+	t.Parallel()
 	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 		server := webtest.Serve(t, func(w http.ResponseWriter, r *http.Request, body []byte) {
 			if r.URL.Path != "/gelf" || r.Header.Get("X-Key") != "k" || !json.Valid(body) {

@@ -59,6 +59,7 @@ func wantStatus(t *testing.T, c net.Conn, status string) {
 }
 
 func TestInputContract(t *testing.T) {
+	t.Parallel()
 	nodetest.InputContract(t, func(t *testing.T) nodetest.Source {
 		url := "http://" + testkit.FreeAddress(t)
 		return nodetest.Source{
@@ -134,6 +135,7 @@ func TestAnEmptyTokenIsAnError(t *testing.T) {
 }
 
 func TestNothingIsTakenOfARequestThatFails(t *testing.T) {
+	t.Parallel()
 	n, url := listen(t, "")
 	webtest.Want(t, 413, url, webtest.Gzip(strings.Repeat("a\n", 6<<20)), "Content-Encoding", "gzip")
 	c := halfSend(t, url, 100, "{}\n{}\n")
@@ -210,6 +212,7 @@ func TestARequestOfManyBatchesArrivesWholeAndInOrder(t *testing.T) {
 }
 
 func TestStalledSendersGiveUpTheirConnections(t *testing.T) {
+	t.Parallel()
 	n, url := listen(t, "read_timeout = '1h'\nmax_connections = 4")
 	for range 8 {
 		halfSend(t, url, 100, "{")

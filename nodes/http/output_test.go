@@ -50,6 +50,7 @@ func newStore(t *testing.T, stored func(string)) *store {
 }
 
 func TestSenderContract(t *testing.T) {
+	t.Parallel()
 	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 		peer := nodetest.BehindHTTP(t, newStore(t, stored).address, func(address string) string { return fmt.Sprintf("type = 'http'\naddress = %q", address) })
 		peer.Refused = poison
@@ -137,6 +138,7 @@ func TestBadEventsWithNoGoodOnesBesideThemBlockNothing(t *testing.T) {
 }
 
 func TestABadEventWaitsUntilAnotherSucceeds(t *testing.T) {
+	t.Parallel()
 	s := newStore(t, func(string) {})
 	n := send(t, s.address, "")
 	n.Feed("in", poison)
@@ -181,6 +183,7 @@ func TestWhatAServerKeepsOfARejectedRequestIsRepeatedOnce(t *testing.T) {
 }
 
 func TestRetryAfterIsObeyed(t *testing.T) {
+	t.Parallel()
 	times := make(chan time.Time, 2)
 	n := send(t, webtest.Serve(t, func(w nethttp.ResponseWriter, _ *nethttp.Request, _ []byte) {
 		if times <- time.Now(); len(times) == 1 {

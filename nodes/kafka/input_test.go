@@ -32,6 +32,7 @@ func (c *cluster) awaitCommitted(count int) {
 }
 
 func TestInputContract(t *testing.T) {
+	t.Parallel()
 	nodetest.InputContract(t, func(t *testing.T) nodetest.Source {
 		c := newCluster(t, kfake.SeedTopics(1, "logs"))
 		return nodetest.Source{
@@ -49,6 +50,7 @@ func TestInputContract(t *testing.T) {
 }
 
 func TestOffsetsAreCommittedOnlyAfterTheJournal(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(3, "logs"))
 	n := startInput(t, c.keys(consuming))
 	n.Disk.Freeze()
@@ -63,6 +65,7 @@ func TestOffsetsAreCommittedOnlyAfterTheJournal(t *testing.T) {
 }
 
 func TestRebalancesLoseAndRepeatNothing(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, kfake.NumBrokers(2), kfake.SeedTopics(6, "logs"))
 	sent := 0
 	produceUntil := func(what string, done func() bool) {

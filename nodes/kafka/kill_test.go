@@ -17,6 +17,7 @@ import (
 
 // Two skidway processes copy one topic to another, and are killed in turn.
 func TestKilledMembersLoseNothingAndKeepIDs(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	program := filepath.Join(dir, "skidway")
 	if output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, testkit.Root("cmd", "skidway")).CombinedOutput(); err != nil {

@@ -21,6 +21,7 @@ import (
 )
 
 func TestSenderContract(t *testing.T) {
+	t.Parallel()
 	noise := make([]byte, 20000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
@@ -86,6 +87,7 @@ func TestTopicAndKeyAreTemplates(t *testing.T) {
 }
 
 func TestMissingTopicIsAnOutage(t *testing.T) {
+	t.Parallel()
 	for _, topic := range []string{"web1", "{host}"} {
 		c := newCluster(t, kfake.AllowAutoTopicCreation())
 		n := startOutput(t, c.keys(fmt.Sprintf("topic = %q", topic)))
@@ -108,6 +110,7 @@ func TestTopicIsCreatedOnRequest(t *testing.T) {
 }
 
 func TestPartitionThatIsDownCausesNoRepeatsInOthers(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(2, "logs"))
 	fault := c.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Partitions: []int32{1}, Err: kerr.NotEnoughReplicas, Count: -1})
 	n := startOutput(t, c.keys(`topic = "logs"`, `key = "{message}"`, `ack_timeout = "2s"`))

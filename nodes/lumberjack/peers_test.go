@@ -64,6 +64,7 @@ func serve(t *testing.T, stored func(string), options ...server.Option) (address
 }
 
 func TestInputContract(t *testing.T) {
+	t.Parallel()
 	for _, level := range []int{0, 3} {
 		t.Run(fmt.Sprint("zlib level ", level), func(t *testing.T) {
 			nodetest.InputContract(t, func(t *testing.T) nodetest.Source {
@@ -92,8 +93,10 @@ func TestInputContract(t *testing.T) {
 }
 
 func TestSenderContract(t *testing.T) {
+	t.Parallel()
 	for _, settings := range []string{"version = 2", "version = 1"} {
 		t.Run(settings, func(t *testing.T) {
+			t.Parallel()
 			nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 				return nodetest.Behind(t, serve(t, stored), func(address string) string { return keys(address, settings) })
 			}, lumberjack.Output)
@@ -149,6 +152,7 @@ func TestPipelinedWindowsArriveInOrder(t *testing.T) {
 }
 
 func TestGoLumberClientOutwaitsItsTimeout_L3(t *testing.T) {
+	t.Parallel()
 	const timeout = 2 * time.Second
 	address := testkit.FreeAddress(t)
 	n := startInput(t, keys(address, `keep_alive_interval = "20ms"`))

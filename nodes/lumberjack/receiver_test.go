@@ -105,6 +105,7 @@ func TestSilentReceiverIsDropped(t *testing.T) {
 }
 
 func TestReceiverThatStopsAnsweringProbesIsDropped(t *testing.T) {
+	t.Parallel()
 	n, accept := scripted(t, `keep_alive_interval = "5ms"`, `keep_alive_timeout = "2s"`)
 	n.Feed("in", nodetest.Numbered(0, 1)...)
 	r := accept()
@@ -121,6 +122,7 @@ func TestReceiverThatStopsAnsweringProbesIsDropped(t *testing.T) {
 
 // go-lumber sends keep-alives while it holds a window, and never answers a probe.
 func TestBusyOrIdleGoLumberServerKeepsItsConnection_L3(t *testing.T) {
+	t.Parallel()
 	const timeout = time.Second
 	var arrivals atomic.Int32
 	address := serve(t, func(string) {

@@ -39,6 +39,7 @@ func InputContract(t *testing.T, setUp func(t *testing.T) Source, extras ...any)
 	} {
 		t.Run(name, func(t *testing.T) {
 			in := &inputTest{T: t, Source: setUp(t), random: rand.NewChaCha8([32]byte{})}
+			t.Parallel()
 			in.node = Start(t, `drain_timeout = "60s"
 				outputs.out.type = "capture"
 				routes.main.path = "in => out"

@@ -21,11 +21,13 @@ type Proxy struct {
 	listener net.Listener
 	conns    []*net.TCPConn
 	muted    map[*net.TCPConn]bool
+	// asking has the clients that have sent something since they last got anything.
+	asking map[*net.TCPConn]bool
 }
 
 // NewProxy starts a proxy to target.
 func NewProxy(t testing.TB, target string) *Proxy {
-	p := &Proxy{Address: testkit.FreeAddress(t), t: t, target: target, muted: map[*net.TCPConn]bool{}}
+	p := &Proxy{Address: testkit.FreeAddress(t), t: t, target: target, muted: map[*net.TCPConn]bool{}, asking: map[*net.TCPConn]bool{}}
 	p.Up()
 	t.Cleanup(func() {
 		p.Down()
@@ -80,23 +82,28 @@ func (p *Proxy) Mute() {
 	}
 }
 
-// Answer gives the present clients an HTTP reply with this status, in place of
-// the server's.
+// Answer gives the clients that wait for an HTTP reply one with this status, in
+// place of the server's.
 func (p *Proxy) Answer(status int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, c := range p.conns {
-		if !p.muted[c] {
+		if p.asking[c] && !p.muted[c] {
 			p.muted[c] = true
 			fmt.Fprintf(c, "HTTP/1.1 %d No\r\nLocation: /blocked\r\nContent-Length: 0\r\nConnection: close\r\n\r\n", status)
 		}
 	}
 }
 
-func (p *Proxy) isMuted(c *net.TCPConn) bool {
+// pass notes that from has sent n bytes, and returns how many of them go on.
+func (p *Proxy) pass(to, from *net.TCPConn, n int) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.muted[c]
+	p.asking[from], p.asking[to] = true, false
+	if p.muted[to] || p.muted[from] {
+		return 0
+	}
+	return n
 }
 
 // Stall passes nothing on, either way, until Resume.
@@ -128,8 +135,8 @@ func (p *Proxy) copy(to, from *net.TCPConn) {
 	for {
 		n, err := from.Read(buf)
 		p.stalled.pass()
-		if p.isMuted(to) || p.isMuted(from) {
-			n = 0
+		if n > 0 {
+			n = p.pass(to, from, n)
 		}
 		if _, writeErr := to.Write(buf[:n]); err != nil || writeErr != nil {
 			return

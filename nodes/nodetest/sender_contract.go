@@ -30,6 +30,8 @@ type Peer struct {
 	Refused string
 	// Unordered says that it need not get events in order.
 	Unordered bool
+	// Extras are passed to Start.
+	Extras []any
 }
 
 // Behind puts a Proxy in front of a TCP server, and returns the Peer with all
@@ -66,8 +68,10 @@ func SenderContract(t *testing.T, setUp func(t *testing.T, stored func(text stri
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			s := &senderTest{T: t, extras: extras}
+			s := &senderTest{T: t}
 			s.Peer = setUp(t, s.stored)
+			s.Extras = append(s.Extras, extras...)
+			t.Parallel()
 			test(s)
 		})
 	}
@@ -76,10 +80,9 @@ func SenderContract(t *testing.T, setUp func(t *testing.T, stored func(text stri
 type senderTest struct {
 	*testing.T
 	Peer
-	extras []any
-	node   *Node
-	tally  Tally
-	fed    int
+	node  *Node
+	tally Tally
+	fed   int
 	// onEvent, if set, is called as the destination takes each event.
 	onEvent atomic.Pointer[func(text string)]
 }
@@ -102,7 +105,7 @@ func (s *senderTest) start(applies bool, keys ...string) {
 		routes.main.path = "in => out"
 		[outputs.out]
 		retry_interval = "100ms"
-		`+strings.Join(append(keys, s.Output), "\n"), s.extras...)
+		`+strings.Join(append(keys, s.Output), "\n"), s.Extras...)
 }
 
 func (s *senderTest) feed(batches int) {

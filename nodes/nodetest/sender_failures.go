@@ -38,9 +38,6 @@ func (s *senderTest) eventDrawsStatus(status int) {
 // event must become the only dead letter, and all the others must arrive.
 func (s *senderTest) oneEventFails(applies bool, fail func(), keys ...string) {
 	const mark = "evt-failing"
-	if applies {
-		s.Parallel() // these mostly wait
-	}
 	failOnMark := func(text string) {
 		if strings.Contains(text, mark) {
 			fail()

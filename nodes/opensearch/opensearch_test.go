@@ -23,6 +23,7 @@ func refusePrivate(source string) (int, string) {
 }
 
 func TestSenderContract(t *testing.T) {
+	t.Parallel()
 	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 		f := (&fake{stored: stored, judge: refusePrivate}).start(t)
 		peer := nodetest.BehindHTTP(t, f.Listener.Addr().String(), func(address string) string { return fmt.Sprintf("type = 'opensearch'\naddress = %q", address) })

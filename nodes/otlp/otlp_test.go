@@ -95,6 +95,7 @@ func wantEvents(t *testing.T, n *nodetest.Node, want ...string) {
 }
 
 func TestInputContract(t *testing.T) {
+	t.Parallel()
 	nodetest.InputContract(t, func(t *testing.T) nodetest.Source {
 		address := testkit.FreeAddress(t)
 		url := "http://" + address + "/v1/logs"
@@ -113,6 +114,7 @@ func TestInputContract(t *testing.T) {
 }
 
 func TestSenderContract(t *testing.T) {
+	t.Parallel()
 	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 		peer := nodetest.BehindHTTP(t, backend(t, func(data *logs.LogsData) {
 			for _, record := range data.ResourceLogs[0].ScopeLogs[0].LogRecords {

@@ -36,6 +36,7 @@ func writingTo(w func() io.Writer) component.OutputType {
 
 // The source is not Once: a read left blocked by a stop goes to the next input.
 func TestInputContract(t *testing.T) {
+	t.Parallel()
 	nodetest.InputContract(t, func(t *testing.T) nodetest.Source {
 		r, w := pipe(t)
 		send := func(messages []string) error {
@@ -51,10 +52,10 @@ type writerFunc func([]byte) (int, error)
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 func TestSenderContract(t *testing.T) {
-	var current io.Writer
+	t.Parallel()
 	nodetest.SenderContract(t, func(_ *testing.T, stored func(string)) nodetest.Peer {
 		var stalled, down sync.Mutex
-		current = writerFunc(func(p []byte) (int, error) {
+		stdout := writerFunc(func(p []byte) (int, error) {
 			stalled.Lock()
 			defer stalled.Unlock()
 			if !down.TryLock() {
@@ -66,8 +67,11 @@ func TestSenderContract(t *testing.T) {
 			}
 			return len(p), nil
 		})
-		return nodetest.Peer{Output: `type = "stdout"`, Stall: stalled.Lock, Resume: stalled.Unlock, Down: down.Lock, Up: down.Unlock}
-	}, writingTo(func() io.Writer { return current }))
+		return nodetest.Peer{
+			Output: `type = "stdout"`, Stall: stalled.Lock, Resume: stalled.Unlock, Down: down.Lock, Up: down.Unlock,
+			Extras: []any{writingTo(func() io.Writer { return stdout })},
+		}
+	})
 }
 
 func TestAFileAsPeopleSaveItPassesThroughAndEndsTheNode(t *testing.T) {

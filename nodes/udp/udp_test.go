@@ -10,12 +10,14 @@ import (
 )
 
 func TestInputContract(t *testing.T) {
+	t.Parallel()
 	nodetest.InputContract(t, func(t *testing.T) nodetest.Source {
 		return sockettest.NewPlace(t, "udp").Source("udp", func(message string) string { return message })
 	}, udp.Input)
 }
 
 func TestSenderContract(t *testing.T) {
+	t.Parallel()
 	nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 		return sockettest.NewPlace(t, "udp").Peer("udp", nil, stored)
 	}, udp.Output)

@@ -89,6 +89,7 @@ func TestSenderContract(t *testing.T) {
 		peer           wire.Type
 	}{{"pushpull", "client", wire.Pull}, {"pushpull", "server", wire.Pull}, {"pubsub", "client", wire.Sub}} {
 		t.Run(c.topology+" "+c.mode, func(t *testing.T) {
+			t.Parallel()
 			nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 				receiver := wire.NewReceiver(1<<20, observe.Discard(), func(p *wire.Parcel) {
 					b, err := event.Decode(p.Record)

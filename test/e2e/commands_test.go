@@ -26,11 +26,13 @@ func wantRows(t *testing.T, o outcome, rows map[string]string) {
 }
 
 func TestDemo(t *testing.T) {
+	t.Parallel()
 	o := newSite(t, "").call("", "demo").want(t, 0, "Killed broker a", "Nothing was lost.")
 	wantRows(t, o, map[string]string{"lines sent": "20,000", "arrived": "20,000", "lost": "0"})
 }
 
 func TestDemoOnARealLog(t *testing.T) {
+	t.Parallel()
 	o := newSite(t, "").call("", "demo", testkit.Sample(t, "apache_combined.log")).want(t, 0)
 	wantRows(t, o, map[string]string{"arrived": "10,000", "parsed": "9,999", "kept as text and tagged": "1", "lost": "0"})
 }
@@ -70,7 +72,7 @@ func TestFiniteRunDeliversAllAndExits(t *testing.T) {
 	s := newSite(t, pipe)
 	var in strings.Builder
 	for i := range 50000 {
-		fmt.Fprintf(&in, `{"n":%d,"@timestamp":"t","@source":"s"}`+"\n", i)
+		fmt.Fprintf(&in, `{"n":%d,"@timestamp":"2026-03-04T09:10:11Z","@source":"s"}`+"\n", i)
 	}
 	if o := s.call(in.String(), "run", "site.toml").want(t, 0); o.stdout != in.String() {
 		t.Errorf("stdout has %d bytes of %d", len(o.stdout), in.Len())
@@ -84,6 +86,7 @@ func TestFiniteRunDeliversAllAndExits(t *testing.T) {
 }
 
 func TestExitCodes(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, strings.Replace(pipe, "parser", "parsr", 1))
 	for _, command := range []string{"check", "run"} {
 		s.call("", command, "site.toml").want(t, 2, "site.toml:1: unknown key `parsr`; did you mean `parser`?")

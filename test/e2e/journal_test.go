@@ -19,6 +19,7 @@ func (s *site) outputStatus(name string) nodes.OutputStatus {
 }
 
 func TestJournalCommandsOnARunningAndAStoppedNode(t *testing.T) {
+	t.Parallel()
 	for _, running := range []bool{true, false} {
 		t.Run(fmt.Sprint("running=", running), func(t *testing.T) {
 			in, sink := testkit.FreeAddress(t), testkit.FreeAddress(t)

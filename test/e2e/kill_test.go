@@ -34,6 +34,7 @@ func (s *site) indexer(name string) *member {
 }
 
 func TestNothingIsLostWhenEveryProcessIsKilledAgainAndAgain(t *testing.T) {
+	t.Parallel()
 	s := twoBrokers(t)
 	w, archive := s.startWriter(300), s.newArchive()
 	members := []*member{

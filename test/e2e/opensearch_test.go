@@ -16,6 +16,7 @@ import (
 )
 
 func TestOpenSearch(t *testing.T) {
+	t.Parallel()
 	server := startOpenSearch(t)
 	for _, c := range []struct {
 		name string

@@ -235,6 +235,7 @@ func TestMetricsAddressFollowsReloads(t *testing.T) {
 }
 
 func TestHundredReloadsUnderLoadLoseRepeatAndLeakNothing(t *testing.T) {
+	t.Parallel()
 	topology := func(round int) string {
 		spare := ""
 		if round%4 == 1 {

@@ -86,6 +86,7 @@ func sendOnce(t *testing.T, network, address, text string) {
 }
 
 func TestReadyWebHost(t *testing.T) {
+	t.Parallel()
 	s := readySite(t, "web-host")
 	request := func(path string, status int) string {
 		return fmt.Sprintf(`192.0.2.7 - - [04/Mar/2026:09:10:11 +0100] "GET %s HTTP/1.1" %d 157 "-" "curl/8.5.0"`+"\n", path, status)

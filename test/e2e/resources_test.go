@@ -150,6 +150,7 @@ routes.r.path = "stream, web => out"`, stream, web))
 }
 
 func TestTopologyThatCannotFitTheDescriptorLimitIsRefused(t *testing.T) {
+	t.Parallel()
 	down := testkit.FreeAddress(t)
 	topology := func(outputs int) string {
 		tables, names := manyOutputs(outputs, down)

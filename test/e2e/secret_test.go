@@ -79,6 +79,7 @@ func plant(r *rand.Rand, secret string) string {
 }
 
 func TestPlantedSecretIsFoundNowhere(t *testing.T) {
+	t.Parallel()
 	sink := testkit.FreeAddress(t)
 	datagrams, err := net.ListenPacket("udp", sink)
 	testkit.Must(t, err)

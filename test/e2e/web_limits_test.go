@@ -147,6 +147,7 @@ func nestFields(content []byte, numbers ...protowire.Number) []byte {
 }
 
 func TestHTTPInputsPastTheirLimits(t *testing.T) {
+	t.Parallel()
 	line := []byte(strings.Repeat("GET /a/b 200 ", 15))
 	logs := func(records []byte) []byte { return nestFields(records, 1, 2) }
 	for kind, c := range map[string]struct {
@@ -217,6 +218,7 @@ func (n *webNode) hold(senders int, start []byte) {
 }
 
 func TestForwardInputPastItsLimits(t *testing.T) {
+	t.Parallel()
 	const journaled, tooLarge = "\x00", "\x02"
 	t.Run("large batches", func(t *testing.T) {
 		n := startWebNode(t, "forward", forwardType, webStdout, 300)
