@@ -58,6 +58,7 @@ func TestFirstLiveGroupTakesTheTrafficAndTakesItBack(t *testing.T) {
 }
 
 func TestSilentReceiverHoldsUpNoOther(t *testing.T) { // H1
+	t.Parallel()
 	const topology = `batch_size = 10
 		send_buffer = 600
 		address = ["a:1", "b:1", "silent:1"]

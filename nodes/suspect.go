@@ -39,6 +39,10 @@ const (
 	quickRetry = 250 * time.Millisecond
 	// clearRounds is how many rounds show that.
 	clearRounds = 3
+	// closingTries is how many tries in a row end a trial at a destination that also
+	// fails other sends. One that works on every nth request, as a balancer with dead
+	// servers does, can otherwise fall into step with the suspect's turns.
+	closingTries = 16
 )
 
 // A trial is the evidence against one suspect.
@@ -48,6 +52,7 @@ type trial struct {
 	// strikes is how many of its failures count against it. rounds is how many of
 	// those came after a new success of another event.
 	strikes, rounds int
+	closing         int    // how many of the closingTries it has had
 	lastFailure     uint64 // on the stage's clock
 	// othersFailed says that other sends have failed since it became a suspect.
 	othersFailed bool
@@ -146,8 +151,13 @@ func (s *stage) suspectFailed(d *delivery, f failure) reaction {
 	t.sending, t.lastFailure = false, s.clock
 	s.suspectsResume = time.Now().Add(f.took)
 
+	proven := counts && t.strikes >= s.strikesNeeded(p)
 	switch {
-	case counts && t.strikes >= s.strikesNeeded(p), s.isLastRejected(p):
+	case proven && !p.rejected && s.mayBeChance(p) && t.closing < closingTries && f.took < quickRetry:
+		t.closing++
+		s.suspectsResume = time.Time{}
+		return carryOn
+	case proven, s.isLastRejected(p):
 		if s.convict(p, f) {
 			d.link.works()
 			return carryOn
@@ -187,10 +197,9 @@ func (s *stage) isLastRejected(p *parcel) bool {
 // strikesNeeded is high at any sign that a destination fails at random. One that
 // fails half its sends then condemns a good event less than once in a trillion.
 func (s *stage) strikesNeeded(p *parcel) int {
-	flaky := s.flakinessOf(p.rejected)
 	switch {
-	case flaky.recent(), p.trial.othersFailed && !p.rejected:
-		return 40 + int(24*flaky.mean)
+	case s.mayBeChance(p):
+		return 40 + int(24*s.flakinessOf(p.rejected).mean)
 	case p.rejected && s.rejectionsHold:
 		return 4
 	case p.rejected: // its tries have no pauses, so many cost little
@@ -199,6 +208,11 @@ func (s *stage) strikesNeeded(p *parcel) int {
 		return 8
 	}
 	return 12
+}
+
+// mayBeChance reports whether the destination fails other sends as it fails p.
+func (s *stage) mayBeChance(p *parcel) bool {
+	return s.flakinessOf(p.rejected).recent() || p.trial.othersFailed && !p.rejected
 }
 
 // convict makes a dead letter of a suspect, unless there have been too many. It
