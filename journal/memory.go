@@ -7,7 +7,7 @@ import "github.com/skidway/skidway/internal/budget"
 // Its share of the writing pool bounds each of its buffers. They are not all full
 // at once: a store and a plain log exclude each other, and the queue empties into
 // them. Its reader is in the sending pool while it acknowledges records, and in
-// the smaller waiting pool while it has records but delivers none.
+// the smaller waiting pool at other times.
 type memory struct{ writing, sending, waiting *budget.Share }
 
 func newMemory(m *budget.Memory) memory {

@@ -105,7 +105,8 @@ func (d *disk) followReader(now time.Time) time.Time {
 	}
 	sending := now.Sub(u.deliveredAt) < idleAfter
 	d.memory.sending.SetMember(sending)
-	d.memory.waiting.SetMember(!sending && stats.Records > 0)
+	// An empty journal counts too, since one batch may reach them all at once.
+	d.memory.waiting.SetMember(!sending)
 	if sending {
 		return u.deliveredAt.Add(idleAfter)
 	}

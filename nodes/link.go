@@ -135,20 +135,23 @@ func (l *link) serve(sender component.Sender) error {
 		case <-l.wake:
 		}
 		s.mu.Lock()
-		d, flush, retrying := l.next, l.flush, s.retrying
+		d, flush, retrying, worked := l.next, l.flush, s.retrying, l.worked
 		l.next, l.flush = nil, false
 		s.mu.Unlock()
 		if d != nil && ctx.Err() == nil {
-			l.send(ctx, conn, d, retrying)
+			l.send(ctx, conn, d, retrying, worked)
 		} else if f, ok := conn.(flusher); ok && flush {
 			f.Flush()
 		}
 	}
 }
 
-func (l *link) send(ctx context.Context, conn component.Conn, d *delivery, retrying bool) {
+func (l *link) send(ctx context.Context, conn component.Conn, d *delivery, retrying, worked bool) {
 	s, p := l.stage, d.parcel
 	err := p.unpack()
+	if !worked {
+		s.lastDecoded.dropIfOver(s.journal.ReadAhead())
+	}
 	bytes := 0
 	if err == nil {
 		if retrying {

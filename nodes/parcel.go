@@ -14,6 +14,8 @@ type parcel struct {
 	group   *group
 	order   uint64  // shared with the parcels that were cut from it
 	origins []int32 // of each event in the group
+	// eventSize is about how much memory each event takes, decoded.
+	eventSize int
 	retry
 
 	record []byte
@@ -50,7 +52,10 @@ func (p *parcel) finish() {
 
 func (p *parcel) formatted() *payloads {
 	if p.payloads == nil {
-		out := payloadPool.Get()
+		out := new(payloads)
+		if p.places == nil { // a spare is too large for a part of a record
+			out = payloadPool.Get()
+		}
 		out.lines, out.ends = p.stage.formatter.AppendLines(event.Wiped(out.lines), out.ends[:0], p.batch)
 		p.payloads = out
 	}
@@ -174,15 +179,20 @@ func (r *decodedRecord) pick(record []byte, places []int32) (*event.Batch, error
 		}
 		r.record, r.batch = record, b
 	}
-	picked := event.NewBatch()
+	picked := new(event.Batch).Retain() // a spare one has the buffers of a whole record
+	picked.Reset()
 	for _, place := range places {
 		picked.AddCopy(r.batch.At(int(place)))
 	}
 	return picked, nil
 }
 
-func (r *decodedRecord) drop() {
+func (r *decodedRecord) drop() { r.dropIfOver(-1) }
+
+func (r *decodedRecord) dropIfOver(bytes int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.record, r.batch = nil, nil
+	if r.batch != nil && r.batch.Footprint() > bytes {
+		r.record, r.batch = nil, nil
+	}
 }

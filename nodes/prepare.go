@@ -101,7 +101,7 @@ func (s *stage) divide(c *consignment, formatters *sequence) {
 	size := s.batchSize()
 	for from := 0; from < len(c.origin) && s.feeding.Err() == nil; from += size {
 		to := min(from+size, len(c.origin))
-		p := &parcel{stage: s, group: c.group, origins: c.origin[from:to]}
+		p := &parcel{stage: s, group: c.group, origins: c.origin[from:to], eventSize: c.batch.Size() / len(c.origin)}
 		switch {
 		case to-from < len(c.origin):
 			p.batch = slice(c.batch, from, to)

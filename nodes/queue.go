@@ -125,6 +125,9 @@ func (s *stage) takeQueued(l *link, i int) *parcel {
 	}
 	p := s.queue[i]
 	limit := min(cmp.Or(l.destination.window, math.MaxInt), cmp.Or(p.limit, math.MaxInt))
+	if !l.worked {
+		limit = min(limit, s.affordable(p))
+	}
 	if s.retrying {
 		for _, d := range l.open {
 			limit = min(limit, cmp.Or(d.parcel.limit, math.MaxInt))
@@ -138,6 +141,14 @@ func (s *stage) takeQueued(l *link, i int) *parcel {
 		return nil
 	}
 	return p.cut(0, limit)
+}
+
+// affordable returns how many of p's events fit the output's share of memory. It
+// bounds the sends on a connection that has delivered nothing yet, since many
+// outputs may be waiting in vain for an answer at once.
+func (s *stage) affordable(p *parcel) int {
+	const copies = 3 // decoded, formatted, and in the sender's request
+	return max(s.journal.ReadAhead()/copies/max(p.eventSize, 1), 1)
 }
 
 // takeEvent takes out the event at this place in the queue.

@@ -6,10 +6,13 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/skidway/skidway/component/testkit"
@@ -101,6 +104,34 @@ func TestTwoHundredOutputsThatAreDownStayWithin200MiB(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTwoHundredOutputsThatGetNoAnswerStayWithin200MiB(t *testing.T) {
+	const outputs = 200
+	var asked sync.Map
+	var waiting atomic.Int64
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if _, again := asked.LoadOrStore(r.URL.Path, true); !again {
+			waiting.Add(1)
+		}
+		<-t.Context().Done()
+	}))
+	t.Cleanup(silent.Close)
+	in := testkit.FreeAddress(t)
+	topology := fmt.Sprintf("inputs.in = { type = 'http', address = %q }\n", in)
+	var names []string
+	for i := range outputs {
+		names = append(names, fmt.Sprint("o", i))
+		topology += fmt.Sprintf("outputs.o%d = { type = %q, address = '%s/%[1]d' }\n", i, []string{"http", "opensearch"}[i%2], silent.URL)
+	}
+	node := newSite(t, topology+"routes.r.path = 'in => "+strings.Join(names, ", ")+"'").startLimited(4096)
+	awaitRunning(t, node)
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 2 {
+		post(t, in, randomLines(rng, 5000))
+	}
+	testkit.Eventually(t, "every output to send", func() bool { return waiting.Load() == outputs })
+	wantPeak(t, node, 200)
 }
 
 func (s *site) segmentsOf(output string) (count int) {
