@@ -116,7 +116,7 @@ func (s *stage) addSuspect(d *delivery, f failure) reaction {
 	at, _ := slices.BinarySearchFunc(s.suspects, p, compareParcels)
 	s.suspects = slices.Insert(s.suspects, at, p)
 	s.windowOpen.raise()
-	if s.blocker == nil && !(p.rejected && d.link.destination.lastSuccess > p.firstFailure) {
+	if s.blocker == nil && (!p.rejected || d.link.destination.lastSuccess <= p.firstFailure) {
 		s.blocker, s.failedProbes, s.unprobed, s.reach, s.farthest = p, 0, 0, 1, 1
 	}
 	return s.suspectFailed(d, f)
