@@ -105,10 +105,10 @@ func statusText(status int) string {
 }
 
 func remedy(status int) string {
-	switch {
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden:
 		return "; check the credentials"
-	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
+	case http.StatusNotFound, http.StatusMethodNotAllowed:
 		return "; check the address's path"
 	}
 	return ""

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -18,21 +19,21 @@ import (
 func TestOpenSearch(t *testing.T) {
 	t.Parallel()
 	server := startOpenSearch(t)
-	for _, c := range []struct {
-		name string
-		test func(*testing.T, *openSearch)
-	}{
-		{"awkward events", awkwardEventsAreStored},
-		{"faults of the cluster", faultsOfTheClusterAreOutages},
-		{"mapping conflict", mappingConflictIsMendedAndReplayed},
-		{"sender contract", senderContractHolds},
-		{"ingest pipeline fails", lineThatAPipelineCannotReadIsADeadLetter},
-		{"no primary shard", missingShardIsNamedAndBlamesNoEvent},
-		{"slow link", slowLinkMakesProgress},
-		{"every process killed", eachEventIsStoredOnceThroughKills},
-	} {
-		t.Run(c.name, func(t *testing.T) { c.test(t, &openSearch{server.member, t, server.url}) })
+	run := func(name string, test func(*testing.T, *openSearch)) {
+		t.Run(name, func(t *testing.T) { test(t, &openSearch{server.member, t, server.url}) })
 	}
+	run("awkward events", awkwardEventsAreStored)
+	run("faults of the cluster", faultsOfTheClusterAreOutages)
+	run("mapping conflict", mappingConflictIsMendedAndReplayed)
+	run("ingest pipeline fails", lineThatAPipelineCannotReadIsADeadLetter)
+
+	var waiting sync.WaitGroup // these mostly wait, each on indexes of its own
+	waiting.Go(func() { run("sender contract", senderContractHolds) })
+	waiting.Go(func() { run("no primary shard", missingShardIsNamedAndBlamesNoEvent) })
+	waiting.Go(func() { run("slow link", slowLinkMakesProgress) })
+	waiting.Wait()
+
+	run("every process killed", eachEventIsStoredOnceThroughKills)
 }
 
 func eachEventIsStoredOnceThroughKills(t *testing.T, server *openSearch) {
