@@ -140,7 +140,9 @@ func TestFaultOfOneTopicOrPartitionMakesNoDeadLetters(t *testing.T) {
 			fault := c.Fault(test.fault)
 			n := startOutput(t, c.keys(test.keys, `ack_timeout = "100ms"`))
 			n.Feed("in", `{"app":"a"}`) // the keys a and d belong to partitions 0 and 1
-			const rounds = 16           // more than it takes to blame an event
+			// Events that are read together stay in the journal's count together.
+			testkit.Eventually(t, "the first failure", func() bool { return fault.Hits() > 0 })
+			const rounds = 16 // more than it takes to blame an event
 			for range rounds {
 				n.Feed("in", `{"app":"d"}`)
 				hits := fault.Hits()
