@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"io/fs"
-	"slices"
 	"time"
 
 	"github.com/skidway/skidway/event"
@@ -23,11 +22,15 @@ func (f *follower) admit(u *unknown, c *candidate) error {
 		return err
 	}
 	// A plain copy in `paths` that has waited long enough is a file of its own.
-	waited := !f.Follow || f.duplicates[inodeOf(c.info)].original == original
+	since := f.now
+	if known := f.duplicates[inodeOf(c.info)]; known.original == original && known.size == c.info.Size() {
+		since = known.since
+	}
+	waited := !f.Follow || f.now.Sub(since) >= copyTime
 	if original != nil && (!u.wanted || c.packed || original.Packed || original.nameless() || !waited) {
-		f.duplicates[inodeOf(c.info)] = duplicate{c.info.Size(), modified(c.info), f.now, original}
+		f.duplicates[inodeOf(c.info)] = duplicate{c.info.Size(), modified(c.info), since, original}
 		if c.blank != nil {
-			f.forget(c.blank)
+			f.dropBlank(c.blank)
 		}
 		f.scanBy(f.now.Add(copyTime))
 		return nil
@@ -35,7 +38,8 @@ func (f *follower) admit(u *unknown, c *candidate) error {
 
 	t := &tail{record: record{identity: identity{
 		Key: event.NewID(), Source: c.path, Home: c.home, Series: seriesOf(c.path),
-		Inode: inodeOf(c.info), Born: c.born, Packed: c.packed, Marks: marks{}.with(c.head, 0, 0),
+		Inode: inodeOf(c.info), Born: c.born, HomeInode: inodeOf(c.info), HomeBorn: c.born, Packed: c.packed, Marks: marks{}.with(c.head, 0, 0),
+		Since: min(f.lastLook(), modified(c.info)), Found: f.now.UnixNano(),
 	}}, heardAt: f.now}
 	t.note(c.info)
 	switch o := u.origin; {
@@ -46,6 +50,7 @@ func (f *follower) admit(u *unknown, c *candidate) error {
 		if o.skippedByLink(c.home) { // it was written where it is, and its archive is named after that
 			t.Home = uncompressed(c.home)
 		}
+	case o != nil && c.path == o.source: // the log's link leads to it
 	case u.likeness == suffixed, u.likeness == schemed && f.hasRotated(o), u.likeness >= ambiguous && c.packed:
 		t.Home, t.Series, t.Role = o.home, o.series, rotated
 	case u.likeness == schemed:
@@ -92,10 +97,10 @@ func (f *follower) endingOf(t *tail) (passage, error) {
 // beside it may be the result of a rotation that the pass knows nothing of.
 func (f *follower) stillAsSeen(o *origin) bool {
 	t := o.last
-	if t.Path != o.home {
-		return true
-	}
 	file := look(o.home)
+	if t.Path != o.home { // the file there now is to be known first, as others may be copies of it
+		return file == nil || f.byPath[o.home] != nil || f.passes == mostPasses
+	}
 	if file == nil || inodeOf(file.info) != t.Inode || t.blank() && t.changed(file.info) {
 		return false
 	}
@@ -118,11 +123,11 @@ func (f *follower) begin(t *tail, c *candidate) {
 		o.since, o.began = f.lastLook(), true
 	} else {
 		o.began = o.began && o.rotatedScan == f.scans
-		o.truncated = o.inode == t.Inode && o.born == t.Born && c.home == t.Home
+		o.truncated = o.last.HomeInode == t.Inode && o.last.HomeBorn == t.Born && c.home == t.Home
 		if c.blank == nil {
 			t.Continues = o.truncated
 		}
-		t.Series, t.Schemes = o.series, o.last.Schemes
+		t.Series, t.Schemes, t.Since = o.series, o.last.Schemes, o.last.Since
 		f.origins.set(t)
 	}
 	if c.blank == nil {
@@ -132,32 +137,26 @@ func (f *follower) begin(t *tail, c *candidate) {
 	o.rotatedAt, o.rotatedScan, f.unsteady = f.now, f.scans, true
 }
 
-// roleOf judges a new file outside `paths` that is named after a log. It is read
-// only if it appeared since the last look, while the log was rotated, and has a
-// rotation's name. Even then it must first be seen not to grow.
+// roleOf judges a file outside `paths` that is named after a log and has text that
+// no tail knows. It is read only if it has a rotation's name and a time at which
+// the log may have rotated. Even then it must first be seen not to grow.
 func (f *follower) roleOf(u *unknown, c *candidate) role {
-	o := u.origin
-	since := min(o.last.Modified, f.lastLook())
-	isNew := o.began && o.rotatedScan == f.scans
-	if slices.ContainsFunc(f.series[o.series], func(t *tail) bool { return t.blank() && t.loss.pending && t.compressedTo(c.home) }) {
-		return likely
-	}
-	if isNew || !o.began && f.hasRotated(o) {
-		since = o.since
-	} else if !slices.ContainsFunc(f.series[o.series], func(t *tail) bool { return (t == o.last || t.loss.pending) && c.beginsLike(t) }) {
-		return ignored // unless the log has a header, it has not rotated unseen
-	}
+	o, live := u.origin, u.origin.last
 	for _, t := range f.series[o.series] {
 		if t.Role == foreign && u.likeness < suffixed && t.loss.from == uncompressed(c.home) {
 			return foreign
 		}
 	}
+	// A log with a header can rotate and still look the same.
+	unrotated := live.Path == o.home && o.relinked == "" && live.hasText() && !c.beginsLike(live)
 	switch {
-	case modified(c.info) < since || f.excluded(c.path):
+	case f.looked == 0 || modified(c.info) < live.Since || f.excluded(c.path):
+		return ignored
+	case unrotated && modified(c.info) > live.Found+int64(restTime):
 		return ignored
 	case u.likeness >= schemed:
 		return likely
-	case isNew && f.scans > 1:
+	case o.began && o.rotatedScan == f.scans && f.scans > 1:
 		return ignored
 	}
 	return doubtful
@@ -191,39 +190,6 @@ func (f *follower) skipText(t *tail, c *candidate) error {
 	}
 	return nil
 }
-
-// rankNewTails orders the tails that a scan has found by the age of their text,
-// and saves them.
-func (f *follower) rankNewTails() {
-	found := slices.DeleteFunc(f.unranked, func(t *tail) bool { return t.Forgotten })
-	sortByAge(found, func(t *tail) age {
-		o := f.origins.of(t)
-		return age{t.Series, t.Path, t.Modified, o != nil && t.Path == o.home && (seriesOf(t.Source) == t.Source)}
-	})
-	sorted := map[string]bool{}
-	for _, t := range found {
-		t.Rank, t.ranked = f.nextRank, true
-		f.nextRank++
-		if o := f.origins.byHome[t.Home]; o != nil && o.truncated && f.justRotated(o) && (t.Role != written || sorted[t.Series]) {
-			t.Continues = true
-		}
-		sorted[t.Series] = sorted[t.Series] || !t.Role.unwanted()
-		f.state.add(t.record)
-		f.unsaved = f.unsaved || !t.blank() && !t.Role.unwanted()
-	}
-	for series := range sorted {
-		slices.SortFunc(f.series[series], byRank)
-	}
-	if len(found) > 0 {
-		slices.SortFunc(f.tails, byRank)
-		slices.SortStableFunc(f.queue, func(a, b *tail) int { // new tails take their first turns oldest first
-			return cmp.Compare(max(a.Rank+1, found[0].Rank), max(b.Rank+1, found[0].Rank))
-		})
-	}
-	f.unranked = nil
-}
-
-func byRank(a, b *tail) int { return cmp.Compare(a.Rank, b.Rank) }
 
 // watchTime is how long a plain file is watched whose name could be that of
 // another program's log.
@@ -282,8 +248,8 @@ func (f *follower) review(t *tail) {
 // come before the live one.
 func (f *follower) overlaps(t *tail, live *sighting, suffix bool) bool {
 	began := modified(live.info)
-	if o := f.origins.bySource[t.Source]; o != nil && !suffix && o.born != 0 && o.born >= t.Born && o.inode == inodeOf(live.info) {
-		began = o.born
+	if o := f.origins.bySource[t.Source]; o != nil && !suffix && !t.Rescued && o.last.HomeBorn >= max(t.Born, 1) && o.last.HomeInode == inodeOf(live.info) {
+		began = o.last.HomeBorn
 	}
 	return t.Modified > began+int64(restTime)
 }

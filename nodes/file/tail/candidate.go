@@ -49,7 +49,7 @@ func (f *follower) examine(file *sighting, judge func(*candidate) error) error {
 		c.known = passage{}
 		switch {
 		case c.taken:
-		case file.blank != nil && !file.blank.Forgotten:
+		case file.blank != nil && !file.blank.Forgotten && !file.blank.gone():
 			c.ReaderAt = c.file
 			f.keep(file.blank, c.content)
 		default:
@@ -145,24 +145,52 @@ func compareWith(path string, ms marks) (match, bool) {
 	return result, size > 0 && err == nil
 }
 
+// mayMatchByChance reports whether c is too short for its text alone to make it a
+// copy of t's rotated file. A job may well log the same few lines every day.
+func (c *candidate) mayMatchByChance(t *tail) bool {
+	switch {
+	case c.head.end() >= windowSize || t.Path == t.Home || c.home == "":
+		return false
+	case t.unlinked():
+		return c.head.end() != t.Marks.end()
+	}
+	return uncompressed(t.Path) != uncompressed(c.home)
+}
+
+// isCopyOf reports whether all of c's text is also in the plain file at path.
+func (c *candidate) isCopyOf(path string) bool {
+	if result, _ := compareWith(path, marks{}.with(c.head, 0, 0)); result != hasAll {
+		return false
+	}
+	ends, err := c.ends()
+	result, _ := compareWith(path, ends)
+	return err == nil && result == hasAll
+}
+
+// ends returns marks for the start and the end of c's text.
+func (c *candidate) ends() (marks, error) {
+	length, err := c.length()
+	if err != nil {
+		return nil, err
+	}
+	ending, err := c.ending(length)
+	return marks{}.with(c.head, 0, 0).with(ending, 0, 0), err
+}
+
 // repeats reports whether all of c's text is also in the file of t.
 func (f *follower) repeats(c *candidate, t *tail) (bool, error) {
 	if t.Packed && !c.packed { // the archive was found first, and its original is about to go
 		result, _, _ := t.Marks.compare(c.content)
 		return result == hasAll && (uncompressed(t.Path) == cmp.Or(c.home, c.path) || c.home == "" && c.info.Size() == t.Marks.end()), nil
 	}
-	if result, _, err := t.Marks.compare(c.content); result == differs || t.Packed && result != hasAll {
+	if result, _, err := t.Marks.compare(c.content); result == differs {
 		return false, err
 	}
-	length, err := c.length()
-	if err != nil || t.Packed {
-		return t.Finished && length == t.position(), err
-	}
-	ending, err := c.ending(length)
+	ends, err := c.ends()
 	if err != nil {
 		return false, err
 	}
-	if _, err := f.hold(t); err == nil && t.verify(marks{}.with(c.head, 0, 0).with(ending, 0, 0)) == nil {
+	if _, err := f.hold(t); err == nil && t.verify(ends) == nil {
 		return true, nil
 	}
 	// The original may have been truncated or moved since this pass looked at it.

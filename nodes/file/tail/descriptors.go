@@ -111,7 +111,7 @@ func (f *follower) closeSpare(t *tail) {
 	if t.nameless() {
 		f.lose(t, errReplaced)
 		t.loss.drained = true
-	} else if info, err := t.content.file.Stat(); err == nil && deleted(info) && f.nameless() < f.descriptors {
+	} else if t.isDeleted() && f.nameless() < f.descriptors {
 		f.move(t, "")
 		f.wake(t)
 	} else {

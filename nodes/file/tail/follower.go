@@ -28,13 +28,15 @@ type follower struct {
 	// now is the time of the turn or scan in progress.
 	now time.Time
 
-	// tails and each series are in order of rank, but for the unranked at their end.
+	// tails are in order of rank, and each series of place, but for the unranked at their end.
 	tails, unranked          []*tail
 	byPath                   map[string]*tail
 	series                   map[string][]*tail
 	origins                  origins
 	duplicates               map[inode]duplicate
 	nextRank, rankBeforeScan uint64
+	// undecided series wait for a file that cannot be judged yet, and may have older lines.
+	undecided map[string]bool
 
 	// held have their files open, and descriptors is how many the budget has granted.
 	held        []*tail
@@ -65,7 +67,8 @@ type follower struct {
 	scanAllowed, scanDue time.Time
 	// watching says that all changes are announced.
 	watching bool
-	// unsaved says that a key must be synced before any more is read.
+	// unsaved says that something by which a restart knows a file must be synced
+	// before any more is sent.
 	unsaved bool
 	// strayCopies says that a rescued file may no longer be needed.
 	strayCopies bool
@@ -130,16 +133,22 @@ func (f *follower) keepUp() {
 
 // fillOutbox gives turns until there is a batch to hand over, or nothing to read.
 func (f *follower) fillOutbox() {
-	if f.unsaved && !f.state.save() {
+	if !f.saveIfNeeded() {
 		return
 	}
-	f.unsaved = false
 	f.removeStrayCopies()
 	for len(f.outbox) == 0 && f.nextTurn() {
 	}
 	if len(f.outbox) == 0 {
 		f.ship()
 	}
+	f.saveIfNeeded()
+}
+
+// saveIfNeeded reports whether events may be sent.
+func (f *follower) saveIfNeeded() bool {
+	f.unsaved = f.unsaved && !f.state.save()
+	return !f.unsaved
 }
 
 // exhausted reports whether all that there is for now has been handed over.
@@ -224,7 +233,7 @@ func (f *follower) drain(deliver func(shipment) bool) {
 	if f.Follow { // a deleted file may be waiting for it
 		f.scan()
 	}
-	if f.unsaved && !f.state.save() {
+	if !f.saveIfNeeded() {
 		return
 	}
 	f.rescueDeleted()

@@ -34,7 +34,7 @@ type unknown struct {
 func (f *follower) identifyAll(s *survey) {
 	var files []*unknown
 	known := f.duplicates
-	f.duplicates = map[inode]duplicate{}
+	f.duplicates, f.undecided = map[inode]duplicate{}, map[string]bool{}
 	for id, file := range s.files {
 		if s.claimed[id] {
 			continue
@@ -85,7 +85,7 @@ func (f *follower) beingCompressed(file *sighting) bool {
 
 func (f *follower) stillDuplicate(d duplicate, file *sighting) bool {
 	t := d.original
-	if t.gone() || t.Forgotten {
+	if t.gone() || t.Forgotten || slices.ContainsFunc(f.series[t.Series], func(other *tail) bool { return other.loss.pending }) {
 		return false
 	}
 	if !file.wanted || t.Packed || t.nameless() || uncompressed(file.path) != file.path {
@@ -137,7 +137,7 @@ func (f *follower) examined(u *unknown, err error) bool {
 	case errors.Is(err, errIncomplete):
 		f.scanBy(f.now.Add(restTime / 4))
 		if o := u.origin; o != nil && f.justRotated(o) {
-			o.rotatedAt = f.now
+			o.rotatedAt, f.undecided[o.series] = f.now, true
 		}
 	case absent(err) || errors.Is(err, errReplaced):
 		f.unsteady = true
@@ -187,8 +187,8 @@ func (f *follower) findLost(files []*unknown) []*unknown {
 	}
 	// A file with all of a tail's text has a better claim than one with part of it.
 	for _, wanted := range []match{hasAll, hasPart, differs} {
-		if wanted != hasAll {
-			slices.Reverse(files) // of several copies, the newest lacks least
+		if wanted == hasPart {
+			f.sortShorterCopies(files, gone)
 		}
 		files = slices.DeleteFunc(files, func(u *unknown) bool {
 			claimants := f.claimants(u, gone, wanted)
@@ -209,6 +209,45 @@ func (f *follower) findLost(files []*unknown) []*unknown {
 		})
 	}
 	return files
+}
+
+// sortShorterCopies puts first the files that agree with most of a lost tail. Of
+// those that agree equally, a file dated while the tail was being written is a copy,
+// and the newest lacks least. Failing that, the oldest of the later ones is likeliest.
+func (f *follower) sortShorterCopies(files []*unknown, gone []*tail) {
+	merit := map[*unknown][3]int64{}
+	for _, u := range files {
+		claimants := f.claimants(u, gone, hasPart)
+		if len(claimants) == 0 {
+			continue
+		}
+		_ = f.examine(u.sighting, func(c *candidate) error { // adoptBest meets the same error
+			for _, t := range claimants {
+				result, agreed, _ := t.Marks.compare(c.content)
+				m := [3]int64{agreed.end(), 1, -modified(c.info)}
+				if modified(c.info) < t.Found-int64(clockSlack) {
+					m[1], m[2] = 0, modified(c.info)
+				} else if t.isNewerThan(c) {
+					m[1], m[2] = 2, modified(c.info)
+				}
+				if best := merit[u]; result == hasPart && slices.Compare(m[:], best[:]) > 0 {
+					merit[u] = m
+				}
+			}
+			return nil
+		})
+	}
+	slices.SortStableFunc(files, func(a, b *unknown) int {
+		meritA, meritB := merit[a], merit[b]
+		return slices.Compare(meritB[:], meritA[:])
+	})
+}
+
+// isNewerThan reports whether t was written to after c. A write is dated when it
+// begins, so one that the disk held up looks older than a copy that lacks it.
+func (t *tail) isNewerThan(c *candidate) bool {
+	later := time.Duration(modified(c.info) - t.Modified)
+	return later <= 0 || later < restTime && c.info.ModTime().Before(t.loss.heardAt)
 }
 
 // claimants returns the tails that could be carried on in u.
@@ -286,8 +325,11 @@ func (f *follower) adoptBest(u *unknown, c *candidate, claimants []*tail, wanted
 		if verdict == rejected {
 			continue
 		}
+		if wanted == hasAll && !cl.exact && c.home != cl.Home && f.byPath[cl.Home] == nil && c.isCopyOf(cl.Home) {
+			continue // the file that took the tail's place is the one to carry on in
+		}
 		// A tail that has the whole of c in its own file knows more than this one.
-		if verdict == probable || wanted == hasPart || !cl.exact && c.home != cl.Home {
+		if verdict == probable && !(cl.exact && cl.loss.pending) || wanted == hasPart || !cl.exact && c.home != cl.Home {
 			if original, err := f.original(u, c); original != nil || err != nil {
 				return false, err
 			}
@@ -306,7 +348,8 @@ const (
 	proven
 	// probable says that only a header may be known, so the file goes on trial.
 	probable
-	// rewound is for a file that lost its end in a crash of the machine.
+	// rewound is for a file whose text past the marks that agree may not be the
+	// tail's, as after a crash of the machine. That text is read again.
 	rewound
 )
 
@@ -317,6 +360,8 @@ func (f *follower) judge(u *unknown, c *candidate, cl claim, result match) (verd
 	switch {
 	case result == differs:
 		return rewound, nil
+	case t.Shortened && !cl.exact:
+		return rejected, nil
 	case t.Role.unwanted():
 		own := t.Role == foreign && u.likeness < suffixed && uncompressed(c.home) == t.loss.from
 		return verdictOf(result == hasAll && !u.wanted && (cl.exact || own)), nil
@@ -340,7 +385,7 @@ func (f *follower) judge(u *unknown, c *candidate, cl claim, result match) (verd
 		return proven, nil
 	case cl.exact && c.packed && u.likeness >= ambiguous:
 		return proven, nil
-	case f.origins.of(t) == nil:
+	case f.origins.of(t) == nil && !t.loss.pending:
 		return rejected, nil
 	}
 	since := min(t.Modified, f.lastLook())
@@ -416,18 +461,16 @@ func (f *follower) judgeReplacement(c *candidate, cl claim, result match) (verdi
 // a copy does that was made just before they were written.
 func (f *follower) judgeShorterCopy(u *unknown, c *candidate, cl claim) (verdict, error) {
 	t := cl.tail
-	// A write is dated when it begins, so one that the disk held up looks older
-	// than a copy that lacks it.
-	later := time.Duration(modified(c.info) - t.Modified)
-	predates := later <= 0 || later < restTime && c.info.ModTime().Before(t.heardAt)
 	result, hasText := compareWith(f.livePath(t), cl.agreed)
 	switch {
-	case f.duplicates[inodeOf(c.info)].original == t, predates && (u.likeness >= schemed || !f.onlyHeader(c, t, cl.agreed)):
+	case f.duplicates[inodeOf(c.info)].original == t, t.isNewerThan(c) && !f.onlyHeader(c, t, cl.agreed):
 		return proven, nil
-	case u.likeness >= schemed && hasText && result == differs && t.loss.pending:
+	case u.likeness < schemed || !t.loss.pending || t.loss.from != t.Home:
+		return rejected, nil
+	case hasText && result == differs:
 		return proven, nil
-	case c.packed && f.mayGrow(modified(c.info)):
-		return rejected, errIncomplete // it may yet be given its original's time
+	case t.isNewerThan(c) || c.packed: // an archive may be dated by its compression
+		return rewound, nil
 	}
 	return rejected, nil
 }
@@ -445,13 +488,19 @@ func (f *follower) adopt(cl claim, c *candidate, v verdict) {
 		f.lose(t, errReplaced)
 	}
 	f.strayCopies, f.unsaved = f.strayCopies || t.Rescued, true
-	if v == rewound {
-		t.rewind(cl.agreed)
-	} else if cl.exact {
+	t.Shortened = t.Shortened || len(cl.agreed) < len(t.Marks) && c.home != t.Home
+	t.unplaced = t.unplaced || v == rewound || !cl.exact && (v == probable || f.onlyHeader(c, t, cl.agreed))
+	if cl.exact && c.home != t.Home {
+		const cause, remedy = "it was truncated, and its copy lacks the last lines", "rotate it by renaming instead of with copytruncate"
 		length, _ := c.length() // its turn meets the same error
 		if missing := t.Size - max(length, t.position(), t.sentUpTo()); missing > 0 && !t.Packed {
-			f.abandon(t, missing, "it was truncated, and its copy lacks the last lines", "rotate it by renaming instead of with copytruncate")
+			f.abandon(t, missing, cause, remedy)
+		} else if v == rewound && t.loss.unseen {
+			f.report.Gap(t.Source, cause, remedy)
 		}
+	}
+	if v == rewound {
+		f.rewind(t, cl.agreed)
 	}
 	if v == probable && !c.wanted {
 		t.Role, t.trial = likely, trial{}
@@ -461,26 +510,31 @@ func (f *follower) adopt(cl claim, c *candidate, v verdict) {
 	t.note(c.info)
 	f.take(t, c)
 	t.markEnd()
-	f.save(t)
 	if c.home == t.Home {
+		if o := f.origins.byHome[t.Home]; o != nil {
+			t.Schemes, t.Since = o.last.Schemes, o.last.Since
+		}
+		t.HomeInode, t.HomeBorn = t.Inode, t.Born
 		f.origins.set(t)
 	}
+	f.save(t)
 	f.learnScheme(t)
 }
 
 // rewind goes back to text that is known to be intact. It keeps the key, so
 // that the lines which are unchanged keep their ids.
-func (t *tail) rewind(agreed marks) {
-	if t.sentUpTo() > agreed.end() {
+func (f *follower) rewind(t *tail, agreed marks) {
+	if max(t.sentUpTo(), t.position()) > agreed.end() {
 		resume := slices.MaxFunc(agreed, func(a, b mark) int { return cmp.Compare(a.Resume, b.Resume) }).Resume
-		t.progress = progress{Offset: min(t.Offset, resume)}
+		t.progress, t.reader = progress{Offset: min(t.checkpoint().Offset, resume), Rewinds: t.Rewinds + 1}, nil
+		f.state.update(t.Rank, func(r *record) { r.progress = t.progress })
 	}
 }
 
 // take hands a candidate's file to a tail.
 func (f *follower) take(t *tail, c *candidate) {
 	if c.blank != nil {
-		f.forget(c.blank)
+		f.dropBlank(c.blank)
 	}
 	f.keep(t, c.content)
 	c.taken, t.seenAs, t.checked, t.awaitsScan = true, c.path, true, false
@@ -514,7 +568,7 @@ func (f *follower) original(u *unknown, c *candidate) (*tail, error) {
 	}
 	for _, t := range relatives {
 		// Where a log is written there is no copy, unless a whole one has replaced it.
-		replaces := t.nameless() && c.home == t.Home && c.info.Size() >= t.Size
+		replaces := t.nameless() && t.loss.from == t.Home && c.home == t.Home && c.info.Size() >= t.Size
 		switch {
 		case !t.sought && (t.gone() || t.nameless()):
 			return nil, fs.ErrNotExist // c may continue it, which the next pass will see
@@ -522,7 +576,7 @@ func (f *follower) original(u *unknown, c *candidate) (*tail, error) {
 			continue
 		case (c.home == t.Home || u.path == t.Source && t.Role == written) && !replaces, u.wanted && t.Role.unwanted():
 			continue
-		case !c.beginsLike(t) && t.Marks[0].End <= c.head.end():
+		case !c.beginsLike(t) && t.Marks[0].End <= c.head.end(), c.mayMatchByChance(t):
 			continue
 		}
 		repeats, err := f.repeats(c, t)

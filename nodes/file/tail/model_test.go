@@ -107,7 +107,7 @@ func setModified(t testing.TB, file *os.File, at time.Time) {
 func newHistory(t testing.TB, seed uint64, root string, notices *watcher) *history {
 	w := &world{
 		TB: t, Rand: rand.New(rand.NewPCG(seed, 0)), dir: filepath.Join(root, "logs"), now: time.Unix(1_800_000_000, 0),
-		optional: map[int]bool{}, paused: map[int]bool{}, born: map[inode]int64{},
+		optional: map[int]bool{}, paused: map[int]bool{}, born: map[inode]int64{}, firstLinesReplaced: map[int]bool{},
 	}
 	testkit.Must(t, os.MkdirAll(w.dir, 0o700))
 	w.style, w.naming = pick(w, styles), pick(w, slices.Sorted(maps.Keys(namings)))
@@ -284,11 +284,15 @@ func (h *history) traceTails() {
 		if *histories > 1 {
 			return
 		}
-		if text := fmt.Sprintf("#%d %s %s %d", t.Rank, filepath.Base(t.Path), t.Role, t.Marks.end()); h.traced[t.Rank] != text {
+		if text := describe(t); h.traced[t.Rank] != text {
 			h.traced[t.Rank] = text
 			h.logf("    %s", text)
 		}
 	}
+}
+
+func describe(t *tail) string {
+	return fmt.Sprintf("#%d.%d %s %s %d", t.Rank, t.Place, filepath.Base(t.Path), t.Role, t.Marks.end())
 }
 
 // catchUp gives the node a second, in which it reads all that it can.
@@ -362,6 +366,10 @@ func (h *history) prune() {
 	for line := r.first; line < r.end; line++ {
 		lines[line] = true
 	}
+	// Nothing shows that the next file found has the rest of a divided line.
+	if h.rotations[1].first < r.end {
+		h.unreachable[r.end-1] = true
+	}
 	h.remove(r.name)
 	h.pruned, h.rotations = append(h.pruned, r), h.rotations[1:]
 }
@@ -388,9 +396,12 @@ func (h *history) check(totals map[string]int) string {
 			if !h.mayBePart(message) {
 				return fmt.Sprintf("%.20q is no whole line", message)
 			}
+		// One line may be a header, and so does not prove that a replacement is a copy.
+		case seen && h.firstLinesReplaced[line]:
 		case seen && first != id && !h.doubt:
 			return fmt.Sprintf("line %d has two ids", line)
-		case seen && !h.mayRepeat && !h.doubt:
+		// Where a copy lacks lines that were read, it may be unclear which it has.
+		case seen && !h.mayRepeat && !h.doubt && len(h.optional) == 0:
 			return fmt.Sprintf("line %d is repeated", line)
 		case !seen && line < latest && !h.doubt:
 			return fmt.Sprintf("line %d comes after line %d", line, latest)

@@ -45,12 +45,13 @@ type world struct {
 	fileStart int
 	// optional lines were destroyed by copytruncate, and paused ones were left
 	// unfinished in a closed file.
-	optional, paused map[int]bool
-	rotations        []*rotation // oldest first
-	replaced         bool
-	rotated          int
-	neighbour        *os.File
-	born             map[inode]int64
+	optional, paused   map[int]bool
+	rotations          []*rotation // oldest first
+	replaced           bool
+	firstLinesReplaced map[int]bool
+	rotated            int
+	neighbour          *os.File
+	born               map[inode]int64
 }
 
 // A rotation is a file that holds the lines from first to before end.
@@ -193,6 +194,7 @@ func (w *world) replace() {
 	if w.style == "link" || w.style == "copytruncate" && w.buffered || strings.Count(text, "\nline") == 0 {
 		return
 	}
+	w.firstLinesReplaced[w.fileStart] = w.header == ""
 	w.replaced, w.writer = true, w.create(".copy")
 	w.append(w.writer, text)
 	w.log()

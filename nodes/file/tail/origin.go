@@ -20,11 +20,8 @@ const (
 // An origin is a path where a log is written. Its rotations are named after it.
 type origin struct {
 	source, home, series string
-	// last is the latest tail that was written there, and inode and born are its
-	// file's as they were then.
-	last  *tail
-	inode inode
-	born  int64
+	// last is the latest tail that was written there.
+	last *tail
 
 	// The rest describes the latest rotation. It was noticed at rotatedAt, and its
 	// files are not older than since.
@@ -66,7 +63,7 @@ func (all *origins) set(t *tail) *origin {
 			all.byStem[key] = append(all.byStem[key], o)
 		}
 	}
-	o.last, o.inode, o.born = t, t.Inode, t.Born
+	o.last = t
 	all.indexSchemes(o)
 	return o
 }
@@ -201,5 +198,5 @@ func (f *follower) learnScheme(t *tail) {
 	o.last.Schemes = append(slices.Clone(known[max(0, len(known)-mostSchemes+1):]), schemeOf(t.Path, t.Home))
 	f.origins.indexSchemes(o)
 	f.save(o.last)
-	f.unsteady = true // more files may now be worth a look
+	f.unsaved, f.unsteady = true, true // more files may now be worth a look
 }

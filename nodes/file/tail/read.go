@@ -81,6 +81,9 @@ func (f *follower) turn(t *tail) {
 		f.failed(t, err)
 	case atEnd:
 		t.unread, t.notices, t.Finished = false, 0, t.Packed
+		if f.unpacking == t {
+			f.unpacking = nil
+		}
 		f.reachedEnd(t)
 	case t.Packed:
 		f.unpacking = t
@@ -105,11 +108,18 @@ func (f *follower) readChunk(t *tail) (atEnd bool, err error) {
 	position := t.position()
 	from := markStart(position)
 	buf := f.buffer[:position-from+chunkSize]
+	// Without notices, only a scan can tell whether a log that is known by little more
+	// than a header has grown, or was copied and has begun again.
+	unsure := f.Follow && !f.watching && t.Path == t.Home && t.Marks.end() < fullyMarked && info.Size() > t.Size
+	size := info.Size()
+	if unsure {
+		size = t.Size
+	}
 	if !t.Packed {
-		buf = buf[:max(0, min(int64(len(buf)), info.Size()-from))]
+		buf = buf[:max(0, min(int64(len(buf)), size-from))]
 	}
 	p, err := t.content.read(from, buf)
-	atEnd = len(p.text) < len(buf) || !t.Packed && p.end() >= info.Size()
+	atEnd = len(p.text) < len(buf) || !t.Packed && p.end() >= size
 	// The check follows the read, so text that replaced the log's is never taken
 	// for more of it.
 	if !t.Packed && err == nil {
@@ -122,7 +132,11 @@ func (f *follower) readChunk(t *tail) (atEnd bool, err error) {
 	if !t.Packed && err != nil {
 		return false, err
 	}
-	t.note(info)
+	if unsure {
+		t.heardAt = f.now
+	} else {
+		t.note(info)
+	}
 	if p.end() <= position {
 		return true, err
 	}
@@ -142,8 +156,19 @@ func (f *follower) readChunk(t *tail) (atEnd bool, err error) {
 	}
 	t.zeros.modified = t.Modified
 	t.Marks = t.Marks.with(p, p.end(), t.holdsFrom())
+	f.saveFirstMarks(t)
 	f.split(t, p)
 	return atEnd, err
+}
+
+// saveFirstMarks has the marks of a young log synced before its lines are sent. The
+// saved ones may cover only a header, by which a restart could not tell its file.
+func (f *follower) saveFirstMarks(t *tail) {
+	const mostSyncs = 3
+	if t.markSyncs < mostSyncs && t.syncedEnd < min(t.Marks.end(), fullyMarked) {
+		t.markSyncs, t.syncedEnd, f.unsaved = t.markSyncs+1, t.Marks.end(), true
+		f.save(t)
+	}
 }
 
 // split makes events of the lines in p, from the tail's position on.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/skidway/skidway/internal/durable"
 )
@@ -74,8 +75,9 @@ func (f *follower) rescue(t *tail, room int64) (used int64, _ error) {
 	if err != nil {
 		return 0, err
 	}
-	info, err := copied.Stat()
-	if err != nil {
+	err = os.Chtimes(copied.Name(), time.Time{}, time.Unix(0, t.Modified)) // which gives it its place in its series
+	info, statErr := copied.Stat()
+	if err = errors.Join(err, statErr); err != nil {
 		return 0, errors.Join(err, copied.Close())
 	}
 	if end < t.Size {

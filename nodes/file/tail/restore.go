@@ -26,6 +26,9 @@ func (f *follower) restore(env component.InputEnv) {
 		f.restoreTail(f.state.records[rank])
 		f.nextRank = rank + 1
 	}
+	for _, series := range f.series {
+		slices.SortFunc(series, byPlace)
+	}
 	restored := slices.Clone(f.tails)
 	known := make([]int64, len(restored))
 	for i, t := range restored {
@@ -57,12 +60,15 @@ func (f *follower) restore(env component.InputEnv) {
 }
 
 func (f *follower) restoreTail(r record) {
-	t := &tail{record: r, ranked: true, heardAt: time.Unix(0, min(r.Modified, f.now.UnixNano()))}
+	t := &tail{record: r, ranked: true, syncedEnd: r.Marks.end(), heardAt: time.Unix(0, min(r.Modified, f.now.UnixNano()))}
+	if t.Since == 0 { // version 1 did not record these
+		t.Since, t.Found, t.HomeInode, t.HomeBorn = min(t.Modified, f.lastLook()), f.looked, t.Inode, t.Born
+	}
 	switch {
 	case !f.matches(t.Source) && !t.Rescued:
 		// The settings changed. It counts as gone until a pattern finds it again.
 		t.Path, t.Gone, t.loss.from = "", cmp.Or(t.Gone, f.now.Unix()), t.Path
-	case t.gone() && t.unreadBytes() > 0 && !t.Role.unwanted() && t.Inode == (inode{}):
+	case t.gone() && t.unreadBytes() > 0 && !t.Role.unwanted():
 		// Its last events were never journaled, or the search for it was cut short.
 		t.loss, t.awaitsScan = loss{pending: true, at: f.now}, true
 	case t.Path != "":

@@ -90,7 +90,7 @@ func (f *follower) serve(t *tail) bool {
 	for !t.blocked() && f.waitsForElder(t) {
 		t = t.elder
 	}
-	if t.blocked() {
+	if t.blocked() || f.undecided[t.Series] {
 		return false
 	}
 	if t.Packed && f.unpacking != nil && !f.unpacking.blocked() {
@@ -100,7 +100,7 @@ func (f *follower) serve(t *tail) bool {
 	return true
 }
 
-func (t *tail) blocked() bool { return t.awaitsScan || t.Role.onTrial() }
+func (t *tail) blocked() bool { return t.awaitsScan || t.Role.onTrial() && !t.gone() }
 
 // busy reports whether t has lines to send before those of a later tail.
 func (t *tail) busy() bool { return t.unread || t.blocked() }
@@ -161,8 +161,7 @@ func (f *follower) chooseElder(t *tail) {
 // earlier returns the tails before t in its series.
 func (f *follower) earlier(t *tail) []*tail {
 	series := f.series[t.Series]
-	at, _ := slices.BinarySearchFunc(series, t, byRank)
-	return series[:at]
+	return series[:slices.Index(series, t)]
 }
 
 // predecessor returns the last tail before t that has text to be read. There must be one.

@@ -172,7 +172,7 @@ func (s *state) confirm(checkpoints []checkpoint) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, point := range checkpoints {
-		if r, ok := s.records[point.rank]; ok && r.progress != point.progress {
+		if r, ok := s.records[point.rank]; ok && r.progress != point.progress && r.Rewinds == point.Rewinds {
 			r.progress = point.progress
 			s.records[point.rank], s.changed[point.rank] = r, true
 		}

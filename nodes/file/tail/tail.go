@@ -10,7 +10,7 @@ import (
 
 // A record is what is saved of one tail.
 type record struct {
-	// Rank is the record's key. Within a series, later text has a higher one.
+	// Rank is the record's key. Tails that were found later have higher ones.
 	Rank      uint64 `json:"rank"`
 	Forgotten bool   `json:"forgotten,omitzero"`
 	identity
@@ -30,14 +30,22 @@ type identity struct {
 	Source string `json:"source,omitzero"`
 	Home   string `json:"home,omitzero"`
 	Path   string `json:"path,omitzero"`
-	// Series is shared by a log and its rotations, which are read in order.
+	// Series is shared by a log and its rotations, which are read in order of Place.
 	Series string `json:"series,omitzero"`
+	Place  int    `json:"place,omitzero"`
 	// Schemes are the ways in which the log's rotations have been named.
 	Schemes []string `json:"schemes,omitzero"`
+	// Since is when the input began to follow the log, and Found when it found this
+	// text, both in Unix nanoseconds. The log's missed rotations are dated between them.
+	Since int64 `json:"since,omitzero"`
+	Found int64 `json:"found,omitzero"`
 
 	Inode  inode `json:"inode,omitzero"`
 	Born   int64 `json:"born,omitzero"`
 	Packed bool  `json:"packed,omitzero"`
+	// HomeInode and HomeBorn are those of the file that it was written to.
+	HomeInode inode `json:"home_inode,omitzero"`
+	HomeBorn  int64 `json:"home_born,omitzero"`
 	// Size and Modified are from when the marks last held.
 	Size     int64 `json:"size,omitzero"`
 	Modified int64 `json:"modified,omitzero"`
@@ -48,6 +56,12 @@ type identity struct {
 	// Continues says that it was written to the same file as the tail before it,
 	// after a truncation, and so may begin with the rest of that one's last line.
 	Continues bool `json:"continues,omitzero"`
+	// Detached says that the files before it had been deleted when it was found, so
+	// that others may have come between.
+	Detached bool `json:"detached,omitzero"`
+	// Shortened says that its file is a copy that lacks its last lines, so that no
+	// longer file can continue it.
+	Shortened bool `json:"shortened,omitzero"`
 	// Rescued says that Path is a copy in the data directory.
 	Rescued bool `json:"rescued,omitzero"`
 }
@@ -82,6 +96,8 @@ type progress struct {
 	Sent [laneCount]int64 `json:"sent,omitzero"`
 	// Finished says that an archive has been read to its end.
 	Finished bool `json:"finished,omitzero"`
+	// Rewinds tells the progress of this reading from that of an earlier one.
+	Rewinds int `json:"rewinds,omitzero"`
 }
 
 // A tail is one run of a log's text, whichever file holds it. Its progress is
@@ -90,6 +106,8 @@ type tail struct {
 	record
 	// ranked is false until the end of the scan that found it.
 	ranked bool
+	// unplaced says that only its file's age can tell where in its series it belongs.
+	unplaced bool
 
 	content *content // nil while closed
 	// seenAs is the path that the last scan found it by.
@@ -103,6 +121,10 @@ type tail struct {
 
 	*reader // nil until the first turn that needs it
 	zeros   zeros
+	// syncedEnd is how far its marks went when they were last synced for their own
+	// sake, which has happened markSyncs times.
+	syncedEnd int64
+	markSyncs int
 	// heardAt is when it last had something new.
 	heardAt time.Time
 	// notices counts the announced changes since it was last read to its end.
@@ -135,6 +157,15 @@ func (t *tail) nameless() bool { return t.Path == "" && t.content != nil }
 
 // unlinked reports whether the file was deleted, but is still open or was rescued.
 func (t *tail) unlinked() bool { return t.nameless() || t.Rescued && !t.gone() }
+
+// isDeleted reports whether the open file has lost its name, whatever scans have seen.
+func (t *tail) isDeleted() bool {
+	if t.content == nil {
+		return false
+	}
+	info, err := t.content.file.Stat()
+	return err == nil && deleted(info)
+}
 
 // hasText is false for a blank file and for an empty archive.
 func (t *tail) hasText() bool { return len(t.Marks) > 0 }

@@ -78,12 +78,18 @@ func (f *follower) reachedEnd(t *tail) {
 		f.touch(t)
 	}
 	if t.unfinished() && due.passed(f.holdUntil(t, complete)) {
+		if next := f.successor(t); next != nil && next.Continues && next.Detached {
+			f.report.Gap(t.Source, "a line was cut by a truncation, and the file with the rest of it may have been deleted", keepRemedy)
+		}
 		f.flush(t, complete)
 	}
 	if t.reader != nil && (complete || !f.Follow) {
 		t.endRecords()
 	} else if t.reader != nil {
 		t.expireRecords(&due)
+	}
+	if t.Packed && !t.unlinked() && t.isDeleted() { // it may have to be rescued
+		f.move(t, "")
 	}
 	switch {
 	case t.unlinked():
@@ -100,7 +106,9 @@ func (f *follower) reachedEnd(t *tail) {
 func (f *follower) holdUntil(t *tail, complete bool) time.Time {
 	next := f.successor(t)
 	switch {
-	case next == nil || next.begun || !t.goesOnIn(next):
+	case next != nil && next.Role.onTrial():
+		return f.now.Add(restTime)
+	case next == nil || next.begun || !f.goesOnIn(t, next):
 		if complete {
 			return f.now
 		}
@@ -132,8 +140,11 @@ func (f *follower) writerDoneAt(t *tail, heardAt time.Time) time.Time {
 }
 
 // goesOnIn reports whether the rest of t's unfinished line would be in next.
-func (t *tail) goesOnIn(next *tail) bool {
-	return !t.loss.cutShort && (next.Continues || t.lines.Pending() == 0)
+func (f *follower) goesOnIn(t, next *tail) bool {
+	between := f.later(t)
+	between = between[:slices.Index(between, next)]
+	skipsText := slices.ContainsFunc(between, func(other *tail) bool { return other.Role == ignored && other.hasText() })
+	return !t.loss.cutShort && !skipsText && !next.Detached && (next.Continues || t.lines.Pending() == 0)
 }
 
 // closeIfDone lets go of a deleted or rescued file that has been read to its
@@ -186,7 +197,7 @@ func (f *follower) succeed(elder, t *tail) {
 		return
 	}
 	f.touch(elder)
-	if (elder.lines.Pending() > 0 || elder.unfinished() || len(elder.awaited) > 0) && f.successor(elder) == t && elder.goesOnIn(t) {
+	if (elder.lines.Pending() > 0 || elder.unfinished() || len(elder.awaited) > 0) && f.successor(elder) == t && f.goesOnIn(elder, t) {
 		elder.endRecords()
 		t.inherited = elder.lend()
 		return

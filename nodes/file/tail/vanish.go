@@ -17,12 +17,15 @@ const (
 	retiredAfter = 24 * time.Hour
 )
 
+const keepRemedy = "keep rotated files longer and beside the log, or add the place where they are kept to `paths`"
+
 // A loss is how a tail came to have no file.
 type loss struct {
 	// pending says that scans are still looking for its text, and awaitsCopy that
 	// a file which may have it is still being written.
 	pending, awaitsCopy bool
-	at                  time.Time
+	// at is when it was lost, and heardAt when it last had something new before that.
+	at, heardAt time.Time
 	// from and inode are the file's last path and inode.
 	from  string
 	inode inode
@@ -82,7 +85,7 @@ func (f *follower) lose(t *tail, cause error) {
 	replaced := errors.Is(cause, errReplaced)
 	busy := f.now.Sub(t.heardAt) < restTime || t.notices > 1
 	t.loss = loss{
-		pending: true, at: f.now, from: t.loss.from, inode: t.Inode, replaced: replaced,
+		pending: true, at: f.now, heardAt: t.heardAt, from: t.loss.from, inode: t.Inode, replaced: replaced,
 		unseen: f.scans <= 1 && !t.checked || !f.watching || replaced && busy || !replaced && t.notices > 0,
 	}
 	f.release(t)
@@ -114,7 +117,7 @@ func (f *follower) settle() {
 		}
 		remembered++
 		age := f.now.Sub(time.Unix(t.Gone, 0))
-		needless := t.blank() && f.origins.of(t) == nil || t.Role == ignored && age > restTime
+		needless := t.blank() && f.origins.of(t) == nil
 		if needless || remembered > mostRemembered || age > rememberFor {
 			f.forget(t)
 		}
@@ -129,22 +132,18 @@ func (f *follower) settle() {
 // found, and sends what it holds.
 func (f *follower) giveUp(t *tail) {
 	t.loss.pending, t.awaitsScan = false, false
-	const remedy = "keep rotated files longer and beside the log, or add the place where they are kept to `paths`"
 	missed := t.unreadBytes()
 	switch {
 	case t.Role.unwanted() && !f.wasLastKnown(t):
 	case missed > 0 && !t.Role.unwanted():
-		f.abandon(t, missed, "it vanished or was truncated before it was read to its end", remedy)
+		f.abandon(t, missed, "it vanished or was truncated before it was read to its end", keepRemedy)
 	case f.mayHaveGrown(t):
-		f.report.Gap(t.Source, "it was rotated or deleted unseen, and no file was found with the lines that it may have gained", remedy)
+		f.report.Gap(t.Source, "it was rotated or deleted unseen, and no file was found with the lines that it may have gained", keepRemedy)
 	case f.wasLastKnown(t):
-		f.report.Gap(t.Source, "every rotation that was known has been deleted, and so may later ones that were never seen", remedy)
+		f.report.Gap(t.Source, "every rotation that was known has been deleted, and so may later ones that were never seen", keepRemedy)
 	}
 	if t.Role.unwanted() {
 		return
-	}
-	if t.Role.onTrial() {
-		t.Role = ignored
 	}
 	next := f.successor(t)
 	t.loss.cutShort = missed > 0 || next != nil && !t.loss.drained && f.writerOf(next, f.now) != writerOpen
@@ -167,14 +166,23 @@ func (f *follower) mayHaveGrown(t *tail) bool {
 	if !t.loss.unseen || t.loss.drained || t.Packed || t.Role != written || f.wasSuperseded(t) {
 		return false
 	}
-	succeeded := false
-	for _, later := range f.later(t) {
-		if t.blank() && later.Role != written && !later.Role.unwanted() {
-			return false // with nothing to know it by, the oldest rotation found stands for it
-		}
-		succeeded = succeeded || later.Home == t.Home
+	if t.blank() && f.foundRotationAfter(t) {
+		return false // with nothing to know it by, that file stands for it
 	}
+	succeeded := slices.ContainsFunc(f.later(t), func(later *tail) bool { return later.Home == t.Home })
 	return succeeded || f.Follow && time.Duration(f.looked-t.Modified) < retiredAfter
+}
+
+// foundRotationAfter reports whether a rotation of t's log was found later than t.
+func (f *follower) foundRotationAfter(t *tail) bool {
+	for _, d := range f.duplicates {
+		if d.original.Series == t.Series && !d.since.Before(t.loss.at) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(f.series[t.Series], func(other *tail) bool {
+		return other.Rank > t.Rank && other.Role != written && !other.Role.unwanted()
+	})
 }
 
 // wasLastKnown reports whether t was the last file of its series that was known
@@ -195,6 +203,17 @@ func (f *follower) wasLastKnown(t *tail) bool {
 func (f *follower) abandon(t *tail, bytes int64, cause, remedy string) {
 	f.report.Counter("abandoned_bytes").Add(bytes)
 	f.report.Gap(t.Source, fmt.Sprintf("%s (%d bytes)", cause, bytes), remedy)
+}
+
+// dropBlank forgets a blank tail whose file turned out to be another's. If it is
+// the last of its origin it stays as one that is gone, for what it knows of the log.
+func (f *follower) dropBlank(t *tail) {
+	if f.origins.of(t) == nil {
+		f.forget(t)
+		return
+	}
+	f.lose(t, errReplaced)
+	t.loss.pending, t.awaitsScan = false, false
 }
 
 func (f *follower) forget(t *tail) {
