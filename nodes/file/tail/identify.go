@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io/fs"
@@ -27,6 +28,8 @@ type unknown struct {
 	// namesakes are the logs that it is named after. The likeliest is its origin.
 	namesakes []*origin
 	likeness  likeness
+	// newer is the next unknown file that is named as a rotation of its origin.
+	newer *unknown
 }
 
 // identifyAll gives the unclaimed files tails. First the tails that have lost
@@ -61,6 +64,13 @@ func (f *follower) identifyAll(s *survey) {
 		}
 		return age{u.origin.series, u.path, modified(u.info), false}
 	})
+	newest := map[*origin]*unknown{}
+	for _, u := range slices.Backward(files) {
+		u.newer = newest[u.origin]
+		if u.likeness >= schemed && u.info.Size() > 0 {
+			newest[u.origin] = u
+		}
+	}
 	files = f.findLost(files)
 
 	// An original comes before its copies, whose names are longer, and before
@@ -247,7 +257,7 @@ func (f *follower) sortShorterCopies(files []*unknown, gone []*tail) {
 // begins, so one that the disk held up looks older than a copy that lacks it.
 func (t *tail) isNewerThan(c *candidate) bool {
 	later := time.Duration(modified(c.info) - t.Modified)
-	return later <= 0 || later < restTime && c.info.ModTime().Before(t.loss.heardAt)
+	return later <= 0 || later < restTime && (c.info.ModTime().Before(t.loss.heardAt) || modified(c.info) < t.Found)
 }
 
 // claimants returns the tails that could be carried on in u.
@@ -301,7 +311,7 @@ func (f *follower) adoptBest(u *unknown, c *candidate, claimants []*tail, wanted
 		}
 		beyond, _ := c.read(t.Marks.end(), make([]byte, 1))
 		exact := len(beyond.text) == 0
-		if result == hasAll && exact && !t.Packed && t.Size > t.Marks.end() && !t.zeros.padded {
+		if result == hasAll && exact && !t.Packed && t.Path != t.Home && t.Size > t.Marks.end() && !t.zeros.padded {
 			result = hasPart // the tail's file was seen to be longer
 		}
 		if result == wanted || wanted == differs {
@@ -328,8 +338,10 @@ func (f *follower) adoptBest(u *unknown, c *candidate, claimants []*tail, wanted
 		if wanted == hasAll && !cl.exact && c.home != cl.Home && f.byPath[cl.Home] == nil && c.isCopyOf(cl.Home) {
 			continue // the file that took the tail's place is the one to carry on in
 		}
-		// A tail that has the whole of c in its own file knows more than this one.
-		if verdict == probable && !(cl.exact && cl.loss.pending) || wanted == hasPart || !cl.exact && c.home != cl.Home {
+		// A tail that has the whole of c in its own file knows more than this one. But
+		// the start of a line says little, if the log has rotated again since.
+		settled := cl.exact && (cl.loss.pending || bytes.IndexByte(c.head.text, '\n') < 0 && f.rotatedAfter(u))
+		if verdict == probable && !settled || wanted == hasPart || !cl.exact && c.home != cl.Home {
 			if original, err := f.original(u, c); original != nil || err != nil {
 				return false, err
 			}
@@ -338,6 +350,10 @@ func (f *follower) adoptBest(u *unknown, c *candidate, claimants []*tail, wanted
 		return true, nil
 	}
 	return false, nil
+}
+
+func (f *follower) rotatedAfter(u *unknown) bool {
+	return u.newer != nil && f.system.writer(u.newer.path, u.newer.info, f.now) != writerOpen
 }
 
 // A verdict says whether a file that agrees with a tail is that tail's.

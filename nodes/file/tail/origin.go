@@ -64,6 +64,9 @@ func (all *origins) set(t *tail) *origin {
 		}
 	}
 	o.last = t
+	if t.Role == written {
+		o.source = t.Source
+	}
 	all.indexSchemes(o)
 	return o
 }

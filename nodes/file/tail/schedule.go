@@ -146,6 +146,10 @@ func (f *follower) chooseElder(t *tail) {
 			if !other.gone() && !other.Packed && !other.blocked() {
 				f.refresh(other, false)
 			}
+			if !other.gone() && other.Finished && other.Offset < other.sentUpTo() && t.Continues {
+				other.Finished = false // its unfinished line was sent, and is needed again
+				f.wake(other)
+			}
 		}
 		if other.busy() {
 			nearest = other

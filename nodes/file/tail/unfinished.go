@@ -78,7 +78,7 @@ func (f *follower) reachedEnd(t *tail) {
 		f.touch(t)
 	}
 	if t.unfinished() && due.passed(f.holdUntil(t, complete)) {
-		if next := f.successor(t); next != nil && next.Continues && next.Detached {
+		if next := f.successor(t); next != nil && next.Continues && !f.goesOnIn(t, next) {
 			f.report.Gap(t.Source, "a line was cut by a truncation, and the file with the rest of it may have been deleted", keepRemedy)
 		}
 		f.flush(t, complete)

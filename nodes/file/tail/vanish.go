@@ -146,7 +146,7 @@ func (f *follower) giveUp(t *tail) {
 		return
 	}
 	next := f.successor(t)
-	t.loss.cutShort = missed > 0 || next != nil && !t.loss.drained && f.writerOf(next, f.now) != writerOpen
+	t.loss.cutShort = missed > 0 || next != nil && !t.loss.drained && !t.Packed && f.writerOf(next, f.now) != writerOpen
 	t.Size, t.Finished = min(t.Size, max(t.position(), t.sentUpTo())), t.Packed
 	f.reachedEnd(t)
 	if !t.unfinished() {
