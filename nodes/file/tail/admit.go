@@ -50,7 +50,7 @@ func (f *follower) admit(u *unknown, c *candidate) error {
 		if o.skippedByLink(c.home) { // it was written where it is, and its archive is named after that
 			t.Home = uncompressed(c.home)
 		}
-	case o != nil && f.origins.bySource[c.path] == o: // the log's link leads to it
+	case c.path != c.home && f.origins.bySource[c.path] != nil: // a log's link leads to it
 	case u.likeness == suffixed, u.likeness == schemed && f.hasRotated(o), u.likeness >= ambiguous && c.packed:
 		t.Home, t.Series, t.Role = o.home, o.series, rotated
 	case u.likeness == schemed:

@@ -151,6 +151,24 @@ func (r *rig) once() {
 	r.options.Follow = follow
 }
 
+// runUntilIdle runs the input for what it takes to be ten minutes, and stops it.
+func (r *rig) runUntilIdle() {
+	var ahead time.Duration
+	system := r.system
+	system.now = func() time.Time { return time.Now().Add(ahead) }
+	system.writer = func(path string, info os.FileInfo, _ time.Time) writerState {
+		return r.system.writer(path, info, time.Now())
+	}
+	f := newFollower(&r.options, r.env, system, newWatcher(false, r.env.Report))
+	for ; ahead < 10*time.Minute; ahead += ahead/2 + time.Second {
+		f.keepUp()
+		r.readAll(f)
+	}
+	f.drain(func(shipment) bool { return false })
+	f.finish()
+	f.closeFiles()
+}
+
 func (r *rig) got() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
