@@ -381,6 +381,8 @@ func (f *follower) judge(u *unknown, c *candidate, cl claim, result match) (verd
 	case t.Role.unwanted():
 		own := t.Role == foreign && u.likeness < suffixed && uncompressed(c.home) == t.loss.from
 		return verdictOf(result == hasAll && !u.wanted && (cl.exact || own)), nil
+	case t.Packed && (t.Size != c.info.Size() || t.Modified != modified(c.info)) && !(cl.exact && result == hasAll) && f.onlyHeader(c, t, cl.agreed):
+		return rejected, nil // an archive does not grow, so this is another file
 	case inPlace:
 		return f.judgeReplacement(c, cl, result)
 	case c.home == t.Home || u.path == t.Source && t.Role == written:
@@ -404,7 +406,7 @@ func (f *follower) judge(u *unknown, c *candidate, cl claim, result match) (verd
 	case f.origins.of(t) == nil && !t.loss.pending:
 		return rejected, nil
 	}
-	since := min(t.Modified, f.lastLook())
+	since := min(t.Modified, t.Found, f.lastLook())
 	if u.origin == nil || u.origin.home != t.Home || u.likeness < schemed || modified(c.info) < since {
 		return rejected, nil
 	}
@@ -519,10 +521,10 @@ func (f *follower) adopt(cl claim, c *candidate, v verdict) {
 		f.rewind(t, cl.agreed)
 	}
 	if v == probable && !c.wanted {
-		t.Role, t.trial = likely, trial{}
+		t.Role = likely
 	}
 	t.Marks, t.Inode, t.Born, t.Packed, t.Gone, t.Finished = cl.agreed, inodeOf(c.info), c.born, c.packed, 0, false
-	t.loss, t.Rescued = loss{}, false
+	t.loss, t.Rescued, t.trial = loss{}, false, trial{}
 	t.note(c.info)
 	f.take(t, c)
 	t.markEnd()

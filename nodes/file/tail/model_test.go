@@ -107,7 +107,7 @@ func setModified(t testing.TB, file *os.File, at time.Time) {
 func newHistory(t testing.TB, seed uint64, root string, notices *watcher) *history {
 	w := &world{
 		TB: t, Rand: rand.New(rand.NewPCG(seed, 0)), dir: filepath.Join(root, "logs"), now: time.Unix(1_800_000_000, 0),
-		optional: map[int]bool{}, paused: map[int]bool{}, born: map[inode]int64{}, firstLinesReplaced: map[int]bool{},
+		optional: map[int]bool{}, divided: map[int]bool{}, paused: map[int]bool{}, born: map[inode]int64{}, firstLinesReplaced: map[int]bool{},
 	}
 	testkit.Must(t, os.MkdirAll(w.dir, 0o700))
 	w.style, w.naming = pick(w, styles), pick(w, slices.Sorted(maps.Keys(namings)))
@@ -411,7 +411,8 @@ func (h *history) check(totals map[string]int) string {
 	}
 	missing := 0
 	for line := range h.lines {
-		if _, arrived := idOf[line]; arrived || h.optional[line] {
+		// The parts of a line cannot be joined until it is known which files are one log's.
+		if _, arrived := idOf[line]; arrived || h.optional[line] || h.divided[line] && h.doubt && h.wide {
 			continue
 		}
 		missing++

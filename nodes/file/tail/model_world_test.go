@@ -43,15 +43,15 @@ type world struct {
 	writer    *os.File
 	// fileStart is the first line of the present file.
 	fileStart int
-	// optional lines were destroyed by copytruncate, and paused ones were left
-	// unfinished in a closed file.
-	optional, paused   map[int]bool
-	rotations          []*rotation // oldest first
-	replaced           bool
-	firstLinesReplaced map[int]bool
-	rotated            int
-	neighbour          *os.File
-	born               map[inode]int64
+	// optional lines were destroyed by copytruncate, divided ones were cut in two by
+	// it, and paused ones were left unfinished in a closed file.
+	optional, divided, paused map[int]bool
+	rotations                 []*rotation // oldest first
+	replaced                  bool
+	firstLinesReplaced        map[int]bool
+	rotated                   int
+	neighbour                 *os.File
+	born                      map[inode]int64
 }
 
 // A rotation is a file that holds the lines from first to before end.
@@ -260,6 +260,7 @@ func (w *world) copyAndTruncate(r *rotation) {
 	r.end, w.fileStart = len(w.lines), len(w.lines)
 	if w.unwritten != "" { // a line is divided between the two files
 		w.fileStart--
+		w.divided[w.fileStart] = true
 	} else if w.chance(15) {
 		w.log()
 		w.flush()
