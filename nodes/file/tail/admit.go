@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/skidway/skidway/event"
@@ -212,8 +213,9 @@ func (f *follower) review(t *tail) {
 	live := look(t.Source)
 	liveHasText := live != nil && live.info.Size() > 0 && inodeOf(live.info) != t.Inode
 	before := t.trial
-	next := f.successor(t)
-	t.trial.size, t.trial.movedOn = t.Size, liveHasText || next != nil && !next.blank() && !next.Role.onTrial()
+	t.trial.size, t.trial.movedOn = t.Size, liveHasText || slices.ContainsFunc(f.later(t), func(next *tail) bool {
+		return !next.blank() && !next.Role.onTrial() && !next.Role.unwanted()
+	})
 	path := cmp.Or(t.Path, t.loss.from)
 	suffix := path != t.Home && likenessOf(path, t.Home, nil) == suffixed
 	end := time.Unix(0, min(t.Modified, f.now.UnixNano())).Add(restTime)

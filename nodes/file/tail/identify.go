@@ -340,7 +340,7 @@ func (f *follower) adoptBest(u *unknown, c *candidate, claimants []*tail, wanted
 		}
 		// A tail that has the whole of c in its own file knows more than this one. But
 		// the start of a line says little, if the log has rotated again since.
-		settled := cl.exact && (cl.loss.pending || bytes.IndexByte(c.head.text, '\n') < 0 && f.rotatedAfter(u))
+		settled := cl.exact && (cl.loss.pending || bytes.IndexByte(c.head.text, '\n') < 0 && u.rotatedAgain(cl.tail))
 		if verdict == probable && !settled || wanted == hasPart || !cl.exact && c.home != cl.Home {
 			if original, err := f.original(u, c); original != nil || err != nil {
 				return false, err
@@ -352,8 +352,9 @@ func (f *follower) adoptBest(u *unknown, c *candidate, claimants []*tail, wanted
 	return false, nil
 }
 
-func (f *follower) rotatedAfter(u *unknown) bool {
-	return u.newer != nil && f.system.writer(u.newer.path, u.newer.info, f.now) != writerOpen
+// rotatedAgain reports whether a rotation came between u and the present file, t's.
+func (u *unknown) rotatedAgain(t *tail) bool {
+	return u.newer != nil && (uncompressed(u.newer.path) != u.newer.path || modified(u.newer.info) <= t.Modified)
 }
 
 // A verdict says whether a file that agrees with a tail is that tail's.
@@ -381,7 +382,7 @@ func (f *follower) judge(u *unknown, c *candidate, cl claim, result match) (verd
 	case t.Role.unwanted():
 		own := t.Role == foreign && u.likeness < suffixed && uncompressed(c.home) == t.loss.from
 		return verdictOf(result == hasAll && !u.wanted && (cl.exact || own)), nil
-	case t.Packed && (t.Size != c.info.Size() || t.Modified != modified(c.info)) && !(cl.exact && result == hasAll) && f.onlyHeader(c, t, cl.agreed):
+	case t.Packed && (t.Size != c.info.Size() || t.Modified != modified(c.info)) && (!t.Finished || !cl.exact || result != hasAll) && f.onlyHeader(c, t, cl.agreed):
 		return rejected, nil // an archive does not grow, so this is another file
 	case inPlace:
 		return f.judgeReplacement(c, cl, result)
@@ -507,7 +508,7 @@ func (f *follower) adopt(cl claim, c *candidate, v verdict) {
 	}
 	f.strayCopies, f.unsaved = f.strayCopies || t.Rescued, true
 	t.Shortened = t.Shortened || len(cl.agreed) < len(t.Marks) && c.home != t.Home
-	t.unplaced = t.unplaced || v == rewound || !cl.exact && (v == probable || f.onlyHeader(c, t, cl.agreed))
+	t.unplaced = t.unplaced || v == rewound || (!cl.exact || !c.packed) && (v == probable || f.onlyHeader(c, t, cl.agreed))
 	if cl.exact && c.home != t.Home {
 		const cause, remedy = "it was truncated, and its copy lacks the last lines", "rotate it by renaming instead of with copytruncate"
 		length, _ := c.length() // its turn meets the same error

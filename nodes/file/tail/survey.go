@@ -3,6 +3,7 @@ package tail
 import (
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // A sighting is a file that a scan came across.
@@ -55,7 +56,7 @@ func (f *follower) list() *survey {
 	}
 	listed := map[string]bool{}
 	for _, o := range f.origins.byHome {
-		if dir := filepath.Dir(o.home); !listed[dir] && (!o.last.gone() || o.last.loss.pending || f.justRotated(o) || look(o.home) != nil) {
+		if dir := filepath.Dir(o.home); !listed[dir] && (slices.ContainsFunc(f.series[o.series], (*tail).mayHaveFile) || f.justRotated(o) || look(o.home) != nil) {
 			listed[dir] = true
 			f.listNamesakes(dir, s, wanted)
 		}

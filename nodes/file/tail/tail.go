@@ -152,6 +152,9 @@ func (t *tail) blank() bool { return len(t.Marks) == 0 && !t.Packed }
 
 func (t *tail) gone() bool { return t.Gone != 0 }
 
+// mayHaveFile reports whether it has a file, or one is still being looked for.
+func (t *tail) mayHaveFile() bool { return !t.gone() || t.loss.pending }
+
 // nameless reports whether the file is open but was deleted.
 func (t *tail) nameless() bool { return t.Path == "" && t.content != nil }
 

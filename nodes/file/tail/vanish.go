@@ -33,6 +33,8 @@ type loss struct {
 	replaced bool
 	// unseen says that text may have been added to it after the last look.
 	unseen bool
+	// superseded says that its writer was known to have gone on to another file.
+	superseded bool
 	// drained says that it was read to its very end, and cutShort that it is not
 	// known where its last line goes on.
 	drained, cutShort bool
@@ -85,7 +87,7 @@ func (f *follower) lose(t *tail, cause error) {
 	replaced := errors.Is(cause, errReplaced)
 	busy := f.now.Sub(t.heardAt) < restTime || t.notices > 1
 	t.loss = loss{
-		pending: true, at: f.now, heardAt: t.heardAt, from: t.loss.from, inode: t.Inode, replaced: replaced,
+		pending: true, at: f.now, heardAt: t.heardAt, superseded: f.wasSuperseded(t), from: t.loss.from, inode: t.Inode, replaced: replaced,
 		unseen: f.scans <= 1 && !t.checked || !f.watching || replaced && busy || !replaced && t.notices > 0,
 	}
 	f.release(t)
@@ -163,7 +165,7 @@ func (f *follower) giveUp(t *tail) {
 
 // mayHaveGrown reports whether a lost tail may have had text that was never seen.
 func (f *follower) mayHaveGrown(t *tail) bool {
-	if !t.loss.unseen || t.loss.drained || t.Packed || t.Role != written || f.wasSuperseded(t) {
+	if !t.loss.unseen || t.loss.drained || t.Packed || t.Role != written || t.loss.superseded {
 		return false
 	}
 	if t.blank() && f.foundRotationAfter(t) {
