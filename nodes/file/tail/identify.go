@@ -555,6 +555,9 @@ func (f *follower) take(t *tail, c *candidate) {
 	if c.blank != nil {
 		f.dropBlank(c.blank)
 	}
+	if c.hint != nil && c.hint.blank() { // this is what became of that empty file
+		c.hint.loss.unseen = false
+	}
 	f.keep(t, c.content)
 	c.taken, t.seenAs, t.checked, t.awaitsScan = true, c.path, true, false
 	delete(f.duplicates, t.Inode)
