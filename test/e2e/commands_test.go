@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/skidway/skidway/component/testkit"
 )
 
@@ -82,6 +84,16 @@ func TestFiniteRunDeliversAllAndExits(t *testing.T) {
 	}
 	if info, err := os.Stat(s.path("site.data")); err != nil || info.Mode().Perm() != 0o700 {
 		t.Errorf("the data directory: %v, %v", info, err)
+	}
+}
+
+func TestCompressedStandardInputIsReadAsItsText(t *testing.T) {
+	t.Parallel()
+	const line = `{"n":1,"@timestamp":"2026-03-04T09:10:11Z","@source":"s"}` + "\n"
+	encoder, err := zstd.NewWriter(nil)
+	testkit.Must(t, err)
+	if o := newSite(t, pipe).call(string(encoder.EncodeAll([]byte(line), nil)), "run", "site.toml").want(t, 0); o.stdout != line {
+		t.Errorf("got %q", o.stdout)
 	}
 }
 
