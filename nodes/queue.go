@@ -125,7 +125,8 @@ func (s *stage) takeQueued(l *link, i int) *parcel {
 	}
 	p := s.queue[i]
 	limit := min(cmp.Or(l.destination.window, math.MaxInt), cmp.Or(p.limit, math.MaxInt))
-	if !l.worked {
+	// Parcels that fit one by one are bounded together by what the stage reads ahead.
+	if !l.worked && len(p.origins) > s.affordable(p) {
 		limit = min(limit, s.affordable(p))
 	}
 	if s.retrying {
