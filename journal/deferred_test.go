@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math"
 	"testing"
+
+	"github.com/skidway/skidway/journal/internal/pebblestore"
 )
 
 // keptUp returns a journal whose reader has stayed behind records back, through
@@ -17,34 +19,50 @@ func keptUp(t *testing.T, records, behind int) (*Journal, Options, *faultyFS) {
 			j.Ack(next(t, j).Seq)
 		}
 	}
-	awaitFiles(t, j)
+	awaitFiles(t, j, disk)
 	return j, o, disk
 }
 
 // awaitFiles returns once a copy of the disk shows all that the journal has done.
-func awaitFiles(t *testing.T, j *Journal) {
+func awaitFiles(t *testing.T, j *Journal, disk *faultyFS) {
 	eventually(t, "the ledger to be saved", func() bool {
 		j.disk.mu.Lock()
 		defer j.disk.mu.Unlock()
 		return !j.index.isUnsaved()
 	})
+	must(t, pebblestore.SyncDir(disk.FS, j.disk.head.path())) // or a copy has renamed logs under both names
 }
 
-// Released versions wrote new logs over old ones.
-func TestEndOfAnOlderLogIsNeitherSentNorTakenForDamage(t *testing.T) {
-	o := small()
+func TestWhatALogHeldBeforeIsNeitherSentNorTakenForDamage(t *testing.T) {
+	for records := 150; records < 180; records++ {
+		_, o, disk := keptUp(t, records, 10)
+		if disk.reuses.Load() == 0 {
+			t.Fatal("no log was written over")
+		}
+		o = kill(o)
+		j := open(t, o)
+		sameIDs(t, drain(t, j), span(records-10, records))
+		equal(t, "damaged", j.Stats().Damaged, 0)
+		equal(t, "report", o.Report.LastFailure().Text, "")
+	}
+}
+
+func TestALogWithAFramesMarkInARecordIsNotWrittenOver(t *testing.T) {
+	o, disk := measured(t)
 	j := open(t, o)
-	putSpan(t, j, 0, 30, 3000)
-	older := contents(t, o.FS, filesLike(o, isLog)[0])
-	drain(t, j)
-	j = reopen(t, j, o)
-	putSpan(t, j, 30, 35, 2500)
-	o = kill(o)
-	alter(t, o.FS, filesLike(o, isLog)[0], func(b []byte) []byte { return append(b, older[len(b):]...) })
-	j = open(t, o)
-	sameIDs(t, drain(t, j), span(30, 35))
-	equal(t, "damaged", j.Stats().Damaged, 0)
-	equal(t, "report", o.Report.LastFailure().Text, "")
+	pass := func(planted []byte) {
+		for id := range 200 {
+			r := record(id, 4000)
+			copy(r.Data[2000:], planted)
+			put(t, j, r)
+			j.Ack(next(t, j).Seq)
+		}
+	}
+	pass(frameMark)
+	equal(t, "logs written over", disk.reuses.Load(), 0)
+	if pass(nil); disk.reuses.Load() == 0 {
+		t.Fatal("later logs were not written over either")
+	}
 }
 
 func TestReaderThatIsASegmentBehindCausesNoTables(t *testing.T) {
@@ -55,7 +73,7 @@ func TestReaderThatIsASegmentBehindCausesNoTables(t *testing.T) {
 		j.Ack(next(t, j).Seq)
 	}
 	equal(t, "tables written", disk.tables.Load()-tables, 0)
-	// Each of the 6 new logs needs its name synced.
+	// Each of the 6 new logs needs the ledger synced first.
 	if more := disk.syncs.Load() - syncs - 200; more > 7 {
 		t.Fatalf("%d syncs besides the commits'", more)
 	}
@@ -68,14 +86,14 @@ func TestDataThatLooksLikeFramesStaysData(t *testing.T) {
 		frames = appendFrame(frames, &r)
 	}
 	for records := 40; records < 45; records++ {
-		o, _ := measured(t)
+		o, disk := measured(t)
 		j := open(t, o)
 		for range records {
 			put(t, j, Record{Count: 1, Data: bytes.Repeat(frames, 200)})
 			j.Ack(next(t, j).Seq)
 		}
 		putSpan(t, j, 0, 3, 3000)
-		awaitFiles(t, j)
+		awaitFiles(t, j, disk)
 		j = open(t, kill(o))
 		putSpan(t, j, 3, 6, 3000)
 		sameIDs(t, drain(t, j), span(0, 6))

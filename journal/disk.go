@@ -48,7 +48,7 @@ func newDisk(q *queue, dir *directory) *disk {
 	d := &disk{shared: q.shared, queue: q, index: q.index, dir: dir}
 	d.damaged = &damagedFiles{index: d.index, dir: dir}
 	d.tables = &tables{shared: d.shared, index: d.index, dir: dir, damaged: d.damaged}
-	d.head = &head{shared: d.shared, index: d.index, dir: dir, tables: d.tables, damaged: d.damaged, checkDir: d.restoreDir}
+	d.head = &head{shared: d.shared, index: d.index, dir: dir, tables: d.tables, damaged: d.damaged, checkDir: d.restoreDir, syncLedger: d.syncLedger}
 	return d
 }
 
@@ -154,6 +154,12 @@ func (d *disk) writeGroup() error {
 // saveLedger writes down what has been delivered. It syncs only when the ceiling
 // moves or the journal is closing: a lost entry costs repeats, and no loss.
 func (d *disk) saveLedger(ceiling uint64, closing bool) error {
+	return d.writeLedger(ceiling, closing, closing || ceiling != d.ledger.ceiling)
+}
+
+func (d *disk) syncLedger() error { return d.writeLedger(d.ledger.ceiling, false, true) }
+
+func (d *disk) writeLedger(ceiling uint64, closing, sync bool) error {
 	if d.readOnly {
 		return ErrReadOnly
 	}
@@ -163,7 +169,7 @@ func (d *disk) saveLedger(ceiling uint64, closing bool) error {
 	l := d.ledger
 	l.generation++
 	l.buf = d.index.ledgerSlot(l.buf[:0], ledgerEntry{generation: l.generation, ceiling: ceiling}, closing)
-	if err := l.write(l.buf, closing || ceiling != l.ceiling); err != nil {
+	if err := l.write(l.buf, sync); err != nil {
 		d.index.setUnsaved()
 		return err
 	}

@@ -208,8 +208,9 @@ func cutAtEachWrite(t *testing.T, options func() Options) {
 	}
 	o.FS, o.SegmentSize = disk, minSegmentSize
 	workload(t, o, &needed)
-	if len(cuts) < 400 {
-		t.Fatalf("only %d cuts", len(cuts))
+	hasStore := o.memory.Writing.Size() > 1<<20
+	if len(cuts) < 400 || hasStore && disk.reuses.Load() < 2 {
+		t.Fatalf("only %d cuts, and %d logs written over", len(cuts), disk.reuses.Load())
 	}
 	for i, c := range cuts {
 		o.FS, cuts[i].fs = c.fs, nil

@@ -30,11 +30,14 @@ func TestWriteTornByACrashIsNotReported(t *testing.T) {
 		}
 		o.FS = disk
 		j := open(t, o)
-		for id := range 16 { // enough for several logs
+		for id := range 16 { // enough for a log to be written over
 			put(t, j, record(id, 40_000))
 			j.Ack(next(t, j).Seq)
 		}
 		must(t, j.Close())
+		if o.memory.Writing.Size() > 1<<20 && disk.reuses.Load() == 0 {
+			t.Fatal("no log was written over")
+		}
 		torn := 0
 		for i, fs := range crashes {
 			o.FS, o.Report = fs, observe.Discard()

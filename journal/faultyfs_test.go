@@ -12,7 +12,7 @@ import (
 // A faultyFS has a size, fails on request, and measures what is done to it.
 type faultyFS struct {
 	vfs.FS
-	syncs, tables atomic.Int64
+	syncs, tables, reuses atomic.Int64
 
 	mu       sync.Mutex
 	before   func(op string) error // runs before each change, and may fail it
@@ -92,6 +92,14 @@ func (f *faultyFS) Create(name string, c vfs.DiskWriteCategory) (vfs.File, error
 
 func (f *faultyFS) OpenReadWrite(name string, c vfs.DiskWriteCategory, _ ...vfs.OpenOption) (vfs.File, error) {
 	return f.openFile(name, false, func() (vfs.File, error) { return f.FS.OpenReadWrite(name, c) })
+}
+
+func (f *faultyFS) ReuseForWrite(old, name string, c vfs.DiskWriteCategory) (vfs.File, error) {
+	if err := f.Rename(old, name); err != nil {
+		return nil, err
+	}
+	f.reuses.Add(1)
+	return f.OpenReadWrite(name, c)
 }
 
 func (f *faultyFS) Open(name string, _ ...vfs.OpenOption) (vfs.File, error) {

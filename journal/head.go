@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"slices"
@@ -30,6 +31,8 @@ type head struct {
 	damaged *damagedFiles
 	// checkDir makes sure that the directory is still this journal's.
 	checkDir func() error
+	// syncLedger makes the deliveries so far durable.
+	syncLedger func() error
 
 	store       *headStore // nil unless it is open with a store
 	log         *plainLog  // nil unless it has a plain log, open or closed
@@ -44,6 +47,8 @@ type headStore struct {
 	written     int64 // bytes
 	currentLog  atomic.Pointer[namedFile]
 	deferred    []deferredLogs // oldest first
+	// hasMarkInRecord says that a record since the last deferral contains a frame's mark.
+	hasMarkInRecord bool
 }
 
 func (h *head) path() string { return h.dir.join(headDir) }
@@ -90,7 +95,7 @@ func (s *headStore) append(group []queued) error {
 		r := &group[i].Record
 		put := pebblestore.Put{KeySize: keySize, ValueSize: frameSize(r), Sync: i == len(group)-1, Fill: func(key, value []byte) {
 			appendKey(key, r.Priority, r.Seq)
-			appendFrame(value, r)
+			s.hasMarkInRecord = bytes.Contains(appendFrame(value, r)[1:], frameMark) || s.hasMarkInRecord
 		}}
 		if i == 0 {
 			put.Mark = commitMark

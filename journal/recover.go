@@ -148,31 +148,44 @@ func (r *recovery) readHead(names []string) error {
 	}
 	// Without the ledger's note, everything has to be taken for synced.
 	synced := cmp.Or(r.ledger.synced, math.MaxUint64)
-	logs := make([]frameScan, len(paths))
+	type scannedLog struct {
+		frameScan
+		path string
+		all  []Record // intact and broken, by seq
+		last uint64
+	}
+	logs := make([]scannedLog, len(paths))
 	for i, path := range paths {
 		b, err := r.readWithRetries(path)
 		if err != nil {
 			return err
 		}
-		logs[i] = scanLog(b)
-		for _, first := range logs[i].commits {
+		log := scannedLog{frameScan: scanLog(b), path: path, last: math.MaxUint64}
+		log.all = slices.SortedFunc(slices.Values(slices.Concat(log.intact, log.broken)), compareSeq)
+		if len(log.all) > 0 {
+			log.last = log.all[len(log.all)-1].Seq
+			r.noteSeq(log.last)
+		}
+		for _, first := range log.commits {
 			synced = max(synced, first.Seq)
 		}
+		logs[i] = log
 	}
+	// A log that was written over may still have its old name. One with no frame was
+	// being begun, and so comes last.
+	slices.SortStableFunc(logs, func(a, b scannedLog) int { return cmp.Compare(a.last, b.last) })
 	var records []Record
 	var newest uint64
-	for i, log := range logs {
+	for _, log := range logs {
 		records = append(records, log.intact...)
-		all := slices.SortedFunc(slices.Values(slices.Concat(log.intact, log.broken)), compareSeq)
-		if len(all) > 0 {
-			newest = max(newest, all[len(all)-1].Seq)
-			r.noteSeq(newest)
+		lost := r.waitingIn(log.broken, synced) + r.countGaps(log.all, newest, synced)
+		if len(log.all) > 0 {
+			newest = log.last
 		}
-		lost := r.waitingIn(log.broken, synced) + countGaps(all, synced)
-		if lost > 0 || log.torn && newest+1 < synced {
+		if lost > 0 || log.torn && newest+1 < synced && !r.isDelivered(log.all...) {
 			r.index.counts.Damaged += lost
-			r.head.damagedLogs = append(r.head.damagedLogs, paths[i])
-			r.report.Lost(damageMessage, lost, "file", paths[i])
+			r.head.damagedLogs = append(r.head.damagedLogs, log.path)
+			r.report.Lost(damageMessage, lost, "file", log.path)
 		}
 	}
 	slices.SortStableFunc(records, compareSeq)
@@ -187,13 +200,20 @@ func (r *recovery) readHead(names []string) error {
 
 func compareSeq(a, b Record) int { return cmp.Compare(a.Seq, b.Seq) }
 
-// scanLog returns the frames of a log. The format allows a log to be written over
-// an older one, whose end is then still there. Those frames have lower seqs.
+// scanLog returns the frames whose seqs fit a log. If it was written over an older
+// one, the end of that is still there.
 func scanLog(log []byte) frameScan {
 	found := scanFrames(pebblestore.StripBlockHeaders(log))
-	older := func(r Record) bool { return r.Seq < found.first }
-	found.intact, found.broken = slices.DeleteFunc(found.intact, older), slices.DeleteFunc(found.broken, older)
+	foreign := func(r Record) bool { return r.Seq < found.first || r.Seq-found.first > uint64(len(log)/frameHeader) }
+	found.intact, found.broken = slices.DeleteFunc(found.intact, foreign), slices.DeleteFunc(found.broken, foreign)
+	found.commits = slices.DeleteFunc(found.commits, foreign)
 	return found
+}
+
+// isDelivered reports whether there are records, and all of them were delivered.
+func (r *recovery) isDelivered(records ...Record) bool {
+	waits := func(record Record) bool { return !r.index.laneLocked(record.Priority).isDelivered(record.Seq) }
+	return len(records) > 0 && !slices.ContainsFunc(records, waits)
 }
 
 // waitingIn counts the undelivered events of records whose bodies are damaged.
@@ -209,11 +229,13 @@ func (r *recovery) waitingIn(broken []Record, synced uint64) (events int64) {
 	return events
 }
 
-// countGaps counts the records below synced whose headers are gone too. A log's
-// records are numbered without gaps, so they are noticed. Each counts as one event.
-func countGaps(sorted []Record, synced uint64) (missing int64) {
+// countGaps counts the records between after and synced whose headers are gone too.
+// A log's records are numbered without gaps, so they are noticed. Each counts as one
+// event. A gap among delivered records is where a crash tore a write over them.
+func (r *recovery) countGaps(sorted []Record, after, synced uint64) (missing int64) {
 	for i := 1; i < len(sorted); i++ {
-		if previous, end := sorted[i-1].Seq, min(sorted[i].Seq, synced); end > previous {
+		previous, end := max(sorted[i-1].Seq, after), min(sorted[i].Seq, synced)
+		if end > previous && !r.isDelivered(sorted[i-1], sorted[i]) {
 			missing += int64(end - previous - 1)
 		}
 	}

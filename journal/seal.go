@@ -20,6 +20,9 @@ const mostDeferred = 2
 type deferredLogs struct {
 	segments []*segment
 	paths    []string
+	// reusable is false if a record in them contains a frame's mark. The rest of a
+	// log that is written over begins inside a record, and that would pass for a frame.
+	reusable bool
 }
 
 // rotate makes room in a head that is full or closed.
@@ -65,7 +68,8 @@ func (h *head) deferLogs() error {
 	logs = slices.DeleteFunc(logs, func(log string) bool {
 		return slices.ContainsFunc(s.deferred, func(older deferredLogs) bool { return slices.Contains(older.paths, log) })
 	})
-	s.deferred = append(s.deferred, deferredLogs{segments, logs})
+	s.deferred = append(s.deferred, deferredLogs{segments, logs, !s.hasMarkInRecord})
+	s.hasMarkInRecord = false
 	for _, segment := range segments {
 		h.index.update(segment, func() { segment.deferred = true })
 	}
@@ -73,7 +77,7 @@ func (h *head) deferLogs() error {
 }
 
 // removeDeliveredLogs makes way for more deferred logs, if nothing in the oldest
-// is needed any more.
+// is needed any more. One of those is kept for the next log to be written over.
 func (h *head) removeDeliveredLogs() error {
 	s := h.store
 	if len(s.deferred) < mostDeferred {
@@ -85,7 +89,13 @@ func (h *head) removeDeliveredLogs() error {
 	}
 	h.index.dropUnsealed(oldest.segments)
 	s.deferred = slices.Delete(s.deferred, 0, 1)
-	return removeAll(h.dir.fs, oldest.paths)
+	paths := oldest.paths
+	// Once the ledger is synced, no crash can make the log's old records count again.
+	if len(paths) > 0 && oldest.reusable && h.mayDefer() && h.syncLedger() == nil {
+		s.Reuse(paths[0])
+		paths = paths[1:]
+	}
+	return removeAll(h.dir.fs, paths)
 }
 
 // flush has the store write tables of all its records but those to omit. It
@@ -144,7 +154,7 @@ func (h *head) eraseOldLogs(inHead bool) error {
 func (h *head) sealDeferred() error {
 	var all deferredLogs
 	for _, d := range h.store.deferred {
-		all = deferredLogs{append(all.segments, d.segments...), append(all.paths, d.paths...)}
+		all.segments, all.paths = append(all.segments, d.segments...), append(all.paths, d.paths...)
 	}
 	if len(h.store.deferred) == 0 {
 		return nil

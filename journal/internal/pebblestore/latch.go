@@ -20,6 +20,7 @@ type errorLatchFS struct {
 	vfs.FS
 	dir      string
 	onNewLog func(path string)
+	spareLog string // the next log is written over this one, unless it is empty
 
 	failure    atomic.Pointer[error]
 	committing atomic.Bool // the log is taking records, and not just deletions
@@ -50,6 +51,15 @@ func (f *errorLatchFS) try(op func() error) error {
 func (f *errorLatchFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	var file vfs.File
 	err := f.try(func() (err error) {
+		if IsLog(name) && f.spareLog != "" {
+			// Its new name need not be durable: a restart reads logs of any name.
+			file, err = f.FS.ReuseForWrite(f.spareLog, name, category)
+			f.spareLog = ""
+			return err
+		}
+		if IsLog(name) {
+			f.newLog.Store(true)
+		}
 		file, err = f.FS.Create(name, category)
 		return err
 	})
@@ -59,14 +69,13 @@ func (f *errorLatchFS) Create(name string, category vfs.DiskWriteCategory) (vfs.
 	needsSync := func() bool { return IsTable(name) }
 	if IsLog(name) {
 		needsSync = f.committing.Load
-		f.newLog.Store(true)
 		f.onNewLog(name)
 	}
 	return &latchedFile{file, f, needsSync}, err
 }
 
 // ReuseForWrite makes a new file. Pebble cannot know when an old log is no longer
-// needed, and writing over one was measured to save no time.
+// needed, so that is left to Store.Reuse.
 func (f *errorLatchFS) ReuseForWrite(_, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	return f.Create(name, category)
 }
