@@ -37,10 +37,15 @@ func Contains(text, part []byte) bool {
 	}
 	a, z := uint64(part[0])*Ones, uint64(part[last])*Ones
 	starts, ends := text[:len(text)-last], text[last:]
-	hits := func(i int) uint64 { return Zeros((Load(starts[i:i+8:i+8]) ^ a) | (Load(ends[i:i+8:i+8]) ^ z)) }
-	found := hits(len(starts) - 8)
-	for i := 0; i < len(starts)-8; i += 8 {
-		found |= hits(i)
+	differs := func(starts, ends []byte) uint64 { return (Load(starts) ^ a) | (Load(ends) ^ z) }
+	found := Zeros(differs(starts[len(starts)-8:], ends[len(ends)-8:]))
+	// Arrays spare the loop its bounds checks.
+	for ; len(starts) >= 32 && len(ends) >= 32; starts, ends = starts[32:], ends[32:] {
+		s, e := (*[32]byte)(starts), (*[32]byte)(ends)
+		found |= Zeros(differs(s[:], e[:])) | Zeros(differs(s[8:], e[8:])) | Zeros(differs(s[16:], e[16:])) | Zeros(differs(s[24:], e[24:]))
+	}
+	for ; len(starts) >= 8 && len(ends) >= 8; starts, ends = starts[8:], ends[8:] {
+		found |= Zeros(differs(starts, ends))
 	}
 	return found != 0 && bytes.Contains(text, part)
 }

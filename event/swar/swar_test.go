@@ -15,7 +15,7 @@ func TestSearchesAgreeWithPackageBytes(t *testing.T) {
 		return all
 	}
 	for range 20_000 {
-		whole, part := text(8+random.IntN(30)), text(1+random.IntN(4))
+		whole, part := text(8+random.IntN(100)), text(1+random.IntN(5))
 		if Contains(whole, part) != bytes.Contains(whole, part) ||
 			IndexFold(whole, part) != bytes.Index(bytes.ToLower(whole), bytes.ToLower(part)) ||
 			First(Zeros(Load(whole))) != bytes.IndexByte(append(whole[:8:8], 0), 0) {

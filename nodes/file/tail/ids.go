@@ -49,7 +49,7 @@ type idMaker struct {
 	from, to int64
 	epoch    epoch
 	cipher   cipher.Block
-	hi, seed uint64
+	hi       uint64
 	block    [aes.BlockSize]byte
 }
 
@@ -61,11 +61,11 @@ func (m *idMaker) id(offset int64, text, extra []byte) event.ID {
 	if m.epoch.Version1 {
 		return m.epoch.Key.Plus(uint64(offset))
 	}
-	seed := m.seed
+	sum := xxh3.Hash(text)
 	if len(extra) > 0 {
-		seed = xxh3.HashSeed(extra, seed)
+		sum = xxh3.HashSeed(extra, sum)
 	}
-	digest := m.encrypt(uint64(offset), xxh3.HashSeed(text, seed))
+	digest := m.encrypt(uint64(offset), sum)
 	return event.ID{Hi: m.hi, Lo: uint64(offset)<<(64-placeBits) | digest>>placeBits}
 }
 
@@ -87,12 +87,12 @@ func (m *idMaker) moveTo(offset int64) {
 		}
 		from = e.Until
 	}
-	// No offset has its top bit set, so these inputs differ from those for a line.
-	const forSeed, forHi = 1 << 63, 1<<63 + 1
+	// No offset has its top bit set, so this input differs from those for a line.
+	const forHi = 1 << 63
 	if m.cipher == nil || current != m.epoch {
 		key := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, current.Key.Hi), current.Key.Lo)
 		m.cipher, _ = aes.NewCipher(key) // the size is right
-		m.epoch, m.seed = current, m.encrypt(forSeed, 0)
+		m.epoch = current
 	}
 	blockStart := offset >> placeBits << placeBits
 	m.from, m.to = max(from, blockStart), min(current.Until, blockStart+1<<placeBits)

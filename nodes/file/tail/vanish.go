@@ -40,11 +40,6 @@ type loss struct {
 	drained, cutShort bool
 }
 
-// compressedTo reports whether path is named as an archive of the file that t lost.
-func (t *tail) compressedTo(path string) bool {
-	return path != t.loss.from && uncompressed(path) == t.loss.from
-}
-
 // save has a tail's identity saved soon.
 func (f *follower) save(t *tail) {
 	if t.ranked {
