@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -44,8 +45,9 @@ func (f *follower) admit(u *unknown, c *candidate) error {
 	}}, heardAt: f.now}
 	t.note(c.info)
 	switch o := u.origin; {
-	case c.blank != nil && (c.blank.Role != written || c.blank.Home != c.home || u.likeness < schemed):
+	case c.blank != nil && (c.blank.Role != written || c.blank.Home != c.home || u.likeness < schemed || filepath.Base(c.blank.Source) != filepath.Base(c.home)):
 		t.Source, t.Home, t.Series, t.Role, t.Continues = c.blank.Source, c.blank.Home, c.blank.Series, c.blank.Role, c.blank.Continues
+		t.loss.from = c.blank.loss.from
 	case !u.wanted:
 		t.Source, t.Home, t.Series, t.Role = o.source, o.home, o.series, f.roleOf(u, c)
 		if o.skippedByLink(c.home) { // it was written where it is, and its archive is named after that

@@ -110,7 +110,7 @@ func (f *follower) journaled(t *tail) bool {
 func (f *follower) closeSpare(t *tail) {
 	if t.nameless() {
 		f.lose(t, errReplaced)
-		t.loss.drained = true
+		t.loss.drained, t.Unsettled = true, false
 	} else if t.isDeleted() && f.nameless() < f.descriptors {
 		f.move(t, "")
 		f.wake(t)

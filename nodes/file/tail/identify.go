@@ -318,14 +318,15 @@ func (f *follower) adoptBest(u *unknown, c *candidate, claimants []*tail, wanted
 			claims = append(claims, claim{t, agreed, exact})
 		}
 	}
-	// The tail that knows most has the best claim. Among equals, a file that adds
-	// nothing is the oldest one's, and a longer file the newest one's.
+	// The tail that knows most has the best claim, and then one that has just lost its
+	// file. Among equals, a file that adds nothing is the oldest one's, and a longer
+	// file the newest one's.
 	slices.SortFunc(claims, func(a, b claim) int {
 		order := cmp.Compare(a.Rank, b.Rank)
 		if !a.exact {
 			order = -order
 		}
-		return cmp.Or(cmp.Compare(b.agreed.end(), a.agreed.end()), order)
+		return cmp.Or(cmp.Compare(b.agreed.end(), a.agreed.end()), falseFirst(b.loss.pending, a.loss.pending), order)
 	})
 	for _, cl := range claims {
 		verdict, err := f.judge(u, c, cl, wanted)
@@ -382,8 +383,10 @@ func (f *follower) judge(u *unknown, c *candidate, cl claim, result match) (verd
 	case t.Role.unwanted():
 		own := t.Role == foreign && u.likeness < suffixed && uncompressed(c.home) == t.loss.from
 		return verdictOf(result == hasAll && !u.wanted && (cl.exact || own)), nil
-	case t.Packed && (t.Size != c.info.Size() || t.Modified != modified(c.info)) && (!t.Finished || !cl.exact || result != hasAll) && f.onlyHeader(c, t, cl.agreed):
-		return rejected, nil // an archive does not grow, so this is another file
+	case (t.Packed || t.Rescued) && (t.Size != c.info.Size() || t.Modified != modified(c.info)) && (t.Packed && !t.Finished || !cl.exact || result != hasAll) && (c.oneLine(cl.agreed) || f.onlyHeader(c, t, cl.agreed)):
+		return rejected, nil // an archive or a rescued file does not grow, so this is another file
+	case t.gone() && (!t.loss.pending || t.Role != written) && !cl.exact && c.oneLine(cl.agreed):
+		return rejected, nil // so little proves nothing of a file that had stopped growing
 	case inPlace:
 		return f.judgeReplacement(c, cl, result)
 	case c.home == t.Home || u.path == t.Source && t.Role == written:
@@ -397,8 +400,10 @@ func (f *follower) judge(u *unknown, c *candidate, cl claim, result match) (verd
 		// is a header, which was written again after c was rotated away.
 	case t.Size == c.info.Size() && t.Modified == modified(c.info), uncompressed(c.home) == t.loss.from && t.loss.pending:
 		return proven, nil
+	case cl.exact && f.duplicates[inodeOf(c.info)].original == t: // it was seen being copied
+		return proven, nil
 	case !f.onlyHeader(c, t, cl.agreed):
-		if _, liveHasText := compareWith(f.livePath(t), nil); !liveHasText && !cl.exact && !c.packed && u.likeness < schemed {
+		if _, liveHasText := compareWith(f.livePath(t), nil); !liveHasText && !cl.exact && !c.packed && (u.likeness < schemed || cl.agreed.end() < fullyMarked) {
 			return probable, nil // there was nothing to compare with
 		}
 		return proven, nil
@@ -503,13 +508,14 @@ func (f *follower) lostInCrash(t *tail, u *unknown) bool {
 // adopt carries a tail on in another file.
 func (f *follower) adopt(cl claim, c *candidate, v verdict) {
 	t := cl.tail
-	if !t.gone() {
+	wasLost := t.gone()
+	if !wasLost {
 		f.lose(t, errReplaced)
 	}
 	f.strayCopies, f.unsaved = f.strayCopies || t.Rescued, true
 	t.Shortened = t.Shortened || len(cl.agreed) < len(t.Marks) && c.home != t.Home
 	t.unplaced = t.unplaced || v == rewound || (!cl.exact || !c.packed) && (v == probable || f.onlyHeader(c, t, cl.agreed))
-	if cl.exact && c.home != t.Home {
+	if wasLost && cl.exact && c.home != t.Home {
 		const cause, remedy = "it was truncated, and its copy lacks the last lines", "rotate it by renaming instead of with copytruncate"
 		length, _ := c.length() // its turn meets the same error
 		if missing := t.Size - max(length, t.position(), t.sentUpTo()); missing > 0 && !t.Packed {
@@ -525,7 +531,7 @@ func (f *follower) adopt(cl claim, c *candidate, v verdict) {
 		t.Role = likely
 	}
 	t.Marks, t.Inode, t.Born, t.Packed, t.Gone, t.Finished = cl.agreed, inodeOf(c.info), c.born, c.packed, 0, false
-	t.loss, t.Rescued, t.trial = loss{}, false, trial{}
+	t.loss, t.Unsettled, t.Rescued, t.trial = loss{}, false, false, trial{}
 	t.note(c.info)
 	f.take(t, c)
 	t.markEnd()

@@ -27,7 +27,7 @@ func (f *follower) rankNewTails() {
 	}
 	for _, t := range found {
 		earlier := f.earlier(t)
-		t.Detached = t.Role != written && !slices.ContainsFunc(earlier, f.isOnDisk)
+		t.Detached = len(earlier) > 0 && !slices.ContainsFunc(earlier, f.isOnDisk)
 		f.save(t)
 	}
 	if len(found) > 0 {
@@ -41,7 +41,7 @@ func (f *follower) rankNewTails() {
 
 // isOnDisk reports whether a file of the log still has t's text.
 func (f *follower) isOnDisk(t *tail) bool {
-	if t.Role == foreign {
+	if t.Role == foreign || t.Rank >= f.rankBeforeScan && !t.hasText() {
 		return false
 	}
 	for _, d := range f.duplicates {

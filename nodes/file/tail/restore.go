@@ -68,9 +68,9 @@ func (f *follower) restoreTail(r record) {
 	case !f.matches(t.Source) && !t.Rescued:
 		// The settings changed. It counts as gone until a pattern finds it again.
 		t.Path, t.Gone, t.loss.from = "", cmp.Or(t.Gone, f.now.Unix()), t.Path
-	case t.gone() && t.unreadBytes() > 0 && !t.Role.unwanted():
+	case t.gone() && (t.unreadBytes() > 0 || t.Unsettled) && !t.Role.unwanted():
 		// Its last events were never journaled, or the search for it was cut short.
-		t.loss, t.awaitsScan = loss{pending: true, at: f.now}, true
+		t.loss, t.awaitsScan = loss{pending: true, at: f.now, unseen: t.Unsettled, from: t.Home}, true
 	case t.Path != "":
 		f.byPath[t.Path] = t
 	}

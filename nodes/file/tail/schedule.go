@@ -105,6 +105,8 @@ func (t *tail) blocked() bool { return t.awaitsScan || t.Role.onTrial() && !t.go
 // busy reports whether t has lines to send before those of a later tail.
 func (t *tail) busy() bool { return t.unread || t.blocked() }
 
+func (t *tail) hasLinesWaiting() bool { return t.hasText() && t.busy() && !t.Role.unwanted() }
+
 // waitsForElder keeps a log's lines in order across a rotation. Once the new
 // file has text its writer is done with the old, so the old one's size then is
 // all there is to wait for, however much other writers add.
@@ -124,6 +126,9 @@ func (f *follower) waitsForElder(t *tail) bool {
 			return true
 		}
 		t.elder = nil
+		if !elder.begun && !elder.Forgotten && slices.ContainsFunc(f.earlier(elder), (*tail).hasLinesWaiting) {
+			continue // it was lost while it waited for an older one
+		}
 		if !elder.Role.unwanted() && elder.hasText() && !elder.Forgotten { // else there is another to choose
 			f.succeed(f.predecessor(t), t)
 			break

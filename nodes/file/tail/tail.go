@@ -52,6 +52,10 @@ type identity struct {
 	// Gone is when it vanished, in Unix seconds.
 	Gone int64 `json:"gone,omitzero"`
 
+	// Unsettled says that it may have grown before it vanished, and that the search
+	// for a file with its text has not ended.
+	Unsettled bool `json:"unsettled,omitzero"`
+
 	Role role `json:"role,omitzero"`
 	// Continues says that it was written to the same file as the tail before it,
 	// after a truncation, and so may begin with the rest of that one's last line.

@@ -114,6 +114,10 @@ func (f *follower) holdUntil(t *tail, complete bool) time.Time {
 		}
 		return f.writerDoneAt(t, t.heardAt)
 	case next.blank():
+		if file := look(next.Path); file == nil || next.changed(file.info) { // a scan must first say what it has gained
+			f.scanWanted = true
+			return f.now.Add(restTime)
+		}
 		return f.writerDoneAt(next, slices.MaxFunc([]time.Time{t.heardAt, next.heardAt}, time.Time.Compare))
 	}
 	return f.now.Add(writerPoll) // the successor takes it at its first turn
@@ -157,7 +161,7 @@ func (f *follower) closeIfDone(t *tail, complete bool, due *deadline) {
 	case t.lent == 0 && f.state.progress(t.Rank) == t.checkpoint():
 		f.strayCopies = f.strayCopies || t.Rescued
 		f.lose(t, errReplaced)
-		t.loss.drained = true
+		t.loss.drained, t.Unsettled = true, false
 		return
 	}
 	due.passed(f.now.Add(silentPoll))

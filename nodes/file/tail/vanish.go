@@ -91,7 +91,7 @@ func (f *follower) lose(t *tail, cause error) {
 		t.Inode = inode{}
 	}
 	t.Gone, t.unread, t.checked, t.awaitsScan = f.now.Unix(), false, false, !t.Role.unwanted()
-	t.sought = false
+	t.sought, t.Unsettled = false, t.loss.unseen && !t.loss.superseded && t.Role == written && t.hasText()
 	f.move(t, "")
 	f.scanWanted, f.unsteady = true, true
 }
@@ -128,7 +128,7 @@ func (f *follower) settle() {
 // giveUp says what may have been missed of a tail whose text is nowhere to be
 // found, and sends what it holds.
 func (f *follower) giveUp(t *tail) {
-	t.loss.pending, t.awaitsScan = false, false
+	t.loss.pending, t.Unsettled, t.awaitsScan = false, false, false
 	missed := t.unreadBytes()
 	switch {
 	case t.Role.unwanted() && !f.wasLastKnown(t):
@@ -177,8 +177,9 @@ func (f *follower) foundRotationAfter(t *tail) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(f.series[t.Series], func(other *tail) bool {
-		return other.Rank > t.Rank && other.Role != written && !other.Role.unwanted()
+	return slices.ContainsFunc(f.tails, func(other *tail) bool {
+		isArchive := other.Packed && uncompressed(other.Path) == t.loss.from
+		return isArchive || other.Series == t.Series && other.Rank > t.Rank && (other.Role != written || other.Packed) && !other.Role.unwanted()
 	})
 }
 
