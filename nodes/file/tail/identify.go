@@ -385,8 +385,8 @@ func (f *follower) judge(u *unknown, c *candidate, cl claim, result match) (verd
 		return verdictOf(result == hasAll && !u.wanted && (cl.exact || own)), nil
 	case (t.Packed || t.Rescued) && (t.Size != c.info.Size() || t.Modified != modified(c.info)) && (t.Packed && !t.Finished || !cl.exact || result != hasAll) && (c.oneLine(cl.agreed) || f.onlyHeader(c, t, cl.agreed)):
 		return rejected, nil // an archive or a rescued file does not grow, so this is another file
-	case t.gone() && (!t.loss.pending || t.Role != written) && !cl.exact && c.oneLine(cl.agreed):
-		return rejected, nil // so little proves nothing of a file that had stopped growing
+	case t.gone() && (!t.loss.pending || t.loss.from == "") && !cl.exact && c.oneLine(cl.agreed):
+		return rejected, nil // so little proves nothing of a file that was gone before
 	case inPlace:
 		return f.judgeReplacement(c, cl, result)
 	case c.home == t.Home || u.path == t.Source && t.Role == written:
