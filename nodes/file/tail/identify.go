@@ -387,6 +387,8 @@ func (f *follower) judge(u *unknown, c *candidate, cl claim, result match) (verd
 		return rejected, nil // an archive or a rescued file does not grow, so this is another file
 	case t.gone() && (!t.loss.pending || t.loss.from == "") && !cl.exact && c.oneLine(cl.agreed):
 		return rejected, nil // so little proves nothing of a file that was gone before
+	case t.gone() && !cl.exact && t.Role != written && t.Continues && uncompressed(c.home) != t.loss.from && t.Size == t.Marks.end() && f.onlyHeader(c, t, cl.agreed):
+		return rejected, nil // a finished copy does not grow
 	case inPlace:
 		return f.judgeReplacement(c, cl, result)
 	case c.home == t.Home || u.path == t.Source && t.Role == written:
