@@ -7,8 +7,8 @@ import (
 	"github.com/skidway/skidway/nodes/config"
 )
 
-func checkCommand() *cobra.Command {
-	var t target
+func checkCommand(catalog config.Catalog) *cobra.Command {
+	t := target{catalog: catalog}
 	cmd := &cobra.Command{
 		Use:   "check FILE",
 		Short: "Validate a topology file, and list where events are stored unredacted",
@@ -18,7 +18,7 @@ It takes every flag that run does.`,
 		Example: `  skidway check topology.toml
   skidway check topology.toml --node collector`,
 		RunE: func(_ *cobra.Command, args []string) error {
-			file, err := config.Load(args[0])
+			file, err := config.Load(args[0], catalog)
 			if err != nil {
 				return err
 			}

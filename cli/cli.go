@@ -1,4 +1,6 @@
-// Package cli is the skidway command: one file for each of its subcommands.
+// Package cli is the skidway command, with one file for each of its subcommands. It
+// is the top layer: a program that adds components passes them to Main, and gets
+// every command for them, the console's forms included.
 package cli
 
 import (
@@ -18,7 +20,6 @@ import (
 	"github.com/skidway/skidway/internal/plaintext"
 	"github.com/skidway/skidway/internal/version"
 	"github.com/skidway/skidway/nodes"
-	"github.com/skidway/skidway/nodes/catalog"
 	"github.com/skidway/skidway/nodes/config"
 )
 
@@ -31,9 +32,10 @@ const (
 // A badCall is a mistake on the command line.
 type badCall struct{ error }
 
-// Main runs the command line and returns its exit code.
-func Main(args []string) int {
-	run := runCommand()
+// Main runs a command line, without the program's name, and returns its exit code.
+// Topology files may use the types in catalog.
+func Main(catalog config.Catalog, args []string) int {
+	run := runCommand(catalog)
 	root := &cobra.Command{
 		Use:   "skidway",
 		Short: "Move logs over a ZeroMQ topology without losing them",
@@ -48,15 +50,15 @@ func Main(args []string) int {
 		demoCommand(),
 		initCommand(),
 		run,
-		checkCommand(),
-		tryCommand(),
-		testCommand(),
-		graphCommand(),
-		topCommand(),
-		tapCommand(),
-		consoleCommand(),
-		journalCommand(),
-		keygenCommand(),
+		checkCommand(catalog),
+		tryCommand(catalog),
+		testCommand(catalog),
+		graphCommand(catalog),
+		topCommand(catalog),
+		tapCommand(catalog),
+		consoleCommand(catalog),
+		journalCommand(catalog),
+		keygenCommand(catalog),
 	)
 	began := false
 	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
@@ -92,7 +94,10 @@ func Main(args []string) int {
 }
 
 // A target is the flags of every command that takes a FILE.
-type target struct{ node, dataDir string }
+type target struct {
+	catalog       config.Catalog
+	node, dataDir string
+}
 
 func (t *target) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&t.node, "node", "", "the `NAME` of one node in the file (default: all of them in one process)")
@@ -101,7 +106,7 @@ func (t *target) addFlags(cmd *cobra.Command) {
 
 // load reads the file, which must have the node that is named.
 func (t *target) load(path string) (*config.File, error) {
-	file, err := config.Load(path)
+	file, err := config.Load(path, t.catalog)
 	if err != nil {
 		return nil, err
 	}
@@ -109,11 +114,11 @@ func (t *target) load(path string) (*config.File, error) {
 }
 
 func (t *target) env() config.Env {
-	return config.Env{Catalog: catalog.All, Node: t.node, DataDir: t.dataDir}
+	return config.Env{Node: t.node, DataDir: t.dataDir}
 }
 
 func (t *target) config(path string, log *slog.Logger) nodes.Config {
-	return nodes.Config{Path: path, Node: t.node, DataDir: t.dataDir, Catalog: catalog.All, Log: log, Stdin: plaintext.NewReader(os.Stdin), Stdout: os.Stdout}
+	return nodes.Config{Path: path, Node: t.node, DataDir: t.dataDir, Catalog: t.catalog, Log: log, Stdin: plaintext.NewReader(os.Stdin)}
 }
 
 // say writes a line for a person. Stdout is for events.

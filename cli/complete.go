@@ -44,7 +44,7 @@ func namesIn(args []string, kind string) (names []string, _ cobra.ShellCompDirec
 	if len(args) == 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	if f, err := config.Load(args[0]); err == nil {
+	if f, err := config.Load(args[0], config.Catalog{}); err == nil {
 		names = map[string][]string{
 			"NODE":     f.Nodes.Keys,
 			"PIPELINE": f.Pipelines.Keys,

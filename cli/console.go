@@ -11,10 +11,11 @@ import (
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/cli/internal/console"
 	"github.com/skidway/skidway/internal/logging"
+	"github.com/skidway/skidway/nodes/config"
 )
 
-func consoleCommand() *cobra.Command {
-	var t target
+func consoleCommand(catalog config.Catalog) *cobra.Command {
+	t := target{catalog: catalog}
 	var port uint16
 	cmd := &cobra.Command{
 		Use:   "console FILE",

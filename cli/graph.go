@@ -9,12 +9,13 @@ import (
 
 	"github.com/skidway/skidway/cli/internal/graph"
 	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 var drawings = map[string]func(*graph.Graph) string{"text": (*graph.Graph).Text, "mermaid": (*graph.Graph).Mermaid, "dot": (*graph.Graph).DOT}
 
-func graphCommand() *cobra.Command {
-	var t target
+func graphCommand(catalog config.Catalog) *cobra.Command {
+	t := target{catalog: catalog}
 	var format string
 	formats := slices.Sorted(maps.Keys(drawings))
 	cmd := &cobra.Command{
@@ -31,7 +32,7 @@ With --node, only that node and its neighbours are drawn.`,
 			if draw == nil {
 				return badCall{fmt.Errorf("there is no format `%s`; %s", format, option.Suggest(format, formats))}
 			}
-			topology, err := graph.Load(args[0])
+			topology, err := graph.Load(args[0], catalog)
 			if err == nil && t.node != "" {
 				err = topology.Focus(t.node)
 			}

@@ -16,21 +16,21 @@ import (
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/internal/logging"
-	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/config"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 // A journalCall is one of the journal commands, with its flags.
 type journalCall struct {
 	target
-	nodes.Selection
+	store.Selection
 	json, yes bool
 	foundDir  string // the data directory, from the flag or the file
 	client    *admin.Client
 	line      *progressLine
 }
 
-func journalCommand() *cobra.Command {
+func journalCommand(catalog config.Catalog) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "journal",
 		Short: "Look into, replay and purge journals and dead letters",
@@ -43,7 +43,7 @@ OUTPUT reach dead letters too. QUERY is a condition, as in a rule.`,
   skidway journal replay topology.toml siem --dead
   skidway journal purge topology.toml siem 'level:debug' --dry-run`,
 	}
-	c := &journalCall{line: newProgressLine(), Selection: nodes.Selection{Everywhere: true}}
+	c := &journalCall{target: target{catalog: catalog}, line: newProgressLine(), Selection: store.Selection{Everywhere: true}}
 	status := c.command("status FILE [OUTPUT]", "Show each journal's backlog, disk, last error and dead letters", c.status)
 	search := c.command("search FILE [OUTPUT] [QUERY]", "Write stored events to stdout", c.search)
 	replay := c.command("replay FILE [OUTPUT] [QUERY]", "Send dead letters, or delivered events kept by journal.retain, again", c.replay)
@@ -84,7 +84,7 @@ func (c *journalCall) command(use, short string, run func(context.Context) error
 }
 
 func (c *journalCall) readArguments(cmd *cobra.Command, args []string) error {
-	file, err := config.Load(args[0])
+	file, err := config.Load(args[0], c.catalog)
 	if err != nil {
 		return err
 	}
@@ -132,7 +132,7 @@ func (c *journalCall) search(ctx context.Context) error {
 	out := bufio.NewWriterSize(os.Stdout, 64<<10)
 	var count int64
 	var reason string
-	err := c.client.Search(ctx, c.Selection, func(f *nodes.Found) error {
+	err := c.client.Search(ctx, c.Selection, func(f *store.Found) error {
 		if count += int64(f.Events.Len()); c.DryRun {
 			return nil
 		}
@@ -181,7 +181,7 @@ func (c *journalCall) sayWhatWasLeft(ctx context.Context) {
 		dead.Dead, dead.Limit = true, 0
 		count := 0
 		// An error means that the name has no dead letters, or that the node has gone.
-		_ = c.client.Search(ctx, dead, func(f *nodes.Found) error {
+		_ = c.client.Search(ctx, dead, func(f *store.Found) error {
 			count += f.Events.Len()
 			return nil
 		})
@@ -189,7 +189,7 @@ func (c *journalCall) sayWhatWasLeft(ctx context.Context) {
 			say("Left out %s; add --dead to reach them.", counted(count, "matching dead letter"))
 		}
 	}
-	for _, dir := range nodes.DamagedDirs(c.foundDir) {
+	for _, dir := range store.DamagedDirs(c.foundDir) {
 		say("Left out the damaged files in %s, which cannot be searched. They can be deleted at any time.", dir)
 	}
 }

@@ -16,14 +16,15 @@ import (
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/internal/logging"
 	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 // journalStatus is what `journal status --json` writes.
 type journalStatus struct {
 	Running     bool                 `json:"running"`
 	Outputs     []nodes.OutputStatus `json:"outputs"`
-	DeadLetters []nodes.Cause        `json:"dead_letters"`
-	Orphans     []nodes.Orphan       `json:"orphans"`
+	DeadLetters []store.Cause        `json:"dead_letters"`
+	Orphans     []store.Orphan       `json:"orphans"`
 }
 
 func (c *journalCall) status(ctx context.Context) error {

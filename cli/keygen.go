@@ -36,7 +36,7 @@ type holder struct {
 	hosts []string
 }
 
-func keygenCommand() *cobra.Command {
+func keygenCommand(catalog config.Catalog) *cobra.Command {
 	var dir string
 	var days int
 	cmd := &cobra.Command{
@@ -59,7 +59,7 @@ server and client.`,
 			if days < 1 || days > authorityDays {
 				return badCall{fmt.Errorf("--days must be from 1 to %d", authorityDays)}
 			}
-			holders, err := readHolders(args, dir)
+			holders, err := readHolders(args, dir, catalog)
 			if err != nil {
 				return err
 			}
@@ -78,7 +78,7 @@ func usualHolder(name string, hosts ...string) holder {
 
 func isHost(text string) bool { return hostName.MatchString(text) || net.ParseIP(text) != nil }
 
-func readHolders(args []string, dir string) (holders []holder, _ error) {
+func readHolders(args []string, dir string, catalog config.Catalog) (holders []holder, _ error) {
 	if len(args) == 0 {
 		args = []string{"server", "client"}
 	}
@@ -86,7 +86,7 @@ func readHolders(args []string, dir string) (holders []holder, _ error) {
 		name, list, hasHosts := strings.Cut(arg, "=")
 		switch hosts := strings.Split(list, ","); {
 		case strings.HasSuffix(arg, ".toml"):
-			topology, err := graph.Load(arg)
+			topology, err := graph.Load(arg, catalog)
 			if err != nil {
 				return nil, err
 			}

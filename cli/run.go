@@ -7,10 +7,11 @@ import (
 	"github.com/skidway/skidway/internal/hangup"
 	"github.com/skidway/skidway/internal/heap"
 	"github.com/skidway/skidway/internal/logging"
+	"github.com/skidway/skidway/nodes/config"
 )
 
-func runCommand() *cobra.Command {
-	var t target
+func runCommand(catalog config.Catalog) *cobra.Command {
+	t := target{catalog: catalog}
 	var log logging.Options
 	cmd := &cobra.Command{
 		Use:   "run FILE",

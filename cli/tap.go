@@ -9,13 +9,14 @@ import (
 
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/nodes/config"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 var errEnough = errors.New("the limit is reached")
 
-func tapCommand() *cobra.Command {
-	var t target
+func tapCommand(catalog config.Catalog) *cobra.Command {
+	t := target{catalog: catalog}
 	var limit uint
 	cmd := &cobra.Command{
 		Use:   "tap FILE NAME [QUERY]",
@@ -33,7 +34,7 @@ waits for a tap: what goes by too fast is skipped, and counted on stderr.`,
 				return err
 			}
 			defer client.Close()
-			selection := nodes.Selection{Name: args[1]}
+			selection := store.Selection{Name: args[1]}
 			if len(args) == 3 {
 				selection.Query = args[2]
 			}

@@ -16,6 +16,7 @@ import (
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/cli/internal/top"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 const (
@@ -34,8 +35,8 @@ type topCall struct {
 	scrolled int
 }
 
-func topCommand() *cobra.Command {
-	var t target
+func topCommand(catalog config.Catalog) *cobra.Command {
+	t := target{catalog: catalog}
 	var c topCall
 	var once bool
 	cmd := &cobra.Command{

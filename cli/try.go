@@ -13,8 +13,8 @@ import (
 	"github.com/skidway/skidway/nodes/config"
 )
 
-func tryCommand() *cobra.Command {
-	var t target
+func tryCommand(catalog config.Catalog) *cobra.Command {
+	t := target{catalog: catalog}
 	var parsers []string
 	var explain bool
 	cmd := &cobra.Command{
@@ -29,14 +29,16 @@ that come out as JSON. Nothing is stored or sent.`,
 			if err != nil {
 				return err
 			}
-			bench, err := trial.New(file, args[1], parsers)
+			runner, err := trial.New(file, args[1], parsers)
 			if err != nil {
 				return err
 			}
 			out := bufio.NewWriterSize(os.Stdout, 64<<10)
 			done := make(chan error, 1)
 			go func() {
-				done <- bench.Stream(plaintext.NewReader(os.Stdin), explain, func(r trial.Result) error { return show(out, r) })
+				err := runner.Stream(plaintext.NewReader(os.Stdin), explain, func(r trial.Result) error { return show(out, r) })
+				runner.Close()
+				done <- err
 			}()
 			select {
 			case err = <-done:
@@ -71,8 +73,8 @@ func show(out *bufio.Writer, r trial.Result) error {
 	return out.Flush()
 }
 
-func testCommand() *cobra.Command {
-	var t target
+func testCommand(catalog config.Catalog) *cobra.Command {
+	t := target{catalog: catalog}
 	cmd := &cobra.Command{
 		Use:     "test FILE",
 		Short:   "Run the file's [[tests]] through its pipelines",
@@ -82,20 +84,20 @@ func testCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			verdicts, err := trial.RunTests(file)
+			results, err := trial.RunTests(file)
 			if err != nil {
 				return err
 			}
-			return report(os.Stderr, verdicts)
+			return report(os.Stderr, results)
 		},
 	}
 	t.addFlags(cmd)
 	return cmd
 }
 
-func report(w io.Writer, verdicts []trial.Verdict) error {
+func report(w io.Writer, results []trial.TestResult) error {
 	failed := 0
-	for _, v := range verdicts {
+	for _, v := range results {
 		if len(v.Faults) == 0 {
 			fmt.Fprintf(w, "ok    %s\n", v.Name)
 			continue
@@ -106,7 +108,7 @@ func report(w io.Writer, verdicts []trial.Verdict) error {
 			fmt.Fprintf(w, "      %s\n", line)
 		}
 	}
-	if fmt.Fprintf(w, "%d passed, %d failed\n", len(verdicts)-failed, failed); failed > 0 {
+	if fmt.Fprintf(w, "%d passed, %d failed\n", len(results)-failed, failed); failed > 0 {
 		return fmt.Errorf("%s failed", counted(failed, "test"))
 	}
 	return nil

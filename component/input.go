@@ -1,6 +1,12 @@
-// Package component is the contract between the running node and its inputs
-// and senders. A protocol package declares its types with DeclareInput and
-// DeclareOutput, and knows nothing else of the node.
+// Package component is the contract between the running node and its inputs and
+// outputs. A protocol's package declares its types with DeclareInput,
+// DeclareOutput or DeclareObjectOutput, and knows nothing else of the node.
+//
+// The packages under this one hold what components share: option reads settings,
+// observe counts and logs, transport dials and listens, format makes payloads, and
+// socket and web do most of the work of a protocol over streams or HTTP. Rules are
+// declared in package filter and parsers in filter/parse. Package nodes/nodetest
+// tests a component against its contract.
 package component
 
 import (
@@ -19,6 +25,8 @@ type InputType struct {
 	Parser string
 	// Relays says that events may come from another node with any field.
 	Relays bool
+	// Scheme is that of an address which names none; empty means "tcp".
+	Scheme string
 
 	// Options and New are set by DeclareInput.
 	Options func() any
@@ -32,6 +40,13 @@ func DeclareInput[O any](t InputType, build func(*O, InputEnv) (Input, error)) I
 	t.Options = func() any { return new(O) }
 	t.New = func(options any, env InputEnv) (Input, error) { return build(options.(*O), env) }
 	return t
+}
+
+// Networked is implemented by the options of a component that listens or dials, so
+// that `graph`, `keygen` and `check` know of it. Uses may be called on options
+// that are only partly filled. An output with Schemes need not implement it.
+type Networked interface {
+	Uses() []transport.Use
 }
 
 // InputEnv is what the node gives an input.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/skidway/skidway/component/format"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
@@ -14,19 +15,24 @@ import (
 type OutputType struct {
 	Name, Help string
 	// Formats lists the values of `format` that it takes, the default first.
+	// Without any, it takes format.Text.
 	Formats []string
 	// Schemes lists what its addresses may start with, the default first. If it
 	// has any, the node reads `address`, `destinations` and `tls` for it.
 	Schemes []string
 
-	// Options and New are set by DeclareOutput.
-	Options func() any
-	New     func(options any, env OutputEnv) (Sender, error)
+	// Options and one of the constructors are set by DeclareOutput or DeclareObjectOutput.
+	Options  func() any
+	New      func(options any, env OutputEnv) (Sender, error)
+	NewStore func(options any, env OutputEnv) (ObjectStore, error)
 }
 
 // DeclareOutput is DeclareInput for an output. If *O has a method
 // Role() transport.Role, that says whether its addresses are listened on.
 func DeclareOutput[O any](t OutputType, build func(*O, OutputEnv) (Sender, error)) OutputType {
+	if len(t.Formats) == 0 {
+		t.Formats = format.Text
+	}
 	t.Options = func() any { return new(O) }
 	t.New = func(options any, env OutputEnv) (Sender, error) { return build(options.(*O), env) }
 	return t
@@ -71,16 +77,8 @@ type Destination struct {
 type Sender interface {
 	Traits() Traits
 	// Connect opens a connection; ctx covers only that. The destination is nil
-	// if the type has no Schemes, or the sender is Whole.
+	// if the type has no Schemes, or the sender has a SingleConn.
 	Connect(ctx context.Context, to *Destination) (Conn, error)
-}
-
-// A Partitioner is a Sender whose destination has parts that can fail by
-// themselves, such as indexes or topics. An event is blamed for its failures
-// only if other events of its own part succeed.
-type Partitioner interface {
-	// Partition appends the name of e's part. It is safe for concurrent use.
-	Partition(dst []byte, e event.Event) []byte
 }
 
 // Traits tell the node how to drive a sender.
@@ -92,12 +90,14 @@ type Traits struct {
 	// Unordered allows `senders` connections to each destination, for a store
 	// that does not keep order anyway. Otherwise there is one.
 	Unordered bool
-	// Patient says that a Conn notices a dead peer by itself. A late answer is
-	// then pressure, and ack_timeout applies only if another destination is up.
-	Patient bool
-	// Whole says that one Conn serves all the destinations.
-	Whole bool
-	// BatchSize is the default `batch_size`; 0 means no limit but a batch's bytes.
+	// DetectsDeadPeers says that a Conn notices a dead peer by itself. A late answer
+	// is then back pressure, and ack_timeout applies only if another destination is up.
+	DetectsDeadPeers bool
+	// SingleConn says that one Conn serves all the destinations.
+	SingleConn bool
+	// BatchSize is the default `batch_size`; 0 means no limit but a batch's bytes. A
+	// send is held in memory, so the node adds no more to one that has 4 MiB. For
+	// larger ones there is ObjectStore.
 	BatchSize int
 	// Single says that a send holds one event, whatever `batch_size` is.
 	Single bool
@@ -115,6 +115,14 @@ type Conn interface {
 	// Close ends the connection without waiting for the peer. It is called once,
 	// when Send is not running. The node resends what was unanswered.
 	Close() error
+}
+
+// A Flusher is a Conn that holds its answers back for a while, as one must that can
+// only wait to see whether the peer objects.
+type Flusher interface {
+	// Flush asks for the answers soon, since the node is about to stop. It is never
+	// called during Send.
+	Flush()
 }
 
 // A Delivery is some events to send, numbered from 0.

@@ -141,6 +141,15 @@ func (b *Batch) AddCopy(from Event) Event {
 	return e
 }
 
+// Slice returns a new batch with copies of the events from up to but not including to.
+func (b *Batch) Slice(from, to int) *Batch {
+	part := NewBatch()
+	for i := from; i < to; i++ {
+		part.AddCopy(b.At(i))
+	}
+	return part
+}
+
 // AddAll appends copies of all of from's events, and only reads from. Unlike
 // AddCopy it also copies bytes that no event uses any more.
 func (b *Batch) AddAll(from *Batch) {

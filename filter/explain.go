@@ -11,48 +11,53 @@ type Step struct {
 	Rule    string `json:"rule"`
 	Type    string `json:"type"`
 	Outcome string `json:"outcome"`         // in words
-	Event   string `json:"event,omitempty"` // the event's JSON after the rule, if that changed it
+	Event   string `json:"event,omitempty"` // the event's JSON after the rule, if that Changed it
 }
 
 // Explain is Run with a trace for each event of b. A trace shows an event as
 // it was at each rule, so above a redact rule it shows what that hides.
 func (p *Pipeline) Explain(b *event.Batch) (*event.Batch, []Diverted, [][]Step) {
-	trace := &tracer{steps: make([][]Step, b.Len())}
-	for _, e := range b.All() {
-		trace.last = append(trace.last, e.String())
-	}
-	return b, p.runAlone(b, nil, trace), trace.steps
+	var pass Pass
+	defer pass.End()
+	defer pass.Keep()
+	trace := new(tracer)
+	diverted := p.runIn(&pass, "", b, func(r *Run) {
+		r.trace = trace
+		r.all()
+	})
+	return b, diverted, trace.steps
 }
 
 type tracer struct {
 	steps   [][]Step
-	last    []string // each event's JSON at its last step
+	last    string // the present event's JSON at its last step
 	claimer string
 }
 
-func (t *tracer) record(r *run, rule *rule, did outcome, e event.Event) {
-	i := e.Index()
-	if rule.index == 0 {
-		t.claimer = ""
-	}
+func (t *tracer) start(e event.Event) {
+	t.steps, t.last, t.claimer = append(t.steps, nil), e.String(), ""
+}
+
+func (t *tracer) record(r *Run, rule *pipelineRule, did Outcome, e event.Event) {
+	i := len(t.steps) - 1
 	step := Step{Rule: rule.name, Type: rule.kind}
-	if now := e.String(); now != t.last[i] {
-		step.Event, t.last[i] = now, now
+	if now := e.String(); now != t.last {
+		step.Event, t.last = now, now
 	}
 	step.Outcome = [outcomes]string{
-		unchanged: "changed nothing",
-		changed:   "changed it",
+		Unchanged: "changed nothing",
+		Changed:   "changed it",
 		copied:    "copied it to stream " + rule.stream,
 		moved:     "moved it to stream " + rule.stream,
 		failed:    fmt.Sprintf("failed, and tagged it %s: %s", rule.failureTag, r.reason),
-		dropped:   "dropped it",
+		Dropped:   "dropped it",
 		passedBy:  "condition did not match",
 		skipped:   "skipped: claimed by " + t.claimer,
 	}[did]
-	if did == unchanged && rule.drops != nil {
+	if did == Unchanged && rule.onlyDrops() {
 		step.Outcome = "kept it"
 	}
-	if rule.claims && did <= failed && t.claimer == "" {
+	if rule.claims && did <= failed && did != Dropped && t.claimer == "" {
 		t.claimer = rule.name
 		step.Outcome += ", and claimed it"
 	}

@@ -21,7 +21,7 @@ func compileIn(t testing.TB, dir, table string) (*filter.Pipeline, error) {
 	const parsers = "login = { type = 'csv', columns = ['user', 'password'] }\nword = { type = 'regex', regex = '^(?P<word>[a-z]+) ' }"
 	named, err := option.ParseTOML("parsers.toml", []byte(parsers))
 	testkit.Must(t, err)
-	return filter.NewPipeline(root, filter.Env{Parsers: parse.NewLibrary(named)})
+	return filter.NewPipeline(root, filter.Env{Parsers: parse.NewLibrary(named, parse.Types)})
 }
 
 func compile(t testing.TB, table string) *filter.Pipeline {

@@ -1,42 +1,63 @@
 package filter
 
 import (
+	"errors"
 	"maps"
 	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter/redact"
 )
 
+// ErrClosed is the error of a pass that came to a pipeline after its Close.
+var ErrClosed = errors.New("the pipeline is closed")
+
 // A Pass is one try at taking a batch through steps. A reload may have the batch
-// tried again, so what the steps count stands only if the pass is kept. The zero
-// value is ready, and a nil Pass keeps everything at once.
+// tried again, so what the steps count and remember stands only if the pass is
+// kept. The zero value is ready, and End must be called in any case.
 type Pass struct {
 	// hashed holds the hashes that the events got as dead letters.
 	hashed redact.Hashes
 	kept   bool
+	err    error
+	rules  []*lastingRule // that it is using
 
-	// mu guards the two lists, to which the threads that share a batch all add.
-	mu       sync.Mutex
-	counts   []func()
-	admitted []admission
+	// mu guards the rest, to which the threads that share a batch all add.
+	mu      sync.Mutex
+	counts  []func()
+	undo    []undoCall
+	emitted int
 }
 
-// Count has add called if the pass is kept.
+// Count has add called if the pass is kept. A nil Pass calls it at once.
 func (p *Pass) Count(add func()) {
 	if p == nil {
 		add()
 		return
 	}
-	p.note(add, nil)
+	p.note(add, nil, 0)
 }
 
-func (p *Pass) note(add func(), admitted []admission) {
+func (p *Pass) note(add func(), undo []undoCall, emitted int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.counts, p.admitted = append(p.counts, add), append(p.admitted, admitted...)
+	p.counts, p.undo, p.emitted = append(p.counts, add), append(p.undo, undo...), p.emitted+emitted
 }
+
+func (p *Pass) hashes() redact.Hashes {
+	if p == nil {
+		return nil
+	}
+	return p.hashed
+}
+
+// Emitted returns how many events of their own the rules have made so far.
+func (p *Pass) Emitted() int { return p.emitted }
+
+// Err returns ErrClosed if a pipeline did not run, and the pass must not be kept.
+func (p *Pass) Err() error { return p.err }
 
 // Keep lets the pass stand.
 func (p *Pass) Keep() {
@@ -46,22 +67,27 @@ func (p *Pass) Keep() {
 	p.counts, p.kept = nil, true
 }
 
-// End refunds a pass that was not kept.
+// End undoes a pass that was not kept, and lets go of its rules.
 func (p *Pass) End() {
 	if !p.kept {
-		p.Refund()
+		p.Undo()
 	}
+	for _, rule := range p.rules {
+		rule.leave(p)
+	}
+	p.rules = nil
 }
 
-// Refund gives throttles back what they let through, as it will come again.
-func (p *Pass) Refund() {
+// Undo has the rules forget the pass's events, as those will come again. It
+// accepts a nil Pass.
+func (p *Pass) Undo() {
 	if p == nil {
 		return
 	}
-	for _, a := range p.admitted {
-		a.throttle.refund(a.key)
+	for _, undo := range slices.Backward(p.undo) {
+		undo.call(undo.key)
 	}
-	p.admitted = nil
+	p.undo = nil
 }
 
 // hashesField lists the hashes in a dead letter. Nothing else tells them from a

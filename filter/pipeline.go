@@ -1,14 +1,11 @@
 package filter
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/option"
@@ -24,6 +21,8 @@ type Env struct {
 	Name    string
 	Parsers *parse.Library
 	Report  *observe.Reporter
+	// Rules are the types that rules may have; nil means RuleTypes.
+	Rules []RuleType
 }
 
 // PipelineOptions are the keys of a [pipelines.NAME] table.
@@ -37,13 +36,15 @@ type PipelineOptions struct {
 // A Pipeline is a compiled list of rules. It is safe for concurrent use.
 type Pipeline struct {
 	env        Env
-	rules      []*rule
+	rules      []*pipelineRule
 	named      map[string]bool
-	redactions []*rule // the redact rules among them
+	redactions []*pipelineRule // the redact rules among them
 	streams    []string
 	files      []string
 	workers    int
-	throttles  bool
+	lasting    []*pipelineRule // those that are kept over reloads
+	emits      bool            // some rule makes events of its own
+	stateful   bool            // some rule must see the events in order
 	// nestedWrites counts the rules that write inside an object.
 	nestedWrites int
 	runs         sync.Pool
@@ -57,6 +58,9 @@ func NewPipeline(table *option.Node, env Env) (*Pipeline, error) {
 	env.Name = cmp.Or(env.Name, fmt.Sprint("line ", table.Line))
 	if env.Report == nil {
 		env.Report = observe.Discard()
+	}
+	if env.Rules == nil {
+		env.Rules = RuleTypes
 	}
 	p := &Pipeline{env: env, workers: options.Workers, named: map[string]bool{}}
 	if options.RulesFile != "" {
@@ -73,18 +77,22 @@ func NewPipeline(table *option.Node, env Env) (*Pipeline, error) {
 		return nil, err
 	}
 	for _, r := range p.rules {
-		if slices.ContainsFunc(r.writes, func(field event.Ref) bool { return len(field.Parts()) > 1 }) {
+		if slices.ContainsFunc(r.Writes, func(field event.Ref) bool { return len(field.Parts()) > 1 }) {
 			p.nestedWrites++
 		}
 		redactsAbove := p.Redacts() && p.redactions[0].index < r.index
 		redactsBelow := p.Redacts() && p.redactions[len(p.redactions)-1].index > r.index
-		r.guarded = redactsBelow && (r.edits() || r.redactor != nil) || redactsAbove && r.reveals
+		r.guarded = redactsBelow && (r.edits() || r.redactor != nil) || redactsAbove && r.reveals()
+		p.emits = p.emits || r.Emits
+		if r.lasting != nil {
+			p.lasting = append(p.lasting, r)
+		}
 	}
 	return p, nil
 }
 
 func (p *Pipeline) readRules(path string) ([]*option.Node, error) {
-	data, err := p.readFile(path)
+	data, err := RuleEnv{pipeline: p}.ReadText(path)
 	if err != nil {
 		return nil, option.At("rules_file", err)
 	}
@@ -95,22 +103,6 @@ func (p *Pipeline) readRules(path string) ([]*option.Node, error) {
 	root, files, err := root.Expand()
 	p.files = append(p.files, files...)
 	return root.AsList(), err
-}
-
-func (p *Pipeline) readFile(path string) ([]byte, error) {
-	p.files = append(p.files, path)
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	at := option.Node{File: path}
-	for line := range bytes.Lines(data) {
-		at.Line++
-		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, at.Errorf("the file is not UTF-8; save it as UTF-8")
-		}
-	}
-	return data, nil
 }
 
 // Redacts reports whether the pipeline has a redact rule.
@@ -124,19 +116,17 @@ func (p *Pipeline) Files() []string { return slices.Compact(slices.Sorted(slices
 
 // MaySet is false only if no rule could create the field.
 func (p *Pipeline) MaySet(field event.Name) bool {
-	return slices.ContainsFunc(p.rules, func(r *rule) bool {
-		return r.edits() && (field == event.Tags || r.sets(field))
-	})
+	return slices.ContainsFunc(p.rules, func(r *pipelineRule) bool { return r.maySet(field) })
 }
 
 // MayTake reports whether some rule removes or renames the field.
 func (p *Pipeline) MayTake(field event.Ref) bool {
-	return slices.ContainsFunc(p.rules, func(r *rule) bool { return r.takes != nil && r.takes(field) })
+	return slices.ContainsFunc(p.rules, func(r *pipelineRule) bool { return r.takes != nil && r.takes(field) })
 }
 
 // HasECS reports whether the pipeline has an ecs rule.
 func (p *Pipeline) HasECS() bool {
-	return slices.ContainsFunc(p.rules, func(r *rule) bool { return r.kind == "ecs" })
+	return slices.ContainsFunc(p.rules, func(r *pipelineRule) bool { return r.kind == "ecs" })
 }
 
 // A RuleCount is what one rule has done so far, in events.
@@ -155,8 +145,8 @@ func (p *Pipeline) Counts() []RuleCount {
 	counts := make([]RuleCount, len(p.rules))
 	for i, r := range p.rules {
 		counts[i] = RuleCount{
-			Name: r.name, Type: r.kind, Matched: r.counts[matched].Load(), Changed: r.counts[changed].Load(),
-			Dropped: r.counts[dropped].Load(), Moved: r.counts[moved].Load(), Failed: r.counts[failed].Load(),
+			Name: r.name, Type: r.kind, Matched: r.counts[matched].Load(), Changed: r.counts[Changed].Load(),
+			Dropped: r.counts[Dropped].Load(), Moved: r.counts[moved].Load(), Failed: r.counts[failed].Load(),
 		}
 	}
 	return counts

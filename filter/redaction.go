@@ -11,12 +11,11 @@ import (
 // This file keeps the order of rules from causing a leak. Package redact does
 // the hiding itself.
 
-type redactOptions struct{ redact.Options }
-
-func (o redactOptions) compile(p *Pipeline, r *rule) (err error) {
-	r.redactor, err = redact.New(o.Options)
+func newRedact(o *redact.Options, env RuleEnv) (r Rule, err error) {
+	p := env.pipeline
+	r.redactor, err = redact.New(*o)
 	if err != nil {
-		return err
+		return r, err
 	}
 	// A secret stays one under the name that a rule above gives it.
 	for _, above := range p.rules {
@@ -27,15 +26,15 @@ func (o redactOptions) compile(p *Pipeline, r *rule) (err error) {
 		}
 	}
 	place := len(p.redactions)
-	p.redactions = append(p.redactions, r)
-	r.apply = func(run *run, e event.Event) outcome { return changedIf(run.hiders[place].hide(e)) }
-	return err
+	p.redactions = append(p.redactions, env.self)
+	r.Apply = func(run *Run, e event.Event) Outcome { return changedIf(run.hiders[place].hide(e)) }
+	return r, err
 }
 
 // A hider is a redact rule's state in one run.
 type hider struct {
 	*redact.Worker
-	rule    *rule
+	rule    *pipelineRule
 	applied bool // to the present event
 }
 
@@ -49,7 +48,7 @@ func (h *hider) isFor(e event.Event) bool {
 	return h.applied || h.rule.condition == nil || h.rule.condition(e)
 }
 
-func (r *run) withHistory(history redact.History) *run {
+func (r *Run) withHistory(history redact.History) *Run {
 	for _, h := range r.hiders {
 		h.History = history
 	}
@@ -57,7 +56,7 @@ func (r *run) withHistory(history redact.History) *run {
 }
 
 // forget readies the redact rules for another event.
-func (r *run) forget() {
+func (r *Run) forget() {
 	for i := range r.hiders {
 		r.hiders[i].Forget()
 		r.hiders[i].applied = false
@@ -67,20 +66,33 @@ func (r *run) forget() {
 // applyGuarded applies a rule that could defeat the pipeline's redact rules:
 // by removing or replacing the field that tells one below what to hide
 // elsewhere, or by bringing out what one above could not see.
-func (r *run) applyGuarded(rule *rule, e event.Event) outcome {
+func (r *Run) applyGuarded(rule *pipelineRule, e event.Event) Outcome {
 	r.before = r.before[:0]
 	if !rule.notesLosses {
 		r.before = append(r.before, e.Fields()...)
 	}
-	did := rule.apply(r, e)
-	for i := 0; i < len(r.hiders) && did == changed; i++ {
-		if h := &r.hiders[i]; h.rule.index > rule.index && len(r.before) > 0 {
+	did := rule.Apply(r, e)
+	if did != Changed {
+		return did
+	}
+	if rule.reveals() {
+		r.hideAgain(rule, e)
+	}
+	for i := 0; i < len(r.hiders) && len(r.before) > 0; i++ {
+		if h := &r.hiders[i]; h.rule.index > rule.index {
 			h.LearnLost(r.before, e)
-		} else if h.rule.index < rule.index && rule.reveals && h.isFor(e) {
-			h.hide(e)
 		}
 	}
 	return did
+}
+
+// hideAgain applies the redact rules above a rule to what that rule has made.
+func (r *Run) hideAgain(rule *pipelineRule, e event.Event) {
+	for i := range r.hiders {
+		if h := &r.hiders[i]; h.rule.index < rule.index && h.isFor(e) {
+			h.hide(e)
+		}
+	}
 }
 
 // Redact applies only the redact rules, uncounted, to events that leave a route
@@ -94,7 +106,7 @@ func redactAhead(b *event.Batch, pipelines []*Pipeline, history redact.History) 
 		if p.Redacts() {
 			p.redact(b, later, history)
 		}
-		if slices.ContainsFunc(p.rules, (*rule).edits) && slices.ContainsFunc(pipelines[i+1:], (*Pipeline).Redacts) {
+		if slices.ContainsFunc(p.rules, (*pipelineRule).edits) && slices.ContainsFunc(pipelines[i+1:], (*Pipeline).Redacts) {
 			edited := p.edited(later, history)
 			defer edited.Release()
 			later = edited
@@ -126,7 +138,7 @@ func (p *Pipeline) edited(b *event.Batch, history redact.History) *event.Batch {
 }
 
 // hideCopy redacts sent, the copy of e that a route rule of source made.
-func (r *run) hideCopy(source *run, route *rule, e, sent event.Event) {
+func (r *Run) hideCopy(source *Run, route *pipelineRule, e, sent event.Event) {
 	r.inherit(source)
 	for i := range r.hiders {
 		h := &r.hiders[i]
@@ -136,7 +148,7 @@ func (r *run) hideCopy(source *run, route *rule, e, sent event.Event) {
 }
 
 // inherit gives r's redact rules what source's have learnt of the present event.
-func (r *run) inherit(source *run) {
+func (r *Run) inherit(source *Run) {
 	r.forget()
 	for i, from := range source.hiders {
 		r.hiders[i].Inherit(from.Worker)
@@ -148,8 +160,8 @@ func (r *run) inherit(source *run) {
 // e as it would have reached that rule. The remaining rules may bring a secret to
 // light, as by parsing it out of message, so a copy of later goes through them, and
 // what is hidden in the copy is then hidden in e.
-func (r *run) hideAhead(e, later event.Event, next int) {
-	triedOut := later != e || len(r.hiders) > 1 || slices.ContainsFunc(r.rules[next:], (*rule).edits)
+func (r *Run) hideAhead(e, later event.Event, next int) {
+	triedOut := later != e || len(r.hiders) > 1 || slices.ContainsFunc(r.pipeline.rules[next:], (*pipelineRule).edits)
 	if triedOut {
 		r.tryOut(later, next)
 	}
@@ -166,23 +178,24 @@ func (r *run) hideAhead(e, later event.Event, next int) {
 }
 
 // tryOut takes a copy of e through the rules from next on, in r.dryRun.
-func (r *run) tryOut(e event.Event, next int) {
+func (r *Run) tryOut(e event.Event, next int) {
 	if r.dryRun == nil {
-		r.dryRun = r.begin(event.NewBatch())
+		r.dryRun = r.pipeline.begin(event.NewBatch())
 	}
 	r.dryRun.inherit(r)
 	r.dryRun.applyFrom(r.dryRun.batch.AddCopy(e), next)
 }
 
 // applyFrom applies the rules from next on that redact or edit, and counts nothing.
-func (r *run) applyFrom(e event.Event, next int) {
+// It leaves out those that would remember e or make events of it.
+func (r *Run) applyFrom(e event.Event, next int) {
 	claimed := false
-	for _, rule := range r.rules[next:] {
+	for _, rule := range r.pipeline.rules[next:] {
 		if rule.redactor != nil {
-			if h := &r.hiders[slices.Index(r.redactions, rule)]; h.isFor(e) {
+			if h := &r.hiders[slices.Index(r.pipeline.redactions, rule)]; h.isFor(e) {
 				r.applyGuarded(rule, e)
 			}
-		} else if rule.edits() && !claimed && (rule.condition == nil || rule.condition(e)) {
+		} else if rule.edits() && rule.lasting == nil && !rule.Stateful && !rule.Emits && !claimed && (rule.condition == nil || rule.condition(e)) {
 			r.applyGuarded(rule, e)
 			claimed = rule.claims
 		}

@@ -1,12 +1,11 @@
 package filter
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"slices"
-	"sync/atomic"
+	"bytes"
+	"os"
+	"unicode/utf8"
 
+	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter/redact"
@@ -15,57 +14,119 @@ import (
 // TagRuleFailure marks an event on which a rule other than parse failed.
 const TagRuleFailure = "_rule_failure"
 
-// RuleOptions are the keys that every rule takes.
-type RuleOptions struct {
-	Type      string     `key:"type" required:"true" help:"What the rule does."`
-	Name      string     `key:"name" help:"What counters and explanations call the rule."`
-	Condition *Condition `key:"condition" help:"Which events the rule is for. It claims them: rules below are skipped, redact aside."`
-	Continue  bool       `key:"continue" help:"Go on to the rules below even when the condition matches."`
-}
-
-// A RuleType is one value of a rule's type.
-type RuleType = struct {
+// A RuleType is one value of a rule's `type`. DeclareRule makes one.
+type RuleType struct {
 	Name, Help string
-	Options    func() any // a pointer to a new struct of its own options
+	// Options returns a pointer to a new struct of the type's own options.
+	Options func() any
+
+	build func(options any, env RuleEnv) (Rule, error)
 }
 
-// RuleTypes lists every type of rule.
+// DeclareRule joins a type's name to its options, a struct that package option
+// can fill, and to its constructor. The constructor does no I/O except through
+// env, and blames mistakes with option.At.
+func DeclareRule[O any](name, help string, build func(*O, RuleEnv) (Rule, error)) RuleType {
+	return RuleType{name, help, func() any { return new(O) }, func(o any, env RuleEnv) (Rule, error) { return build(o.(*O), env) }}
+}
+
+// RuleTypes lists the types that are built in.
 var RuleTypes = []RuleType{
-	declare[filterOptions]("filter", "Drops the events that match, or keeps only those."),
-	declare[redactOptions]("redact", "Hides secrets and personal data."),
-	declare[renameOptions]("rename", "Gives a field another name."),
-	declare[stripPrefixOptions]("strip_prefix", "Takes a prefix off every field name that has it."),
-	declare[addOptions]("add", "Adds constant fields."),
-	declare[setOptions]("set", "Sets a field from a template or an expression."),
-	declare[parseOptions]("parse", "Takes a field's text apart into fields."),
-	declare[removeOptions]("remove", "Removes some fields, or all but some."),
-	declare[convertOptions]("convert", "Changes the types of fields."),
-	declare[timestampOptions]("timestamp", "Sets @timestamp from a field."),
-	declare[ecsOptions]("ecs", "Gives Skidway's own field names their forms in the Elastic Common Schema."),
-	declare[routeOptions]("route", "Copies or moves events to a stream."),
-	declare[lookupOptions]("lookup", "Adds fields from the matching row of a CSV file."),
-	declare[sampleOptions]("sample", "Keeps a share of the events."),
-	declare[throttleOptions]("throttle", "Drops the events past a limit for each period."),
+	DeclareRule("filter", "Drops the events that match, or keeps only those.", newFilter),
+	DeclareRule("redact", "Hides secrets and personal data.", newRedact),
+	DeclareRule("rename", "Gives a field another name.", newRename),
+	DeclareRule("strip_prefix", "Takes a prefix off every field name that has it.", newStripPrefix),
+	DeclareRule("add", "Adds constant fields.", newAdd),
+	DeclareRule("set", "Sets a field from a template or an expression.", newSet),
+	DeclareRule("parse", "Takes a field's text apart into fields.", newParse),
+	DeclareRule("remove", "Removes some fields, or all but some.", newRemove),
+	DeclareRule("convert", "Changes the types of fields.", newConvert),
+	DeclareRule("timestamp", "Sets @timestamp from a field.", newTimestamp),
+	DeclareRule("ecs", "Gives Skidway's own field names their forms in the Elastic Common Schema.", newECS),
+	DeclareRule("route", "Copies or moves events to a stream.", newRoute),
+	DeclareRule("lookup", "Adds fields from the matching row of a CSV file.", newLookup),
+	DeclareRule("sample", "Keeps a share of the events.", newSample),
+	DeclareRule("throttle", "Drops the events past a limit for each period.", newThrottle),
 }
 
-// A compiler is a rule type's options, which know how to fill in a rule.
-type compiler interface {
-	compile(p *Pipeline, r *rule) error
+// A Rule is what a rule type's constructor returns. It needs only Apply or
+// NewState. The pipeline does the rest: conditions, counters, tags on failure,
+// and seeing to it that no rule defeats a redact rule.
+//
+// A rule that has NewState or Open is kept over a reload unless its own options or
+// files change. Any other is kept only if nothing in its pipeline has changed.
+type Rule struct {
+	// Apply works on one event. Several goroutines may call it at once. Unless the
+	// rule is Stateful, it may also be given copies of events that are thrown away.
+	Apply func(*Run, event.Event) Outcome
+	// NewState takes the place of Apply for a rule that holds events back for a
+	// time. It is called once for each place where the pipeline stands.
+	NewState func() State
+	// Open and Close start and end a client. If Open fails, the start or reload is
+	// refused. Apply is called only between the two, and `check` calls neither.
+	Open  func() error
+	Close func()
+
+	// Stateful says that Apply remembers events, and so must see each once, in order.
+	Stateful bool
+	// Emits says that Apply calls Run.Emit.
+	Emits bool
+	// ReadOnly says that the rule never changes an event.
+	ReadOnly bool
+	// Writes names the only fields that the rule sets. Nil means that it may set any.
+	Writes []event.Ref
+
+	builtIn
 }
 
-func declare[T compiler](name, help string) RuleType {
-	return RuleType{name, help, func() any { return new(T) }}
+// builtIn is what the built-in rules say of themselves besides, so that `check`
+// can warn and redaction can do less work. The zero value is safe for any rule.
+type builtIn struct {
+	// sets tells whether the rule may create a field, if Writes does not.
+	sets func(event.Name) bool
+	// copies names the fields whose text it copies, and leaves in place.
+	copies []event.Ref
+	// takes tells whether it takes a field's value away. It is nil if it takes none.
+	takes func(event.Ref) bool
+	// renames returns the names that it gives to what a redact rule hides.
+	renames func(*redact.Rule) []string
+	// revealsNothing says that it makes no field out of the event's own content.
+	revealsNothing bool
+	// notesLosses says that it adds to Run.before the fields that it replaces.
+	notesLosses bool
+	// keepsTime says that the event still has a valid @timestamp after it.
+	keepsTime bool
+	// neverClaims has the rules below run even if its condition matched.
+	neverClaims bool
+	// dropsOthers drops the events that do not meet its condition.
+	dropsOthers bool
+	redactor    *redact.Rule
+	stream      string
+	failureTag  string
 }
 
-// An outcome is what a rule did with an event.
-type outcome uint8
+// A State is the memory of one rule at one place. Its methods are never called at
+// once. It is lost in a crash, so it must not hold the only copy of an event.
+type State interface {
+	// Apply is like Rule.Apply, and may call Run.Emit.
+	Apply(*Run, event.Event) Outcome
+	// Tick is called about every TickInterval, to emit whatever is due by Run.Now.
+	// If last is set, the node is stopping or the rule is being removed, and Tick
+	// emits all that it holds.
+	Tick(run *Run, last bool)
+}
 
+// An Outcome is what a rule did with an event.
+type Outcome uint8
+
+// The outcomes that Apply returns. For a failure it returns Run.Fail.
 const (
-	unchanged outcome = iota
-	changed
+	Unchanged Outcome = iota
+	Changed
+	// Dropped removes the event, and counts it as dropped_TYPE.
+	Dropped
 	copied
 	failed
-	dropped
 	moved
 	passedBy // the condition did not match
 	skipped  // a rule above had claimed the event
@@ -73,105 +134,37 @@ const (
 	outcomes
 )
 
-// A rule is one compiled rule. Its type's compile method fills in apply, and the
-// facts about the rule that warnings and redact rules need.
-type rule struct {
-	name, kind string
-	index      int
-	condition  predicate // nil for none
-	claims     bool      // the rules below are skipped once the condition matches
-	// table is the rule as written, and needs the terms that its condition needs.
-	table *option.Node
-	needs []queryTerm
-
-	apply func(*run, event.Event) outcome
-	// otherwise is the outcome for an event that does not meet the condition.
-	otherwise outcome
-	// sets is nil unless the rule edits events. It tells if it may create a field.
-	sets func(event.Name) bool
-	// writes names the fields that it sets. It is nil if only an event can tell.
-	writes []event.Ref
-	// copies names the fields whose text it copies into those, and leaves in place.
-	copies []event.Ref
-	// takes tells if it takes a field's value away. It is nil if it takes none.
-	takes func(event.Ref) bool
-	// reveals marks a rule that makes fields out of the event's own content.
-	reveals bool
-	// guarded marks a rule that could defeat a redact rule; see applyGuarded.
-	guarded bool
-	// notesLosses marks a rule that itself adds to run.before what it may replace.
-	notesLosses bool
-	// renames returns the names that the rule gives to what a redact rule hides.
-	renames    func(*redact.Rule) []string
-	redactor   *redact.Rule
-	stream     string
-	failureTag string
-
-	counts [outcomes]atomic.Int64
-	drops  *atomic.Int64 // the reporter's counter, for a rule that drops
-}
-
-func (r *rule) edits() bool { return r.sets != nil }
-
-// setsOnly marks a rule that edits events and creates no fields but these.
-func (r *rule) setsOnly(fields ...event.Ref) {
-	r.writes = fields
-	r.sets = func(name event.Name) bool {
-		return slices.ContainsFunc(fields, func(field event.Ref) bool { return field.Touches(name) })
-	}
-}
-
-func anyField(event.Name) bool { return true }
-func noField(event.Name) bool  { return false }
-
-func (p *Pipeline) addRule(table *option.Node, matchAll bool) error {
-	kind, err := option.TypeOf(table, "rule", RuleTypes, func(t RuleType) string { return t.Name })
-	if err != nil {
-		return err
-	}
-	options := kind.Options().(compiler)
-	var shared RuleOptions
-	err = option.Decode(table, &shared, options)
-	r := &rule{kind: shared.Type, index: len(p.rules), table: table, otherwise: passedBy, failureTag: TagRuleFailure}
-	r.name = cmp.Or(shared.Name, fmt.Sprintf("%s#%d", r.kind, r.index+1))
-	if shared.Condition != nil {
-		r.condition, r.claims = shared.Condition.match, !shared.Continue && !matchAll
-		r.needs = shared.Condition.needs
-	}
-	if err == nil {
-		err = options.compile(p, r)
-	}
-	if err == nil && r.mayChangeTime() {
-		r.keepTime(nil)
-	}
-	if p.named[r.name] {
-		err = errors.Join(err, option.At("name", fmt.Errorf("another rule of this pipeline is called `%s`", r.name)))
-	}
-	p.rules, p.named[r.name] = append(p.rules, r), true
-	return err
-}
-
-// mayChangeTime reports whether the rule may set or take away @timestamp, or the
-// copy that @metadata holds once it is gone. The rules that read times see to that
-// themselves.
-func (r *rule) mayChangeTime() bool {
-	switch r.kind {
-	case "parse", "timestamp":
-		return false
-	case "strip_prefix": // it may make any name
-		return true
-	}
-	return slices.ContainsFunc([]event.Ref{event.NewRef("@timestamp"), event.NewRef("@metadata.*")}, func(field event.Ref) bool {
-		return slices.ContainsFunc(r.writes, field.Overlaps) || r.takes != nil && r.takes(field)
-	})
-}
-
-// ruleID returns a text that no other rule has, and that is the same at every start.
-func (p *Pipeline) ruleID(r *rule) string { return p.env.Name + "\x00" + r.name }
-
-func changedIf(did bool) outcome {
+func changedIf(did bool) Outcome {
 	if did {
-		return changed
+		return Changed
 	}
-	return unchanged
+	return Unchanged
+}
+
+// RuleEnv is what a pipeline gives a rule's constructor.
+type RuleEnv struct {
+	// ID tells this rule from every other, and is the same at every start. Derive
+	// the ids of new events with it.
+	ID     string
+	Report *observe.Reporter
+
+	pipeline *Pipeline     // with the rules above this one
+	self     *pipelineRule // with its condition, but not yet its Rule
+}
+
+// Watch has the node reload when one of these files is saved.
+func (env RuleEnv) Watch(paths ...string) { env.pipeline.files = append(env.pipeline.files, paths...) }
+
+// ReadText watches a file and returns its content, which must be UTF-8.
+func (env RuleEnv) ReadText(path string) ([]byte, error) {
+	env.Watch(path)
+	data, err := os.ReadFile(path)
+	at := option.Node{File: path}
+	for line := range bytes.Lines(data) {
+		at.Line++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, at.Errorf("the file is not UTF-8; save it as UTF-8")
+		}
+	}
+	return data, err
 }

@@ -31,7 +31,8 @@ type conversion struct {
 	failure string
 }
 
-func (o convertOptions) compile(_ *Pipeline, r *rule) error {
+func newConvert(o *convertOptions, _ RuleEnv) (r Rule, _ error) {
+	r.sets, r.revealsNothing = noField, true
 	var all []conversion
 	var fields []event.Ref
 	var errs []error
@@ -44,35 +45,34 @@ func (o convertOptions) compile(_ *Pipeline, r *rule) error {
 		errs = append(errs, option.At("fields."+name, checkOneName(name)))
 		all = append(all, conversion{converters[kind], "`" + name + "` cannot be read as " + kind})
 		fields = append(fields, leaf.Field)
-		r.reveals = r.reveals || kind == "json"
+		r.revealsNothing = r.revealsNothing && kind != "json"
 	}
 	writer := event.NewWriter(fields...)
-	r.sets = noField
-	r.apply = func(run *run, e event.Event) outcome {
+	r.Apply = func(run *Run, e event.Event) Outcome {
 		// All are converted before any is set, so that a failure changes nothing.
-		did := unchanged
+		did := Unchanged
 		run.values = run.values[:0]
 		for i := range all {
 			result := event.Absent
 			if v, ok := fields[i].Value(e); ok && v.Kind != event.Null {
 				result, ok = all[i].convert(run.batch, v)
 				if !ok {
-					return run.fail(all[i].failure)
+					return run.Fail(all[i].failure)
 				}
 				if result.Kind == v.Kind && result.Len == v.Len && bytes.Equal(run.batch.Bytes(result), run.batch.Bytes(v)) {
 					result = event.Absent
 				} else {
-					did = changed
+					did = Changed
 				}
 			}
 			run.values = append(run.values, result)
 		}
-		if did == changed {
+		if did == Changed {
 			writer.Set(e, run.values)
 		}
 		return did
 	}
-	return errors.Join(errs...)
+	return r, errors.Join(errs...)
 }
 
 // eachElement makes convert take a list too, whose elements must all convert.

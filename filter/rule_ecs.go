@@ -42,7 +42,7 @@ var (
 	resourceService = event.NewRef("resource.service.name")
 )
 
-func (o ecsOptions) compile(_ *Pipeline, r *rule) error {
+func newECS(o *ecsOptions, _ RuleEnv) (r Rule, _ error) {
 	x, except := &ecsRule{}, refs(o.Except)
 	labels := ecsGroup{}
 	for _, name := range ecsObjects {
@@ -61,9 +61,8 @@ func (o ecsOptions) compile(_ *Pipeline, r *rule) error {
 	x.host, x.service = x.target("host.name"), x.target("service.name")
 	x.filePath, x.peer = x.target("log.file.path"), x.target("log.source.address")
 	x.writer = event.NewWriter(x.targets...)
-	r.setsOnly(x.targets...)
-	r.reveals, r.renames, r.apply = true, x.renames, x.apply
-	return nil
+	r.Writes, r.renames, r.Apply = x.targets, x.renames, x.apply
+	return r, nil
 }
 
 func namesOf(texts []string) (names []event.Name) {
@@ -102,7 +101,7 @@ func (g *ecsMoves) isFor(e event.Event) bool {
 	return !slices.ContainsFunc(g.all, lacks) && (g.oneOf == nil || slices.ContainsFunc(g.oneOf, has))
 }
 
-func (x *ecsRule) apply(run *run, e event.Event) outcome {
+func (x *ecsRule) apply(run *Run, e event.Event) Outcome {
 	run.values, run.keys = run.values[:0], run.keys[:0]
 	for range x.targets {
 		run.values = append(run.values, event.Absent)
@@ -116,17 +115,17 @@ func (x *ecsRule) apply(run *run, e event.Event) outcome {
 	}
 	x.derive(run, e)
 	if !slices.ContainsFunc(run.values, func(v event.Value) bool { return v != event.Absent }) {
-		return unchanged
+		return Unchanged
 	}
 	for _, key := range run.keys {
 		e.DeleteAt(e.IndexOf(key))
 	}
 	x.writer.Set(e, run.values)
-	return changed
+	return Changed
 }
 
 // plan notes a move, unless its field has been moved or its target is taken.
-func (x *ecsRule) plan(run *run, e event.Event, move ecsMove) {
+func (x *ecsRule) plan(run *Run, e event.Event, move ecsMove) {
 	v, exists := e.Get(move.from)
 	if !exists || slices.Contains(run.keys, run.batch.Key(move.from)) {
 		return
@@ -136,7 +135,7 @@ func (x *ecsRule) plan(run *run, e event.Event, move ecsMove) {
 	}
 }
 
-func (x *ecsRule) isFree(run *run, e event.Event, target int) bool {
+func (x *ecsRule) isFree(run *Run, e event.Event, target int) bool {
 	if run.values[target] != event.Absent {
 		return false
 	}
@@ -146,7 +145,7 @@ func (x *ecsRule) isFree(run *run, e event.Event, target int) bool {
 
 // isBlocked reports whether a value that stays, as `except` asks, stands where the
 // target's object would.
-func (x *ecsRule) isBlocked(run *run, e event.Event, target int) bool {
+func (x *ecsRule) isBlocked(run *Run, e event.Event, target int) bool {
 	holder := x.targets[target].Name()
 	v, exists := e.Get(holder)
 	return exists && v.Kind != event.Object && !slices.Contains(run.keys, run.batch.Key(holder))
@@ -154,7 +153,7 @@ func (x *ecsRule) isBlocked(run *run, e event.Event, target int) bool {
 
 // derive fills in the fields that the event states in some other way. Those that
 // they come from stay.
-func (x *ecsRule) derive(run *run, e event.Event) {
+func (x *ecsRule) derive(run *Run, e event.Event) {
 	b := run.batch
 	offer := func(target int, text []byte) {
 		if len(text) > 0 && x.isFree(run, e, target) && !x.isBlocked(run, e, target) {

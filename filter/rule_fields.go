@@ -20,7 +20,7 @@ type addOptions struct {
 // logstashHole finds what Logstash would fill in from the event.
 var logstashHole = lazyRegexp(`%\{[\pL_@\[+][^{}\s]*\}`)
 
-func (o addOptions) compile(_ *Pipeline, r *rule) error {
+func newAdd(o *addOptions, _ RuleEnv) (r Rule, _ error) {
 	var errs []error
 	for _, leaf := range o.Fields.Leaves() {
 		if strings.Contains(leaf.Field.String(), "%{") {
@@ -30,16 +30,16 @@ func (o addOptions) compile(_ *Pipeline, r *rule) error {
 		}
 	}
 	adder := o.Fields.Adder()
-	r.setsOnly(adder.Fields...)
-	r.apply = func(run *run, e event.Event) outcome {
+	r.Writes, r.revealsNothing = adder.Fields, true
+	r.Apply = func(run *Run, e event.Event) Outcome {
 		run.values = adder.Values(run.values[:0], run.batch)
 		adder.Add(e, run.values)
 		return changedIf(len(adder.Fields) > 0)
 	}
 	if leaves := o.Fields.Leaves(); len(leaves) > 0 && !slices.ContainsFunc(leaves, needsWriter) {
-		r.apply, r.notesLosses = addTopLevel(leaves), true
+		r.Apply, r.notesLosses = addTopLevel(leaves), true
 	}
-	return errors.Join(errs...)
+	return r, errors.Join(errs...)
 }
 
 func needsWriter(leaf option.Leaf) bool {
@@ -48,12 +48,12 @@ func needsWriter(leaf option.Leaf) bool {
 
 // addTopLevel is the usual add rule. It looks for each field once, both to set it
 // and to note what it replaces, which takes half the time that an Adder would.
-func addTopLevel(leaves []option.Leaf) func(*run, event.Event) outcome {
+func addTopLevel(leaves []option.Leaf) func(*Run, event.Event) Outcome {
 	var names, values []event.Name // the values as names, so that a batch holds each once
 	for _, leaf := range leaves {
 		names, values = append(names, leaf.Field.Exact().Name()), append(values, event.NameOf(string(leaf.Data)))
 	}
-	return func(run *run, e event.Event) outcome {
+	return func(run *Run, e event.Event) Outcome {
 		run.before = run.before[:0]
 		for i := range names {
 			key, value := run.batch.Key(names[i]), run.batch.Const(values[i]).As(leaves[i].Kind)
@@ -63,7 +63,7 @@ func addTopLevel(leaves []option.Leaf) func(*run, event.Event) outcome {
 				e.Append(key, value)
 			}
 		}
-		return changed
+		return Changed
 	}
 }
 
@@ -72,24 +72,23 @@ type renameOptions struct {
 	To   fieldName `key:"to" required:"true" help:"Its new name. A field of that name is replaced."`
 }
 
-func (o renameOptions) compile(_ *Pipeline, r *rule) error {
+func newRename(o *renameOptions, _ RuleEnv) (r Rule, _ error) {
 	from, to := o.From.ref(), o.To.ref()
-	r.setsOnly(to)
-	r.reveals, r.takes = true, from.Contains
+	r.Writes, r.takes = []event.Ref{to}, from.Contains
 	r.renames = func(hidden *redact.Rule) []string { return hiddenAfterRename(hidden, from, to) }
-	r.apply = func(_ *run, e event.Event) outcome { return changedIf(from.Rename(e, to)) }
+	r.Apply = func(_ *Run, e event.Event) Outcome { return changedIf(from.Rename(e, to)) }
 	if from.IsTopLevel() && to.IsTopLevel() {
-		r.apply, r.notesLosses = renameTopLevel(from.Name(), to.Name()), true
+		r.Apply, r.notesLosses = renameTopLevel(from.Name(), to.Name()), true
 	}
-	return nil
+	return r, nil
 }
 
 // renameTopLevel is the usual rename rule, made quick as addTopLevel is.
-func renameTopLevel(from, to event.Name) func(*run, event.Event) outcome {
-	return func(run *run, e event.Event) outcome {
+func renameTopLevel(from, to event.Name) func(*Run, event.Event) Outcome {
+	return func(run *Run, e event.Event) Outcome {
 		at := e.IndexOf(run.batch.Key(from))
 		if at < 0 {
-			return unchanged
+			return Unchanged
 		}
 		key := run.batch.Key(to)
 		taken := e.IndexOf(key)
@@ -98,7 +97,7 @@ func renameTopLevel(from, to event.Name) func(*run, event.Event) outcome {
 			run.before = append(run.before[:0], e.Fields()[taken])
 			e.DeleteAt(taken)
 		}
-		return changed
+		return Changed
 	}
 }
 
@@ -129,9 +128,9 @@ type removeOptions struct {
 	Tags   []fieldPattern `key:"tags" help:"The tags to remove. * stands for any text."`
 }
 
-func (o removeOptions) compile(_ *Pipeline, r *rule) error {
+func newRemove(o *removeOptions, _ RuleEnv) (r Rule, _ error) {
 	if len(o.Fields) > 0 && len(o.Keep) > 0 || len(o.Fields)+len(o.Keep)+len(o.Tags) == 0 {
-		return errors.New("a remove rule takes either `fields` or `keep`, or `tags`")
+		return r, errors.New("a remove rule takes either `fields` or `keep`, or `tags`")
 	}
 	selection := event.NewSelection(refs(slices.Concat(o.Fields, o.Keep))...)
 	prune := selection.Remove
@@ -142,14 +141,14 @@ func (o removeOptions) compile(_ *Pipeline, r *rule) error {
 	for _, tag := range o.Tags {
 		test, err := matchesGlob(splitGlob(string(tag)))
 		if err != nil {
-			return option.At("tags", err)
+			return r, option.At("tags", err)
 		}
 		tags = append(tags, test)
 	}
 	isListed := func(tag []byte) bool {
 		return slices.ContainsFunc(tags, func(test valueTest) bool { return test(event.String, tag) })
 	}
-	r.sets = noField
+	r.sets, r.revealsNothing = noField, true
 	r.takes = func(field event.Ref) bool {
 		b := event.NewBatch()
 		defer b.Release()
@@ -159,9 +158,9 @@ func (o removeOptions) compile(_ *Pipeline, r *rule) error {
 		_, _, stays := field.Get(e)
 		return !stays
 	}
-	r.apply = func(_ *run, e event.Event) outcome {
+	r.Apply = func(_ *Run, e event.Event) Outcome {
 		untagged := len(tags) > 0 && e.RemoveTags(isListed)
 		return changedIf(len(o.Fields)+len(o.Keep) > 0 && prune(e) || untagged)
 	}
-	return nil
+	return r, nil
 }

@@ -21,21 +21,21 @@ type filterOptions struct {
 	Action string `key:"action" default:"drop" oneof:"drop,keep" help:"Drop the events that match, or keep only those."`
 }
 
-func (o filterOptions) compile(p *Pipeline, r *rule) error {
+func newFilter(o *filterOptions, env RuleEnv) (r Rule, _ error) {
 	// Below a rule that claims or routes, a bare filter drops the rest.
-	isLastResort := slices.ContainsFunc(p.rules, func(above *rule) bool { return above.claims || above.stream != "" })
-	did := dropped
+	isLastResort := slices.ContainsFunc(env.pipeline.rules, func(above *pipelineRule) bool { return above.claims || above.stream != "" })
+	did := Dropped
 	switch keep := o.Action == "keep"; {
-	case r.condition == nil && keep:
-		return errors.New("this filter needs a `condition` that says which events to keep")
-	case r.condition == nil && !isLastResort:
-		return errors.New("this filter would drop every event; give it a `condition`")
+	case env.self.condition == nil && keep:
+		return r, errors.New("this filter needs a `condition` that says which events to keep")
+	case env.self.condition == nil && !isLastResort:
+		return r, errors.New("this filter would drop every event; give it a `condition`")
 	case keep:
-		did, r.otherwise = unchanged, dropped
+		did, r.dropsOthers = Unchanged, true
 	}
-	r.claims, r.drops = false, p.env.Report.Counter("dropped_filter")
-	r.apply = func(*run, event.Event) outcome { return did }
-	return nil
+	r.ReadOnly, r.neverClaims = true, true
+	r.Apply = func(*Run, event.Event) Outcome { return did }
+	return r, nil
 }
 
 type routeOptions struct {
@@ -43,58 +43,59 @@ type routeOptions struct {
 	Move   bool   `key:"move" help:"Send the event itself, not a copy."`
 }
 
-func (o routeOptions) compile(p *Pipeline, r *rule) error {
-	r.stream = strings.TrimPrefix(o.Stream, "stream:")
+func newRoute(o *routeOptions, env RuleEnv) (r Rule, _ error) {
+	p := env.pipeline
+	r.ReadOnly, r.stream = true, strings.TrimPrefix(o.Stream, "stream:")
 	if r.stream == "" {
-		return option.At("stream", errors.New("must name a stream"))
+		return r, option.At("stream", errors.New("must name a stream"))
 	}
 	if !slices.Contains(p.streams, r.stream) {
 		p.streams = append(p.streams, r.stream)
 	}
-	stream, branch := slices.Index(p.streams, r.stream), p.ruleID(r)
-	r.apply = func(run *run, e event.Event) outcome {
+	stream := slices.Index(p.streams, r.stream)
+	r.Apply = func(run *Run, e event.Event) Outcome {
 		if run.streamRuns[stream] == nil {
 			run.streamRuns[stream] = p.begin(event.NewBatch())
 		}
 		to := run.streamRuns[stream]
 		sent := to.batch.AddCopy(e)
 		if p.Redacts() {
-			to.hideCopy(run, r, e, sent)
+			to.hideCopy(run, env.self, e, sent)
 		}
 		if o.Move {
 			return moved
 		}
-		sent.SetID(e.ID().Derive(branch))
+		sent.SetID(e.ID().Derive(env.ID))
 		return copied
 	}
-	return nil
+	return r, nil
 }
 
 type sampleOptions struct {
 	Rate float64 `key:"rate" required:"true" min:"0" max:"1" help:"The share of events to keep: 0.1 keeps one in ten."`
 }
 
-func (o sampleOptions) compile(p *Pipeline, r *rule) error {
-	if o.Rate == 0 && r.condition == nil {
-		return option.At("rate", errors.New("would drop every event; raise it, or give the rule a `condition`"))
+func newSample(o *sampleOptions, env RuleEnv) (r Rule, _ error) {
+	if o.Rate == 0 && env.self.condition == nil {
+		return r, option.At("rate", errors.New("would drop every event; raise it, or give the rule a `condition`"))
 	}
 	const steps = 1 << 53
-	seed, kept := xxh3.HashString(p.ruleID(r)), uint64(o.Rate*steps)
-	r.drops = p.env.Report.Counter("dropped_sample")
-	r.apply = func(_ *run, e event.Event) outcome {
+	seed, kept := xxh3.HashString(env.ID), uint64(o.Rate*steps)
+	r.ReadOnly = true
+	r.Apply = func(_ *Run, e event.Event) Outcome {
 		var id [16]byte
 		binary.BigEndian.PutUint64(id[:], e.ID().Hi)
 		binary.BigEndian.PutUint64(id[8:], e.ID().Lo)
 		return keptIf(xxh3.HashSeed(id[:], seed)%steps < kept)
 	}
-	return nil
+	return r, nil
 }
 
-func keptIf(keep bool) outcome {
+func keptIf(keep bool) Outcome {
 	if keep {
-		return unchanged
+		return Unchanged
 	}
-	return dropped
+	return Dropped
 }
 
 type throttleOptions struct {
@@ -103,26 +104,26 @@ type throttleOptions struct {
 	Key   []fieldName   `key:"key" help:"Fields whose values each get a limit of their own. An event that lacks one passes."`
 }
 
-func (o throttleOptions) compile(p *Pipeline, r *rule) error {
+func newThrottle(o *throttleOptions, _ RuleEnv) (r Rule, _ error) {
 	t := &throttle{limit: o.Limit, per: o.Per, epoch: time.Now(), recent: map[uint64]period{}}
-	key, seed := refs(o.Key), maphash.MakeSeed()
-	p.throttles, r.drops = true, p.env.Report.Counter("dropped_throttle")
-	r.apply = func(run *run, e event.Event) outcome {
+	key, seed, refund := refs(o.Key), maphash.MakeSeed(), t.refund
+	r.ReadOnly, r.Stateful = true, true
+	r.Apply = func(run *Run, e event.Event) Outcome {
 		var hash uint64
 		for _, field := range key {
 			kind, value, exists := field.Get(e)
 			if !exists || kind == event.Null {
-				return unchanged
+				return Unchanged
 			}
 			hash = 31*hash + maphash.Bytes(seed, value)
 		}
 		if !t.admit(hash) {
-			return dropped
+			return Dropped
 		}
-		run.admitted = append(run.admitted, admission{t, hash})
-		return unchanged
+		run.undo = append(run.undo, undoCall{refund, hash})
+		return Unchanged
 	}
-	return nil
+	return r, nil
 }
 
 // throttleKeys is how many of the latest keys a throttle is sure to remember.
@@ -139,12 +140,6 @@ type throttle struct {
 	// threads cannot pass the limit together. When recent is full it replaces older.
 	mu            sync.Mutex
 	recent, older map[uint64]period
-}
-
-// An admission is one event let through, which a pass may take back.
-type admission struct {
-	throttle *throttle
-	key      uint64
 }
 
 func (t *throttle) refund(key uint64) {

@@ -29,40 +29,40 @@ type lookupTable struct {
 	rows    map[string][]string
 }
 
-func (o lookupOptions) compile(p *Pipeline, r *rule) error {
+func newLookup(o *lookupOptions, env RuleEnv) (r Rule, _ error) {
 	if utf8.RuneCountInString(o.Separator) != 1 {
-		return option.At("separator", errors.New(`must be one character, such as ";" or "\t"`))
+		return r, option.At("separator", errors.New(`must be one character, such as ";" or "\t"`))
 	}
-	data, err := p.readFile(string(o.File))
+	data, err := env.ReadText(string(o.File))
 	if err != nil {
-		return option.At("file", err)
+		return r, option.At("file", err)
 	}
 	table, err := o.read(data)
 	if err != nil {
-		return err
+		return r, err
 	}
 	key, writer := o.Key.ref(), event.NewWriter(table.columns...)
-	r.setsOnly(table.columns...)
-	r.apply = func(run *run, e event.Event) outcome {
+	r.Writes, r.revealsNothing = table.columns, true
+	r.Apply = func(run *Run, e event.Event) Outcome {
 		kind, value, _ := key.Get(e)
 		if kind == event.Null {
-			return unchanged
+			return Unchanged
 		}
-		did := unchanged
+		did := Unchanged
 		run.values = run.values[:0]
 		for _, cell := range table.rows[string(value)] {
 			v := event.Absent
 			if cell != "" {
-				v, did = run.batch.PutString(cell), changed
+				v, did = run.batch.PutString(cell), Changed
 			}
 			run.values = append(run.values, v)
 		}
-		if did == changed {
+		if did == Changed {
 			writer.Add(e, run.values)
 		}
 		return did
 	}
-	return nil
+	return r, nil
 }
 
 func (o lookupOptions) read(data []byte) (lookupTable, error) {

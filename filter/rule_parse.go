@@ -29,7 +29,7 @@ type parseOptions struct {
 }
 
 // parsers returns those to try in turn. A nil one is "text".
-func (o parseOptions) parsers(p *Pipeline) ([]component.Parser, error) {
+func (o parseOptions) parsers(env RuleEnv) ([]component.Parser, error) {
 	given := []bool{len(o.Parser) > 0, len(o.Grok) > 0, o.Regex != "", o.Pattern != ""}
 	var parser component.Parser
 	var err error
@@ -40,12 +40,12 @@ func (o parseOptions) parsers(p *Pipeline) ([]component.Parser, error) {
 		err = option.At("grok", fmt.Errorf("lists only patterns; leave out %q, and name any other field than message with `field`", o.Grok[0]))
 	case len(o.Grok) > 0:
 		grok := parse.GrokOptions{Definitions: o.Definitions, PatternsDir: o.PatternsDir, Timeout: o.Timeout}
-		p.files = append(p.files, grok.Files()...)
+		env.Watch(grok.Files()...)
 		parser, err = grok.Parser(o.Grok, o.Timezone.Location)
 	case len(o.PatternsDir)+len(o.Definitions) > 0 || o.Timeout != 0:
 		err = errors.New("`patterns_dir`, `definitions` and `timeout` go with `grok`; a named parser takes them under [parsers.NAME]")
 	case len(o.Parser) > 0:
-		return o.namedParsers(cmp.Or(p.env.Parsers, parse.NewLibrary(nil)))
+		return o.namedParsers(cmp.Or(env.pipeline.env.Parsers, parse.NewLibrary(nil, parse.Types)))
 	default:
 		parser, err = parse.InPlace(o.Regex, o.Pattern, o.Timezone.Location)
 	}
@@ -71,32 +71,32 @@ func (o parseOptions) namedParsers(library *parse.Library) ([]component.Parser, 
 	return parsers, option.At("parser", err)
 }
 
-func (o parseOptions) compile(p *Pipeline, r *rule) error {
-	parsers, err := o.parsers(p)
+func newParse(o *parseOptions, env RuleEnv) (r Rule, _ error) {
+	parsers, err := o.parsers(env)
 	if err != nil {
-		return err
+		return r, err
 	}
 	x := &parseRule{parsers: parsers, field: o.Field.ref(), move: o.Move}
 	x.failure = fmt.Sprintf("`%s` is not in that format", o.Field)
 	x.listFailure = fmt.Sprintf("`%s` is a list; name one element, as in %s.0", o.Field, x.field.Path())
-	r.sets, r.reveals, r.failureTag, r.apply = anyField, true, event.TagParseFailure, x.apply
+	r.sets, r.keepsTime, r.failureTag, r.Apply = anyField, true, event.TagParseFailure, x.apply
 	if !o.Move {
 		r.copies = []event.Ref{x.field}
 	}
 	if o.Target != "" {
 		x.target = new(o.Target.ref())
 		x.targetIsField, x.fieldInTarget = x.target.Path() == x.field.Path(), x.target.Contains(x.field)
-		r.setsOnly(*x.target)
+		r.Writes, r.sets = []event.Ref{*x.target}, nil
 		if x.target.Name() == event.Timestamp || x.target.Name() == event.Tags {
-			return option.At("target", errors.New("must be a field that can hold an object"))
+			return r, option.At("target", errors.New("must be a field that can hold an object"))
 		}
-		return nil
+		return r, nil
 	}
 	if capturer, known := parsers[0].(parse.Capturer); known && len(parsers) == 1 {
-		r.writes = capturer.Fields()
+		r.Writes = capturer.Fields()
 	}
 	r.keepTime(o.Timezone.Location)
-	return nil
+	return r, nil
 }
 
 type parseRule struct {
@@ -110,17 +110,17 @@ type parseRule struct {
 	failure, listFailure string
 }
 
-func (x *parseRule) apply(run *run, e event.Event) outcome {
+func (x *parseRule) apply(run *Run, e event.Event) Outcome {
 	text, exists := x.field.Value(e)
 	if !exists || text.Kind == event.Null {
-		return unchanged
+		return Unchanged
 	}
 	for _, parser := range x.parsers {
 		if parser == nil {
-			return unchanged
+			return Unchanged
 		}
 		if text.Kind == event.Array { // a pattern would match its brackets and quotes
-			return run.fail(x.listFailure)
+			return run.Fail(x.listFailure)
 		}
 		var result parse.Captured
 		if x.target != nil {
@@ -129,13 +129,13 @@ func (x *parseRule) apply(run *run, e event.Event) outcome {
 			result = x.parseInPlace(parser, e, text)
 		}
 		if result.Matched {
-			return changed
+			return Changed
 		}
 		if result.TimedOut {
 			e.Tag(parse.TagTimeout)
 		}
 	}
-	return run.fail(x.failure)
+	return run.Fail(x.failure)
 }
 
 func (x *parseRule) capture(parser component.Parser, e event.Event, text event.Value) parse.Captured {

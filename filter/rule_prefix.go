@@ -20,9 +20,9 @@ type nestedPrefix struct {
 	rest   []byte
 }
 
-func (o stripPrefixOptions) compile(_ *Pipeline, r *rule) error {
+func newStripPrefix(o *stripPrefixOptions, _ RuleEnv) (r Rule, _ error) {
 	if o.Prefix == "" {
-		return option.At("prefix", errors.New("must not be empty"))
+		return r, option.At("prefix", errors.New("must not be empty"))
 	}
 	// The prefix is read as the start of a name, whose end a star stands in for.
 	parts := event.NewRef(o.Prefix + "[*]").Exact().Parts()
@@ -35,7 +35,6 @@ func (o stripPrefixOptions) compile(_ *Pipeline, r *rule) error {
 	for n := len(parts) - 1; n > 0; n-- {
 		nested = append(nested, nestedPrefix{event.RefOf(parts[:n]...), joined(parts[n:])})
 	}
-	r.sets, r.reveals = anyField, true
 	r.takes = func(field event.Ref) bool {
 		return field.Name() != event.Metadata && strings.HasPrefix(field.Path(), string(prefix))
 	}
@@ -45,7 +44,7 @@ func (o stripPrefixOptions) compile(_ *Pipeline, r *rule) error {
 		}
 		return aliases
 	}
-	r.apply = func(run *run, e event.Event) outcome {
+	r.Apply = func(run *Run, e event.Event) Outcome {
 		run.keys = run.keys[:0]
 		for _, f := range e.Fields() {
 			run.takeKey(f.Key)
@@ -59,11 +58,11 @@ func (o stripPrefixOptions) compile(_ *Pipeline, r *rule) error {
 		}
 		return changedIf(did)
 	}
-	return nil
+	return r, nil
 }
 
 // takeKey marks a key as taken in the present event, and reports whether it was free.
-func (r *run) takeKey(key event.Key) bool {
+func (r *Run) takeKey(key event.Key) bool {
 	if missing := int(key) + 1 - len(r.marked); missing > 0 {
 		r.marked = append(r.marked, make([]bool, missing)...)
 	}
@@ -76,7 +75,7 @@ func (r *run) takeKey(key event.Key) bool {
 
 // takeShortKey takes the key for name without its prefix. It returns false if name
 // lacks the prefix, or the event already has that key.
-func (r *run) takeShortKey(name, prefix []byte) (event.Key, bool) {
+func (r *Run) takeShortKey(name, prefix []byte) (event.Key, bool) {
 	short, had := bytes.CutPrefix(name, prefix)
 	if !had || len(short) == 0 {
 		return 0, false
@@ -85,7 +84,7 @@ func (r *run) takeShortKey(name, prefix []byte) (event.Key, bool) {
 	return key, r.takeKey(key)
 }
 
-func stripKeys(run *run, e event.Event, prefix []byte) (did bool) {
+func stripKeys(run *Run, e event.Event, prefix []byte) (did bool) {
 	fields := e.Fields()
 	metadata, hasMetadata := run.batch.Find(event.Metadata)
 	for i, f := range fields {
@@ -102,7 +101,7 @@ func stripKeys(run *run, e event.Event, prefix []byte) (did bool) {
 
 // bringOut moves the holder's members that have the prefix to the top level. A
 // holder goes with its last member.
-func (p *nestedPrefix) bringOut(run *run, e event.Event) bool {
+func (p *nestedPrefix) bringOut(run *Run, e event.Event) bool {
 	b := run.batch
 	kind, object, _ := p.holder.Get(e)
 	if kind != event.Object {

@@ -14,40 +14,39 @@ type setOptions struct {
 	Expr     string           `key:"expr" help:"Instead of template: its value as an expr-lang expression."`
 }
 
-func (o setOptions) compile(_ *Pipeline, r *rule) error {
+func newSet(o *setOptions, _ RuleEnv) (r Rule, _ error) {
 	if (o.Template == nil) == (o.Expr == "") {
-		return errors.New("a set rule takes either `template` or `expr`")
+		return r, errors.New("a set rule takes either `template` or `expr`")
 	}
 	field := o.Field.ref()
-	r.setsOnly(field)
-	r.reveals = true
+	r.Writes = []event.Ref{field}
 	if o.Template != nil {
 		r.copies = o.Template.Fields()
-		r.apply = func(run *run, e event.Event) outcome {
+		r.Apply = func(run *Run, e event.Event) Outcome {
 			field.Set(e, run.batch.Commit(event.String, o.Template.Append(run.batch.Arena(), e, nil)))
-			return changed
+			return Changed
 		}
-		return nil
+		return r, nil
 	}
 	program, err := compileExpression(o.Expr)
 	if err != nil {
-		return option.At("expr", err)
+		return r, option.At("expr", err)
 	}
 	for _, read := range program.fields {
 		r.copies = append(r.copies, read.Ref)
 	}
-	r.apply = func(run *run, e event.Event) outcome {
+	r.Apply = func(run *Run, e event.Event) Outcome {
 		value, err := program.evaluate(e)
 		switch {
 		case err != nil && run.trace != nil: // only a trace may quote the event
-			return run.fail(firstLine(err))
+			return run.Fail(firstLine(err))
 		case err != nil:
 			return failed
 		case value.Kind == event.Null:
-			return unchanged
+			return Unchanged
 		}
 		field.Set(e, value)
-		return changed
+		return Changed
 	}
-	return nil
+	return r, nil
 }

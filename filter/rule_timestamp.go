@@ -15,39 +15,39 @@ type timestampOptions struct {
 	Timezone timestamp.Zone `key:"timezone" help:"The zone of a time without an offset; by default the machine's."`
 }
 
-func (o timestampOptions) compile(_ *Pipeline, r *rule) error {
+func newTimestamp(o *timestampOptions, _ RuleEnv) (r Rule, _ error) {
 	reader, err := timestamp.NewReader(o.Formats, o.Timezone.Location)
 	field, failure := o.Field.ref(), "`"+string(o.Field)+"` is in none of the formats"
-	r.setsOnly(event.NewRef(event.Timestamp.String()))
+	r.Writes, r.revealsNothing, r.keepsTime = []event.Ref{event.NewRef(event.Timestamp.String())}, true, true
 	rereads := field.Paths()[0] == event.Timestamp.String()
-	r.apply = func(run *run, e event.Event) outcome {
+	r.Apply = func(run *Run, e event.Event) Outcome {
 		kind, text, exists := field.Get(e)
 		if written, ok := wellknown.WrittenTime(e); ok && rereads { // the input knew neither the formats nor the zone
 			kind, text, exists = event.String, written, true
 		}
 		if !exists || kind == event.Null {
-			return unchanged
+			return Unchanged
 		}
 		arena, ok := reader.Append(run.batch.Arena(), text)
 		if !ok {
-			return run.fail(failure)
+			return run.Fail(failure)
 		}
 		e.Set(event.Timestamp, run.batch.Commit(event.String, arena))
 		wellknown.ForgetWrittenTime(e)
-		return changed
+		return Changed
 	}
-	return option.At("formats", err)
+	return r, option.At("formats", err)
 }
 
 // keepTime follows a rule that may write or remove @timestamp, so that the event
 // has a time after it too. What the rule writes without an offset is in zone, or
 // else the machine's.
-func (r *rule) keepTime(zone *time.Location) {
-	apply := r.apply
-	r.apply = func(run *run, e event.Event) outcome {
+func (r *Rule) keepTime(zone *time.Location) {
+	apply := r.Apply
+	r.Apply = func(run *Run, e event.Event) Outcome {
 		before := wellknown.TimeValue(e)
 		did := apply(run, e)
-		if did == changed {
+		if did == Changed {
 			wellknown.KeepTime(e, before, zone)
 		}
 		return did

@@ -1,132 +1,31 @@
 package filter
 
 import (
-	"slices"
-	"sync"
+	"time"
 
+	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/filter/redact"
 )
 
-// Diverted is what route rules sent to one stream.
-type Diverted struct {
-	Stream string
-	Events *event.Batch
-}
-
-// leastShare is the fewest events that are worth another thread.
-const leastShare = 64
-
-// Run takes over b and returns the result, which is b changed in place, and
-// what route rules sent to streams. Order, ids and origins are kept; a route
-// rule's copy has an id derived from the event's.
-func (p *Pipeline) Run(b *event.Batch) (*event.Batch, []Diverted) { return p.RunIn(nil, b) }
-
-// RunIn is Run as part of a pass.
-func (p *Pipeline) RunIn(pass *Pass, b *event.Batch) (*event.Batch, []Diverted) {
-	// Which events a throttle lets through depends on their order.
-	if threads := min(p.workers, b.Len()/leastShare); threads > 1 && !p.throttles {
-		return b, p.runShared(b, pass, threads)
-	}
-	return b, p.runOneThread(b, pass)
-}
-
-// Each rule that writes inside an object leaves an old copy of it in the batch.
-// With manyNestedWrites such rules, events go through in chunks of about
-// chunkSize bytes, and only what is still in use is kept of each chunk.
-const (
-	manyNestedWrites = 8
-	chunkSize        = 16 << 10
-)
-
-func (p *Pipeline) runOneThread(b *event.Batch, pass *Pass) (diverted []Diverted) {
-	if p.nestedWrites < manyNestedWrites {
-		return p.runAlone(b, pass, nil)
-	}
-	chunk, done := event.NewBatch(), event.NewBatch()
-	defer chunk.Release()
-	defer done.Release()
-	for next := 0; next < b.Len(); chunk.Reset() {
-		for ; next < b.Len() && chunk.Size() < chunkSize; next++ {
-			chunk.AddCopy(b.At(next))
-		}
-		diverted = joinDiverted(diverted, p.runAlone(chunk, pass, nil))
-		for _, e := range chunk.All() {
-			done.AddCopy(e)
-		}
-	}
-	b.Reset()
-	b.AddAll(done)
-	return diverted
-}
-
-// runAlone takes all of b through the rules on the calling goroutine.
-func (p *Pipeline) runAlone(b *event.Batch, pass *Pass, trace *tracer) []Diverted {
-	r := p.begin(b)
-	r.trace = trace
-	if pass != nil {
-		r.withHistory(redact.History{Given: pass.hashed})
-	}
-	b.Keep(r.event)
-	if pass == nil {
-		p.count(r.tally)
-	} else {
-		tally := slices.Clone(r.tally)
-		pass.note(func() { p.count(tally) }, r.admitted)
-	}
-	clear(r.tally)
-	r.admitted = r.admitted[:0]
-	return r.end()
-}
-
-// runShared gives each thread its own copy of a chunk of b, since a batch
-// has one writer, and joins the results in order.
-func (p *Pipeline) runShared(b *event.Batch, pass *Pass, threads int) []Diverted {
-	shares, diverted := make([]*event.Batch, threads), make([][]Diverted, threads)
-	var running sync.WaitGroup
-	for t := range threads {
-		running.Go(func() {
-			shares[t] = event.NewBatch()
-			for i := b.Len() * t / threads; i < b.Len()*(t+1)/threads; i++ {
-				shares[t].AddCopy(b.At(i))
-			}
-			diverted[t] = p.runOneThread(shares[t], pass)
-		})
-	}
-	running.Wait()
-	b.Reset()
-	for _, share := range shares {
-		b.AddAll(share)
-		share.Release()
-	}
-	return joinDiverted(nil, slices.Concat(diverted...))
-}
-
-// joinDiverted adds more to all, keeping one batch for each stream.
-func joinDiverted(all, more []Diverted) []Diverted {
-	for _, d := range more {
-		if i := slices.IndexFunc(all, func(had Diverted) bool { return had.Stream == d.Stream }); i >= 0 {
-			all[i].Events.AddAll(d.Events)
-			d.Events.Release()
-		} else {
-			all = append(all, d)
-		}
-	}
-	return all
-}
-
-// A run is one goroutine's pass over one batch.
-type run struct {
-	*Pipeline
+// A Run is one goroutine's work on one batch. A rule may use it only during the
+// call that it is passed to.
+type Run struct {
+	pipeline   *Pipeline
 	batch      *event.Batch
+	place      string
+	now        time.Time
 	tally      [][outcomes]int64 // by rule
-	streamRuns []*run            // by stream: the run over what was sent there
+	streamRuns []*Run            // by stream: the run over what was sent there
 	hiders     []hider           // by redact rule
 	// dryRun tries out the rules that a diverted event will not meet.
-	dryRun   *run
-	trace    *tracer
-	reason   string // why the last rule failed, for the trace
-	admitted []admission
+	dryRun *Run
+	trace  *tracer
+	reason string // why the last rule failed, for the trace
+	undo   []undoCall
+
+	emitting *event.Batch // what the rule that is running has emitted; nil if nothing
+	emitted  []emission   // for the present event
+	added    int          // how many events have been emitted in all
 
 	// Room for rules to work in.
 	before []event.Field // the fields that the last rule may have taken away
@@ -136,11 +35,51 @@ type run struct {
 	text   []byte
 }
 
+// An emission is what one call of a rule emitted.
+type emission struct {
+	events  *event.Batch
+	rule    *pipelineRule
+	claimed bool
+}
+
+// Fail returns the outcome of a rule that could not do its job. The event goes on,
+// tagged. The reason is shown only by `try --explain` and the console.
+func (r *Run) Fail(reason string) Outcome {
+	r.reason = reason
+	return failed
+}
+
+// Emit returns a batch for a rule to add its own events to. They follow the
+// present event through the rules below, and get a @timestamp if they have none.
+func (r *Run) Emit() *event.Batch {
+	if !r.pipeline.emits {
+		panic("filter: a rule that calls Emit must set Rule.Emits")
+	}
+	if r.emitting == nil {
+		r.emitting = event.NewBatch()
+	}
+	return r.emitting
+}
+
+// Undo has f called if this batch is not stored after all, as when a reload comes
+// between. The batch is then run again, so f takes back what the rule remembers
+// of it. Such functions are called latest first.
+func (r *Run) Undo(f func()) { r.undo = append(r.undo, undoCall{call: func(uint64) { f() }}) }
+
+// An undoCall has an argument so that a rule need not make a closure for each event.
+type undoCall struct {
+	call func(uint64)
+	key  uint64
+}
+
+// Now returns the time for a rule with state to go by. It is the same for a whole batch.
+func (r *Run) Now() time.Time { return r.now }
+
 // begin takes a run from the pool, to work on b.
-func (p *Pipeline) begin(b *event.Batch) *run {
-	r, ok := p.runs.Get().(*run)
+func (p *Pipeline) begin(b *event.Batch) *Run {
+	r, ok := p.runs.Get().(*Run)
 	if !ok {
-		r = &run{Pipeline: p, tally: make([][outcomes]int64, len(p.rules)), streamRuns: make([]*run, len(p.streams))}
+		r = &Run{pipeline: p, tally: make([][outcomes]int64, len(p.rules)), streamRuns: make([]*Run, len(p.streams))}
 		for _, rule := range p.redactions {
 			r.hiders = append(r.hiders, hider{Worker: rule.redactor.NewWorker(), rule: rule})
 		}
@@ -153,10 +92,10 @@ func (p *Pipeline) begin(b *event.Batch) *run {
 }
 
 // end returns the run to the pool, and returns what it diverted.
-func (r *run) end() (diverted []Diverted) {
+func (r *Run) end() (diverted []Diverted) {
 	for i, streamRun := range r.streamRuns {
 		if streamRun != nil {
-			diverted = append(diverted, Diverted{r.streams[i], streamRun.batch})
+			diverted = append(diverted, Diverted{r.pipeline.streams[i], streamRun.batch})
 			streamRun.end()
 		}
 	}
@@ -165,61 +104,118 @@ func (r *run) end() (diverted []Diverted) {
 		r.dryRun.end()
 	}
 	clear(r.streamRuns)
-	r.batch, r.trace, r.dryRun = nil, nil, nil
-	r.runs.Put(r)
+	clear(r.tally)
+	clear(r.undo)
+	r.batch, r.trace, r.dryRun, r.undo, r.added = nil, nil, nil, r.undo[:0], 0
+	r.pipeline.runs.Put(r)
 	return diverted
 }
 
-// event takes e through the rules, and reports whether it stays in the batch.
-func (r *run) event(e event.Event) bool {
-	r.forget()
-	claimed := false
-	for i, rule := range r.rules {
-		did := rule.otherwise
+// all takes the batch's events through the rules.
+func (r *Run) all() {
+	start := func(e event.Event) bool {
+		r.forget()
+		if r.trace != nil {
+			r.trace.start(e)
+		}
+		return r.through(e, r.pipeline.rules, false)
+	}
+	if !r.pipeline.emits {
+		r.batch.Keep(start)
+		return
+	}
+	// The batch is built again, so that emitted events stand right after their cause.
+	given := r.batch.Clone()
+	defer given.Release()
+	r.batch.Reset()
+	for _, h := range r.hiders {
+		h.Begin(r.batch)
+	}
+	for _, e := range given.All() {
+		if !start(r.batch.AddCopy(e)) {
+			r.batch.Truncate(r.batch.Len() - 1)
+		}
+		r.followEmitted(e.Origin())
+	}
+}
+
+// through takes e through some rules, and reports whether it stays in the batch.
+func (r *Run) through(e event.Event, rules []*pipelineRule, claimed bool) bool {
+	for _, rule := range rules {
+		did, tally := passedBy, &r.tally[rule.index]
 		switch {
 		case claimed && rule.redactor == nil:
 			did = skipped
 		case rule.condition == nil || rule.condition(e):
-			r.tally[i][matched]++
+			tally[matched]++
 			if rule.guarded {
 				did = r.applyGuarded(rule, e)
 			} else {
-				did = rule.apply(r, e)
+				did = rule.Apply(r, e)
 			}
 			claimed = claimed || rule.claims
+			r.noteEmitted(rule, claimed)
+		case rule.dropsOthers:
+			did = Dropped
 		}
-		r.tally[i][did]++
+		tally[did]++
 		if did == failed {
 			e.Tag(rule.failureTag)
 		}
 		if r.trace != nil {
 			r.trace.record(r, rule, did, e)
 		}
-		if did == dropped || did == moved {
+		if did == Dropped || did == moved {
 			return false
 		}
 	}
 	return true
 }
 
-// fail returns the outcome of a rule that failed, and keeps the reason for a trace.
-func (r *run) fail(reason string) outcome {
-	r.reason = reason
-	return failed
+func (r *Run) noteEmitted(rule *pipelineRule, claimed bool) {
+	if r.emitting != nil {
+		r.emitted, r.emitting = append(r.emitted, emission{r.emitting, rule, claimed}), nil
+	}
+}
+
+// followEmitted adds what has been emitted to the batch, and takes each event
+// through the rules below its own. The redact rules still know the secrets of the
+// event that caused it.
+func (r *Run) followEmitted(origin int) {
+	emitted, trace := r.emitted, r.trace
+	r.emitted, r.trace = nil, nil
+	for _, from := range emitted {
+		for _, made := range from.events.All() {
+			e := r.batch.AddCopy(made)
+			e.SetOrigin(origin)
+			if _, timed := e.Get(event.Timestamp); !timed {
+				e.Set(event.Timestamp, r.batch.PutString(time.Now().UTC().Format(component.TimeLayout)))
+			}
+			if from.rule.NewState == nil { // what a State holds was redacted as it came
+				r.hideAgain(from.rule, e)
+			}
+			if !r.through(e, r.pipeline.rules[from.rule.index+1:], from.claimed) {
+				r.batch.Truncate(r.batch.Len() - 1)
+			}
+			r.followEmitted(origin)
+		}
+		r.added += from.events.Len()
+		from.events.Release()
+	}
+	r.trace = trace
 }
 
 // count adds a run's tally to the shared counters.
 func (p *Pipeline) count(tallies [][outcomes]int64) {
-	report := p.env.Report
 	for i, rule := range p.rules {
-		tally := &tallies[i]
+		tally, report := &tallies[i], p.env.Report
 		for did, n := range tally {
 			if n > 0 {
 				rule.counts[did].Add(n)
 			}
 		}
-		if rule.drops != nil {
-			rule.drops.Add(tally[dropped])
+		if tally[Dropped] > 0 {
+			report.Counter(rule.dropCounter).Add(tally[Dropped])
 		}
 		if tally[failed] > 0 {
 			report.Counter("rule_failures").Add(tally[failed])

@@ -22,7 +22,7 @@ func (p *Pipeline) Warnings() (all []error) {
 
 // warnOfClaim finds a rule above r whose claim makes events skip r by surprise.
 // Writing continue = false on that rule says that it is meant.
-func (p *Pipeline) warnOfClaim(r *rule) error {
+func (p *Pipeline) warnOfClaim(r *pipelineRule) error {
 	if r.redactor != nil { // it runs below a claim too
 		return nil
 	}
@@ -36,7 +36,7 @@ func (p *Pipeline) warnOfClaim(r *rule) error {
 			effect = "has the same condition as `" + above.name + "`, which claims those events, so it never applies"
 		case r.condition == nil && !r.isAlternativeTo(above):
 			effect = "has no condition, but the events that `" + above.name + "` claims skip it"
-		case r.condition != nil && r.testsAny(above.writes):
+		case r.condition != nil && r.testsAny(above.Writes):
 			effect = "tests a field that `" + above.name + "` sets, but the events which that rule claims skip it"
 		case r.condition != nil && r.kind != above.kind && (r.kind == "filter" || r.kind == "remove") && (above.edits() || above.redactor != nil):
 			effect = "is skipped by the events that `" + above.name + "` claims, even if they meet its condition"
@@ -59,7 +59,7 @@ var (
 
 // warnOfLogstashCondition finds what is a valid query, but meant something else in
 // the Logstash configuration that it came from.
-func (p *Pipeline) warnOfLogstashCondition(r *rule) error {
+func (p *Pipeline) warnOfLogstashCondition(r *pipelineRule) error {
 	if r.condition == nil {
 		return nil
 	}
@@ -72,40 +72,40 @@ func (p *Pipeline) warnOfLogstashCondition(r *rule) error {
 		return r.table.Errorf("`%s` searches every value for the text %s; write %[2]s:* to test that the field exists, "+
 			"%[2]s:x for a value or an element, or put the text in quotes", r.name, found[1])
 	}
-	parsesAbove := slices.ContainsFunc(p.rules[:r.index], func(above *rule) bool { return above.kind == "parse" })
+	parsesAbove := slices.ContainsFunc(p.rules[:r.index], func(above *pipelineRule) bool { return above.kind == "parse" })
 	if tag := logstashTag().FindString(query); tag != "" && parsesAbove {
 		return r.table.Errorf("`%s` tests for %s, but a `parse` rule that fails adds the tag %s", r.name, tag, event.TagParseFailure)
 	}
 	return nil
 }
 
-func (r *rule) movesAway() bool {
+func (r *pipelineRule) movesAway() bool {
 	move := r.table.Get("move")
 	return r.stream != "" && move != nil && move.Text == "true"
 }
 
-func sameCondition(a, b *rule) bool {
+func sameCondition(a, b *pipelineRule) bool {
 	return slices.Equal(a.table.Get("condition").AppendJSON(nil), b.table.Get("condition").AppendJSON(nil))
 }
 
 // isAlternativeTo reports whether r, which has no condition, reads as what to do
 // otherwise: it drops the rest, or does the same job as above in another way.
-func (r *rule) isAlternativeTo(above *rule) bool {
+func (r *pipelineRule) isAlternativeTo(above *pipelineRule) bool {
 	switch r.kind {
 	case "filter":
 		return true
 	case "sample", "throttle":
-		return above.drops != nil
+		return above.onlyDrops()
 	case "route", "parse", "timestamp":
 		return above.kind == r.kind
 	}
-	return len(r.writes) > 0 && !slices.ContainsFunc(r.writes, func(field event.Ref) bool {
-		return !slices.ContainsFunc(above.writes, field.Overlaps)
+	return len(r.Writes) > 0 && !slices.ContainsFunc(r.Writes, func(field event.Ref) bool {
+		return !slices.ContainsFunc(above.Writes, field.Overlaps)
 	})
 }
 
 // testsAny reports whether r's condition needs something of one of the fields.
-func (r *rule) testsAny(fields []event.Ref) bool {
+func (r *pipelineRule) testsAny(fields []event.Ref) bool {
 	return slices.ContainsFunc(r.needs, func(term queryTerm) bool {
 		return term.key != "" && slices.ContainsFunc(fields, event.NewRef(term.key).Overlaps)
 	})
@@ -116,7 +116,7 @@ var messageField = event.NewRef("message")
 // warnOfHashedCopy finds a rule above r that copied out of message a field which
 // r hashes. A redact rule looks for a hidden value elsewhere only if it is long
 // enough and spelt the same, so the text may stand beside its hash.
-func (p *Pipeline) warnOfHashedCopy(r *rule) error {
+func (p *Pipeline) warnOfHashedCopy(r *pipelineRule) error {
 	action := r.table.Get("action")
 	if r.redactor == nil || action == nil || action.Text != "hash" || r.redactor.HidesName("message") {
 		return nil
@@ -126,8 +126,8 @@ func (p *Pipeline) warnOfHashedCopy(r *rule) error {
 		if !slices.ContainsFunc(above.copies, func(from event.Ref) bool { return slices.ContainsFunc(copies, from.Overlaps) }) {
 			continue
 		}
-		copies = append(copies, above.writes...)
-		if hashed := r.hiddenAmong(above.writes); hashed != "" && !p.isGoneAfter(above, messageField) {
+		copies = append(copies, above.Writes...)
+		if hashed := r.hiddenAmong(above.Writes); hashed != "" && !p.isGoneAfter(above, messageField) {
 			return r.table.Errorf("`%s` hashes %s, which `%s` copies from `message`, where the value can stay readable beside its hash; "+
 				"give a `parse` rule move = true, or remove `message`", r.name, hashed, above.name)
 		}
@@ -137,7 +137,7 @@ func (p *Pipeline) warnOfHashedCopy(r *rule) error {
 
 // hiddenAmong names what the redact rule r hides of these fields, or of any if
 // they are not known.
-func (r *rule) hiddenAmong(fields []event.Ref) string {
+func (r *pipelineRule) hiddenAmong(fields []event.Ref) string {
 	var names []string
 	for _, written := range r.table.Get("fields").AsList() {
 		// A field that is known by its name alone, as a target is, may hold the name.
@@ -154,8 +154,8 @@ func (r *rule) hiddenAmong(fields []event.Ref) string {
 }
 
 // isGoneAfter reports whether a rule below r takes the field from every event.
-func (p *Pipeline) isGoneAfter(r *rule, field event.Ref) bool {
-	return slices.ContainsFunc(p.rules[r.index+1:], func(below *rule) bool {
+func (p *Pipeline) isGoneAfter(r *pipelineRule, field event.Ref) bool {
+	return slices.ContainsFunc(p.rules[r.index+1:], func(below *pipelineRule) bool {
 		return below.kind == "remove" && below.condition == nil && below.takes(field)
 	})
 }

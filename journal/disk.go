@@ -116,7 +116,7 @@ func (d *disk) commit() {
 		return
 	}
 	c.retryWait = 0
-	d.readable.raise()
+	d.readable.Raise()
 	for _, item := range c.group {
 		item.receipt.settle(true)
 	}

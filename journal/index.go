@@ -253,6 +253,6 @@ func (x *index) noteSalvage(s *segment, records []Record, damaged bool) (lost in
 		s.lane.invalidate()
 	}
 	s.damaged = damaged
-	x.work.raise()
+	x.work.Raise()
 	return lost
 }

@@ -65,7 +65,7 @@ func (x *index) applyEdit(old, edited Record) (waiting int64) {
 	}
 	x.memos.release(old.Seq)
 	l.invalidate()
-	x.work.raise()
+	x.work.Raise()
 	return waiting
 }
 

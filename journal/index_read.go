@@ -35,12 +35,12 @@ func (x *index) next() (Record, *readRequest) {
 		i := l.advance(&r)
 		if x.limits().expired(r.Time.UnixNano()) {
 			x.counts.DroppedAge += x.finishLocked(l, i)
-			x.work.raise()
+			x.work.Raise()
 			continue
 		}
 		turn.served += int64(r.Count) * int64(turn.priority)
 		r.Memo = x.memos.take(r.Seq)
-		x.taken.raise()
+		x.taken.Raise()
 		return r, nil
 	}
 	return Record{}, nil
@@ -135,7 +135,7 @@ func (x *index) isPending(r *Record) bool {
 	i, found := searchInfos(l.unacked, r.Seq)
 	if found && x.limits().expired(r.Time.UnixNano()) {
 		x.counts.DroppedAge += x.finishLocked(l, i)
-		x.work.raise()
+		x.work.Raise()
 		return false
 	}
 	return found

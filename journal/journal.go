@@ -34,6 +34,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/internal/async"
 )
 
 // Errors that callers can test for with errors.Is.
@@ -90,9 +91,9 @@ type shared struct {
 	failing  atomic.Bool  // the last commit failed
 	syncTime atomic.Int64 // how long a commit has lately taken, in nanoseconds
 
-	work     signal // there may be something for the journal's goroutine to do
-	readable signal // there may be something for the reader
-	taken    signal // the reader has taken a record
+	work     async.Signal // there may be something for the journal's goroutine to do
+	readable async.Signal // there may be something for the reader
+	taken    async.Signal // the reader has taken a record
 	changed  broadcast
 }
 
@@ -104,14 +105,14 @@ func (s *shared) limits() *limits { return s.settings.Load() }
 func (j *Journal) Configure(o Options) {
 	j.settings.Store(newLimits(o))
 	j.changed.notify()
-	j.work.raise()
+	j.work.Raise()
 }
 
 // Close syncs what is queued and every acknowledgement. Writes that the disk
 // does not take get ErrClosed.
 func (j *Journal) Close() error {
 	j.queue.close()
-	j.work.raise()
+	j.work.Raise()
 	<-j.stopped
 	return j.closeErr
 }

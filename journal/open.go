@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/durable"
 )
 
@@ -23,7 +24,7 @@ func Open(o Options) (*Journal, error) {
 	}
 	s := &shared{
 		report: cmp.Or(o.Report, observe.Discard()), memory: newMemory(o.memory), memos: memos{bySeq: map[uint64]keptMemo{}},
-		work: newSignal(), readable: newSignal(), taken: newSignal(),
+		work: async.NewSignal(), readable: async.NewSignal(), taken: async.NewSignal(),
 	}
 	s.settings.Store(newLimits(o))
 	j := &Journal{shared: s, stopped: make(chan struct{})}

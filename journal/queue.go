@@ -70,14 +70,14 @@ func (q *queue) admitLocked(d *demand) writerWait {
 		q.blocked++
 		if !q.full {
 			q.full = true
-			q.work.raise()
+			q.work.Raise()
 		}
 		return writerWait{q, seen, q.shares.join(d, lim.SegmentSize), d.bytes <= free}
 	}
 	if len(q.items) > 0 && (q.events+d.events > lim.BufferSize || q.bytes+d.bytes > q.memory.mostQueued()) {
 		if !q.crowded {
 			q.crowded = true
-			q.work.raise()
+			q.work.Raise()
 		}
 		return writerWait{queue: q, seen: seen}
 	}
@@ -139,7 +139,7 @@ func (w writerWait) sleep(ctx context.Context) {
 		defer q.mu.Unlock()
 		q.blocked--
 		w.forRoom.leave()
-		q.work.raise()
+		q.work.Raise()
 	}
 }
 

@@ -53,7 +53,7 @@ func (j *Journal) next() (Record, error) {
 // Rewind has everything that is unacknowledged handed out again.
 func (j *Journal) Rewind() {
 	j.index.rewind()
-	j.readable.raise()
+	j.readable.Raise()
 }
 
 // IsPending reports whether a record that Next handed out is still to be
@@ -65,6 +65,6 @@ func (j *Journal) IsPending(r Record) bool { return j.index.isPending(&r) }
 func (j *Journal) Ack(seq uint64) {
 	if !j.closed.Load() {
 		j.index.ack(seq)
-		j.work.raise()
+		j.work.Raise()
 	}
 }

@@ -133,7 +133,7 @@ func enqueueAll(demands []demand, entries []Entry, rc *receipt) (writerWait, err
 	for i := range demands {
 		q := demands[i].queue
 		q.shares.spend(&demands[i], q.limits().SegmentSize)
-		q.work.raise()
+		q.work.Raise()
 	}
 	return writerWait{}, nil
 }

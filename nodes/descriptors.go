@@ -5,6 +5,7 @@ import (
 
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes/config"
+	"github.com/skidway/skidway/nodes/internal/output"
 )
 
 const (
@@ -13,9 +14,6 @@ const (
 	inputDescriptors = 6
 	// filterDescriptors covers a filter's sockets and the pipes to its program.
 	filterDescriptors = 8
-	// storeConnections is how many connections a store that keeps no order gets
-	// to each destination, unless `senders` is set.
-	storeConnections = 4
 	// clusterConnections is the allowance for a sender that finds its own peers.
 	clusterConnections = 8
 )
@@ -32,9 +30,9 @@ func descriptorsFor(plan *config.Plan) int {
 	for _, out := range plan.Outputs {
 		connections := max(len(out.Destinations), 1)
 		if out.Traits.Unordered {
-			connections *= cmp.Or(out.Senders, storeConnections)
+			connections *= cmp.Or(out.Senders, output.UnorderedSenders)
 		}
-		if out.Traits.Whole {
+		if out.Traits.SingleConn {
 			connections = max(connections, clusterConnections)
 		}
 		// The second journal is for dead letters. Few connections look up a name at once.
@@ -42,15 +40,3 @@ func descriptorsFor(plan *config.Plan) int {
 	}
 	return total
 }
-
-// reserveDescriptors makes room for a plan, or says why it does not fit. Call
-// settleDescriptors once the plan has been applied or refused.
-func (n *Node) reserveDescriptors(next *config.Plan) error {
-	if n.config.Offline {
-		return nil
-	}
-	return n.descriptors.Grow(descriptorsFor(next))
-}
-
-// settleDescriptors gives back what the running plan does not need.
-func (n *Node) settleDescriptors() { n.descriptors.Shrink(descriptorsFor(n.Plan())) }

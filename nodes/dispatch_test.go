@@ -63,7 +63,7 @@ func TestSilentReceiverHoldsUpNoOther(t *testing.T) { // H1
 		send_buffer = 600
 		address = ["a:1", "b:1", "silent:1"]
 		ack_timeout = `
-	s := &script{traits: component.Traits{Patient: true}}
+	s := &script{traits: component.Traits{DetectsDeadPeers: true}}
 	s.setAnswer("silent", neverAnswer)
 	n := s.start(t, topology+`"1h"`)
 	awaitUp(t, n, true, true, true)
@@ -79,7 +79,7 @@ func TestSilentReceiverHoldsUpNoOther(t *testing.T) { // H1
 }
 
 func TestOnlyDestinationIsNotResentToWhileItIsSlow(t *testing.T) {
-	s := &script{traits: component.Traits{Patient: true}}
+	s := &script{traits: component.Traits{DetectsDeadPeers: true}}
 	held := make(chan component.Delivery, 10)
 	s.setAnswer("a", func(d component.Delivery) { held <- d })
 	n := s.start(t, "address = 'a:1'\nack_timeout = '1ms'")

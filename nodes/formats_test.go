@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/skidway/skidway/component/testkit"
-	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/file"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 // testdata/format1 was written by the first version, and is never written again:
@@ -39,7 +39,7 @@ func TestDataOfTheFirstVersionIsRead(t *testing.T) {
 	}
 	wantEqual(t, dead, linesOf(t, "testdata/format1/dead.txt")...)
 
-	_, err := n.Replay(t.Context(), nodes.Selection{Dead: true}, nil)
+	_, err := n.Replay(t.Context(), store.Selection{Dead: true}, nil)
 	testkit.Must(t, err)
 	n.AwaitDrained("out")
 	id, _, _ := strings.Cut(dead[0], " ")

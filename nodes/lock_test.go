@@ -10,6 +10,7 @@ import (
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 func TestStartWaitsForAJournalThatIsHeld(t *testing.T) {
@@ -27,9 +28,11 @@ func TestStartWaitsForAJournalThatIsHeld(t *testing.T) {
 
 func TestAJournalCommandGivesWayToAStartingNode(t *testing.T) {
 	n := nodetest.New(t, oneRoute)
-	command := nodetest.Start(t, oneRoute, func(c *nodes.Config) { c.Path, c.Offline = n.Path, true })
+	command, err := nodes.OpenOffline(n.Config)
+	testkit.Must(t, err)
+	defer command.Close()
 	testkit.Must(t, n.Start())
-	if _, err := command.Purge(t.Context(), nodes.Selection{}, nil); !strings.Contains(fmt.Sprint(err), "run the command again") {
+	if _, err := command.Purge(t.Context(), store.Selection{}, nil); !strings.Contains(fmt.Sprint(err), "run the command again") {
 		t.Errorf("the command went on: %v", err)
 	}
 	n.Feed("in", `{"n":1}`)

@@ -11,8 +11,8 @@ import (
 
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 // Reloads, replays, purges, searches, taps and outages run all at once.
@@ -42,18 +42,18 @@ func TestNoMeddlingLosesRepeatsOrLeaksAnEvent(t *testing.T) {
 		func(r *rand.Rand) error { return n.Rewrite(topology(r)) },
 		func(r *rand.Rand) error { n.Capture("out").SetDown(r.IntN(3) == 0); n.Status(); return nil },
 		func(*rand.Rand) error {
-			_, err := n.Replay(t.Context(), nodes.Selection{Name: "f", Dead: true, Limit: 3}, nil)
+			_, err := n.Replay(t.Context(), store.Selection{Name: "f", Dead: true, Limit: 3}, nil)
 			return err
 		},
 		func(*rand.Rand) error {
-			_, err := n.Purge(t.Context(), nodes.Selection{Name: "out", Query: "kind:junk"}, nil)
+			_, err := n.Purge(t.Context(), store.Selection{Name: "out", Query: "kind:junk"}, nil)
 			return err
 		},
 		func(*rand.Rand) error {
-			return n.Search(ctx, nodes.Selection{Dead: true}, func(f *nodes.Found) error { return hidden(f.Events) })
+			return n.Search(ctx, store.Selection{Dead: true}, func(f *store.Found) error { return hidden(f.Events) })
 		},
 		func(*rand.Rand) error {
-			return n.Tap(ctx, nodes.Selection{Name: "f"}, func(b *event.Batch, _ int64) error { return hidden(b) })
+			return n.Tap(ctx, store.Selection{Name: "f"}, func(b *event.Batch, _ int64) error { return hidden(b) })
 		},
 	} {
 		meddlers.Go(func() {
@@ -74,7 +74,7 @@ func TestNoMeddlingLosesRepeatsOrLeaksAnEvent(t *testing.T) {
 	meddlers.Wait()
 	f.mended.Store(true)
 	n.Capture("out").SetDown(false)
-	_, err := n.Replay(t.Context(), nodes.Selection{Dead: true}, nil)
+	_, err := n.Replay(t.Context(), store.Selection{Dead: true}, nil)
 	testkit.Must(t, err)
 	n.AwaitDrained("out")
 

@@ -1,43 +1,56 @@
-// Package nodes runs one node of a topology.
+// Package nodes runs one node of a topology. Start gives a Node, which a program may
+// embed, and OpenOffline gives the journals of one that is stopped.
 //
-// An event goes one way. An input submits it to its intake (intake.go), which
-// runs the routes (routing.go) and writes the journals (store.go); a stage
-// (stage.go) then carries it from each journal to a sender.
+// This package holds the node's life: start, reload, stop and status. An event's way
+// leads through three packages under it, in this order:
+//
+//   - internal/route takes it from its input through the routes.
+//   - store writes it to the journal of each output. Its source is then acknowledged.
+//   - internal/output reads it from a journal, and gives it to the sender.
+//
+// Package config turns the topology file into the Plan that a node runs. Each other
+// package under this one is a protocol, and catalog lists them all.
 package nodes
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"golang.org/x/sync/semaphore"
 
-	"github.com/skidway/skidway/component"
-	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/budget"
+	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes/config"
+	"github.com/skidway/skidway/nodes/internal/route"
+	"github.com/skidway/skidway/nodes/store"
 )
 
-// Config says what a node runs.
+// Config says what a node runs. It needs only Catalog, and Path or Topology.
 type Config struct {
-	// Path is the topology file.
+	// Path is the topology file. Relative paths in it start at its directory.
 	Path string
-	// Node is the node in it; empty means all of them.
+	// Topology, if not nil, is used in place of the file's content. Path need not
+	// exist then, and is "skidway.toml" by default.
+	Topology []byte
+	// Node is the node in the topology; empty means all of them.
 	Node string
-	// DataDir, if set, overrides the file's.
+	// DataDir, if set, overrides the topology's.
 	DataDir string
-	Catalog component.Catalog
-	Log     *slog.Logger
-	Stdin   io.Reader
-	Stdout  io.Writer
-	// Offline opens the journals, to look into them, but reads and sends nothing.
-	Offline bool
+	// Catalog is the types that the topology may use, usually catalog.All.
+	Catalog config.Catalog
+	// Log is slog.Default if nil.
+	Log *slog.Logger
+	// Stdin and Stdout are the process's own if nil.
+	Stdin  io.Reader
+	Stdout io.Writer
 	// FS holds the journals; nil is the disk.
 	FS vfs.FS
 	// Vet, if set, sees each plan before it is applied, with its problems, and
@@ -51,53 +64,48 @@ type Config struct {
 	ServeMetrics func(net.Listener)
 }
 
-// A Node is a running topology.
-type Node struct {
-	config       Config
-	started      time.Time
-	graph        atomic.Pointer[graph]
-	taps         taps
-	reporters    sync.Map // of *observe.Reporter, by kind and name
-	serviceEnded signal
-	failure      chan error
-	descriptors  *budget.Reservation
-	overflow     atomic.Pointer[overflowReturn] // the latest
-	retiring     sync.WaitGroup                 // what reloads left to finish
-
-	halted      context.Context // ends when the node begins to stop
-	halt        context.CancelFunc
-	editing     *semaphore.Weighted // two edits of one record would undo each other
-	filtersOpen bool                // on an offline node
-
-	// changing is held through a reload, which may take seconds, and by whatever
-	// else adds or removes a component. It is taken before mu.
-	changing  sync.Mutex
-	ports     transport.Ports
-	metricsAt string              // where ServeMetrics was last told to serve
-	services  map[string]*service // by title
-	removed   []*service          // by reloads, and perhaps still ending
-
-	// mu is held only briefly, so that Status answers at once. The fields stopping,
-	// intakes and outputs change under both locks, and may be read under either.
-	mu       sync.Mutex
-	stopping bool
-	intakes  map[string]*intake
-	outputs  map[string]*output // by journal directory
-	vaults   map[string]*vault  // by directory
-	orphans  []Orphan
-	reloads  ReloadStatus
+// Load reads the topology.
+func (c Config) Load() (*config.File, error) {
+	if c.Topology != nil {
+		return config.Parse(cmp.Or(c.Path, "skidway.toml"), c.Topology, c.Catalog)
+	}
+	return config.Load(c.Path, c.Catalog)
 }
 
-// Start starts a node. A mistake in the file gives a *config.Error.
+// A Node is a running topology. It is safe for concurrent use.
+type Node struct {
+	storage
+	outputs      outputs
+	serviceEnded async.Signal
+	failure      chan error
+	descriptors  *budget.Reservation
+	overflow     atomic.Pointer[route.OverflowReturn] // the latest
+	reloads      atomic.Pointer[ReloadStatus]
+	background   sync.WaitGroup // timers, and what reloads have left to finish
+
+	// changing is held through a reload, which may take seconds, and while a stop
+	// begins. So reloads never overlap, and none follows a stop. It guards the rest,
+	// and is taken before any other lock. Status does not need it.
+	changing  sync.Mutex
+	topology  []byte // as in Config, but the latest that was applied
+	ports     transport.Ports
+	metricsAt string                   // where ServeMetrics was last told to serve
+	intakes   map[string]*route.Intake // by input
+	services  map[string]*service      // by title
+	removed   []*service               // by reloads, and perhaps still ending
+}
+
+// Start starts a node, which then runs until Stop is called or Run returns. A
+// mistake in the topology gives a *config.Error.
 func Start(c Config) (*Node, error) {
 	n := &Node{
-		config: c, started: time.Now(), serviceEnded: newSignal(), failure: make(chan error, 1),
-		outputs: map[string]*output{}, vaults: map[string]*vault{}, editing: semaphore.NewWeighted(1),
+		serviceEnded: async.NewSignal(), failure: make(chan error, 1), topology: c.Topology,
 		descriptors: budget.ProcessDescriptors().NewReservation(),
 	}
-	n.halted, n.halt = context.WithCancel(context.Background())
-	n.graph.Store(n.newGraph(new(config.Plan)))
-	plan, err := n.loadPlan()
+	n.reloads.Store(new(ReloadStatus))
+	n.init(c, journal.ReadWrite, n.outputs.pause)
+	n.outputs = outputs{node: n, graph: n.router.Graph(), byDir: map[string]*runningOutput{}}
+	plan, err := n.loadPlan(c.Topology)
 	if err != nil {
 		return nil, err
 	}
@@ -111,37 +119,18 @@ func Start(c Config) (*Node, error) {
 		n.ports.Close()
 		return nil, err
 	}
-	if c.Offline {
-		go n.giveWay()
-	}
 	return n, nil
 }
 
-func (n *Node) loadPlan() (plan *config.Plan, _ error) {
-	c := n.config
-	file, err := config.Load(c.Path)
-	if err == nil {
-		plan, err = file.Plan(config.Env{Catalog: c.Catalog, Node: c.Node, DataDir: c.DataDir, Reporter: n.reporter, Stdin: c.Stdin, Stdout: c.Stdout})
-	}
-	if c.Vet != nil {
-		err = c.Vet(plan, err)
-	}
-	return plan, err
+// Tap calls show with the events that leave an input, step or route, or an output's
+// pipeline, and match s's query, until ctx ends or show fails. They have been through
+// every redact rule that lies between there and the senders. The node never waits for
+// show; missed is how many events went by since the last call.
+func (n *Node) Tap(ctx context.Context, s store.Selection, show func(b *event.Batch, missed int64) error) error {
+	return n.router.Tap(ctx, s, show)
 }
 
-// Plan returns what the node is running.
-func (n *Node) Plan() *config.Plan { return n.graph.Load().plan }
-
-// reporter returns a component's reporter, which keeps its counts over reloads.
-func (n *Node) reporter(kind, name string) *observe.Reporter {
-	key := [2]string{kind, name}
-	r, ok := n.reporters.Load(key)
-	if !ok {
-		r, _ = n.reporters.LoadOrStore(key, observe.New(n.config.Log.With(kind, name)))
-	}
-	return r.(*observe.Reporter)
-}
-
+// fail has Run stop the node, and return the first such error.
 func (n *Node) fail(err error) {
 	select {
 	case n.failure <- err:

@@ -15,8 +15,8 @@ import (
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/journal"
-	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 const oneRoute = `inputs.in.type = "feed"
@@ -154,7 +154,7 @@ func TestDeadLetterIsFixedByThePipelineAndReplayed(t *testing.T) {
 		type = "rename"
 		from = "bad"
 		to = "n"`)))
-	count, err := n.Replay(t.Context(), nodes.Selection{Dead: true, Query: "bad:3"}, nil)
+	count, err := n.Replay(t.Context(), store.Selection{Dead: true, Query: "bad:3"}, nil)
 	testkit.Must(t, err)
 	n.AwaitDrained("out")
 	wantEqual(t, s.at("a").got[3:], fmt.Sprintf(`{"n":3,"id":"%s"}`, ids[2]))
@@ -167,9 +167,9 @@ func TestRetainedEventsAreSearchedAndReplayed(t *testing.T) {
 	n := nodetest.Start(t, oneRoute+`journal.retain = "1h"`)
 	ids := n.Feed("in", `{"n":1}`, `{"n":2}`, `{"n":3}`)
 	n.AwaitDrained("out")
-	wantEqual(t, n.Stored(nodes.Selection{Query: "n:>1", Limit: 1}), nodetest.Letter{ID: ids[1], JSON: `{"n":2}`})
+	wantEqual(t, n.Stored(store.Selection{Query: "n:>1", Limit: 1}), nodetest.Letter{ID: ids[1], JSON: `{"n":2}`})
 	for _, fresh := range []bool{false, true} {
-		_, err := n.Replay(t.Context(), nodes.Selection{Query: "n:3", Limit: 1, NewIDs: fresh}, nil)
+		_, err := n.Replay(t.Context(), store.Selection{Query: "n:3", Limit: 1, NewIDs: fresh}, nil)
 		testkit.Must(t, err)
 	}
 	wantEqual(t, n.Await("out", 5)[3:], `{"n":3}`, `{"n":3}`)
@@ -183,7 +183,7 @@ func TestPurgedEventsAreNotSentFromMemory(t *testing.T) {
 	n.Capture("out").SetDown(true)
 	n.Feed("in", `{"n":1}`, `{"n":2}`)
 	testkit.Eventually(t, "a failed send", func() bool { return n.Count("out", "resent") > 0 })
-	count, err := n.Purge(t.Context(), nodes.Selection{Query: "n:1"}, nil)
+	count, err := n.Purge(t.Context(), store.Selection{Query: "n:1"}, nil)
 	testkit.Must(t, err)
 	n.Capture("out").SetDown(false)
 	n.AwaitDrained("out")

@@ -24,7 +24,7 @@ func (c *change) bindPorts() error {
 			want(title, e)
 		}
 	}
-	for name, out := range c.new.plan.Outputs {
+	for name, out := range c.next.Outputs {
 		for _, to := range out.Destinations {
 			want("output "+name, to.Endpoint)
 		}
@@ -33,11 +33,11 @@ func (c *change) bindPorts() error {
 }
 
 // checkOutputCertificates reads those of new listening outputs, whose senders
-// would do so only after the swap.
+// would do so only after the commit.
 func (c *change) checkOutputCertificates() error {
 	var errs []error
-	for _, out := range byName(c.new.plan.Outputs) {
-		if old := c.old.plan.Outputs[out.Name]; old != nil && old.Fingerprint == out.Fingerprint {
+	for _, out := range byName(c.next.Outputs) {
+		if old := c.old.Outputs[out.Name]; old != nil && old.Fingerprint == out.Fingerprint {
 			continue
 		}
 		for _, to := range out.Destinations {
@@ -52,7 +52,7 @@ func (c *change) checkOutputCertificates() error {
 // bindWithMetrics binds wanted and the metrics address, and gets a listener for
 // the metrics if that has changed.
 func (c *change) bindWithMetrics(wanted map[string][]*transport.Endpoint) (err error) {
-	n, address := c.node, c.new.plan.Metrics
+	n, address := c.node, c.next.Metrics
 	if address != nil && n.config.ServeMetrics != nil {
 		wanted[metricsTitle] = []*transport.Endpoint{{Address: *address}}
 	}
@@ -75,11 +75,8 @@ func (c *change) bindWithMetrics(wanted map[string][]*transport.Endpoint) (err e
 
 // commitPorts gives up the addresses that the new plan lacks, and moves the metrics.
 func (c *change) commitPorts() {
-	if c.ports == nil { // the node is offline
-		return
-	}
 	c.ports.Commit()
-	n, address := c.node, c.new.plan.Metrics
+	n, address := c.node, c.next.Metrics
 	switch {
 	case c.metrics != nil:
 		n.metricsAt = address.Target()
@@ -93,7 +90,7 @@ func (c *change) commitPorts() {
 // serveMetricsEarly lets /healthz answer while the journals are being opened,
 // which can take long after a crash.
 func (n *Node) serveMetricsEarly(plan *config.Plan) error {
-	c := &change{node: n, new: &graph{plan: plan}}
+	c := &change{node: n, next: plan}
 	if err := c.bindWithMetrics(map[string][]*transport.Endpoint{}); err != nil {
 		return err
 	}

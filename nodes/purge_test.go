@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/component/testkit"
-	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/nodetest"
 	"github.com/skidway/skidway/nodes/stdio"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 func TestFiniteRunOutlastsThePurgeOfItsLastEvents(t *testing.T) {
@@ -19,7 +19,7 @@ func TestFiniteRunOutlastsThePurgeOfItsLastEvents(t *testing.T) {
 	n.Capture("out").SetDown(true)
 	testkit.Must(t, n.Start())
 	testkit.Eventually(t, "a failed send", func() bool { return n.Count("out", "resent") > 0 })
-	count, err := n.Purge(t.Context(), nodes.Selection{}, func(int64) {
+	count, err := n.Purge(t.Context(), store.Selection{}, func(int64) {
 		time.Sleep(200 * time.Millisecond) // the node's chance to end too soon
 	})
 	if count != 1 || err != nil {
@@ -33,7 +33,7 @@ func TestPurgeThatAStopCutsShortSaysSo(t *testing.T) {
 	n.Capture("out").SetDown(true)
 	n.Feed("in", `{"n":1}`)
 	n.Feed("in", `{"n":2}`)
-	count, err := n.Purge(t.Context(), nodes.Selection{}, func(int64) { n.Stop() })
+	count, err := n.Purge(t.Context(), store.Selection{}, func(int64) { n.Stop() })
 	if count != 1 || err == nil || !strings.Contains(err.Error(), "the node is stopping; run the command again") {
 		t.Errorf("purged %d: %v", count, err)
 	}
@@ -45,7 +45,7 @@ func TestAPurgeThatEndsAtItsLimitStillErases(t *testing.T) {
 	const secret = "qZ7xW2vKp9" // too random to be compressed
 	n.Feed("in", `{"n":"`+secret+`"}`, `{"n":2}`)
 	n.Feed("in", `{"n":3}`)
-	if count, err := n.Purge(t.Context(), nodes.Selection{Limit: 1}, nil); count != 1 || err != nil {
+	if count, err := n.Purge(t.Context(), store.Selection{Limit: 1}, nil); count != 1 || err != nil {
 		t.Fatalf("purged %d: %v", count, err)
 	}
 	testkit.Must(t, filepath.WalkDir(n.Dir, func(path string, _ fs.DirEntry, _ error) error {
@@ -54,7 +54,7 @@ func TestAPurgeThatEndsAtItsLimitStillErases(t *testing.T) {
 		}
 		return nil
 	}))
-	wantEqual(t, []int{len(n.Stored(nodes.Selection{}))}, 2)
+	wantEqual(t, []int{len(n.Stored(store.Selection{}))}, 2)
 }
 
 func TestAStopDoesNotWaitOutBatchInterval(t *testing.T) {

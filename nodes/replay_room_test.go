@@ -7,7 +7,7 @@ import (
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/testkit"
-	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 func TestReplayWithoutRoomSaysSoAndKeepsTheDeadLetters(t *testing.T) {
@@ -35,7 +35,7 @@ func TestReplayWithoutRoomSaysSoAndKeepsTheDeadLetters(t *testing.T) {
 				testkit.Must(t, <-submitted)
 			}
 			testkit.Eventually(t, "the journal to fill", func() bool { return n.Output("out").Journal.Full })
-			_, err := n.Replay(t.Context(), nodes.Selection{Dead: true}, nil)
+			_, err := n.Replay(t.Context(), store.Selection{Dead: true}, nil)
 			if err == nil || !strings.Contains(err.Error(), "no room in the journal of out") || len(n.Dead("out")) == 0 {
 				t.Errorf("%d dead letters are left: %v", len(n.Dead("out")), err)
 			}

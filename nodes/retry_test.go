@@ -15,8 +15,8 @@ import (
 	"github.com/skidway/skidway/component/format"
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 const badEvent = `{"message":"bad"}`
@@ -305,7 +305,7 @@ func TestAnOutputsRedactRuleCoversItsDeadLettersAndTaps(t *testing.T) {
 		key = "0123456789abcdef0123456789abcdef"`)
 	taps := map[string]*testkit.Buffer{"in": {}, "main": {}}
 	for name, seen := range taps {
-		go n.Tap(t.Context(), nodes.Selection{Name: name}, func(b *event.Batch, _ int64) error { //nolint:errcheck // it ends with the test
+		go n.Tap(t.Context(), store.Selection{Name: name}, func(b *event.Batch, _ int64) error { //nolint:errcheck // it ends with the test
 			_, err := fmt.Fprint(seen, testkit.JSON(b))
 			return err
 		})
@@ -321,7 +321,7 @@ func TestAnOutputsRedactRuleCoversItsDeadLettersAndTaps(t *testing.T) {
 
 	first := s.at("a").got[0]
 	mended.Store(true)
-	_, err := n.Replay(t.Context(), nodes.Selection{Dead: true}, nil)
+	_, err := n.Replay(t.Context(), store.Selection{Dead: true}, nil)
 	testkit.Must(t, err)
 	n.AwaitDrained("out")
 	if got := s.at("a").got; got[len(got)-1] != first {

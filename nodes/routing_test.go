@@ -13,8 +13,8 @@ import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 func TestBranchesAreSeparateAndHaveTheirOwnIDs(t *testing.T) {
@@ -166,7 +166,7 @@ func TestTapShowsNoMoreThanIsStored(t *testing.T) {
 	defer cancel()
 	seen := make(chan string)
 	go func() {
-		_ = n.Tap(ctx, nodes.Selection{Name: "in", Query: "user:ann"}, func(b *event.Batch, _ int64) error {
+		_ = n.Tap(ctx, store.Selection{Name: "in", Query: "user:ann"}, func(b *event.Batch, _ int64) error {
 			seen <- b.At(0).String()
 			<-ctx.Done() // a watcher who has stopped reading
 			return nil

@@ -9,8 +9,8 @@ import (
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/journal"
-	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 func TestSearchKeepsABatchOfANewerVersion(t *testing.T) {
@@ -22,7 +22,7 @@ func TestSearchKeepsABatchOfANewerVersion(t *testing.T) {
 	testkit.Must(t, journal.Write(t.Context(), []journal.Entry{{Journal: j, Record: journal.Record{Count: 1, Data: data}}}, nil))
 	testkit.Must(t, j.Close())
 	testkit.Must(t, n.Start())
-	err = n.Search(t.Context(), nodes.Selection{}, func(*nodes.Found) error { return nil })
+	err = n.Search(t.Context(), store.Selection{}, func(*store.Found) error { return nil })
 	if stats := n.Output("out").Journal; !errors.Is(err, event.ErrVersion) || stats.Events != 1 {
 		t.Errorf("%v: %+v", err, stats)
 	}
@@ -41,7 +41,7 @@ func TestSearchKeepsOrderAndItsLimit(t *testing.T) {
 	}
 	for _, limit := range []int{1, 2, 7, len(want), 1000} {
 		var got []string
-		for _, letter := range n.Stored(nodes.Selection{Query: "kind:odd", Limit: int64(limit)}) {
+		for _, letter := range n.Stored(store.Selection{Query: "kind:odd", Limit: int64(limit)}) {
 			got = append(got, letter.JSON)
 		}
 		wantEqual(t, got, want[:min(limit, len(want))]...)

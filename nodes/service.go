@@ -13,7 +13,9 @@ import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/nodes/config"
+	"github.com/skidway/skidway/nodes/internal/route"
 )
 
 // A service is one run of an input or a broker. It is built without I/O, opened
@@ -23,12 +25,12 @@ type service struct {
 	kind        string // an input's type, or a broker's topology
 	fingerprint string
 	report      *observe.Reporter
-	intake      *intake // nil for a broker
+	intake      *route.Intake // nil for a broker
 	endpoints   []*transport.Endpoint
-	// build makes the runner. A runner is opened only once.
-	build  func() (runner, error)
-	runner runner
-	opened bool
+	// build makes the component, which can be opened only once.
+	build     func() (opener, error)
+	component opener
+	opened    bool
 	// predecessors are the services whose work it carries on.
 	predecessors []*service
 
@@ -40,34 +42,35 @@ type service struct {
 	forgotten  atomic.Bool
 }
 
-// A runner is what inputs and brokers have in common.
-type runner interface {
+// An opener is what inputs and brokers have in common.
+type opener interface {
 	Open() error
 	Close() error
 }
 
 // planServices builds a plan's inputs and brokers, and returns them by title.
-func planServices(plan *config.Plan, intakes map[string]*intake) (map[string]*service, error) {
+func planServices(plan *config.Plan, intakes map[string]*route.Intake) (map[string]*service, error) {
 	var all []*service
 	for name, in := range plan.Inputs {
 		all = append(all, &service{
 			title: inputTitle(name), kind: in.Type, fingerprint: in.Fingerprint, report: in.Report, intake: intakes[name],
-			build: func() (runner, error) { return in.New() },
+			build: func() (opener, error) { return in.New() },
 		})
 	}
 	for name, b := range plan.Brokers {
 		all = append(all, &service{
 			title: "broker " + name, kind: b.Topology, fingerprint: b.Fingerprint, report: b.Report,
-			build: func() (runner, error) { return b.New() },
+			build: func() (opener, error) { return b.New() },
 		})
 	}
 	byTitle := map[string]*service{}
 	for _, s := range all {
-		var err error
-		if s.runner, err = s.build(); err != nil {
-			return nil, s.blame(err)
+		built, err := s.build()
+		if err != nil {
+			return nil, s.named(err)
 		}
-		if listener, ok := s.runner.(component.Listener); ok {
+		s.component = built
+		if listener, ok := s.component.(component.Listener); ok {
 			s.endpoints = listener.Endpoints()
 		}
 		byTitle[s.title] = s
@@ -77,7 +80,8 @@ func planServices(plan *config.Plan, intakes map[string]*intake) (map[string]*se
 
 func inputTitle(name string) string { return "input " + name }
 
-func (s *service) blame(err error) error {
+// named puts the service's title before an error.
+func (s *service) named(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -96,49 +100,42 @@ func (s *service) mayFollow(removed *service) bool {
 
 // prepare does all that can fail without disturbing a predecessor.
 func (s *service) prepare() error {
-	if stateful, ok := s.runner.(component.Stateful); ok && len(s.predecessors) > 0 {
-		return s.blame(stateful.Check())
+	if stateful, ok := s.component.(component.Stateful); ok && len(s.predecessors) > 0 {
+		return s.named(stateful.Check())
 	}
 	return s.open()
 }
 
 func (s *service) open() (err error) {
-	if s.runner == nil {
-		s.runner, err = s.build()
+	if s.component == nil {
+		s.component, err = s.build()
 	}
 	if err == nil {
-		err = s.runner.Open()
+		err = s.component.Open()
 	}
 	s.opened = err == nil
 	if !s.opened {
-		s.runner = nil
+		s.component = nil
 	}
-	return s.blame(err)
+	return s.named(err)
 }
 
 // discard undoes prepare.
 func (s *service) discard() {
 	if s.opened {
-		s.runner.Close()
+		s.component.Close()
 		s.opened = false
 	}
 }
 
-func (s *service) isRunning() bool { return !isClosed(s.done) }
-
-func (s *service) await(ctx context.Context) {
-	select {
-	case <-s.done:
-	case <-ctx.Done():
-	}
-}
+func (s *service) isRunning() bool { return !async.IsClosed(s.done) }
 
 // leave tells s to stop, and lets what it cannot read again use the journals'
 // reserve.
 func (s *service) leave() {
 	s.stop()
 	if s.intake != nil {
-		s.intake.patience.inputLeaving()
+		s.intake.InputStopping()
 	}
 }
 
@@ -151,11 +148,11 @@ func (n *Node) startService(s *service) {
 		_ = s.open() // so that it is open when the reload returns; keepOpening reports a failure
 	}
 	go func() {
-		defer n.serviceEnded.raise()
+		defer n.serviceEnded.Raise()
 		defer close(s.done)
 		s.awaitTurn(ctx)
 		if s.intake != nil {
-			s.intake.resume(ctx)
+			s.intake.InputStarting(ctx)
 		}
 		if !s.keepOpening(ctx) {
 			return
@@ -163,7 +160,7 @@ func (n *Node) startService(s *service) {
 		err := s.run(ctx)
 		switch {
 		case err != nil && ctx.Err() == nil:
-			n.fail(s.blame(err))
+			n.fail(s.named(err))
 		case err != nil:
 			s.report.Warn("did not stop cleanly", "cause", err.Error())
 		}
@@ -175,7 +172,7 @@ func (n *Node) startService(s *service) {
 // if s is told to leave meanwhile, it gives up its sockets at once.
 func (s *service) awaitTurn(ctx context.Context) {
 	for _, old := range s.predecessors {
-		old.await(ctx)
+		async.Wait(ctx, old.done)
 	}
 	if slices.ContainsFunc(s.predecessors, (*service).isRunning) {
 		s.discard()
@@ -190,21 +187,14 @@ func (s *service) awaitPredecessors() {
 	s.predecessors = nil
 }
 
-// awaitAndForget waits for a service that a reload has taken away, and ends its
-// faults. The reporter lives on, and would show them under the next of its name.
+// awaitAndForget waits for a service that a reload has taken away, and ends its faults.
 func (s *service) awaitAndForget() {
 	<-s.done
-	s.forgetting.Do(func() { forgetFaults(s.report) })
+	s.forgetting.Do(s.report.ForgetAll)
 	s.forgotten.Store(true)
 }
 
 func (s *service) isForgotten() bool { return s.forgotten.Load() }
-
-func forgetFaults(report *observe.Reporter) {
-	for subject := range report.Troubles() {
-		report.Forget(subject)
-	}
-}
 
 // keepOpening reports whether s was opened before ctx ended. Only a Stateful
 // input is still closed here, and its Check has passed.
@@ -223,11 +213,11 @@ func (s *service) keepOpening(ctx context.Context) bool {
 }
 
 func (s *service) run(ctx context.Context) (err error) {
-	switch r := s.runner.(type) {
+	switch r := s.component.(type) {
 	case component.Input:
 		err = r.Run(ctx, s.intake)
 	case *broker.Broker:
 		err = r.Run(ctx)
 	}
-	return cmp.Or(err, s.runner.Close())
+	return cmp.Or(err, s.component.Close())
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/journal"
-	"github.com/skidway/skidway/nodes/config"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 // Status is a node at one moment.
@@ -23,7 +23,7 @@ type Status struct {
 	Routes  []RouteStatus  `json:"routes"`
 	Outputs []OutputStatus `json:"outputs"`
 	Brokers []Health       `json:"brokers"`
-	Orphans []Orphan       `json:"orphans"`
+	Orphans []store.Orphan `json:"orphans"`
 }
 
 // Health is what every component reports.
@@ -63,36 +63,10 @@ type RouteStatus struct {
 // OutputStatus is an output's part of a Status.
 type OutputStatus struct {
 	Health
-	Pipeline     []string            `json:"pipeline"`
-	Journal      journal.Stats       `json:"journal"`
-	DeadLetters  journal.Stats       `json:"dead_letters"`
-	Destinations []DestinationStatus `json:"destinations"`
-}
-
-// AnswerBuckets are the upper bounds of DestinationStatus.Answers.
-var AnswerBuckets = [...]time.Duration{
-	time.Millisecond, 5 * time.Millisecond, 25 * time.Millisecond, 100 * time.Millisecond,
-	500 * time.Millisecond, 2500 * time.Millisecond, 10 * time.Second,
-}
-
-// DestinationStatus is one destination of an output.
-type DestinationStatus struct {
-	Name     string `json:"name"`
-	Group    string `json:"group,omitempty"`
-	Weight   int    `json:"weight"`
-	Up       bool   `json:"up"`
-	Events   int64  `json:"events"`
-	Bytes    int64  `json:"bytes"`
-	Connects int64  `json:"connects"`
-	// Answers counts sends by how long their answer took; the last is the rest.
-	Answers    [len(AnswerBuckets) + 1]int64 `json:"answers"`
-	AnswerTime time.Duration                 `json:"answer_time"`
-}
-
-func (d *DestinationStatus) observeAnswer(took time.Duration) {
-	bucket, _ := slices.BinarySearch(AnswerBuckets[:], took)
-	d.Answers[bucket]++
-	d.AnswerTime += took
+	Pipeline     []string              `json:"pipeline"`
+	Journal      journal.Stats         `json:"journal"`
+	DeadLetters  journal.Stats         `json:"dead_letters"`
+	Destinations []observe.Destination `json:"destinations"`
 }
 
 // ReloadStatus counts reloads. Error is set while the file differs from what runs.
@@ -102,59 +76,60 @@ type ReloadStatus struct {
 	Error    string `json:"error,omitempty"`
 }
 
-func (r *ReloadStatus) note(err error) {
-	if err != nil {
-		r.Rejected, r.Error = r.Rejected+1, err.Error()
-	} else {
-		r.Applied, r.Error = r.Applied+1, ""
-	}
-}
-
 func health(name, kind string, r *observe.Reporter) Health {
 	return Health{name, kind, r.Counts(), r.Troubles(), r.LastFailure(), r.LastGap()}
 }
 
 // Status returns the node's counts and faults, each list in order of name.
 func (n *Node) Status() Status {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	g := n.graph.Load()
-	s := Status{
-		Node: n.config.Node, Running: !n.config.Offline && !n.stopping, Started: n.started, Time: time.Now(),
-		Reloads: n.reloads, Orphans: n.orphans,
-	}
-	for _, in := range byName(g.plan.Inputs) {
-		s.Inputs = append(s.Inputs, InputStatus{health(in.Name, in.Type, in.Report), in.Pipeline})
-	}
-	for _, step := range byName(g.plan.Steps) {
-		status := StepStatus{Health: health(step.Name, g.plan.File.KindOf(step.Name), step.Report)}
-		if step.Pipeline != nil {
-			status.Rules, status.Streams = step.Pipeline.Counts(), step.Pipeline.Streams()
-		} else {
-			status.DeadLetters = g.dead[step.Name].stats(status.Troubles)
-		}
-		s.Steps = append(s.Steps, status)
-	}
-	for _, r := range g.plan.Routes {
-		s.Routes = append(s.Routes, RouteStatus{health(r.Name, "route", n.reporter("route", r.Name)), r.Inputs, r.Steps, r.Outputs, r.Priority})
-	}
-	for _, out := range byName(g.plan.Outputs) {
-		s.Outputs = append(s.Outputs, g.outputStatus(out))
-	}
-	for _, b := range byName(g.plan.Brokers) {
-		s.Brokers = append(s.Brokers, health(b.Name, "broker", b.Report))
-	}
+	s := n.status(n.outputs.destinations)
+	s.Running, s.Reloads = !n.Stopping(), *n.reloads.Load()
 	return s
 }
 
-func (g *graph) outputStatus(plan *config.Output) OutputStatus {
-	out := g.outputs[plan.Name]
-	status := OutputStatus{Health: health(plan.Name, plan.Type, plan.Report), Pipeline: plan.Pipeline, Journal: out.journal.Stats()}
-	status.DeadLetters = g.dead[plan.Name].stats(status.Troubles)
-	if s := out.stage; s != nil {
-		status.Destinations = s.destinationStatuses()
+// Status is that of a Node, with the figures of the journals alone.
+func (o *Offline) Status() Status {
+	return o.status(func(string) []observe.Destination { return nil })
+}
+
+func (s *storage) status(destinations func(journalDir string) []observe.Destination) Status {
+	g := s.router.Graph()
+	all := Status{Node: s.config.Node, Started: s.started, Time: time.Now(), Orphans: s.store.Orphans()}
+	for _, in := range byName(g.Plan.Inputs) {
+		all.Inputs = append(all.Inputs, InputStatus{health(in.Name, in.Type, in.Report), in.Pipeline})
 	}
-	return status
+	for _, step := range byName(g.Plan.Steps) {
+		status := StepStatus{Health: health(step.Name, g.Plan.File.KindOf(step.Name), step.Report)}
+		if step.Pipeline != nil {
+			status.Rules, status.Streams = step.Pipeline.Counts(), step.Pipeline.Streams()
+		} else {
+			status.DeadLetters = deadLetterStats(g.DeadLetters[step.Name], status.Troubles)
+		}
+		all.Steps = append(all.Steps, status)
+	}
+	for _, r := range g.Plan.Routes {
+		all.Routes = append(all.Routes, RouteStatus{health(r.Name, "route", s.reporter("route", r.Name)), r.Inputs, r.Steps, r.Outputs, r.Priority})
+	}
+	for _, out := range byName(g.Plan.Outputs) {
+		h := health(out.Name, out.Type, out.Report)
+		dead := deadLetterStats(g.DeadLetters[out.Name], h.Troubles)
+		all.Outputs = append(all.Outputs, OutputStatus{h, out.Pipeline, g.Outputs[out.Name].Stats(), dead, destinations(out.Queue.Dir)})
+	}
+	for _, b := range byName(g.Plan.Brokers) {
+		all.Brokers = append(all.Brokers, health(b.Name, "broker", b.Report))
+	}
+	return all
+}
+
+// deadLetterStats adds to troubles if the dead letters do not open, or are full.
+func deadLetterStats(d store.DeadLetters, troubles map[string]string) journal.Stats {
+	stats, err := d.Stats()
+	if err != nil {
+		troubles["dead letters"] = err.Error()
+	} else if stats.Full {
+		troubles["dead letters"] = "full; replay or purge them"
+	}
+	return stats
 }
 
 func byName[V any](m map[string]V) (values []V) {

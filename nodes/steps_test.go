@@ -14,6 +14,7 @@ import (
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 // A picky filter returns each event as it is, but until it is mended its reply
@@ -49,7 +50,7 @@ func freeFilterAddress(t *testing.T) string { return "tcp://" + testkit.FreeAddr
 
 func replayDead(t *testing.T, n *nodetest.Node, want int64) {
 	t.Helper()
-	if count, err := n.Replay(context.Background(), nodes.Selection{Dead: true}, nil); count != want || err != nil {
+	if count, err := n.Replay(context.Background(), store.Selection{Dead: true}, nil); count != want || err != nil {
 		t.Fatalf("replayed %d, want %d: %v", count, want, err)
 	}
 }
@@ -153,7 +154,7 @@ func TestNodesShareAFilterAndADataDirectory(t *testing.T) {
 
 	f.mended.Store(true)
 	b = start("b")
-	if count, err := b.Replay(t.Context(), nodes.Selection{Dead: true}, nil); count != 2 || !strings.Contains(fmt.Sprint(err), "came from `a`") {
+	if count, err := b.Replay(t.Context(), store.Selection{Dead: true}, nil); count != 2 || !strings.Contains(fmt.Sprint(err), "came from `a`") {
 		t.Errorf("replayed %d: %v", count, err)
 	}
 	b.Stop()

@@ -3,9 +3,11 @@ package nodes
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"sync"
+
+	"github.com/skidway/skidway/internal/async"
+	"github.com/skidway/skidway/nodes/config"
+	"github.com/skidway/skidway/nodes/internal/output"
 )
 
 // Run returns when ctx ends, an input fails, or every input has ended and all
@@ -27,6 +29,7 @@ func (n *Node) Run(ctx context.Context) error {
 	return cmp.Or(failure, n.Stop())
 }
 
+// inputsEnded reports whether the node has inputs, and the source of each has run out.
 func (n *Node) inputsEnded() bool {
 	n.changing.Lock()
 	defer n.changing.Unlock()
@@ -40,54 +43,31 @@ func (n *Node) inputsEnded() bool {
 
 // deliverAll returns when the journals are empty, or ctx ends.
 func (n *Node) deliverAll(ctx context.Context) {
-	n.mu.Lock()
+	n.changing.Lock()
 	intakes := n.intakes
-	n.mu.Unlock()
+	n.changing.Unlock()
 	for _, in := range intakes {
-		in.flush(ctx)
+		in.Flush(ctx)
 	}
-	n.awaitOverflow(ctx)
+	async.Wait(ctx, n.overflow.Load().Done)
 	// One output's pipeline can feed another, so go round until none has written.
 	for before := int64(-1); ctx.Err() == nil; {
 		// A reload that adds an input after this check ends g, and so the round.
-		g := n.graph.Load()
+		g := n.router.Graph()
 		if !n.inputsEnded() {
 			return
 		}
-		// A purge or replay under way is let finish, and what it wrote is sent.
-		if n.editing.Acquire(ctx, 1) != nil {
-			return
-		}
-		written, waiting := g.journalTotals()
-		n.editing.Release(1)
-		if written == before && waiting == 0 {
+		round, cancel := async.UntilEither(ctx, g.Context())
+		g.Flush(round, nil)
+		written, waiting, err := n.store.Totals(ctx)
+		if err != nil || written == before && waiting == 0 {
+			cancel()
 			return
 		}
 		before = written
-		round, cancel := untilEither(ctx, g.ctx)
-		each(n.stages(), func(s *stage) { s.drain(round, true) })
+		async.Each(n.outputs.runners(), func(r *output.Runner) { r.Drain(round, true) })
 		cancel()
 	}
-}
-
-func (n *Node) stages() (all []*stage) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for _, out := range n.outputs {
-		if out.stage != nil && out.stage.feeding.Err() == nil {
-			all = append(all, out.stage)
-		}
-	}
-	return all
-}
-
-// each runs f on all the items at once.
-func each[T any](items []T, f func(T)) {
-	var all sync.WaitGroup
-	for _, item := range items {
-		all.Go(func() { f(item) })
-	}
-	all.Wait()
 }
 
 // deadlines divides drain_timeout: most of it for sending, and the last of it
@@ -102,7 +82,7 @@ func (n *Node) deadlines() (sending, answers context.Context, cancel func()) {
 // Stop stops reading, delivers what it can within drain_timeout, and closes
 // everything. Run calls it.
 func (n *Node) Stop() error {
-	if !n.beginStop() {
+	if !n.markStopping() {
 		return nil
 	}
 	sending, answers, cancel := n.deadlines()
@@ -117,54 +97,49 @@ func (n *Node) Stop() error {
 	// they get the time that a healthy disk needs.
 	reading, cancelReading := context.WithTimeout(context.Background(), max(n.Plan().DrainTimeout*7/10, inputGrace))
 	defer cancelReading()
-	each(early, func(s *service) { s.finish(reading) })
-	stages := n.stages()
-	each(stages, func(s *stage) { s.drain(sending, false) })
-	each(stages, func(s *stage) { s.stop(answers) })
-	n.retiring.Wait()
+	async.Each(early, func(s *service) { s.finish(reading) })
+	g := n.router.Graph()
+	flushRules(g, nil)
+	runners := n.outputs.runners()
+	async.Each(runners, func(r *output.Runner) { r.Drain(sending, false) })
+	async.Each(runners, func(r *output.Runner) { r.Stop(answers) })
+	n.background.Wait()
+	<-n.overflow.Load().Done
 
-	g := n.graph.Load()
-	g.retire()
-	closeFilters(g.plan, nil)
+	g.Retire()
+	flushRules(g, nil) // the outputs' pipelines may have fed them more, through streams
+	g.Plan.CloseFilters(new(config.Plan))
+	g.Plan.ClosePipelines(new(config.Plan))
 	for _, s := range late {
 		s.leave()
 	}
 	for _, in := range n.intakes {
-		<-in.done
+		in.Wait()
 	}
-	n.reportBacklogs(g)
-	var errs []error
-	for _, out := range n.outputs {
-		errs = append(errs, out.journal.Close())
+	for name, j := range g.Outputs {
+		if waiting := j.Stats().Events; waiting > 0 {
+			g.Plan.Outputs[name].Report.Log.Info("events stay in the journal until the next start", "events", waiting)
+		}
 	}
-	for _, v := range n.vaults {
-		errs = append(errs, v.close())
-	}
+	err := n.store.Close()
 	// Every receipt has now been called, and inputs need only save their place.
 	last, cancelLast := context.WithTimeout(context.Background(), inputGrace)
 	defer cancelLast()
 	for _, s := range slices.Concat(early, late, n.removed) {
-		s.await(last)
+		async.Wait(last, s.done)
 	}
 	n.descriptors.Shrink(0)
-	return errors.Join(errs...)
+	return err
 }
 
-// beginStop waits for a reload under way, and reports whether the node was
-// still running. No reload follows it.
-func (n *Node) beginStop() bool {
+// markStopping waits for a reload under way, and reports whether the node was still
+// running. No reload follows it.
+func (n *Node) markStopping() bool {
 	n.changing.Lock()
 	defer n.changing.Unlock()
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	wasRunning := !n.stopping
-	n.stopping = true
-	n.halt()
-	return wasRunning
+	defer n.beginStop()
+	return !n.Stopping()
 }
-
-// Stopping reports whether the node has begun to stop. It never waits.
-func (n *Node) Stopping() bool { return n.halted.Err() != nil }
 
 // splitByFilters divides services into those that stop before the node's
 // filters do, and those that stop after them.
@@ -185,18 +160,17 @@ func splitByFilters(services []*service) (early, late []*service) {
 func (s *service) finish(grace context.Context) {
 	in := s.intake
 	if in == nil {
-		s.await(grace)
+		async.Wait(grace, s.done)
 		return
 	}
-	defer in.abort()
+	defer in.Abort()
 	settle := func(ctx context.Context) bool {
-		s.await(ctx)
-		return !s.isRunning() && in.flush(ctx)
+		async.Wait(ctx, s.done)
+		return !s.isRunning() && in.Flush(ctx)
 	}
-	if settle(grace) || !in.patience.onlyCopy.Load() {
+	if settle(grace) || !in.StopWaiting() {
 		return
 	}
-	in.patience.runOut()
 	for stored := s.report.Counter("events"); ; {
 		before := stored.Load()
 		more, cancel := context.WithTimeout(context.Background(), inputGrace)
@@ -204,14 +178,6 @@ func (s *service) finish(grace context.Context) {
 		cancel()
 		if settled || stored.Load() == before {
 			return
-		}
-	}
-}
-
-func (n *Node) reportBacklogs(g *graph) {
-	for name, out := range g.outputs {
-		if waiting := out.journal.Stats().Events; waiting > 0 && !n.config.Offline {
-			n.reporter("output", name).Log.Info("events stay in the journal until the next start", "events", waiting)
 		}
 	}
 }

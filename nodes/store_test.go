@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/skidway/skidway/component/testkit"
-	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/nodetest"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 func TestLargeEventIsCutOnlyForTheJournalThatIsTooSmall(t *testing.T) {
@@ -63,10 +63,10 @@ func TestRedactedSearchHidesWhatTheOutputsPipelineWill(t *testing.T) {
 	n.Capture("out").SetDown(true)
 	n.Feed("in", `{"password":"hunter2"}`)
 	for query, found := range map[string]int{"": 1, "hunter2": 0} {
-		letters := n.Stored(nodes.Selection{Query: query, Redacted: true})
+		letters := n.Stored(store.Selection{Query: query, Redacted: true})
 		if len(letters) != found || strings.Contains(fmt.Sprint(letters), "hunter2") {
 			t.Errorf("query %q found %v", query, letters)
 		}
 	}
-	wantEqual(t, []int{len(n.Stored(nodes.Selection{Query: "hunter2"}))}, 1)
+	wantEqual(t, []int{len(n.Stored(store.Selection{Query: "hunter2"}))}, 1)
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/skidway/skidway/cli"
+	"github.com/skidway/skidway/nodes/catalog"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:])) }
+func main() { os.Exit(cli.Main(catalog.All, os.Args[1:])) }

@@ -135,6 +135,14 @@ func (r *Reporter) Forget(subject string) {
 	delete(r.outages, subject)
 }
 
+// ForgetAll forgets the faults of a component that has been removed. Its reporter
+// lives on, and would show them under the next component of its name.
+func (r *Reporter) ForgetAll() {
+	for subject := range r.Troubles() {
+		r.Forget(subject)
+	}
+}
+
 // Warn logs a passing fault, such as a peer that sent garbage. The same
 // message, which must be a constant, is logged at most once a minute.
 func (r *Reporter) Warn(message string, attrs ...any) {

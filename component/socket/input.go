@@ -21,6 +21,9 @@ type Listen struct {
 	ReceiveBuffer option.Size         `key:"receive_buffer" max:"1GiB" help:"Size of each socket's buffer in the kernel. By default datagrams get up to 8 MiB, and the kernel sizes a connection's."`
 }
 
+// Uses makes the options that embed l component.Networked.
+func (l Listen) Uses() []transport.Use { return transport.Listening.Uses(l.Address...) }
+
 // Streams holds the options of an input that accepts connections, for embedding.
 type Streams struct {
 	TLS            *transport.TLS `key:"tls" help:"Certificates for tls:// addresses."`

@@ -48,7 +48,7 @@ func NewSender(p Protocol, env component.OutputEnv) *Sender {
 
 // Traits implements component.Sender.
 func (s *Sender) Traits() component.Traits {
-	return component.Traits{Payloads: s.Payloads, OneLine: s.OneLine, Patient: true}
+	return component.Traits{Payloads: s.Payloads, OneLine: s.OneLine, DetectsDeadPeers: true}
 }
 
 // Connect implements component.Sender.

@@ -13,7 +13,7 @@ import (
 // signed, good for a client and for a server on loopback.
 type Certs struct {
 	CA, Cert, Key string
-	Authority     *pki.Authority
+	authority     *pki.Authority
 }
 
 // NewCerts writes them to a temporary directory.
@@ -26,6 +26,13 @@ func NewCerts(t testing.TB) Certs {
 	dir := t.TempDir()
 	write := func(name string, pem []byte) string { return WriteFile(t, filepath.Join(dir, name), string(pem)) }
 	return Certs{write("ca.pem", authority.Cert), write("cert.pem", pair.Cert), write("key.pem", pair.Key), authority}
+}
+
+// Issue returns another certificate of the same authority, and its key, in PEM.
+func (c Certs) Issue(t testing.TB, name string, hosts ...string) (cert, key []byte) {
+	pair, err := c.authority.Issue(name, time.Hour, hosts...)
+	Must(t, err)
+	return pair.Cert, pair.Key
 }
 
 // TOML returns the `tls` line that uses all three files.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,12 +60,22 @@ func ParseAddress(text string) (Address, error) {
 	return a, nil
 }
 
-// UnmarshalOption reads the address from a settings file.
+// roughAddress takes apart an address that is not valid, as when a variable in it
+// is not set. It leaves out the user, password, path and query.
+const roughAddress = `(?s)^(?:(\w+)://)?(?:.*@)?((?:\$\{[^}]*\}|\[[^\]]*\]|[^:/?#])*)(?::((?:\$\{[^}]*\}|\d)+))?`
+
+// UnmarshalOption reads the address from a settings file. If that is not valid, it
+// still keeps enough of it for `skidway graph` to show.
 func (a *Address) UnmarshalOption(n *option.Node) (err error) {
 	if n.Kind != option.Text {
 		return errors.New(`must be a string such as "tcp://127.0.0.1:5555"`)
 	}
-	if *a, err = ParseAddress(n.Text); err != nil || a.Scheme != "unix" || isAbstract(a.Path) {
+	*a, err = ParseAddress(n.Text)
+	if err != nil {
+		parts := regexp.MustCompile(roughAddress).FindStringSubmatch(n.Text)
+		*a = Address{Scheme: parts[1], Host: parts[2], Port: parts[3]}
+	}
+	if err != nil || a.Scheme != "unix" || isAbstract(a.Path) {
 		return err
 	}
 	var path option.Path

@@ -22,6 +22,22 @@ const (
 	Listening Role = true
 )
 
+// A Use is an address that a component listens on or dials.
+type Use struct {
+	Address
+	Role Role
+	// Topics are what it reads or writes there, if the address alone does not say.
+	Topics []string
+}
+
+// Uses returns a Use in this role for each address.
+func (r Role) Uses(addresses ...Address) (uses []Use) {
+	for _, a := range addresses {
+		uses = append(uses, Use{Address: a, Role: r})
+	}
+	return uses
+}
+
 // Streams are the schemes of a protocol that runs over a byte stream.
 var Streams = []string{"tcp", "tls", "unix"}
 

@@ -116,11 +116,10 @@ func TestReplacedCertificateIsUsedOnceItsKeyMatches(t *testing.T) { // G3
 			t.Errorf("served %s, want %s", got, want)
 		}
 	}
-	pair, err := certs.Authority.Issue("renewed", time.Hour, "127.0.0.1")
-	testkit.Must(t, err)
-	testkit.WriteFile(t, certs.Cert, string(pair.Cert))
+	cert, key := certs.Issue(t, "renewed", "127.0.0.1")
+	testkit.WriteFile(t, certs.Cert, string(cert))
 	expect("localhost")
-	testkit.WriteFile(t, certs.Key, string(pair.Key))
+	testkit.WriteFile(t, certs.Key, string(key))
 	expect("renewed")
 }
 

@@ -208,3 +208,9 @@ func (l serverLog) Write(line []byte) (int, error) {
 	}
 	return len(line), nil
 }
+
+// Endpoints makes the server a component.Listener.
+func (s *Server) Endpoints() []*transport.Endpoint { return s.endpoints }
+
+// Uses makes the options that embed l component.Networked.
+func (l Listen) Uses() []transport.Use { return transport.Listening.Uses(l.Address...) }

@@ -33,6 +33,17 @@ type Options struct {
 	OnFailure string              `key:"on_failure" default:"dead_letter" oneof:"dead_letter,drop,pass" help:"What becomes of an event that has used up its attempts."`
 }
 
+// Uses returns the addresses of the workers that the node does not start itself.
+func (o *Options) Uses() []transport.Use {
+	switch {
+	case len(o.Command) > 0:
+		return nil
+	case len(o.Address) == 0:
+		return transport.Dialing.Uses(DefaultAddress)
+	}
+	return transport.Dialing.Uses(o.Address...)
+}
+
 // A Failure holds events for the dead letters, as they came to the filter.
 type Failure struct {
 	Reason string

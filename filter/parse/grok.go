@@ -37,7 +37,7 @@ func (o *grokOptions) build(c clock) (component.Parser, error) {
 	return GrokOptions{o.Definitions, o.PatternsDir, o.Timeout}.build("pattern", o.Pattern, c)
 }
 
-func (o *grokOptions) files() []string { return GrokOptions{PatternsDir: o.PatternsDir}.Files() }
+func (o *grokOptions) Files() []string { return GrokOptions{PatternsDir: o.PatternsDir}.Files() }
 
 // Parser returns the parser for the patterns of a rule's grok key.
 func (o GrokOptions) Parser(patterns []string, zone *time.Location) (component.Parser, error) {

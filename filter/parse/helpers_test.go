@@ -29,7 +29,7 @@ func yearsEnd(t testing.TB) clock { return clockAt(t, "UTC", "2026-12-20T00:00:0
 func libraryOf(t testing.TB, toml string) *Library {
 	table, err := option.ParseTOML("t.toml", []byte(toml))
 	testkit.Must(t, err)
-	return NewLibrary(table)
+	return NewLibrary(table, Types)
 }
 
 // parserOf builds a type of parser with options, at the end of 2026 in UTC.

@@ -20,17 +20,19 @@ import (
 // topology file defines.
 type Library struct {
 	named *option.Node
+	types []Type
 	// used and files are what Used returns.
 	used, files []string
 }
 
-// NewLibrary takes the [parsers] table, or nil. A named parser's variables are
-// filled in, and its options decoded, only when it is used.
-func NewLibrary(parsers *option.Node) *Library {
+// NewLibrary takes the [parsers] table, or nil, and the types that parsers may have.
+// A named parser's variables are filled in, and its options decoded, only when it
+// is used.
+func NewLibrary(parsers *option.Node, types []Type) *Library {
 	if parsers == nil {
 		parsers = &option.Node{Kind: option.Table}
 	}
-	return &Library{named: parsers}
+	return &Library{named: parsers, types: types}
 }
 
 // Get returns a parser that tries each of the named ones in turn, or nil for
@@ -88,16 +90,19 @@ func (l *Library) build(name string, c clock) (component.Parser, error) {
 		l.used = append(l.used, name)
 		return l.buildNamed(table, c)
 	}
-	builtIn := typeNames()
+	var builtIn []string
+	for _, t := range l.types {
+		builtIn = append(builtIn, t.Name)
+	}
 	i := slices.Index(builtIn, name)
 	if i < 0 {
 		return nil, fmt.Errorf("unknown parser `%s`; %s", name, option.Suggest(name, slices.Concat(l.named.Keys, builtIn)))
 	}
-	options := Types[i].Options().(builder)
+	options := l.types[i].Options()
 	if option.Decode(&option.Node{Kind: option.Table}, options) != nil {
 		return nil, fmt.Errorf("parser `%s` needs options; define it under [parsers.NAME] with type = %[1]q, and use that name", name)
 	}
-	return options.build(c)
+	return l.types[i].build(options, c)
 }
 
 func (l *Library) buildNamed(table *option.Node, c clock) (component.Parser, error) {
@@ -105,21 +110,21 @@ func (l *Library) buildNamed(table *option.Node, c clock) (component.Parser, err
 	if err != nil {
 		return nil, err
 	}
-	kind, err := option.TypeOf(table, "parser", Types, func(t Type) string { return t.Name })
+	kind, err := option.TypeOf(table, "parser", l.types, func(t Type) string { return t.Name })
 	if err != nil {
 		return nil, err
 	}
-	options := kind.Options().(builder)
+	options := kind.Options()
 	var common struct {
 		Type string `key:"type" help:"The kind of parser."`
 	}
 	if err := option.Decode(table, &common, options); err != nil {
 		return nil, err
 	}
-	if reader, ok := options.(interface{ files() []string }); ok {
-		l.files = append(l.files, reader.files()...)
+	if reader, ok := options.(interface{ Files() []string }); ok {
+		l.files = append(l.files, reader.Files()...)
 	}
-	p, err := options.build(c)
+	p, err := kind.build(options, c)
 	return p, table.Locate(err)
 }
 

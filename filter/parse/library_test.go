@@ -23,7 +23,7 @@ func TestListsTryEachInTurn(t *testing.T) {
 		all.check(t, p)
 	}
 	for _, list := range []string{"", "text", "text text"} {
-		if p, err := NewLibrary(nil).Get(strings.Fields(list), nil); p != nil || err != nil {
+		if p, err := NewLibrary(nil, Types).Get(strings.Fields(list), nil); p != nil || err != nil {
 			t.Errorf("%q: got %v, %v", list, p, err)
 		}
 	}

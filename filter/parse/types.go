@@ -2,54 +2,48 @@ package parse
 
 import (
 	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/timestamp"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/container"
 )
 
-// A Type is a kind of parser.
+// A Type is one value of a parser's `type`. Declare makes one.
 type Type struct {
 	Name, Help string
-	Options    func() any // a pointer to a new struct of its own options
+	// Options returns a pointer to a new struct of the type's own options.
+	Options func() any
+
+	build func(options any, c timestamp.Clock) (component.Parser, error)
 }
 
-// Types lists every kind of parser.
+// Declare joins a type's name to its options, a struct that package option can
+// fill, and to its constructor. The clock has the zone for times that name none.
+// If *O has a method Files() []string, the node watches those files.
+//
+// A type with no required options can be named directly in an input's `parser`.
+func Declare[O any](name, help string, build func(*O, timestamp.Clock) (component.Parser, error)) Type {
+	return Type{name, help, func() any { return new(O) }, func(o any, c clock) (component.Parser, error) { return build(o.(*O), c) }}
+}
+
+// Types lists the types that are built in.
 var Types = []Type{
-	{"text", "Keeps the record as `message`.", fixed(plainText{})},
-	{"json", "One JSON object.", fixed(jsonObject{})},
-	{"syslog", "RFC 5424, RFC 3164 and the dialects of network devices.", timed(func(c clock) component.Parser { return &Syslog{c} })},
-	{"access", "The common and combined formats of web servers.", timed(func(c clock) component.Parser { return accessLog{c} })},
-	{"logfmt", "Pairs such as level=info msg=\"it works\".", fixed(logfmt{})},
-	{"cef", "The Common Event Format, bare or after a syslog header.", timed(func(c clock) component.Parser { return &cef{commonTimes(c)} })},
-	{"xml", "One XML element.", fixed(xmlDocument{})},
-	{"container", "The lines of Docker's and CRI runtimes' log files.", fixed(container.Parser{})},
-	{"csv", "One row of separated values.", func() any { return new(csvOptions) }},
-	{"pattern", "Splits a record on the literal text between {names}.", func() any { return new(patternOptions) }},
-	{"regex", "A regular expression whose named groups become fields.", func() any { return new(regexOptions) }},
-	{"grok", "A regular expression made of named patterns.", func() any { return new(grokOptions) }},
+	plain("text", "Keeps the record as `message`.", func(clock) component.Parser { return plainText{} }),
+	plain("json", "One JSON object.", func(clock) component.Parser { return jsonObject{} }),
+	plain("syslog", "RFC 5424, RFC 3164 and the dialects of network devices.", func(c clock) component.Parser { return &Syslog{c} }),
+	plain("access", "The common and combined formats of web servers.", func(c clock) component.Parser { return accessLog{c} }),
+	plain("logfmt", "Pairs such as level=info msg=\"it works\".", func(clock) component.Parser { return logfmt{} }),
+	plain("cef", "The Common Event Format, bare or after a syslog header.", func(c clock) component.Parser { return &cef{commonTimes(c)} }),
+	plain("xml", "One XML element.", func(clock) component.Parser { return xmlDocument{} }),
+	plain("container", "The lines of Docker's and CRI runtimes' log files.", func(clock) component.Parser { return container.Parser{} }),
+	Declare("csv", "One row of separated values.", (*csvOptions).build),
+	Declare("pattern", "Splits a record on the literal text between {names}.", (*patternOptions).build),
+	Declare("regex", "A regular expression whose named groups become fields.", (*regexOptions).build),
+	Declare("grok", "A regular expression made of named patterns.", (*grokOptions).build),
 }
 
-// A builder is a kind of parser's options.
-type builder interface {
-	build(clock) (component.Parser, error)
-}
-
-type noOptions struct{ parser func(clock) component.Parser }
-
-func (o *noOptions) build(c clock) (component.Parser, error) { return o.parser(c), nil }
-
-func timed(parser func(clock) component.Parser) func() any {
-	return func() any { return &noOptions{parser} }
-}
-
-func fixed(p component.Parser) func() any {
-	return timed(func(clock) component.Parser { return p })
-}
-
-func typeNames() (names []string) {
-	for _, t := range Types {
-		names = append(names, t.Name)
-	}
-	return names
+// plain declares a type that has no options.
+func plain(name, help string, build func(clock) component.Parser) Type {
+	return Declare(name, help, func(_ *struct{}, c clock) (component.Parser, error) { return build(c), nil })
 }
 
 type plainText struct{}

@@ -1,4 +1,4 @@
-// Package durable makes changes to directories that survive a power cut.
+// Package durable makes changes to files and directories that survive a power cut.
 package durable
 
 import (
@@ -12,13 +12,28 @@ import (
 // NoSpace reports whether err is that of a full disk or a used-up quota.
 func NoSpace(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
-// SyncDir syncs a directory's entries.
-func SyncDir(dir string) error {
-	file, err := os.Open(dir)
+// Sync syncs a file, or a directory's entries.
+func Sync(path string) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	return errors.Join(file.Sync(), file.Close())
+}
+
+// WriteFile replaces a file in one step. It writes PATH.new on the way.
+func WriteFile(path string, data []byte, mode fs.FileMode) error {
+	err := os.WriteFile(path+".new", data, mode)
+	if err == nil {
+		err = Sync(path + ".new")
+	}
+	if err == nil {
+		err = os.Rename(path+".new", path)
+	}
+	if err != nil {
+		return err
+	}
+	return Sync(filepath.Dir(path))
 }
 
 // MkdirAll is os.MkdirAll, and syncs the entry of each directory that it makes.
@@ -33,5 +48,5 @@ func MkdirAll(dir string, mode fs.FileMode) error {
 	if err := os.Mkdir(dir, mode); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return SyncDir(parent)
+	return Sync(parent)
 }

@@ -4,6 +4,7 @@ package catalog
 import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/nodes/bigquery"
+	"github.com/skidway/skidway/nodes/config"
 	"github.com/skidway/skidway/nodes/file"
 	"github.com/skidway/skidway/nodes/forward"
 	"github.com/skidway/skidway/nodes/gelf"
@@ -20,7 +21,7 @@ import (
 )
 
 // All holds every input and output type.
-var All = component.Catalog{
+var All = config.Catalog{
 	Inputs: []component.InputType{
 		stdio.Input,
 		tcp.Input,

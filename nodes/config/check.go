@@ -27,7 +27,7 @@ func (f *File) Check(env Env) (_ *Plan, doubts []option.Problem, _ error) {
 		one.build()
 		p.problems = append(p.problems, one.problems...)
 	}
-	p.note(p.parsers.Check())
+	p.note(f.NewParsers().Check())
 
 	var notes []error
 	spare := f.newPlanner(env)

@@ -16,11 +16,11 @@ outputs.out.type = "stdout"
 `
 
 func check(text, node string) (*config.Plan, string) {
-	file, err := config.Parse("t.toml", []byte(text))
+	file, err := config.Parse("t.toml", []byte(text), catalog.All)
 	if err != nil {
 		return nil, err.Error()
 	}
-	plan, doubts, err := file.Check(config.Env{Catalog: catalog.All, Node: node})
+	plan, doubts, err := file.Check(config.Env{Node: node})
 	if err != nil {
 		return nil, err.Error()
 	}
@@ -122,7 +122,7 @@ func TestDataDirectory(t *testing.T) {
 		{"", "", "", filepath.Join(dir, "site.data")},
 	} {
 		t.Setenv("SKIDWAY_DATA_DIR", c.variable)
-		file, err := config.Parse(filepath.Join(dir, "site.toml"), []byte(c.key))
+		file, err := config.Parse(filepath.Join(dir, "site.toml"), []byte(c.key), catalog.All)
 		testkit.Must(t, err)
 		if got, err := file.DataDir(config.Env{DataDir: c.flag}); got != c.want {
 			t.Errorf("%+v: got %s, %v", c, got, err)

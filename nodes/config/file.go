@@ -57,7 +57,8 @@ type Sections struct {
 
 // A File is a topology file whose components have not been looked into yet.
 type File struct {
-	Path string
+	Path    string
+	Catalog Catalog
 	Settings
 	Sections
 	// AllRoutes are the routes of every node, in the file's order.
@@ -73,7 +74,7 @@ type File struct {
 
 // Load reads the file at path. It fails only if that is not TOML or is past a
 // limit; Plan reports other problems, so that they are all seen at once.
-func Load(path string) (*File, error) {
+func Load(path string, catalog Catalog) (*File, error) {
 	if info, err := os.Stat(path); err == nil && info.Size() > MaxFileSize {
 		return nil, AsError(fmt.Errorf("%s is larger than %s, the most that a topology file may be", path, option.Size(MaxFileSize)))
 	}
@@ -81,16 +82,16 @@ func Load(path string) (*File, error) {
 	if err != nil {
 		return nil, AsError(err)
 	}
-	return Parse(path, data)
+	return Parse(path, data, catalog)
 }
 
 // Parse is Load for a file's content.
-func Parse(path string, data []byte) (*File, error) {
+func Parse(path string, data []byte, catalog Catalog) (*File, error) {
 	root, err := option.ParseTOML(path, data)
 	if err != nil {
 		return nil, AsError(err)
 	}
-	f := &File{Path: path, root: root, unfilledRoutes: map[string]error{}}
+	f := &File{Path: path, Catalog: catalog, root: root, unfilledRoutes: map[string]error{}}
 	for i, value := range root.Items {
 		if value.Kind == option.Text {
 			root.Items[i] = f.expand(value)

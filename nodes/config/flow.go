@@ -170,9 +170,9 @@ func (p *planner) checkFeedback(in *Input) {
 // isAt reports whether an output of this type would surely reach the input there.
 func (in *Input) isAt(to transport.Address, outputType string) bool {
 	local := []string{"localhost", "127.0.0.1"}
-	return slices.ContainsFunc(in.table.Get("address").AsList(), func(written *option.Node) bool {
-		var own transport.Address
-		if own.UnmarshalOption(written) != nil || own.Scheme == "" && in.Type != outputType {
+	return slices.ContainsFunc(in.ports, func(port Port) bool {
+		own := port.Address
+		if own.Scheme == "" && in.Type != outputType {
 			return false
 		}
 		if own.Scheme = cmp.Or(own.Scheme, to.Scheme); slices.Contains(local, to.Host) && slices.Contains(append(local, "*", "0.0.0.0"), own.Host) {

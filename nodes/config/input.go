@@ -34,7 +34,11 @@ type Input struct {
 
 	relays bool
 	reader component.FileReader
-	table  *option.Node
+	ports  []Port
+}
+
+func (f *File) inputType(table *option.Node) (component.InputType, error) {
+	return option.TypeOf(table, "input", f.Catalog.Inputs, func(t component.InputType) string { return t.Name })
 }
 
 func (p *planner) input(name string) {
@@ -44,10 +48,10 @@ func (p *planner) input(name string) {
 	in := &Input{Name: name, Report: p.env.Reporter("input", name)}
 	p.plan.Inputs[name] = in
 	table := p.filled(p.Inputs.Get(name))
-	if in.table = table; table == nil {
+	if table == nil {
 		return
 	}
-	kind, err := option.TypeOf(table, "input", p.env.Catalog.Inputs, func(t component.InputType) string { return t.Name })
+	kind, err := p.inputType(table)
 	if p.note(err); err != nil {
 		return
 	}
@@ -57,7 +61,7 @@ func (p *planner) input(name string) {
 	if len(in.Parser) == 0 {
 		in.Parser = []string{cmp.Or(kind.Parser, "text")}
 	}
-	parsers := parse.NewLibrary(p.Parsers)
+	parsers := p.NewParsers()
 	records, err := in.Records(parsers, in.Report)
 	in.Fingerprint = fingerprint(table, "pipeline") + p.usedParsers(parsers)
 	if p.note(table.Locate(option.At("parser", err))); err != nil || !decoded {
@@ -68,6 +72,7 @@ func (p *planner) input(name string) {
 	}
 	in.New = func() (component.Input, error) { return kind.New(own, env) }
 	built, err := in.New()
+	in.ports = p.Ports(name)
 	in.reader, _ = built.(component.FileReader)
 	p.note(table.Locate(err))
 }

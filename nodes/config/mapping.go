@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skidway/skidway/component/option"
-	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
 )
 
@@ -94,27 +92,18 @@ func (p *Plan) receiversOf(out *Output) (names []string) {
 	for _, to := range out.Destinations {
 		ports = append(ports, cmp.Or(to.Port, to.Path))
 	}
-	isReached := func(written *option.Node) bool { return slices.Contains(ports, portOf(written)) }
+	isReached := func(port Port) bool { return slices.Contains(ports, cmp.Or(port.Port, port.Path)) }
 	for _, name := range slices.Sorted(maps.Keys(p.Brokers)) {
-		if table := p.File.Brokers.Get(name); isReached(table.Get("frontend")) {
-			ports = append(ports, portOf(table.Get("backend")))
+		if _, frontend, backend := p.File.BrokerPorts(name); isReached(frontend) {
+			ports = append(ports, cmp.Or(backend.Port, backend.Path))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Inputs)) {
-		if in := p.Inputs[name]; in.relays && in.Type == out.Type && slices.ContainsFunc(in.table.Get("address").AsList(), isReached) {
+		if in := p.Inputs[name]; in.relays && in.Type == out.Type && slices.ContainsFunc(in.ports, isReached) {
 			names = append(names, name)
 		}
 	}
 	return names
-}
-
-// portOf returns the port of an address in a table that has been checked, or its path.
-func portOf(written *option.Node) string {
-	var address transport.Address
-	if filled, _, err := written.Expand(); err != nil || address.UnmarshalOption(filled) != nil {
-		return "?"
-	}
-	return cmp.Or(address.Port, address.Path)
 }
 
 // sharedIndex returns a text that is the same for outputs that write to one index.

@@ -39,9 +39,9 @@ outputs.other = { type = "opensearch", address = "http://127.0.0.1:9200", index 
 		for i, path := range strings.Split(routes, "; ") {
 			text += fmt.Sprintf("routes.r%d.path = %q\n", i, path)
 		}
-		file, err := config.Parse("t.toml", []byte(text))
+		file, err := config.Parse("t.toml", []byte(text), catalog.All)
 		testkit.Must(t, err)
-		_, notes, err := file.Check(config.Env{Catalog: catalog.All})
+		_, notes, err := file.Check(config.Env{})
 		testkit.Must(t, err)
 		if got := fmt.Sprint(notes); !strings.Contains(got, want) || want == "" && strings.Contains(got, "would get") {
 			t.Errorf("%s: got %s, want %q", routes, got, want)

@@ -73,14 +73,27 @@ type Output struct {
 	// Fingerprint changes with anything that needs the sender restarted.
 	Fingerprint string
 	Report      *observe.Reporter
-	// NewSender builds the sender. It can be called again, to start afresh.
+	// One of NewSender and NewStore is set. It can be called again, to start afresh.
 	NewSender        func() (component.Sender, error)
+	NewStore         func() (component.ObjectStore, error)
 	Traits           component.Traits
 	Destinations     []*component.Destination
 	Queue, DeadQueue journal.Options
 
 	table  *option.Node
 	writer component.FileWriter
+}
+
+func (f *File) outputType(table *option.Node) (component.OutputType, error) {
+	return option.TypeOf(table, "output", f.Catalog.Outputs, func(t component.OutputType) string { return t.Name })
+}
+
+// roleOf says whether an output with these options listens on its addresses.
+func roleOf(options any) transport.Role {
+	if o, ok := options.(interface{ Role() transport.Role }); ok {
+		return o.Role()
+	}
+	return transport.Dialing
 }
 
 func (p *planner) output(name string) {
@@ -92,7 +105,7 @@ func (p *planner) output(name string) {
 	if out.table == nil {
 		return
 	}
-	kind, err := option.TypeOf(out.table, "output", p.env.Catalog.Outputs, func(t component.OutputType) string { return t.Name })
+	kind, err := p.outputType(out.table)
 	if p.note(err); err != nil {
 		return
 	}
@@ -102,8 +115,14 @@ func (p *planner) output(name string) {
 		targets = append(targets, &addresses)
 	}
 	decoded := p.decode(out.table, targets...)
-	if out.Pipeline = p.steps(out.table.Get("pipeline"), out.Pipeline); out.Pipelines == 0 {
+	out.Pipeline = p.steps(out.table.Get("pipeline"), out.Pipeline)
+	if out.Pipelines == 0 {
 		out.Pipeline = nil
+	}
+	for _, step := range out.Pipeline {
+		if p.plan.Steps[step].Ticks() { // its events would have no record in the journal
+			p.note(out.table.Get("pipeline").Errorf("`%s` has a rule that holds events back, which works only before the journal; put it in the route", step))
+		}
 	}
 	if !decoded {
 		return
@@ -112,22 +131,30 @@ func (p *planner) output(name string) {
 	out.Queue, out.DeadQueue = p.journal(out), p.deadLetters(name, out.DeadLetterOptions)
 	err = out.settleFormat(kind)
 	if len(kind.Schemes) > 0 {
-		role := transport.Dialing
-		if o, ok := own.(interface{ Role() transport.Role }); ok {
-			role = o.Role()
-		}
-		err = errors.Join(err, out.settleDestinations(addresses, role, kind.Schemes), out.checkOverrides(own))
+		err = errors.Join(err, out.settleDestinations(addresses, roleOf(own), kind.Schemes), out.checkOverrides(own))
 	}
 	env := component.OutputEnv{Name: name, Report: out.Report, Format: out.Format, Metadata: out.Metadata, Destinations: out.Destinations, Timeouts: out.Timeouts, SendBuffer: out.SendBuffer, Stdout: p.env.Stdout}
-	out.NewSender = func() (component.Sender, error) { return kind.New(own, env) }
 	if err == nil {
-		var sender component.Sender
-		if sender, err = out.NewSender(); err == nil {
-			out.Traits = sender.Traits()
-			out.writer, _ = sender.(component.FileWriter)
-		}
+		err = out.build(kind, own, env)
 	}
 	p.note(out.table.Locate(err))
+}
+
+// build sets the constructor, and calls it once to check the options.
+func (out *Output) build(kind component.OutputType, own any, env component.OutputEnv) error {
+	if kind.NewStore != nil {
+		out.NewStore = func() (component.ObjectStore, error) { return kind.NewStore(own, env) }
+		out.Traits = component.Traits{Payloads: true, OneLine: true}
+		_, err := out.NewStore()
+		return err
+	}
+	out.NewSender = func() (component.Sender, error) { return kind.New(own, env) }
+	sender, err := out.NewSender()
+	if err == nil {
+		out.Traits = sender.Traits()
+		out.writer, _ = sender.(component.FileWriter)
+	}
+	return err
 }
 
 // NewFormatter returns what makes the output's payloads.

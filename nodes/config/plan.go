@@ -9,15 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/option"
-	"github.com/skidway/skidway/filter/parse"
 )
 
 // Env is what a Plan is made with, besides the file.
 type Env struct {
-	Catalog component.Catalog
 	// Node is the node to run; empty means all of them.
 	Node string
 	// DataDir overrides every other way to name the data directory.
@@ -47,9 +44,8 @@ type Plan struct {
 // A planner builds each component when it is first needed.
 type planner struct {
 	*File
-	env     Env
-	plan    *Plan
-	parsers *parse.Library
+	env  Env
+	plan *Plan
 	// commands holds, by address, the filter that starts a program there.
 	commands map[string]string
 }
@@ -60,7 +56,7 @@ func (f *File) newPlanner(env Env) *planner {
 	}
 	own := *f // problems found here are not the next plan's
 	own.problems, own.read = slices.Clone(f.problems), slices.Clone(f.read)
-	return &planner{File: &own, env: env, commands: map[string]string{}, parsers: parse.NewLibrary(f.Parsers), plan: &Plan{
+	return &planner{File: &own, env: env, commands: map[string]string{}, plan: &Plan{
 		File: f, Settings: f.Settings,
 		Inputs: map[string]*Input{}, Steps: map[string]*Step{}, Outputs: map[string]*Output{}, Brokers: map[string]*Broker{},
 		routesFrom: map[string][]*Route{},
@@ -115,6 +111,10 @@ func (p *planner) build() {
 		}
 		for _, name := range route.Outputs {
 			p.output(name)
+			for _, input := range route.Inputs {
+				queue := &p.plan.Outputs[name].Queue
+				queue.Sources = append(queue.Sources, route.Source(input))
+			}
 		}
 	}
 	for _, name := range node.Brokers {

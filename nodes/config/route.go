@@ -25,6 +25,10 @@ type Route struct {
 	at *option.Node
 }
 
+// Source names the events that the route takes from one of its inputs. A journal
+// keeps each source's events in order, even over a change of the route's priority.
+func (r *Route) Source(input string) string { return input + " => " + r.Name }
+
 // readRoute returns the route with only the names that exist.
 func (f *File) readRoute(name string, table *option.Node) *Route {
 	var o RouteOptions

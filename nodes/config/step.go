@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"fmt"
 	"path/filepath"
 
 	"github.com/skidway/skidway/broker"
@@ -8,7 +10,6 @@ import (
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/filter/external"
-	"github.com/skidway/skidway/filter/parse"
 	"github.com/skidway/skidway/journal"
 )
 
@@ -26,6 +27,57 @@ type Step struct {
 	// directories where they may have gone under another choice of node.
 	DeadLetters      journal.Options
 	OtherDeadLetters []string
+}
+
+// Ticks reports whether the step is a pipeline that needs Ticks.
+func (s *Step) Ticks() bool { return s.Pipeline != nil && s.Pipeline.Ticks() }
+
+// OpenSteps readies the plan's steps to run in the place of those of previous. It
+// takes over whatever has not changed, with its connections and state. If it fails,
+// it leaves nothing else open.
+func (p *Plan) OpenSteps(previous *Plan) error {
+	opened := &Plan{Steps: map[string]*Step{}}
+	for name, s := range p.Steps {
+		if err := s.open(previous.step(name)); err != nil {
+			opened.CloseFilters(previous)
+			opened.ClosePipelines(previous)
+			return fmt.Errorf("%s %s: %w", p.File.KindOf(name), name, err)
+		}
+		opened.Steps[name] = s
+	}
+	return nil
+}
+
+// step returns an empty Step if the plan has none of this name.
+func (p *Plan) step(name string) *Step { return cmp.Or(p.Steps[name], new(Step)) }
+
+func (s *Step) open(previous *Step) error {
+	switch {
+	case previous.Name != "" && previous.Fingerprint == s.Fingerprint && (previous.Filter == nil) == (s.Filter == nil):
+		s.Pipeline, s.Filter = previous.Pipeline, previous.Filter
+		return nil
+	case s.Filter != nil:
+		return s.Filter.Open()
+	}
+	return s.Pipeline.Open(previous.Pipeline)
+}
+
+// CloseFilters closes the external filters that the plan does not share with other.
+func (p *Plan) CloseFilters(other *Plan) {
+	for name, s := range p.Steps {
+		if s.Filter != nil && s.Filter != other.step(name).Filter {
+			s.Filter.Close()
+		}
+	}
+}
+
+// ClosePipelines closes the rules that the plan does not share with other.
+func (p *Plan) ClosePipelines(other *Plan) {
+	for name, s := range p.Steps {
+		if s.Pipeline != nil {
+			s.Pipeline.Close(other.step(name).Pipeline)
+		}
+	}
 }
 
 // DeadLetterOptions are the keys that filters and outputs have for what fails.
@@ -73,8 +125,8 @@ func (p *planner) step(name string) *Step {
 }
 
 func (p *planner) pipeline(s *Step, table *option.Node) {
-	parsers := parse.NewLibrary(p.Parsers)
-	pipeline, err := filter.NewPipeline(table, filter.Env{Name: s.Name, Parsers: parsers, Report: s.Report})
+	parsers := p.NewParsers()
+	pipeline, err := filter.NewPipeline(table, filter.Env{Name: s.Name, Parsers: parsers, Rules: p.Catalog.AllRules(), Report: s.Report})
 	p.note(table.Locate(err))
 	s.Fingerprint = fingerprint(table) + p.usedParsers(parsers)
 	if err != nil {

@@ -35,7 +35,7 @@ func newSender(o *web.Headers, env component.OutputEnv) (component.Sender, error
 	return &sender{env.Timeouts, header}, nil
 }
 
-func (*sender) Traits() component.Traits { return component.Traits{Patient: true} }
+func (*sender) Traits() component.Traits { return component.Traits{DetectsDeadPeers: true} }
 
 func (s *sender) Connect(ctx context.Context, to *component.Destination) (component.Conn, error) {
 	client := web.NewClient(to, s.header)

@@ -8,13 +8,14 @@ import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/frame"
 	"github.com/skidway/skidway/component/socket"
+	"github.com/skidway/skidway/component/transport"
 )
 
 var schemes = []string{"udp", "tcp", "tls"}
 
 // Input is the `gelf` input.
 var Input = component.DeclareInput(component.InputType{
-	Name:   "gelf",
+	Name: "gelf", Scheme: schemes[0],
 	Help:   "Receives GELF over UDP, chunked and compressed or not, and over TCP.",
 	Relays: true,
 }, newInput)
@@ -69,3 +70,5 @@ func (in *input) addDatagram(b *component.Builder, r socket.Record) {
 	r.Data, r.Cut = d.inflate(r.Data, b.MaxEventSize+1)
 	d.add(b, r)
 }
+
+func (in *input) Endpoints() []*transport.Endpoint { return in.Input.(component.Listener).Endpoints() }

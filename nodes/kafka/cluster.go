@@ -31,6 +31,14 @@ type clusterOptions struct {
 	ClientID string              `key:"client_id" default:"skidway" help:"The name that brokers' logs and quotas know this client by."`
 }
 
+func (o *clusterOptions) uses(topics ...string) []transport.Use {
+	uses := transport.Dialing.Uses(o.Brokers...)
+	for i := range uses {
+		uses[i].Topics = topics
+	}
+	return uses
+}
+
 // clientOptions checks o and returns its franz-go form. It does no I/O.
 func (o *clusterOptions) clientOptions(connectTimeout time.Duration) ([]kgo.Opt, error) {
 	seeds, err := transport.Endpoints("brokers", o.Brokers, o.TLS, transport.Dialing, "tcp", "tls")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/transport"
 )
 
 // Input is the `kafka` input.
@@ -30,6 +31,8 @@ type inputOptions struct {
 	MaxFetches     int           `key:"max_fetches" default:"8" min:"1" help:"Most fetches under way or waiting to be read, each from a different broker."`
 	MaxBatchSize   option.Size   `key:"max_batch_size" default:"64MiB" min:"1MiB" max:"1GiB" help:"Most bytes that a producer's batch may decompress to. A larger one stops its partition."`
 }
+
+func (o *inputOptions) Uses() []transport.Use { return o.uses(o.Topics...) }
 
 const (
 	connectTimeout = 10 * time.Second

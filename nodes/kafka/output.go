@@ -10,6 +10,7 @@ import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/format"
 	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
 )
 
@@ -28,6 +29,8 @@ type outputOptions struct {
 	CreateTopics bool             `key:"create_topics" help:"Asks for a missing topic to be created, where the brokers allow that."`
 	Idempotent   bool             `key:"idempotent" default:"true" help:"Lets brokers discard a batch that the client sends twice. Turn it off where they deny that right."`
 }
+
+func (o *outputOptions) Uses() []transport.Use { return o.uses(o.Topic.String()) }
 
 const (
 	// largestBatch is far past a topic's usual limit. That one applies after

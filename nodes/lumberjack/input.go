@@ -29,6 +29,8 @@ type inputOptions struct {
 	MaxWindowSize     option.Size         `key:"max_window_size" default:"256MiB" min:"1KiB" help:"Most bytes in a window once decompressed."`
 }
 
+func (o *inputOptions) Uses() []transport.Use { return transport.Listening.Uses(o.Address...) }
+
 // What all of an input's connections may hold at once.
 const (
 	mostBatches     = 8
@@ -65,6 +67,8 @@ func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) 
 		turns:       newStock[struct{}](mostBatches),
 	}, nil
 }
+
+func (in *input) Endpoints() []*transport.Endpoint { return in.endpoints }
 
 func (in *input) Open() (err error) {
 	in.listeners, err = transport.ListenAll(in.endpoints)

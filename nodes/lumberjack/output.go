@@ -52,7 +52,7 @@ func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, err
 }
 
 func (s *sender) Traits() component.Traits {
-	return component.Traits{Payloads: !s.wholeEvents, Patient: s.version == version2, BatchSize: defaultWindow, Pipelined: true}
+	return component.Traits{Payloads: !s.wholeEvents, DetectsDeadPeers: s.version == version2, BatchSize: defaultWindow, Pipelined: true}
 }
 
 func (s *sender) Connect(ctx context.Context, to *component.Destination) (component.Conn, error) {

@@ -7,6 +7,7 @@ import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/async"
 )
 
 type feed struct {
@@ -60,7 +61,7 @@ func (n *Node) Feed(input string, objects ...string) (ids []event.ID) {
 		failure = err
 		close(settled)
 	}))
-	testkit.Eventually(n.t, "the receipt", func() bool { return closed(settled) })
+	testkit.Eventually(n.t, "the receipt", func() bool { return async.IsClosed(settled) })
 	testkit.Must(n.t, failure)
 	return ids
 }

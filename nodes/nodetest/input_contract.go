@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/internal/async"
 )
 
 // A Source is something that sends to an input, set up by a test.
@@ -106,9 +107,9 @@ func (in *inputTest) whileFrozen(send func() error) (early bool) {
 	}()
 	testkit.Eventually(in, "the journal to try an fsync", in.node.Disk.Syncing)
 	time.Sleep(300 * time.Millisecond) // a slow machine can hide a fault here, but not invent one
-	early = closed(done)
+	early = async.IsClosed(done)
 	in.node.Disk.Thaw()
-	testkit.Eventually(in, "the source to finish", func() bool { return closed(done) })
+	testkit.Eventually(in, "the source to finish", func() bool { return async.IsClosed(done) })
 	testkit.Must(in, err)
 	in.wantAll()
 	return early

@@ -11,13 +11,19 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter"
+	"github.com/skidway/skidway/filter/parse"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/nodes/config"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 // A Node is a node under test. It is stopped when the test ends.
@@ -27,12 +33,12 @@ type Node struct {
 	Dir, Path   string
 	Log, Stdout *testkit.Buffer
 	Disk        *Disk
+	Config      nodes.Config
 
-	t      testing.TB
-	config nodes.Config
-	stop   context.CancelFunc
-	ended  chan struct{}
-	err    error
+	t     testing.TB
+	stop  context.CancelFunc
+	ended chan struct{}
+	err   error
 
 	mu       sync.Mutex
 	intakes  map[string]component.Intake
@@ -40,8 +46,8 @@ type Node struct {
 }
 
 // Start runs a topology. Each extra is a component.InputType, a
-// component.OutputType, a component.Catalog, an io.Reader to be stdin, or a
-// func(*nodes.Config).
+// component.OutputType, a filter.RuleType, a parse.Type, a config.Catalog, an
+// io.Reader to be stdin, or a func(*nodes.Config).
 func Start(t testing.TB, topology string, extras ...any) *Node {
 	t.Helper()
 	n := New(t, topology, extras...)
@@ -56,24 +62,29 @@ func New(t testing.TB, topology string, extras ...any) *Node {
 		intakes: map[string]component.Intake{}, captures: map[string]*Capture{},
 	}
 	n.Path = testkit.WriteFile(t, filepath.Join(n.Dir, "node.toml"), topology)
-	n.config = nodes.Config{Path: n.Path, Log: slog.New(slog.NewTextHandler(n.Log, nil)), Stdout: n.Stdout, FS: n.Disk.fs}
-	catalog := &n.config.Catalog
+	n.Config = nodes.Config{Path: n.Path, Log: slog.New(slog.NewTextHandler(n.Log, nil)), Stdin: strings.NewReader(""), Stdout: n.Stdout, FS: n.Disk.fs}
+	catalog := &n.Config.Catalog
 	for _, extra := range append(extras, n.feedType(), n.captureType()) {
 		switch extra := extra.(type) {
 		case component.InputType:
 			catalog.Inputs = append(catalog.Inputs, extra)
 		case component.OutputType:
 			catalog.Outputs = append(catalog.Outputs, extra)
-		case component.Catalog:
-			catalog.Inputs, catalog.Outputs = append(catalog.Inputs, extra.Inputs...), append(catalog.Outputs, extra.Outputs...)
+		case config.Catalog:
+			*catalog = extra.With(*catalog)
+		case filter.RuleType:
+			catalog.Rules = append(catalog.Rules, extra)
+		case parse.Type:
+			catalog.Parsers = append(catalog.Parsers, extra)
 		case func(*nodes.Config):
-			extra(&n.config)
+			extra(&n.Config)
 		default:
-			n.config.Stdin = extra.(io.Reader)
+			n.Config.Stdin = extra.(io.Reader)
 		}
 	}
 	t.Cleanup(func() {
-		if n.Disk.Thaw(); n.Node != nil {
+		n.Disk.Thaw()
+		if n.Node != nil {
 			n.stop()
 			<-n.ended
 		}
@@ -83,7 +94,7 @@ func New(t testing.TB, topology string, extras ...any) *Node {
 
 // Start starts the node, for the first time or after Stop.
 func (n *Node) Start() error {
-	node, err := nodes.Start(n.config)
+	node, err := nodes.Start(n.Config)
 	if err != nil {
 		return err
 	}
@@ -100,7 +111,7 @@ func (n *Node) Start() error {
 // Wait returns the node's error once it has ended by itself.
 func (n *Node) Wait() error {
 	n.t.Helper()
-	testkit.Eventually(n.t, "the node to end", func() bool { return closed(n.ended) })
+	testkit.Eventually(n.t, "the node to end", func() bool { return async.IsClosed(n.ended) })
 	return n.err
 }
 
@@ -160,9 +171,9 @@ type Letter struct {
 }
 
 // Stored returns the events that s picks.
-func (n *Node) Stored(s nodes.Selection) (letters []Letter) {
+func (n *Node) Stored(s store.Selection) (letters []Letter) {
 	n.t.Helper()
-	testkit.Must(n.t, n.Search(context.Background(), s, func(f *nodes.Found) error {
+	testkit.Must(n.t, n.Search(context.Background(), s, func(f *store.Found) error {
 		for _, e := range f.Events.All() {
 			letters = append(letters, Letter{e.ID(), e.String(), f.Reason})
 		}
@@ -174,16 +185,7 @@ func (n *Node) Stored(s nodes.Selection) (letters []Letter) {
 // Dead returns the dead letters of an output or filter.
 func (n *Node) Dead(name string) []Letter {
 	n.t.Helper()
-	return n.Stored(nodes.Selection{Name: name, Dead: true})
-}
-
-func closed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
+	return n.Stored(store.Selection{Name: name, Dead: true})
 }
 
 func (n *Node) topology() string {

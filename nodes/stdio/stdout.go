@@ -34,7 +34,7 @@ type stdout struct {
 }
 
 func (*stdout) Traits() component.Traits {
-	return component.Traits{Payloads: true, OneLine: true, Patient: true}
+	return component.Traits{Payloads: true, OneLine: true, DetectsDeadPeers: true}
 }
 
 func (s *stdout) Connect(context.Context, *component.Destination) (component.Conn, error) {

@@ -26,7 +26,7 @@ type inputOptions struct {
 
 // Input is the udp input.
 var Input = component.DeclareInput(component.InputType{
-	Name: "udp",
+	Name: "udp", Scheme: schemes[0],
 	Help: "Receives records in UDP datagrams.",
 }, func(o *inputOptions, env component.InputEnv) (component.Input, error) {
 	split := o.Framing != "none"

@@ -28,6 +28,9 @@ type InputOptions struct {
 	wire.KeepAlive
 }
 
+// Uses says where the input listens or connects.
+func (o *InputOptions) Uses() []transport.Use { return roleOf(o.Mode).Uses(o.Address...) }
+
 // Input is the zeromq input.
 var Input = component.DeclareInput(component.InputType{
 	Name: "zeromq", Help: "Receives from other nodes, brokers and ZeroMQ programs.", Parser: "json", Relays: true,
@@ -69,6 +72,8 @@ func checkTopic(topic string) error {
 	}
 	return nil
 }
+
+func (in *input) Endpoints() []*transport.Endpoint { return in.socket.Endpoints }
 
 func (in *input) Open() error { return in.socket.Open() }
 

@@ -74,7 +74,7 @@ func newSender(o *OutputOptions, env component.OutputEnv) (component.Sender, err
 }
 
 func (s *sender) Traits() component.Traits {
-	return component.Traits{Patient: true, Payloads: s.Format != format.JSON}
+	return component.Traits{DetectsDeadPeers: true, Payloads: s.Format != format.JSON}
 }
 
 func (s *sender) Connect(ctx context.Context, to *component.Destination) (component.Conn, error) {
@@ -114,7 +114,7 @@ type sharedSender struct {
 
 func (s *sharedSender) Traits() component.Traits {
 	traits := s.sender.Traits()
-	traits.Whole = true
+	traits.SingleConn = true
 	return traits
 }
 

@@ -124,7 +124,9 @@ func startTrial(t *testing.T, topology, scheme string) *trial {
 		certs := testkit.NewCerts(t)
 		r.env = append(r.env, "CERT="+certs.Cert, "KEY="+certs.Key)
 		r.tls = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "localhost", CurvePreferences: []tls.CurveID{tls.X25519}}
-		r.tls.RootCAs.AppendCertsFromPEM(certs.Authority.Cert)
+		authority, err := os.ReadFile(certs.CA)
+		testkit.Must(t, err)
+		r.tls.RootCAs.AppendCertsFromPEM(authority)
 	}
 	capped := exec.Command("sh", "-c", fmt.Sprintf(`ulimit -d %d && exec "$0" run site.toml`, capKiB), skidway)
 	capped.Dir, capped.Env = r.dir, append(os.Environ(), r.env...)

@@ -18,6 +18,7 @@ import (
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/config"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 // ErrBadRequest is in the error for a name or query that the node does not know.
@@ -31,13 +32,13 @@ func (b badRequest) Is(target error) bool { return target == ErrBadRequest }
 // A Client calls one node. It is safe for concurrent use.
 type Client struct {
 	http    *http.Client
-	offline *nodes.Node
+	offline *nodes.Offline
 }
 
 // Connect finds the running node that c describes. If there is none, orOffline
 // has it open that node's journals, which the node cannot use until Close.
 func Connect(c nodes.Config, orOffline bool) (*Client, error) {
-	file, err := config.Load(c.Path)
+	file, err := c.Load()
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +66,7 @@ func Connect(c nodes.Config, orOffline bool) (*Client, error) {
 	case !orOffline:
 		return nil, fmt.Errorf("no node is running in %s; start it with `skidway run`, or check --node and --data-dir", dataDir)
 	}
-	c.Offline = true
-	node, err := nodes.Start(c)
+	node, err := nodes.OpenOffline(c)
 	return &Client{offline: node}, err
 }
 
@@ -99,13 +99,13 @@ func (c *Client) Offline() bool { return c.offline != nil }
 // Close lets go of the node.
 func (c *Client) Close() error {
 	if c.offline != nil {
-		return c.offline.Stop()
+		return c.offline.Close()
 	}
 	c.http.CloseIdleConnections()
 	return nil
 }
 
-func (c *Client) call(ctx context.Context, verb string, s nodes.Selection, each func(reply) error) error {
+func (c *Client) call(ctx context.Context, verb string, s store.Selection, each func(reply) error) error {
 	if c.offline != nil {
 		return ending(calls[verb](ctx, c.offline, s, each)).err()
 	}
@@ -148,7 +148,7 @@ func (r reply) err() error {
 
 // Status is nodes.Node.Status.
 func (c *Client) Status(ctx context.Context) (status nodes.Status, err error) {
-	err = c.call(ctx, "status", nodes.Selection{}, func(r reply) error {
+	err = c.call(ctx, "status", store.Selection{}, func(r reply) error {
 		status = *r.Status
 		return nil
 	})
@@ -156,8 +156,8 @@ func (c *Client) Status(ctx context.Context) (status nodes.Status, err error) {
 }
 
 // Causes is nodes.Node.Causes.
-func (c *Client) Causes(ctx context.Context, name string) (causes []nodes.Cause, err error) {
-	err = c.call(ctx, "causes", nodes.Selection{Name: name}, func(r reply) error {
+func (c *Client) Causes(ctx context.Context, name string) (causes []store.Cause, err error) {
+	err = c.call(ctx, "causes", store.Selection{Name: name}, func(r reply) error {
 		causes = r.Causes
 		return nil
 	})
@@ -165,15 +165,15 @@ func (c *Client) Causes(ctx context.Context, name string) (causes []nodes.Cause,
 }
 
 // Search is nodes.Node.Search.
-func (c *Client) Search(ctx context.Context, s nodes.Selection, visit func(*nodes.Found) error) error {
+func (c *Client) Search(ctx context.Context, s store.Selection, visit func(*store.Found) error) error {
 	if c.offline != nil { // what is found need not be encoded
 		return ending(c.offline.Search(ctx, s, visit)).err()
 	}
-	return c.call(ctx, "search", s, withEvents(func(r reply, b *event.Batch) error { return visit(&nodes.Found{Origin: *r.Found, Events: b}) }))
+	return c.call(ctx, "search", s, withEvents(func(r reply, b *event.Batch) error { return visit(&store.Found{Origin: *r.Found, Events: b}) }))
 }
 
 // Tap is nodes.Node.Tap.
-func (c *Client) Tap(ctx context.Context, s nodes.Selection, show func(b *event.Batch, missed int64) error) error {
+func (c *Client) Tap(ctx context.Context, s store.Selection, show func(b *event.Batch, missed int64) error) error {
 	return c.call(ctx, "tap", s, withEvents(func(r reply, b *event.Batch) error { return show(b, r.Count) }))
 }
 
@@ -189,16 +189,16 @@ func withEvents(each func(reply, *event.Batch) error) func(reply) error {
 }
 
 // Replay is nodes.Node.Replay.
-func (c *Client) Replay(ctx context.Context, s nodes.Selection, progress func(int64)) (int64, error) {
+func (c *Client) Replay(ctx context.Context, s store.Selection, progress func(int64)) (int64, error) {
 	return c.edit(ctx, "replay", s, progress)
 }
 
 // Purge is nodes.Node.Purge.
-func (c *Client) Purge(ctx context.Context, s nodes.Selection, progress func(int64)) (int64, error) {
+func (c *Client) Purge(ctx context.Context, s store.Selection, progress func(int64)) (int64, error) {
 	return c.edit(ctx, "purge", s, progress)
 }
 
-func (c *Client) edit(ctx context.Context, verb string, s nodes.Selection, progress func(int64)) (count int64, err error) {
+func (c *Client) edit(ctx context.Context, verb string, s store.Selection, progress func(int64)) (count int64, err error) {
 	err = c.call(ctx, verb, s, func(r reply) error {
 		if count = r.Count; progress != nil {
 			progress(count)
@@ -209,7 +209,7 @@ func (c *Client) edit(ctx context.Context, verb string, s nodes.Selection, progr
 }
 
 // AppendFound appends one found event as a JSON object, with where it was.
-func AppendFound(dst []byte, f *nodes.Found, e event.Event) []byte {
+func AppendFound(dst []byte, f *store.Found, e event.Event) []byte {
 	dst = event.AppendQuoted(append(dst, `{"name":`...), []byte(f.Name))
 	dst = event.AppendQuoted(append(dst, `,"state":`...), []byte(f.State))
 	if f.Reason != "" {

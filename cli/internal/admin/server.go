@@ -15,13 +15,14 @@ import (
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 // A reply is one of the stream of values that answers a call. The last has End set.
 type reply struct {
 	Status *nodes.Status
-	Causes []nodes.Cause
-	Found  *nodes.Origin
+	Causes []store.Cause
+	Found  *store.Origin
 	Record []byte
 	Count  int64
 
@@ -29,31 +30,40 @@ type reply struct {
 	Error           string
 }
 
+// journals is a *nodes.Node or a *nodes.Offline. Only the first is tapped or reloaded.
+type journals interface {
+	Status() nodes.Status
+	Causes(ctx context.Context, name string) ([]store.Cause, error)
+	Search(context.Context, store.Selection, func(*store.Found) error) error
+	Replay(ctx context.Context, s store.Selection, progress func(int64)) (int64, error)
+	Purge(ctx context.Context, s store.Selection, progress func(int64)) (int64, error)
+}
+
 // A call answers one kind of request, sending any number of replies.
-type call func(ctx context.Context, node *nodes.Node, s nodes.Selection, send func(reply) error) error
+type call func(ctx context.Context, node journals, s store.Selection, send func(reply) error) error
 
 var calls = map[string]call{
-	"status": func(_ context.Context, node *nodes.Node, _ nodes.Selection, send func(reply) error) error {
+	"status": func(_ context.Context, node journals, _ store.Selection, send func(reply) error) error {
 		status := node.Status()
 		return send(reply{Status: &status})
 	},
-	"causes": func(ctx context.Context, node *nodes.Node, s nodes.Selection, send func(reply) error) error {
+	"causes": func(ctx context.Context, node journals, s store.Selection, send func(reply) error) error {
 		causes, err := node.Causes(ctx, s.Name)
 		return errors.Join(err, send(reply{Causes: causes}))
 	},
-	"search": func(ctx context.Context, node *nodes.Node, s nodes.Selection, send func(reply) error) error {
-		return node.Search(ctx, s, func(f *nodes.Found) error { return send(reply{Found: &f.Origin, Record: f.Record()}) })
+	"search": func(ctx context.Context, node journals, s store.Selection, send func(reply) error) error {
+		return node.Search(ctx, s, func(f *store.Found) error { return send(reply{Found: &f.Origin, Record: f.Record()}) })
 	},
 	"reload": reload,
-	"replay": edit((*nodes.Node).Replay),
-	"purge":  edit((*nodes.Node).Purge),
-	"tap": func(ctx context.Context, node *nodes.Node, s nodes.Selection, send func(reply) error) error {
-		return node.Tap(ctx, s, func(b *event.Batch, missed int64) error { return send(reply{Record: b.Encode(), Count: missed}) })
+	"replay": edit(journals.Replay),
+	"purge":  edit(journals.Purge),
+	"tap": func(ctx context.Context, node journals, s store.Selection, send func(reply) error) error {
+		return node.(*nodes.Node).Tap(ctx, s, func(b *event.Batch, missed int64) error { return send(reply{Record: b.Encode(), Count: missed}) })
 	},
 }
 
-func edit(run func(*nodes.Node, context.Context, nodes.Selection, func(int64)) (int64, error)) call {
-	return func(ctx context.Context, node *nodes.Node, s nodes.Selection, send func(reply) error) error {
+func edit(run func(journals, context.Context, store.Selection, func(int64)) (int64, error)) call {
+	return func(ctx context.Context, node journals, s store.Selection, send func(reply) error) error {
 		var told time.Time
 		count, err := run(node, ctx, s, func(count int64) {
 			if time.Since(told) > 100*time.Millisecond {
@@ -80,7 +90,7 @@ func Serve(node *nodes.Node, name string) (stop func(), err error) {
 			}
 			out := gob.NewEncoder(w)
 			send := func(value reply) error { return errors.Join(out.Encode(value), http.NewResponseController(w).Flush()) }
-			var s nodes.Selection
+			var s store.Selection
 			request, err := io.ReadAll(r.Body) // to its end, or a client's going is not noticed
 			if err == nil {
 				err = json.Unmarshal(request, &s)
@@ -106,7 +116,7 @@ func Serve(node *nodes.Node, name string) (stop func(), err error) {
 func ending(err error) reply {
 	last := reply{End: true}
 	if err != nil {
-		_, last.BadRequest = errors.AsType[nodes.SelectionError](err)
+		_, last.BadRequest = errors.AsType[store.SelectionError](err)
 		last.Error = err.Error()
 	}
 	return last

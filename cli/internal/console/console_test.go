@@ -11,7 +11,7 @@ import (
 
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/filter"
-	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 func TestOnlyItsOwnPageWithTheTokenIsAnswered(t *testing.T) {
@@ -72,10 +72,10 @@ func TestAStoppedNodeIsSearchedAndCanStartAgain(t *testing.T) {
 	if all := call[searchReply](s, "search", nil); len(all.Events) != maxFound || !all.More {
 		t.Errorf("found %d, more: %v", len(all.Events), all.More)
 	}
-	if some := call[searchReply](s, "search", nodes.Selection{Query: "level:error"}); len(some.Events) != 1 || some.More {
+	if some := call[searchReply](s, "search", store.Selection{Query: "level:error"}); len(some.Events) != 1 || some.More {
 		t.Errorf("found %+v", some)
 	}
-	if status, _ := s.do(s.request("search", nodes.Selection{Query: "("})); status != http.StatusBadRequest {
+	if status, _ := s.do(s.request("search", store.Selection{Query: "("})); status != http.StatusBadRequest {
 		t.Errorf("a bad query gave %d", status)
 	}
 
@@ -91,7 +91,7 @@ func TestAStoppedNodeIsSearchedAndCanStartAgain(t *testing.T) {
 
 func TestATapIsASampleOfCutEvents(t *testing.T) {
 	s := newSite(t, twoRules).startNode()
-	response, err := http.DefaultClient.Do(s.request("tap", nodes.Selection{Name: "app"}))
+	response, err := http.DefaultClient.Do(s.request("tap", store.Selection{Name: "app"}))
 	testkit.Must(t, err)
 	defer response.Body.Close()
 	in, lines := json.NewDecoder(response.Body), make(chan tapLine, 1)

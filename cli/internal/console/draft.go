@@ -75,7 +75,7 @@ func (c *Console) readDraft(r draftRequest) (*draft, []problem, error) {
 		}
 		setLine(value, i+1)
 		for j, key := range value.Keys {
-			if value.Items[j].Text == hiddenSecret && fieldOf(value, key).secret {
+			if value.Items[j].Text == hiddenSecret && d.fieldOf(value, key).secret {
 				if rule.Origin < 0 || rule.Origin >= len(d.rules) || d.rules[rule.Origin].Get(key) == nil {
 					problems = append(problems, problem{i + 1, fmt.Sprintf("`%s` was copied while hidden; type its value, or better a ${VARIABLE}", key)})
 					continue
@@ -153,12 +153,16 @@ func (c *Console) preview(_ context.Context, r draftRequest) (reply previewReply
 	if err != nil || len(problems) > 0 {
 		return previewReply{Problems: problems}, err
 	}
-	bench, err := trial.New(d.file(withStandIns), d.pipeline, r.Parser)
+	runner, err := trial.New(d.file(d.withStandIns), d.pipeline, r.Parser)
 	if err != nil {
 		return previewReply{Problems: d.describe(option.Problems(err))}, nil
 	}
+	defer runner.Close()
 	errFull := errors.New("enough samples")
-	err = bench.Stream(strings.NewReader(r.Samples), true, func(result trial.Result) error {
+	err = runner.Stream(strings.NewReader(r.Samples), true, func(result trial.Result) error {
+		if result.Before == "" { // what rules held back until the end
+			return nil
+		}
 		s := story{Before: shown(result.Before), Steps: slices.Clone(result.Steps)}
 		for i, step := range s.Steps {
 			s.Steps[i].Event = shown(step.Event)

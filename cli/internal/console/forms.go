@@ -2,11 +2,11 @@ package console
 
 import (
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/filter"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 // A form is how the page asks for one type of rule.
@@ -30,19 +30,22 @@ type field struct {
 	steers bool
 }
 
-var forms = func() (all []form) {
-	shared := option.Specs(reflect.TypeFor[filter.RuleOptions]())
-	for _, t := range filter.RuleTypes {
-		f := form{Type: t.Name, Help: t.Help}
-		for _, spec := range append(option.Specs(reflect.TypeOf(t.Options()).Elem()), shared...) {
-			if spec.Key != "type" {
-				f.Fields = append(f.Fields, newField(spec))
-			}
-		}
-		all = append(all, f)
+func formsOf(catalog config.Catalog) (all []form) {
+	for _, t := range catalog.AllRules() {
+		all = append(all, formOf(t))
 	}
 	return all
-}()
+}
+
+func formOf(t filter.RuleType) form {
+	f := form{Type: t.Name, Help: t.Help}
+	for _, spec := range append(option.Specs(reflect.TypeOf(t.Options()).Elem()), option.Specs(reflect.TypeFor[filter.RuleOptions]())...) {
+		if spec.Key != "type" {
+			f.Fields = append(f.Fields, newField(spec))
+		}
+	}
+	return f
+}
 
 func newField(spec option.Spec) field {
 	f := field{Key: spec.Key, Help: spec.Help, Widget: "text", Default: spec.Default, Choices: spec.OneOf, Required: spec.Required}
@@ -68,12 +71,14 @@ func newField(spec option.Spec) field {
 }
 
 // fieldOf returns the declaration of one of a rule's keys, or the zero field.
-func fieldOf(rule *option.Node, key string) field {
-	for _, f := range forms {
-		if kind := rule.Get("type"); kind != nil && kind.Text == f.Type {
-			if i := slices.IndexFunc(f.Fields, func(f field) bool { return f.Key == key }); i >= 0 {
-				return f.Fields[i]
-			}
+func (t topology) fieldOf(rule *option.Node, key string) field {
+	kind, err := option.TypeOf(rule, "rule", t.Catalog.AllRules(), func(t filter.RuleType) string { return t.Name })
+	if err != nil {
+		return field{}
+	}
+	for _, f := range formOf(kind).Fields {
+		if f.Key == key {
+			return f
 		}
 	}
 	return field{}

@@ -11,6 +11,7 @@ import (
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 // What one request may bring to the browser.
@@ -109,14 +110,14 @@ type storedEvent struct {
 type searchReply struct {
 	Events []storedEvent `json:"events"`
 	More   bool          `json:"more"`
-	Causes []nodes.Cause `json:"causes"`
+	Causes []store.Cause `json:"causes"`
 }
 
-func (c *Console) search(ctx context.Context, s nodes.Selection) (reply searchReply, err error) {
+func (c *Console) search(ctx context.Context, s store.Selection) (reply searchReply, err error) {
 	s.Limit, s.Redacted = maxFound+1, true
 	vars := c.variables()
 	err = c.withJournals(ctx, func(client *admin.Client) (err error) {
-		err = client.Search(ctx, s, func(f *nodes.Found) error {
+		err = client.Search(ctx, s, func(f *store.Found) error {
 			for _, e := range f.Events.All() {
 				if reply.More = len(reply.Events) == maxFound; !reply.More {
 					reply.Events = append(reply.Events, storedEvent{f.Name, f.State, vars.hide(f.Reason), f.Stored, shown(e.String())})
@@ -142,7 +143,7 @@ type replayReply struct {
 	Stopped bool      `json:"stopped"`
 }
 
-func (c *Console) replay(ctx context.Context, s nodes.Selection) (reply replayReply, err error) {
+func (c *Console) replay(ctx context.Context, s store.Selection) (reply replayReply, err error) {
 	if now := time.Now(); s.Until.IsZero() || s.Until.After(now) {
 		s.Until = now
 	}
@@ -169,7 +170,7 @@ var errEnough = errors.New("enough for this second")
 // tap streams a sample of live events. Past the rate it lets go of the node for
 // the rest of the second, which then copies nothing for it.
 func (c *Console) tap(w http.ResponseWriter, r *http.Request) {
-	var s nodes.Selection
+	var s store.Selection
 	if err := readRequest(w, r, &s); err != nil {
 		respond(w, nil, err)
 		return

@@ -32,7 +32,7 @@ func (c *Console) save(ctx context.Context, r draftRequest) (saveReply, error) {
 	defer c.saving.Unlock()
 	d, problems, err := c.readDraft(r)
 	if err == nil && len(problems) == 0 {
-		problems = d.validate(config.Env{Catalog: c.config.Catalog, Node: c.config.Node, DataDir: c.config.DataDir})
+		problems = d.validate(config.Env{Node: c.config.Node, DataDir: c.config.DataDir})
 	}
 	if err != nil || len(problems) > 0 {
 		return saveReply{Problems: problems}, err
@@ -66,14 +66,14 @@ func (c *Console) save(ctx context.Context, r draftRequest) (saveReply, error) {
 }
 
 func (d *draft) saved(applied bool) (saveReply, error) {
-	file, err := config.Parse(d.Path, d.data)
+	file, err := config.Parse(d.Path, d.data, d.Catalog)
 	if err != nil {
 		return saveReply{}, err
 	}
 	view := topology{file, d.data}.view(d.pipeline, d.vars)
 	reply := saveReply{Saved: &view, Applied: applied}
-	verdicts, _ := trial.RunTests(file) // it may have none
-	for _, v := range verdicts {
+	results, _ := trial.RunTests(file) // it may have none
+	for _, v := range results {
 		if len(v.Faults) > 0 {
 			reply.FailingTests = append(reply.FailingTests, d.vars.hide(v.Name))
 		}
@@ -96,7 +96,7 @@ func (d *draft) validate(own config.Env) []problem {
 	if own.Node != "" {
 		mine = check(file, own.Node)
 	}
-	_, err := d.file(withStandIns).Pipeline(d.pipeline)
+	_, err := d.file(d.withStandIns).Pipeline(d.pipeline)
 	plain, unchecked := slices.DeleteFunc(option.Problems(err), isUnset), false
 	found = slices.DeleteFunc(found, func(p option.Problem) bool {
 		if isUnset(p) && slices.ContainsFunc(before, func(old option.Problem) bool { return old.Text == p.Text }) {
@@ -152,5 +152,5 @@ func replaceFile(path string, old, content []byte) error {
 	if err := os.Rename(temporary.Name(), path); err != nil {
 		return err
 	}
-	return durable.SyncDir(filepath.Dir(path))
+	return durable.Sync(filepath.Dir(path))
 }

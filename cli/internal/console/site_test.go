@@ -18,6 +18,7 @@ import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/nodes/config"
 	web "github.com/skidway/skidway/nodes/http"
 )
 
@@ -78,7 +79,7 @@ func newSite(t *testing.T, pipeline string) *site {
 	text := strings.NewReplacer("INPUT", s.input, "STORE", store.URL).Replace(around) + pipeline
 	s.config = nodes.Config{
 		Path: testkit.WriteFile(t, filepath.Join(t.TempDir(), "node.toml"), text), Log: slog.New(slog.NewTextHandler(testkit.Log(t, "node"), nil)),
-		Catalog: component.Catalog{Inputs: []component.InputType{web.Input}, Outputs: []component.OutputType{web.Output}},
+		Catalog: config.Catalog{Inputs: []component.InputType{web.Input}, Outputs: []component.OutputType{web.Output}},
 	}
 	var err error
 	s.console, err = Listen(s.config, 0)

@@ -25,7 +25,7 @@ type topology struct {
 
 func (c *Console) readTopology() (t topology, err error) {
 	if t.data, err = os.ReadFile(c.config.Path); err == nil {
-		t.File, err = config.Parse(c.config.Path, t.data)
+		t.File, err = config.Parse(c.config.Path, t.data, c.config.Catalog)
 	}
 	return t, err
 }
@@ -118,7 +118,7 @@ func (t topology) view(pipeline string, vars variables) pipelineView {
 		}
 		masked := rewrite.Without(rule)
 		for i, key := range masked.Keys {
-			if text := masked.Items[i].Text; fieldOf(rule, key).secret && reference.FindString(text) != text {
+			if text := masked.Items[i].Text; t.fieldOf(rule, key).secret && reference.FindString(text) != text {
 				masked.Items[i] = &option.Node{Text: hiddenSecret}
 			}
 		}
@@ -133,7 +133,7 @@ type pipelinesReply struct {
 }
 
 func (c *Console) pipelines(context.Context, struct{}) (pipelinesReply, error) {
-	reply, vars := pipelinesReply{[]pipelineView{}, forms}, c.variables()
+	reply, vars := pipelinesReply{[]pipelineView{}, formsOf(c.config.Catalog)}, c.variables()
 	t, err := c.readTopology()
 	if err != nil {
 		return reply, err

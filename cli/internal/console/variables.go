@@ -82,11 +82,11 @@ func (v variables) hideInStatus(s *nodes.Status) {
 
 // withStandIns returns a copy of a rule in which each variable whose value
 // could end up in an event is its default, or else $NAME.
-func withStandIns(rule *option.Node) *option.Node {
+func (t topology) withStandIns(rule *option.Node) *option.Node {
 	result := *rule
 	result.Items = slices.Clone(rule.Items)
 	for i, key := range rule.Keys {
-		if !fieldOf(rule, key).steers {
+		if !t.fieldOf(rule, key).steers {
 			result.Items[i] = standIn(rule.Items[i])
 		}
 	}

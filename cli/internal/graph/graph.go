@@ -1,5 +1,5 @@
-// Package graph draws a topology file across its nodes. It reads the file as
-// written and builds nothing, so no variable need be set.
+// Package graph draws a topology file across its nodes. It goes by the addresses
+// that components declare and builds nothing, so no variable need be set.
 package graph
 
 import (
@@ -47,8 +47,8 @@ type vertex struct {
 }
 
 // Load reads a topology file. Its error is a *config.Error.
-func Load(path string) (*Graph, error) {
-	file, err := config.Load(path)
+func Load(path string, catalog config.Catalog) (*Graph, error) {
+	file, err := config.Load(path, catalog)
 	if err == nil {
 		err = file.OutlineError()
 	}
@@ -71,10 +71,7 @@ func text(n *option.Node) string {
 	if n == nil {
 		return ""
 	}
-	if filled, _, err := n.Expand(); err == nil {
-		return filled.Text
-	}
-	return n.Text
+	return config.Outline(n).Text
 }
 
 func texts(list *option.Node) (all []string) {
@@ -102,10 +99,9 @@ func (g *Graph) addNode(name string, routes, brokers []string) {
 		}
 	}
 	for _, name := range brokers {
-		if table := g.file.Brokers.Get(name); table != nil {
-			v := g.newVertex(node, "broker", name, cmp.Or(text(table.Get("topology")), "pushpull"))
-			g.addPorts(port{at: v, protocol: "zeromq", listens: true}, table.Get("frontend"))
-			g.addPorts(port{at: v, protocol: "zeromq", listens: true, sends: true}, table.Get("backend"))
+		if g.file.Brokers.Get(name) != nil {
+			topology, frontend, backend := g.file.BrokerPorts(name)
+			g.addPorts(g.newVertex(node, "broker", name, topology), frontend, backend)
 		}
 	}
 }
@@ -143,28 +139,18 @@ func (g *Graph) ends(node *Node, names []string) (vertices []*vertex) {
 }
 
 func (g *Graph) addEnd(v *vertex, table *option.Node) {
-	protocol := text(table.Get("type"))
-	v.detail = protocol
+	v.detail = text(table.Get("type"))
 	for _, step := range texts(table.Get("pipeline")) {
 		v.detail += ", " + step
 		g.addStep(v, step)
 	}
-	p := port{at: v, protocol: protocol, sends: v.kind == "output", listens: v.kind == "input"}
-	if mode := text(table.Get("mode")); mode != "" {
-		p.listens = mode == "server"
-	}
-	g.addPorts(p, table.Get("address"))
-	for _, destination := range table.Get("destinations").AsList() {
-		g.addPorts(p, destination.Get("address"))
-	}
-	p.listens, p.topics = false, texts(cmp.Or(table.Get("topics"), table.Get("topic")))
-	g.addPorts(p, table.Get("brokers"))
+	g.addPorts(v, g.file.Ports(v.name)...)
 }
 
 // addStep adds where the step, which runs at v, sends events.
 func (g *Graph) addStep(v *vertex, name string) {
-	if filter := g.file.Filters.Get(name); filter != nil && filter.Get("command") == nil {
-		g.addPorts(port{at: v, protocol: "zeromq", sends: true}, cmp.Or(filter.Get("address"), &option.Node{Text: defaultFilterAddress()}))
+	if g.file.KindOf(name) == "filter" {
+		g.addPorts(v, g.file.Ports(name)...)
 	}
 	rules, _ := config.OutlineRules(g.file.Pipelines.Get(name))
 	for _, rule := range rules {
@@ -195,7 +181,7 @@ func (g *Graph) Focus(name string) error {
 // HostsOf returns the hosts at which the node listens or is dialed.
 func (g *Graph) HostsOf(node *Node) (hosts []string) {
 	for _, p := range g.ports {
-		if p.at.node == node && p.listens {
+		if p.at.node == node && p.listens() {
 			hosts = append(append(hosts, p.host), p.dialedAs...)
 		}
 	}

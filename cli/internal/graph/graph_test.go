@@ -6,13 +6,14 @@ import (
 	"testing"
 
 	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/nodes/catalog"
 )
 
 func TestARuleMayNameItsStreamAsARouteDoes(t *testing.T) {
 	g, err := Load(testkit.WriteFile(t, filepath.Join(t.TempDir(), "site.toml"), `inputs.i.type = "stdin"
 		outputs.o.type = "stdout"
 		pipelines.p.rules = { type = "route", stream = "stream:s" }
-		routes = { a.path = "i => p => o", b.path = "stream:s => o" }`))
+		routes = { a.path = "i => p => o", b.path = "stream:s => o" }`), catalog.All)
 	testkit.Must(t, err)
 	if !strings.Contains(g.Text(), "=> stream:s\n") {
 		t.Error(g.Text())
@@ -28,7 +29,7 @@ func FuzzAnyFileIsDrawnOrRefused(f *testing.F) {
 		if strings.Contains(topology, "file:") || strings.Contains(topology, "rules_file") && strings.Contains(topology, "/") {
 			t.Skip("it could name any file")
 		}
-		g, err := Load(testkit.WriteFile(t, filepath.Join(t.TempDir(), "site.toml"), topology))
+		g, err := Load(testkit.WriteFile(t, filepath.Join(t.TempDir(), "site.toml"), topology), catalog.All)
 		if err == nil && strings.ContainsAny(g.Text()+g.Mermaid()+g.DOT(), "\x1b\r\x00") {
 			t.Error("a control character came through")
 		}

@@ -3,23 +3,29 @@ package graph
 import (
 	"cmp"
 	"net"
-	"regexp"
 	"strings"
 
-	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
-	"github.com/skidway/skidway/filter/external"
+	"github.com/skidway/skidway/nodes/config"
 )
 
-// A port is where a component meets the network.
+// A port is where a vertex meets the network.
 type port struct {
-	at             *vertex
-	protocol       string
-	listens, sends bool
-	topics         []string // Kafka's
+	config.Port
+	at       *vertex
+	host     string   // in lower case
+	dialedAs []string // the hosts by which others reach it, if it listens
+}
 
-	shown, network, host, number string
-	dialedAs                     []string // hosts, if it listens
+func (p port) listens() bool { return p.Role == transport.Listening }
+func (p port) shown() string { return strings.TrimPrefix(p.String(), "://") }
+
+// key is the same for a port that listens and those that may dial it.
+func (p port) key() [2]string {
+	if p.Scheme == "unix" {
+		return [2]string{p.Network, p.Path}
+	}
+	return [2]string{p.Network, p.Address.Port}
 }
 
 // A link is a connection, in the direction of its events.
@@ -30,28 +36,9 @@ type link struct {
 	guessed bool
 }
 
-func defaultFilterAddress() string { return external.DefaultAddress.String() }
-
-// writtenAddress takes apart an address that still has variables, leaving out
-// its user, password, path and query.
-var writtenAddress = regexp.MustCompile(`(?s)^(?:(\w+)://)?(?:.*@)?((?:\$\{[^}]*\}|\[[^\]]*\]|[^:/?#])*)(?::((?:\$\{[^}]*\}|\d)+))?`)
-
-func (g *Graph) addPorts(p port, addresses *option.Node) {
-	for _, item := range addresses.AsList() {
-		written := text(item)
-		a, err := transport.ParseAddress(written)
-		if err != nil {
-			parts := writtenAddress.FindStringSubmatch(written)
-			a = transport.Address{Scheme: parts[1], Host: parts[2], Port: parts[3]}
-		}
-		if p.shown = strings.TrimPrefix(a.String(), "://"); a.Scheme == "" && p.protocol == "udp" {
-			a.Scheme = "udp"
-		}
-		p.network, p.host, p.number = a.Network(), strings.ToLower(a.Host), a.Port
-		if a.Scheme == "unix" {
-			p.number = a.Path
-		}
-		g.ports = append(g.ports, p)
+func (g *Graph) addPorts(at *vertex, ports ...config.Port) {
+	for _, p := range ports {
+		g.ports = append(g.ports, port{Port: p, at: at, host: strings.ToLower(p.Host)})
 	}
 }
 
@@ -66,7 +53,7 @@ func (p port) reaches(l port) bool {
 
 // mayReach reports whether p's host could be the machine that l is on.
 func (p port) mayReach(l port) bool {
-	return p.protocol == l.protocol && p.at.node != l.at.node && p.number != "" && !l.loopback() &&
+	return p.Protocol == l.Protocol && p.at.node != l.at.node && p.key()[1] != "" && !l.loopback() &&
 		(l.everywhere() || strings.Contains(l.host+p.host, "${"))
 }
 
@@ -75,21 +62,21 @@ func (p port) mayReach(l port) bool {
 func (g *Graph) join() {
 	listeners := map[[2]string][]*port{}
 	for i, p := range g.ports {
-		if key := [2]string{p.network, p.number}; p.listens {
-			listeners[key] = append(listeners[key], &g.ports[i])
+		if p.listens() {
+			listeners[p.key()] = append(listeners[p.key()], &g.ports[i])
 		}
 	}
 	joined := map[*port]bool{}
 	for i := range g.ports {
 		p := &g.ports[i]
 		for _, guessed := range []bool{false, true} {
-			if p.listens || joined[p] {
+			if p.listens() || joined[p] {
 				break
 			}
-			for _, l := range listeners[[2]string{p.network, p.number}] {
-				if l.sends != p.sends && (p.reaches(*l) || guessed && p.mayReach(*l)) {
+			for _, l := range listeners[p.key()] {
+				if l.Sends != p.Sends && (p.reaches(*l) || guessed && p.mayReach(*l)) {
 					joined[p], joined[l], l.dialedAs = true, true, append(l.dialedAs, p.host)
-					g.connect(*p, l.at, link{address: p.shown, guessed: guessed})
+					g.connect(*p, l.at, link{address: p.shown(), guessed: guessed})
 				}
 			}
 		}
@@ -99,8 +86,8 @@ func (g *Graph) join() {
 		if joined[&g.ports[i]] {
 			continue
 		}
-		name := strings.TrimSpace(p.shown + " " + strings.Join(p.topics, ", "))
-		if outside[name] == nil || p.listens {
+		name := strings.TrimSpace(p.shown() + " " + strings.Join(p.Topics, ", "))
+		if outside[name] == nil || p.listens() {
 			outside[name] = g.newVertex(nil, "outside", cmp.Or(name, "?"), "")
 		}
 		g.connect(p, outside[name], link{})
@@ -108,7 +95,7 @@ func (g *Graph) join() {
 }
 
 func (g *Graph) connect(p port, peer *vertex, l link) {
-	if l.from, l.to = p.at, peer; !p.sends {
+	if l.from, l.to = p.at, peer; !p.Sends {
 		l.from, l.to = peer, p.at
 	}
 	g.links = append(g.links, l)

@@ -16,6 +16,7 @@ import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/nodes/config"
 	"github.com/skidway/skidway/nodes/stdio"
 	"github.com/skidway/skidway/nodes/tcp"
 )
@@ -35,7 +36,7 @@ func TestFirstStartOnADiskWithNoRoomForADirectory(t *testing.T) {
 			outputs.out.type = "stdout"
 			routes.main.path = "in => out"`, address)),
 		DataDir: filepath.Join(volume, "data"), Stdout: stdout, Log: slog.New(slog.NewTextHandler(testkit.Log(t, "node"), nil)),
-		Catalog: component.Catalog{Inputs: []component.InputType{tcp.Input}, Outputs: []component.OutputType{stdio.Output}},
+		Catalog: config.Catalog{Inputs: []component.InputType{tcp.Input}, Outputs: []component.OutputType{stdio.Output}},
 	}
 	p, err := operate.Start(c)
 	testkit.Must(t, err)

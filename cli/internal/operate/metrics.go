@@ -83,7 +83,7 @@ func describeJournal(s metrics.Scrape, j journal.Stats, now time.Time) {
 	s.Flag("journal_full", "1 while the journal is at max_size, or its disk takes no writes.", j.Full)
 }
 
-func describeDestinations(s metrics.Scrape, all []nodes.DestinationStatus) {
+func describeDestinations(s metrics.Scrape, all []observe.Destination) {
 	names := distinct{}
 	for _, d := range all {
 		s := s.With("destination", names.of(d.Name))
@@ -91,7 +91,7 @@ func describeDestinations(s metrics.Scrape, all []nodes.DestinationStatus) {
 		s.Counter("destination_sent_events", "Events that the destination accepted.", d.Events)
 		s.Counter("destination_sent_bytes", "Bytes handed to the destination's sender.", d.Bytes)
 		s.Counter("destination_connects", "Connections made; all but each sender's first are reconnects.", d.Connects)
-		s.Histogram("destination_ack_duration", "Time from a send to its answer.", nodes.AnswerBuckets[:], d.Answers[:], d.AnswerTime)
+		s.Histogram("destination_ack_duration", "Time from a send to its answer.", observe.AnswerBuckets[:], d.Answers[:], d.AnswerTime)
 	}
 }
 

@@ -52,7 +52,7 @@ func TestEveryOptionNeedsHelpAndAKnownValue(t *testing.T) {
 		Mute  int        `key:"mute"`
 		Novel novelValue `key:"novel" help:"Reads itself."`
 	}
-	_, err := Describe(component.Catalog{Inputs: []component.InputType{component.DeclareInput[options](component.InputType{}, nil)}})
+	_, err := Describe(config.Catalog{Inputs: []component.InputType{component.DeclareInput[options](component.InputType{}, nil)}})
 	for _, want := range []string{"`mute` needs a help sentence", "`novel` is a reference.novelValue"} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -157,9 +157,9 @@ func TestSchemaAgreesWithCheck(t *testing.T) {
 		},
 	} {
 		for line, valid := range map[string]bool{c.good: true, c.bad: false} {
-			file, checked := config.Parse("test.toml", []byte(base+line))
+			file, checked := config.Parse("test.toml", []byte(base+line), catalog.All)
 			if checked == nil {
-				_, _, checked = file.Check(config.Env{Catalog: catalog.All})
+				_, _, checked = file.Check(config.Env{})
 			}
 			if validated := validate(base + line); (checked == nil) != valid || (validated == nil) != valid {
 				t.Errorf("%s: want valid = %v\ncheck: %v\nschema: %v", line, valid, checked, validated)

@@ -18,7 +18,6 @@ import (
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/filter/external"
-	"github.com/skidway/skidway/filter/parse"
 	"github.com/skidway/skidway/nodes/config"
 )
 
@@ -59,7 +58,7 @@ type key struct {
 
 // Describe gathers the declarations. It fails on an option that has no help, or
 // whose kind of value it does not know.
-func Describe(catalog component.Catalog) (*Reference, error) {
+func Describe(catalog config.Catalog) (*Reference, error) {
 	r := new(Reference)
 	r.top = &section{title: "The top of the file", page: "topology.md", keys: r.keys(config.Settings{})}
 	inputs := &section{name: "inputs", title: "Inputs", page: "inputs.md", keys: r.keys(config.InputOptions{})}
@@ -68,14 +67,14 @@ func Describe(catalog component.Catalog) (*Reference, error) {
 		inputs.types = append(inputs.types, variant{t.Name, help, r.keys(t.Options())})
 	}
 	parsers := &section{name: "parsers", title: "Parsers", page: "parsers.md"}
-	for _, t := range parse.Types {
+	for _, t := range catalog.AllParsers() {
 		parsers.types = append(parsers.types, variant{t.Name, t.Help, r.keys(t.Options())})
 	}
 	rules := &section{
 		name: "rules", title: "Rules", header: "[[pipelines.NAME.rules]]", help: "One step of a pipeline.",
 		page: "pipelines.md", keys: r.keys(filter.RuleOptions{}),
 	}
-	for _, t := range filter.RuleTypes {
+	for _, t := range catalog.AllRules() {
 		rules.types = append(rules.types, variant{t.Name, t.Help, r.keys(t.Options())})
 	}
 	r.sections = []*section{

@@ -89,7 +89,7 @@ func (v *View) diagnoseOutput(out nodes.OutputStatus) finding {
 	if j.Events > 0 {
 		age = v.now.Time.Sub(j.Oldest)
 	}
-	connected := slices.ContainsFunc(out.Destinations, func(d nodes.DestinationStatus) bool { return d.Up })
+	connected := slices.ContainsFunc(out.Destinations, func(d observe.Destination) bool { return d.Up })
 	blocked := len(filters) > 0 || len(f.causes) > 0 && !connected || out.DeadLetters.Full
 	silent := age > stuckAfter && v.now.Time.Sub(v.lastDelivery[out.Name]) > stuckAfter
 	stuck := j.Events > 0 && v.growth("output", out.Name, "delivered") == 0 && (blocked || silent)

@@ -49,7 +49,7 @@ func TestStateOfAnOutput(t *testing.T) {
 		{"HELD   input web waits for the full journal of siem", refused, false, journal.Stats{Events: 5, Full: true}, time.Hour, 0},
 		{"1 problem ", refused, false, journal.Stats{Events: 5, Full: true, DroppedFull: 1}, time.Hour, 0},
 	} {
-		out := nodes.OutputStatus{Health: nodes.Health{Name: "siem", Troubles: c.troubles}, Journal: c.stats, Destinations: []nodes.DestinationStatus{{Up: c.up}}}
+		out := nodes.OutputStatus{Health: nodes.Health{Name: "siem", Troubles: c.troubles}, Journal: c.stats, Destinations: []observe.Destination{{Up: c.up}}}
 		if got := strings.Join(viewOf(out, c.age, c.delivered).Lines(80, false), "\n"); !strings.Contains(got, c.want) {
 			t.Errorf("no %q in:\n%s", c.want, got)
 		}

@@ -23,8 +23,8 @@ type TestOptions struct {
 	Absent   []string     `key:"absent" help:"What must be neither a field nor part of any value, in streams too."`
 }
 
-// A Verdict is how one test went.
-type Verdict struct {
+// A TestResult is how one test went.
+type TestResult struct {
 	Name, File string
 	Line       int
 	// Faults are lines for a person; none if it passed.
@@ -32,14 +32,14 @@ type Verdict struct {
 }
 
 // RunTests runs the file's [[tests]]. Its error is a *config.Error.
-func RunTests(file *config.File) (verdicts []Verdict, err error) {
+func RunTests(file *config.File) (results []TestResult, err error) {
 	if len(file.Tests.AsList()) == 0 {
 		return nil, config.AsError(fmt.Errorf("%s has no [[tests]]; add one with `pipeline`, `input` and `expect`", file.Path))
 	}
 	var problems []error
 	for i, table := range file.Tests.AsList() {
 		var o TestOptions
-		bench, err := o.read(file, table)
+		runner, err := o.read(file, table)
 		for _, p := range option.Problems(err) {
 			if p.File == "" {
 				problems = append(problems, table.Errorf("%s", p.Text))
@@ -49,13 +49,13 @@ func RunTests(file *config.File) (verdicts []Verdict, err error) {
 		}
 		if err == nil {
 			name := cmp.Or(o.Name, fmt.Sprintf("test %d, of %s", i+1, o.Pipeline))
-			verdicts = append(verdicts, Verdict{name, table.File, table.Line, o.run(bench)})
+			results = append(results, TestResult{name, table.File, table.Line, o.run(runner)})
 		}
 	}
-	return verdicts, config.AsError(problems...)
+	return results, config.AsError(problems...)
 }
 
-func (o *TestOptions) read(file *config.File, table *option.Node) (*Bench, error) {
+func (o *TestOptions) read(file *config.File, table *option.Node) (*Runner, error) {
 	table, _, err := table.Expand()
 	if err == nil {
 		err = option.Decode(table, o)
@@ -74,17 +74,20 @@ func (o *TestOptions) read(file *config.File, table *option.Node) (*Bench, error
 	return New(file, o.Pipeline, o.Parser)
 }
 
-func (o *TestOptions) run(bench *Bench) (faults []string) {
+func (o *TestOptions) run(runner *Runner) (faults []string) {
 	for _, input := range o.Input.AsList() {
 		if input.Kind != option.Table {
-			bench.Add([]byte(strings.TrimRight(input.Text, "\r\n")))
+			runner.Add([]byte(strings.TrimRight(input.Text, "\r\n")))
 			continue
 		}
-		e, text := bench.builder.Begin(bench.builder.NewID(), input.AppendJSON(nil))
+		e, text := runner.builder.Begin(runner.builder.NewID(), input.AppendJSON(nil))
 		e.ParseJSON(text)
-		bench.builder.Finish(e)
+		runner.builder.Finish(e)
 	}
-	r := bench.Run(false)
+	defer runner.Close()
+	r, held := runner.Run(false), runner.Flush()
+	r.Events.AddAll(held.Events)
+	r.Diverted = append(r.Diverted, held.Diverted...)
 	wanted := o.Expect.AsList()
 	if o.Expect != nil && len(wanted) != r.Events.Len() {
 		faults = append(faults, fmt.Sprintf("events out: want %d, got %d", len(wanted), r.Events.Len()))

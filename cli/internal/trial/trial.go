@@ -11,7 +11,6 @@ import (
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
-	"github.com/skidway/skidway/filter/parse"
 	"github.com/skidway/skidway/internal/plaintext"
 	"github.com/skidway/skidway/nodes/config"
 )
@@ -21,14 +20,14 @@ var DefaultParsers = []string{"json", "text"}
 
 const maxEventSize = 1 << 20
 
-// A Bench is a pipeline with a parser in front of it.
-type Bench struct {
+// A Runner is a pipeline with a parser in front of it.
+type Runner struct {
 	pipeline *filter.Pipeline
 	builder  *component.Builder
 }
 
-// New builds one of the file's pipelines. Its error is a *config.Error.
-func New(file *config.File, pipeline string, parsers []string) (*Bench, error) {
+// New builds and opens one of the file's pipelines. Its error is a *config.Error.
+func New(file *config.File, pipeline string, parsers []string) (*Runner, error) {
 	step, err := file.Pipeline(pipeline)
 	if err != nil {
 		return nil, err
@@ -37,12 +36,18 @@ func New(file *config.File, pipeline string, parsers []string) (*Bench, error) {
 		parsers = DefaultParsers
 	}
 	input := config.InputOptions{Parser: parsers, MaxEventSize: maxEventSize}
-	records, err := input.Records(parse.NewLibrary(file.Parsers), observe.Discard())
+	records, err := input.Records(file.NewParsers(), observe.Discard())
+	if err == nil {
+		err = step.Pipeline.Open(nil)
+	}
 	if err != nil {
 		return nil, config.AsError(err)
 	}
-	return &Bench{step.Pipeline, records.NewBuilder("stdin://" + format.Hostname() + "/")}, nil
+	return &Runner{step.Pipeline, records.NewBuilder("stdin://" + format.Hostname() + "/")}, nil
 }
+
+// Close closes the pipeline's rules.
+func (t *Runner) Close() { t.pipeline.Close(nil) }
 
 // A Result is what came out of the pipeline.
 type Result struct {
@@ -53,30 +58,39 @@ type Result struct {
 	Steps  []filter.Step
 }
 
-// Add gives the bench a line, for the next Run.
-func (b *Bench) Add(line []byte) { b.builder.Add(b.builder.NewID(), line) }
+// Add gives the runner a line, for the next Run.
+func (t *Runner) Add(line []byte) { t.builder.Add(t.builder.NewID(), line) }
 
 // Run runs the lines that were added. To be explained they come one at a time.
-func (b *Bench) Run(explain bool) (r Result) {
-	in := b.builder.Take()
+func (t *Runner) Run(explain bool) (r Result) {
+	in := t.builder.Take()
 	if !explain || in.Len() == 0 {
-		r.Events, r.Diverted = b.pipeline.Run(in)
+		r.Events, r.Diverted = t.pipeline.Run(in)
 		return r
 	}
 	r.Before = in.At(0).String()
 	var traces [][]filter.Step
-	r.Events, r.Diverted, traces = b.pipeline.Explain(in)
+	r.Events, r.Diverted, traces = t.pipeline.Explain(in)
 	r.Steps = traces[0]
+	return r
+}
+
+// Flush returns the events that rules have held back.
+func (t *Runner) Flush() (r Result) {
+	var pass filter.Pass
+	defer pass.End()
+	defer pass.Keep()
+	r.Events, r.Diverted = t.pipeline.Flush(&pass, "", nil)
 	return r
 }
 
 // Stream runs the lines of in as they arrive. A Result is valid only while
 // show has it.
-func (b *Bench) Stream(in io.Reader, explain bool, show func(Result) error) error {
+func (t *Runner) Stream(in io.Reader, explain bool, show func(Result) error) error {
 	var failure error
 	run := func() {
-		if !b.builder.Empty() && failure == nil {
-			r := b.Run(explain)
+		if !t.builder.Empty() && failure == nil {
+			r := t.Run(explain)
 			failure = show(r)
 			r.Events.Release()
 		}
@@ -88,15 +102,18 @@ func (b *Bench) Stream(in io.Reader, explain bool, show func(Result) error) erro
 		ends.Mend(chunk[:n])
 		lines.Push(chunk[:n])
 		for line, ok := lines.Next(); ok; line, ok = lines.Next() {
-			if b.Add(line.Data); explain {
+			if t.Add(line.Data); explain {
 				run()
 			}
 		}
 		if errors.Is(err, io.EOF) {
 			line, _ := lines.Flush()
-			b.Add(line.Data)
+			t.Add(line.Data)
 			run()
-			break
+			if failure != nil {
+				return failure
+			}
+			return show(t.Flush())
 		}
 		if run(); err != nil {
 			return err

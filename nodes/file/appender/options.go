@@ -38,7 +38,7 @@ func New(options *Options, env component.OutputEnv) (component.Sender, error) {
 }
 
 func (s *sender) Traits() component.Traits {
-	traits := component.Traits{Payloads: true, OneLine: true, Patient: true}
+	traits := component.Traits{Payloads: true, OneLine: true, DetectsDeadPeers: true}
 	if !s.Path.fixed() {
 		// A backlog is sent in large parts, so that each file opened takes many events.
 		traits.BatchSize = 64 << 10

@@ -195,7 +195,7 @@ func (t *target) syncName(dirs map[string]error) {
 	}
 	dir := filepath.Dir(t.path)
 	if _, synced := dirs[dir]; !synced {
-		dirs[dir] = durable.SyncDir(dir)
+		dirs[dir] = durable.Sync(dir)
 	}
 	t.failure, t.listed = dirs[dir], true
 }

@@ -114,7 +114,7 @@ func (f *follower) copyParts(source *os.File, ranges ...[2]int64) (*os.File, err
 			_, err = io.CopyBuffer(io.NewOffsetWriter(copied, r[0]), io.NewSectionReader(source, r[0], r[1]-r[0]), f.buffer)
 		}
 	}
-	if err = errors.Join(err, copied.Sync(), durable.SyncDir(dir)); err != nil {
+	if err = errors.Join(err, copied.Sync(), durable.Sync(dir)); err != nil {
 		return nil, errors.Join(err, copied.Close(), os.Remove(copied.Name()))
 	}
 	return copied, nil

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -248,22 +247,16 @@ func (s *state) write(data []byte, whole bool) error {
 	case len(data) == 0:
 		return nil
 	case !whole:
-		return writeSynced(path, os.O_APPEND, 0, data)
+		return appendSynced(path, data)
 	}
 	if err := durable.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
-	if err := writeSynced(path+".new", os.O_CREATE|os.O_TRUNC, 0o600, data); err != nil {
-		return err
-	}
-	if err := os.Rename(path+".new", path); err != nil {
-		return err
-	}
-	return durable.SyncDir(s.dir)
+	return durable.WriteFile(path, data, 0o600)
 }
 
-func writeSynced(path string, flags int, mode fs.FileMode, data []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|flags, mode)
+func appendSynced(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,191 @@
+package filter
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/skidway/skidway/event"
+)
+
+// TickInterval is how often a State gets a Tick.
+const TickInterval = 100 * time.Millisecond
+
+// A lastingRule is a rule with a State or a client. A reload hands it on from one
+// pipeline to the next if its fingerprint is the same.
+//
+// Its lock guards the fields under it, and is held during every call of a State.
+// The rule knows each pass that is using it, which guarantees two things: it is
+// not closed under a pass, and no Tick ends a window that a pass has added to
+// while that pass may still be undone.
+type lastingRule struct {
+	Rule
+	fingerprint string
+
+	mu     sync.Mutex
+	left   sync.Cond           // a pass has ended
+	passes map[*Pass]time.Time // and when each came
+	states map[string]State    // by place
+	closed bool
+}
+
+// makeLasting has the rule work through r.lasting, which Open may replace.
+func (r *pipelineRule) makeLasting(files []string) {
+	l := &lastingRule{Rule: r.Rule, fingerprint: string(r.table.AppendJSON(nil)), passes: map[*Pass]time.Time{}, states: map[string]State{}}
+	l.left.L = &l.mu
+	for _, path := range files {
+		content, _ := os.ReadFile(path) // the constructor has reported any error
+		l.fingerprint += event.HashID(content).String()
+	}
+	r.lasting, r.Emits = l, r.Emits || r.NewState != nil
+	r.Apply = func(run *Run, e event.Event) Outcome { return r.lasting.apply(run, e) }
+}
+
+func (l *lastingRule) apply(run *Run, e event.Event) Outcome {
+	if l.NewState == nil {
+		return l.Apply(run, e)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.states[run.place] == nil {
+		l.states[run.place] = l.NewState()
+	}
+	defer l.lockUndos(run, len(run.undo))
+	return l.states[run.place].Apply(run, e)
+}
+
+// tick gives the state at the run's place a time that no open pass is behind.
+func (l *lastingRule) tick(run *Run, last bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if state := l.states[run.place]; state != nil {
+		run.now = slices.MinFunc(slices.Collect(maps.Values(l.passes)), time.Time.Compare)
+		defer l.lockUndos(run, len(run.undo))
+		state.Tick(run, last)
+	}
+}
+
+// lockUndos has the run's latest undo functions, which a State gave, take the lock.
+func (l *lastingRule) lockUndos(run *Run, from int) {
+	for i, undo := range run.undo[from:] {
+		run.undo[from+i].call = func(key uint64) {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			undo.call(key)
+		}
+	}
+}
+
+// enter notes that a pass is using the rule. It returns false if the rule is closed.
+func (l *lastingRule) enter(pass *Pass, now time.Time) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, known := l.passes[pass]; !known && !l.closed {
+		l.passes[pass] = now
+		pass.rules = append(pass.rules, l)
+	}
+	return !l.closed
+}
+
+func (l *lastingRule) leave(pass *Pass) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.passes, pass)
+	l.left.Broadcast()
+}
+
+// awaitPasses waits for the passes that are using the rule now. With closing set,
+// no other pass may follow them.
+func (l *lastingRule) awaitPasses(closing bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = l.closed || closing
+	for pass := range maps.Clone(l.passes) {
+		for !l.passes[pass].IsZero() {
+			l.left.Wait()
+		}
+	}
+}
+
+// has reports whether l is one of p's rules. A nil pipeline has none.
+func (p *Pipeline) has(l *lastingRule) bool {
+	return p != nil && slices.ContainsFunc(p.lasting, func(r *pipelineRule) bool { return r.lasting == l })
+}
+
+// Open readies the pipeline to run in the place of previous, which may be nil. It
+// takes over the rules that have not changed, with their state, and opens the
+// others. If it fails, it leaves none of those open.
+func (p *Pipeline) Open(previous *Pipeline) error {
+	for i, r := range p.lasting {
+		if same := previous.handOver(r.lasting.fingerprint, p); same != nil {
+			r.lasting = same
+		} else if r.Open != nil {
+			if err := r.Open(); err != nil {
+				closeRules(p.lasting[:i], previous)
+				return fmt.Errorf("rule %s: %w", r.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// handOver returns a rule with this fingerprint that next does not have yet, or nil.
+func (p *Pipeline) handOver(fingerprint string, next *Pipeline) *lastingRule {
+	for i := 0; p != nil && i < len(p.lasting); i++ {
+		if l := p.lasting[i].lasting; l.fingerprint == fingerprint && !next.has(l) {
+			return l
+		}
+	}
+	return nil
+}
+
+// Close closes the rules that successor, which may be nil, does not share. It
+// first waits for the passes that are using them.
+func (p *Pipeline) Close(successor *Pipeline) { closeRules(p.lasting, successor) }
+
+func closeRules(rules []*pipelineRule, except *Pipeline) {
+	for _, r := range rules {
+		if l := r.lasting; !except.has(l) {
+			l.awaitPasses(true)
+			if l.Close != nil {
+				l.Close()
+			}
+		}
+	}
+}
+
+// Ticks reports whether the pipeline has a rule with a State.
+func (p *Pipeline) Ticks() bool {
+	return slices.ContainsFunc(p.lasting, func(r *pipelineRule) bool { return r.NewState != nil })
+}
+
+// Tick returns the events that are due from the states at a place, after they have
+// been through the rules below.
+func (p *Pipeline) Tick(pass *Pass, place string) (*event.Batch, []Diverted) {
+	return p.tick(pass, place, p.lasting, false)
+}
+
+// Flush is the last Tick of the states that do not go on in successor, which is
+// the pipeline that now stands at the place, or nil.
+func (p *Pipeline) Flush(pass *Pass, place string, successor *Pipeline) (*event.Batch, []Diverted) {
+	ending := slices.DeleteFunc(slices.Clone(p.lasting), func(r *pipelineRule) bool { return r.NewState == nil || successor.has(r.lasting) })
+	for _, r := range ending {
+		r.lasting.awaitPasses(false)
+	}
+	return p.tick(pass, place, ending, true)
+}
+
+func (p *Pipeline) tick(pass *Pass, place string, rules []*pipelineRule, last bool) (*event.Batch, []Diverted) {
+	b := event.NewBatch()
+	return b, p.runIn(pass, place, b, func(run *Run) {
+		for _, r := range rules {
+			run.forget()
+			r.lasting.tick(run, last)
+			run.noteEmitted(r, r.claims)
+			run.followEmitted(0)
+		}
+	})
+}

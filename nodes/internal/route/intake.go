@@ -1,0 +1,280 @@
+package route
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/async"
+	"github.com/skidway/skidway/internal/budget"
+	"github.com/skidway/skidway/nodes/store"
+)
+
+const (
+	// intakeBytes bounds what one input has read and not yet routed. Each input
+	// has its own, so that one held back by a full journal starves no other.
+	intakeBytes = 2 * event.FullSize
+	// SmallBatch is the size below which a batch is worth merging with others.
+	SmallBatch = event.FullSize / 4
+	// An fsync costs as much as hundreds of events. So after a small batch of at least
+	// leastToGather events that no sender waits on, the next waits for gatherTime.
+	gatherTime    = 2 * time.Millisecond
+	leastToGather = 4
+)
+
+// An Intake carries one input's batches, in order, through its routes into the
+// journals. It is a component.Intake, and outlives reloads of its input.
+type Intake struct {
+	name   string
+	router *Router
+	report *observe.Reporter
+	ctx    context.Context
+	abort  context.CancelFunc
+	done   chan struct{}
+
+	memory   *semaphore.Weighted
+	wake     async.Signal
+	receipts receipts
+	policy   *waitPolicy
+
+	// mu guards the queue. Once closed is set nothing joins it, so the receipt of
+	// every batch that was taken is called.
+	mu     sync.Mutex
+	queue  []*submission
+	closed bool
+}
+
+// A submission is one or more submitted batches, merged.
+type submission struct {
+	batch    *event.Batch
+	record   []byte // the batch as it was received, if nothing has changed it
+	weight   int64  // its part of intakeBytes
+	receipts []component.Receipt
+}
+
+// StartIntake starts the intake of the input with this name. It runs until Abort.
+func (r *Router) StartIntake(name string, report *observe.Reporter) *Intake {
+	in := &Intake{
+		name: name, router: r, report: report, done: make(chan struct{}),
+		memory: semaphore.NewWeighted(intakeBytes), wake: async.NewSignal(), policy: newWaitPolicy(),
+	}
+	in.ctx, in.abort = context.WithCancel(context.Background())
+	go in.run()
+	return in
+}
+
+// Submit is that of a component.Intake.
+func (in *Intake) Submit(ctx context.Context, b *event.Batch, receipt component.Receipt) error {
+	return in.submit(ctx, &submission{batch: b}, receipt)
+}
+
+// SubmitRecord is that of a component.Intake.
+func (in *Intake) SubmitRecord(ctx context.Context, record []byte, receipt component.Receipt) error {
+	b, err := event.Decode(record)
+	if err != nil {
+		return err
+	}
+	if !b.Valid() {
+		b.Release()
+		return event.ErrMalformed
+	}
+	if plan := in.router.Graph().Plan.Inputs[in.name]; plan != nil {
+		for _, c := range plan.Fields {
+			record = nil
+			value := b.Put(c.Kind, c.Data)
+			for _, e := range b.All() {
+				e.Set(c.Name, value)
+			}
+		}
+	}
+	return in.submit(ctx, &submission{batch: b, record: record}, receipt)
+}
+
+// submit waits for memory, and then queues s or adds it to the last one in the queue.
+func (in *Intake) submit(ctx context.Context, s *submission, receipt component.Receipt) error {
+	if receipt == nil {
+		in.policy.noteOnlyCopy()
+	}
+	s.weight = int64(min(s.batch.Size()+1, intakeBytes))
+	if !in.memory.TryAcquire(s.weight) {
+		ctx, cancel := async.UntilEither(ctx, in.ctx)
+		defer cancel()
+		if err := in.memory.Acquire(ctx, s.weight); err != nil {
+			s.batch.Release()
+			return err
+		}
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.closed {
+		in.memory.Release(s.weight)
+		s.batch.Release()
+		return store.ErrStopped
+	}
+	n := len(in.queue)
+	merged := n > 0 && s.batch.Size() < SmallBatch && !in.queue[n-1].batch.Full()
+	if merged {
+		last := in.queue[n-1]
+		last.batch.AddAll(s.batch)
+		s.batch.Release()
+		last.record, last.weight, s = nil, last.weight+s.weight, last
+	} else {
+		in.queue = append(in.queue, s)
+	}
+	if receipt != nil {
+		s.receipts = append(s.receipts, receipt)
+	}
+	if !merged || s.batch.Size() >= SmallBatch {
+		in.wake.Raise()
+	}
+	return nil
+}
+
+// take returns the next submission if one is ready, and whether any can follow.
+func (in *Intake) take() (_ *submission, more bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.closed = in.ctx.Err() != nil
+	// A small batch would wait for the fsync under way in any case, so it waits
+	// here, where others can join it.
+	if len(in.queue) == 0 || len(in.queue) == 1 && !in.closed && in.queue[0].batch.Size() < SmallBatch && !in.receipts.idle() {
+		return nil, !in.closed
+	}
+	s := in.queue[0]
+	in.queue[0], in.queue = nil, in.queue[1:]
+	in.memory.Release(s.weight)
+	return s, true
+}
+
+// run routes one batch at a time, since rules may have state. Compressing them
+// overlaps, and they are written in order.
+func (in *Intake) run() {
+	defer close(in.done)
+	var encoders async.Ordered
+	defer encoders.Wait()
+	for s, more := in.take(); more; s, more = in.take() {
+		if s == nil {
+			in.wake.Wait(in.ctx)
+			continue
+		}
+		gather := s.batch.Size() < SmallBatch && len(s.receipts) == 0 && s.batch.Len() >= leastToGather
+		for _, part := range in.divide(s) {
+			settle := in.receipts.add(part.receipts, in.wake)
+			r, workers := in.route(part), 1
+			if r != nil && part.batch.Size() >= SmallBatch {
+				workers = r.graph.encoders
+			}
+			encoders.Do(workers, r.encode, func() { in.write(part, r, settle) })
+		}
+		if gather {
+			time.Sleep(gatherTime)
+		}
+	}
+}
+
+// divide splits a submission whose copies, one for each route, would take too much
+// memory. The receipts go with the last part, since parts are settled in order.
+func (in *Intake) divide(s *submission) (parts []*submission) {
+	g := in.router.Graph()
+	events, copies := s.batch.Len(), len(g.Plan.RoutesFrom(in.name))+g.streamRoutes
+	// A few batches are on their way at once, and a route with steps copies twice.
+	most := budget.ProcessMemory().Writing.Size() / 4
+	count := min(copies*s.batch.Size()/most+1, events)
+	if copies < 2 || count < 2 {
+		return []*submission{s}
+	}
+	for i := range count {
+		parts = append(parts, &submission{batch: s.batch.Slice(i*events/count, (i+1)*events/count)})
+	}
+	parts[count-1].receipts = s.receipts
+	s.batch.Release()
+	return parts
+}
+
+// route runs the input's routes. If a reload takes them away meanwhile it
+// starts again with the new ones. It returns nil if the intake is aborted.
+func (in *Intake) route(s *submission) *routing {
+	for in.ctx.Err() == nil {
+		r := in.router.Graph().newRouting(in.ctx, in.policy)
+		err := r.fromInput(in.name, s.batch, s.record)
+		if err == nil {
+			err = r.divertOverflow()
+		}
+		if err == nil {
+			return r
+		}
+		r.release()
+		r.graph.PauseAfter(in.ctx, in.report, err)
+	}
+	return nil
+}
+
+// write hands a routed batch to its journals, and routes it again for as long as
+// that fails. It calls settle in any case.
+func (in *Intake) write(s *submission, r *routing, settle func(error)) {
+	defer s.batch.Release()
+	for r != nil && in.ctx.Err() == nil {
+		err := r.start(settle)
+		r.release()
+		if err == nil {
+			in.report.Counter("events").Add(int64(s.batch.Len()))
+			in.report.Counter("bytes").Add(int64(s.batch.DataSize()))
+			return
+		}
+		if !errors.Is(err, errOverflow) {
+			r.graph.PauseAfter(in.ctx, in.report, err)
+		}
+		r = in.route(s)
+		r.encode()
+	}
+	r.release()
+	if s.batch.Len() > 0 {
+		in.report.Counter("unjournaled_at_stop").Add(int64(s.batch.Len()))
+		in.report.Warn("stopped with events that no journal had taken; a file or an acknowledged source gives them again")
+	}
+	settle(store.ErrStopped)
+}
+
+// Flush returns true when all that was submitted so far is settled, and false if
+// ctx ends first.
+func (in *Intake) Flush(ctx context.Context) bool {
+	settled := make(chan struct{})
+	return in.Submit(ctx, event.NewBatch(), func(error) { close(settled) }) == nil && async.Wait(ctx, settled)
+}
+
+// HeldBack makes the intake a component.Pressured.
+func (in *Intake) HeldBack() bool { return in.policy.heldBack.Load() }
+
+// InputStopping lets what the input cannot read again use the journals' reserve.
+func (in *Intake) InputStopping() { in.policy.inputStopping() }
+
+// InputStarting readies the intake for an input, whose context is running, that
+// replaces one which has ended. What that one read is stored first, since it alone
+// may use the reserve.
+func (in *Intake) InputStarting(running context.Context) {
+	if in.policy.spaceContext().Err() != nil {
+		in.Flush(running)
+	}
+	in.policy.inputStarting(running)
+}
+
+// StopWaiting has what the input cannot read again stored past silent filters and
+// full journals. It returns false if the input has submitted nothing of that kind.
+func (in *Intake) StopWaiting() bool {
+	if in.policy.onlyCopy.Load() {
+		in.policy.expire()
+	}
+	return in.policy.onlyCopy.Load()
+}
+
+// Abort fails what is not stored yet, and all that is submitted later.
+func (in *Intake) Abort() { in.abort() }
+
+// Wait returns once an aborted intake has handed its last batch to the journals.
+func (in *Intake) Wait() { <-in.done }

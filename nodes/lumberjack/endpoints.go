@@ -1,6 +1,0 @@
-package lumberjack
-
-import "github.com/skidway/skidway/component/transport"
-
-// Endpoints makes the input a component.Listener.
-func (in *input) Endpoints() []*transport.Endpoint { return in.endpoints }

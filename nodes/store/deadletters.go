@@ -1,0 +1,158 @@
+package store
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter"
+	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes/config"
+)
+
+// DeadLetters are the events that one output or filter has failed on for good.
+type DeadLetters struct {
+	// New ones go to the first journal. The others are a filter's, from runs with
+	// another --node or none.
+	journals []*lazyJournal
+}
+
+// A Place is where steps run: a route, or the pipeline of an input or output.
+type Place struct {
+	Route  string `json:"route,omitempty"`
+	Input  string `json:"input,omitempty"`
+	Output string `json:"-"`
+}
+
+// A DeadLetterNote is stored with dead letters. It says why they failed and, for a
+// filter's, where a replay takes them up.
+type DeadLetterNote struct {
+	Reason string `json:"reason"`
+	Place
+	// Uses is how many times the filter stood from there to the end of its steps.
+	Uses int `json:"uses,omitempty"`
+}
+
+// NoteReplayed marks a record in an output's journal that holds former dead letters.
+// Only those are believed when they say which of their values are hashes already.
+const NoteReplayed = "replayed"
+
+func readNote(text string) (note DeadLetterNote) {
+	_ = json.Unmarshal([]byte(text), &note) // the events matter even if their reason is lost
+	return note
+}
+
+// AddTo adds b to a Write, as dead letters.
+func (d DeadLetters) AddTo(w *Write, b *event.Batch, priority int, note DeadLetterNote) error {
+	const longestReason = 1000
+	note.Reason = string(component.Cut([]byte(note.Reason), longestReason))
+	text, _ := json.Marshal(note) // strings always encode
+	j, err := d.journals[0].open()
+	if err == nil {
+		w.Items = append(w.Items, &Item{Batch: b, Journals: []*journal.Journal{j}, Priority: priority, Note: string(text)})
+	}
+	return err
+}
+
+// RedactForOutput readies events to be an output's dead letters. They are kept as
+// they were journaled, so that a replay runs the output's whole pipeline on them,
+// but what that pipeline would hide is hidden now.
+func RedactForOutput(b *event.Batch, plan *config.Plan, output string, replayed bool) {
+	var pass filter.Pass
+	if replayed {
+		pass.Resume(b)
+	}
+	pass.Suspend(b, plan.OutputRedactions(output)...)
+}
+
+// deadLettersIn returns the dead letters in these directories. The lock is held.
+func (s *Store) deadLettersIn(options journal.Options, otherDirs []string) (d DeadLetters) {
+	options.FS, options.Access = s.options.FS, s.options.Access
+	for _, options.Dir = range append([]string{options.Dir}, otherDirs...) {
+		j := cmp.Or(s.deadLetters[options.Dir], new(lazyJournal))
+		j.configure(options)
+		s.deadLetters[options.Dir], d.journals = j, append(d.journals, j)
+	}
+	return d
+}
+
+// existing returns the journals that have ever had a dead letter. It leaves out
+// those of another node that is running.
+func (d DeadLetters) existing() (all []*journal.Journal, _ error) {
+	for i, lazy := range d.journals {
+		if j, err := lazy.existing(); j != nil {
+			all = append(all, j)
+		} else if err != nil && (i == 0 || !errors.Is(err, journal.ErrLocked)) {
+			return all, err
+		}
+	}
+	return all, nil
+}
+
+// Stats returns the figures of all the journals together, as far as they open.
+func (d DeadLetters) Stats() (sum journal.Stats, _ error) {
+	journals, err := d.existing()
+	for i, j := range journals {
+		if stats := j.Stats(); i == 0 {
+			sum = stats
+		} else {
+			sum.Events, sum.Disk = sum.Events+stats.Events, sum.Disk+stats.Disk
+		}
+	}
+	return sum, err
+}
+
+// A lazyJournal is made when it is first needed, since most outputs never have a
+// dead letter. Its lock sees to it that it is opened once, and never after close.
+type lazyJournal struct {
+	mu      sync.Mutex
+	options journal.Options
+	journal *journal.Journal
+	closed  bool
+}
+
+func (l *lazyJournal) open() (_ *journal.Journal, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return nil, journal.ErrClosed
+	}
+	if l.journal == nil {
+		l.journal, err = journal.Open(l.options)
+	}
+	return l.journal, err
+}
+
+// existing is open, but returns nil if the journal has never been made.
+func (l *lazyJournal) existing() (*journal.Journal, error) {
+	l.mu.Lock()
+	dir := l.options.Dir
+	l.mu.Unlock()
+	if _, err := os.Stat(dir); os.IsNotExist(err) {
+		return nil, nil
+	}
+	return l.open()
+}
+
+func (l *lazyJournal) configure(options journal.Options) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.options = options
+	if l.journal != nil {
+		l.journal.Configure(options)
+	}
+}
+
+func (l *lazyJournal) close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+	if l.journal == nil {
+		return nil
+	}
+	return l.journal.Close()
+}

@@ -1,0 +1,229 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter"
+	"github.com/skidway/skidway/internal/async"
+	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes/config"
+)
+
+// The states of a stored event.
+const (
+	Waiting   = "waiting"
+	Delivered = "delivered"
+	Dead      = "dead"
+)
+
+// An Origin says where stored events are, and since when.
+type Origin struct {
+	Name, State string
+	Reason      string // why they are dead letters
+	Stored      time.Time
+}
+
+// Found is what a Selection picked from one record.
+type Found struct {
+	Origin
+	// Events is valid only during the call that it is passed to.
+	Events *event.Batch
+	// Note is that of dead letters, and Priority that of the route which stored them.
+	Note     DeadLetterNote
+	Priority int
+
+	journal    *journal.Journal
+	record     journal.Record
+	redactions []*filter.Pipeline
+	picked     []int // the places of Events in the record
+}
+
+// mostSearchers bounds the records that a search has unpacked at once.
+const mostSearchers = 8
+
+var errEnough = errors.New("the limit is reached")
+
+// Search calls visit with the events that sel picks, oldest first in each journal.
+func (s *Store) Search(ctx context.Context, sel Selection, visit func(*Found) error) error {
+	return s.search(ctx, sel, searching, visit)
+}
+
+// A purpose is what a search is for.
+type purpose int
+
+const (
+	searching purpose = iota
+	replaying         // leaves out waiting events
+	purging
+)
+
+// A search is one pass over the journals that a Selection reaches.
+type search struct {
+	Selection
+	purpose   purpose
+	plan      *config.Plan
+	condition *filter.Condition
+	visit     func(*Found) error
+	count     int64
+}
+
+func (s *Store) search(ctx context.Context, sel Selection, purpose purpose, visit func(*Found) error) error {
+	condition, err := sel.Condition()
+	if err != nil {
+		return err
+	}
+	journals, err := s.journalsOf(sel)
+	if err != nil {
+		return err
+	}
+	q := &search{Selection: sel, purpose: purpose, plan: s.Journals().Plan, condition: condition, visit: visit}
+	var left []error // these hold up no other journal
+	for _, j := range journals {
+		scanning, release := ctx, func() {}
+		if j.Journal == nil {
+			scanning, j.Journal, release, err = s.openUnused(ctx, j.dir, q.erases())
+			if err != nil {
+				left = append(left, fmt.Errorf("left out `%s`: %w", j.name, err))
+				continue
+			}
+		}
+		err := q.scan(scanning, j)
+		release()
+		switch {
+		case errors.Is(err, errEnough):
+			return errors.Join(left...)
+		case err != nil && s.stopped.Err() != nil:
+			return fmt.Errorf("%w; run the command again for the rest", ErrStopped)
+		case err != nil:
+			return fmt.Errorf("%s: %w", j.name, err)
+		}
+	}
+	return errors.Join(left...)
+}
+
+func (q *search) erases() bool { return q.purpose == purging && !q.DryRun }
+
+// scan searches one journal, several records at once, and visits them in order.
+func (q *search) scan(ctx context.Context, j namedJournal) error {
+	if q.erases() {
+		if err := RemoveSpools(j.dir); err != nil {
+			return err
+		}
+	}
+	workers := min(2*runtime.GOMAXPROCS(0), mostSearchers)
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	sieve := q.condition.Sieve()
+	var redactions []*filter.Pipeline
+	if q.Redacted && q.purpose == searching {
+		redactions = q.plan.OutputRedactions(j.name)
+	}
+	if len(redactions) > 0 {
+		sieve = new(filter.Condition).Sieve() // the query is about text that is not stored
+	}
+	var searchers async.Ordered
+	var failure error
+	err := j.Scan(ctx, func(r journal.Record, delivered bool) error {
+		f := j.found(r, delivered)
+		f.redactions = redactions
+		if q.skips(f) {
+			return nil
+		}
+		var err error
+		searchers.Do(workers, func() { err = f.pick(q.condition, sieve) }, func() {
+			if f.Events != nil {
+				defer f.Events.Release()
+			}
+			err = cmp.Or(err, context.Cause(ctx))
+			if err == nil && len(f.picked) > 0 {
+				err = q.take(f)
+			}
+			failure = cmp.Or(failure, err)
+			if failure != nil {
+				end(failure)
+			}
+		})
+		return nil
+	})
+	searchers.Wait()
+	_ = j.Erase() // the last visits outlast the scan; it fails only once closed
+	if err != nil || failure != nil || !q.erases() {
+		return cmp.Or(failure, context.Cause(ctx), err)
+	}
+	// What was delivered is not searched, and may match too.
+	return j.EraseDelivered()
+}
+
+// skips reports whether a record can be passed over without decoding it.
+func (q *search) skips(f *Found) bool {
+	return q.purpose == replaying && f.State == Waiting || q.Reason != "" && f.Reason != q.Reason ||
+		f.Stored.Before(q.Since) || !q.Until.IsZero() && f.Stored.After(q.Until)
+}
+
+// take visits what was found, as far as the limit allows.
+func (q *search) take(f *Found) error {
+	if q.Limit > 0 && int64(len(f.picked)) >= q.Limit-q.count {
+		f.picked = f.picked[:q.Limit-q.count]
+		f.Events.Truncate(len(f.picked))
+		return cmp.Or(q.visit(f), errEnough)
+	}
+	q.count += int64(len(f.picked))
+	return q.visit(f)
+}
+
+func (j namedJournal) found(r journal.Record, delivered bool) *Found {
+	f := &Found{Origin: Origin{Name: j.name, State: Waiting, Stored: r.Time}, Priority: r.Priority, journal: j.Journal, record: r}
+	if j.dead {
+		f.Note = readNote(r.Note)
+		f.State, f.Reason = Dead, f.Note.Reason
+	} else if delivered {
+		f.State = Delivered
+	}
+	return f
+}
+
+// pick sets Events to those of the record that meet the condition.
+func (f *Found) pick(condition *filter.Condition, sieve func([]byte) bool) (err error) {
+	f.Events, err = event.DecodeIf(f.record.Data, sieve)
+	switch {
+	case errors.Is(err, event.ErrVersion):
+		return fmt.Errorf("%w; upgrade Skidway on this node", err) // it is not damage
+	case err != nil:
+		f.journal.SetAside(f.record.Seq, err)
+	case len(f.redactions) > 0:
+		filter.Redact(f.Events, f.redactions...)
+		fallthrough
+	default:
+		f.Events.Keep(func(e event.Event) bool {
+			matches := condition.Match(e)
+			if matches {
+				f.picked = append(f.picked, e.Index())
+			}
+			return matches
+		})
+	}
+	return nil
+}
+
+// Record returns the picked events, encoded.
+func (f *Found) Record() []byte {
+	if f.Events.Len() == f.record.Count && len(f.redactions) == 0 {
+		return f.record.Data
+	}
+	return f.Events.Encode()
+}
+
+// remove takes the picked events out of their record.
+func (f *Found) remove() error {
+	return KeepOnly(f.journal, f.record, func(e event.Event) bool {
+		_, picked := slices.BinarySearch(f.picked, e.Index())
+		return !picked
+	})
+}
