@@ -90,7 +90,8 @@ func (b *Broker) Endpoints() []*transport.Endpoint {
 func (b *Broker) Open() error {
 	err := b.frontend.Open()
 	if err == nil {
-		if err = b.backend.Open(); err != nil {
+		err = b.backend.Open()
+		if err != nil {
 			b.frontend.Close()
 		}
 	}

@@ -136,7 +136,8 @@ func (j *job) copy(frames [][]byte, size int) [][]byte {
 func (j *job) parse(message [][]byte) (ok bool) {
 	if j.client.conn.Skidway {
 		var serial []byte
-		if serial, j.Request, ok = reqrep.ParseRelayed(message); ok {
+		serial, j.Request, ok = reqrep.ParseRelayed(message)
+		if ok {
 			j.Owner, j.envelope = j, append(message[:0], serial, nil)
 		}
 		return ok
@@ -192,7 +193,8 @@ func (j *job) discard() {
 }
 
 func (j *job) free() {
-	if j.client.memory.Release(j.cost); j.cost <= maxPooledJob {
+	j.client.memory.Release(j.cost)
+	if j.cost <= maxPooledJob {
 		*j = job{data: j.data[:0], message: j.message[:0]}
 		jobs.Put(j)
 	}

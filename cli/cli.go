@@ -62,7 +62,8 @@ func Main(catalog config.Catalog, args []string) int {
 	)
 	began := false
 	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
-		if began = true; cmd != run {
+		began = true
+		if cmd != run {
 			hangup.Release()
 		}
 	}

@@ -21,7 +21,8 @@ what the outputs wrote. Nothing is left behind.`,
 			log := demo.Sample()
 			if len(args) == 1 {
 				var err error
-				if log, err = demo.Open(args[0]); err != nil {
+				log, err = demo.Open(args[0])
+				if err != nil {
 					return badCall{err}
 				}
 				defer log.Close()

@@ -42,7 +42,8 @@ A file that exists is never overwritten.`,
 			if content == "" {
 				return badCall{fmt.Errorf("there is no ready topology `%s`; %s", name, option.Suggest(name, topologies.Names()))}
 			}
-			if path = cmp.Or(path, name+".toml"); path == "-" {
+			path = cmp.Or(path, name+".toml")
+			if path == "-" {
 				_, err := fmt.Print(content)
 				return err
 			}
@@ -79,7 +80,8 @@ func createFile(path string, content []byte, mode fs.FileMode) error {
 		return err
 	}
 	_, err = file.Write(content)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+	err = errors.Join(err, file.Sync(), file.Close())
+	if err != nil {
 		os.Remove(path)
 	}
 	return err

@@ -97,7 +97,8 @@ func (c *journalCall) readArguments(cmd *cobra.Command, args []string) error {
 		// A mistyped name must not become a query that changes every journal.
 		verb, oneWord := cmd.Name(), !strings.ContainsAny(c.Name, `: "(`)
 		if file.KindOf(c.Name) == "" && (verb == "search" || verb != "status" && !oneWord) {
-			if c.Name, c.Query = "", c.Name; oneWord {
+			c.Name, c.Query = "", c.Name
+			if oneWord {
 				say("# no output is named `%s`, so that word is looked for in all of them", c.Query)
 			}
 		}
@@ -133,7 +134,8 @@ func (c *journalCall) search(ctx context.Context) error {
 	var count int64
 	var reason string
 	err := c.client.Search(ctx, c.Selection, func(f *store.Found) error {
-		if count += int64(f.Events.Len()); c.DryRun {
+		count += int64(f.Events.Len())
+		if c.DryRun {
 			return nil
 		}
 		if f.Reason != reason && !c.json {
@@ -203,7 +205,8 @@ func (c *journalCall) purge(ctx context.Context) error {
 		counting := c.Selection
 		counting.DryRun = true
 		count, err := c.client.Purge(ctx, counting, c.progress("counting"))
-		if c.line.clear(); err != nil {
+		c.line.clear()
+		if err != nil {
 			return err
 		}
 		if c.DryRun {

@@ -159,7 +159,8 @@ func issue(dir string, holders []holder, life time.Duration) error {
 
 func openAuthority(dir string) (authority *pki.Authority, err error) {
 	if existing(dir, authorityName) == "" {
-		if authority, err = pki.NewAuthority("Skidway authority", authorityDays*day); err != nil {
+		authority, err = pki.NewAuthority("Skidway authority", authorityDays*day)
+		if err != nil {
 			return nil, err
 		}
 		if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -170,7 +171,8 @@ func openAuthority(dir string) (authority *pki.Authority, err error) {
 	certPath, keyPath := pairPaths(dir, authorityName)
 	cert, certErr := os.ReadFile(certPath)
 	key, keyErr := os.ReadFile(keyPath)
-	if err = errors.Join(certErr, keyErr); errors.Is(err, fs.ErrNotExist) {
+	err = errors.Join(certErr, keyErr)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w; signing needs both %s and %s", err, certPath, keyPath)
 	} else if err == nil {
 		authority, err = pki.LoadAuthority(pki.Pair{Cert: cert, Key: key})

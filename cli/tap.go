@@ -59,13 +59,15 @@ type tapPrinter struct {
 }
 
 func (p *tapPrinter) show(b *event.Batch, missed int64) (outcome error) {
-	if p.skipped += missed; time.Since(p.told) > time.Second {
+	p.skipped += missed
+	if time.Since(p.told) > time.Second {
 		p.tellSkipped()
 	}
 	p.lines = p.lines[:0]
 	for _, e := range b.All() {
 		p.lines = append(e.AppendJSON(p.lines), '\n')
-		if p.shown++; p.shown == p.limit {
+		p.shown++
+		if p.shown == p.limit {
 			outcome = errEnough
 			break
 		}

@@ -50,7 +50,8 @@ The arrow keys scroll and q quits. If stdout is no terminal, it prints once.`,
 			if c.interval < 100*time.Millisecond {
 				return badCall{errors.New("--interval must be 100ms or more")}
 			}
-			if c.client, err = admin.Connect(t.config(args[0], nil), false); err != nil {
+			c.client, err = admin.Connect(t.config(args[0], nil), false)
+			if err != nil {
 				return err
 			}
 			defer c.client.Close()
@@ -148,7 +149,8 @@ func readKeys(moves chan<- int, quit func()) {
 func (c *topCall) draw() error {
 	lines, height := c.lines()
 	c.scrolled = max(min(c.scrolled, len(lines)-height), 0)
-	if lines = lines[c.scrolled:]; len(lines) > height {
+	lines = lines[c.scrolled:]
+	if len(lines) > height {
 		lines = append(lines[:height-1], fmt.Sprintf("(%d more; the arrow keys scroll)", len(lines)-height+1))
 	} else if len(lines)+2 <= height {
 		lines = append(lines, "", "(q quits)")

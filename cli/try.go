@@ -58,7 +58,8 @@ func show(out *bufio.Writer, r trial.Result) error {
 		say("in  %s", r.Before)
 	}
 	for _, step := range r.Steps {
-		if say("    %s (%s): %s", step.Rule, step.Type, step.Outcome); step.Event != "" {
+		say("    %s (%s): %s", step.Rule, step.Type, step.Outcome)
+		if step.Event != "" {
 			say("        %s", step.Event)
 		}
 	}
@@ -108,7 +109,8 @@ func report(w io.Writer, results []trial.TestResult) error {
 			fmt.Fprintf(w, "      %s\n", line)
 		}
 	}
-	if fmt.Fprintf(w, "%d passed, %d failed\n", len(results)-failed, failed); failed > 0 {
+	fmt.Fprintf(w, "%d passed, %d failed\n", len(results)-failed, failed)
+	if failed > 0 {
 		return fmt.Errorf("%s failed", counted(failed, "test"))
 	}
 	return nil

@@ -130,7 +130,8 @@ func TestDamageAroundRecordsCostsNothing(t *testing.T) {
 				t.Fatalf("no %s file", part)
 			}
 			for _, path := range paths {
-				if alter(t, o.FS, path, garble); remove {
+				alter(t, o.FS, path, garble)
+				if remove {
 					must(t, o.FS.Remove(path))
 				}
 			}
@@ -157,7 +158,8 @@ func TestLostSegmentIsCounted(t *testing.T) {
 		for _, r := range scanFrames(contents(t, o.FS, path)).intact {
 			lost = append(lost, idOf(t, r))
 		}
-		if alter(t, o.FS, path, func([]byte) []byte { return nil }); !emptied {
+		alter(t, o.FS, path, func([]byte) []byte { return nil })
+		if !emptied {
 			must(t, o.FS.Remove(path))
 		}
 		survives(t, o, lost...)

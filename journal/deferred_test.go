@@ -60,7 +60,8 @@ func TestALogWithAFramesMarkInARecordIsNotWrittenOver(t *testing.T) {
 	}
 	pass(frameMark)
 	equal(t, "logs written over", disk.reuses.Load(), 0)
-	if pass(nil); disk.reuses.Load() == 0 {
+	pass(nil)
+	if disk.reuses.Load() == 0 {
 		t.Fatal("later logs were not written over either")
 	}
 }

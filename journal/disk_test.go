@@ -232,7 +232,8 @@ func failEachWrite(t *testing.T, options func() Options) {
 			disk := newFaultyFS(mem)
 			ops, soonAfter := 0, o
 			disk.before = func(string) error {
-				if ops++; ops == failAt+20 {
+				ops++
+				if ops == failAt+20 {
 					soonAfter = powerCut(soonAfter)
 					atCut.Store(needed.Load())
 				}

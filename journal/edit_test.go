@@ -63,7 +63,8 @@ func TestScanSeesOnlyWhatExistedAndMayWriteAndRemove(t *testing.T) {
 	var seen, want []int
 	must(t, j.Scan(t.Context(), func(r Record, _ bool) error {
 		id := idOf(t, r)
-		if seen = append(seen, id); id%4 == 0 {
+		seen = append(seen, id)
+		if id%4 == 0 {
 			want = append(want, id)
 			return nil
 		}

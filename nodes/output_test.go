@@ -115,17 +115,20 @@ func TestEveryEventIsDeliveredOrDeadWhateverTheAnswers(t *testing.T) {
 		})
 		n := s.start(t, "address = 'a:1'\n"+keys)
 		for i := range 6 {
-			if n.Feed("in", nodetest.Numbered(i*50, i*50+50)...); i%2 == 1 {
+			n.Feed("in", nodetest.Numbered(i*50, i*50+50)...)
+			if i%2 == 1 {
 				n.Restart()
 			}
 		}
 		n.AwaitDrained("out")
 		for _, letter := range n.Dead("out") {
-			if s.tally.Add(letter.JSON); strings.Contains(letter.JSON, `"id"`) || letter.Reason != "unlucky" {
+			s.tally.Add(letter.JSON)
+			if strings.Contains(letter.JSON, `"id"`) || letter.Reason != "unlucky" {
 				t.Errorf("%s: not as journaled: %v", keys, letter)
 			}
 		}
-		if s.tally.WantNoRepeats(t); s.tally.Distinct() != 300 || len(n.Dead("out")) == 0 {
+		s.tally.WantNoRepeats(t)
+		if s.tally.Distinct() != 300 || len(n.Dead("out")) == 0 {
 			t.Errorf("%s: %d of 300 are accounted for", keys, s.tally.Distinct())
 		}
 	}
@@ -187,7 +190,8 @@ func TestPurgedEventsAreNotSentFromMemory(t *testing.T) {
 	testkit.Must(t, err)
 	n.Capture("out").SetDown(false)
 	n.AwaitDrained("out")
-	if wantEqual(t, n.Capture("out").Payloads(), `{"n":2}`); count != 1 || n.Count("out", "dropped_purged") != 1 {
+	wantEqual(t, n.Capture("out").Payloads(), `{"n":2}`)
+	if count != 1 || n.Count("out", "dropped_purged") != 1 {
 		t.Errorf("purged %d", count)
 	}
 }

@@ -64,7 +64,8 @@ func TestChangedOutputKeepsSendersConnected(t *testing.T) { // M4
 
 	testkit.Must(t, n.Rewrite(tcpTopology(address, "new:1")+"\nroutes.main.priority = 5"))
 	fmt.Fprintln(c, nodetest.Message(2))
-	if s.tally.Await(t, 3); s.at("new").connects != 1 {
+	s.tally.Await(t, 3)
+	if s.at("new").connects != 1 {
 		t.Error("an unchanged output connected again")
 	}
 }

@@ -176,7 +176,8 @@ func TestAnOutageKeepsTheOrderAndTheSizeOfSends(t *testing.T) {
 	n.Feed("in", nodetest.Numbered(0, 5000)...)
 	n.AwaitDrained("out")
 	s.tally.WantOrder(t)
-	if wantDead(t, n, 0); sends.Load() > 210 {
+	wantDead(t, n, 0)
+	if sends.Load() > 210 {
 		t.Errorf("the recovery took %d sends", sends.Load()-200)
 	}
 }

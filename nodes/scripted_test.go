@@ -90,7 +90,8 @@ func (c scriptedConn) Send(_ context.Context, d component.Delivery) (err error) 
 		}
 		answer, p.sizes = p.answer, append(p.sizes, d.Len())
 		for i := range d.Len() {
-			if p.got = append(p.got, string(d.Payload(i))); answer == nil {
+			p.got = append(p.got, string(d.Payload(i)))
+			if answer == nil {
 				c.tally.Add(string(d.Payload(i)))
 			}
 		}

@@ -34,7 +34,8 @@ func TestSearchKeepsOrderAndItsLimit(t *testing.T) {
 	var want []string
 	for i := range 40 {
 		line := fmt.Sprintf(`{"n":%d,"kind":"odd"}`, i)
-		if n.Feed("in", `{"kind":"even"}`); i%3 > 0 {
+		n.Feed("in", `{"kind":"even"}`)
+		if i%3 > 0 {
 			n.Feed("in", line, `{"kind":"not odd"}`, line)
 			want = append(want, line, line)
 		}

@@ -37,7 +37,8 @@ func startPicky(t *testing.T, address string) *picky {
 				continue // a node hung up
 			}
 			reply := string(request.Bytes())
-			if p.seen.Add(1); strings.Contains(reply, "bad") && !p.mended.Load() {
+			p.seen.Add(1)
+			if strings.Contains(reply, "bad") && !p.mended.Load() {
 				reply = "?"
 			}
 			_ = socket.Send(zmq4.NewMsgString(reply))

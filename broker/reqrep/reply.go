@@ -37,7 +37,8 @@ func AddReply(b *event.Batch, id event.ID, origin int, reply []byte) error {
 		if !add(id.Derive(strconv.Itoa(n)), part.JSON) {
 			return errNotJSON
 		}
-		if n++; b.Size()-had > MaxReplies {
+		n++
+		if b.Size()-had > MaxReplies {
 			return event.ErrTooLarge
 		}
 	}

@@ -124,7 +124,8 @@ func (p *Pool) Serve(ctx context.Context, c *wire.Conn, notify func(Outcome)) er
 
 func (p *Pool) send(w *worker, r *Request, probing bool, now time.Time) {
 	p.serial++
-	if w.lastSent = p.serial; len(w.flights) == 0 {
+	w.lastSent = p.serial
+	if len(w.flights) == 0 {
 		w.headSince = now
 	}
 	w.flights = append(w.flights, flight{p.serial, r, probing, now})
@@ -158,7 +159,8 @@ func (p *Pool) land(w *worker, message [][]byte) (*Request, Outcome, [][]byte) {
 		return nil, 0, nil
 	}
 	now, f := time.Now(), w.flights[i]
-	if w.flights = slices.Delete(w.flights, i, i+1); i == 0 {
+	w.flights = slices.Delete(w.flights, i, i+1)
+	if i == 0 {
 		w.headSince = now
 	}
 	if f.probing && !f.request.isSound(reply) {

@@ -40,7 +40,8 @@ func TestRelaySurvivesChurn(t *testing.T) {
 	}
 	relay := newCrew(t, &Hub{AckTimeout: 10 * time.Millisecond})
 	front := inbox{Receiver: NewReceiver(1<<20, observe.Discard(), func(p *Parcel) {
-		if relay.Push(p); roll(200) == 0 {
+		relay.Push(p)
+		if roll(200) == 0 {
 			p.from.conn.Close()
 		}
 	})}

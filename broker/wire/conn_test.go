@@ -38,7 +38,8 @@ func TestMessagesAndCommandsArriveWhole(t *testing.T) {
 		testkit.Must(t, c.Send(frames...))
 		testkit.Must(t, c.Flush())
 		m, err := c.Receive()
-		if testkit.Must(t, err); !slices.EqualFunc(m.Frames, frames, bytes.Equal) {
+		testkit.Must(t, err)
+		if !slices.EqualFunc(m.Frames, frames, bytes.Equal) {
 			t.Errorf("a message of %d bytes changed", size)
 		}
 	}
@@ -128,7 +129,8 @@ func TestClaimedSizeIsNotAllocated(t *testing.T) {
 		_ = c.sendRaw(append(appendHeader(nil, 0, 30<<20), "a few bytes"...))
 		c.Finish(time.Minute)
 		err := next(t, ended)
-		if runtime.ReadMemStats(&after); !Left(err) || after.TotalAlloc-before.TotalAlloc > 1<<20 {
+		runtime.ReadMemStats(&after)
+		if !Left(err) || after.TotalAlloc-before.TotalAlloc > 1<<20 {
 			t.Errorf("allocated %d bytes, and ended with %v", after.TotalAlloc-before.TotalAlloc, err)
 		}
 	}

@@ -117,7 +117,8 @@ func (h *Hub) countSkipped(p *Parcel) {
 
 // leave stops waiting for one of p's subscribers.
 func (h *Hub) leave(p *Parcel) {
-	if p.holders--; p.holders > 0 {
+	p.holders--
+	if p.holders > 0 {
 		return
 	}
 	if p.outcome != nil {

@@ -90,7 +90,8 @@ func (g *gathering) read() (readErr error) {
 
 // finish returns the claim for the whole messages.
 func (g *gathering) finish() *claim {
-	if g.data = g.data[:g.whole]; g.whole < cap(g.data)/2 {
+	g.data = g.data[:g.whole]
+	if g.whole < cap(g.data)/2 {
 		g.move(g.whole)
 	}
 	if g.claim == nil {
@@ -125,7 +126,8 @@ func (g *gathering) scan() error {
 			if _, _, err := c.command(g.data[start:end]); err != nil {
 				return err
 			}
-			if next = end; end == len(g.data) { // or heartbeats within a message would pile up
+			next = end
+			if end == len(g.data) { // or heartbeats within a message would pile up
 				g.data, next = g.data[:kept], kept
 			}
 			continue
@@ -151,7 +153,8 @@ func (g *gathering) fill(size int) error {
 	if have := len(g.data); have < size && g.claim != nil {
 		if size <= cap(g.data) && (size <= gatherSlack || !g.room.Full()) {
 			n, err := c.socket.ReadReady(g.data[have:size])
-			if g.data = g.data[:have+n]; have+n == size {
+			g.data = g.data[:have+n]
+			if have+n == size {
 				return nil // TLS gives its error again
 			} else if err != nil {
 				return err

@@ -105,7 +105,8 @@ func expect(t testing.TB, c *Conn, command string) []byte {
 	t.Helper()
 	for {
 		m, err := c.Receive()
-		if testkit.Must(t, err); m.Command == command {
+		testkit.Must(t, err)
+		if m.Command == command {
 			return m.Frames[0]
 		}
 	}

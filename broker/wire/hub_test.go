@@ -102,7 +102,8 @@ func TestSlowPeerHoldsUpNoOther_H1(t *testing.T) {
 	again := record(t, 100)
 	c.send(again)
 	slow.take(t, again)
-	if c.awaitAnswers(t, 1); len(c.answers) > 0 {
+	c.awaitAnswers(t, 1)
+	if len(c.answers) > 0 {
 		t.Error("a parcel was answered twice")
 	}
 }
@@ -146,11 +147,13 @@ func TestPongSettlesWhatCameBefore(t *testing.T) {
 	var got []string
 	for len(got) < 3 {
 		m, err := peer.receive() // it answers each PING
-		if testkit.Must(t, err); m.Command == "" {
+		testkit.Must(t, err)
+		if m.Command == "" {
 			got = append(got, string(m.Frames[0]))
 		}
 	}
-	if c.awaitAnswers(t, 2); len(c.answers) > 0 || !slices.Equal(got, []string{`{"n":0}`, `{"n":1}`, `{"n":2}`}) {
+	c.awaitAnswers(t, 2)
+	if len(c.answers) > 0 || !slices.Equal(got, []string{`{"n":0}`, `{"n":1}`, `{"n":2}`}) {
 		t.Errorf("got %q and %d early answers", got, len(c.answers))
 	}
 	peer.Post(Pong, nil) // as a library that echoes nothing does

@@ -37,7 +37,8 @@ func (l *link) want(returned, need uint64) error {
 		return fmt.Errorf("the peer asks to send %d bytes; the limit is %d", need, l.conn.maxSize)
 	}
 	// If any is left, it is on its way to the sender, which will ask again.
-	if l.credit -= int(returned); l.credit == 0 {
+	l.credit -= int(returned)
+	if l.credit == 0 {
 		l.need = int(need)
 		l.advance = min(2*max(l.advance, l.need), l.window()/2)
 	}
@@ -115,7 +116,8 @@ func (l *link) reclaim() {
 
 // stop ends the link once all that was taken from it has been answered.
 func (l *link) stop() {
-	if l.stopping.Store(true); l.held == 0 && !l.gone.Swap(true) {
+	l.stopping.Store(true)
+	if l.held == 0 && !l.gone.Swap(true) {
 		go l.conn.Finish(linger)
 	}
 }

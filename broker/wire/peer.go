@@ -44,11 +44,13 @@ type task struct {
 func (h *Hub) Serve(c *Conn) error {
 	c.maxSize, c.maxFrames = maxCommandSize, 16 // a receiver sends only subscriptions
 	p := &peer{hub: h, conn: c, share: stockShare}
-	if p.wake.L = &h.mu; c.Skidway {
+	p.wake.L = &h.mu
+	if c.Skidway {
 		p.share = skidwayShare
 	}
 	h.mu.Lock()
-	if h.peers = append(h.peers, p); h.closed != nil {
+	h.peers = append(h.peers, p)
+	if h.closed != nil {
 		h.remove(p)
 	}
 	h.dispatch()

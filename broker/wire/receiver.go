@@ -86,8 +86,10 @@ func (c *Conn) readTopic(h header) (topic []byte, next header, err error) {
 	if !h.more() || h.size > MaxTopicSize {
 		return nil, h, errNotRecord
 	}
-	if topic, err = c.readBody(nil, int(h.size)); err == nil {
-		if next, err = c.readHeader(); err == nil {
+	topic, err = c.readBody(nil, int(h.size))
+	if err == nil {
+		next, err = c.readHeader()
+		if err == nil {
 			err = c.check(next, 0, 1)
 		}
 	}
@@ -97,7 +99,8 @@ func (c *Conn) readTopic(h header) (topic []byte, next header, err error) {
 func (r *Receiver) readRecord(l *link, h header) (err error) {
 	p := &Parcel{from: l}
 	if l.conn.topical() {
-		if p.Topic, h, err = l.conn.readTopic(h); err != nil {
+		p.Topic, h, err = l.conn.readTopic(h)
+		if err != nil {
 			return err
 		}
 	}

@@ -94,7 +94,8 @@ func TestStockStreamIsKeptHoweverItIsCut(t *testing.T) {
 		frames := [][]byte{[]byte("topic"), bytes.Repeat([]byte{byte(i)}, random.IntN(600))}[random.IntN(2):]
 		want = want.Append(frames...)
 		for j, frame := range frames {
-			if stream = append(appendHeader(stream, moreFlag(j, frames), len(frame)), frame...); i%7 == 0 {
+			stream = append(appendHeader(stream, moreFlag(j, frames), len(frame)), frame...)
+			if i%7 == 0 {
 				stream = appendCommand(stream, Ping, []byte{0, 0})
 			}
 		}

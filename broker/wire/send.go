@@ -75,7 +75,8 @@ func (c *Conn) post(add func([]byte) []byte) {
 		c.socket.Abort()
 		return
 	}
-	if c.posted = add(c.posted); !c.flushing {
+	c.posted = add(c.posted)
+	if !c.flushing {
 		c.flushing = true
 		go c.flushPosted()
 	}

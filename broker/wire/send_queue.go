@@ -53,7 +53,8 @@ func (q *SendQueue) Run(done <-chan struct{}, sent func(messages, bytes int)) {
 		if q.conn.sendRaw(taken) != nil || q.conn.Flush() != nil {
 			q.conn.Close()
 		}
-		if sent(count, len(taken)); cap(taken) > maxSpare {
+		sent(count, len(taken))
+		if cap(taken) > maxSpare {
 			taken = nil
 		}
 	}

@@ -70,7 +70,8 @@ func (s *Socket) Run(ctx context.Context, handle func(*Conn) error) {
 				var err error
 				var handshake sync.WaitGroup // on a stack of its own, or this one would stay twice the size
 				handshake.Go(func() { c, err = Open(greeting, socket, s.Config) })
-				if handshake.Wait(); err == nil {
+				handshake.Wait()
+				if err == nil {
 					err = s.serve(c, handle)
 				}
 				if ctx.Err() == nil && !Left(err) {
@@ -102,7 +103,8 @@ func (s *Socket) keepDialing(ctx context.Context, e *transport.Endpoint, handle 
 		if err == nil {
 			s.Report.Healed(e.String())
 			began := time.Now()
-			if err = s.serve(c, handle); Left(err) {
+			err = s.serve(c, handle)
+			if Left(err) {
 				err = nil
 			}
 			if time.Since(began) > s.RetryInterval {

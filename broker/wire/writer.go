@@ -109,7 +109,8 @@ func (p *peer) writeEvents(t *task) {
 	var batch *event.Batch
 	var err error
 	p.unlocked(func() {
-		if batch, err = event.Decode(t.parcel.Record); err == nil && !batch.Valid() {
+		batch, err = event.Decode(t.parcel.Record)
+		if err == nil && !batch.Valid() {
 			err = event.ErrMalformed
 		}
 	})

@@ -150,7 +150,8 @@ func TestMemoryStaysFlat_K4(t *testing.T) {
 	r.receiver(func(p *wire.Parcel) { p.Done(nil) })
 	testkit.Eventually(t, "every answer", func() bool { return answered.Load() == senders*each })
 	peak := r.peakMiB()
-	if t.Logf("%.1f MiB", peak); peak > 32 {
+	t.Logf("%.1f MiB", peak)
+	if peak > 32 {
 		t.Errorf("the broker took %.1f MiB", peak)
 	}
 }

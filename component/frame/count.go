@@ -57,7 +57,8 @@ func parseCount(head []byte) count {
 		if c == ' ' && i > 0 {
 			return count{certain, i + 1, i + 1 + length}
 		}
-		if length = 10*length + int(c-'0'); !isDigit(c) || length == 0 || length > MaxCount {
+		length = 10*length + int(c-'0')
+		if !isDigit(c) || length == 0 || length > MaxCount {
 			return count{kind: absent}
 		}
 	}

@@ -97,7 +97,8 @@ func (s *Splitter) Next() (Record, bool) {
 		return Record{}, false
 	}
 	if s.hasCounts && s.count.kind == undecided {
-		if s.readCount(); s.count.kind == undecided {
+		s.readCount()
+		if s.count.kind == undecided {
 			return s.hold()
 		}
 	}
@@ -198,7 +199,8 @@ func (s *Splitter) takeLine(size, terminator int) Record {
 func (s *Splitter) takeCounted(size int) Record {
 	prefix := s.count.prefix
 	data, start := s.take(size, 0)
-	if data = data[prefix:]; s.nulls {
+	data = data[prefix:]
+	if s.nulls {
 		data = TrimEnd(data)
 	}
 	s.counted = true

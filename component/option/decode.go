@@ -90,7 +90,8 @@ func TypeOf[T any](table *Node, kind string, types []T, name func(T) string) (no
 	written := table.Get("type")
 	var known []string
 	for _, t := range types {
-		if known = append(known, name(t)); written != nil && written.Text == name(t) {
+		known = append(known, name(t))
+		if written != nil && written.Text == name(t) {
 			return t, nil
 		}
 	}
@@ -176,21 +177,25 @@ func (s Spec) assignScalar(n *Node, v reflect.Value) error {
 		v.SetInt(int64(d))
 		return err
 	case v.Kind() == reflect.String:
-		if v.SetString(text); n.Kind >= List {
+		v.SetString(text)
+		if n.Kind >= List {
 			return errors.New("must be a string")
 		}
 	case v.Kind() == reflect.Bool:
-		if v.SetBool(text == "true"); text != "true" && text != "false" {
+		v.SetBool(text == "true")
+		if text != "true" && text != "false" {
 			return errors.New("must be true or false")
 		}
 	case v.CanInt():
 		i, err := strconv.ParseInt(text, 10, v.Type().Bits())
-		if v.SetInt(i); err != nil {
+		v.SetInt(i)
+		if err != nil {
 			return errors.New("must be a whole number")
 		}
 	default:
 		f, err := strconv.ParseFloat(text, 64)
-		if v.SetFloat(f); err != nil || f-f != 0 {
+		v.SetFloat(f)
+		if err != nil || f-f != 0 {
 			return errors.New("must be a number")
 		}
 	}

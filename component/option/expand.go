@@ -62,7 +62,8 @@ func (n *Node) expandText(files *[]string) (string, error) {
 			rest = after
 			continue
 		}
-		if out.WriteString(before); !found {
+		out.WriteString(before)
+		if !found {
 			return out.String(), nil
 		}
 		variable, after, closed := strings.Cut(after, "}")

@@ -62,7 +62,8 @@ func (r *jsonReader) value(depth int) (*Node, error) {
 }
 
 func (r *jsonReader) container(n *Node, isTable bool, depth int) error {
-	if n.Kind = List; isTable {
+	n.Kind = List
+	if isTable {
 		n.Kind = Table
 	}
 	for r.dec.More() {
@@ -72,7 +73,8 @@ func (r *jsonReader) container(n *Node, isTable bool, depth int) error {
 			if err != nil {
 				return err
 			}
-			if key = fmt.Sprint(token); n.Get(key) != nil {
+			key = fmt.Sprint(token)
+			if n.Get(key) != nil {
 				return fmt.Errorf("key `%s` is given twice", key)
 			} else if len(n.Keys) == MaxKeys {
 				return errTooManyKeys

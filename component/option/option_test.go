@@ -28,7 +28,8 @@ func decode(t *testing.T, file, text string) (s sample, problems string) {
 	t.Helper()
 	root, err := ParseTOML(file, []byte(text))
 	if err == nil {
-		if root, _, err = root.Expand(); err == nil {
+		root, _, err = root.Expand()
+		if err == nil {
 			err = Decode(root, &s)
 		}
 	}

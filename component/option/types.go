@@ -79,7 +79,8 @@ func ParseDuration(text string) (time.Duration, error) {
 		if err != nil || hours < 0 || hours > math.MaxInt64/48 {
 			return 0, errDuration
 		}
-		if total, text = 24*hours, rest; rest == "" {
+		total, text = 24*hours, rest
+		if rest == "" {
 			return total, nil
 		}
 	}

@@ -49,7 +49,8 @@ func (b *burst) flush(to packets, d component.Delivery) error {
 	for len(datagrams) > 0 {
 		n, err := b.send(to, datagrams)
 		if n == 0 && errors.Is(err, syscall.EMSGSIZE) { // which may be a router's word on an earlier one
-			if n, err = b.send(to, datagrams[:1]); err == nil {
+			n, err = b.send(to, datagrams[:1])
+			if err == nil {
 				return errors.New("a router dropped a datagram that needed fragmenting")
 			}
 		}

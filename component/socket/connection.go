@@ -78,7 +78,8 @@ func (c *connection) step() error {
 	if slow {
 		c.env.Report.Warn("cut a half-sent record short", "peer", c.source.Source, "cause", err.Error())
 	}
-	if c.silence += wait; c.ctx.Err() == nil {
+	c.silence += wait
+	if c.ctx.Err() == nil {
 		c.inSlot(func(sink *Sink) {
 			if slow || c.silence >= c.PartialTimeout {
 				c.source.EndRecord(sink, true)
@@ -103,7 +104,8 @@ func (c *connection) read(wait time.Duration) error {
 	}
 	if n == 0 && errors.Is(err, os.ErrDeadlineExceeded) {
 		// A deadline can pass before a busy process has looked at the socket.
-		if n, err = c.conn.ReadReady(c.small[:]); n == 0 && err == nil {
+		n, err = c.conn.ReadReady(c.small[:])
+		if n == 0 && err == nil {
 			return os.ErrDeadlineExceeded
 		}
 	}
@@ -141,7 +143,8 @@ func (c *connection) inSlot(work func(*Sink)) {
 	sink := <-c.slots
 	work(sink)
 	sink.Submit()
-	if c.account(); c.granted {
+	c.account()
+	if c.granted {
 		c.share.Set(c.counted)
 	}
 	c.slots <- sink
@@ -162,7 +165,8 @@ func (c *connection) account() {
 
 // waitForRoom bounds the memory in half-sent records.
 func (c *connection) waitForRoom() {
-	if c.granted = c.counted > 0 && !c.share.MayGrow(); c.granted {
+	c.granted = c.counted > 0 && !c.share.MayGrow()
+	if c.granted {
 		_ = c.share.Grow(context.Background(), c.counted+largeRead, func() { // it never ends
 			c.env.Report.Warn("half-sent records fill their 32 MiB, so long ones wait their turn")
 		})

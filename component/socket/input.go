@@ -38,7 +38,8 @@ type Mode fs.FileMode
 // UnmarshalOption reads the mode.
 func (m *Mode) UnmarshalOption(n *option.Node) error {
 	bits, err := strconv.ParseUint(n.Text, 8, 9)
-	if *m = Mode(bits); err != nil || n.Kind != option.Text || bits == 0 {
+	*m = Mode(bits)
+	if err != nil || n.Kind != option.Text || bits == 0 {
 		return errors.New(`must be permissions in quotes, such as "0660"`)
 	}
 	return nil

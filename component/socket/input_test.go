@@ -266,7 +266,8 @@ func TestAStalledRecordIsCutOnlyForOthersAndItsConnectionGoesOn(t *testing.T) {
 	close(finish)
 	for total, ended := 0, 0; ended < peers; {
 		got := <-records
-		if total += len(got.Data); !got.Cut {
+		total += len(got.Data)
+		if !got.Cut {
 			ended++
 		}
 		if ended == peers && total != peers*(size+len("end")) {

@@ -71,7 +71,8 @@ func (s *Sender) newLink(w wire, hold, leastHold time.Duration) *link {
 func (l *link) update(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if change(); l.over {
+	change()
+	if l.over {
 		return
 	}
 	if next, err := l.review(time.Now()); err != nil {
@@ -168,7 +169,8 @@ func (l *link) send(ctx context.Context, d component.Delivery, write func() (int
 	end, err := write()
 	stop()
 	l.update(func() {
-		switch l.writingSince = (time.Time{}); {
+		l.writingSince = (time.Time{})
+		switch {
 		case l.over:
 			err = l.err
 		case err == nil:
@@ -244,7 +246,8 @@ func (c *conn) Flush() {
 	l := c.current()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.flushing = true; !l.over {
+	l.flushing = true
+	if !l.over {
 		l.timer.Reset(0)
 	}
 }

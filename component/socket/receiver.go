@@ -136,7 +136,8 @@ func (r *receiver) run(ctx context.Context, sink *Sink) {
 	const overhead = 64
 	waits = false
 	for left := r.bufferSize() + burstSize; left > 0; {
-		if burst = nil; r.raw.Control(func(fd uintptr) { read(fd) }) != nil || len(burst) == 0 {
+		burst = nil
+		if r.raw.Control(func(fd uintptr) { read(fd) }) != nil || len(burst) == 0 {
 			break
 		}
 		left -= r.take(sink, burst) + overhead*len(burst)
@@ -149,7 +150,8 @@ func (r *receiver) run(ctx context.Context, sink *Sink) {
 func (r *receiver) take(sink *Sink, burst []datagram) (size int) {
 	var from *sender
 	for i, d := range burst {
-		if size += len(d.data); i == 0 || d.from != burst[i-1].from {
+		size += len(d.data)
+		if i == 0 || d.from != burst[i-1].from {
 			from = r.peer(sink, d.from)
 		}
 		if !r.SplitDatagrams {
@@ -165,7 +167,8 @@ func (r *receiver) take(sink *Sink, burst []datagram) (size int) {
 		}
 		r.held += from.held()
 		if wait := from.Joining(); wait > 0 {
-			if from.due = time.Now().Add(wait); r.due.IsZero() {
+			from.due = time.Now().Add(wait)
+			if r.due.IsZero() {
 				r.wakeAt(from.due)
 			}
 		}

@@ -128,7 +128,8 @@ func TestFlushSkipsTheHoldingTime(t *testing.T) {
 		c, peers := connectToPeer(t, scheme)
 		d := send(t.Context(), c, "last")
 		expectLine(t, <-peers, "last")
-		if waitForAcknowledgement(t, c.link); len(d.done) > 0 {
+		waitForAcknowledgement(t, c.link)
+		if len(d.done) > 0 {
 			t.Fatal("not held")
 		}
 		c.Flush()
@@ -152,7 +153,8 @@ func TestAPeerThatDoesNotReadIsPressure(t *testing.T) {
 		sent := make(chan *delivery, 1)
 		go func() { sent <- send(t.Context(), c, strings.Repeat("x", 12<<20)) }()
 		c.Flush()
-		if time.Sleep(2 * time.Second); len(sent) > 0 { // several keep-alive timeouts
+		time.Sleep(2 * time.Second)
+		if len(sent) > 0 { // several keep-alive timeouts
 			t.Fatal("Send returned: ", (<-sent).result(t))
 		}
 		go func() { _, _ = io.Copy(io.Discard, <-peers) }()

@@ -65,7 +65,8 @@ func (s *server) serve(l *transport.Listener) {
 	})
 	l.Serve(accepting, s.MaxConnections, s.env.Report, func(conn *transport.Conn) {
 		c := &connection{server: s, conn: conn, secure: l.Endpoint.Secure(), share: s.room.Share(conn)}
-		if c.source = s.newSource(peerAt(l.Endpoint.Address, conn.RemoteAddr())); c.secure {
+		c.source = s.newSource(peerAt(l.Endpoint.Address, conn.RemoteAddr()))
+		if c.secure {
 			c.source.splitter.ExpectCounts()
 		}
 		c.run()

@@ -85,7 +85,8 @@ func (s *Sink) add(r Record) {
 		return
 	}
 	s.builder.SetSource(r.Peer.Source)
-	if s.handle(s.builder, r); s.builder.Full() {
+	s.handle(s.builder, r)
+	if s.builder.Full() {
 		s.Submit()
 	}
 }

@@ -36,7 +36,8 @@ func ParseAddress(text string) (Address, error) {
 	if !ok {
 		scheme, rest = "", scheme
 	}
-	if scheme = strings.ToLower(scheme); scheme == "unix" || scheme == "ipc" {
+	scheme = strings.ToLower(scheme)
+	if scheme == "unix" || scheme == "ipc" {
 		if rest == "" || rest == "@" {
 			return Address{}, errors.New("names no socket file; write unix:///path/to/socket")
 		}
@@ -80,7 +81,8 @@ func (a *Address) UnmarshalOption(n *option.Node) (err error) {
 	}
 	var path option.Path
 	err = path.UnmarshalOption(&option.Node{File: n.File, Text: a.Path})
-	if a.Path = string(path); isAbstract(a.Path) { // the user wrote ./@name, which is a file
+	a.Path = string(path)
+	if isAbstract(a.Path) { // the user wrote ./@name, which is a file
 		a.Path = "./" + a.Path
 	}
 	return err

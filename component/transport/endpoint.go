@@ -102,7 +102,8 @@ func (e *Endpoint) Dial(ctx context.Context) (*Conn, error) {
 	var config *tls.Config
 	if e.Secure() {
 		var err error
-		if config, err = e.ClientTLS(); err != nil {
+		config, err = e.ClientTLS()
+		if err != nil {
 			return nil, err
 		}
 	}

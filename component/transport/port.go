@@ -71,7 +71,8 @@ func keep(e *Endpoint, bound boundSocket) (*port, error) {
 	}
 	var fd int
 	closed := raw.Control(func(original uintptr) { fd, err = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
-	if err = errors.Join(closed, err); err != nil {
+	err = errors.Join(closed, err)
+	if err != nil {
 		return nil, err
 	}
 	// os.NewFile leaves a blocking descriptor out of the poller. Nothing else has

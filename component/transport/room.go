@@ -126,7 +126,8 @@ func (s *Share) ask(size int) <-chan struct{} {
 	r := s.room
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s.wanted = size; size <= s.size || r.grant(s) {
+	s.wanted = size
+	if size <= s.size || r.grant(s) {
 		return nil
 	}
 	s.socket.ticket = cmp.Or(s.socket.ticket, tickets.Add(1))
@@ -146,7 +147,8 @@ func (r *Room) place(s *Share) (int, bool) {
 
 func (r *Room) grant(s *Share) bool {
 	if r.Full() {
-		if r.overdrawn = cmp.Or(r.overdrawn, s); r.overdrawn != s {
+		r.overdrawn = cmp.Or(r.overdrawn, s)
+		if r.overdrawn != s {
 			return false
 		}
 	}
@@ -174,10 +176,12 @@ func (r *Room) watch() {
 	r.watching = len(r.waiting) > 0
 	for s := range r.holders {
 		received, reading := s.socket.progress()
-		if s.strikes++; !r.watching || !reading || received-s.received >= leastProgress {
+		s.strikes++
+		if !r.watching || !reading || received-s.received >= leastProgress {
 			s.strikes = 0
 		}
-		if s.received = received; s.strikes >= mostStrikes {
+		s.received = received
+		if s.strikes >= mostStrikes {
 			s.socket.interrupt()
 		}
 	}

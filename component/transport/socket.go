@@ -73,7 +73,8 @@ func (s *socket) progress() (received int64, reading bool) {
 func (s *socket) interrupt() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.interrupted = s.reading; s.reading {
+	s.interrupted = s.reading
+	if s.reading {
 		_ = s.SetReadDeadline(time.Unix(1, 0)) // if it is closed, the read has ended
 	}
 }

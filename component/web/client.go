@@ -163,7 +163,8 @@ func (c *Client) post(ctx context.Context, path string, body []byte) (*Reply, *u
 	if err != nil {
 		return nil, nil, err
 	}
-	if request.ContentLength = int64(len(body)); c.Gzip {
+	request.ContentLength = int64(len(body))
+	if c.Gzip {
 		request.Header.Set("Content-Encoding", "gzip")
 	}
 	if len(body) > askFirstSize && !c.neverExpect {

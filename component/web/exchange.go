@@ -156,7 +156,8 @@ func (b *backlog) stalled(timeout time.Duration) bool {
 // submit runs a submission, and returns where its receipt will arrive.
 func (b *backlog) submit(submit func(component.Receipt) error) (<-chan error, error) {
 	b.mu.Lock()
-	if b.waiting++; b.waiting == 1 {
+	b.waiting++
+	if b.waiting == 1 {
 		b.progress = time.Now()
 	}
 	b.mu.Unlock()

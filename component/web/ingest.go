@@ -57,7 +57,8 @@ func (x *Exchange) Ingest(limit option.Size, scheme string, decode Decode) error
 	defer cancel()
 	var settled <-chan error // of the last batch, and so of all
 	events := &Events{s.env.Records.NewBuilder(scheme + "://" + x.Request.RemoteAddr), func(b *event.Batch) (err error) {
-		if settled, err = s.backlog.submit(func(receipt component.Receipt) error { return s.intake.Submit(ctx, b, receipt) }); err != nil {
+		settled, err = s.backlog.submit(func(receipt component.Receipt) error { return s.intake.Submit(ctx, b, receipt) })
+		if err != nil {
 			return errBusy
 		}
 		ctx = context.WithoutCancel(ctx) // a 503 from here on would have this batch sent twice

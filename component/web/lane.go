@@ -28,7 +28,8 @@ func newLane(longest, memorySize, turns int, http2 *http.HTTP2Config) *lane {
 	}
 	// An HTTP/2 client that is kept waiting fills its window, which is our memory
 	// and not the kernel's.
-	if l.memory.queue.places.Store(math.MaxInt32); http2 != nil {
+	l.memory.queue.places.Store(math.MaxInt32)
+	if http2 != nil {
 		l.memory.queue.places.Store(int64(2 * memorySize / http2.MaxReceiveBufferPerConnection))
 	}
 	return l

@@ -69,7 +69,8 @@ func (c *claim) fill(ctx context.Context, r io.Reader, limit int, resumed func()
 		took := time.Since(start)
 		c.waited += took
 		c.lag.Store(max(0, c.lag.Load()+int64(took-time.Duration(n)*time.Second/steadyRate)))
-		switch c.size += n; {
+		c.size += n
+		switch {
 		case c.evicted.Load():
 			return errBusy
 		case err == io.EOF:
@@ -96,7 +97,8 @@ func (c *claim) grow(ctx context.Context, resumed func()) error {
 			}
 			return ctx.Err() == nil
 		})
-		if c.allowance -= time.Since(start); !alive || c.allowance < 0 {
+		c.allowance -= time.Since(start)
+		if !alive || c.allowance < 0 {
 			return errBusy
 		}
 		resumed()

@@ -164,7 +164,8 @@ func (s *Server) handle(at *transport.Endpoint, w http.ResponseWriter, r *http.R
 	_ = x.control.SetReadDeadline(time.Now().Add(s.options.ReadTimeout)) // net/http itself drains a body left unread
 	var err error
 	path, _, _ := strings.Cut(at.Path, "?")
-	switch x.Addressed = len(path) > 1; {
+	x.Addressed = len(path) > 1
+	switch {
 	case !s.authorized(r):
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		err = &Failure{http.StatusUnauthorized, "the token is missing or wrong"}

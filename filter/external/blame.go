@@ -100,7 +100,8 @@ func reasonFor(outcome reqrep.Outcome) string {
 // trial returns a request that has a worker to itself.
 func (c *call) trial(first, count int) *reqrep.Request {
 	r := c.request(first, count)
-	if r.Alone = true; c.lastAttempt(first) {
+	r.Alone = true
+	if c.lastAttempt(first) {
 		r.Probe, r.JSON = c.probe(first), c.filter.field == nil
 	}
 	return &r

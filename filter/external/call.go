@@ -48,7 +48,8 @@ func newCall(f *Filter, b *event.Batch) *call {
 		}
 		start := len(text)
 		// An empty field passes by: sent and returned as it is, it would read as a drop.
-		if text = f.appendRequest(text, e); len(text) > start {
+		text = f.appendRequest(text, e)
+		if len(text) > start {
 			c.items, c.frames = append(c.items, item{index: i}), append(c.frames, text[start:])
 		}
 	}
@@ -130,10 +131,12 @@ func (c *call) accept(i int, reply []byte) (fault string) {
 
 // finish settles item i for good, as a failure if there is a reason.
 func (c *call) finish(i int, reason string) {
-	if c.items[i].failure = reason; reason != "" {
+	c.items[i].failure = reason
+	if reason != "" {
 		c.filter.failed.Add(1)
 	}
-	if c.unsettled--; c.unsettled == 0 {
+	c.unsettled--
+	if c.unsettled == 0 {
 		close(c.done)
 	}
 }

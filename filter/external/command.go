@@ -81,7 +81,8 @@ func (c *command) supervise(ctx context.Context, started chan<- error) {
 	atOnce := c.claimAddress()
 	if !atOnce {
 		err := c.find()
-		if started <- err; err != nil || !c.awaitAddress(ctx) {
+		started <- err
+		if err != nil || !c.awaitAddress(ctx) {
 			return
 		}
 	}
@@ -89,7 +90,8 @@ func (c *command) supervise(ctx context.Context, started chan<- error) {
 	close(c.settled)
 	p, err := c.start()
 	if atOnce {
-		if started <- err; err != nil {
+		started <- err
+		if err != nil {
 			return
 		}
 	}

@@ -106,7 +106,8 @@ func New(o *Options, dir string, report *observe.Reporter) (*Filter, error) {
 	if addresses != nil {
 		err = errors.Join(err, checkAddresses(endpoints))
 	}
-	if err = errors.Join(err, checkCommand(o.Command)); err != nil {
+	err = errors.Join(err, checkCommand(o.Command))
+	if err != nil {
 		return nil, err
 	}
 	f := &Filter{options: *o, dir: dir, endpoints: endpoints, report: report, pool: reqrep.NewPool(o.InFlight, report)}

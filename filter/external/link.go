@@ -86,7 +86,8 @@ func (l *link) awaitCommand(ctx context.Context) {
 func (l *link) observe(outcome reqrep.Outcome) {
 	switch {
 	case outcome == reqrep.Answered:
-		if l.heal(); l.command != nil {
+		l.heal()
+		if l.command != nil {
 			l.command.answered.Store(true)
 		}
 	case outcome == reqrep.Unserved:

@@ -106,7 +106,8 @@ func (u *Unwrapper) docker(raw []byte) (line Line, ok bool) {
 		}
 	}
 	text, ended := bytes.CutSuffix(line.Text, []byte("\n"))
-	if line.Partial = !ended; ended {
+	line.Partial = !ended
+	if ended {
 		line.Text = bytes.TrimSuffix(text, []byte("\r"))
 	}
 	return line, ok

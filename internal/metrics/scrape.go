@@ -56,7 +56,8 @@ func (s Scrape) Histogram(name, help string, bounds []time.Duration, counts []in
 	buckets := map[float64]uint64{}
 	var total uint64
 	for i, count := range counts {
-		if total += uint64(count); i < len(bounds) {
+		total += uint64(count)
+		if i < len(bounds) {
 			buckets[bounds[i].Seconds()] = total
 		}
 	}

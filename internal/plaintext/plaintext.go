@@ -73,7 +73,8 @@ type LineEnds struct{ sawCR, sawLF bool }
 // Mend changes the stream's next chunk so that its lines end in LF.
 func (l *LineEnds) Mend(chunk []byte) {
 	l.sawLF = l.sawLF || bytes.IndexByte(chunk, '\n') >= 0
-	if l.sawCR = !l.sawLF && (l.sawCR || LinesEndInCR(chunk)); l.sawCR {
+	l.sawCR = !l.sawLF && (l.sawCR || LinesEndInCR(chunk))
+	if l.sawCR {
 		EndLinesInLF(chunk)
 	}
 }

@@ -12,19 +12,22 @@ func TestSaveDuringAReadIsNotMissed(t *testing.T) {
 	var w Watcher
 	defer w.Close()
 	w.Reading()
-	if w.Follow([]string{path}); w.Disturbed() || w.Poll().Saved {
+	w.Follow([]string{path})
+	if w.Disturbed() || w.Poll().Saved {
 		t.Error("an untouched file counts as saved")
 	}
 
 	w.Reading()
 	testkit.WriteFile(t, path, "second")
-	if w.Follow([]string{path}); !w.Disturbed() || !w.Poll().Saved {
+	w.Follow([]string{path})
+	if !w.Disturbed() || !w.Poll().Saved {
 		t.Error("the save was missed")
 	}
 
 	w.Reading()
 	w.Follow([]string{path})
-	if w.Again(); !w.Poll().Saved {
+	w.Again()
+	if !w.Poll().Saved {
 		t.Error("a read that was not used is not repeated")
 	}
 

@@ -53,7 +53,8 @@ func (t *trace) outputs(names []string) {
 	for _, name := range names {
 		if out := t.plan.Outputs[name]; !t.seen[name] {
 			t.seen[name] = true
-			if t.stored(out); t.steps(out.Pipeline) {
+			t.stored(out)
+			if t.steps(out.Pipeline) {
 				t.sent(out)
 			}
 		}
@@ -175,7 +176,8 @@ func (in *Input) isAt(to transport.Address, outputType string) bool {
 		if own.Scheme == "" && in.Type != outputType {
 			return false
 		}
-		if own.Scheme = cmp.Or(own.Scheme, to.Scheme); slices.Contains(local, to.Host) && slices.Contains(append(local, "*", "0.0.0.0"), own.Host) {
+		own.Scheme = cmp.Or(own.Scheme, to.Scheme)
+		if slices.Contains(local, to.Host) && slices.Contains(append(local, "*", "0.0.0.0"), own.Host) {
 			own.Host = to.Host
 		}
 		return own.Network() == to.Network() && own.Target() == to.Target()
@@ -206,7 +208,8 @@ func (p *planner) checkStream(sender *option.Node, stream string) {
 	for _, r := range routes {
 		t := p.plan.newTrace(func(*Step) bool { return true })
 		t.steps(r.Steps)
-		if t.outputs(r.Outputs); t.seen[stream] {
+		t.outputs(r.Outputs)
+		if t.seen[stream] {
 			p.note(r.at.Errorf("route `%s` leads back to its own input `%s`, so events would circle for ever; break the cycle", r.Name, stream))
 		}
 	}

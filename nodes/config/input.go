@@ -52,7 +52,8 @@ func (p *planner) input(name string) {
 		return
 	}
 	kind, err := p.inputType(table)
-	if p.note(err); err != nil {
+	p.note(err)
+	if err != nil {
 		return
 	}
 	own := kind.Options()
@@ -64,7 +65,8 @@ func (p *planner) input(name string) {
 	parsers := p.NewParsers()
 	records, err := in.Records(parsers, in.Report)
 	in.Fingerprint = fingerprint(table, "pipeline") + p.usedParsers(parsers)
-	if p.note(table.Locate(option.At("parser", err))); err != nil || !decoded {
+	p.note(table.Locate(option.At("parser", err)))
+	if err != nil || !decoded {
 		return
 	}
 	env := component.InputEnv{
@@ -84,7 +86,8 @@ func (o *InputOptions) Records(parsers *parse.Library, report *observe.Reporter)
 		Timezone: cmp.Or(o.Timezone.Location, time.Local), Report: report,
 	}
 	var err error
-	if r.Parser, err = parsers.Get(o.Parser, r.Timezone); err != nil || o.Parser[0] != "container" {
+	r.Parser, err = parsers.Get(o.Parser, r.Timezone)
+	if err != nil || o.Parser[0] != "container" {
 		return r, err
 	}
 	rest := *r

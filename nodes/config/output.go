@@ -106,7 +106,8 @@ func (p *planner) output(name string) {
 		return
 	}
 	kind, err := p.outputType(out.table)
-	if p.note(err); err != nil {
+	p.note(err)
+	if err != nil {
 		return
 	}
 	own, addresses := kind.Options(), AddressOptions{}
@@ -180,7 +181,8 @@ func (out *Output) settleFormat(kind component.OutputType) error {
 	if out.Format == "" && out.Template != nil {
 		out.Format = format.Templated
 	}
-	switch out.Format = cmp.Or(out.Format, kind.Formats[0]); {
+	out.Format = cmp.Or(out.Format, kind.Formats[0])
+	switch {
 	case !slices.Contains(kind.Formats, out.Format):
 		return option.At("format", fmt.Errorf("a %s output has no format %q; %s", kind.Name, out.Format, option.Suggest(out.Format, kind.Formats)))
 	case out.Format == format.Templated && out.Template == nil:

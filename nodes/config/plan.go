@@ -167,7 +167,8 @@ func (p *planner) decode(table *option.Node, targets ...any) bool {
 
 // filled returns the table with its variables filled in, or nil if one cannot be.
 func (p *planner) filled(table *option.Node) *option.Node {
-	if table = p.expand(table); p.problems[len(p.problems)-1] != nil {
+	table = p.expand(table)
+	if p.problems[len(p.problems)-1] != nil {
 		return nil
 	}
 	return table

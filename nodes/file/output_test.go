@@ -52,7 +52,8 @@ func unpack(path string) (string, error) {
 	switch filepath.Ext(path) {
 	case ".gz":
 		var stream io.Reader
-		if stream, err = gzip.NewReader(bytes.NewReader(data)); err == nil {
+		stream, err = gzip.NewReader(bytes.NewReader(data))
+		if err == nil {
 			data, err = io.ReadAll(stream)
 		}
 	case ".zst":
@@ -177,7 +178,8 @@ func TestACompressedFileTornAnywhereIsMended(t *testing.T) {
 		for size := 1; size < len(both); size++ {
 			testkit.Must(t, os.Remove(path))
 			testkit.WriteFile(t, path, string(both[:size]))
-			if w.say("next"); size < len(first) {
+			w.say("next")
+			if size < len(first) {
 				wantText(t, path, "next\n")
 			} else {
 				wantText(t, path, "synced\nnext\n")

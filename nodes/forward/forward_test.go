@@ -170,7 +170,8 @@ func TestACleanRestartOfTheReceiverRepeatsNothing(t *testing.T) {
 		far.Restart()
 	}
 	near.AwaitDrained("out")
-	if far.AwaitDrained("out"); !slices.Equal(far.Capture("out").Payloads(), nodetest.Numbered(0, 6000)) {
+	far.AwaitDrained("out")
+	if !slices.Equal(far.Capture("out").Payloads(), nodetest.Numbered(0, 6000)) {
 		t.Errorf("%d events arrived, or out of order", far.Capture("out").Len())
 	}
 }
@@ -184,7 +185,8 @@ func TestRefusals(t *testing.T) {
 	webtest.AwaitTrouble(t, send(serve(t, func([]byte) error { return event.ErrVersion })), "upgrade it")
 	webtest.AwaitTrouble(t, send(webtest.Discard(t)), "forward input")
 	n := send(serve(t, func([]byte) error { return event.ErrTooLarge }))
-	if n.AwaitDrained("out"); len(n.Dead("out")) != 1 {
+	n.AwaitDrained("out")
+	if len(n.Dead("out")) != 1 {
 		t.Error(n.Dead("out"))
 	}
 }

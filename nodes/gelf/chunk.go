@@ -88,7 +88,8 @@ func (a *assembler) add(dst []byte, host string, c chunk) (message []byte, compl
 	}
 	p.parts[c.index] = bytes.Clone(c.data)
 	a.charge(p, cap(p.parts[c.index]))
-	if p.missing--; p.missing > 0 {
+	p.missing--
+	if p.missing > 0 {
 		for a.held > mostHeld {
 			a.dropOldest()
 		}

@@ -42,7 +42,8 @@ func only(t *testing.T, b *component.Builder) event.Event {
 		t.Fatalf("got %d events", batch.Len())
 	}
 	e := batch.At(0)
-	if e.Delete(event.Source); bytes.Compare(e.Text(event.Timestamp), []byte("2020")) > 0 {
+	e.Delete(event.Source)
+	if bytes.Compare(e.Text(event.Timestamp), []byte("2020")) > 0 {
 		e.Delete(event.Timestamp)
 	}
 	return e
@@ -128,14 +129,16 @@ func TestIncompleteMessagesAreBoundedAndCounted(t *testing.T) {
 	a := newAssembler(time.Hour, report)
 	const messages = 10000
 	for id := range uint64(messages) {
-		if a.add(nil, "peer", chunk{id, 0, mostChunks, make([]byte, 8000)}); a.held > mostHeld {
+		a.add(nil, "peer", chunk{id, 0, mostChunks, make([]byte, 8000)})
+		if a.held > mostHeld {
 			t.Fatalf("holds %d bytes", a.held)
 		}
 	}
 	if _, complete := a.add(nil, "other", chunk{1, 0, 1, []byte("{}")}); !complete {
 		t.Error("a full assembler took no new message")
 	}
-	if a.close(); report.Counts()["dropped_incomplete"] != messages || a.held != 0 {
+	a.close()
+	if report.Counts()["dropped_incomplete"] != messages || a.held != 0 {
 		t.Errorf("counted %v, holds %d", report.Counts(), a.held)
 	}
 
@@ -196,7 +199,8 @@ func FuzzDatagram(f *testing.F) {
 	legal := regexp.MustCompile(`^(version|host|short_message|full_message|timestamp|level|_[\w.-]+)$`)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		in, b := newTestInput(t)
-		if in.addDatagram(b, datagram(data)); b.Empty() {
+		in.addDatagram(b, datagram(data))
+		if b.Empty() {
 			return
 		}
 		batch := b.Take()

@@ -60,7 +60,8 @@ func (d *decoder) inflate(data []byte, limit int) (text []byte, cut bool) {
 		d.limited.R = d.zlib
 	}
 	d.unpacked.Reset()
-	if d.limited.N = int64(limit); err == nil {
+	d.limited.N = int64(limit)
+	if err == nil {
 		_, err = d.unpacked.ReadFrom(&d.limited)
 	}
 	if err != nil && d.unpacked.Len() == 0 {

@@ -119,14 +119,16 @@ func (enc *encoder) append(dst []byte, e event.Event) []byte {
 		case isText && textMembers[form.role] != nil:
 			member, filled[form.role] = textMembers[form.role], true
 		case form.role == asTimestamp:
-			if dst, filled[asTimestamp] = appendTime(dst, e); filled[asTimestamp] {
+			dst, filled[asTimestamp] = appendTime(dst, e)
+			if filled[asTimestamp] {
 				continue
 			}
 		case form.role == asLevel && kind <= event.Number && len(data) == 1 && data[0]-'0' <= 7:
 			level, filled[asLevel] = int(data[0]-'0'), true // GELF's own field is relayed as it is
 			continue
 		}
-		if dst = append(dst, member...); kind == event.Number {
+		dst = append(dst, member...)
+		if kind == event.Number {
 			dst = append(dst, data...)
 		} else { // Graylog drops booleans and nulls
 			dst = event.AppendQuoted(dst, data)

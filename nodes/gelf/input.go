@@ -62,7 +62,8 @@ func (in *input) addDatagram(b *component.Builder, r socket.Record) {
 	d := decoders.Get().(*decoder)
 	defer decoders.Put(d)
 	if c, ok := parseChunk(r.Data); ok {
-		if d.joined, ok = in.chunks.add(d.joined[:0], r.Peer.Host, c); !ok {
+		d.joined, ok = in.chunks.add(d.joined[:0], r.Peer.Host, c)
+		if !ok {
 			return
 		}
 		r.Data = d.joined

@@ -61,7 +61,8 @@ func (o *outputOptions) appendStream(dst []byte, enc *encoder, d component.Deliv
 	enc.prepare(d.Batch())
 	for i, e := range d.Batch().All() {
 		start := len(dst)
-		if dst = enc.append(dst, e); o.refuses(d, i, len(dst)-start) {
+		dst = enc.append(dst, e)
+		if o.refuses(d, i, len(dst)-start) {
 			dst = dst[:start]
 		} else {
 			dst = append(dst, 0) // JSON has none of its own
@@ -96,7 +97,8 @@ func (p *packer) pack(d component.Delivery, i int, send func([]byte) error) erro
 	if i == 0 {
 		p.prepare(d.Batch())
 	}
-	if p.message = p.append(p.message[:0], d.Batch().At(i)); p.refuses(d, i, len(p.message)) {
+	p.message = p.append(p.message[:0], d.Batch().At(i))
+	if p.refuses(d, i, len(p.message)) {
 		return nil
 	}
 	data, size := p.message, int(p.ChunkSize)
@@ -124,7 +126,8 @@ func (p *packer) pack(d component.Delivery, i int, send func([]byte) error) erro
 }
 
 func (p *packer) compress(message []byte) []byte {
-	switch p.packed.Reset(); {
+	p.packed.Reset()
+	switch {
 	case p.compressor != nil:
 		p.compressor.Reset(&p.packed)
 	case p.Compression == "zlib":

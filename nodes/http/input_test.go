@@ -218,7 +218,8 @@ func TestStalledSendersGiveUpTheirConnections(t *testing.T) {
 		halfSend(t, url, 100, "{")
 	}
 	testkit.Eventually(t, "a request to get in", func() bool { return webtest.Post(url, `{"n":1}`) == nil })
-	if wantTaken(t, n, `{"n":1}`); n.Count("in", "connections_refused") < 5 {
+	wantTaken(t, n, `{"n":1}`)
+	if n.Count("in", "connections_refused") < 5 {
 		t.Errorf("%d connections were closed", n.Count("in", "connections_refused"))
 	}
 }

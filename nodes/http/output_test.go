@@ -33,7 +33,8 @@ type store struct {
 func newStore(t *testing.T, stored func(string)) *store {
 	s := new(store)
 	s.address = webtest.Serve(t, func(w nethttp.ResponseWriter, _ *nethttp.Request, body []byte) {
-		switch s.requests.Add(1); {
+		s.requests.Add(1)
+		switch {
 		case s.status.Load() != 0:
 			w.WriteHeader(int(s.status.Load()))
 		case len(body) > 20000:
@@ -71,7 +72,8 @@ func TestWhatARequestHolds(t *testing.T) {
 		})
 		n := send(t, "http://u:p%40ss@"+address+"/a?b=c", keys)
 		n.Feed("in", `{"message":"x\ny"}`, `{"message":"z"}`)
-		if n.AwaitDrained("out"); got.String() != want {
+		n.AwaitDrained("out")
+		if got.String() != want {
 			t.Errorf("%s:\ngot  %q\nwant %q", keys, got.String(), want)
 		}
 	}
@@ -112,7 +114,8 @@ func TestRefusingEverythingIsAnOutage_I3(t *testing.T) {
 			testkit.Eventually(t, "more tries", func() bool { return s.requests.Load() > enough })
 			s.status.Store(0)
 			n.AwaitDrained("out")
-			if tally.WantNoRepeats(t); tally.Distinct() != 100 || len(n.Dead("out")) > 0 {
+			tally.WantNoRepeats(t)
+			if tally.Distinct() != 100 || len(n.Dead("out")) > 0 {
 				t.Errorf("%d arrived; dead letters: %v", tally.Distinct(), n.Dead("out"))
 			}
 		})
@@ -128,7 +131,8 @@ func TestBadEventsWithNoGoodOnesBesideThemBlockNothing(t *testing.T) {
 		n.Feed("in", nodetest.Numbered(0, 5)...)
 		n.AwaitDrained("out")
 		dead := n.Dead("out")
-		if tally.WantNoRepeats(t); tally.Distinct() != 5 || len(dead) != count || dead[0].Reason != "400 Bad Request: cannot take poison" {
+		tally.WantNoRepeats(t)
+		if tally.Distinct() != 5 || len(dead) != count || dead[0].Reason != "400 Bad Request: cannot take poison" {
 			t.Errorf("%d arrived; dead letters: %v", tally.Distinct(), dead)
 		}
 		if strings.Contains(n.Log.String(), "poison") {
@@ -186,7 +190,8 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 	t.Parallel()
 	times := make(chan time.Time, 2)
 	n := send(t, webtest.Serve(t, func(w nethttp.ResponseWriter, _ *nethttp.Request, _ []byte) {
-		if times <- time.Now(); len(times) == 1 {
+		times <- time.Now()
+		if len(times) == 1 {
 			w.Header().Set("Retry-After", "1")
 			w.WriteHeader(nethttp.StatusTooManyRequests)
 		}

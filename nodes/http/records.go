@@ -46,12 +46,14 @@ func values(body []byte, yield func(record []byte) bool) bool {
 }
 
 func elements(text []byte, yield func([]byte) bool) (rest []byte, ok bool) {
-	if rest, ok = bytes.CutPrefix(bytes.TrimLeft(text[1:], space), []byte("]")); ok {
+	rest, ok = bytes.CutPrefix(bytes.TrimLeft(text[1:], space), []byte("]"))
+	if ok {
 		return rest, true
 	}
 	for {
 		rest, ok = value(rest, yield)
-		if rest = bytes.TrimLeft(rest, space); !ok || len(rest) == 0 {
+		rest = bytes.TrimLeft(rest, space)
+		if !ok || len(rest) == 0 {
 			return nil, false
 		}
 		if rest[0] != ',' {

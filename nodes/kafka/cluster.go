@@ -45,7 +45,8 @@ func (o *clusterOptions) clientOptions(connectTimeout time.Duration) ([]kgo.Opt,
 	if err == nil && slices.ContainsFunc(seeds, func(e *transport.Endpoint) bool { return e.Secure() != seeds[0].Secure() }) {
 		err = option.At("brokers", errors.New("mixes tls:// and plain addresses; a cluster is reached one way or the other"))
 	}
-	if err = errors.Join(err, o.checkCredentials()); err != nil {
+	err = errors.Join(err, o.checkCredentials())
+	if err != nil {
 		return nil, err
 	}
 	var targets []string
@@ -58,7 +59,8 @@ func (o *clusterOptions) clientOptions(connectTimeout time.Duration) ([]kgo.Opt,
 		kgo.Dialer(func(ctx context.Context, _, target string) (_ net.Conn, err error) {
 			broker := *seeds[0] // the cluster names its other brokers
 			broker.ConnectTimeout = connectTimeout
-			if broker.Host, broker.Port, err = net.SplitHostPort(target); err != nil {
+			broker.Host, broker.Port, err = net.SplitHostPort(target)
+			if err != nil {
 				return nil, err
 			}
 			conn, err := broker.Dial(ctx)

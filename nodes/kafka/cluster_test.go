@@ -131,7 +131,8 @@ func TestEventsAndIDsCrossWithTLSAndEachSASL(t *testing.T) {
 			sent := nodetest.Numbered(0, 100)
 			ids := out.Feed("in", sent...)
 			for _, n := range []*nodetest.Node{out, in} {
-				if awaitLog(t, n, "SASL"); strings.Contains(n.Log.String(), "mistyped") {
+				awaitLog(t, n, "SASL")
+				if strings.Contains(n.Log.String(), "mistyped") {
 					t.Error("the log has the password")
 				}
 			}

@@ -34,7 +34,8 @@ func TestDifferentRecordsNeverShareAnID(t *testing.T) {
 		if other, taken := seen[id]; taken {
 			t.Errorf("%q and %q share an id", name, other)
 		}
-		if seen[id] = name; id != new(identifier).id(c.topic, &c.record) {
+		seen[id] = name
+		if id != new(identifier).id(c.topic, &c.record) {
 			t.Errorf("%q got another id when read again", name)
 		}
 	}

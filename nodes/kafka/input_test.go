@@ -163,7 +163,8 @@ func TestWhatIsUnpackedAtOnceIsBounded(t *testing.T) {
 		tally.Add(payload)
 	}
 	tally.Await(t, records)
-	if tally.WantNoRepeats(t); n.Count("in", "fetch_failures") > 0 {
+	tally.WantNoRepeats(t)
+	if n.Count("in", "fetch_failures") > 0 {
 		t.Error(n.Log)
 	}
 }

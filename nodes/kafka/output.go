@@ -53,7 +53,8 @@ type sender struct {
 
 func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
 	client, err := o.clientOptions(env.ConnectTimeout)
-	if err = errors.Join(err, option.At("topic", checkTopicTemplate(&o.Topic))); err != nil {
+	err = errors.Join(err, option.At("topic", checkTopicTemplate(&o.Topic)))
+	if err != nil {
 		return nil, err
 	}
 	if o.CreateTopics {

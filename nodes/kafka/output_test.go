@@ -94,7 +94,8 @@ func TestMissingTopicIsAnOutage(t *testing.T) {
 		n.Feed("in", nodetest.Numbered(0, 10)...)
 		awaitLog(t, n, "topic "+topic+" does not exist")
 		testkit.Must(t, c.CreateTopic("web1", 1, nil))
-		if n.AwaitDrained("out"); c.PartitionInfo("web1", 0).HighWatermark != 10 {
+		n.AwaitDrained("out")
+		if c.PartitionInfo("web1", 0).HighWatermark != 10 {
 			t.Errorf("%s: the topic has %+v", topic, c.PartitionInfo("web1", 0))
 		}
 	}
@@ -104,7 +105,8 @@ func TestTopicIsCreatedOnRequest(t *testing.T) {
 	c := newCluster(t, kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(1))
 	n := startOutput(t, c.keys(`topic = "new"`, "create_topics = true"))
 	n.Feed("in", nodetest.Numbered(0, 10)...)
-	if n.AwaitDrained("out"); c.PartitionInfo("new", 0).HighWatermark != 10 {
+	n.AwaitDrained("out")
+	if c.PartitionInfo("new", 0).HighWatermark != 10 {
 		t.Errorf("the topic has %+v", c.PartitionInfo("new", 0))
 	}
 }
@@ -165,7 +167,8 @@ func TestSinkCountsWhatIsSent(t *testing.T) {
 	defer sink.Close()
 	n := startOutput(t, keys(sink.Address(), fmt.Sprintf("topic = %q", kafkatest.Topic)))
 	n.Feed("in", nodetest.Numbered(0, 5000)...)
-	if n.AwaitDrained("out"); sink.Count() != 5000 {
+	n.AwaitDrained("out")
+	if sink.Count() != 5000 {
 		t.Errorf("counted %d", sink.Count())
 	}
 }

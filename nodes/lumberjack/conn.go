@@ -122,7 +122,8 @@ func (c *conn) expect(w window) error {
 	if c.err != nil {
 		return c.err
 	}
-	if c.windows = append(c.windows, w); len(c.windows) == 1 {
+	c.windows = append(c.windows, w)
+	if len(c.windows) == 1 {
 		c.watchSilence()
 	}
 	return nil
@@ -166,7 +167,8 @@ func (c *conn) probe() {
 func (c *conn) readAcks() {
 	var err error
 	for frame := make([]byte, headerSize); err == nil; {
-		if _, err = io.ReadFull(c.socket, frame); err == nil {
+		_, err = io.ReadFull(c.socket, frame)
+		if err == nil {
 			err = c.acknowledge(frame)
 		}
 	}

@@ -108,7 +108,8 @@ func (d *decoder) readFrame(r *bufio.Reader, compressed bool) error {
 		return err
 	}
 	d.sequence = number
-	if d.owed--; d.owed == 0 || d.builder.Full() {
+	d.owed--
+	if d.owed == 0 || d.builder.Full() {
 		return d.flush()
 	}
 	return nil
@@ -142,7 +143,8 @@ func (d *decoder) readCompressed(r *bufio.Reader, size int) error {
 	z := d.inflater.thing
 	err := z.open(r, size)
 	for err == nil {
-		if _, err = z.unpacked.Peek(1); err == nil {
+		_, err = z.unpacked.Peek(1)
+		if err == nil {
 			err = d.readFrame(&z.unpacked, true)
 		} else if errors.Is(err, io.EOF) {
 			_, err = r.Discard(int(z.frame.N))
@@ -240,7 +242,8 @@ func (d *decoder) admit(size, frameSize int) error {
 	if err := d.checkFrameSize(frameSize); err != nil {
 		return err
 	}
-	if d.room -= int64(numberSize + size); d.room < 0 {
+	d.room -= int64(numberSize + size)
+	if d.room < 0 {
 		return refusal("a window past `max_window_size` (%s); raise that or lower the sender's batch size", d.MaxWindowSize)
 	}
 	return nil

@@ -116,7 +116,8 @@ func TestGoLumberServerReadsEveryForm(t *testing.T) {
 		var got testkit.Buffer
 		n := startOutput(t, keys(serve(t, func(e string) { fmt.Fprintln(&got, e) }), settings))
 		n.Feed("in", sent, `{}`)
-		if n.AwaitDrained("out"); !slices.Equal(got.Lines(), want) {
+		n.AwaitDrained("out")
+		if !slices.Equal(got.Lines(), want) {
 			t.Errorf("%s: got %q", settings, got.Lines())
 		}
 	}

@@ -135,7 +135,8 @@ func TestBusyOrIdleGoLumberServerKeepsItsConnection_L3(t *testing.T) {
 	n.AwaitDrained("out")
 	time.Sleep(timeout + timeout/4)
 	n.Feed("in", nodetest.Numbered(1, 2)...)
-	if n.AwaitDrained("out"); arrivals.Load() != 2 || strings.Contains(n.Log.String(), "failing") {
+	n.AwaitDrained("out")
+	if arrivals.Load() != 2 || strings.Contains(n.Log.String(), "failing") {
 		t.Errorf("%d arrivals of 2 events; log: %s", arrivals.Load(), n.Log)
 	}
 }

@@ -68,7 +68,8 @@ func newBench(t testing.TB, settings string, changes ...func(*input)) *bench {
 func (b *bench) Submit(_ context.Context, batch *event.Batch, receipt component.Receipt) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.refuse--; b.refuse >= 0 {
+	b.refuse--
+	if b.refuse >= 0 {
 		return errors.New("no room")
 	}
 	if !batch.Valid() {
@@ -79,7 +80,8 @@ func (b *bench) Submit(_ context.Context, batch *event.Batch, receipt component.
 		e.Delete(event.Timestamp)
 		b.events = append(b.events, e.String())
 	}
-	if batch.Release(); b.hold {
+	batch.Release()
+	if b.hold {
 		b.receipts = append(b.receipts, receipt)
 	} else {
 		receipt(nil)

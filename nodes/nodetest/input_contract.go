@@ -149,7 +149,8 @@ func (in *inputTest) stopsCleanly() {
 	if !in.Acknowledged {
 		in.wantAll()
 	}
-	if in.node.Stop(); !in.Once {
+	in.node.Stop()
+	if !in.Once {
 		testkit.Must(in, in.node.Start())
 		testkit.Must(in, in.Send(in.next(50, 0)))
 	}

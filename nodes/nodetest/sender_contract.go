@@ -124,7 +124,8 @@ func (s *senderTest) awaitAll() {
 
 func (s *senderTest) wantOnceInOrder() {
 	s.Helper()
-	if s.tally.WantNoRepeats(s.T); !s.Unordered {
+	s.tally.WantNoRepeats(s.T)
+	if !s.Unordered {
 		s.tally.WantOrder(s.T)
 	}
 }

@@ -33,7 +33,8 @@ func (y *Tally) Add(text string) {
 	if y.seen == nil {
 		y.seen = map[int]bool{}
 	}
-	if y.total++; !y.seen[i] {
+	y.total++
+	if !y.seen[i] {
 		y.seen[i], y.firsts = true, append(y.firsts, i)
 	}
 }

@@ -80,7 +80,8 @@ func newEncoder(o *options) *encoder {
 }
 
 func (c *encoder) appendAction(dst []byte, e event.Event) []byte {
-	if c.name = c.index.Append(c.name[:0], e, nil); c.action == nil || !bytes.Equal(c.name, c.lastName) {
+	c.name = c.index.Append(c.name[:0], e, nil)
+	if c.action == nil || !bytes.Equal(c.name, c.lastName) {
 		c.lastName = append(c.lastName[:0], c.name...)
 		c.action = append(c.appendIndex(append(c.action[:0], `{"create":{"_index":"`...)), `","_id":"`...)
 	}
@@ -111,10 +112,12 @@ func (c *encoder) appendIndex(dst []byte) []byte {
 	}
 	for rest := c.name; len(rest) > 0; {
 		r, size := utf8.DecodeRune(rest)
-		if rest = rest[size:]; illegalInIndex(r) {
+		rest = rest[size:]
+		if illegalInIndex(r) {
 			r = '_'
 		}
-		if r = unicode.ToLower(r); len(dst)-start+utf8.RuneLen(r) > maxIndexName {
+		r = unicode.ToLower(r)
+		if len(dst)-start+utf8.RuneLen(r) > maxIndexName {
 			break
 		}
 		dst = utf8.AppendRune(dst, r)

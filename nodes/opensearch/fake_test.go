@@ -57,7 +57,8 @@ func readLines(r *http.Request) (lines [][]byte, ok bool) {
 	var from io.Reader = r.Body
 	if r.Header.Get("Content-Encoding") == "gzip" {
 		var err error
-		if from, err = gzip.NewReader(from); err != nil {
+		from, err = gzip.NewReader(from)
+		if err != nil {
 			return nil, false
 		}
 	}
@@ -86,8 +87,10 @@ func (f *fake) answer(w http.ResponseWriter, lines [][]byte) {
 }
 
 func (f *fake) create(d document) (status int, failure string) {
-	if f.offered = append(f.offered, d); f.judge != nil {
-		if status, failure = f.judge(d.source); status != 0 {
+	f.offered = append(f.offered, d)
+	if f.judge != nil {
+		status, failure = f.judge(d.source)
+		if status != 0 {
 			return status, failure
 		}
 	}

@@ -173,7 +173,8 @@ func TestIndexAndFieldNamesAreMadeLegal(t *testing.T) {
 		f := new(fake).start(t)
 		node := f.node(t, c.keys)
 		id := node.Feed("in", c.event)[0].String()
-		if wantSettled(t, node, f, 1, 0); c.source == "" {
+		wantSettled(t, node, f, 1, 0)
+		if c.source == "" {
 			c.source = c.event
 		}
 		if got, want := f.documents()[id], (document{c.index, id, c.source}); got != want {

@@ -70,7 +70,8 @@ func (h *header) appendMessage(dst []byte, e event.Event, msg []byte) []byte {
 	dst = appendWord(append(dst, ' '), h.appOf(e), appSize, "")
 	dst = appendWord(append(dst, ' '), wellknown.FirstText(e, pidFields), pidSize, "")
 	dst = appendWord(append(dst, ' '), wellknown.FirstText(e, msgidFields), msgidSize, "")
-	if dst = appendStructuredData(append(dst, ' '), e); len(msg) == 0 {
+	dst = appendStructuredData(append(dst, ' '), e)
+	if len(msg) == 0 {
 		return dst
 	}
 	dst = append(dst, ' ')

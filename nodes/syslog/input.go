@@ -30,7 +30,8 @@ var Input = component.DeclareInput(component.InputType{
 		Listen: o.Listen, Streams: o.Streams, Schemes: schemes, UnixDatagrams: o.UnixSocket == "datagram",
 		Framing: frame.Syslog, Stream: handle,
 		Datagram: func(b *component.Builder, r socket.Record) {
-			if r.Data = frame.TrimEnd(r.Data); len(r.Data) > 0 {
+			r.Data = frame.TrimEnd(r.Data)
+			if len(r.Data) > 0 {
 				handle(b, r)
 			}
 		},

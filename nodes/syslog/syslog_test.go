@@ -34,7 +34,8 @@ func TestInputContract(t *testing.T) {
 	sockettest.Each(t, networks, func(t *testing.T, scheme string) {
 		nodetest.InputContract(t, func(t *testing.T) nodetest.Source {
 			return sockettest.NewPlace(t, scheme).Source("syslog", func(message string) string {
-				if message = "<14>1 - web1 app - - - " + message; scheme == "tls" {
+				message = "<14>1 - web1 app - - - " + message
+				if scheme == "tls" {
 					return counted(message)
 				}
 				return message + "\n"

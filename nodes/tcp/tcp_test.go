@@ -44,7 +44,8 @@ func TestAReceiverRestartsUnderLoadWithNothingLostOrRepeated(t *testing.T) {
 		receiver := sockettest.Receive(t, keys, "{message}", tcp.Input)
 		sender := sockettest.Transmit(t, keys+"retry_interval = '20ms'", tcp.Output)
 		for i := range rounds {
-			if sender.Feed("in", nodetest.Numbered(i*size, (i+1)*size)...); i%10 == 5 {
+			sender.Feed("in", nodetest.Numbered(i*size, (i+1)*size)...)
+			if i%10 == 5 {
 				receiver.Await("out", (i-3)*size)
 				receiver.Restart()
 			}
@@ -69,7 +70,8 @@ func TestARejectedCertificateLosesNothing(t *testing.T) {
 	sender := sockettest.Transmit(t, place.Keys("tcp"), tcp.Output)
 	sender.Feed("in", `{"message":"kept"}`)
 	testkit.Eventually(t, "the outage to be reported", func() bool { return strings.Contains(sender.Log.String(), "is failing") })
-	if sender.Stop(); sender.Count("out", "sent") != 0 {
+	sender.Stop()
+	if sender.Count("out", "sent") != 0 {
 		t.Fatal("counted as delivered")
 	}
 }

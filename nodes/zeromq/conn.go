@@ -42,7 +42,8 @@ func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 	for _, r := range runs {
 		p := c.pack(d, r)
 		p.Answer = func(err error) {
-			if err = c.mark(d, r, err); err != nil || unanswered.Add(-1) == 0 {
+			err = c.mark(d, r, err)
+			if err != nil || unanswered.Add(-1) == 0 {
 				d.Done(err)
 			}
 		}

@@ -46,7 +46,8 @@ func newSender(o *OutputOptions, env component.OutputEnv) (component.Sender, err
 	err := pattern.check(len(env.Destinations), o.Topic != nil)
 	if o.Topic != nil {
 		prefix, whole := o.Topic.Prefix()
-		if s.subject = (wire.Subject{Prefix: []byte(prefix), Whole: whole}); !whole {
+		s.subject = (wire.Subject{Prefix: []byte(prefix), Whole: whole})
+		if !whole {
 			s.topic = o.Topic
 		}
 		err = errors.Join(err, checkTopic(prefix))
@@ -60,7 +61,8 @@ func newSender(o *OutputOptions, env component.OutputEnv) (component.Sender, err
 			misplaced = errors.New(`groups and weights need mode = "client" and topology = "pushpull"`)
 		}
 	}
-	if err = errors.Join(err, option.At("destinations", misplaced)); !shared {
+	err = errors.Join(err, option.At("destinations", misplaced))
+	if !shared {
 		return s, err
 	}
 	return &sharedSender{

@@ -66,7 +66,8 @@ func slowDisk(l *lab) error {
 	defer gate.Slow(10 * time.Millisecond)()
 	s := l.skidway()
 	s.start = gate.Start
-	if err = l.besideRelay("fsync slowed by 10 ms", s, "relay"); err == nil && gate.Delayed.Load() == 0 {
+	err = l.besideRelay("fsync slowed by 10 ms", s, "relay")
+	if err == nil && gate.Delayed.Load() == 0 {
 		err = errors.New("no fsync was slowed")
 	}
 	return err

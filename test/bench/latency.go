@@ -45,7 +45,8 @@ func (l *lab) timeEvents() (result, error) {
 		fmt.Sprintf("inputs.in = { type = 'zeromq', mode = 'client', address = %q }\noutputs.out = { type = 'tcp', format = 'message', address = %q }\nroutes.r.path = 'in => out'", back, sink.Addr()),
 		fmt.Sprintf("inputs.in = { type = 'tcp', address = %q }\noutputs.out = { type = 'zeromq', address = %q }\nroutes.r.path = 'in => out'", in, front),
 	} {
-		if last, err = l.start(l.skidway(), settings); err != nil {
+		last, err = l.start(l.skidway(), settings)
+		if err != nil {
 			return nil, err
 		}
 		defer last.close()

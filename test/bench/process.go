@@ -88,7 +88,8 @@ func (p *process) hasExited() bool {
 func (p *process) until(what string, done func() bool) error {
 	for deadline := time.Now().Add(patience); ; time.Sleep(2 * time.Millisecond) {
 		exited := p.hasExited()
-		if p.peakKiB.Store(max(p.peakKiB.Load(), p.status("VmHWM:"))); done() {
+		p.peakKiB.Store(max(p.peakKiB.Load(), p.status("VmHWM:")))
+		if done() {
 			return nil
 		}
 		if exited || time.Now().After(deadline) {

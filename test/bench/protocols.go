@@ -61,7 +61,8 @@ func (l *lab) newShipment() (*shipment, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.file, err = l.writeLines("access.log", s.count, cycle(lines)); err != nil {
+	s.file, err = l.writeLines("access.log", s.count, cycle(lines))
+	if err != nil {
 		return nil, err
 	}
 	authority, err := pki.NewAuthority("bench", time.Hour)

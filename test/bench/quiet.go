@@ -41,7 +41,8 @@ func quiet(l *lab) error {
 		err = p.running()
 		for i := 0; i < connections && err == nil; i++ {
 			var c net.Conn
-			if c, err = net.Dial("tcp", address); err == nil {
+			c, err = net.Dial("tcp", address)
+			if err == nil {
 				defer c.Close()
 				_, err = fmt.Fprintln(c, "<30>1 - web1 app - - - hello")
 			}
@@ -88,7 +89,8 @@ func trickle(l *lab) error {
 			conns := make([]net.Conn, connections)
 			err = p.listening(address)
 			for i := 0; i < connections && err == nil; i++ {
-				if conns[i], err = net.Dial("tcp", address); err == nil {
+				conns[i], err = net.Dial("tcp", address)
+				if err == nil {
 					defer conns[i].Close()
 				}
 				time.Sleep(200 * time.Microsecond) // rsyslog's accept queue is short

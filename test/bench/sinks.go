@@ -59,7 +59,8 @@ func streamSink(mark byte) sink {
 				buffer := make([]byte, 256<<10)
 				for {
 					n, err := c.Read(buffer)
-					if p.events.Add(int64(bytes.Count(buffer[:n], []byte{mark}))); err != nil {
+					p.events.Add(int64(bytes.Count(buffer[:n], []byte{mark})))
+					if err != nil {
 						return
 					}
 				}
@@ -149,7 +150,8 @@ func zeromqSink(ctx context.Context, p *post) error {
 		settings = &transport.TLS{Cert: option.Path(p.cert), Key: option.Path(p.key)}
 	}
 	socket := &wire.Socket{Config: wire.Config{Type: wire.Pull}, Role: transport.Listening, MaxConnections: 16, Report: observe.Discard()}
-	if socket.Endpoints, err = transport.Endpoints("address", []transport.Address{address}, settings, socket.Role, transport.Streams...); err != nil {
+	socket.Endpoints, err = transport.Endpoints("address", []transport.Address{address}, settings, socket.Role, transport.Streams...)
+	if err != nil {
 		return err
 	}
 	if err := socket.Open(); err != nil {

@@ -48,10 +48,12 @@ func newCampaign(o options, box *sandbox.Sandbox, noBox error) (c *campaign, err
 		network: network{private: noBox == nil, firstPort: 20000 + rand.IntN(10000)},
 		ledger:  check.NewLedger(o.events), members: map[string]*member{}, injected: map[string]int{},
 	}
-	if c.bin, err = filepath.Abs(o.bin); err != nil {
+	c.bin, err = filepath.Abs(o.bin)
+	if err != nil {
 		return c, err
 	}
-	if c.dir, err = os.MkdirTemp("", "skidway-campaign"); err != nil {
+	c.dir, err = os.MkdirTemp("", "skidway-campaign")
+	if err != nil {
 		return c, err
 	}
 	if noBox == nil {
@@ -132,7 +134,8 @@ func (c *campaign) close(failure error) error {
 		}
 		errs = append(errs, m.log.Close(), os.RemoveAll(c.path(m.name, "data")))
 	}
-	if errs = append(errs, os.RemoveAll(c.path("logs"))); failure != nil || c.keep {
+	errs = append(errs, os.RemoveAll(c.path("logs")))
+	if failure != nil || c.keep {
 		fmt.Println("The processes' logs are in", c.dir)
 	} else {
 		errs = append(errs, os.RemoveAll(c.dir))

@@ -40,7 +40,8 @@ func findFrames(b []byte) (frames []frame) {
 	le := binary.LittleEndian
 	for at := 0; ; at++ {
 		skip := bytes.Index(b[at:], []byte(frameMark))
-		if at += skip; skip < 0 || at+frameHeader > len(b) {
+		at += skip
+		if skip < 0 || at+frameHeader > len(b) {
 			return frames
 		}
 		end := at + frameHeader + int(le.Uint32(b[at+32:]))

@@ -60,7 +60,8 @@ func (f *logFile) write(blocks int, issued func(check.Span)) error {
 	}
 	if f.file == nil {
 		var err error
-		if f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+		f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		if err != nil {
 			return err
 		}
 	}

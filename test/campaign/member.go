@@ -69,7 +69,8 @@ func (m *member) start() error {
 		defer output.Close()
 		m.readLog(p, output) // to its end, when the filter has gone too
 		err := cmd.Wait()
-		if close(p.over); !p.doomed.Load() {
+		close(p.over)
+		if !p.doomed.Load() {
 			m.verdict.Fail(check.Crashed, "%s: %v", m.name, err)
 			m.revive(p)
 		}

@@ -49,7 +49,8 @@ func (c *campaign) pace(ctx context.Context, s source, percent int) error {
 				return err
 			}
 			if acknowledged {
-				if sent += blocks; due > blocks {
+				sent += blocks
+				if due > blocks {
 					continue
 				}
 			}

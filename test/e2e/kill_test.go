@@ -75,7 +75,8 @@ func TestIndexersComeAndGoUnderLoad(t *testing.T) {
 		t.Errorf("exit code %d", code)
 	}
 	archive.awaitProgress(w)
-	if archive.await(w.stop(t)); archive.repeats+archive.torn > 0 {
+	archive.await(w.stop(t))
+	if archive.repeats+archive.torn > 0 {
 		t.Errorf("a clean stop made %d repeats and %d torn lines", archive.repeats, archive.torn)
 	}
 }
@@ -112,7 +113,8 @@ func TestFilterPoolBehindABroker(t *testing.T) {
 	worker()
 	first.Kill()
 	archive.awaitProgress(w)
-	if archive.await(w.stop(t)); archive.repeats > 0 {
+	archive.await(w.stop(t))
+	if archive.repeats > 0 {
 		t.Errorf("%d repeats", archive.repeats)
 	}
 }

@@ -81,7 +81,8 @@ func eachEventIsStoredOnceThroughKills(t *testing.T, server *openSearch) {
 			t.Fatalf("%s ended by itself", m.Cmd)
 		}
 		m.Kill()
-		if m.Process = m.start(); m == server.member {
+		m.Process = m.start()
+		if m == server.member {
 			server.awaitReady()
 		}
 	}
@@ -140,7 +141,8 @@ func wantDocuments(server *openSearch, index string, want int) {
 func mappingConflictIsMendedAndReplayed(t *testing.T, server *openSearch) {
 	s := searchSite(t, server, "conflict")
 	o := s.call(`{"status":200}`+"\n"+`{"status":"private-value"}`+"\n"+`{"status":404}`, "run", "site.toml").want(t, 0)
-	if wantDocuments(server, "conflict", 2); strings.Contains(o.stderr, "private") {
+	wantDocuments(server, "conflict", 2)
+	if strings.Contains(o.stderr, "private") {
 		t.Errorf("the log quotes the event: %s", o.stderr)
 	}
 	s.call("", "journal", "search", "site.toml", "--dead", "--json").want(t, 0, "failed to parse field [status] of type [long]", `"event":{"status":"private-value"`)
@@ -191,7 +193,8 @@ func faultsOfTheClusterAreOutages(t *testing.T, server *openSearch) {
 		cmd.Stdin = strings.NewReader("{}\n{}\n")
 		node := testkit.StartCmd(t, cmd)
 		awaitLog(t, node, c.remedy)
-		if server.call(c.cure, c.cureBody); node.Wait(t) != 0 {
+		server.call(c.cure, c.cureBody)
+		if node.Wait(t) != 0 {
 			t.Errorf("%s: the node failed", c.remedy)
 		}
 	}

@@ -148,7 +148,8 @@ func TestPasswordInAnAddressIsShownNowhere_J2(t *testing.T) {
 		}
 	}
 	for _, text := range append(shown, node.Stderr.String(), inJSON.Stderr.String()) {
-		if wantNone(t, text, "made-up-secret"); !strings.Contains(text, address) {
+		wantNone(t, text, "made-up-secret")
+		if !strings.Contains(text, address) {
 			t.Errorf("no %s in:\n%s", address, text)
 		}
 	}

@@ -95,7 +95,8 @@ func TestEveryWayOfSavingReloads(t *testing.T) {
 	}
 	for i, dir := range []string{"..one", "..two"} { // as Kubernetes updates a ConfigMap
 		testkit.WriteFile(t, m.path(dir, "site.toml"), markedWith(dir))
-		if link(dir, "..data"); i == 0 {
+		link(dir, "..data")
+		if i == 0 {
 			link("..data/site.toml", "site.toml")
 		}
 		m.awaitMark(dir)
@@ -107,7 +108,8 @@ func TestEveryWayOfSavingReloads(t *testing.T) {
 }
 
 func TestHalfWrittenFileIsNotApplied(t *testing.T) {
-	if t.Parallel(); runtime.GOOS != "linux" {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
 		t.Skip("only Linux tells when a file is closed")
 	}
 	m := startMarking(listeningSite(t, markedWith("whole")))

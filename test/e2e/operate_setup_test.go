@@ -190,7 +190,8 @@ func TestVersionComesFromTheBuildOrTheLinker(t *testing.T) {
 	t.Parallel()
 	stamped := filepath.Join(t.TempDir(), "skidway-broker")
 	build := exec.Command("go", "build", "-o", stamped, "-ldflags", "-s -X github.com/skidway/skidway/internal/version.Version=v9.8.7", "./cmd/skidway-broker")
-	if build.Dir, build.Stderr = testkit.Root(), os.Stderr; build.Run() != nil {
+	build.Dir, build.Stderr = testkit.Root(), os.Stderr
+	if build.Run() != nil {
 		t.Fatal("cannot build the broker")
 	}
 	const recorded = `(v\d\S+|\(devel\))`

@@ -65,7 +65,8 @@ func TestEachKubernetesWorkloadPassesCheckWithItsOwnVariables(t *testing.T) {
 			kinds, variables = append(kinds, m.Kind), append(variables, s.env...)
 		}
 	}
-	if slices.Sort(kinds); !slices.Equal(kinds, []string{"DaemonSet", "Deployment", "Deployment", "StatefulSet"}) {
+	slices.Sort(kinds)
+	if !slices.Equal(kinds, []string{"DaemonSet", "Deployment", "Deployment", "StatefulSet"}) {
 		t.Errorf("checked %v", kinds)
 	}
 	whole := newSite(t, files["skidway.toml"])

@@ -40,7 +40,8 @@ func eventsSoFar(t *testing.T, path string) (events []map[string]any) {
 	defer f.Close()
 	var r io.Reader = f
 	if strings.HasSuffix(path, ".gz") {
-		if r, err = gzip.NewReader(f); err != nil {
+		r, err = gzip.NewReader(f)
+		if err != nil {
 			return nil
 		}
 	}

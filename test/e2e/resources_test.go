@@ -53,7 +53,8 @@ func post(t *testing.T, address, body string) {
 		response, err := http.Post("http://"+address, "text/plain", strings.NewReader(body))
 		testkit.Must(t, err)
 		response.Body.Close()
-		if status = response.StatusCode; status != http.StatusOK && status != http.StatusServiceUnavailable {
+		status = response.StatusCode
+		if status != http.StatusOK && status != http.StatusServiceUnavailable {
 			t.Fatalf("status %d", status)
 		}
 	}

@@ -125,7 +125,8 @@ func (n *webNode) crowd(clients, status int, body []byte, other func(), header .
 	}
 	defer all.Wait()
 	other()
-	if all.Wait(); !answered.Load() {
+	all.Wait()
+	if !answered.Load() {
 		n.want(status, "", body, header...)
 	}
 }

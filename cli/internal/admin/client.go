@@ -200,7 +200,8 @@ func (c *Client) Purge(ctx context.Context, s store.Selection, progress func(int
 
 func (c *Client) edit(ctx context.Context, verb string, s store.Selection, progress func(int64)) (count int64, err error) {
 	err = c.call(ctx, verb, s, func(r reply) error {
-		if count = r.Count; progress != nil {
+		count = r.Count
+		if progress != nil {
 			progress(count)
 		}
 		return nil

@@ -138,7 +138,8 @@ func TestInChromium(t *testing.T) {
 		s := newSite(t, twoRules).startNode()
 		address, _, _ := strings.Cut(s.console.URL(), "#")
 		p := openTab(browser, s, address)
-		if p.await("#banner", "with its token"); p.text(".part") != "" {
+		p.await("#banner", "with its token")
+		if p.text(".part") != "" {
 			t.Errorf("it shows %s", p.text(".part"))
 		}
 	})
@@ -214,7 +215,8 @@ func showEventsAsText(p tab) {
 	p.typeIn("#live [name=query]", "a:("+kb.Enter)
 	p.await("#live .notice.bad", "query:")
 	p.typeIn("#live [name=query]", "level:error"+kb.Enter)
-	if p.await("#live .line", "error", `{"level":"info"}`, `{"level":"error"}`); strings.Contains(p.text("#live .line"), "info") {
+	p.await("#live .line", "error", `{"level":"info"}`, `{"level":"error"}`)
+	if strings.Contains(p.text("#live .line"), "info") {
 		p.Error("the query let another event by")
 	}
 }
@@ -245,7 +247,8 @@ func replayDeadLetters(p tab) {
 	p.await(".notice.ask", "Send 1 event again")
 	p.click(".notice.ask .primary")
 	p.await("#journals .notice", "Replayed 1 event.")
-	if p.awaitStored(`"n":2`); strings.Contains(p.stored.String(), `"n":1`) {
+	p.awaitStored(`"n":2`)
+	if strings.Contains(p.stored.String(), `"n":1`) {
 		p.Error("more was replayed than matched")
 	}
 }

@@ -32,7 +32,8 @@ func TestOnlyItsOwnPageWithTheTokenIsAnswered(t *testing.T) {
 			{"Host", "localhost.other.example", http.StatusForbidden},
 		} {
 			request := s.request(verb, nil)
-			if request.Header.Set(c.header, c.value); c.header == "Host" {
+			request.Header.Set(c.header, c.value)
+			if c.header == "Host" {
 				request.Host = c.value
 			}
 			if status, _ := s.do(request); status != c.want {

@@ -60,7 +60,8 @@ func (c *Console) readDraft(r draftRequest) (*draft, []problem, error) {
 		return nil, nil, err
 	}
 	d := &draft{vars: c.variables()}
-	if d.source, err = t.source(r.Pipeline); err != nil {
+	d.source, err = t.source(r.Pipeline)
+	if err != nil {
 		return nil, nil, d.vars.hideIn(err)
 	}
 	if d.version() != r.Version {
@@ -170,7 +171,8 @@ func (c *Console) preview(_ context.Context, r draftRequest) (reply previewReply
 		for _, e := range result.Events.All() {
 			s.After = shown(e.String())
 		}
-		if reply.Stories = append(reply.Stories, s); len(reply.Stories) == maxSamples {
+		reply.Stories = append(reply.Stories, s)
+		if len(reply.Stories) == maxSamples {
 			return errFull
 		}
 		return nil

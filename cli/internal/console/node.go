@@ -119,7 +119,8 @@ func (c *Console) search(ctx context.Context, s store.Selection) (reply searchRe
 	err = c.withJournals(ctx, func(client *admin.Client) (err error) {
 		err = client.Search(ctx, s, func(f *store.Found) error {
 			for _, e := range f.Events.All() {
-				if reply.More = len(reply.Events) == maxFound; !reply.More {
+				reply.More = len(reply.Events) == maxFound
+				if !reply.More {
 					reply.Events = append(reply.Events, storedEvent{f.Name, f.State, vars.hide(f.Reason), f.Stored, shown(e.String())})
 				}
 			}

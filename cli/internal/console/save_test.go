@@ -85,7 +85,8 @@ func TestARefusedSaveChangesNothing(t *testing.T) {
 			}
 			before := s.read("node.toml")
 			_, body := s.do(s.request("save", draft))
-			if wantText(t, body, c.want); s.read("node.toml") != before {
+			wantText(t, body, c.want)
+			if s.read("node.toml") != before {
 				t.Errorf("the file is:\n%s", s.read("node.toml"))
 			}
 		})
@@ -139,7 +140,8 @@ func TestAnAddressFromAVariableIsShownAsThat(t *testing.T) {
 		_, body = s.do(s.request("status", nil))
 		return strings.Contains(body, "refused")
 	})
-	if wantText(t, body, "${CONSOLE_TEST_STORE}"); strings.Contains(body, nowhere) {
+	wantText(t, body, "${CONSOLE_TEST_STORE}")
+	if strings.Contains(body, nowhere) {
 		t.Errorf("the address reached the page: %s", body)
 	}
 }

@@ -24,7 +24,8 @@ type topology struct {
 }
 
 func (c *Console) readTopology() (t topology, err error) {
-	if t.data, err = os.ReadFile(c.config.Path); err == nil {
+	t.data, err = os.ReadFile(c.config.Path)
+	if err == nil {
 		t.File, err = config.Parse(c.config.Path, t.data, c.config.Catalog)
 	}
 	return t, err
@@ -51,7 +52,8 @@ func (t topology) source(pipeline string) (*source, error) {
 		return s, err
 	}
 	s.path, s.rulesFile = path, true
-	if s.content, err = os.ReadFile(path); err != nil {
+	s.content, err = os.ReadFile(path)
+	if err != nil {
 		return nil, err
 	}
 	root, err := option.ParseJSON(path, s.content)

@@ -68,7 +68,8 @@ func (c *cluster) start(name, node string) (*process, error) {
 		p.cmd.Env = append(p.cmd.Env, variable+"="+address)
 	}
 	child.DieWithParent(p.cmd)
-	if p.stdin, err = p.cmd.StdinPipe(); err == nil {
+	p.stdin, err = p.cmd.StdinPipe()
+	if err == nil {
 		err = p.cmd.Start()
 	}
 	if err != nil {
@@ -92,7 +93,8 @@ func (p *process) await(ctx context.Context, ready func(nodes.Status) bool) erro
 		}
 		if client, err := admin.Connect(p.config, false); err == nil {
 			status, err := client.Status(ctx)
-			if client.Close(); err == nil && ready(status) {
+			client.Close()
+			if err == nil && ready(status) {
 				return nil
 			}
 		}

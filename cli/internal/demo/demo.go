@@ -115,7 +115,8 @@ func (d *demo) send(ctx context.Context, log *Log) (lines int64, err error) {
 			last, _ := splitter.Flush()
 			lines += int64(min(len(last.Data), 1))
 		}
-		if offset += int64(len(chunk)); !killed && (ended || offset >= log.size/2) {
+		offset += int64(len(chunk))
+		if !killed && (ended || offset >= log.size/2) {
 			killed = true
 			d.doomed.signal(syscall.SIGKILL)
 			fmt.Fprintf(d.out, "Killed broker a with SIGKILL after line %s.\n", humanize.Comma(lines))

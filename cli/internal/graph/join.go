@@ -95,7 +95,8 @@ func (g *Graph) join() {
 }
 
 func (g *Graph) connect(p port, peer *vertex, l link) {
-	if l.from, l.to = p.at, peer; !p.Sends {
+	l.from, l.to = p.at, peer
+	if !p.Sends {
 		l.from, l.to = peer, p.at
 	}
 	g.links = append(g.links, l)

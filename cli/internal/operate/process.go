@@ -76,7 +76,8 @@ func (p *Process) Run(ctx context.Context, reloadSignals <-chan os.Signal) error
 	reloading, stopReloading := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	background.Go(func() {
-		if p.followFiles(reloading, reloadSignals); ctx.Err() != nil {
+		p.followFiles(reloading, reloadSignals)
+		if ctx.Err() != nil {
 			p.log.Info("stopping", "drain_timeout", node.Plan().DrainTimeout.String())
 		}
 	})

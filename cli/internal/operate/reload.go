@@ -27,11 +27,13 @@ func (p *Process) followFiles(ctx context.Context, signals <-chan os.Signal) {
 		case <-signals:
 		case <-poll.C:
 			seen := p.poll()
-			if poll.Reset(seen.Next); seen.Unfinished != "" && awaited == "" {
+			poll.Reset(seen.Next)
+			if seen.Unfinished != "" && awaited == "" {
 				awaited = seen.Unfinished
 				p.log.Info("the reload waits for a program to finish writing", "file", awaited, "remedy", "close the file, or send SIGHUP")
 			}
-			if p.saved.Store(seen.Saved); !seen.Saved {
+			p.saved.Store(seen.Saved)
+			if !seen.Saved {
 				continue
 			}
 		}

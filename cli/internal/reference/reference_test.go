@@ -211,11 +211,13 @@ func TestMigrationGuideUsesNamesThatExist(t *testing.T) {
 			var known []string
 			for name := range strings.SplitSeq(path, ".") {
 				var exists bool
-				if known, exists = words[name]; !exists {
+				known, exists = words[name]
+				if !exists {
 					t.Errorf("`%s`: there is no %s", span, name)
 				}
 			}
-			if checked++; setting != "" && len(known) > 0 && !slices.Contains(known, strings.Trim(setting, `"`)) {
+			checked++
+			if setting != "" && len(known) > 0 && !slices.Contains(known, strings.Trim(setting, `"`)) {
 				t.Errorf("`%s`: the choices are %v", span, known)
 			}
 		}

@@ -73,7 +73,8 @@ func (e editor) list(text, indent string, old []*option.Node, items []Item) stri
 	parts = elements(text)
 	closing := lineStart(text, len(text))
 	slots, lastComma := []span{{closing, closing}}, !e.json
-	if indent += indentStep; len(parts) > 0 {
+	indent += indentStep
+	if len(parts) > 0 {
 		slots, lastComma, indent = nil, parts[len(parts)-1].comma > 0, indentAt(text, parts[0].start)
 	}
 	floor := nextLine(text, 0)

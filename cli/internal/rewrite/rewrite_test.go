@@ -132,7 +132,8 @@ func randomValue(r *rand.Rand, kind option.Kind, depth int) *option.Node {
 	n := &option.Node{Kind: kind, Text: [...]string{texts[r.IntN(len(texts))], "-1.50", "true", "", ""}[kind]}
 	for _, i := range r.Perm(len(texts))[:r.IntN(4)] {
 		if kind >= option.List && depth < 3 {
-			if n.Items = append(n.Items, randomValue(r, option.Kind(r.IntN(5)), depth+1)); kind == option.Table {
+			n.Items = append(n.Items, randomValue(r, option.Kind(r.IntN(5)), depth+1))
+			if kind == option.Table {
 				n.Keys = append(n.Keys, texts[i])
 			}
 		}
@@ -170,7 +171,8 @@ func TestChainsOfRandomEditsSucceed(t *testing.T) {
 				if err != nil {
 					t.Fatalf("%s: %v\n%s\n%s", c.name, err, text, describe(edit))
 				}
-				if text = next; strings.Contains(c.text, tail) && !strings.Contains(text, tail) {
+				text = next
+				if strings.Contains(c.text, tail) && !strings.Contains(text, tail) {
 					t.Fatalf("%s: the rest of the file changed:\n%s", c.name, text)
 				}
 			}

@@ -42,7 +42,8 @@ func (p *page) line(cells ...cell) {
 	room := p.width
 	for _, c := range cells {
 		text := runewidth.Truncate(logging.Printable(c.text), room, "")
-		if room -= runewidth.StringWidth(text); p.colour && c.tone != plain {
+		room -= runewidth.StringWidth(text)
+		if p.colour && c.tone != plain {
 			text = "\x1b[" + toneCodes[c.tone] + "m" + text + "\x1b[m"
 		}
 		line.WriteString(text)
@@ -125,7 +126,8 @@ func (p *page) table(t table) {
 		var cells []cell
 		for _, col := range columns {
 			c := row[col.index]
-			if c.text = runewidth.Truncate(c.text, col.width, "~"); col.right {
+			c.text = runewidth.Truncate(c.text, col.width, "~")
+			if col.right {
 				c.text = runewidth.FillLeft(c.text, col.width)
 			}
 			c.text = runewidth.FillRight(c.text, col.width+gap)

@@ -97,7 +97,8 @@ func (o *TestOptions) run(runner *Runner) (faults []string) {
 		wanted = nil
 	}
 	judge := func(title string, e event.Event, diff []string) {
-		if diff = append(diff, o.leaks(e)...); len(diff) > 0 {
+		diff = append(diff, o.leaks(e)...)
+		if len(diff) > 0 {
 			faults = append(append(faults, title+": "+e.String()), diff...)
 		}
 	}
@@ -122,7 +123,8 @@ func differences(want *option.Node, e event.Event) (diff []string) {
 	for _, leaf := range fields.Leaves() {
 		key, wanted, got := leaf.Field, event.AppendJSONValue(nil, leaf.Kind, leaf.Data), []byte("(absent)")
 		if kind, value, ok := key.Get(e); ok {
-			if got = event.AppendJSONValue(nil, kind, value); sameJSON(wanted, got) {
+			got = event.AppendJSONValue(nil, kind, value)
+			if sameJSON(wanted, got) {
 				continue
 			}
 		}

@@ -102,7 +102,8 @@ func (t *Runner) Stream(in io.Reader, explain bool, show func(Result) error) err
 		ends.Mend(chunk[:n])
 		lines.Push(chunk[:n])
 		for line, ok := lines.Next(); ok; line, ok = lines.Next() {
-			if t.Add(line.Data); explain {
+			t.Add(line.Data)
+			if explain {
 				run()
 			}
 		}
@@ -115,7 +116,8 @@ func (t *Runner) Stream(in io.Reader, explain bool, show func(Result) error) err
 			}
 			return show(t.Flush())
 		}
-		if run(); err != nil {
+		run()
+		if err != nil {
 			return err
 		}
 	}

@@ -75,7 +75,8 @@ func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 	for i := range shares {
 		s := &shares[i]
 		var err error
-		switch s.file, err = c.write(ctx, s.name, c.linesOf(d, s)); {
+		s.file, err = c.write(ctx, s.name, c.linesOf(d, s))
+		switch {
 		case err == nil:
 			w.files = append(w.files, s.file)
 		case c.blamesName(err):
@@ -115,7 +116,8 @@ func (c *conn) divide(d component.Delivery) (shares []share) {
 			continue
 		}
 		var known bool
-		if current, known = index[string(c.name)]; !known {
+		current, known = index[string(c.name)]
+		if !known {
 			current, shares = len(shares), append(shares, share{name: string(c.name)})
 			index[shares[current].name] = current
 		}

@@ -184,8 +184,10 @@ func (f *follower) skipText(t *tail, c *candidate) error {
 		if size == 0 { // the lines may end in CR
 			size = bytes.LastIndexByte(p.text, '\r') + 1
 		}
-		if end = from; size > 0 {
-			if t.Offset = from + int64(size); wide {
+		end = from
+		if size > 0 {
+			t.Offset = from + int64(size)
+			if wide {
 				t.Offset += t.Offset % 2
 			}
 			break

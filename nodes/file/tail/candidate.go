@@ -64,15 +64,18 @@ func (f *follower) examine(file *sighting, judge func(*candidate) error) error {
 
 func (f *follower) openCandidate(c *candidate) (err error) {
 	if t := c.blank; t != nil {
-		if _, err = f.hold(t); err != nil {
+		_, err = f.hold(t)
+		if err != nil {
 			return err
 		}
 		c.content, c.home = f.detach(t), t.Path
 	} else {
-		if c.home, err = filepath.EvalSymlinks(c.path); err != nil {
+		c.home, err = filepath.EvalSymlinks(c.path)
+		if err != nil {
 			return err
 		}
-		if c.content, err = openContent(c.home); err != nil {
+		c.content, err = openContent(c.home)
+		if err != nil {
 			return err
 		}
 	}
@@ -95,10 +98,12 @@ func (f *follower) openCandidate(c *candidate) (err error) {
 func (c *candidate) readHead(scratch []byte) (err error) {
 	// No mark may cover text that is newer than the time saved with it.
 	buf := make([]byte, min(headSize, c.info.Size()))
-	if c.head, err = c.read(0, buf); err != nil {
+	c.head, err = c.read(0, buf)
+	if err != nil {
 		return err
 	}
-	if c.packed = plaintext.CompressionOf(c.head.text) != nil; c.packed {
+	c.packed = plaintext.CompressionOf(c.head.text) != nil
+	if c.packed {
 		c.decompress()
 		c.head, err = c.read(0, make([]byte, headSize))
 		return err
@@ -109,7 +114,8 @@ func (c *candidate) readHead(scratch []byte) (err error) {
 			c.head.text = nil
 			return err
 		}
-		if c.head, err = c.read(from, buf[:min(int64(len(buf)), c.info.Size()-from)]); err != nil {
+		c.head, err = c.read(from, buf[:min(int64(len(buf)), c.info.Size()-from)])
+		if err != nil {
 			return err
 		}
 	}
@@ -194,7 +200,8 @@ func (f *follower) repeats(c *candidate, t *tail) (bool, error) {
 		return true, nil
 	}
 	// The original may have been truncated or moved since this pass looked at it.
-	if f.refresh(t, true); t.gone() || t.awaitsScan {
+	f.refresh(t, true)
+	if t.gone() || t.awaitsScan {
 		return false, os.ErrNotExist
 	}
 	return false, nil

@@ -93,7 +93,8 @@ func (d decoding) Flush() (frame.Record, bool) { return d.decode(d.splitter.Flus
 func (d decoding) decode(r frame.Record, ok bool) (frame.Record, bool) {
 	if ok {
 		r.Data, _ = d.decoder.Bytes(r.Data) // bad bytes become U+FFFD, not errors
-		if r.Data = bytes.TrimSuffix(r.Data, []byte("\r")); r.Start == 0 {
+		r.Data = bytes.TrimSuffix(r.Data, []byte("\r"))
+		if r.Start == 0 {
 			r.Data = bytes.TrimPrefix(r.Data, []byte("\ufeff"))
 		}
 	}
@@ -116,7 +117,8 @@ func (s *wideSplitter) Pending() int64     { return s.seen }
 
 func (s *wideSplitter) Next() (frame.Record, bool) {
 	for i, c := range s.chunk {
-		if s.seen++; len(s.held) < s.limit {
+		s.seen++
+		if len(s.held) < s.limit {
 			s.held = append(s.held, c)
 		}
 		if (s.start+s.seen)%2 == 0 && s.previous == s.newline[0] && c == s.newline[1] {

@@ -42,7 +42,8 @@ func (f *follower) identifyAll(s *survey) {
 			continue
 		}
 		if d, ok := known[id]; ok && d.size == file.info.Size() && d.modified == modified(file.info) {
-			if f.duplicates[id] = d; f.stillDuplicate(d, file) {
+			f.duplicates[id] = d
+			if f.stillDuplicate(d, file) {
 				continue
 			}
 		}
@@ -79,7 +80,8 @@ func (f *follower) identifyAll(s *survey) {
 	})
 	for _, u := range files {
 		// The logs and schemes that were found meanwhile may explain its name.
-		if u = f.name(u.sighting); u.wanted || u.likeness >= ambiguous {
+		u = f.name(u.sighting)
+		if u.wanted || u.likeness >= ambiguous {
 			f.examined(u, f.examine(u.sighting, func(c *candidate) error { return f.admit(u, c) }))
 		}
 	}

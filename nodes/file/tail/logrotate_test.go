@@ -84,7 +84,8 @@ func TestLogrotateUnderASteadyWriterWithRestarts(t *testing.T) {
 				r.start()
 				stopWriter := steadyWriter(r)
 				for _, step := range "rrsrSrrsrrSrsSr" {
-					switch time.Sleep(40 * time.Millisecond); step {
+					time.Sleep(40 * time.Millisecond)
+					switch step {
 					case 's':
 						r.stop()
 					case 'S':

@@ -168,7 +168,8 @@ func TestAFiniteRunReadsZstdAndFailsOnWhatItCannotRead(t *testing.T) {
 	r.write("events.zst", compressed(t, ".zst", "a\n")+compressed(t, ".zst", "b\n"))
 	r.write("other.zip", "PK\x03\x04\x14\x00\x00\x00\x08\x00")
 	err := r.follower().run(t.Context(), r)
-	if r.want(texts("a", "b")); err == nil || !strings.Contains(err.Error(), "other.zip") {
+	r.want(texts("a", "b"))
+	if err == nil || !strings.Contains(err.Error(), "other.zip") {
 		t.Errorf("the run ended with %v", err)
 	}
 }

@@ -250,7 +250,8 @@ func (w *world) moveOn(r *rotation) {
 }
 
 func (w *world) copyAndTruncate(r *rotation) {
-	if w.reopen(); w.header != "" || w.paused[len(w.lines)-1] {
+	w.reopen()
+	if w.header != "" || w.paused[len(w.lines)-1] {
 		w.flush()
 	}
 	w.logf("copy to %s", r.name)

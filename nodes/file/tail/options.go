@@ -78,7 +78,8 @@ func (in *input) Open() (err error) {
 	if err := in.Check(); err != nil {
 		return err
 	}
-	if in.unlockState, err = lockState(in.env.StateDir); err != nil {
+	in.unlockState, err = lockState(in.env.StateDir)
+	if err != nil {
 		return err
 	}
 	in.follower = newFollower(in.options, in.env, in.system, newWatcher(in.options.Follow, in.env.Report))

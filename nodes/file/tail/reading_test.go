@@ -72,7 +72,8 @@ func TestALongLineIsCutAndItsNeighboursKept(t *testing.T) {
 	r, long := newRig(t, "paths", "app.log"), strings.Repeat("x", 5<<20)
 	r.writeLines("app.log", texts("before", long, "after"))
 	r.start()
-	if r.wantInAll(texts("before", long[:1<<20], "after")); r.count("truncated") != 1 {
+	r.wantInAll(texts("before", long[:1<<20], "after"))
+	if r.count("truncated") != 1 {
 		t.Errorf("%d lines were counted as cut", r.count("truncated"))
 	}
 }
@@ -102,7 +103,8 @@ func TestATraceIsSentAfterItsTimeoutOrAtAStop(t *testing.T) {
 	for _, timeout := range []time.Duration{20 * time.Millisecond, time.Hour} {
 		r := newRig(t, "paths", "app.log").withRule("java", timeout)
 		r.write("app.log", "INFO up\n"+trace+"\n")
-		if r.start(); timeout == time.Hour {
+		r.start()
+		if timeout == time.Hour {
 			r.want(texts("INFO up"))
 			r.stop()
 		}

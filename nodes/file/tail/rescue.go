@@ -77,7 +77,8 @@ func (f *follower) rescue(t *tail, room int64) (used int64, _ error) {
 	}
 	err = os.Chtimes(copied.Name(), time.Time{}, time.Unix(0, t.Modified)) // which gives it its place in its series
 	info, statErr := copied.Stat()
-	if err = errors.Join(err, statErr); err != nil {
+	err = errors.Join(err, statErr)
+	if err != nil {
 		return 0, errors.Join(err, copied.Close())
 	}
 	if end < t.Size {
@@ -114,7 +115,8 @@ func (f *follower) copyParts(source *os.File, ranges ...[2]int64) (*os.File, err
 			_, err = io.CopyBuffer(io.NewOffsetWriter(copied, r[0]), io.NewSectionReader(source, r[0], r[1]-r[0]), f.buffer)
 		}
 	}
-	if err = errors.Join(err, copied.Sync(), durable.Sync(dir)); err != nil {
+	err = errors.Join(err, copied.Sync(), durable.Sync(dir))
+	if err != nil {
 		return nil, errors.Join(err, copied.Close(), os.Remove(copied.Name()))
 	}
 	return copied, nil

@@ -77,7 +77,8 @@ func (r *rig) Submit(_ context.Context, b *event.Batch, receipt component.Receip
 	for _, e := range b.All() {
 		r.messages, r.ids = append(r.messages, string(e.Text(event.Message))), append(r.ids, e.ID())
 	}
-	if b.Release(); r.crashing {
+	b.Release()
+	if r.crashing {
 		r.withheld = append(r.withheld, receipt)
 	} else {
 		receipt(nil)

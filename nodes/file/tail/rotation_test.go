@@ -121,11 +121,13 @@ func TestReplacedContentIsReadFromItsStart(t *testing.T) {
 					r, old, fresh := newRig(t, "paths", "app.log"), slices.Concat(banner, numbered("old", 40)), slices.Concat(banner, numbered("new", 90))
 					r.writeLines("app.log", old)
 					r.start()
-					if r.want(old); !running {
+					r.want(old)
+					if !running {
 						r.stop()
 					}
 					empty(r, "app.log")
-					if r.writeLines("app.log", fresh); !running {
+					r.writeLines("app.log", fresh)
+					if !running {
 						r.start()
 					}
 					r.wantInAll(old, fresh)
@@ -293,7 +295,8 @@ func TestAnArchiveDatedBeforeItsLastLines(t *testing.T) {
 		r := newRig(t, "paths", "app.log")
 		r.write("app.log", "")
 		dated := look(r.path("app.log")).info.ModTime()
-		if tick(); read != nil {
+		tick()
+		if read != nil {
 			r.writeLines("app.log", read)
 		}
 		r.once()

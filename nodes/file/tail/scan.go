@@ -222,7 +222,8 @@ func (f *follower) refresh(t *tail, thorough bool) {
 	case t.Packed && !t.changed(info):
 	case t.Packed:
 		t.content.decompress()
-		if err = t.verify(t.Marks); err == nil {
+		err = t.verify(t.Marks)
+		if err == nil {
 			t.Finished = false
 		}
 	case thorough: // after Stat, so that its times are this text's

@@ -20,7 +20,8 @@ func reading(t testing.TB, lines int) func() {
 		file.reader, file.progress, file.unread = nil, progress{}, true
 		events := 0
 		for file.unread {
-			if f.turn(file); !file.unread {
+			f.turn(file)
+			if !file.unread {
 				f.ship()
 			}
 			for _, s := range f.outbox {

@@ -36,7 +36,8 @@ func TestDamagedStateIsSetAsideAndLosesNothing(t *testing.T) {
 			r.editState(c.damage)
 			r.write("app.log", "b\n")
 			r.options.Start = "end"
-			if r.start(); c.repeats {
+			r.start()
+			if c.repeats {
 				r.wantInAll(texts("a", "a", "b"))
 			} else {
 				r.wantInAll(texts("a", "b"))
@@ -80,7 +81,8 @@ func TestVanishedFilesAreForgotten(t *testing.T) {
 	s.update(0, func(r *record) { r.Gone -= int64((rememberFor + time.Hour).Seconds()) })
 	s.saveAtStop()
 	r.once()
-	if s = loadState(r.env.StateDir, r.env.Report); len(s.records) != 0 {
+	s = loadState(r.env.StateDir, r.env.Report)
+	if len(s.records) != 0 {
 		t.Errorf("%d files are remembered for good", len(s.records))
 	}
 }

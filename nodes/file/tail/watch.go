@@ -47,7 +47,8 @@ func newWatcher(wanted bool, report *observe.Reporter) *watcher {
 	}
 	if wanted {
 		var err error
-		if w.notify, err = newNotifier(); err != nil {
+		w.notify, err = newNotifier()
+		if err != nil {
 			w.warn(err)
 		} else if w.notify != nil {
 			w.ready = w.notify.ready

@@ -70,7 +70,8 @@ func (p Place) Say(texts ...string) error {
 		}
 	}
 	if half, ok := c.Plain().(interface{ CloseWrite() error }); ok {
-		if err = half.CloseWrite(); err == nil {
+		err = half.CloseWrite()
+		if err == nil {
 			_, err = io.Copy(io.Discard, c)
 		}
 	}

@@ -85,7 +85,8 @@ func Serve(t testing.TB, handle func(w http.ResponseWriter, r *http.Request, bod
 		var from io.Reader = r.Body
 		var err error
 		if r.Header.Get("Content-Encoding") == "gzip" {
-			if from, err = gzip.NewReader(from); err != nil {
+			from, err = gzip.NewReader(from)
+			if err != nil {
 				panic(http.ErrAbortHandler)
 			}
 		}

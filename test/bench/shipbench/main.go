@@ -210,7 +210,8 @@ func (b *bench) start() (err error) {
 	if len(b.argv) == 0 {
 		return nil
 	}
-	if b.peer, err = startPeer(b.argv, b.log); err != nil || b.file {
+	b.peer, err = startPeer(b.argv, b.log)
+	if err != nil || b.file {
 		return err
 	}
 	return b.until("the shipper to listen", func() bool {
@@ -389,7 +390,8 @@ func (b *bench) backlog() error {
 	}
 	b.notePeak()
 	if t.unique == b.sink.want { // duplicates may still follow
-		if t, err = b.await(math.MaxInt); err != nil {
+		t, err = b.await(math.MaxInt)
+		if err != nil {
 			return err
 		}
 	}

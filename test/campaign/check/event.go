@@ -38,7 +38,8 @@ func AppendLine(dst []byte, n int) []byte { return append(appendMembers(dst, n, 
 
 // appendDelivered appends event n as it must arrive, up to its id.
 func appendDelivered(dst []byte, n int) []byte {
-	if dst = appendMembers(dst, n, "[REDACTED]"); filtered(n) {
+	dst = appendMembers(dst, n, "[REDACTED]")
+	if filtered(n) {
 		dst = append(dst, FilterMark...)
 	}
 	return dst

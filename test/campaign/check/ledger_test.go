@@ -119,7 +119,8 @@ func TestAMendedFilterMustKeepOrderAgain(t *testing.T) {
 	l, asked := NewLedger(0), firstWith(`"ask"`)
 	l.DoubtFilter()()
 	l.Issue(events/BlockSize, 1)
-	if l.Receive([]byte(delivered(asked+1, 1) + delivered(asked, 2))); len(l.Findings()) != 1 {
+	l.Receive([]byte(delivered(asked+1, 1) + delivered(asked, 2)))
+	if len(l.Findings()) != 1 {
 		t.Errorf("findings %v", l.Findings())
 	}
 }

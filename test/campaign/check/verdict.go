@@ -53,7 +53,8 @@ func (v *Verdict) Fail(b Breach, format string, args ...any) {
 		v.found = map[Breach]Finding{}
 	}
 	f := v.found[b]
-	if f.Breach, f.Count = b, f.Count+1; f.Count <= examplesKept {
+	f.Breach, f.Count = b, f.Count+1
+	if f.Count <= examplesKept {
 		f.Examples = append(f.Examples, time.Now().Format("15:04:05.000 ")+fmt.Sprintf(format, args...))
 	}
 	v.found[b] = f

@@ -27,7 +27,8 @@ func (d *Disk) Fill(leave int64) (free func() error, err error) {
 	defer d.mu.Unlock()
 	for range 100 { // a write in between makes the new size too small
 		var stat unix.Statfs_t
-		if err = unix.Statfs(d.dir, &stat); err == nil {
+		err = unix.Statfs(d.dir, &stat)
+		if err == nil {
 			err = d.resize(max(int64(stat.Blocks-stat.Bfree)*stat.Bsize+leave, 1))
 		}
 		if err == nil {
@@ -41,7 +42,8 @@ func (d *Disk) Fill(leave int64) (free func() error, err error) {
 func (d *Disk) free() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.fills--; d.fills > 0 {
+	d.fills--
+	if d.fills > 0 {
 		return nil
 	}
 	return d.resize(d.size)

@@ -30,7 +30,8 @@ func NewGate() (*Gate, error) {
 	go func() {
 		runtime.LockOSThread() // for good: the filter is this thread's, and its children inherit it
 		listener, err := interceptSyncs()
-		if result <- err; err == nil {
+		result <- err
+		if err == nil {
 			go g.serve(listener)
 		}
 		for call := range g.thread {
