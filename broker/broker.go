@@ -60,7 +60,7 @@ func New(o *Options, report *observe.Reporter) (*Broker, error) {
 	if err := errors.Join(frontErr, backErr); err != nil {
 		return nil, err
 	}
-	if b.frontend.Endpoints[0].Target() == b.backend.Endpoints[0].Target() {
+	if b.frontend.Wanted[0].Target() == b.backend.Wanted[0].Target() {
 		return nil, option.At("backend", errors.New("is the same as the frontend; give each its own address"))
 	}
 	return b, nil
@@ -74,8 +74,7 @@ func (b *Broker) side(key string, address, other transport.Address, kind wire.Ty
 	endpoints, err := transport.Endpoints(key, []transport.Address{address}, settings, transport.Listening, transport.Streams...)
 	return &wire.Socket{
 		Config:         wire.Config{Type: kind, KeepAlive: b.options.KeepAlive},
-		Endpoints:      endpoints,
-		Role:           transport.Listening,
+		Listeners:      transport.Listeners{Wanted: endpoints},
 		MaxConnections: b.options.MaxConnections,
 		Report:         b.report,
 	}, err
@@ -83,7 +82,7 @@ func (b *Broker) side(key string, address, other transport.Address, kind wire.Ty
 
 // Endpoints returns the addresses that Open binds.
 func (b *Broker) Endpoints() []*transport.Endpoint {
-	return slices.Concat(b.frontend.Endpoints, b.backend.Endpoints)
+	return slices.Concat(b.frontend.Wanted, b.backend.Wanted)
 }
 
 // Open binds both addresses, or neither.
@@ -109,7 +108,5 @@ func (b *Broker) Run(ctx context.Context) error {
 
 // Close frees what Open took, whether or not Run was called.
 func (b *Broker) Close() error {
-	b.frontend.Close()
-	b.backend.Close()
-	return nil
+	return errors.Join(b.frontend.Close(), b.backend.Close())
 }

@@ -3,15 +3,18 @@ package broker
 import (
 	"context"
 	"errors"
+	"iter"
 	"sync"
 	"time"
 
 	"github.com/skidway/skidway/broker/wire"
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/event"
 )
 
 var errStopped = errors.New("the broker stopped")
 
-// runRelay serves the pushpull and pubsub topologies: a parcel from the
+// runRelay serves the pushpull and pubsub topologies: a transfer from the
 // frontend is answered with whatever the backend makes of it.
 func (b *Broker) runRelay(ctx context.Context) {
 	subscriptions := newSubscriptions()
@@ -26,7 +29,7 @@ func (b *Broker) runRelay(ctx context.Context) {
 	eventsIn, bytesIn := b.report.Counter("events_in"), b.report.Counter("bytes_in")
 	b.report.Counter("redelivered")
 	b.report.Counter("peers")
-	receiver := wire.NewReceiver(int(b.options.BufferSize), b.report, func(p *wire.Parcel) {
+	receiver := wire.NewReceiver(int(b.options.BufferSize), b.report, func(p *wire.Transfer) {
 		eventsIn.Add(int64(p.Events))
 		bytesIn.Add(int64(p.Size()))
 		hub.Push(p)
@@ -51,11 +54,11 @@ func (b *Broker) runRelay(ctx context.Context) {
 	backend.Wait()
 }
 
-// newOutcomeCounter returns what counts a parcel on its way out. A Skidway
+// newOutcomeCounter returns what counts a transfer on its way out. A Skidway
 // sender keeps what was not delivered; a stock one does not.
-func (b *Broker) newOutcomeCounter() func(*wire.Parcel, error) {
+func (b *Broker) newOutcomeCounter() func(*wire.Transfer, error) {
 	eventsOut, bytesOut := b.report.Counter("events_out"), b.report.Counter("bytes_out")
-	return func(p *wire.Parcel, err error) {
+	return func(p *wire.Transfer, err error) {
 		events := int64(p.Events)
 		_, refused := errors.AsType[wire.Refusal](err)
 		switch {
@@ -72,5 +75,25 @@ func (b *Broker) newOutcomeCounter() func(*wire.Parcel, error) {
 			b.report.Counter("dropped_undelivered").Add(events)
 			b.report.Warn("messages from a stock ZeroMQ peer were not delivered", "cause", err.Error())
 		}
+	}
+}
+
+type jsonParser struct{}
+
+func (jsonParser) Parse(e event.Event, text event.Value) bool { return e.ParseJSON(text) }
+
+// newTranslator returns what turns a stock peer's messages into a record. A
+// transfer gives the same events each time, so that a store can tell a repeat.
+func (b *Broker) newTranslator() func(*wire.Transfer, iter.Seq2[event.ID, wire.Payload]) []byte {
+	records := &component.Records{Parser: jsonParser{}, MaxEventSize: int(b.options.MaxEventSize), Report: b.report}
+	return func(p *wire.Transfer, payloads iter.Seq2[event.ID, wire.Payload]) []byte {
+		builder := records.NewBuilder(p.Source)
+		builder.SetArrival(p.Arrived)
+		for id, payload := range payloads {
+			builder.AddWith(id, payload.Text, wire.TopicNote, payload.Topic)
+		}
+		batch := builder.Take()
+		defer batch.Release()
+		return batch.Encode()
 	}
 }

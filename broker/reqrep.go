@@ -32,14 +32,14 @@ func (b *Broker) runReqRep(ctx context.Context) error {
 	x := &exchange{b, reqrep.NewPool(workerWindow, b.report), semaphore.NewWeighted(int64(b.options.BufferSize)), unread{byClient: map[*requester]int{}}}
 	for _, side := range []*wire.Socket{b.frontend, b.backend} {
 		side.MaxSize, side.ReadBuffer = reqrep.MaxMessage, reqRepReadBuffer
-		side.Room = transport.NewRoom(int(b.options.BufferSize))
+		side.Limiter = transport.NewMemoryLimiter(int(b.options.BufferSize))
 	}
 	// Workers stay until the clients have had their last replies.
-	working, dismiss := context.WithCancel(context.WithoutCancel(ctx))
+	working, stopWorkers := context.WithCancel(context.WithoutCancel(ctx))
 	var backend sync.WaitGroup
 	backend.Go(func() { b.backend.Run(working, func(c *wire.Conn) error { return x.serveWorker(working, c) }) })
 	b.frontend.Run(ctx, func(c *wire.Conn) error { return x.serveClient(ctx, c) })
-	dismiss()
+	stopWorkers()
 	backend.Wait()
 	return nil
 }
@@ -56,4 +56,53 @@ func (x *exchange) serveWorker(ctx context.Context, c *wire.Conn) error {
 			x.report.Warn("a worker took too long over a request", "peer", c.Peer())
 		}
 	})
+}
+
+// maxUnread is how many bytes of replies may wait for all clients together.
+const maxUnread = 4 * reqrep.MaxMessage
+
+// unread counts the bytes of replies that wait to be written to each client.
+type unread struct {
+	mu       sync.Mutex
+	byClient map[*requester]int
+	total    int
+}
+
+func (u *unread) join(c *requester) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.byClient[c] = 0
+}
+
+func (u *unread) leave(c *requester) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.forget(c)
+}
+
+func (u *unread) forget(c *requester) {
+	u.total -= u.byClient[c]
+	delete(u.byClient, c)
+}
+
+// add changes a client's count. Past maxUnread it closes the client that has
+// the most, so that those who read go on being served.
+func (u *unread) add(c *requester, bytes int) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if _, joined := u.byClient[c]; joined {
+		u.byClient[c] += bytes
+		u.total += bytes
+	}
+	for u.total > maxUnread {
+		worst := c
+		for other, waiting := range u.byClient {
+			if waiting > u.byClient[worst] {
+				worst = other
+			}
+		}
+		u.forget(worst)
+		worst.report.Warn("closed the connection of a client that does not read its replies", "peer", worst.conn.Peer())
+		worst.conn.Close()
+	}
 }

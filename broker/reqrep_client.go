@@ -46,7 +46,7 @@ type job struct {
 	client   *requester
 	envelope [][]byte // what its reply starts with
 	cost     int64
-	strikes  int
+	failures int
 	data     []byte // what message points into
 	message  [][]byte
 }
@@ -154,7 +154,7 @@ func (j *job) Settle(_ *reqrep.Request, outcome reqrep.Outcome, reply [][]byte) 
 	c := j.client
 	switch {
 	case c.conn.Skidway:
-		j.envelope[0] = reqrep.Verdict(j.envelope[0], outcome)
+		j.envelope[0] = reqrep.AnswerHeader(j.envelope[0], outcome)
 	case outcome != reqrep.Answered:
 		j.retry(outcome)
 		return
@@ -171,12 +171,12 @@ func (j *job) Settle(_ *reqrep.Request, outcome reqrep.Outcome, reply [][]byte) 
 func (j *job) retry(outcome reqrep.Outcome) {
 	c := j.client
 	if outcome != reqrep.Suspected {
-		j.strikes++
+		j.failures++
 	}
 	switch {
 	case c.reading.Err() != nil:
 		j.discard()
-	case j.strikes >= stockAttempts:
+	case j.failures >= stockAttempts:
 		c.report.Counter("dropped_on_failure").Add(1)
 		c.report.Warn("dropped a stock client's request that kept failing in workers", "peer", c.conn.Peer())
 		j.discard()

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/config"
 )
@@ -74,13 +75,8 @@ func (p *progressLine) followRun(node *nodes.Node) (end func()) {
 	ctx, stop := context.WithCancel(context.Background())
 	var ticking sync.WaitGroup
 	ticking.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(2 * progressInterval):
-				p.show(totals(node.Status()))
-			}
+		for async.Sleep(ctx, 2*progressInterval) {
+			p.show(totals(node.Status()))
 		}
 	})
 	return func() {

@@ -129,3 +129,14 @@ type Pressured interface {
 	// HeldBack reports whether batches are going into a full journal's reserve.
 	HeldBack() bool
 }
+
+// A FileReader is an Input that reads files. With FileWriter it lets the node
+// refuse a route that would read what it writes.
+type FileReader interface {
+	Reads(path string) bool
+}
+
+// A FileWriter is a Sender that writes files.
+type FileWriter interface {
+	PathOf(event.Event) string
+}

@@ -98,8 +98,7 @@ func (b *Builder) Begin(id event.ID, record []byte) (event.Event, event.Value) {
 	e := batch.Add(id)
 	if len(record) > b.MaxEventSize {
 		record = Cut(record, b.MaxEventSize)
-		e.Tag(event.TagTruncated)
-		b.Report.Counter("truncated").Add(1)
+		b.MarkTruncated(e)
 	}
 	text := batch.Put(event.String, record)
 	if b.StoreFullMessage && record != nil {
@@ -124,9 +123,7 @@ func (b *Builder) Parse(e event.Event, text event.Value) {
 		parser = b.headed.For(b.source)
 	}
 	if !parser.Parse(e, text) {
-		e.Set(event.Message, text)
-		e.Tag(event.TagParseFailure)
-		b.Report.Counter("parse_failures").Add(1)
+		b.KeepUnparsed(e, text)
 	} else if full.Len > 0 { // the record may have had a field of that name
 		e.Set(event.FullMessage, full)
 	}
@@ -206,4 +203,76 @@ func (b *Builder) arrivalTime() event.Value {
 		b.SetArrival(time.Now())
 	}
 	return b.arrival
+}
+
+// KeepUnparsed keeps text that is not in the expected format in message, and tags e.
+func (b *Builder) KeepUnparsed(e event.Event, text event.Value) {
+	e.Set(event.Message, text)
+	e.Tag(event.TagParseFailure)
+	b.Report.Counter("parse_failures").Add(1)
+}
+
+// MarkTruncated tags and counts an event that lacks the end of its record.
+func (b *Builder) MarkTruncated(e event.Event) {
+	e.Tag(event.TagTruncated)
+	b.Report.Counter("truncated").Add(1)
+}
+
+// ParseObject is for a protocol whose records are JSON objects, whatever the
+// input's parser. If text is not one it is kept in message, and tagged.
+func (b *Builder) ParseObject(e event.Event, text event.Value) bool {
+	if e.ParseJSON(text) {
+		return true
+	}
+	b.KeepUnparsed(e, text)
+	return false
+}
+
+// ParseMessage applies the input's parser to the message of an event that came
+// with its fields.
+func (b *Builder) ParseMessage(e event.Event) {
+	if b.Parser == nil {
+		return
+	}
+	if message, _ := e.Get(event.Message); message.Kind == event.String && message.Len > 0 {
+		e.Delete(event.Message)
+		b.Parse(e, message)
+	}
+}
+
+// A Header says whether a record is the row that names a table's columns.
+type Header int
+
+// What a record can be.
+const (
+	NoHeader Header = iota
+	MatchingHeader
+	// ForeignHeader has the expected names, but not as the parser's columns.
+	ForeignHeader
+)
+
+// A HeadedParser reads a format that may have header rows.
+type HeadedParser interface {
+	Parser
+	// Header also notes the order of the columns in source from here on.
+	Header(source string, record []byte) Header
+	// For returns the parser for the rows under source's latest header.
+	For(source string) Parser
+}
+
+// Skips reports whether a record is no event: it is empty, or a header row.
+func (b *Builder) Skips(record []byte) bool {
+	return len(record) == 0 || b.headed != nil && b.isHeader(record)
+}
+
+func (b *Builder) isHeader(record []byte) bool {
+	switch b.headed.Header(b.source, record) {
+	case MatchingHeader:
+		b.Report.Counter("header_rows").Add(1)
+		return true
+	case ForeignHeader:
+		b.Report.Warn("a header row has other columns or another separator than the parser, so the rows under it do not parse",
+			"source", b.source, "remedy", "make the parser's `columns`, `header` and `separator` fit the file")
+	}
+	return false
 }

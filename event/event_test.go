@@ -25,14 +25,14 @@ func parsed(t testing.TB, b *Batch, text string) Event {
 
 func TestJSONKeepsTypesOrderAndDigits(t *testing.T) {
 	for in, want := range map[string]string{
-		`{"order":1234567890123456789,"span":18446744073709551615,"f":1.50E+3}`: "", // E1
+		`{"order":1234567890123456789,"span":18446744073709551615,"f":1.50E+3}`: "",
 		`{"z":null,"a":[1,{"b":true}],"":""}`:                                   "",
 		`{}`:                                                                    "",
-		`{"zone":"a","n":1,"zone":"b"}`:                                         `{"zone":"b","n":1}`, // E2
+		`{"zone":"a","n":1,"zone":"b"}`:                                         `{"zone":"b","n":1}`,
 		`{"o":{"k":1,"\u006b":[{"a":1,"a":2}]}}`:                                `{"o":{"k":[{"a":2}]}}`,
 		" {\"a\" : [ 1 ,\n\"x y\" ] }\r":                                        `{"a":[1,"x y"]}`,
 		`{"a\"\n":"\ud83d\ude00\/\ud800x"}`:                                     `{"a\"\n":"😀/�x"}`,
-		"{\"m\":\"caf\xe9 open\",\"l\":[\"\xe9\"],\"\xe9\":1,\"\xea\":2}":       `{"m":"caf� open","l":["�"],"�":2}`, // E4
+		"{\"m\":\"caf\xe9 open\",\"l\":[\"\xe9\"],\"\xe9\":1,\"\xea\":2}":       `{"m":"caf� open","l":["�"],"�":2}`,
 	} {
 		if want == "" {
 			want = in

@@ -29,7 +29,7 @@ const (
 
 // Run is RunIn for a pass of its own, which it keeps. It returns b.
 func (p *Pipeline) Run(b *event.Batch) (*event.Batch, []Diverted) {
-	if len(p.lasting) == 0 {
+	if len(p.persistent) == 0 {
 		return b, p.RunIn(nil, "", b)
 	}
 	var pass Pass
@@ -89,8 +89,8 @@ func (p *Pipeline) runInChunks(pass *Pass, place string, b *event.Batch) (divert
 // runIn does some work on b in one run, on the calling goroutine.
 func (p *Pipeline) runIn(pass *Pass, place string, b *event.Batch, work func(*Run)) []Diverted {
 	now := time.Now()
-	for _, rule := range p.lasting {
-		if !rule.lasting.enter(pass, now) {
+	for _, rule := range p.persistent {
+		if !rule.persistent.enter(pass, now) {
 			pass.err = ErrClosed
 			return nil
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"math/big"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,13 +35,14 @@ var ownFunctions = map[string]func(...any) (any, error){
 	"$indexOf":     position(strings.Index),
 	"$lastIndexOf": position(strings.LastIndex),
 	"$int":         toInt,
+	"$sum":         sum,
 	"$string":      toString,
 	"$toJSON":      toJSON,
 	"$fromJSON":    fromJSON,
 }
 
 // replacedBuiltins have an own function, named with a $, for this many arguments.
-var replacedBuiltins = map[string]int{"date": 1, "indexOf": 2, "lastIndexOf": 2, "int": 1, "string": 1, "toJSON": 1, "fromJSON": 1}
+var replacedBuiltins = map[string]int{"date": 1, "indexOf": 2, "lastIndexOf": 2, "int": 1, "sum": 1, "string": 1, "toJSON": 1, "fromJSON": 1}
 
 func call(name string, arguments ...ast.Node) ast.Node {
 	return &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: arguments}
@@ -129,6 +131,9 @@ func useOwnFunctions(node *ast.Node) {
 			ast.Patch(node, call(arithmeticName, &ast.StringNode{Value: n.Operator}, n.Left, n.Right))
 		}
 	case *ast.BuiltinNode:
+		if n.Name == "sum" && len(n.Arguments) == 2 { // the sum of what a predicate makes of each element
+			n.Arguments = []ast.Node{&ast.BuiltinNode{Name: "map", Arguments: n.Arguments}}
+		}
 		if count, replaced := replacedBuiltins[n.Name]; replaced && len(n.Arguments) == count {
 			ast.Patch(node, call("$"+n.Name, n.Arguments...))
 		}
@@ -181,4 +186,17 @@ func readDate(value any, zone *time.Location) (any, error) {
 		return time.Parse(time.RFC3339, string(utc))
 	}
 	return callBuiltin("date", text)
+}
+
+// sum adds the elements of a list as + would.
+func sum(args ...any) (total any, err error) {
+	list := reflect.ValueOf(args[0])
+	if list.Kind() != reflect.Slice {
+		return callBuiltin("sum", args[0])
+	}
+	total = 0
+	for i := 0; i < list.Len() && err == nil; i++ {
+		total, err = arithmetic("+", total, list.Index(i).Interface())
+	}
+	return total, err
 }

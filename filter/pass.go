@@ -22,7 +22,7 @@ type Pass struct {
 	hashed redact.Hashes
 	kept   bool
 	err    error
-	rules  []*lastingRule // that it is using
+	rules  []*persistentRule // that it is using
 
 	// mu guards the rest, to which the threads that share a batch all add.
 	mu      sync.Mutex

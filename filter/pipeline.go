@@ -42,7 +42,7 @@ type Pipeline struct {
 	streams    []string
 	files      []string
 	workers    int
-	lasting    []*pipelineRule // those that are kept over reloads
+	persistent []*pipelineRule // those that are kept over reloads
 	emits      bool            // some rule makes events of its own
 	stateful   bool            // some rule must see the events in order
 	// nestedWrites counts the rules that write inside an object.
@@ -84,8 +84,8 @@ func NewPipeline(table *option.Node, env Env) (*Pipeline, error) {
 		redactsBelow := p.Redacts() && p.redactions[len(p.redactions)-1].index > r.index
 		r.guarded = redactsBelow && (r.edits() || r.redactor != nil) || redactsAbove && r.reveals()
 		p.emits = p.emits || r.Emits
-		if r.lasting != nil {
-			p.lasting = append(p.lasting, r)
+		if r.persistent != nil {
+			p.persistent = append(p.persistent, r)
 		}
 	}
 	return p, nil

@@ -31,9 +31,9 @@ type pipelineRule struct {
 	claims      bool         // the rules below are skipped once the condition matches
 	// guarded marks a rule that could defeat a redact rule; see applyGuarded.
 	guarded bool
-	// lasting is set for a rule that is kept over reloads.
-	lasting *lastingRule
-	counts  [outcomes]atomic.Int64
+	// persistent is set for a rule that is kept over reloads.
+	persistent *persistentRule
+	counts     [outcomes]atomic.Int64
 }
 
 func (p *Pipeline) addRule(table *option.Node, matchAll bool) error {
@@ -57,7 +57,7 @@ func (p *Pipeline) addRule(table *option.Node, matchAll bool) error {
 	r.Stateful = r.Stateful || r.NewState != nil
 	p.stateful = p.stateful || r.Stateful
 	if r.NewState != nil || r.Open != nil {
-		r.makeLasting(p.files[filesAbove:])
+		r.makePersistent(p.files[filesAbove:])
 	}
 	if r.mayChangeTime() {
 		r.keepTime(nil)

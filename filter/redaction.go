@@ -195,7 +195,7 @@ func (r *Run) applyFrom(e event.Event, next int) {
 			if h := &r.hiders[slices.Index(r.pipeline.redactions, rule)]; h.isFor(e) {
 				r.applyGuarded(rule, e)
 			}
-		} else if rule.edits() && rule.lasting == nil && !rule.Stateful && !rule.Emits && !claimed && (rule.condition == nil || rule.condition(e)) {
+		} else if rule.edits() && rule.persistent == nil && !rule.Stateful && !rule.Emits && !claimed && (rule.condition == nil || rule.condition(e)) {
 			r.applyGuarded(rule, e)
 			claimed = rule.claims
 		}

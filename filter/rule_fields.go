@@ -27,6 +27,8 @@ func newAdd(o *addOptions, _ RuleEnv) (r Rule, _ error) {
 			errs = append(errs, option.At("fields", errors.New("cannot take a name from the event, as `%{...}` would; give the name itself")))
 		} else if bytes.Contains(leaf.Data, []byte("%{")) && logstashHole().Match(leaf.Data) {
 			errs = append(errs, option.At("fields", errors.New("holds constants, so `%{...}` would stay as it is; use a `set` rule with template = \"{name}\"")))
+		} else if name := leaf.Field.String(); strings.HasPrefix(name, "[") {
+			errs = append(errs, option.At("fields", checkName(name)))
 		}
 	}
 	adder := o.Fields.Adder()

@@ -126,7 +126,7 @@ func TestExpressions(t *testing.T) {
 		`u`: `,"x":{"z":1,"a":[1.10]}`, `[big, u.a[0]]`: `,"x":[18446744073709551615,1.10]`, `n > 1 ? big : 0`: `,"x":18446744073709551615`,
 		`$env["@source"]`: `,"x":"x"`, `missing ?? "d"`: `,"x":"d"`, `missing`: ``, `u?.none`: ``, `let k = n; k - 1`: `,"x":2`,
 		`string(duration("90s"))`: `,"x":"1m30s"`, `map(u.a, # > 1)`: `,"x":[true]`,
-		`big + 1`: `fails`, `max + 1`: `fails`, `missing + 1`: ``, `n / 0`: `fails`, `int(s)`: `fails`,
+		`big + 1`: `fails`, `max + 1`: `fails`, `sum([max, 1])`: `fails`, `sum([n, 2], # * 2)`: `,"x":10`, `missing + 1`: ``, `n / 0`: `fails`, `int(s)`: `fails`,
 	} {
 		if want == "fails" {
 			want = `,"tags":["_rule_failure"]`

@@ -138,7 +138,7 @@ func (x *index) updateLocked(s *segment, change func()) {
 	if s.sealed && !wasEmptied && !s.removed {
 		x.emptied = append(x.emptied, s)
 	}
-	x.changed.notify()
+	x.changed.Notify()
 }
 
 // sumLocked adds s to the totals, or with a sign of -1 takes it out of them.

@@ -91,10 +91,10 @@ type shared struct {
 	failing  atomic.Bool  // the last commit failed
 	syncTime atomic.Int64 // how long a commit has lately taken, in nanoseconds
 
-	work     async.Signal // there may be something for the journal's goroutine to do
-	readable async.Signal // there may be something for the reader
-	taken    async.Signal // the reader has taken a record
-	changed  broadcast
+	work     async.Signal    // there may be something for the journal's goroutine to do
+	readable async.Signal    // there may be something for the reader
+	taken    async.Signal    // the reader has taken a record
+	changed  async.Broadcast // there may be room, or the journal may be empty
 }
 
 // limits returns the options that are now in force.
@@ -104,7 +104,7 @@ func (s *shared) limits() *limits { return s.settings.Load() }
 // ignored, and a MaxSize below MinSize counts as MinSize.
 func (j *Journal) Configure(o Options) {
 	j.settings.Store(newLimits(o))
-	j.changed.notify()
+	j.changed.Notify()
 	j.work.Raise()
 }
 
@@ -143,18 +143,13 @@ func (j *Journal) Drained(ctx context.Context) error {
 func (j *Journal) Synced(ctx context.Context) error { return j.await(ctx, j.queue.isEmpty) }
 
 func (j *Journal) await(ctx context.Context, done func() bool) error {
-	for {
-		seen := j.changed.version()
-		switch {
-		case done():
-			return nil
-		case j.closed.Load():
+	for changed := j.changed.Next(); !done(); changed = j.changed.Next() {
+		if j.closed.Load() {
 			return ErrClosed
 		}
-		select {
-		case <-j.changed.after(seen):
-		case <-ctx.Done():
+		if !async.Wait(ctx, changed) {
 			return ctx.Err()
 		}
 	}
+	return nil
 }

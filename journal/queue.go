@@ -56,7 +56,7 @@ func (q *queue) refusal(d *demand) error {
 
 // admitLocked returns what d has to wait for, or the zero writerWait if nothing.
 func (q *queue) admitLocked(d *demand) writerWait {
-	seen := q.changed.version()
+	changed := q.changed.Next()
 	lim, used := q.limits(), q.index.usage()
 	free := q.freeLocked(used, d.bytes)
 	// Whatever is not too large fits an empty journal.
@@ -72,14 +72,14 @@ func (q *queue) admitLocked(d *demand) writerWait {
 			q.full = true
 			q.work.Raise()
 		}
-		return writerWait{q, seen, q.shares.join(d, lim.SegmentSize), d.bytes <= free}
+		return writerWait{q, changed, q.shares.join(d, lim.SegmentSize), d.bytes <= free}
 	}
 	if len(q.items) > 0 && (q.events+d.events > lim.BufferSize || q.bytes+d.bytes > q.memory.mostQueued()) {
 		if !q.crowded {
 			q.crowded = true
 			q.work.Raise()
 		}
-		return writerWait{queue: q, seen: seen}
+		return writerWait{queue: q, changed: changed}
 	}
 	return writerWait{}
 }
@@ -118,9 +118,9 @@ func (q *queue) pushLocked(item queued, drop bool) {
 // A writerWait is what a writer waits for before it tries again.
 type writerWait struct {
 	queue   *queue
-	seen    uint64     // the version of queue.changed at which there was no room
-	forRoom *contender // nil if only the queue is full, and not the disk
-	poll    bool       // room is being kept for a writer that may not come back
+	changed <-chan struct{} // closed at the first change after there was no room
+	forRoom *contender      // nil if only the queue is full, and not the disk
+	poll    bool            // room is being kept for a writer that may not come back
 }
 
 func (w writerWait) sleep(ctx context.Context) {
@@ -130,7 +130,7 @@ func (w writerWait) sleep(ctx context.Context) {
 		timeout = time.After(shareGrace)
 	}
 	select {
-	case <-q.changed.after(w.seen):
+	case <-w.changed:
 	case <-timeout:
 	case <-ctx.Done():
 	}
@@ -201,7 +201,7 @@ func (q *queue) publish(group []queued) {
 	}
 	q.items = slices.Delete(q.items, 0, len(group))
 	q.crowded = q.crowded && len(q.items) > 0
-	q.changed.notify()
+	q.changed.Notify()
 }
 
 // close admits nothing more. What is queued stays, to be written.
@@ -209,7 +209,7 @@ func (q *queue) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed.Store(true)
-	q.changed.notify()
+	q.changed.Notify()
 }
 
 // abandon fails the writes that the disk did not take before the journal closed.

@@ -57,7 +57,7 @@ func TestFirstLiveGroupTakesTheTrafficAndTakesItBack(t *testing.T) {
 	}
 }
 
-func TestSilentReceiverHoldsUpNoOther(t *testing.T) { // H1
+func TestSilentReceiverHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	const topology = `batch_size = 10
 		send_buffer = 600
@@ -94,7 +94,7 @@ func TestOnlyDestinationIsNotResentToWhileItIsSlow(t *testing.T) {
 	wantEqual(t, s.at("a").got, nodetest.Numbered(0, 25)...)
 }
 
-func TestReturningReceiverGetsAShareAtLowVolume(t *testing.T) { // H2
+func TestReturningReceiverGetsAShareAtLowVolume(t *testing.T) {
 	s := new(script)
 	s.setDown("late", true)
 	n := s.start(t, `address = ["a:1", "late:1"]`)

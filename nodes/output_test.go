@@ -209,7 +209,7 @@ func TestExpiredEventsAreNotSentFromMemory(t *testing.T) {
 	wantEqual(t, n.Await("out", 1), `{"n":3}`)
 }
 
-func TestUndecodableRecordIsSetAside(t *testing.T) { // A2
+func TestUndecodableRecordIsSetAside(t *testing.T) {
 	n := nodetest.New(t, oneRoute)
 	j, err := journal.Open(journal.Options{Dir: filepath.Join(n.Dir, "node.data", "stream_output", "out"), Report: observe.Discard()})
 	testkit.Must(t, err)
@@ -229,7 +229,7 @@ func TestUndecodableRecordIsSetAside(t *testing.T) { // A2
 	}
 }
 
-func TestJournalOfARenamedOutputIsKeptReportedAndAdopted(t *testing.T) { // A6
+func TestJournalOfARenamedOutputIsKeptReportedAndAdopted(t *testing.T) {
 	n := nodetest.Start(t, oneRoute)
 	n.Capture("out").SetDown(true)
 	n.Feed("in", nodetest.Numbered(0, 500)...)
@@ -280,7 +280,7 @@ func submitNoise(n *nodetest.Node, input string, batches int) <-chan error {
 	return done
 }
 
-func TestDeadOutputHoldsUpNoOtherUntilItIsFull(t *testing.T) { // B1, B2
+func TestDeadOutputHoldsUpNoOtherUntilItIsFull(t *testing.T) {
 	n := nodetest.Start(t, twoOutputs)
 	n.Capture("dead").SetDown(true)
 	submitted := submitNoise(n, "in", 100)
@@ -303,7 +303,7 @@ func TestDeadOutputHoldsUpNoOtherUntilItIsFull(t *testing.T) { // B1, B2
 	}
 }
 
-func TestFullJournalDropsByPolicyAndCountsIt(t *testing.T) { // B2
+func TestFullJournalDropsByPolicyAndCountsIt(t *testing.T) {
 	for policy, survivor := range map[string]int{"drop_oldest": 9999, "drop_newest": 0} {
 		n := nodetest.Start(t, twoOutputs+fmt.Sprintf("journal.when_full = %q", policy))
 		n.Capture("dead").SetDown(true)

@@ -16,7 +16,7 @@ import (
 	"github.com/skidway/skidway/nodes/tcp"
 )
 
-func TestInvalidFileLeavesTheOldOneRunning(t *testing.T) { // M1
+func TestInvalidFileLeavesTheOldOneRunning(t *testing.T) {
 	n := nodetest.Start(t, oneRoute)
 	err := n.Rewrite(strings.Replace(oneRoute, "in =>", "inn =>", 1))
 	if err == nil || !strings.Contains(err.Error(), "there is no input `inn`; did you mean `in`?") || n.Status().Reloads.Error == "" {
@@ -26,7 +26,7 @@ func TestInvalidFileLeavesTheOldOneRunning(t *testing.T) { // M1
 	wantEqual(t, n.Await("out", 1), `{"n":1}`)
 }
 
-func TestReloadAndStopDoNotWaitForADownOutput(t *testing.T) { // M2
+func TestReloadAndStopDoNotWaitForADownOutput(t *testing.T) {
 	const patient = "drain_timeout = '1h'\n" + oneRoute
 	n := nodetest.Start(t, patient)
 	n.Capture("out").SetDown(true)
@@ -51,7 +51,7 @@ func dial(t *testing.T, address string) net.Conn {
 	return c
 }
 
-func TestChangedOutputKeepsSendersConnected(t *testing.T) { // M4
+func TestChangedOutputKeepsSendersConnected(t *testing.T) {
 	s, address := new(script), testkit.FreeAddress(t)
 	n := nodetest.Start(t, tcpTopology(address, "old:1"), tcp.Input, s.outputType())
 	c := dial(t, address)

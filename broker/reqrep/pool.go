@@ -23,13 +23,13 @@ type Pool struct {
 	window int
 	report *observe.Reporter
 
-	mu      sync.Mutex
-	workers []*worker
-	queue   []*Request
-	solos   []*Request // requests that go alone, served first
-	serial  uint64
-	ticking bool
-	settled []settlement // told to their owners by unlock
+	mu        sync.Mutex
+	workers   []*worker
+	queue     []*Request
+	loneQueue []*Request // requests that go alone, served first
+	serial    uint64
+	ticking   bool
+	settled   []settlement // told to their owners by unlock
 }
 
 type settlement struct {
@@ -68,19 +68,19 @@ func (p *Pool) withdraw(unwanted func(*Request) bool) {
 		p.settle(r, Unserved)
 		return true
 	}
-	p.solos, p.queue = slices.DeleteFunc(p.solos, remove), slices.DeleteFunc(p.queue, remove)
+	p.loneQueue, p.queue = slices.DeleteFunc(p.loneQueue, remove), slices.DeleteFunc(p.queue, remove)
 }
 
 func (p *Pool) queueOf(r *Request) *[]*Request {
 	if r.Alone {
-		return &p.solos
+		return &p.loneQueue
 	}
 	return &p.queue
 }
 
 // requeue puts requests that did no wrong back at the front.
-func (p *Pool) requeue(flights ...flight) {
-	for _, f := range slices.Backward(flights) {
+func (p *Pool) requeue(inFlight ...sentRequest) {
+	for _, f := range slices.Backward(inFlight) {
 		queue := p.queueOf(f.request)
 		*queue = slices.Insert(*queue, 0, f.request)
 	}
@@ -103,15 +103,15 @@ func (p *Pool) unlock() {
 }
 
 func (p *Pool) dispatch(now time.Time) {
-	// While a solo waits nothing else is sent, so that some worker runs dry.
-	if p.drain(&p.solos, now) {
+	// While a lone request waits nothing else is sent, so that some worker runs dry.
+	if p.drain(&p.loneQueue, now) {
 		p.drain(&p.queue, now)
 	}
-	waiting := len(p.solos)+len(p.queue) > 0
+	waiting := len(p.loneQueue)+len(p.queue) > 0
 	if waiting && !slices.ContainsFunc(p.workers, func(w *worker) bool { return w.usable(now) }) {
-		p.withdraw(func(r *Request) bool { return r.Impatient })
+		p.withdraw(func(r *Request) bool { return r.NoWait })
 	}
-	if !p.ticking && slices.ContainsFunc(p.workers, func(w *worker) bool { return waiting && !w.stalled || len(w.flights) > 0 }) {
+	if !p.ticking && slices.ContainsFunc(p.workers, func(w *worker) bool { return waiting && !w.stalled || len(w.inFlight) > 0 }) {
 		p.ticking = true
 		time.AfterFunc(tick, p.checkClocks)
 	}
@@ -139,11 +139,11 @@ func (p *Pool) choose(r *Request, queued int, now time.Time) (best *worker) {
 		if !w.usable(now) {
 			continue
 		}
-		if !r.Alone && w.dueForTrial(now) {
+		if !r.Alone && w.dueForRetest(now) {
 			w.samples = 0
 			return w
 		}
-		pace, ahead := float64(w.currentPace(now)), len(w.flights)
+		pace, ahead := float64(w.currentPace(now)), len(w.inFlight)
 		horizon = min(horizon, pace*float64(ahead+queued))
 		if done := pace * float64(ahead+1); w.hasRoom(r) && done < soonest {
 			best, soonest = w, done
@@ -162,7 +162,7 @@ func (p *Pool) checkClocks() {
 	now := time.Now()
 	for _, w := range p.workers {
 		// A broker keeps the clock itself: only it knows how long a request queued.
-		if !w.relay && len(w.flights) > 0 && now.Sub(w.headSince) > w.flights[0].request.Timeout {
+		if !w.relay && len(w.inFlight) > 0 && now.Sub(w.headSince) > w.inFlight[0].request.Timeout {
 			p.timeOut(w, now)
 		}
 	}

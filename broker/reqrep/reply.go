@@ -45,8 +45,8 @@ func AddReply(b *event.Batch, id event.ID, origin int, reply []byte) error {
 	return nil
 }
 
-// isSound reports whether reply is a valid one to r's probe.
-func (r *Request) isSound(reply [][]byte) bool {
+// isValidReply reports whether reply is a valid one to r's probe.
+func (r *Request) isValidReply(reply [][]byte) bool {
 	b := event.NewBatch()
 	defer b.Release()
 	return len(reply) == 1 && (!r.JSON || AddReply(b, event.ID{}, 0, reply[0]) == nil)

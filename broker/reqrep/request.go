@@ -21,9 +21,9 @@ type Request struct {
 	Probe []byte
 	// JSON has the reply to the probe count only if AddReply takes it.
 	JSON bool
-	// Impatient has the request settled as Unserved rather than wait for a
+	// NoWait has the request settled as Unserved rather than wait for a
 	// worker to appear.
-	Impatient bool
+	NoWait bool
 
 	Owner Owner
 	// Tag is the owner's own.
@@ -90,11 +90,11 @@ func ParseRelayed(message [][]byte) (serial []byte, r Request, ok bool) {
 	}
 	terms, flags := message[0], message[0][termsSize-1]
 	r = Request{
-		Frames:    message[2:],
-		Timeout:   time.Duration(binary.BigEndian.Uint64(terms[serialSize:])),
-		Alone:     flags&(flagAlone|flagProbed) != 0,
-		JSON:      flags&flagJSON != 0,
-		Impatient: true, // the client may know a broker that has workers
+		Frames:  message[2:],
+		Timeout: time.Duration(binary.BigEndian.Uint64(terms[serialSize:])),
+		Alone:   flags&(flagAlone|flagProbed) != 0,
+		JSON:    flags&flagJSON != 0,
+		NoWait:  true, // the client may know a broker that has workers
 	}
 	if flags&flagProbed != 0 {
 		r.Probe, r.Frames = r.Frames[0], r.Frames[1:]
@@ -102,9 +102,9 @@ func ParseRelayed(message [][]byte) (serial []byte, r Request, ok bool) {
 	return terms[:serialSize], r, len(r.Frames) > 0 && r.Timeout > 0
 }
 
-// Verdict returns the frame that starts a broker's answer to a Skidway client.
+// AnswerHeader returns the frame that starts a broker's answer to a Skidway client.
 // It overwrites the terms that followed serial.
-func Verdict(serial []byte, outcome Outcome) []byte { return append(serial, byte(outcome)) }
+func AnswerHeader(serial []byte, outcome Outcome) []byte { return append(serial, byte(outcome)) }
 
 // parseReply reads what a worker, or a Skidway broker, sends back.
 func parseReply(message [][]byte, relayed bool) (serial uint64, outcome Outcome, reply [][]byte, ok bool) {

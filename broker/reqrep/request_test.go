@@ -9,7 +9,7 @@ import (
 
 func TestTermsAndVerdictsCrossTheWire(t *testing.T) {
 	for _, probe := range [][]byte{nil, []byte("probe")} {
-		sent := Request{Frames: [][]byte{[]byte("event")}, Timeout: time.Minute, Alone: probe != nil, Probe: probe, JSON: probe != nil, Impatient: true}
+		sent := Request{Frames: [][]byte{[]byte("event")}, Timeout: time.Minute, Alone: probe != nil, Probe: probe, JSON: probe != nil, NoWait: true}
 		message := [][]byte{appendTerms([]byte{0, 0, 0, 0, 0, 0, 0, 42}, &sent), nil}
 		if probe != nil {
 			message = append(message, probe)
@@ -18,7 +18,7 @@ func TestTermsAndVerdictsCrossTheWire(t *testing.T) {
 		if !ok || !reflect.DeepEqual(got, sent) {
 			t.Fatalf("got %+v, want %+v", got, sent)
 		}
-		if n, outcome, _, ok := parseReply([][]byte{Verdict(serial, Killed), nil}, true); !ok || n != 42 || outcome != Killed {
+		if n, outcome, _, ok := parseReply([][]byte{AnswerHeader(serial, Killed), nil}, true); !ok || n != 42 || outcome != Killed {
 			t.Errorf("got serial %d and outcome %d", n, outcome)
 		}
 	}

@@ -20,9 +20,9 @@ const (
 	unknownPace = 100 * time.Millisecond
 	// paceSamples is about how many replies a worker's pace is averaged over.
 	paceSamples = 64
-	// A worker that was passed over for trialAfter times its pace gets a
+	// A worker that was passed over for retestAfter times its pace gets a
 	// request anyway, in case it has sped up.
-	trialAfter = 20
+	retestAfter = 20
 	// restPause is how long a broker that had no worker is left alone, and a
 	// worker that gave an invalid reply to a probe.
 	restPause = 100 * time.Millisecond
@@ -37,8 +37,8 @@ type worker struct {
 	inOrder bool
 	notify  func(Outcome)
 
-	flights   []flight  // oldest first
-	headSince time.Time // when flights[0] became the oldest
+	inFlight  []sentRequest // oldest first
+	headSince time.Time     // when flights[0] became the oldest
 	lastSent  uint64
 	// stalled says that a REP worker has yet to answer requests that timed out.
 	stalled   bool
@@ -54,8 +54,8 @@ type worker struct {
 	envelope [3][]byte
 }
 
-// A flight is a request at a worker.
-type flight struct {
+// A sentRequest is a request at a worker.
+type sentRequest struct {
 	serial  uint64
 	request *Request
 	probing bool // only the request's probe has gone so far
@@ -65,25 +65,25 @@ type flight struct {
 func (w *worker) usable(now time.Time) bool { return !w.stalled && !now.Before(w.restUntil) }
 
 func (w *worker) hasRoom(r *Request) bool {
-	if len(w.flights) == 0 {
+	if len(w.inFlight) == 0 {
 		return true
 	}
-	return len(w.flights) < w.window && (w.relay || !r.Alone && !w.flights[0].request.Alone)
+	return len(w.inFlight) < w.window && (w.relay || !r.Alone && !w.inFlight[0].request.Alone)
 }
 
-func (w *worker) dueForTrial(now time.Time) bool {
-	return len(w.flights) == 0 && now.Sub(w.lastReply) > trialAfter*w.pace
+func (w *worker) dueForRetest(now time.Time) bool {
+	return len(w.inFlight) == 0 && now.Sub(w.lastReply) > retestAfter*w.pace
 }
 
 // currentPace takes into account a request that is taking longer than usual.
 func (w *worker) currentPace(now time.Time) time.Duration {
-	if len(w.flights) == 0 {
+	if len(w.inFlight) == 0 {
 		return w.pace
 	}
-	return max(w.pace, w.busyFor(w.flights[0], now))
+	return max(w.pace, w.busyFor(w.inFlight[0], now))
 }
 
-func (w *worker) busyFor(f flight, now time.Time) time.Duration {
+func (w *worker) busyFor(f sentRequest, now time.Time) time.Duration {
 	return min(now.Sub(f.sent), now.Sub(w.lastReply))
 }
 
@@ -110,13 +110,13 @@ func (p *Pool) Serve(ctx context.Context, c *wire.Conn, notify func(Outcome)) er
 	for {
 		m, err := c.Receive()
 		if err != nil {
-			p.depart(w, err)
+			p.removeWorker(w, err)
 			return err
 		}
 		if m.Command != "" {
 			continue
 		}
-		if r, outcome, reply := p.land(w, m.Frames); r != nil {
+		if r, outcome, reply := p.takeReply(w, m.Frames); r != nil {
 			r.Owner.Settle(r, outcome, reply)
 		}
 	}
@@ -125,10 +125,10 @@ func (p *Pool) Serve(ctx context.Context, c *wire.Conn, notify func(Outcome)) er
 func (p *Pool) send(w *worker, r *Request, probing bool, now time.Time) {
 	p.serial++
 	w.lastSent = p.serial
-	if len(w.flights) == 0 {
+	if len(w.inFlight) == 0 {
 		w.headSince = now
 	}
-	w.flights = append(w.flights, flight{p.serial, r, probing, now})
+	w.inFlight = append(w.inFlight, sentRequest{p.serial, r, probing, now})
 	header := binary.BigEndian.AppendUint64(w.header[:0], p.serial)
 	if w.relay {
 		header = appendTerms(header, r)
@@ -144,12 +144,12 @@ func (p *Pool) send(w *worker, r *Request, probing bool, now time.Time) {
 	}
 }
 
-// land takes a message from w, and returns the request that it settles, if any.
-func (p *Pool) land(w *worker, message [][]byte) (*Request, Outcome, [][]byte) {
+// takeReply takes a message from w, and returns the request that it settles, if any.
+func (p *Pool) takeReply(w *worker, message [][]byte) (*Request, Outcome, [][]byte) {
 	serial, outcome, reply, ok := parseReply(message, w.relay)
 	p.mu.Lock()
 	defer p.unlock()
-	i := slices.IndexFunc(w.flights, func(f flight) bool { return f.serial == serial })
+	i := slices.IndexFunc(w.inFlight, func(f sentRequest) bool { return f.serial == serial })
 	if !ok || i < 0 {
 		p.report.Counter("replies_ignored").Add(1)
 		if ok && w.stalled && serial == w.lastSent {
@@ -158,12 +158,12 @@ func (p *Pool) land(w *worker, message [][]byte) (*Request, Outcome, [][]byte) {
 		}
 		return nil, 0, nil
 	}
-	now, f := time.Now(), w.flights[i]
-	w.flights = slices.Delete(w.flights, i, i+1)
+	now, f := time.Now(), w.inFlight[i]
+	w.inFlight = slices.Delete(w.inFlight, i, i+1)
 	if i == 0 {
 		w.headSince = now
 	}
-	if f.probing && !f.request.isSound(reply) {
+	if f.probing && !f.request.isValidReply(reply) {
 		outcome, reply, w.restUntil = ProbeFailed, nil, now.Add(restPause)
 	}
 	w.notify(outcome)
@@ -188,31 +188,31 @@ func (p *Pool) land(w *worker, message [][]byte) (*Request, Outcome, [][]byte) {
 // The connection stays: on a new one the worker would look well, and would mix
 // what it had been sent before with what it is sent next.
 func (p *Pool) timeOut(w *worker, now time.Time) {
-	head, outcome := w.flights[0], TimedOut
+	head, outcome := w.inFlight[0], TimedOut
 	if head.probing {
 		outcome = ProbeTimedOut
 	}
 	p.report.Counter("timeouts").Add(1)
 	p.settle(head.request, outcome)
-	p.requeue(w.flights[1:]...)
-	w.flights, w.stalled, w.window = nil, w.inOrder, 1
+	p.requeue(w.inFlight[1:]...)
+	w.inFlight, w.stalled, w.window = nil, w.inOrder, 1
 	w.pace, w.samples, w.lastReply = now.Sub(w.headSince), 0, now
 	w.notify(outcome)
 }
 
-// depart takes w out of the pool, and deals with what it had not answered.
-func (p *Pool) depart(w *worker, cause error) {
+// removeWorker takes w out of the pool, and deals with what it had not answered.
+func (p *Pool) removeWorker(w *worker, cause error) {
 	p.mu.Lock()
 	defer p.unlock()
 	p.workers = slices.DeleteFunc(p.workers, func(other *worker) bool { return other == w })
 	if w.relay { // no request is to blame for a broker's end
-		p.requeue(w.flights...)
+		p.requeue(w.inFlight...)
 		return
 	}
 	_, network := errors.AsType[net.Error](cause)
-	for _, f := range w.flights {
+	for _, f := range w.inFlight {
 		switch {
-		case len(w.flights) > 1:
+		case len(w.inFlight) > 1:
 			p.settle(f.request, Suspected)
 		case f.probing:
 			p.settle(f.request, ProbeFailed)

@@ -14,7 +14,9 @@ import (
 
 // redial keeps one connection to s until the test ends.
 func (s server) redial(t *testing.T, kind Type, handle func(*Conn) error) {
-	socket := &Socket{Config: Config{Type: kind}, Endpoints: s.Endpoints, Role: transport.Dialing, RetryInterval: time.Millisecond, Report: observe.Discard()}
+	endpoints, err := transport.Endpoints("address", []transport.Address{s.Wanted[0].Address}, nil, transport.Dialing, transport.Streams...)
+	testkit.Must(t, err)
+	socket := &Socket{Config: Config{Type: kind}, Listeners: transport.Listeners{Wanted: endpoints}, RetryInterval: time.Millisecond, Report: observe.Discard()}
 	ctx := t.Context()
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -39,7 +41,7 @@ func TestRelaySurvivesChurn(t *testing.T) {
 		return random.IntN(n)
 	}
 	relay := newCrew(t, &Hub{AckTimeout: 10 * time.Millisecond})
-	front := inbox{Receiver: NewReceiver(1<<20, observe.Discard(), func(p *Parcel) {
+	front := inbox{Receiver: NewReceiver(1<<20, observe.Discard(), func(p *Transfer) {
 		relay.Push(p)
 		if roll(200) == 0 {
 			p.from.conn.Close()
@@ -47,7 +49,7 @@ func TestRelaySurvivesChurn(t *testing.T) {
 	})}
 	frontend := listen(t, Pull, front.Serve)
 	for range 3 {
-		receiver := NewReceiver(1<<20, observe.Discard(), func(p *Parcel) {
+		receiver := NewReceiver(1<<20, observe.Discard(), func(p *Transfer) {
 			if roll(100) == 0 {
 				p.Done(ErrAbandoned)
 				return
@@ -75,7 +77,7 @@ func TestRelaySurvivesChurn(t *testing.T) {
 			mu.Lock()
 			stored[string(r)] = false
 			mu.Unlock()
-			hub.Push(&Parcel{Record: r, Answer: func(err error) {
+			hub.Push(&Transfer{Record: r, Answer: func(err error) {
 				mu.Lock()
 				defer mu.Unlock()
 				answers <- err == nil && stored[string(r)]

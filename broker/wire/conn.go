@@ -42,9 +42,9 @@ type Conn struct {
 	kind               Type
 	maxSize, maxFrames int
 	// alive ends when the connection is closed, or has had its time to finish.
-	alive context.Context
-	end   context.CancelFunc
-	share *transport.Share // nil if its messages are not counted
+	alive       context.Context
+	end         context.CancelFunc
+	reservation *transport.Reservation // nil if its messages are not counted
 
 	in     *bufio.Reader
 	body   []byte
@@ -95,11 +95,11 @@ func (c *Conn) Receive() (Message, error) {
 }
 
 func (c *Conn) receive() (Message, error) {
-	if c.held() > 2*growthStep || c.held() > c.in.Size() && (c.in.Buffered() == 0 || c.share != nil && !c.share.MayGrow()) {
+	if c.held() > 2*growthStep || c.held() > c.in.Size() && (c.in.Buffered() == 0 || c.reservation != nil && !c.reservation.MayGrow()) {
 		c.body, c.ends, c.frames = nil, nil, nil // an idle connection holds little
 	}
-	if c.share != nil {
-		c.share.Release(beyond(c.held(), c.in.Size()))
+	if c.reservation != nil {
+		c.reservation.Release(beyond(c.held(), c.in.Size()))
 	}
 	c.body, c.ends, c.frames = c.body[:0], c.ends[:0], c.frames[:0]
 	for more := true; more; {
@@ -108,7 +108,7 @@ func (c *Conn) receive() (Message, error) {
 			err = c.check(h, len(c.body), len(c.ends))
 		}
 		if err == nil {
-			err = c.makeRoom(beyond(len(c.body)+int(h.size)+frameCost*len(c.ends), c.in.Size()))
+			err = c.reserveMemory(beyond(len(c.body)+int(h.size)+frameCost*len(c.ends), c.in.Size()))
 		}
 		if err == nil {
 			c.body, err = c.readBody(c.body, int(h.size))

@@ -106,7 +106,7 @@ func TestBadPeerIsClosedWithOneLine(t *testing.T) {
 
 func TestHandshakeHasATimeLimit(t *testing.T) {
 	s := listen(t, Pull, echo)
-	mute := *s.Endpoints[0]
+	mute := *s.Wanted[0]
 	mute.Port = strings.Split(testkit.FreeAddress(t), ":")[1]
 	l, err := mute.Listen() // it never accepts
 	testkit.Must(t, err)
@@ -153,7 +153,7 @@ func FuzzStream(f *testing.F) {
 	f.Add(appendCommand(appendCommand(nil, cmdCredit, numbers(1000)), cmdAck, numbers(1)), byte(5))
 	f.Add(appendCommand([]byte("\x00\x02\x01a"), Pong, nil), byte(4))
 	var in inbox
-	in.Receiver = NewReceiver(1<<20, newOutbox(new(Hub)).Report, func(p *Parcel) {
+	in.Receiver = NewReceiver(1<<20, newOutbox(new(Hub)).Report, func(p *Transfer) {
 		for range p.Payloads() {
 		}
 		p.Done(nil)

@@ -31,7 +31,7 @@ func (t topics) extend(prefix []byte) bool {
 	return slices.ContainsFunc(t, func(topic string) bool { return strings.HasPrefix(topic, string(prefix)) })
 }
 
-func (t topics) want(p *Parcel) bool {
+func (t topics) want(p *Transfer) bool {
 	if p.Record != nil {
 		return t.match(p.Topic)
 	}
@@ -83,7 +83,7 @@ func (p *peer) subscribe(topic string, on bool) {
 }
 
 // publish gives p to its subscribers, but to late ones only if all are.
-func (h *Hub) publish(p *Parcel) {
+func (h *Hub) publish(p *Transfer) {
 	p.outcome, p.holders = ErrNoSubscriber, 1
 	var late []*peer
 	for _, to := range h.peers {
@@ -109,14 +109,14 @@ func (h *Hub) publish(p *Parcel) {
 	h.leave(p)
 }
 
-func (h *Hub) countSkipped(p *Parcel) {
+func (h *Hub) countSkipped(p *Transfer) {
 	if h.Fanout {
 		h.Report.Counter("dropped_late_subscriber").Add(int64(p.Events))
 	}
 }
 
 // leave stops waiting for one of p's subscribers.
-func (h *Hub) leave(p *Parcel) {
+func (h *Hub) leave(p *Transfer) {
 	p.holders--
 	if p.holders > 0 {
 		return

@@ -27,7 +27,7 @@ func listen(t testing.TB, kind Type, handle func(context.Context, *Conn) error) 
 	endpoints, err := transport.Endpoints("address", []transport.Address{address}, nil, transport.Listening, "tcp")
 	testkit.Must(t, err)
 	report, log := testkit.Reporter(t)
-	s := &Socket{Config: Config{Type: kind}, Endpoints: endpoints, Role: transport.Listening, MaxConnections: 1000, Report: report}
+	s := &Socket{Config: Config{Type: kind}, Listeners: transport.Listeners{Wanted: endpoints}, MaxConnections: 1000, Report: report}
 	testkit.Must(t, s.Open())
 	var running sync.WaitGroup
 	ctx := t.Context()
@@ -42,7 +42,7 @@ func listen(t testing.TB, kind Type, handle func(context.Context, *Conn) error) 
 }
 
 func (s server) dial(t testing.TB, kind Type) *Conn {
-	c, err := Dial(t.Context(), s.Endpoints[0], Config{Type: kind})
+	c, err := Dial(t.Context(), s.Wanted[0], Config{Type: kind})
 	testkit.Must(t, err)
 	c.limitSilence(testkit.Patience)
 	t.Cleanup(c.Close)
@@ -51,7 +51,7 @@ func (s server) dial(t testing.TB, kind Type) *Conn {
 
 // dialRaw connects and writes bytes.
 func (s server) dialRaw(t testing.TB, data []byte) net.Conn {
-	c, err := net.Dial("tcp", s.Endpoints[0].Target())
+	c, err := net.Dial("tcp", s.Wanted[0].Target())
 	testkit.Must(t, err)
 	t.Cleanup(func() { c.Close() })
 	testkit.Must(t, c.SetDeadline(time.Now().Add(testkit.Patience)))
@@ -62,7 +62,7 @@ func (s server) dialRaw(t testing.TB, data []byte) net.Conn {
 
 // dialStock is a fake of a stock peer, for timings that libzmq does not offer.
 func (s server) dialStock(t testing.TB, kind Type) *Conn {
-	socket, err := s.Endpoints[0].Dial(t.Context())
+	socket, err := s.Wanted[0].Dial(t.Context())
 	testkit.Must(t, err)
 	c := &Conn{socket: socket, kind: kind, maxSize: MaxMessageSize, maxFrames: defaultMaxFrames, silence: testkit.Patience}
 	c.alive, c.end = context.WithCancel(context.Background())
@@ -124,24 +124,24 @@ func next[T any](t testing.TB, from <-chan T) (value T) {
 	return value
 }
 
-// An inbox is a Receiver whose parcels the test settles.
+// An inbox is a Receiver whose transfers the test settles.
 type inbox struct {
 	*Receiver
-	parcels chan *Parcel
+	parcels chan *Transfer
 }
 
 func newInbox(limit int) inbox {
-	parcels := make(chan *Parcel, 1<<14)
-	return inbox{NewReceiver(limit, observe.Discard(), func(p *Parcel) { parcels <- p }), parcels}
+	parcels := make(chan *Transfer, 1<<14)
+	return inbox{NewReceiver(limit, observe.Discard(), func(p *Transfer) { parcels <- p }), parcels}
 }
 
 func (in inbox) used() int {
-	in.budget.mu.Lock()
-	defer in.budget.mu.Unlock()
-	return in.budget.used
+	in.creditPool.mu.Lock()
+	defer in.creditPool.mu.Unlock()
+	return in.creditPool.used
 }
 
-// An outbox is a Hub that notes its parcels' answers.
+// An outbox is a Hub that notes its transfers' answers.
 type outbox struct {
 	*Hub
 	answers chan error
@@ -154,7 +154,7 @@ func newOutbox(h *Hub) outbox {
 
 func (out outbox) send(records ...[]byte) {
 	for _, r := range records {
-		out.Push(&Parcel{Record: r, Events: 1, Answer: func(err error) { out.answers <- err }})
+		out.Push(&Transfer{Record: r, Events: 1, Answer: func(err error) { out.answers <- err }})
 	}
 }
 

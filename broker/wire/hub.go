@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"iter"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/async"
 )
 
 // The most that one peer is given to hold. It is well under a sender's window,
@@ -22,35 +24,35 @@ const (
 
 var errPeersLeave = errors.New("peers keep closing the connection before they answer")
 
-// A Hub delivers parcels to its peers: each to one of them, or with Fanout to
+// A Hub delivers transfers to its peers: each to one of them, or with Fanout to
 // every subscriber. Its functions are called with its lock held, except Encode.
 type Hub struct {
 	Fanout bool
-	// AckTimeout is how long a peer may hold a parcel while another is at work.
+	// AckTimeout is how long a peer may hold a transfer while another is at work.
 	// 0 is for ever.
 	AckTimeout time.Duration
-	// FailRepeated fails a parcel once two peers have left while holding it, in
+	// FailRepeated fails a transfer once two peers have left while holding it, in
 	// case it is the cause. Otherwise it goes to one peer after another.
 	FailRepeated bool
 	Report       *observe.Reporter
-	// Encode makes the record for a parcel that has none, from these payloads.
-	Encode func(*Parcel, iter.Seq2[event.ID, Payload]) []byte
-	// Settled, if set, is told each parcel's fate.
-	Settled func(*Parcel, error)
+	// Encode makes the record for a transfer that has none, from these payloads.
+	Encode func(*Transfer, iter.Seq2[event.ID, Payload]) []byte
+	// Settled, if set, is told each transfer's fate.
+	Settled func(*Transfer, error)
 	// Subscribed, if set, is told when a subscription begins or ends.
 	Subscribed func(topic string, on bool)
 
 	mu        sync.Mutex
 	peers     []*peer
-	queue     []*Parcel // given to no peer, oldest first
-	turn      uint64    // counts parcels and handovers
-	unsettled int       // their cost
+	queue     []*Transfer // given to no peer, oldest first
+	turn      uint64      // counts transfers and handovers
+	unsettled int         // their cost
 	closed    error
-	changed   chan struct{} // nil unless someone waits
+	changed   async.Broadcast
 }
 
-// A route is what a Hub knows of a parcel.
-type route struct {
+// A tracking is what a Hub knows of a transfer.
+type tracking struct {
 	order   uint64
 	cost    int
 	settled bool
@@ -60,11 +62,11 @@ type route struct {
 }
 
 // Push takes over p, and does not block.
-func (h *Hub) Push(p *Parcel) {
+func (h *Hub) Push(p *Transfer) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.turn++
-	p.route = route{order: h.turn, cost: p.Size() + recordOverhead}
+	p.tracking = tracking{order: h.turn, cost: p.Size() + recordOverhead}
 	h.unsettled += p.cost
 	switch {
 	case h.closed != nil:
@@ -77,7 +79,7 @@ func (h *Hub) Push(p *Parcel) {
 	}
 }
 
-// Close ends every connection, and fails all parcels, now and later, with cause.
+// Close ends every connection, and fails all transfers, now and later, with cause.
 func (h *Hub) Close(cause error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -88,7 +90,7 @@ func (h *Hub) Close(cause error) {
 	h.withdraw(h.closed)
 }
 
-// Withdraw fails every unsettled parcel with cause, and keeps the peers.
+// Withdraw fails every unsettled transfer with cause, and keeps the peers.
 func (h *Hub) Withdraw(cause error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -98,7 +100,7 @@ func (h *Hub) Withdraw(cause error) {
 func (h *Hub) withdraw(cause error) {
 	for _, p := range h.peers {
 		for _, t := range slices.Concat(p.sent, p.unsent) {
-			h.settle(t.parcel, cause)
+			h.settle(t.transfer, cause)
 		}
 	}
 	for _, p := range h.queue {
@@ -108,7 +110,7 @@ func (h *Hub) withdraw(cause error) {
 	h.dispatch()
 }
 
-func (h *Hub) settle(p *Parcel, err error) {
+func (h *Hub) settle(p *Transfer, err error) {
 	if p.settled {
 		return
 	}
@@ -130,10 +132,7 @@ func (h *Hub) dispatch() {
 		to.give(h.queue[0])
 		h.queue[0], h.queue = nil, h.queue[1:]
 	}
-	if h.changed != nil {
-		close(h.changed)
-		h.changed = nil
-	}
+	h.changed.Notify()
 }
 
 // choose returns the peer with room that holds least, and among equals the one
@@ -151,10 +150,10 @@ func (h *Hub) choose() (best *peer) {
 	return best
 }
 
-// recall stops waiting for a peer's answer to a parcel, though one that comes
+// recall stops waiting for a peer's answer to a transfer, though one that comes
 // still counts.
-func (h *Hub) recall(t *task) {
-	p := t.parcel
+func (h *Hub) recall(t *assignment) {
+	p := t.transfer
 	if t.recalled || p.settled {
 		return
 	}
@@ -163,23 +162,23 @@ func (h *Hub) recall(t *task) {
 		h.leave(p)
 		return
 	}
-	at, _ := slices.BinarySearchFunc(h.queue, p.order, func(q *Parcel, order uint64) int { return cmp.Compare(q.order, order) })
+	at, _ := slices.BinarySearchFunc(h.queue, p.order, func(q *Transfer, order uint64) int { return cmp.Compare(q.order, order) })
 	h.queue = slices.Insert(h.queue, at, p)
 	if t.number > 0 && h.closed == nil {
 		h.Report.Counter("redelivered").Add(int64(p.Events))
 	}
 }
 
-// finish takes a peer's answer to a task that is no longer on its lists.
-func (h *Hub) finish(from *peer, t *task, err error) {
-	from.held -= t.parcel.cost
+// finish takes a peer's answer to an assignment that is no longer on its lists.
+func (h *Hub) finish(from *peer, t *assignment, err error) {
+	from.held -= t.transfer.cost
 	if !h.Fanout {
-		h.settle(t.parcel, err)
+		h.settle(t.transfer, err)
 	} else if !t.recalled {
-		if t.parcel.outcome != nil {
-			t.parcel.outcome = err
+		if t.transfer.outcome != nil {
+			t.transfer.outcome = err
 		}
-		h.leave(t.parcel)
+		h.leave(t.transfer)
 	}
 }
 
@@ -192,9 +191,9 @@ func (h *Hub) remove(p *peer) {
 	p.wake.Signal()
 	h.peers = slices.DeleteFunc(h.peers, func(q *peer) bool { return q == p })
 	for _, t := range p.sent {
-		t.parcel.losses++
-		if h.FailRepeated && t.parcel.losses > 1 && !t.recalled {
-			h.settle(t.parcel, errPeersLeave)
+		t.transfer.losses++
+		if h.FailRepeated && t.transfer.losses > 1 && !t.recalled {
+			h.settle(t.transfer, errPeersLeave)
 		}
 	}
 	for _, t := range slices.Concat(p.sent, p.unsent) {
@@ -206,15 +205,15 @@ func (h *Hub) remove(p *peer) {
 	}
 }
 
-// chase recalls what p has held for too long, if another peer does better.
-func (h *Hub) chase(p *peer, now time.Time) {
-	tasks := slices.DeleteFunc(slices.Concat(p.sent, p.unsent), func(t *task) bool {
-		return t.recalled || t.parcel.settled || h.Fanout && t.parcel.outcome != nil
+// recallLate recalls what p has held for too long, if another peer does better.
+func (h *Hub) recallLate(p *peer, now time.Time) {
+	assignments := slices.DeleteFunc(slices.Concat(p.sent, p.unsent), func(t *assignment) bool {
+		return t.recalled || t.transfer.settled || h.Fanout && t.transfer.outcome != nil
 	})
-	if len(tasks) == 0 || now.Sub(tasks[0].given) < h.AckTimeout {
+	if len(assignments) == 0 || now.Sub(assignments[0].given) < h.AckTimeout {
 		return
 	}
-	// Where all are stuck, moving parcels would only repeat them.
+	// Where all are stuck, moving transfers would only repeat them.
 	atWork := func(q *peer) bool {
 		return q != p && !q.late && (q.held == 0 && !q.wanting || now.Sub(q.answered) < h.AckTimeout/2)
 	}
@@ -223,14 +222,73 @@ func (h *Hub) chase(p *peer, now time.Time) {
 	}
 	h.Report.Warn("a receiver is late, and is passed over until it catches up", "peer", p.conn.Peer(), "ack_timeout", h.AckTimeout.String())
 	p.late = len(p.sent) > 0 || p.wanting
-	for _, t := range tasks {
+	for _, t := range assignments {
 		if t.number == 0 {
-			p.held -= t.parcel.cost
-			h.countSkipped(t.parcel)
+			p.held -= t.transfer.cost
+			h.countSkipped(t.transfer)
 		}
 		h.recall(t)
 	}
-	p.unsent = slices.DeleteFunc(p.unsent, func(t *task) bool { return t.recalled })
+	p.unsent = slices.DeleteFunc(p.unsent, func(t *assignment) bool { return t.recalled })
 	p.wake.Signal()
 	h.dispatch()
+}
+
+// ErrNoPeer says that no connected peer would take a transfer.
+var ErrNoPeer = errors.New("no peer is connected, or none subscribes to the topic")
+
+// A Subject is what is known ahead of the topics that will be published.
+type Subject struct {
+	Prefix []byte
+	// Whole says that Prefix is the one topic.
+	Whole bool
+}
+
+func (h *Hub) hasPeer(s Subject) bool {
+	return slices.ContainsFunc(h.peers, func(p *peer) bool {
+		return !h.Fanout || p.topics.match(s.Prefix) || !s.Whole && p.topics.extend(s.Prefix)
+	})
+}
+
+// AwaitPeer waits for a peer; with Fanout, for one that may want the subject.
+func (h *Hub) AwaitPeer(ctx context.Context, s Subject) error {
+	return h.await(ctx, func() bool { return h.hasPeer(s) })
+}
+
+// AwaitRoom waits until a transfer would be sent at once, or gives ErrNoPeer.
+func (h *Hub) AwaitRoom(ctx context.Context, s Subject) error {
+	var alone bool
+	err := h.await(ctx, func() bool {
+		alone = !h.hasPeer(s)
+		return alone || h.Fanout && h.unsettled < skidwayShare || !h.Fanout && h.choose() != nil
+	})
+	if err == nil && alone {
+		return ErrNoPeer
+	}
+	return err
+}
+
+// Drain waits until every transfer is settled or no peer is left.
+func (h *Hub) Drain(ctx context.Context) {
+	_ = h.await(ctx, func() bool { return h.unsettled == 0 || len(h.peers) == 0 })
+}
+
+// AwaitNoPeers waits until no peer is connected.
+func (h *Hub) AwaitNoPeers(ctx context.Context) {
+	_ = h.await(ctx, func() bool { return len(h.peers) == 0 })
+}
+
+func (h *Hub) await(ctx context.Context, done func() bool) error {
+	for {
+		h.mu.Lock()
+		if closed := h.closed; closed != nil || done() {
+			h.mu.Unlock()
+			return closed
+		}
+		changed := h.changed.Next()
+		h.mu.Unlock()
+		if !async.Wait(ctx, changed) {
+			return ctx.Err()
+		}
+	}
 }

@@ -45,7 +45,7 @@ func records(t testing.TB, count int) (all [][]byte) {
 	return all
 }
 
-// take answers the next parcels, which must be these.
+// take answers the next transfers, which must be these.
 func (in inbox) take(t *testing.T, want ...[]byte) {
 	t.Helper()
 	for i := range want {
@@ -78,7 +78,7 @@ func TestDeadPeersRecordsGoToAnotherInOrder(t *testing.T) {
 	}
 }
 
-func TestSlowPeerHoldsUpNoOther_H1(t *testing.T) {
+func TestSlowPeerHoldsUpNoOther(t *testing.T) {
 	c := newCrew(t, &Hub{AckTimeout: time.Hour})
 	slow, _ := c.join()
 	c.send(record(t, -1))
@@ -91,7 +91,7 @@ func TestSlowPeerHoldsUpNoOther_H1(t *testing.T) {
 		c.awaitAnswers(t, 1)
 	}
 	c.until(t, "an hour to pass", func() bool {
-		c.chase(c.peers[0], time.Now().Add(time.Hour))
+		c.recallLate(c.peers[0], time.Now().Add(time.Hour))
 		return true
 	})
 	a.take(t, late.Record)
@@ -124,7 +124,7 @@ func TestAckTimeoutWaitsForAnotherPeer(t *testing.T) {
 	c.awaitAnswers(t, 3)
 }
 
-func TestNewPeerGetsTheNextBatch_H2(t *testing.T) {
+func TestNewPeerGetsTheNextBatch(t *testing.T) {
 	c := newCrew(t, new(Hub))
 	old, _ := c.join()
 	trickle := func(to ...inbox) {

@@ -19,8 +19,8 @@ type peer struct {
 	topics topics
 	wake   sync.Cond // for its writer
 
-	unsent, sent []*task
-	numbered     uint64 // parcels sent so far
+	unsent, sent []*assignment
+	numbered     uint64 // transfers sent so far
 	held, share  int
 	turn         uint64
 	answered     time.Time
@@ -31,9 +31,9 @@ type peer struct {
 	reclaimed bool // unused credit is to be given back
 }
 
-// A task is a parcel in one peer's hands.
-type task struct {
-	parcel   *Parcel
+// An assignment is a transfer in one peer's hands.
+type assignment struct {
+	transfer *Transfer
 	given    time.Time
 	number   uint64 // 0 until it is sent
 	recalled bool
@@ -85,18 +85,18 @@ func (p *peer) watch() {
 		p.hub.mu.Lock()
 		defer p.hub.mu.Unlock()
 		if !p.gone {
-			p.hub.chase(p, time.Now())
+			p.hub.recallLate(p, time.Now())
 			p.watch()
 		}
 	})
 }
 
-func (p *peer) give(parcel *Parcel) {
+func (p *peer) give(transfer *Transfer) {
 	p.hub.turn++
 	p.turn = p.hub.turn
-	p.held += parcel.cost
-	parcel.holders++
-	p.unsent = append(p.unsent, &task{parcel: parcel, given: time.Now()})
+	p.held += transfer.cost
+	transfer.holders++
+	p.unsent = append(p.unsent, &assignment{transfer: transfer, given: time.Now()})
 	p.wake.Signal()
 }
 
@@ -132,7 +132,7 @@ func (p *peer) take(m Message) (err error) {
 }
 
 func (p *peer) takeAnswer(number uint64, answer error) error {
-	i, found := slices.BinarySearchFunc(p.sent, number, func(t *task, n uint64) int { return cmp.Compare(t.number, n) })
+	i, found := slices.BinarySearchFunc(p.sent, number, func(t *assignment, n uint64) int { return cmp.Compare(t.number, n) })
 	if !found {
 		return errors.New("the peer answered a batch that it does not hold")
 	}

@@ -14,24 +14,24 @@ import (
 // linger is how long a peer has to notice that this side is closing.
 const linger = 2 * time.Second
 
-// A Receiver turns what its connections send into parcels, within one budget.
+// A Receiver turns what its connections send into transfers, within one budget.
 type Receiver struct {
-	take   func(*Parcel)
-	report *observe.Reporter
-	budget budget
-	// room is for stock peers' half-sent messages, so that those hold up no others.
-	room *transport.Room
+	take       func(*Transfer)
+	report     *observe.Reporter
+	creditPool creditPool
+	// limiter is for stock peers' half-sent messages, so that those hold up no others.
+	limiter *transport.MemoryLimiter
 }
 
-// NewReceiver returns a Receiver whose unsettled parcels come to about limit
-// bytes at most. take is given each connection's parcels in order. It must not
+// NewReceiver returns a Receiver whose unsettled transfers come to about limit
+// bytes at most. take is given each connection's transfers in order. It must not
 // block, and sees to it that Done is called.
-func NewReceiver(limit int, report *observe.Reporter, take func(*Parcel)) *Receiver {
-	return &Receiver{take, report, budget{limit: limit, lent: map[*link]struct{}{}}, transport.NewRoom(limit / 2)}
+func NewReceiver(limit int, report *observe.Reporter, take func(*Transfer)) *Receiver {
+	return &Receiver{take, report, creditPool{limit: limit, granted: map[*creditAccount]struct{}{}}, transport.NewMemoryLimiter(limit / 2)}
 }
 
-// MaxParcels returns the most parcels that can be unsettled at once.
-func (r *Receiver) MaxParcels() int { return r.budget.limit/recordOverhead + 1 }
+// MaxTransfers returns the most transfers that can be unsettled at once.
+func (r *Receiver) MaxTransfers() int { return r.creditPool.limit/recordOverhead + 1 }
 
 // Serve reads c until it fails. When ctx ends it takes no more from a Skidway
 // peer but still passes on the answers to what it took; from a stock peer it
@@ -41,11 +41,11 @@ func (r *Receiver) Serve(ctx context.Context, c *Conn) error {
 		defer context.AfterFunc(ctx, func() { c.Finish(linger) })()
 		return r.serveStock(c)
 	}
-	l := &link{conn: c, budget: &r.budget}
+	l := &creditAccount{conn: c, creditPool: &r.creditPool}
 	defer l.end()
 	defer context.AfterFunc(ctx, func() {
-		l.budget.mu.Lock()
-		defer l.budget.mu.Unlock()
+		l.creditPool.mu.Lock()
+		defer l.creditPool.mu.Unlock()
 		l.stop()
 	})()
 	for {
@@ -66,7 +66,7 @@ func (r *Receiver) Serve(ctx context.Context, c *Conn) error {
 
 var errNotRecord = errors.New("a Skidway peer sent a message that has the wrong frames for a batch")
 
-func (l *link) readCommand(h header) error {
+func (l *creditAccount) readCommand(h header) error {
 	frame, err := l.conn.readBody(nil, int(h.size))
 	if err != nil {
 		return err
@@ -96,8 +96,8 @@ func (c *Conn) readTopic(h header) (topic []byte, next header, err error) {
 	return topic, next, err
 }
 
-func (r *Receiver) readRecord(l *link, h header) (err error) {
-	p := &Parcel{from: l}
+func (r *Receiver) readRecord(l *creditAccount, h header) (err error) {
+	p := &Transfer{from: l}
 	if l.conn.topical() {
 		p.Topic, h, err = l.conn.readTopic(h)
 		if err != nil {
@@ -133,8 +133,8 @@ func (r *Receiver) readRecord(l *link, h header) (err error) {
 	return nil
 }
 
-// Refuse settles a parcel whose record cannot be read.
-func (r *Receiver) Refuse(p *Parcel, cause error) {
+// Refuse settles a transfer whose record cannot be read.
+func (r *Receiver) Refuse(p *Transfer, cause error) {
 	r.report.Counter("refused_batches").Add(1)
 	r.report.Warn("refused a batch; its sender keeps it as dead letters", "peer", p.from.conn.Peer(), "cause", cause.Error())
 	p.Done(Refusal(cause.Error()))

@@ -19,33 +19,16 @@ const greetingGrace = 250 * time.Millisecond
 // the connections that come of them.
 type Socket struct {
 	Config
-	Endpoints []*transport.Endpoint
-	Role      transport.Role
+	// Listeners has all the addresses, and binds those that are listened on.
+	transport.Listeners
 	// MaxConnections is how many peers each listener serves at once.
 	MaxConnections int
 	// RetryInterval is the longest pause between dials.
 	RetryInterval time.Duration
 	Report        *observe.Reporter
-	// Room, if set, bounds the messages that connections are in the middle of
+	// Limiter, if set, bounds the messages that connections are in the middle of
 	// receiving, or have just received.
-	Room *transport.Room
-
-	listeners []*transport.Listener
-}
-
-// Open binds the addresses, if they are to be listened on.
-func (s *Socket) Open() (err error) {
-	if s.Role == transport.Listening {
-		s.listeners, err = transport.ListenAll(s.Endpoints)
-	}
-	return err
-}
-
-// Close frees what Open took.
-func (s *Socket) Close() {
-	for _, l := range s.listeners {
-		l.Close()
-	}
+	Limiter *transport.MemoryLimiter
 }
 
 // Run calls handle for each connection, closes the connection when that
@@ -54,8 +37,8 @@ func (s *Socket) Close() {
 func (s *Socket) Run(ctx context.Context, handle func(*Conn) error) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	if s.Role == transport.Dialing {
-		for _, e := range s.Endpoints {
+	for _, e := range s.Wanted {
+		if !e.Listens() {
 			running.Go(func() { s.keepDialing(ctx, e, handle) })
 		}
 	}
@@ -63,7 +46,7 @@ func (s *Socket) Run(ctx context.Context, handle func(*Conn) error) {
 	// that is under way when ctx ends gets a moment to finish.
 	greeting, stopGreeting := context.WithCancel(context.WithoutCancel(ctx))
 	context.AfterFunc(ctx, func() { time.AfterFunc(greetingGrace, stopGreeting) })
-	for _, l := range s.listeners {
+	for _, l := range s.Bound {
 		running.Go(func() {
 			l.Serve(ctx, s.MaxConnections, s.Report, func(socket *transport.Conn) {
 				var c *Conn
@@ -85,9 +68,9 @@ func (s *Socket) Run(ctx context.Context, handle func(*Conn) error) {
 
 func (s *Socket) serve(c *Conn, handle func(*Conn) error) error {
 	defer c.Close()
-	if s.Room != nil {
-		c.share = s.Room.Share(c.socket)
-		defer c.share.Release(0)
+	if s.Limiter != nil {
+		c.reservation = s.Limiter.ReserveFor(c.socket)
+		defer c.reservation.Release(0)
 	}
 	peers := s.Report.Counter("peers")
 	peers.Add(1)

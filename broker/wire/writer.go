@@ -7,7 +7,7 @@ import (
 	"github.com/skidway/skidway/event"
 )
 
-// write sends the peer its tasks until it has gone. It holds the Hub's lock
+// write sends the peer its assignments until it has gone. It holds the Hub's lock
 // except while it works or waits. Errors in writing are left for the reader,
 // which first takes the answers that came before them.
 func (p *peer) write() {
@@ -16,7 +16,7 @@ func (p *peer) write() {
 	for !p.gone {
 		switch {
 		case len(p.unsent) > 0:
-			p.writeTask(p.unsent[0])
+			p.writeAssignment(p.unsent[0])
 		case p.reclaimed && p.credit > 0:
 			p.want(0)
 		default:
@@ -45,28 +45,28 @@ func (p *peer) want(need int) {
 }
 
 // isNext reports whether t is still to be sent, after the lock was let go.
-func (p *peer) isNext(t *task) bool { return len(p.unsent) > 0 && p.unsent[0] == t }
+func (p *peer) isNext(t *assignment) bool { return len(p.unsent) > 0 && p.unsent[0] == t }
 
-func (p *peer) markSent(t *task) {
+func (p *peer) markSent(t *assignment) {
 	p.numbered++
 	t.number = p.numbered
 	p.unsent[0], p.unsent, p.sent = nil, p.unsent[1:], append(p.sent, t)
 }
 
-func (p *peer) skip(t *task, why error) {
+func (p *peer) skip(t *assignment, why error) {
 	p.unsent[0], p.unsent = nil, p.unsent[1:]
 	p.hub.finish(p, t, why)
 	p.hub.dispatch()
 }
 
-func (p *peer) writeTask(t *task) {
-	parcel := t.parcel
-	if parcel.settled || parcel.Abandoned() {
+func (p *peer) writeAssignment(t *assignment) {
+	transfer := t.transfer
+	if transfer.settled || transfer.Abandoned() {
 		p.skip(t, ErrAbandoned)
 		return
 	}
-	parcel.readers.Add(1) // another peer may settle it meanwhile
-	defer parcel.release()
+	transfer.readers.Add(1) // another peer may settle it meanwhile
+	defer transfer.release()
 	wanted := everything
 	if p.hub.Fanout {
 		wanted = p.topics
@@ -74,17 +74,17 @@ func (p *peer) writeTask(t *task) {
 	switch {
 	case p.conn.Skidway:
 		p.writeRecord(t, wanted)
-	case parcel.Messages != nil:
-		p.writeStock(t, func() { p.conn.sendMessages(parcel.Messages, wanted) })
+	case transfer.Messages != nil:
+		p.writeStock(t, func() { p.conn.sendMessages(transfer.Messages, wanted) })
 	default:
 		p.writeEvents(t)
 	}
 }
 
-func (p *peer) writeRecord(t *task, wanted topics) {
-	record := t.parcel.Record
+func (p *peer) writeRecord(t *assignment, wanted topics) {
+	record := t.transfer.Record
 	if record == nil {
-		p.unlocked(func() { record = p.hub.Encode(t.parcel, t.parcel.payloads(wanted)) })
+		p.unlocked(func() { record = p.hub.Encode(t.transfer, t.transfer.payloads(wanted)) })
 	}
 	if len(record) > MaxMessageSize && p.isNext(t) {
 		p.skip(t, Refusal(event.ErrTooLarge.Error()))
@@ -100,16 +100,16 @@ func (p *peer) writeRecord(t *task, wanted topics) {
 	if p.isNext(t) {
 		p.credit -= cost
 		p.markSent(t)
-		p.unlocked(func() { p.conn.sendPayload(t.parcel.Topic, record) })
+		p.unlocked(func() { p.conn.sendPayload(t.transfer.Topic, record) })
 	}
 }
 
 // writeEvents translates a record for a stock peer.
-func (p *peer) writeEvents(t *task) {
+func (p *peer) writeEvents(t *assignment) {
 	var batch *event.Batch
 	var err error
 	p.unlocked(func() {
-		batch, err = event.Decode(t.parcel.Record)
+		batch, err = event.Decode(t.transfer.Record)
 		if err == nil && !batch.Valid() {
 			err = event.ErrMalformed
 		}
@@ -126,14 +126,14 @@ func (p *peer) writeEvents(t *task) {
 			var text []byte
 			for _, e := range batch.All() {
 				text = wellknown.AppendJSON(text[:0], e)
-				p.conn.sendPayload(t.parcel.Topic, text)
+				p.conn.sendPayload(t.transfer.Topic, text)
 			}
 		})
 	}
 }
 
 // writeStock follows the messages with a PING, whose PONG is their answer.
-func (p *peer) writeStock(t *task, send func()) {
+func (p *peer) writeStock(t *assignment, send func()) {
 	p.markSent(t)
 	ping := binary.BigEndian.AppendUint64(make([]byte, pingTTLSize, pingTTLSize+numberSize), t.number)
 	p.unlocked(func() {

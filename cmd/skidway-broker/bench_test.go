@@ -18,13 +18,13 @@ func reportCPU(b *testing.B, p *testkit.Process, events int) {
 // BenchmarkSkidwayPeers sends b.N full batches through a broker.
 func BenchmarkSkidwayPeers(b *testing.B) {
 	r := newRig(b)
-	r.receiver(func(p *wire.Parcel) { p.Done(nil) })
+	r.receiver(func(p *wire.Transfer) { p.Done(nil) })
 	sender := r.sender()
 	record, events := accessLog()
 	var unanswered sync.WaitGroup
 	unanswered.Add(b.N)
 	for range b.N {
-		sender.Push(&wire.Parcel{Record: record, Answer: func(error) { unanswered.Done() }})
+		sender.Push(&wire.Transfer{Record: record, Answer: func(error) { unanswered.Done() }})
 	}
 	unanswered.Wait()
 	b.ReportMetric(float64(len(record))/float64(events), "B/event")

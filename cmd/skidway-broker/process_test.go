@@ -56,7 +56,7 @@ func (r *rig) connect(kind wire.Type, to string, handle func(*wire.Conn) error) 
 	testkit.Must(r, err)
 	endpoints, err := transport.Endpoints("address", []transport.Address{address}, nil, transport.Dialing, "tcp")
 	testkit.Must(r, err)
-	s := &wire.Socket{Config: wire.Config{Type: kind}, Endpoints: endpoints, RetryInterval: 20 * time.Millisecond, Report: observe.Discard()}
+	s := &wire.Socket{Config: wire.Config{Type: kind}, Listeners: transport.Listeners{Wanted: endpoints}, RetryInterval: 20 * time.Millisecond, Report: observe.Discard()}
 	var running sync.WaitGroup
 	running.Go(func() {
 		s.Run(r.Context(), func(c *wire.Conn) error {
@@ -73,7 +73,7 @@ func (r *rig) sender() *wire.Hub {
 	return hub
 }
 
-func (r *rig) receiver(take func(*wire.Parcel)) {
+func (r *rig) receiver(take func(*wire.Transfer)) {
 	receiver := wire.NewReceiver(8<<20, observe.Discard(), take)
 	r.connect(wire.Pull, r.backend, func(c *wire.Conn) error { return receiver.Serve(r.Context(), c) })
 }
@@ -99,7 +99,7 @@ func TestKilledBrokerLosesNothing(t *testing.T) {
 	r := newRig(t)
 	var seen sync.Map
 	var distinct, answered atomic.Int64
-	r.receiver(func(p *wire.Parcel) {
+	r.receiver(func(p *wire.Transfer) {
 		if _, repeat := seen.LoadOrStore(string(p.Record), true); !repeat {
 			distinct.Add(1)
 		}
@@ -108,7 +108,7 @@ func TestKilledBrokerLosesNothing(t *testing.T) {
 	sender := r.sender()
 	for i := range count {
 		record := testkit.Batch(t, fmt.Sprintf(`{"n":%d}`, i)).Encode()
-		sender.Push(&wire.Parcel{Record: record, Answer: func(err error) {
+		sender.Push(&wire.Transfer{Record: record, Answer: func(err error) {
 			if _, arrived := seen.Load(string(record)); err != nil || !arrived {
 				t.Errorf("batch %d was answered with %v, and arrived: %v", i, err, arrived)
 			}
@@ -127,7 +127,7 @@ func TestKilledBrokerLosesNothing(t *testing.T) {
 }
 
 // Each sender alone has more than the broker may hold, and nothing receives.
-func TestMemoryStaysFlat_K4(t *testing.T) {
+func TestMemoryStaysFlat(t *testing.T) {
 	const senders, each = 100, 100
 	r := newRig(t)
 	record, _ := accessLog()
@@ -135,7 +135,7 @@ func TestMemoryStaysFlat_K4(t *testing.T) {
 	for range senders {
 		sender := r.sender()
 		for range each {
-			sender.Push(&wire.Parcel{Record: record, Answer: func(error) { answered.Add(1) }})
+			sender.Push(&wire.Transfer{Record: record, Answer: func(error) { answered.Add(1) }})
 		}
 		testkit.Must(t, sender.AwaitPeer(t.Context(), wire.Subject{}))
 	}
@@ -147,7 +147,7 @@ func TestMemoryStaysFlat_K4(t *testing.T) {
 	if answered.Load() > 0 {
 		t.Error("the broker answered with no receiver")
 	}
-	r.receiver(func(p *wire.Parcel) { p.Done(nil) })
+	r.receiver(func(p *wire.Transfer) { p.Done(nil) })
 	testkit.Eventually(t, "every answer", func() bool { return answered.Load() == senders*each })
 	peak := r.peakMiB()
 	t.Logf("%.1f MiB", peak)

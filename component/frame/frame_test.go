@@ -54,7 +54,7 @@ func TestRecordsAreTheSameWhereverChunksEnd(t *testing.T) {
 		{Null, "a\nb\r\x00\x00" + long + "\x00c", []string{"a\nb\r", "", long[:21], "c"}},
 		{Octet, "3 a\nb100 " + long + "2 c\n\nno length\n9 cut", []string{"a\nb", long[:21], "c\n", "", "no length", "cut"}},
 		{Octet, "99999999999 a\n1 b", []string{"99999999999 a", "b"}},
-		{Syslog, "<1>a\x00<2>b\x00<3>c\x00", []string{"<1>a", "<2>b", "<3>c"}}, // D6
+		{Syslog, "<1>a\x00<2>b\x00<3>c\x00", []string{"<1>a", "<2>b", "<3>c"}},
 		{Syslog, "6 <1>a\nb<2>c\r\n6 <13>d\n4 <1>e", []string{"<1>a\nb", "<2>c", "<13>d", "<1>e"}},
 		{Syslog, "404 <b>gone\n5 apples\n2026-03-04 x\n2 <1>a\n12", []string{"404 <b>gone", "5 apples", "2026-03-04 x", "2 <1>a", "12"}},
 		{Syslog, "4 <1>a5 hello4 <1>b404 not found\n", []string{"<1>a", "hello", "<1>b", "404 not found"}},

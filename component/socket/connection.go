@@ -24,10 +24,10 @@ type connection struct {
 	source *Source
 	small  [smallRead]byte
 
-	share *transport.Share
+	reservation *transport.Reservation
 	// counted is what the unfinished record takes, if more than heldFreely.
 	counted int
-	// granted says that the share has room for one large read.
+	// granted says that the reservation has room for one large read.
 	granted bool
 	// silence is how long the peer has kept us waiting since its last byte.
 	silence  time.Duration
@@ -40,7 +40,7 @@ func (c *connection) run() {
 		if c.ReceiveBuffer > 0 {
 			_ = tcp.SetReadBuffer(int(c.ReceiveBuffer)) // the kernel has the last word
 		}
-		// If this process is killed the peer sees a reset, and can repeat its tail.
+		// If this process is killed the peer sees a reset, and can repeat its last writes.
 		_ = tcp.SetLinger(0)
 		defer func() { _ = tcp.SetLinger(-1) }()
 	}
@@ -124,7 +124,7 @@ func (c *connection) turn(n int, err error) error {
 		}
 		large := largeBuffers.Get().(*[largeRead]byte)
 		defer largeBuffers.Put(large)
-		for i := 0; i < readsPerTurn && n > 0 && err == nil && (i == 0 && c.granted || c.share.MayGrow()); i++ {
+		for i := 0; i < readsPerTurn && n > 0 && err == nil && (i == 0 && c.granted || c.reservation.MayGrow()); i++ {
 			n, err = c.conn.ReadReady(large[:])
 			c.push(sink, large[:n])
 		}
@@ -145,7 +145,7 @@ func (c *connection) inSlot(work func(*Sink)) {
 	sink.Submit()
 	c.account()
 	if c.granted {
-		c.share.Set(c.counted)
+		c.reservation.Set(c.counted)
 	}
 	c.slots <- sink
 }
@@ -156,18 +156,18 @@ func (c *connection) account() {
 		held = 0
 	}
 	if held < c.counted {
-		c.share.Release(held)
+		c.reservation.Release(held)
 	} else if held > c.counted {
-		c.share.Set(held)
+		c.reservation.Set(held)
 	}
 	c.counted = held
 }
 
 // waitForRoom bounds the memory in half-sent records.
 func (c *connection) waitForRoom() {
-	c.granted = c.counted > 0 && !c.share.MayGrow()
+	c.granted = c.counted > 0 && !c.reservation.MayGrow()
 	if c.granted {
-		_ = c.share.Grow(context.Background(), c.counted+largeRead, func() { // it never ends
+		_ = c.reservation.Grow(context.Background(), c.counted+largeRead, func() { // it never ends
 			c.env.Report.Warn("half-sent records fill their 32 MiB, so long ones wait their turn")
 		})
 	}
@@ -212,7 +212,7 @@ func (c *connection) drain() error {
 		if c.received > before && !c.late.allows(c.received-before) {
 			break
 		}
-		if limit < 0 && time.Since(start) > stopPatience {
+		if limit < 0 && time.Since(start) > stopReadTime {
 			limit = c.received + c.unread()
 		}
 	}

@@ -2,8 +2,10 @@ package socket
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -21,7 +23,7 @@ const refusalInterval = 1100 * time.Millisecond
 // TooLarge is the reason given for an event that does not fit its datagrams.
 const TooLarge = "too large for a datagram"
 
-// packets is a wire over a connected datagram socket.
+// packets is a tracked socket over a connected datagram socket.
 type packets struct {
 	net.Conn
 	raw    syscall.RawConn
@@ -46,8 +48,8 @@ func (p packets) end() {
 	p.closed()
 }
 
-// A route is what is known of a UDP destination from one connection to the next.
-type route struct {
+// A lastAddress is what is known of a UDP destination from one connection to the next.
+type lastAddress struct {
 	address netip.Addr
 	left    time.Time
 }
@@ -55,27 +57,27 @@ type route struct {
 func (s *Sender) connectUDP(ctx context.Context, to *component.Destination) (component.Conn, error) {
 	var address netip.Addr
 	var resolved time.Time
-	dial := func(ctx context.Context) (*link, error) {
+	dial := func(ctx context.Context) (*tracker, error) {
 		addresses, err := s.resolve(ctx, to)
 		if err != nil {
 			return nil, err
 		}
 		// Nothing shows which of a name's addresses listens, but a refusal.
-		known, _ := s.routes.Load(to)
-		last, _ := known.(route)
+		known, _ := s.lastAddresses.Load(to)
+		last, _ := known.(lastAddress)
 		address, resolved = addresses[(slices.Index(addresses, last.address)+1)%len(addresses)], time.Now()
 		if address == last.address && !address.IsLoopback() {
 			transport.Sleep(ctx, refusalInterval-time.Since(last.left))
 		}
 		used := address
-		leave := func() { s.routes.Store(to, route{used, time.Now()}) }
+		leave := func() { s.lastAddresses.Store(to, lastAddress{used, time.Now()}) }
 		p, err := dialPackets(ctx, "udp", net.JoinHostPort(address.String(), to.Port), leave)
 		if err != nil {
 			return nil, err
 		}
-		return s.newLink(p, refusalTime, refusalTime), nil
+		return s.newTracker(p, refusalTime, refusalTime), nil
 	}
-	return s.connectDatagrams(ctx, dial, func(ctx context.Context, _ *link) bool {
+	return s.connectDatagrams(ctx, dial, func(ctx context.Context, _ *tracker) bool {
 		if s.now().Sub(resolved) < resolveInterval {
 			return false
 		}
@@ -98,20 +100,93 @@ func (s *Sender) resolve(ctx context.Context, to *component.Destination) ([]neti
 }
 
 func (s *Sender) connectUnixgram(ctx context.Context, to *component.Destination) (component.Conn, error) {
-	return s.connectDatagrams(ctx, func(ctx context.Context) (*link, error) {
+	return s.connectDatagrams(ctx, func(ctx context.Context) (*tracker, error) {
 		p, err := dialPackets(ctx, "unixgram", to.Path, func() {})
 		if err != nil {
 			return nil, err
 		}
-		return s.newLink(p, 0, 0), nil // here a write itself fails
-	}, func(context.Context, *link) bool { return false })
+		return s.newTracker(p, 0, 0), nil // here a write itself fails
+	}, func(context.Context, *tracker) bool { return false })
 }
 
-func (s *Sender) connectDatagrams(ctx context.Context, dial func(context.Context) (*link, error), stale func(context.Context, *link) bool) (component.Conn, error) {
+func (s *Sender) connectDatagrams(ctx context.Context, dial func(context.Context) (*tracker, error), stale func(context.Context, *tracker) bool) (component.Conn, error) {
 	b := &burst{pack: s.Datagrams()}
-	c := &conn{dial: dial, stale: stale, write: func(w wire, d component.Delivery) (int64, error) { return 0, b.write(w.(packets), d) }}
+	c := &conn{dial: dial, stale: stale, write: func(w trackedSocket, d component.Delivery) (int64, error) { return 0, b.write(w.(packets), d) }}
 	if err := c.connect(ctx); err != nil {
 		return nil, err
 	}
 	return c, nil
+}
+
+// A burst is sent once it has this many datagrams or bytes.
+const (
+	burstDatagrams = 64
+	burstBytes     = 64 << 10
+)
+
+// A burst gathers datagrams, so that one system call sends many.
+type burst struct {
+	pack   Packer
+	writer burstWriter
+	data   []byte
+	// datagrams are parts of data, and events says whose each is.
+	datagrams [][]byte
+	events    []int
+}
+
+func (b *burst) write(to packets, d component.Delivery) error {
+	var i int
+	add := func(datagram []byte) error {
+		b.data = append(b.data, datagram...)
+		b.datagrams, b.events = append(b.datagrams, b.data[len(b.data)-len(datagram):]), append(b.events, i)
+		if len(b.datagrams) < burstDatagrams && len(b.data) < burstBytes {
+			return nil
+		}
+		return b.flush(to, d)
+	}
+	for i = range d.Len() {
+		if err := b.pack(d, i, add); err != nil {
+			return err
+		}
+	}
+	return b.flush(to, d)
+}
+
+func (b *burst) flush(to packets, d component.Delivery) error {
+	datagrams, events := b.datagrams, b.events
+	b.data, b.datagrams, b.events = b.data[:0], datagrams[:0], events[:0]
+	for len(datagrams) > 0 {
+		n, err := b.send(to, datagrams)
+		if n == 0 && errors.Is(err, syscall.EMSGSIZE) { // which may be a router's word on an earlier one
+			n, err = b.send(to, datagrams[:1])
+			if err == nil {
+				return errors.New("a router dropped a datagram that needed fragmenting")
+			}
+		}
+		switch {
+		case n == 0 && errors.Is(err, syscall.EMSGSIZE):
+			d.Refuse(events[0], TooLarge)
+			n = 1
+		case errors.Is(err, syscall.ENOBUFS): // the interface's queue is full
+			time.Sleep(time.Millisecond)
+		case err != nil:
+			if to.LocalAddr().Network() != "udp" {
+				d.Accept(0, events[0])
+			}
+			return err
+		}
+		datagrams, events = datagrams[n:], events[n:]
+	}
+	return nil
+}
+
+// send waits for room, and sends one or more of the datagrams.
+func (b *burst) send(to packets, datagrams [][]byte) (n int, err error) {
+	if closed := to.raw.Write(func(fd uintptr) bool {
+		n, err = b.writer.write(int(fd), datagrams)
+		return !errors.Is(err, syscall.EAGAIN)
+	}); closed != nil {
+		return 0, closed
+	}
+	return n, os.NewSyscallError("send", err)
 }

@@ -151,7 +151,7 @@ func TestStopReadsWhatTheKernelHolds(t *testing.T) {
 		lines, text := numbered(5000)
 		say(t, c, text)
 		r.cancel()
-		time.Sleep(stopPatience + stopQuiet) // pressure outlasts the usual wait
+		time.Sleep(stopReadTime + stopQuiet) // pressure outlasts the usual wait
 		r.gate.Unlock()
 		r.stop()
 		r.expect(append([]string{"first"}, lines...)...)

@@ -46,14 +46,14 @@ type receiver struct {
 	inherited bool
 	conn      packetConn
 	raw       syscall.RawConn
-	peers     map[netip.AddrPort]*sender
+	peers     map[netip.AddrPort]*datagramPeer
 	// held is the bytes in lines being joined; due is when the first times out.
 	held int
 	due  time.Time
 }
 
-// A sender is one peer of a receiver.
-type sender struct {
+// A datagramPeer is one peer of a receiver.
+type datagramPeer struct {
 	*Source
 	due time.Time
 }
@@ -63,7 +63,7 @@ func newReceiver(in *input, e *transport.Endpoint) (*receiver, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &receiver{input: in, address: e.Address, inherited: e.Inherited(), conn: conn.(packetConn), peers: map[netip.AddrPort]*sender{}}
+	r := &receiver{input: in, address: e.Address, inherited: e.Inherited(), conn: conn.(packetConn), peers: map[netip.AddrPort]*datagramPeer{}}
 	r.raw, err = r.conn.SyscallConn()
 	if err != nil {
 		conn.Close()
@@ -148,7 +148,7 @@ func (r *receiver) run(ctx context.Context, sink *Sink) {
 
 // take adds the datagrams' records to sink, and returns their size.
 func (r *receiver) take(sink *Sink, burst []datagram) (size int) {
-	var from *sender
+	var from *datagramPeer
 	for i, d := range burst {
 		size += len(d.data)
 		if i == 0 || d.from != burst[i-1].from {
@@ -176,13 +176,13 @@ func (r *receiver) take(sink *Sink, burst []datagram) (size int) {
 	return size
 }
 
-func (r *receiver) peer(sink *Sink, address netip.AddrPort) *sender {
+func (r *receiver) peer(sink *Sink, address netip.AddrPort) *datagramPeer {
 	p := r.peers[address]
 	if p == nil {
 		if len(r.peers) == mostPeers {
 			r.forgetPeers(sink)
 		}
-		p = &sender{Source: r.newSource(peerAt(r.address, net.UDPAddrFromAddrPort(address)))}
+		p = &datagramPeer{Source: r.newSource(peerAt(r.address, net.UDPAddrFromAddrPort(address)))}
 		r.peers[address] = p
 	}
 	return p

@@ -35,10 +35,10 @@ type Packer func(d component.Delivery, i int, send func([]byte) error) error
 // A Sender is a component.Sender for tcp://, tls://, udp:// and unix://.
 type Sender struct {
 	Protocol
-	env    component.OutputEnv
-	routes sync.Map // *component.Destination to route
-	lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
-	now    func() time.Time
+	env           component.OutputEnv
+	lastAddresses sync.Map // *component.Destination to route
+	lookup        func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	now           func() time.Time
 }
 
 // NewSender returns a Sender of p.

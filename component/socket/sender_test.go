@@ -77,7 +77,7 @@ func connectToPeer(t *testing.T, scheme string) (*conn, <-chan *transport.Conn) 
 		c.Abort()
 	})
 	c := connect(t, newTestSender(), to)
-	c.link.update(func() { c.link.hold = time.Hour })
+	c.tracker.update(func() { c.tracker.hold = time.Hour })
 	return c, peers
 }
 
@@ -88,14 +88,14 @@ func expectLine(t *testing.T, r io.Reader, want string) {
 	}
 }
 
-func waitForAcknowledgement(t *testing.T, l *link) {
+func waitForAcknowledgement(t *testing.T, l *tracker) {
 	testkit.Eventually(t, "the acknowledgement", func() (done bool) {
-		l.update(func() { done = l.tail.acknowledged == len(l.tail.held) })
+		l.update(func() { done = l.window.acknowledged == len(l.window.held) })
 		return done
 	})
 }
 
-func TestAnIdleCloseIsNoticedBeforeWriting_G1(t *testing.T) {
+func TestAnIdleCloseIsNoticedBeforeWriting(t *testing.T) {
 	sockettest.Each(t, transport.Streams, func(t *testing.T, scheme string) {
 		c, peers := connectToPeer(t, scheme)
 		first, peer := send(t.Context(), c, "first"), <-peers
@@ -114,7 +114,7 @@ func TestAResetRepeatsWhatThePeerHadNotRead(t *testing.T) {
 		peer := <-peers
 		d := send(t.Context(), c, "unread")
 		if scheme != "unix" { // where only a read acknowledges
-			waitForAcknowledgement(t, c.link)
+			waitForAcknowledgement(t, c.tracker)
 		}
 		peer.Abort()
 		if d.result(t) == nil {
@@ -128,7 +128,7 @@ func TestFlushSkipsTheHoldingTime(t *testing.T) {
 		c, peers := connectToPeer(t, scheme)
 		d := send(t.Context(), c, "last")
 		expectLine(t, <-peers, "last")
-		waitForAcknowledgement(t, c.link)
+		waitForAcknowledgement(t, c.tracker)
 		if len(d.done) > 0 {
 			t.Fatal("not held")
 		}
@@ -138,7 +138,7 @@ func TestFlushSkipsTheHoldingTime(t *testing.T) {
 }
 
 func TestTheTailIsBoundedInBytesAndEvents(t *testing.T) {
-	for _, following := range [][]string{{strings.Repeat("x", tailBytes)}, make([]string, 100)} {
+	for _, following := range [][]string{{strings.Repeat("x", windowBytes)}, make([]string, 100)} {
 		c, peers := connectToPeer(t, "tcp")
 		go func() { _, _ = io.Copy(io.Discard, <-peers) }()
 		first := send(t.Context(), c, "first")
@@ -207,7 +207,7 @@ func TestARefusedPortIsAnOutageAndALargeEventIsRefused(t *testing.T) {
 	}
 }
 
-func TestAUDPNameIsResolvedAgain_G2(t *testing.T) {
+func TestAUDPNameIsResolvedAgain(t *testing.T) {
 	t.Parallel()
 	to := sockettest.NewPlace(t, "udp").Endpoint
 	moved, err := net.ListenPacket("udp", "127.0.0.2:"+to.Port)

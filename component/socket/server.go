@@ -24,12 +24,12 @@ const (
 	heldFreely = 2 << 10
 
 	// At a stop a connection is read until it ends or is quiet for stopQuiet.
-	// After stopPatience, only as much more as its buffer then holds.
+	// After stopReadTime, only as much more as its buffer then holds.
 	stopQuiet    = 100 * time.Millisecond
-	stopPatience = 500 * time.Millisecond
-	// backlogPatience is how long a stop goes on accepting clients that were
+	stopReadTime = 500 * time.Millisecond
+	// stopAcceptTime is how long a stop goes on accepting clients that were
 	// waiting, perhaps for the descriptors of those that it closes first.
-	backlogPatience = 3 * stopPatience
+	stopAcceptTime = 3 * stopReadTime
 )
 
 var largeBuffers = sync.Pool{New: func() any { return new([largeRead]byte) }}
@@ -37,13 +37,13 @@ var largeBuffers = sync.Pool{New: func() any { return new([largeRead]byte) }}
 // A server reads all of one input's connections.
 type server struct {
 	*input
-	ctx   context.Context
-	slots chan *Sink
-	room  *transport.Room
+	ctx     context.Context
+	slots   chan *Sink
+	limiter *transport.MemoryLimiter
 }
 
 func newServer(ctx context.Context, in *input, intake component.Intake) *server {
-	s := &server{input: in, ctx: ctx, slots: make(chan *Sink, min(runtime.GOMAXPROCS(0), mostSlots)), room: transport.NewRoom(heldTotal)}
+	s := &server{input: in, ctx: ctx, slots: make(chan *Sink, min(runtime.GOMAXPROCS(0), mostSlots)), limiter: transport.NewMemoryLimiter(heldTotal)}
 	for range cap(s.slots) {
 		s.slots <- NewSink(ctx, intake, in.env.Records, in.Stream)
 	}
@@ -56,7 +56,7 @@ func (s *server) serve(l *transport.Listener) {
 	accepting, stop := context.WithCancel(context.WithoutCancel(s.ctx))
 	context.AfterFunc(s.ctx, func() {
 		defer stop()
-		for start := time.Now(); transport.HasBacklog(l) && time.Since(start) < backlogPatience; {
+		for start := time.Now(); transport.HasBacklog(l) && time.Since(start) < stopAcceptTime; {
 			time.Sleep(time.Millisecond)
 		}
 		if l.Endpoint.Secure() {
@@ -64,7 +64,7 @@ func (s *server) serve(l *transport.Listener) {
 		}
 	})
 	l.Serve(accepting, s.MaxConnections, s.env.Report, func(conn *transport.Conn) {
-		c := &connection{server: s, conn: conn, secure: l.Endpoint.Secure(), share: s.room.Share(conn)}
+		c := &connection{server: s, conn: conn, secure: l.Endpoint.Secure(), reservation: s.limiter.ReserveFor(conn)}
 		c.source = s.newSource(peerAt(l.Endpoint.Address, conn.RemoteAddr()))
 		if c.secure {
 			c.source.splitter.ExpectCounts()

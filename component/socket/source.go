@@ -1,4 +1,4 @@
-// Package socket has what the protocols without acknowledgements share: a
+// Package socket has what the protocols without acknowledgements reservation: a
 // server for streams, a reader of datagrams, and a sender for both. A protocol
 // supplies only the work on each record.
 package socket
@@ -46,8 +46,7 @@ type Record struct {
 func (r Record) Begin(b *component.Builder) (event.Event, event.Value) {
 	e, text := b.Begin(b.NewID(), r.Data)
 	if r.Cut && len(r.Data) <= b.MaxEventSize { // a longer one is tagged already
-		e.Tag(event.TagTruncated)
-		b.Report.Counter("truncated").Add(1)
+		b.MarkTruncated(e)
 	}
 	return e, text
 }

@@ -17,7 +17,7 @@ import (
 func (s *Sender) connectStream(ctx context.Context, to *component.Destination) (component.Conn, error) {
 	var buffer []byte
 	c := &conn{
-		dial: func(ctx context.Context) (*link, error) {
+		dial: func(ctx context.Context) (*tracker, error) {
 			dialed, err := to.Dial(ctx)
 			if err != nil {
 				return nil, err
@@ -25,10 +25,10 @@ func (s *Sender) connectStream(ctx context.Context, to *component.Destination) (
 			_ = dialed.Control(func(fd int) { limitSilence(fd, s.env.KeepAliveTimeout) })
 			// A delivery held past ack_timeout would be taken for a stuck one.
 			hold := min(holdTime, cmp.Or(s.env.AckTimeout/4, holdTime))
-			return s.newLink(&stream{Conn: dialed, timeout: s.env.KeepAliveTimeout}, hold, 0), nil
+			return s.newTracker(&stream{Conn: dialed, timeout: s.env.KeepAliveTimeout}, hold, 0), nil
 		},
-		stale: func(_ context.Context, l *link) bool { return l.wire.(*stream).peerClosed() },
-		write: func(w wire, d component.Delivery) (int64, error) {
+		stale: func(_ context.Context, l *tracker) bool { return l.trackedSocket.(*stream).peerClosed() },
+		write: func(w trackedSocket, d component.Delivery) (int64, error) {
 			var data []byte
 			if s.Stream == nil {
 				data = d.Lines()
@@ -52,7 +52,7 @@ func (s *Sender) connectStream(ctx context.Context, to *component.Destination) (
 // keptBuffer is the most memory that a connection keeps between deliveries.
 const keptBuffer = 4 << 20
 
-// A stream is a wire over TCP, TLS or a Unix stream socket.
+// A stream is a tracked socket over TCP, TLS or a Unix stream socket.
 type stream struct {
 	*transport.Conn
 	timeout time.Duration
@@ -88,7 +88,7 @@ func (s *stream) isSilent(fd int) bool {
 	return silent > s.timeout && s.timeout > 0 && time.Since(s.owedSince) > s.timeout/2
 }
 
-// peerClosed sees a close that the link's reader has not yet woken for.
+// peerClosed sees a close that the tracker's reader has not yet woken for.
 func (s *stream) peerClosed() (closed bool) {
 	_ = s.Control(func(fd int) {
 		var b [1]byte

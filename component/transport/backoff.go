@@ -4,6 +4,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/skidway/skidway/internal/async"
 )
 
 // A Backoff spaces out retries: soon at first, then up to Max apart.
@@ -27,11 +29,4 @@ func (b *Backoff) Wait(ctx context.Context) bool { return Sleep(ctx, b.Next()) }
 func (b *Backoff) Reset() { b.wait = 0 }
 
 // Sleep waits for d, and reports whether ctx is still live.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
+func Sleep(ctx context.Context, d time.Duration) bool { return async.Sleep(ctx, d) }

@@ -21,8 +21,8 @@ import (
 // DefaultMaxConnections is how many peers a listener serves at once.
 const DefaultMaxConnections = 10000
 
-// bindPatience is how long an address that is in use is tried again.
-const bindPatience = 500 * time.Millisecond
+// bindWait is how long an address that is in use is tried again.
+const bindWait = 500 * time.Millisecond
 
 // A Listener is a bound stream socket. Take connections with Serve, or from what
 // Budgeted makes of it: its own Accept knows neither TLS nor the descriptor budget.
@@ -57,7 +57,7 @@ func bind[S any](a Address, network string, listen func(ctx context.Context, net
 		RemoveStaleSocket(network, a.Path)
 	}
 	// A program being started holds a copy of a socket that was just closed.
-	for end := time.Now().Add(bindPatience); ; time.Sleep(10 * time.Millisecond) {
+	for end := time.Now().Add(bindWait); ; time.Sleep(10 * time.Millisecond) {
 		socket, err := listen(context.Background(), network, a.Target())
 		if err == nil {
 			return socket, nil
@@ -65,22 +65,6 @@ func bind[S any](a Address, network string, listen func(ctx context.Context, net
 			return socket, a.BindError(err)
 		}
 	}
-}
-
-// ListenAll binds every endpoint, or none.
-func ListenAll(endpoints []*Endpoint) ([]*Listener, error) {
-	var all []*Listener
-	for _, e := range endpoints {
-		l, err := e.Listen()
-		if err != nil {
-			for _, l := range all {
-				l.Close()
-			}
-			return nil, err
-		}
-		all = append(all, l)
-	}
-	return all, nil
 }
 
 // BindError explains a failure to bind the address.
@@ -152,4 +136,38 @@ func (l *Listener) Serve(ctx context.Context, maxConnections int, report *observ
 			}
 		})
 	}
+}
+
+// Listeners are the stream sockets of an input. An input that embeds them gets the
+// methods Open and Close, and is a component.Listener.
+type Listeners struct {
+	// Wanted are the endpoints to bind, and Bound their listeners after Open.
+	Wanted []*Endpoint
+	Bound  []*Listener
+}
+
+// Endpoints returns those that Open binds.
+func (s *Listeners) Endpoints() []*Endpoint { return s.Wanted }
+
+// Open binds every endpoint that is listened on, or none.
+func (s *Listeners) Open() error {
+	for _, e := range s.Wanted {
+		if !e.Listens() {
+			continue
+		}
+		l, err := e.Listen()
+		if err != nil {
+			return errors.Join(err, s.Close())
+		}
+		s.Bound = append(s.Bound, l)
+	}
+	return nil
+}
+
+// Close frees what Open took.
+func (s *Listeners) Close() error {
+	for _, l := range s.Bound {
+		l.Close()
+	}
+	return nil
 }

@@ -27,8 +27,8 @@ type PortChange struct {
 	endpoints []*Endpoint
 }
 
-// A claim is an endpoint and the component that wants it.
-type claim struct {
+// A request is an endpoint and the component that wants it.
+type request struct {
 	owner string
 	*Endpoint
 }
@@ -38,7 +38,7 @@ type claim struct {
 // endpoint's Listen or ListenPacket gives the socket that is held for it.
 func (p *Ports) Change(wanted map[string][]*Endpoint) (*PortChange, error) {
 	c := &PortChange{ports: p, next: map[portKey]*port{}}
-	var unbound []claim
+	var unbound []request
 	owners := map[portKey]string{}
 	for _, owner := range slices.Sorted(maps.Keys(wanted)) {
 		for _, e := range wanted[owner] {
@@ -53,13 +53,13 @@ func (p *Ports) Change(wanted map[string][]*Endpoint) (*PortChange, error) {
 			if e.inherited {
 				c.next[key] = e.port
 			} else {
-				unbound = append(unbound, claim{owner, e})
+				unbound = append(unbound, request{owner, e})
 			}
 		}
 	}
 	// A socket that overlaps an old one draws its peers at once, so those are
 	// bound only when all the others have been.
-	var free, overlapping []claim
+	var free, overlapping []request
 	for _, cl := range unbound {
 		if len(c.inTheWay(cl.Endpoint)) == 0 {
 			free = append(free, cl)
@@ -67,8 +67,8 @@ func (p *Ports) Change(wanted map[string][]*Endpoint) (*PortChange, error) {
 			overlapping = append(overlapping, cl)
 		}
 	}
-	for _, claims := range [][]claim{free, overlapping} {
-		if err := c.bind(claims); err != nil {
+	for _, requests := range [][]request{free, overlapping} {
+		if err := c.bind(requests); err != nil {
 			c.Undo()
 			return nil, err
 		}
@@ -76,9 +76,9 @@ func (p *Ports) Change(wanted map[string][]*Endpoint) (*PortChange, error) {
 	return c, nil
 }
 
-func (c *PortChange) bind(claims []claim) error {
+func (c *PortChange) bind(requests []request) error {
 	var errs []error
-	for _, cl := range claims {
+	for _, cl := range requests {
 		bound, err := bindPort(cl.Endpoint, c.inTheWay(cl.Endpoint))
 		if err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", cl.owner, err))

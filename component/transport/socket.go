@@ -17,7 +17,7 @@ type socket struct {
 	raw     syscall.RawConn
 	noWait  bool
 	written atomic.Int64
-	// ticket is its place in every Room's queue, from a wait until a Release.
+	// ticket is its place in every MemoryLimiter's queue, from a wait until a Release.
 	ticket uint64
 	// closed, if set, gives the descriptor back to the budget.
 	closed func()
@@ -27,7 +27,7 @@ type socket struct {
 	reading, interrupted bool
 }
 
-// ErrSlow is what a Read gives when its peer holds up a Room. The read deadline
+// ErrSlow is what a Read gives when its peer holds up a MemoryLimiter. The read deadline
 // has then passed; with a new one the connection can go on.
 var ErrSlow error = slowError{}
 

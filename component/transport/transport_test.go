@@ -102,7 +102,7 @@ func TestTLSVerifiesBothPeers(t *testing.T) {
 	testkit.Must(t, err)
 }
 
-func TestReplacedCertificateIsUsedOnceItsKeyMatches(t *testing.T) { // G3
+func TestReplacedCertificateIsUsedOnceItsKeyMatches(t *testing.T) {
 	certs := testkit.NewCerts(t)
 	address := "tls://" + testkit.FreeAddress(t)
 	server := files(certs)
@@ -163,7 +163,7 @@ func TestListenWaitsForAnAddressThatIsAboutToBeFree(t *testing.T) {
 		if _, err := e.Listen(); !errors.Is(err, syscall.EADDRINUSE) {
 			t.Errorf("an address that stays in use gave %v", err)
 		}
-		time.AfterFunc(bindPatience/2, func() { old.Close() })
+		time.AfterFunc(bindWait/2, func() { old.Close() })
 		l, err := e.Listen()
 		testkit.Must(t, err)
 		l.Close()

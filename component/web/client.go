@@ -157,9 +157,9 @@ func (c *Client) Post(ctx context.Context, path string, body []byte) (*Reply, er
 
 // post also returns where a redirect that may be followed leads.
 func (c *Client) post(ctx context.Context, path string, body []byte) (*Reply, *url.URL, error) {
-	lent := &loan{rest: body}
-	defer lent.Close()
-	request, err := c.NewRequest(ctx, http.MethodPost, path, lent)
+	revocable := &revocableBody{rest: body}
+	defer revocable.Close()
+	request, err := c.NewRequest(ctx, http.MethodPost, path, revocable)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -189,14 +189,14 @@ func (c *Client) compress(body []byte) []byte {
 	return c.packed.Bytes()
 }
 
-// A loan is a request body that can be taken back: after an early reply,
+// A revocableBody is a request body that can be taken back: after an early reply,
 // net/http may go on reading it.
-type loan struct {
+type revocableBody struct {
 	mu   sync.Mutex
 	rest []byte
 }
 
-func (l *loan) Read(p []byte) (int, error) {
+func (l *revocableBody) Read(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.rest) == 0 {
@@ -207,7 +207,7 @@ func (l *loan) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (l *loan) Close() error {
+func (l *revocableBody) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.rest = nil

@@ -103,41 +103,38 @@ func (x *Exchange) drain() {
 	_, _ = io.CopyN(io.Discard, x.Request.Body, drainSize)
 }
 
-// owe keeps the connection from being closed until paid is called.
-func (x *Exchange) owe() (paid func()) {
+// holdOpen keeps the connection from being closed until release is called.
+func (x *Exchange) holdOpen() (release func()) {
 	x.server.clients.serve(x.client, 1)
 	return func() { x.server.clients.serve(x.client, -1) }
 }
 
-func (x *Exchange) abortRead() { _ = x.control.SetReadDeadline(time.Unix(1, 0)) }
-
 // receive reads up to limit bytes of the body, of which some were announced. The
-// caller releases the claim, whatever the error. It waits for memory for at most
+// caller releases the body, whatever the error. It waits for memory for at most
 // allowance.
-func (x *Exchange) receive(ctx context.Context, announced, limit int, allowance time.Duration) (*claim, error) {
-	c := &claim{memory: &x.server.lane(announced).memory, abort: x.abortRead, allowance: allowance}
-	allow := func() {
-		_ = x.control.SetReadDeadline(time.Now().Add(x.server.options.ReadTimeout - c.waited))
-	}
+func (x *Exchange) receive(ctx context.Context, announced, limit int, allowance time.Duration) (*body, error) {
+	s := x.server
+	b := s.classOf(announced).newBody(allowance, func() { _ = x.control.SetReadDeadline(time.Unix(1, 0)) })
+	allow := func() { _ = x.control.SetReadDeadline(time.Now().Add(s.options.ReadTimeout - b.waited)) }
 	allow()
-	// A body of unknown length starts in the small lane, and leaves if it outgrows it.
-	err := c.fill(ctx, x.Request.Body, min(limit-1, x.server.lane(announced).longest)+1, allow)
-	if err == nil && x.server.lane(c.size) == x.server.large && x.server.lane(announced) != x.server.large {
+	// A body of unknown length starts in the small class, and leaves if it outgrows it.
+	err := b.fill(ctx, x.Request.Body, min(limit-1, b.class.longest)+1, allow)
+	if err == nil && b.size > b.class.longest {
 		err = errBusy // waiting would keep small bodies waiting too
-		if c.moveTo(&x.server.large.memory) {
-			err = c.fill(ctx, x.Request.Body, limit, allow)
+		if b.moveTo(s.large) {
+			err = b.fill(ctx, x.Request.Body, limit, allow)
 		}
 	}
 	switch {
 	case err == nil:
 		_ = x.control.SetReadDeadline(time.Time{})
-		return c, nil
+		return b, nil
 	case errors.Is(err, errBusy):
-		return c, err
+		return b, err
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return c, errSlow
+		return b, errSlow
 	}
-	return c, errBroken
+	return b, errBroken
 }
 
 // A backlog notices when the journals have stopped taking what was submitted.

@@ -51,7 +51,7 @@ func (x *Exchange) Ingest(limit option.Size, scheme string, decode Decode) error
 	if body.size > most {
 		return tooLong(most)
 	}
-	defer x.owe()()
+	defer x.holdOpen()()
 
 	ctx, cancel := context.WithTimeout(x.Request.Context(), s.options.BusyTimeout)
 	defer cancel()
@@ -64,7 +64,7 @@ func (x *Exchange) Ingest(limit option.Size, scheme string, decode Decode) error
 		ctx = context.WithoutCancel(ctx) // a 503 from here on would have this batch sent twice
 		return nil
 	}}
-	take := func(l *lane) error {
+	take := func(l *sizeClass) error {
 		if err := l.enter(ctx); err != nil {
 			return err
 		}
@@ -81,7 +81,7 @@ func (x *Exchange) Ingest(limit option.Size, scheme string, decode Decode) error
 		}
 		return events.Submit(events.Take())
 	}
-	first := s.lane(body.size)
+	first := s.classOf(body.size)
 	err = take(first)
 	if errors.Is(err, errOverflow) && most > first.longest {
 		err = take(s.large)

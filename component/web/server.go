@@ -57,16 +57,15 @@ type Service struct {
 
 // A Server is an input that serves HTTP.
 type Server struct {
-	options   Listen
-	service   Service
-	env       component.InputEnv
-	endpoints []*transport.Endpoint
-	listeners []*transport.Listener
+	options Listen
+	service Service
+	env     component.InputEnv
+	transport.Listeners
 
 	running      context.Context
 	intake       component.Intake
 	clients      clients
-	small, large *lane
+	small, large *sizeClass
 	backlog      backlog
 }
 
@@ -85,35 +84,21 @@ func NewServer(o Listen, service Service, env component.InputEnv) (component.Inp
 		return nil, err
 	}
 	return &Server{
-		options: o, service: service, env: env, endpoints: endpoints,
+		options: o, service: service, env: env, Listeners: transport.Listeners{Wanted: endpoints},
 		clients: clients{limit: o.MaxConnections, report: env.Report, open: map[net.Conn]*client{}},
-		small:   newLane(smallBody, smallMemory, min(runtime.GOMAXPROCS(0), mostTurns), service.HTTP2),
-		large:   newLane(math.MaxInt, largeMemory, 1, service.HTTP2),
+		small:   newSizeClass(smallBody, smallMemory, min(runtime.GOMAXPROCS(0), mostTurns), service.HTTP2),
+		large:   newSizeClass(math.MaxInt, largeMemory, 1, service.HTTP2),
 	}, nil
-}
-
-// Open binds the addresses.
-func (s *Server) Open() (err error) {
-	s.listeners, err = transport.ListenAll(s.endpoints)
-	return err
-}
-
-// Close frees the addresses.
-func (s *Server) Close() error {
-	for _, l := range s.listeners {
-		l.Close()
-	}
-	return nil
 }
 
 // Run serves until ctx ends, and then answers the requests it has taken.
 func (s *Server) Run(ctx context.Context, intake component.Intake) error {
 	s.running, s.intake = ctx, intake
 	var all sync.WaitGroup
-	failures := make([]error, len(s.listeners))
+	failures := make([]error, len(s.Bound))
 	ctx, fail := context.WithCancel(ctx)
 	defer fail()
-	for i, l := range s.listeners {
+	for i, l := range s.Bound {
 		server, listener := s.newHTTPServer(l)
 		all.Go(func() {
 			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -209,9 +194,6 @@ func (l serverLog) Write(line []byte) (int, error) {
 	}
 	return len(line), nil
 }
-
-// Endpoints makes the server a component.Listener.
-func (s *Server) Endpoints() []*transport.Endpoint { return s.endpoints }
 
 // Uses makes the options that embed l component.Networked.
 func (l Listen) Uses() []transport.Use { return transport.Listening.Uses(l.Address...) }

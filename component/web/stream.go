@@ -52,7 +52,7 @@ func (s *Stream) SubmitRecord(size int) (<-chan error, error) {
 		return nil, io.ErrUnexpectedEOF
 	}
 	// Only the envelope tells how large a record becomes.
-	l := s.server.lane(size)
+	l := s.server.classOf(size)
 	if err := l.enter(s.ctx); err != nil {
 		return nil, err
 	}
@@ -66,12 +66,12 @@ func (s *Stream) SubmitRecord(size int) (<-chan error, error) {
 		record = body.appendTo(nil) // the first copy was not kept while waiting
 	}
 	body.release()
-	done := s.owe()
+	done := s.holdOpen()
 	if l == s.server.small {
 		defer l.leave()
 	} else { // the node's own queues allow only for batches of the usual size
-		paid := done
-		done = func() { paid(); l.leave() }
+		release := done
+		done = func() { release(); l.leave() }
 	}
 	settled, err := s.server.backlog.submit(func(receipt component.Receipt) error {
 		return s.server.intake.SubmitRecord(s.ctx, record, func(err error) {

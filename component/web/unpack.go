@@ -21,7 +21,7 @@ type unpacker struct {
 }
 
 // unpack returns the body, which is good until the unpacker is used again.
-func (u *unpacker) unpack(body *claim, packed bool, limit int) ([]byte, error) {
+func (u *unpacker) unpack(body *body, packed bool, limit int) ([]byte, error) {
 	if !packed || body.size == 0 {
 		u.reserve(body.size)
 		return body.appendTo(u.data), nil
@@ -37,7 +37,7 @@ func (u *unpacker) unpack(body *claim, packed bool, limit int) ([]byte, error) {
 
 // inflate sizes its buffer once, since growing by doubles would take three times
 // as much memory.
-func (u *unpacker) inflate(body *claim, limit int) ([]byte, error) {
+func (u *unpacker) inflate(body *body, limit int) ([]byte, error) {
 	u.reserve(limit + 1 + bytes.MinRead)
 	data := bytes.NewBuffer(u.data)
 	err := u.inflater.Reset(body.reader())
@@ -62,7 +62,7 @@ func (u *unpacker) reserve(size int) {
 }
 
 // inflatedSize returns the length that a gzip body's last four bytes state.
-func inflatedSize(body *claim) int {
+func inflatedSize(body *body) int {
 	var trailer [4]byte
 	start := body.size - len(trailer)
 	if start < 0 {

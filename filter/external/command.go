@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -14,6 +17,7 @@ import (
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 )
 
 const (
@@ -32,10 +36,10 @@ type command struct {
 	private privateDir // holds the address, unless empty
 	report  *observe.Reporter
 
-	tenant   chan struct{}
-	settled  chan struct{} // closed once no other command has the address
-	hung     chan struct{}
-	answered atomic.Bool // since it was last started
+	addressLock chan struct{}
+	settled     chan struct{} // closed once no other command has the address
+	hung        async.Signal  // has the program killed, and so started again
+	answered    atomic.Bool   // since it was last started
 }
 
 func checkCommand(argv []string) error {
@@ -48,7 +52,7 @@ func checkCommand(argv []string) error {
 func newCommand(argv []string, dir string, address transport.Address, report *observe.Reporter) *command {
 	return &command{
 		argv: argv, dir: dir, address: bindAddress(address), report: report,
-		settled: make(chan struct{}), hung: make(chan struct{}, 1),
+		settled: make(chan struct{}), hung: async.NewSignal(),
 	}
 }
 
@@ -61,14 +65,6 @@ func bindAddress(a transport.Address) string {
 		a.Host = "127.0.0.1"
 	}
 	return a.String()
-}
-
-// restart has a hung program killed, and so started again.
-func (c *command) restart() {
-	select {
-	case c.hung <- struct{}{}:
-	default:
-	}
 }
 
 // supervise runs the program until ctx ends. It sends the result of the first
@@ -145,16 +141,61 @@ func cannotStart(err error) error {
 func (c *command) wait(ctx context.Context, p *process) error {
 	defer p.kill()
 	select {
-	case <-p.exited:
-		return errors.New(p.cmd.ProcessState.String())
+	case <-p.Exited:
+		return errors.New(p.ProcessState.String())
 	case <-c.hung:
 		return errors.New("killed, as it took longer than `timeout` over a request")
 	case <-ctx.Done():
 	}
 	p.signal(syscall.SIGTERM)
 	select {
-	case <-p.exited:
+	case <-p.Exited:
 	case <-time.After(stopGrace):
 	}
 	return ctx.Err()
+}
+
+// addressLocks has a channel for each address, which is full while a command has it.
+// A reload opens a changed filter before it closes the old one, whose program
+// would otherwise keep the new from binding, and answer in its place.
+var addressLocks sync.Map
+
+// claimAddress reports whether the command has its address at once. If not,
+// awaitAddress gets it.
+func (c *command) claimAddress() bool {
+	addressLock, _ := addressLocks.LoadOrStore(c.address, make(chan struct{}, 1))
+	c.addressLock = addressLock.(chan struct{})
+	select {
+	case c.addressLock <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (c *command) awaitAddress(ctx context.Context) bool {
+	subject := "the command for " + c.address
+	defer c.report.Forget(subject)
+	for late := time.After(3 * stopGrace); ; {
+		select {
+		case c.addressLock <- struct{}{}:
+			return true
+		case <-ctx.Done():
+			return false
+		case <-late:
+			c.report.Broken(subject, errors.New("another filter's command has this address"), "give each filter its own `address`")
+		}
+	}
+}
+
+func (c *command) leaveAddress() { <-c.addressLock }
+
+// find checks what it can of a program that cannot be started yet.
+func (c *command) find() error {
+	program := c.argv[0]
+	if strings.Contains(program, "/") && !filepath.IsAbs(program) {
+		program = filepath.Join(c.dir, ".") + "/" + program
+	}
+	_, err := exec.LookPath(program)
+	return cannotStart(err)
 }

@@ -143,7 +143,7 @@ func (f *Filter) Open() error {
 		}
 	}
 	for _, endpoint := range f.endpoints {
-		l := &link{filter: f, endpoint: endpoint}
+		l := &workerConn{filter: f, endpoint: endpoint}
 		if len(f.options.Command) > 0 {
 			l.command = newCommand(f.options.Command, f.dir, endpoint.Address, f.report)
 			l.command.private = f.private

@@ -1,6 +1,7 @@
 package external
 
 import (
+	"cmp"
 	"os/exec"
 	"syscall"
 
@@ -15,30 +16,23 @@ const guardScript = `trap '' TERM; read _; [ -z "$1" ] || { rm -f "$1/` + socket
 
 // A process is a program and what it has started, in a process group of their own.
 type process struct {
-	cmd    *exec.Cmd
-	guard  *exec.Cmd // nil in an image with no shell
-	group  int
-	exited chan struct{}
+	*child.Process
+	guard *exec.Cmd // nil in an image with no shell
+	group int
 }
 
-func startProcess(cmd *exec.Cmd, private privateDir) (*process, error) {
-	p := &process{cmd: cmd, guard: startGuard(private), exited: make(chan struct{})}
+func startProcess(cmd *exec.Cmd, private privateDir) (_ *process, err error) {
+	p := &process{guard: startGuard(private)}
 	if p.guard != nil {
 		p.group = p.guard.Process.Pid
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: p.group}
-	child.DieWithParent(cmd)
-	if err := cmd.Start(); err != nil {
+	p.Process, err = child.Start(cmd)
+	if err != nil {
 		p.stopGuard()
 		return nil, err
 	}
-	if p.guard == nil {
-		p.group = cmd.Process.Pid
-	}
-	go func() {
-		_ = cmd.Wait() // ProcessState tells the same
-		close(p.exited)
-	}()
+	p.group = cmp.Or(p.group, cmd.Process.Pid)
 	return p, nil
 }
 
@@ -58,8 +52,7 @@ func (p *process) signal(s syscall.Signal) {
 // kill ends the whole group, and waits for the program.
 func (p *process) kill() {
 	p.signal(syscall.SIGKILL)
-	_ = p.cmd.Process.Kill() // it may have left the group
-	<-p.exited
+	p.Kill() // it may have left the group
 	p.stopGuard()
 }
 

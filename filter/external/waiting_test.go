@@ -50,14 +50,14 @@ func TestTimeoutCountsOnlyARequestsOwnServiceTime(t *testing.T) {
 func TestEventsWaitForAWorker(t *testing.T) {
 	t.Parallel()
 	address, h := freeAddress(t), startBroker(t)
-	for _, c := range []struct{ address, trouble, worker string }{
+	for _, c := range []struct{ address, reportFault, worker string }{
 		{address, "refused", "bind=" + address},
 		{h.frontend, "no worker", "connect=" + h.backend},
 	} {
 		r := open(t, "address = %q\nattempts = 1\non_failure = 'pass'", c.address)
 		in, out := numbered(50)
 		p := r.send(in...)
-		r.awaitTrouble(c.trouble)
+		r.awaitTrouble(c.reportFault)
 		p.stillWaits()
 		startWorker(t, c.worker)
 		p.expect(out)

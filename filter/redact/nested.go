@@ -91,7 +91,10 @@ func (s nestedSearch) visitList(i int) int {
 			isPair := index == 1 && has(s.json, value.End(), "]") && (s.isInner(outer) || !isSlug(text))
 			if s.commands && arguments.secretIn(text) >= 0 || isPair && previous.covers(text) || previous.suggests(text) {
 				named = always
-			} else if label = s.senseOfLabel(text); has(text, 0, "-") && label != harmless && has(s.json, value.End(), `,"`) {
+			} else {
+				label = s.senseOfLabel(text)
+			}
+			if label != harmless && has(text, 0, "-") && has(s.json, value.End(), `,"`) {
 				s.take(-1, value.End()+1, label)
 			}
 		}

@@ -5,6 +5,8 @@ package async
 import (
 	"context"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 // A Signal wakes one waiting goroutine. If none is waiting, it wakes the next.
@@ -25,7 +27,7 @@ func (s Signal) Raise() {
 func (s Signal) Wait(ctx context.Context) bool { return Wait(ctx, s) }
 
 // Wait reports whether c was closed, or gave a value, before ctx ended.
-func Wait(ctx context.Context, c <-chan struct{}) bool {
+func Wait[T any](ctx context.Context, c <-chan T) bool {
 	select {
 	case <-c:
 		return true
@@ -59,3 +61,28 @@ func Each[T any](items []T, f func(T)) {
 	}
 	all.Wait()
 }
+
+// A Broadcast wakes all the goroutines that wait for something to change. A waiter
+// calls Next before it checks its condition, and so misses no change. The zero
+// value is ready.
+type Broadcast struct{ next atomic.Pointer[chan struct{}] }
+
+// Next returns a channel that the next Notify closes.
+func (b *Broadcast) Next() <-chan struct{} {
+	for {
+		if c := b.next.Load(); c != nil {
+			return *c
+		}
+		b.next.CompareAndSwap(nil, new(make(chan struct{})))
+	}
+}
+
+// Notify wakes those who wait now. It never blocks.
+func (b *Broadcast) Notify() {
+	if c := b.next.Swap(nil); c != nil {
+		close(*c)
+	}
+}
+
+// Sleep waits for d, and reports whether ctx is still live.
+func Sleep(ctx context.Context, d time.Duration) bool { return Wait(ctx, time.After(d)) }

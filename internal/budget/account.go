@@ -92,10 +92,7 @@ func (a *Account) take() <-chan struct{} {
 		a.report.Broken(ShortageSubject, fmt.Errorf("the limit of %d open files is reached, so connections and files wait their turn", d.limit),
 			"raise the limit: LimitNOFILE= in a systemd unit, or `ulimit -n` in a shell")
 	}
-	if d.changed == nil {
-		d.changed = make(chan struct{})
-	}
-	return d.changed
+	return d.changed.Next()
 }
 
 func (a *Account) grant() bool {
@@ -142,7 +139,7 @@ func (a *Account) Release() {
 	defer d.mu.Unlock()
 	a.held--
 	d.held--
-	d.wakeWaiters()
+	d.changed.Notify()
 }
 
 // Excess returns how many descriptors the account should close if it can,
@@ -179,5 +176,5 @@ func (a *Account) Close() {
 	defer d.mu.Unlock()
 	delete(d.accounts, a)
 	a.endFault()
-	d.wakeWaiters()
+	d.changed.Notify()
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 	"syscall"
+
+	"github.com/skidway/skidway/internal/async"
 )
 
 const (
@@ -34,7 +36,7 @@ type Descriptors struct {
 	reserved int
 	held     int // by all accounts
 	accounts map[*Account]struct{}
-	changed  chan struct{} // closed when a descriptor comes free; nil if nobody waits
+	changed  async.Broadcast // a descriptor has come free
 }
 
 // ProcessDescriptors returns the budget of this process, from RLIMIT_NOFILE.
@@ -55,13 +57,6 @@ func NewDescriptors(limit int) *Descriptors {
 func (d *Descriptors) shared() int {
 	rest := d.limit - d.reserved
 	return rest - min(rest/8, mostHeadroom)
-}
-
-func (d *Descriptors) wakeWaiters() {
-	if d.changed != nil {
-		close(d.changed)
-		d.changed = nil
-	}
 }
 
 // A Reservation is a number of descriptors that no Account can take.
@@ -103,6 +98,6 @@ func (r *Reservation) Shrink(size int) {
 	defer d.mu.Unlock()
 	if size < r.size {
 		d.reserved, r.size = d.reserved-r.size+size, size
-		d.wakeWaiters()
+		d.changed.Notify()
 	}
 }

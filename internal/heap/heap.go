@@ -14,7 +14,7 @@ import (
 // cheap.
 func KeepSmall() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(25)
+		debug.SetGCPercent(35)
 	}
 	// Near its control group's limit, the process should collect sooner and give
 	// freed memory back at once. The budget is worked out from the limit itself.

@@ -31,7 +31,7 @@ func read(t *testing.T, path, keys string) (events []map[string]any) {
 	return events
 }
 
-func TestAByteOrderMarkAndCRLF_C7(t *testing.T) {
+func TestAByteOrderMarkAndCRLF(t *testing.T) {
 	path := testkit.WriteFile(t, filepath.Join(t.TempDir(), "a.log"), "\ufeff{\"n\":1}\r\n\r\n{\"n\":2}\r\n")
 	events := read(t, path, `parser = "json"`)
 	if len(events) != 2 || events[0]["n"] != 1.0 || events[1]["n"] != 2.0 || !strings.HasSuffix(events[0]["@source"].(string), path) {

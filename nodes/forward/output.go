@@ -12,6 +12,7 @@ import (
 	"github.com/skidway/skidway/component/format"
 	"github.com/skidway/skidway/component/web"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/async"
 )
 
 // Output is the `forward` output.
@@ -105,20 +106,11 @@ func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 	if err == nil {
 		_, err = c.records.Write(record)
 	}
-	if err == nil && !c.hasEnded() {
+	if err == nil && !async.IsClosed(c.ended) {
 		return nil
 	}
 	<-c.ended // answers already on their way save repeats
 	return c.err
-}
-
-func (c *conn) hasEnded() bool {
-	select {
-	case <-c.ended:
-		return true
-	default:
-		return false
-	}
 }
 
 func (c *conn) listen(answers io.ReadCloser) {

@@ -79,7 +79,7 @@ func TestWhatARequestHolds(t *testing.T) {
 	}
 }
 
-func TestAnOversizeEventIsRefusedAlone_I2(t *testing.T) {
+func TestAnOversizeEventIsRefusedAlone(t *testing.T) {
 	var tally nodetest.Tally
 	n := send(t, newStore(t, tally.Add).address, "")
 	huge := `{"message":"` + strings.Repeat("x", 2<<20) + `"}`
@@ -94,7 +94,7 @@ func TestAnOversizeEventIsRefusedAlone_I2(t *testing.T) {
 	}
 }
 
-func TestRefusingEverythingIsAnOutage_I3(t *testing.T) {
+func TestRefusingEverythingIsAnOutage(t *testing.T) {
 	for _, status := range []int32{302, 400, 401, 403, 404, 408, 429, 500, 503} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
 			t.Parallel()
@@ -246,7 +246,7 @@ func TestOnlyTheDestinationsOwnAnswerCountsAfterARedirect(t *testing.T) {
 	}
 }
 
-func TestSecretsInTheAddressAreNeverShown_J2(t *testing.T) {
+func TestSecretsInTheAddressAreNeverShown(t *testing.T) {
 	broken := webtest.Serve(t, func(nethttp.ResponseWriter, *nethttp.Request, []byte) { panic(nethttp.ErrAbortHandler) })
 	for _, host := range []string{testkit.FreeAddress(t), broken} {
 		n := send(t, "http://me:sesame@"+host+"/sesame?key=sesame", "")

@@ -141,13 +141,11 @@ func (c *conn) watchSilence() {
 
 // probe sends empty windows while there is nothing else to send.
 func (c *conn) probe() {
-	ticker := time.NewTicker(c.KeepAliveInterval)
-	defer ticker.Stop()
-	for {
+	for tick := time.Tick(c.KeepAliveInterval); ; {
 		select {
 		case <-c.broken:
 			return
-		case <-ticker.C:
+		case <-tick:
 		}
 		c.writing.Lock()
 		c.mu.Lock()

@@ -40,12 +40,12 @@ type decoder struct {
 	// kept is the part of the current frame that will become the event. It is in
 	// small until it outgrows that, then in large.
 	kept, small []byte
-	large       loan[[]byte]
-	inflater    loan[inflater]
+	large       lease[[]byte]
+	inflater    lease[inflater]
 }
 
 func newDecoder(s *session) *decoder {
-	return &decoder{session: s, large: s.largeFrames.loan(s.conn), inflater: s.inflaters.loan(s.conn)}
+	return &decoder{session: s, large: s.largeFrames.lease(s.conn), inflater: s.inflaters.lease(s.conn)}
 }
 
 // An inflater reads the inside of a compressed frame.
@@ -67,7 +67,7 @@ func (d *decoder) readStream(stream io.Reader) error {
 		}
 		r = bufio.NewReaderSize(inflated, smallFrame)
 	}
-	for d.owed > 0 || d.running.Err() == nil {
+	for d.expected > 0 || d.running.Err() == nil {
 		if err := d.readFrame(r, false); err != nil {
 			return blameDamage(err)
 		}
@@ -99,30 +99,30 @@ func (d *decoder) readFrame(r *bufio.Reader, compressed bool) error {
 		return d.readCompressed(r, number)
 	case kind != frameJSON && kind != framePairs:
 		return refusal("a frame of type %#x here", kind)
-	case d.owed == 0 && version == version1 && d.window > 0: // there a window's size stands until the next
+	case d.expected == 0 && version == version1 && d.window > 0: // there a window's size stands until the next
 		_ = d.openWindow(version, d.window) // it passed before
-	case d.owed == 0:
+	case d.expected == 0:
 		return refusal("more events than the window announced")
 	}
 	if err := d.readEvent(r, kind); err != nil {
 		return err
 	}
 	d.sequence = number
-	d.owed--
-	if d.owed == 0 || d.builder.Full() {
+	d.expected--
+	if d.expected == 0 || d.builder.Full() {
 		return d.flush()
 	}
 	return nil
 }
 
 func (d *decoder) openWindow(version byte, size int) error {
-	if d.owed > 0 {
-		return refusal("a window while the last one still lacks %d events", d.owed)
+	if d.expected > 0 {
+		return refusal("a window while the last one still lacks %d events", d.expected)
 	}
 	if size > d.MaxWindow {
 		return refusal("a window of %d events; lower the sender's batch size or raise `max_window` (%d)", size, d.MaxWindow)
 	}
-	d.window, d.owed, d.room = size, size, int64(d.MaxWindowSize)
+	d.window, d.expected, d.room = size, size, int64(d.MaxWindowSize)
 	d.acks.steps <- step{version: version, closes: size == 0}
 	return nil
 }
@@ -139,8 +139,8 @@ func (d *decoder) readCompressed(r *bufio.Reader, size int) error {
 	if err := d.inflater.take(d.session); err != nil {
 		return err
 	}
-	defer d.inflater.give()
-	z := d.inflater.thing
+	defer d.inflater.release()
+	z := d.inflater.item
 	err := z.open(r, size)
 	for err == nil {
 		_, err = z.unpacked.Peek(1)
@@ -187,8 +187,8 @@ func (d *decoder) readEvent(r *bufio.Reader, kind byte) error {
 	var cut bool
 	if kind == framePairs {
 		cut, err = d.readPairs(r, count)
-	} else if err = d.admit(count, count); err == nil {
-		err = d.keep(r, count, d.builder.MaxEventSize+1)
+	} else {
+		err = d.readJSON(r, count)
 	}
 	if err != nil {
 		return err
@@ -268,20 +268,20 @@ func (d *decoder) keep(r *bufio.Reader, size, most int) error {
 }
 
 func (d *decoder) put(data []byte) error {
-	if d.large.thing == nil && len(d.kept)+len(data) > smallFrame {
+	if d.large.item == nil && len(d.kept)+len(data) > smallFrame {
 		if err := d.large.take(d.session); err != nil {
 			return err
 		}
-		d.kept = append((*d.large.thing)[:0], d.kept...)
+		d.kept = append((*d.large.item)[:0], d.kept...)
 	}
 	d.kept = append(d.kept, data...)
 	return nil
 }
 
 func (d *decoder) returnLarge() {
-	if d.large.thing != nil {
-		*d.large.thing = d.kept
-		d.large.give()
+	if d.large.item != nil {
+		*d.large.item = d.kept
+		d.large.release()
 	} else {
 		d.small = d.kept
 	}
@@ -296,4 +296,12 @@ func readNumber(r *bufio.Reader) (int, error) {
 	number := int(binary.BigEndian.Uint32(raw))
 	_, err = r.Discard(numberSize)
 	return number, err
+}
+
+// readJSON keeps as much of a v2 event as the builder needs.
+func (d *decoder) readJSON(r *bufio.Reader, size int) error {
+	if err := d.admit(size, size); err != nil {
+		return err
+	}
+	return d.keep(r, size, d.builder.MaxEventSize+1)
 }

@@ -60,8 +60,7 @@ func addPairs(b *component.Builder, pairs []byte, cut bool) {
 	}
 	b.ParseMessage(e)
 	if cut {
-		e.Tag(event.TagTruncated)
-		b.Report.Counter("truncated").Add(1)
+		b.MarkTruncated(e)
 	}
 	b.Finish(e)
 }

@@ -44,15 +44,14 @@ const stopGrace = time.Second
 
 type input struct {
 	*inputOptions
-	env       component.InputEnv
-	endpoints []*transport.Endpoint
-	listeners []*transport.Listener
+	env component.InputEnv
+	transport.Listeners
 
 	// A connection takes these in this order, and gives up its turn to build a
 	// batch before it waits for anything, so none waits in a circle.
-	inflaters   *stock[inflater]
-	largeFrames *stock[[]byte]
-	turns       *stock[struct{}]
+	inflaters   *pool[inflater]
+	largeFrames *pool[[]byte]
+	turns       *pool[struct{}]
 }
 
 func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) {
@@ -61,18 +60,11 @@ func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) 
 		return nil, err
 	}
 	return &input{
-		inputOptions: o, env: env, endpoints: endpoints,
-		inflaters:   newStock[inflater](mostInflaters),
-		largeFrames: newStock[[]byte](max(2, largeFrameBytes/(env.Records.MaxEventSize+pairsAllowance))),
-		turns:       newStock[struct{}](mostBatches),
+		inputOptions: o, env: env, Listeners: transport.Listeners{Wanted: endpoints},
+		inflaters:   newPool[inflater](mostInflaters),
+		largeFrames: newPool[[]byte](max(2, largeFrameBytes/(env.Records.MaxEventSize+pairsAllowance))),
+		turns:       newPool[struct{}](mostBatches),
 	}, nil
-}
-
-func (in *input) Endpoints() []*transport.Endpoint { return in.endpoints }
-
-func (in *input) Open() (err error) {
-	in.listeners, err = transport.ListenAll(in.endpoints)
-	return err
 }
 
 func (in *input) Run(ctx context.Context, intake component.Intake) error {
@@ -80,7 +72,7 @@ func (in *input) Run(ctx context.Context, intake component.Intake) error {
 	defer endGrace()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, endGrace) })()
 	var servers sync.WaitGroup
-	for _, l := range in.listeners {
+	for _, l := range in.Bound {
 		servers.Go(func() {
 			l.Serve(ctx, in.MaxConnections, in.env.Report, func(conn *transport.Conn) {
 				(&session{input: in, conn: conn, intake: intake, running: ctx, grace: grace}).serve(l.Endpoint.Address)
@@ -91,44 +83,39 @@ func (in *input) Run(ctx context.Context, intake component.Intake) error {
 	return nil
 }
 
-func (in *input) Close() error {
-	for _, l := range in.listeners {
-		l.Close()
-	}
-	return nil
-}
-
-// A stock lends a limited number of reusable things.
-type stock[T any] struct {
-	*transport.Room
+// A pool lends a limited number of reusable things.
+type pool[T any] struct {
+	*transport.MemoryLimiter
 	idle sync.Pool
 }
 
-func newStock[T any](limit int) *stock[T] {
-	return &stock[T]{transport.NewRoom(limit - 1), sync.Pool{New: func() any { return new(T) }}} // a Room lends one more
+func newPool[T any](limit int) *pool[T] {
+	return &pool[T]{transport.NewMemoryLimiter(limit - 1), sync.Pool{New: func() any { return new(T) }}} // a MemoryLimiter lends one more
 }
 
-// A loan is one connection's use of a stock.
-type loan[T any] struct {
-	stock *stock[T]
-	share *transport.Share
-	thing *T // nil unless it has one
+// A lease is one connection's use of a pool.
+type lease[T any] struct {
+	pool        *pool[T]
+	reservation *transport.Reservation
+	item        *T // nil unless it has one
 }
 
-func (s *stock[T]) loan(c *transport.Conn) loan[T] { return loan[T]{stock: s, share: s.Share(c)} }
+func (s *pool[T]) lease(c *transport.Conn) lease[T] {
+	return lease[T]{pool: s, reservation: s.ReserveFor(c)}
+}
 
 // take borrows a thing. If the session has to wait for one, it first flushes.
-func (l *loan[T]) take(s *session) error {
-	if err := l.share.Grow(s.grace, 1, func() { _ = s.flush() }); err != nil { // takeTurn reports a refusal
-		l.share.Release(0)
+func (l *lease[T]) take(s *session) error {
+	if err := l.reservation.Grow(s.grace, 1, func() { _ = s.flush() }); err != nil { // takeTurn reports a refusal
+		l.reservation.Release(0)
 		return err
 	}
-	l.thing = l.stock.idle.Get().(*T)
+	l.item = l.pool.idle.Get().(*T)
 	return nil
 }
 
-func (l *loan[T]) give() {
-	l.stock.idle.Put(l.thing)
-	l.thing = nil
-	l.share.Release(0)
+func (l *lease[T]) release() {
+	l.pool.idle.Put(l.item)
+	l.item = nil
+	l.reservation.Release(0)
 }

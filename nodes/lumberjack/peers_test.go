@@ -152,7 +152,7 @@ func TestPipelinedWindowsArriveInOrder(t *testing.T) {
 	}
 }
 
-func TestGoLumberClientOutwaitsItsTimeout_L3(t *testing.T) {
+func TestGoLumberClientOutwaitsItsTimeout(t *testing.T) {
 	t.Parallel()
 	const timeout = 2 * time.Second
 	address := testkit.FreeAddress(t)

@@ -121,7 +121,7 @@ func TestReceiverThatStopsAnsweringProbesIsDropped(t *testing.T) {
 }
 
 // go-lumber sends keep-alives while it holds a window, and never answers a probe.
-func TestBusyOrIdleGoLumberServerKeepsItsConnection_L3(t *testing.T) {
+func TestBusyOrIdleGoLumberServerKeepsItsConnection(t *testing.T) {
 	t.Parallel()
 	const timeout = time.Second
 	var arrivals atomic.Int32

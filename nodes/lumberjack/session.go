@@ -23,13 +23,13 @@ type session struct {
 
 	builder *component.Builder
 	// turn is held while the builder has events.
-	turn loan[struct{}]
+	turn lease[struct{}]
 	acks *acknowledger
 	// refused is why a batch was not taken. Nothing after it may be acknowledged.
 	refused error
 
-	// owed is how many events of the current window are still to come.
-	owed int
+	// expected is how many events of the current window are still to come.
+	expected int
 	// sequence is that of the last event read.
 	sequence int
 	// inFrame says that a frame has begun and not ended.
@@ -42,7 +42,7 @@ func (s *session) serve(on transport.Address) {
 		peer = "tcp://" + remote.String()
 	}
 	s.builder = s.env.Records.NewBuilder(peer)
-	s.turn = s.turns.loan(s.conn)
+	s.turn = s.turns.lease(s.conn)
 	s.acks = newAcknowledger(s.conn, s.KeepAliveInterval, s.KeepAliveTimeout)
 	var writer sync.WaitGroup
 	writer.Go(s.acks.run)
@@ -74,7 +74,7 @@ func (s *session) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	until := s.running
-	if s.owed > 0 || s.inFrame {
+	if s.expected > 0 || s.inFrame {
 		until = s.grace
 		_ = s.conn.SetReadDeadline(time.Now().Add(s.KeepAliveTimeout)) // fails only as Read will
 		defer func() { _ = s.conn.SetReadDeadline(time.Time{}) }()
@@ -85,7 +85,7 @@ func (s *session) Read(p []byte) (int, error) {
 
 // takeTurn must precede each event.
 func (s *session) takeTurn() error {
-	if s.refused != nil || s.turn.thing != nil {
+	if s.refused != nil || s.turn.item != nil {
 		return s.refused
 	}
 	return s.turn.take(s)
@@ -93,14 +93,14 @@ func (s *session) takeTurn() error {
 
 // flush submits the events read so far, and has them acknowledged once stored.
 func (s *session) flush() error {
-	if s.turn.thing == nil {
+	if s.turn.item == nil {
 		return nil
 	}
 	stored := make(chan error, 1)
 	s.refused = s.intake.Submit(s.grace, s.builder.Take(), func(err error) { stored <- err })
-	s.turn.give()
+	s.turn.release()
 	if s.refused == nil {
-		s.acks.steps <- step{sequence: s.sequence, closes: s.owed == 0, stored: stored}
+		s.acks.steps <- step{sequence: s.sequence, closes: s.expected == 0, stored: stored}
 	}
 	return s.refused
 }

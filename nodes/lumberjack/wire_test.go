@@ -187,7 +187,7 @@ func deflated(frames ...string) string {
 	return sized(packed.String())
 }
 
-func TestHeldV2SenderGetsKeepAlivesThenPartialAcks_L3(t *testing.T) {
+func TestHeldV2SenderGetsKeepAlivesThenPartialAcks(t *testing.T) {
 	b := newBench(t, `keep_alive_interval = "5ms"`)
 	b.locked(func() { b.hold = true })
 	p := b.dial("2W"+number(3), jsonFrame(1, `{"n":1}`), jsonFrame(2, `{"n":2}`))
@@ -300,7 +300,7 @@ func heapInUse() int64 {
 }
 
 func TestHalfSentFramesTakeBoundedMemoryAndBlockNoOne(t *testing.T) {
-	b := newBench(t, `keep_alive_interval = "20ms"`, func(in *input) { in.largeFrames = newStock[[]byte](4) })
+	b := newBench(t, `keep_alive_interval = "20ms"`, func(in *input) { in.largeFrames = newPool[[]byte](4) })
 	begun := "2W" + number(1) + "2J" + number(1) + number(60<<20) + strings.Repeat("x", 60<<10)
 	before := heapInUse()
 	const peers = 200
@@ -336,11 +336,11 @@ func TestStopAcknowledgesWhatIsStoredAfterIt(t *testing.T) {
 func TestReadingAllocatesNothingPerEvent(t *testing.T) {
 	b := newBench(t, "")
 	s := &session{input: b.input, running: t.Context(), grace: t.Context(), builder: b.env.Records.NewBuilder("")}
-	s.turn = s.turns.loan(new(transport.Conn))
+	s.turn = s.turns.lease(new(transport.Conn))
 	const runs = 500
 	for _, frame := range []string{jsonFrame(1, `{"message":"a line","n":1}`), pairsFrame(1, "line", "a line", "n", "1")} {
 		d := &decoder{session: s, room: 1 << 30}
-		s.owed = 2 * runs
+		s.expected = 2 * runs
 		r := bufio.NewReader(strings.NewReader(strings.Repeat(frame, runs+1)))
 		if n := testing.AllocsPerRun(runs, func() { testkit.Must(t, d.readFrame(r, false)) }); n > 0 {
 			t.Errorf("%q allocates %v times", frame[:2], n)
@@ -353,7 +353,7 @@ func FuzzStream(f *testing.F) {
 	f.Add("2W" + number(2) + jsonFrame(1, `{"a":[1]}`) + "2C" + deflated(jsonFrame(2, "{}")))
 	f.Add("1W" + number(2) + pairsFrame(1, "line", "a") + "1C" + deflated(pairsFrame(2)))
 	b := newBench(f, "", func(in *input) { // each is full with one lent
-		in.turns, in.inflaters, in.largeFrames = newStock[struct{}](2), newStock[inflater](2), newStock[[]byte](2)
+		in.turns, in.inflaters, in.largeFrames = newPool[struct{}](2), newPool[inflater](2), newPool[[]byte](2)
 	})
 	f.Fuzz(func(t *testing.T, stream string) {
 		b.locked(func() { b.t, b.events = t, nil })

@@ -46,7 +46,7 @@ func wantSettled(t *testing.T, node *nodetest.Node, f *fake, stored, dead int) [
 	return letters
 }
 
-func TestOnlyFailedItemsAreSentAgain_I1(t *testing.T) {
+func TestOnlyFailedItemsAreSentAgain(t *testing.T) {
 	busy := 2
 	f := (&fake{judge: func(source string) (int, string) {
 		if strings.Contains(source, "second") && busy > 0 {
@@ -76,7 +76,7 @@ func TestWhatAnIngestPipelineFailsIsADeadLetter(t *testing.T) {
 	wantSettled(t, node, f, 0, 1)
 }
 
-func TestOversizedEventIsFoundBySplitting_I2(t *testing.T) {
+func TestOversizedEventIsFoundBySplitting(t *testing.T) {
 	f := (&fake{gate: func(w http.ResponseWriter, r *http.Request) bool {
 		if r.ContentLength > 20000 {
 			w.WriteHeader(http.StatusRequestEntityTooLarge)
@@ -90,7 +90,7 @@ func TestOversizedEventIsFoundBySplitting_I2(t *testing.T) {
 	}
 }
 
-func TestFailedRequestIsAnOutage_I3(t *testing.T) {
+func TestFailedRequestIsAnOutage(t *testing.T) {
 	for trouble, reply := range map[string]struct {
 		status int
 		body   string

@@ -56,7 +56,7 @@ func TestSenderContract(t *testing.T) {
 	})
 }
 
-func TestFramingIsToldPerMessage_D6(t *testing.T) {
+func TestFramingIsToldPerMessage(t *testing.T) {
 	place := sockettest.NewPlace(t, "tcp")
 	n := sockettest.Receive(t, place.Keys("syslog"), "{host}|{message}", syslog.Input)
 	testkit.Must(t, place.Say("<14>one\x00<14>two\x00<14>three\x00", counted("<14>1 - web1 - - - - a\nb"), "404 not found\r\n", "<14>last"))

@@ -13,7 +13,7 @@ import (
 	"github.com/skidway/skidway/event"
 )
 
-// A conn turns deliveries into parcels for a hub.
+// A conn turns deliveries into transfers for a hub.
 type conn struct {
 	*sender
 	hub                *wire.Hub
@@ -86,8 +86,8 @@ func (c *conn) split(d component.Delivery) (runs []run) {
 	return runs
 }
 
-func (c *conn) pack(d component.Delivery, r run) *wire.Parcel {
-	p := &wire.Parcel{Topic: r.topic, Events: r.to - r.from}
+func (c *conn) pack(d component.Delivery, r run) *wire.Transfer {
+	p := &wire.Transfer{Topic: r.topic, Events: r.to - r.from}
 	if c.toSkidway {
 		p.Record = c.record(d, r)
 	}

@@ -24,7 +24,7 @@ func runSocket(t *testing.T, kind wire.Type, role transport.Role, at string, han
 	testkit.Must(t, err)
 	endpoints, err := transport.Endpoints("address", []transport.Address{parsed}, nil, role, "tcp")
 	testkit.Must(t, err)
-	s := &wire.Socket{Config: wire.Config{Type: kind}, Endpoints: endpoints, Role: role, MaxConnections: 100, RetryInterval: 50 * time.Millisecond, Report: observe.Discard()}
+	s := &wire.Socket{Config: wire.Config{Type: kind}, Listeners: transport.Listeners{Wanted: endpoints}, MaxConnections: 100, RetryInterval: 50 * time.Millisecond, Report: observe.Discard()}
 	testkit.Must(t, s.Open())
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -62,7 +62,7 @@ func TestInputContractWithSkidwayPeer(t *testing.T) {
 			Input: keys("pushpull", "server", at), Acknowledged: true, Garbage: sendGarbage(t, at),
 			Send: func(messages []string) error {
 				answer := make(chan error, 1)
-				hub.Push(&wire.Parcel{Record: testkit.Batch(t, objects(messages)...).Encode(), Answer: func(err error) { answer <- err }})
+				hub.Push(&wire.Transfer{Record: testkit.Batch(t, objects(messages)...).Encode(), Answer: func(err error) { answer <- err }})
 				return <-answer
 			},
 		}
@@ -91,7 +91,7 @@ func TestSenderContract(t *testing.T) {
 		t.Run(c.topology+" "+c.mode, func(t *testing.T) {
 			t.Parallel()
 			nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
-				receiver := wire.NewReceiver(1<<20, observe.Discard(), func(p *wire.Parcel) {
+				receiver := wire.NewReceiver(1<<20, observe.Discard(), func(p *wire.Transfer) {
 					b, err := event.Decode(p.Record)
 					if err == nil {
 						for _, text := range testkit.JSON(b) {

@@ -38,7 +38,7 @@ var Input = component.DeclareInput(component.InputType{
 
 type input struct {
 	component.InputEnv
-	socket     wire.Socket
+	wire.Socket
 	topics     []string
 	topicField *event.Ref // nil if topics are not kept
 	bufferSize int
@@ -47,8 +47,8 @@ type input struct {
 func newInput(o *InputOptions, env component.InputEnv) (component.Input, error) {
 	pattern, role := patterns[o.Topology], roleOf(o.Mode)
 	endpoints, err := transport.Endpoints("address", o.Address, o.TLS, role, transport.Streams...)
-	in := &input{InputEnv: env, topics: o.Topic, bufferSize: int(o.BufferSize), socket: wire.Socket{
-		Config: wire.Config{Type: pattern.receiver, KeepAlive: o.KeepAlive}, Endpoints: endpoints, Role: role,
+	in := &input{InputEnv: env, topics: o.Topic, bufferSize: int(o.BufferSize), Socket: wire.Socket{
+		Config: wire.Config{Type: pattern.receiver, KeepAlive: o.KeepAlive}, Listeners: transport.Listeners{Wanted: endpoints},
 		MaxConnections: pattern.peers(o.MaxConnections), RetryInterval: o.RetryInterval, Report: env.Report,
 	}}
 	if pattern.hasTopics() && len(in.topics) == 0 {
@@ -73,24 +73,15 @@ func checkTopic(topic string) error {
 	return nil
 }
 
-func (in *input) Endpoints() []*transport.Endpoint { return in.socket.Endpoints }
-
-func (in *input) Open() error { return in.socket.Open() }
-
-func (in *input) Close() error {
-	in.socket.Close()
-	return nil
-}
-
 func (in *input) Run(ctx context.Context, intake component.Intake) error {
 	// The queue has room for all that the budget allows, so that connections go
 	// on reading, and answering heartbeats, while the intake is full.
-	var queue chan *wire.Parcel
-	receiver := wire.NewReceiver(in.bufferSize, in.Report, func(p *wire.Parcel) { queue <- p })
-	queue = make(chan *wire.Parcel, receiver.MaxParcels())
+	var queue chan *wire.Transfer
+	receiver := wire.NewReceiver(in.bufferSize, in.InputEnv.Report, func(p *wire.Transfer) { queue <- p })
+	queue = make(chan *wire.Transfer, receiver.MaxTransfers())
 	go func() {
 		defer close(queue)
-		in.socket.Run(ctx, func(c *wire.Conn) error {
+		in.Socket.Run(ctx, func(c *wire.Conn) error {
 			for _, topic := range in.topics {
 				c.Subscribe(topic, true)
 			}
@@ -109,7 +100,7 @@ func (in *input) Run(ctx context.Context, intake component.Intake) error {
 	return nil
 }
 
-// A submitter gives parcels to the node, one at a time.
+// A submitter gives transfers to the node, one at a time.
 type submitter struct {
 	intake     component.Intake
 	receiver   *wire.Receiver
@@ -119,7 +110,7 @@ type submitter struct {
 }
 
 // record leaves to the sender what it will have to send again in any case.
-func (s *submitter) record(ctx context.Context, p *wire.Parcel) {
+func (s *submitter) record(ctx context.Context, p *wire.Transfer) {
 	if ctx.Err() != nil || p.Abandoned() {
 		p.Done(wire.ErrAbandoned)
 		return
@@ -142,7 +133,7 @@ func (s *submitter) record(ctx context.Context, p *wire.Parcel) {
 
 // recordOf returns p's record, with its topic in each event if that is wanted. A
 // record that is not valid is left for the node to refuse.
-func (s *submitter) recordOf(p *wire.Parcel) []byte {
+func (s *submitter) recordOf(p *wire.Transfer) []byte {
 	record := p.KeepRecord()
 	if s.topicField == nil {
 		return record
@@ -168,7 +159,7 @@ func (s *submitter) recordOf(p *wire.Parcel) []byte {
 	return batch.Encode()
 }
 
-func (s *submitter) messages(ctx context.Context, p *wire.Parcel) {
+func (s *submitter) messages(ctx context.Context, p *wire.Transfer) {
 	defer p.Done(nil)
 	s.builder.SetSource(p.Source)
 	for id, payload := range p.Payloads() {

@@ -36,7 +36,7 @@ func TestNodesKeepEventsAndIDs(t *testing.T) {
 	}
 }
 
-func TestResetsLoseNothing_K1(t *testing.T) {
+func TestResetsLoseNothing(t *testing.T) {
 	t.Parallel()
 	at := testkit.FreeAddress(t)
 	proxy := nodetest.NewProxy(t, at)
@@ -67,7 +67,7 @@ func TestResetsLoseNothing_K1(t *testing.T) {
 
 const quickHeartbeats = "keep_alive_interval = '50ms'\nkeep_alive_timeout = '500ms'\n"
 
-func TestSilentPeerIsClosedAndTrafficResumes_K3(t *testing.T) {
+func TestSilentPeerIsClosedAndTrafficResumes(t *testing.T) {
 	t.Parallel()
 	at := testkit.FreeAddress(t)
 	proxy := nodetest.NewProxy(t, at)
@@ -112,7 +112,7 @@ func noise(size int) string {
 	return hex.EncodeToString(raw)
 }
 
-func TestBacklogStaysInTheJournalWithoutAReceiver_K4(t *testing.T) {
+func TestBacklogStaysInTheJournalWithoutAReceiver(t *testing.T) {
 	t.Parallel()
 	for _, topology := range []string{"pushpull", "pubsub"} {
 		broker, frontend, backend := hub(t, topology, "")
@@ -176,7 +176,7 @@ func TestEverySubscriberGetsItsTopics(t *testing.T) {
 func TestRefusedBatchBecomesDeadLetters(t *testing.T) {
 	t.Parallel()
 	_, frontend, backend := hub(t, "pushpull", "")
-	receiver := wire.NewReceiver(1<<20, observe.Discard(), func(p *wire.Parcel) {
+	receiver := wire.NewReceiver(1<<20, observe.Discard(), func(p *wire.Transfer) {
 		if p.Events == 2 {
 			p.Done(wire.Refusal("not a valid batch"))
 		} else {
@@ -204,7 +204,7 @@ func TestInputRefusesMalformedBatchAndGoesOn(t *testing.T) {
 	bad.At(0).Set(event.Message, bad.Put(event.Number, []byte("1,2")))
 	answers := make(chan error, 2)
 	for _, b := range []*event.Batch{bad, testkit.Batch(t, nodetest.Numbered(0, 1)...)} {
-		sender.Push(&wire.Parcel{Record: b.Encode(), Answer: func(err error) { answers <- err }})
+		sender.Push(&wire.Transfer{Record: b.Encode(), Answer: func(err error) { answers <- err }})
 	}
 	wantEqual(t, []error{<-answers, <-answers}, []error{wire.Refusal("not a valid batch"), nil})
 	wantEqual(t, receiver.Await("out", 1), nodetest.Numbered(0, 1))

@@ -69,7 +69,7 @@ func newSender(o *OutputOptions, env component.OutputEnv) (component.Sender, err
 		sender: s,
 		hub:    &wire.Hub{Fanout: pattern.hasTopics(), FailRepeated: !pattern.hasTopics(), AckTimeout: env.AckTimeout, Report: env.Report},
 		socket: wire.Socket{
-			Config: s.config, Endpoints: endpoints, Role: o.Role(), Report: env.Report,
+			Config: s.config, Listeners: transport.Listeners{Wanted: endpoints}, Report: env.Report,
 			MaxConnections: pattern.peers(transport.DefaultMaxConnections), RetryInterval: env.RetryInterval,
 		},
 	}, err

@@ -202,7 +202,7 @@ func TestRedeliveredStockMessageIsTheSameEvent(t *testing.T) {
 	_, frontend, backend := hub(t, "pushpull", "")
 	records := make(chan []byte, 2)
 	answers := []error{errors.New("the journal failed"), nil}
-	receiver := wire.NewReceiver(1<<20, observe.Discard(), func(p *wire.Parcel) {
+	receiver := wire.NewReceiver(1<<20, observe.Discard(), func(p *wire.Transfer) {
 		answer := answers[0]
 		answers = answers[1:]
 		records <- p.KeepRecord()

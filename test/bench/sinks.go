@@ -149,17 +149,17 @@ func zeromqSink(ctx context.Context, p *post) error {
 	if p.cert != "" {
 		settings = &transport.TLS{Cert: option.Path(p.cert), Key: option.Path(p.key)}
 	}
-	socket := &wire.Socket{Config: wire.Config{Type: wire.Pull}, Role: transport.Listening, MaxConnections: 16, Report: observe.Discard()}
-	socket.Endpoints, err = transport.Endpoints("address", []transport.Address{address}, settings, socket.Role, transport.Streams...)
+	socket := &wire.Socket{Config: wire.Config{Type: wire.Pull}, MaxConnections: 16, Report: observe.Discard()}
+	socket.Wanted, err = transport.Endpoints("address", []transport.Address{address}, settings, transport.Listening, transport.Streams...)
 	if err != nil {
 		return err
 	}
 	if err := socket.Open(); err != nil {
 		return err
 	}
-	receiver := wire.NewReceiver(8<<20, socket.Report, func(parcel *wire.Parcel) {
-		p.events.Add(int64(parcel.Events))
-		parcel.Done(nil)
+	receiver := wire.NewReceiver(8<<20, socket.Report, func(transfer *wire.Transfer) {
+		p.events.Add(int64(transfer.Events))
+		transfer.Done(nil)
 	})
 	go socket.Run(ctx, func(c *wire.Conn) error { return receiver.Serve(ctx, c) })
 	return nil

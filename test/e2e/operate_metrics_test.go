@@ -128,7 +128,7 @@ func TestMetricsFollowConventionsAndServeNothingElse(t *testing.T) {
 	}
 }
 
-func TestPasswordInAnAddressIsShownNowhere_J2(t *testing.T) {
+func TestPasswordInAnAddressIsShownNowhere(t *testing.T) {
 	t.Parallel()
 	s, node := busySite(t)
 	address := "http://" + s.variable("WEB")

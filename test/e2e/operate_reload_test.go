@@ -132,7 +132,7 @@ func TestHalfWrittenFileIsNotApplied(t *testing.T) {
 	wantNone(t, m.textOf("out.txt"), " -\n")
 }
 
-func TestRejectedFileIsLoggedOnceAndWhatItNamesIsWatched_M1(t *testing.T) {
+func TestRejectedFileIsLoggedOnceAndWhatItNamesIsWatched(t *testing.T) {
 	t.Parallel()
 	m := startMarking(listeningSite(t, markedWith("first")))
 	testkit.WriteFile(t, m.file, "wach = true\n"+strings.Replace(markedWith("second"), "in =>", "inn =>", 1))

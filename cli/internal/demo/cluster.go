@@ -10,11 +10,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/child"
 	"github.com/skidway/skidway/nodes"
 )
@@ -30,12 +30,11 @@ type cluster struct {
 }
 
 type process struct {
+	*child.Process
 	name   string
-	cmd    *exec.Cmd
 	config nodes.Config
 	stdin  io.WriteCloser
 	log    bytes.Buffer
-	exited chan struct{}
 }
 
 func newCluster() (*cluster, error) {
@@ -56,40 +55,32 @@ func newCluster() (*cluster, error) {
 }
 
 // start runs a node of the topology as a process of its own.
-func (c *cluster) start(name, node string) (*process, error) {
+func (c *cluster) start(name, node string) error {
 	self, err := os.Executable()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	p := &process{name: name, exited: make(chan struct{}), config: nodes.Config{Path: c.path, Node: node, DataDir: filepath.Join(c.dir, name)}}
-	p.cmd = exec.Command(self, "run", c.path, "--node", node, "--data-dir", p.config.DataDir)
-	p.cmd.Env, p.cmd.Stderr = append(os.Environ(), "NAME="+name), &p.log
+	p := &process{name: name, config: nodes.Config{Path: c.path, Node: node, DataDir: filepath.Join(c.dir, name)}}
+	cmd := exec.Command(self, "run", c.path, "--node", node, "--data-dir", p.config.DataDir)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "NAME="+name), &p.log
 	for variable, address := range c.addresses {
-		p.cmd.Env = append(p.cmd.Env, variable+"="+address)
+		cmd.Env = append(cmd.Env, variable+"="+address)
 	}
-	child.DieWithParent(p.cmd)
-	p.stdin, err = p.cmd.StdinPipe()
+	p.stdin, err = cmd.StdinPipe()
 	if err == nil {
-		err = p.cmd.Start()
+		p.Process, err = child.Start(cmd)
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		c.processes = append(c.processes, p)
 	}
-	go func() {
-		_ = p.cmd.Wait() // wait reads the exit code
-		close(p.exited)
-	}()
-	c.processes = append(c.processes, p)
-	return p, nil
+	return err
 }
 
 // await returns when the node answers, and its status satisfies ready.
 func (p *process) await(ctx context.Context, ready func(nodes.Status) bool) error {
 	for transport.Sleep(ctx, 10*time.Millisecond) {
-		select {
-		case <-p.exited:
+		if p.HasExited() {
 			return p.failure()
-		default:
 		}
 		if client, err := admin.Connect(p.config, false); err == nil {
 			status, err := client.Status(ctx)
@@ -104,27 +95,22 @@ func (p *process) await(ctx context.Context, ready func(nodes.Status) bool) erro
 
 // wait returns when the process has exited, which it must do with code 0.
 func (p *process) wait(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
+	if !async.Wait(ctx, p.Exited) {
 		return context.Cause(ctx)
-	case <-p.exited:
 	}
-	if !p.cmd.ProcessState.Success() {
+	if !p.ProcessState.Success() {
 		return p.failure()
 	}
 	return nil
 }
 
 func (p *process) failure() error {
-	return fmt.Errorf("%s ended with %v:\n%s", p.name, p.cmd.ProcessState, &p.log)
+	return fmt.Errorf("%s ended with %v:\n%s", p.name, p.ProcessState, &p.log)
 }
-
-func (p *process) signal(s syscall.Signal) { _ = p.cmd.Process.Signal(s) } // it may have gone already
 
 func (c *cluster) close() {
 	for _, p := range c.processes {
-		p.signal(syscall.SIGKILL)
-		<-p.exited
+		p.Kill()
 	}
 	os.RemoveAll(c.dir)
 }

@@ -26,9 +26,9 @@ const picture = `
 
 type demo struct {
 	*cluster
-	out               io.Writer
-	collector, doomed *process
-	indexers          []*process
+	out                io.Writer
+	collector, brokerA *process
+	indexers           []*process
 }
 
 // Run runs the demo, telling out what happens. It fails if a line is lost.
@@ -72,7 +72,7 @@ func (d *demo) startAll(ctx context.Context) error {
 		{{"indexer-1", "indexer"}, {"indexer-2", "indexer"}, {"collector", "collector"}},
 	} {
 		for _, member := range wave {
-			if _, err := d.start(member[0], member[1]); err != nil {
+			if err := d.start(member[0], member[1]); err != nil {
 				return err
 			}
 		}
@@ -82,7 +82,7 @@ func (d *demo) startAll(ctx context.Context) error {
 			}
 		}
 	}
-	d.doomed, d.indexers, d.collector = d.processes[0], d.processes[2:4], d.processes[4]
+	d.brokerA, d.indexers, d.collector = d.processes[0], d.processes[2:4], d.processes[4]
 	return nil
 }
 
@@ -118,7 +118,7 @@ func (d *demo) send(ctx context.Context, log *Log) (lines int64, err error) {
 		offset += int64(len(chunk))
 		if !killed && (ended || offset >= log.size/2) {
 			killed = true
-			d.doomed.signal(syscall.SIGKILL)
+			d.brokerA.Signal(syscall.SIGKILL)
 			fmt.Fprintf(d.out, "Killed broker a with SIGKILL after line %s.\n", humanize.Comma(lines))
 		}
 		if ended || offset < log.size && !transport.Sleep(ctx, 25*time.Millisecond) {
@@ -136,7 +136,7 @@ func (d *demo) finish(ctx context.Context) error {
 		if err := p.await(ctx, func(s nodes.Status) bool { return s.Outputs[0].Journal.Events == 0 }); err != nil {
 			return err
 		}
-		p.signal(syscall.SIGTERM)
+		p.Signal(syscall.SIGTERM)
 		if err := p.wait(ctx); err != nil {
 			return err
 		}

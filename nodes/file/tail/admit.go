@@ -85,13 +85,13 @@ func (f *follower) admit(u *unknown, c *candidate) error {
 }
 
 // endingOf returns the last text of a closed, plain file.
-func (f *follower) endingOf(t *tail) (passage, error) {
+func (f *follower) endingOf(t *tail) (textRange, error) {
 	if t.Packed {
-		return passage{}, nil
+		return textRange{}, nil
 	}
 	defer f.release(t)
 	if _, err := f.hold(t); err != nil {
-		return passage{}, err
+		return textRange{}, err
 	}
 	return t.content.ending(t.Size)
 }
@@ -100,7 +100,7 @@ func (f *follower) endingOf(t *tail) (passage, error) {
 // beside it may be the result of a rotation that the pass knows nothing of.
 func (f *follower) stillAsSeen(o *origin) bool {
 	t := o.last
-	file := look(o.home)
+	file := statFile(o.home)
 	if t.Path != o.home { // the file there now is to be known first, as others may be copies of it
 		return file == nil || f.byPath[o.home] != nil || f.passes == mostPasses
 	}
@@ -136,7 +136,7 @@ func (f *follower) begin(t *tail, c *candidate) {
 	if c.blank == nil {
 		o.relinked, f.origins.bySource[t.Source] = "", o
 	}
-	// Its rotations, if there are any, may be newer than this pass's survey.
+	// Its rotations, if there are any, may be newer than this pass's listing.
 	o.rotatedAt, o.rotatedScan, f.unsteady = f.now, f.scans, true
 }
 
@@ -214,7 +214,7 @@ func (f *follower) review(t *tail) {
 		t.trial = trial{since: f.now, size: t.Size}
 	}
 	// While the log's new file is empty, its writer may still be at work in the old.
-	live := look(t.Source)
+	live := statFile(t.Source)
 	liveHasText := live != nil && live.info.Size() > 0 && inodeOf(live.info) != t.Inode
 	before := t.trial
 	t.trial.size, t.trial.movedOn = t.Size, liveHasText || slices.ContainsFunc(f.later(t), func(next *tail) bool {
@@ -252,7 +252,7 @@ func (f *follower) review(t *tail) {
 
 // overlaps reports whether t's file was written to so late that it cannot have
 // come before the live one.
-func (f *follower) overlaps(t *tail, live *sighting, suffix bool) bool {
+func (f *follower) overlaps(t *tail, live *foundFile, suffix bool) bool {
 	began := modified(live.info)
 	if o := f.origins.bySource[t.Source]; o != nil && !suffix && !t.Rescued && o.last.HomeBorn >= max(t.Born, 1) && o.last.HomeInode == inodeOf(live.info) {
 		began = o.last.HomeBorn
@@ -276,9 +276,9 @@ func (f *follower) dismiss(t *tail, as role, gap bool, reason string) {
 	f.save(t)
 }
 
-// unreadableNamesake reports a new file beside a rotated log that cannot be read,
+// unreadableRotation reports a new file beside a rotated log that cannot be read,
 // such as a zip archive.
-func (f *follower) unreadableNamesake(u *unknown, err error) {
+func (f *follower) unreadableRotation(u *unknown, err error) {
 	o := u.origin
 	if o == nil || u.likeness < ambiguous || !f.justRotated(o) || modified(u.info) < o.since || f.excluded(u.path) {
 		return

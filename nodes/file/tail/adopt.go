@@ -31,7 +31,7 @@ func (f *follower) findLost(files []*unknown) []*unknown {
 				return false
 			}
 			adopted := false
-			err := f.examine(u.sighting, func(c *candidate) (err error) {
+			err := f.examine(u.foundFile, func(c *candidate) (err error) {
 				adopted, err = f.adoptBest(u, c, claimants, wanted)
 				return err
 			})
@@ -50,13 +50,13 @@ func (f *follower) findLost(files []*unknown) []*unknown {
 // those that agree equally, a file dated while the tail was being written is a copy,
 // and the newest lacks least. Failing that, the oldest of the later ones is likeliest.
 func (f *follower) sortShorterCopies(files []*unknown, gone []*tail) {
-	merit := map[*unknown][3]int64{}
+	score := map[*unknown][3]int64{}
 	for _, u := range files {
 		claimants := f.claimants(u, gone, hasPart)
 		if len(claimants) == 0 {
 			continue
 		}
-		_ = f.examine(u.sighting, func(c *candidate) error { // adoptBest meets the same error
+		_ = f.examine(u.foundFile, func(c *candidate) error { // adoptBest meets the same error
 			for _, t := range claimants {
 				result, agreed, _ := t.Marks.compare(c.content)
 				m := [3]int64{agreed.end(), 1, -modified(c.info)}
@@ -65,16 +65,16 @@ func (f *follower) sortShorterCopies(files []*unknown, gone []*tail) {
 				} else if t.isNewerThan(c) {
 					m[1], m[2] = 2, modified(c.info)
 				}
-				if best := merit[u]; result == hasPart && slices.Compare(m[:], best[:]) > 0 {
-					merit[u] = m
+				if best := score[u]; result == hasPart && slices.Compare(m[:], best[:]) > 0 {
+					score[u] = m
 				}
 			}
 			return nil
 		})
 	}
 	slices.SortStableFunc(files, func(a, b *unknown) int {
-		meritA, meritB := merit[a], merit[b]
-		return slices.Compare(meritB[:], meritA[:])
+		scoreA, scoreB := score[a], score[b]
+		return slices.Compare(scoreB[:], scoreA[:])
 	})
 }
 
@@ -154,11 +154,11 @@ func (f *follower) adoptBest(u *unknown, c *candidate, claimants []*tail, wanted
 		return cmp.Or(cmp.Compare(b.agreed.end(), a.agreed.end()), falseFirst(b.loss.pending, a.loss.pending), order)
 	})
 	for _, cl := range claims {
-		verdict, err := f.judge(u, c, cl, wanted)
+		decision, err := f.decide(u, c, cl, wanted)
 		if err != nil {
 			return false, err
 		}
-		if verdict == rejected {
+		if decision == rejected {
 			continue
 		}
 		if wanted == hasAll && !cl.exact && c.home != cl.Home && f.byPath[cl.Home] == nil && c.isCopyOf(cl.Home) {
@@ -167,12 +167,12 @@ func (f *follower) adoptBest(u *unknown, c *candidate, claimants []*tail, wanted
 		// A tail that has the whole of c in its own file knows more than this one. But
 		// the start of a line says little, if the log has rotated again since.
 		settled := cl.exact && (cl.loss.pending || bytes.IndexByte(c.head.text, '\n') < 0 && u.rotatedAgain(cl.tail))
-		if verdict == probable && !settled || wanted == hasPart || !cl.exact && c.home != cl.Home {
+		if decision == probable && !settled || wanted == hasPart || !cl.exact && c.home != cl.Home {
 			if original, err := f.original(u, c); original != nil || err != nil {
 				return false, err
 			}
 		}
-		f.adopt(cl, c, verdict)
+		f.adopt(cl, c, decision)
 		return true, nil
 	}
 	return false, nil
@@ -184,7 +184,7 @@ func (u *unknown) rotatedAgain(t *tail) bool {
 }
 
 // adopt carries a tail on in another file.
-func (f *follower) adopt(cl claim, c *candidate, v verdict) {
+func (f *follower) adopt(cl claim, c *candidate, v decision) {
 	t := cl.tail
 	wasLost := t.gone()
 	if !wasLost {

@@ -17,7 +17,7 @@ type assembler struct {
 	tail     *tail
 	ids      idMaker
 	labels   container.Origin
-	lanes    []lane
+	streams  []stream
 	// joins says that an event may be made of several lines.
 	joins bool
 	// awaited has the inherited fragments that no line has continued yet.
@@ -26,15 +26,15 @@ type assembler struct {
 	provisional bool
 }
 
-// Each of a container's streams is joined by itself, in its own lane.
+// Each of a container's streams is joined by itself, in its own stream.
 const (
-	bareLane = iota // lines that no runtime wrapped
-	stdoutLane
-	stderrLane
-	laneCount
+	bareStream = iota // lines that no runtime wrapped
+	stdoutStream
+	stderrStream
+	streamCount
 )
 
-type lane struct {
+type stream struct {
 	number     int
 	pieces     []byte
 	piecesSpan span
@@ -68,15 +68,15 @@ func (s *span) extend(by *span) {
 func (f *follower) newAssembler(t *tail) assembler {
 	a := assembler{
 		follower: f, tail: t, ids: idMaker{log: &t.identity}, awaited: slices.Clone(t.inherited),
-		lanes: make([]lane, 1), joins: f.unwrapper != nil || f.Multiline != nil,
+		streams: make([]stream, 1), joins: f.unwrapper != nil || f.Multiline != nil,
 	}
 	if f.unwrapper != nil {
-		a.labels, a.lanes = container.OriginOf(t.Source), make([]lane, laneCount)
+		a.labels, a.streams = container.OriginOf(t.Source), make([]stream, streamCount)
 	}
-	for i := range a.lanes {
-		a.lanes[i].number = i
+	for i := range a.streams {
+		a.streams[i].number = i
 		if f.Multiline != nil {
-			a.lanes[i].joiner = f.Multiline.NewJoiner(f.builder.MaxEventSize)
+			a.streams[i].joiner = f.Multiline.NewJoiner(f.builder.MaxEventSize)
 		}
 	}
 	return a
@@ -85,19 +85,19 @@ func (f *follower) newAssembler(t *tail) assembler {
 // add takes the next line, which ended unless the wait for its newline did.
 func (a *assembler) add(r *frame.Record, ended bool) {
 	from := span{start: r.Start, end: r.End, oneLine: ended}
-	l, line := &a.lanes[bareLane], container.Line{Text: r.Data}
-	if start := a.takeAwaited(bareLane); start != nil {
+	l, line := &a.streams[bareStream], container.Line{Text: r.Data}
+	if start := a.takeAwaited(bareStream); start != nil {
 		line.Text, from.oneLine, from.fragments = slices.Concat(start.text, line.Text), false, []*fragment{start}
 		if start.sent && len(r.Data) == 0 { // it has gained only its ending
-			a.repay(&from)
+			a.confirmFragments(&from)
 			return
 		}
 	}
 	if unwrapper := a.follower.unwrapper; unwrapper != nil {
 		if unwrapped, ok := unwrapper.Unwrap(line.Text); ok {
-			l, line, from.envelope = &a.lanes[stdoutLane], unwrapped, unwrapped.Envelope
+			l, line, from.envelope = &a.streams[stdoutStream], unwrapped, unwrapped.Envelope
 			if string(line.Stream) == "stderr" {
-				l = &a.lanes[stderrLane]
+				l = &a.streams[stderrStream]
 			}
 			a.resumePieces(l, r.Start)
 		}
@@ -114,9 +114,9 @@ func (a *assembler) add(r *frame.Record, ended bool) {
 	}
 }
 
-func (a *assembler) takeAwaited(lane int) *fragment {
+func (a *assembler) takeAwaited(stream int) *fragment {
 	for i, fragment := range a.awaited {
-		if fragment.lane == lane {
+		if fragment.stream == stream {
 			a.awaited = slices.Delete(a.awaited, i, i+1)
 			return fragment
 		}
@@ -124,22 +124,22 @@ func (a *assembler) takeAwaited(lane int) *fragment {
 	return nil
 }
 
-// resumePieces starts a lane with the pieces that an earlier file ended in.
-func (a *assembler) resumePieces(l *lane, at int64) {
+// resumePieces starts a stream with the pieces that an earlier file ended in.
+func (a *assembler) resumePieces(l *stream, at int64) {
 	if start := a.takeAwaited(l.number); start != nil {
 		l.pieces = slices.Clone(start.text)
 		l.piecesSpan.extend(&span{start: at, end: at, envelope: start.envelope, fragments: []*fragment{start}})
 	}
 }
 
-func (a *assembler) endPieces(l *lane) {
+func (a *assembler) endPieces(l *stream) {
 	if l.piecesSpan.held {
 		a.join(l, l.pieces, &l.piecesSpan)
 		l.pieces, l.piecesSpan.held = nil, false
 	}
 }
 
-func (a *assembler) join(l *lane, text []byte, from *span) {
+func (a *assembler) join(l *stream, text []byte, from *span) {
 	if l.joiner == nil {
 		a.emit(l, text, from)
 		return
@@ -151,11 +151,11 @@ func (a *assembler) join(l *lane, text []byte, from *span) {
 	if len(text) > 0 {
 		l.recordSpan.extend(from)
 	} else {
-		a.repay(from)
+		a.confirmFragments(from)
 	}
 }
 
-func (a *assembler) endRecord(l *lane) {
+func (a *assembler) endRecord(l *stream) {
 	if l.recordSpan.held {
 		a.emit(l, l.joiner.Take(), &l.recordSpan)
 		l.recordSpan.held = false
@@ -163,13 +163,13 @@ func (a *assembler) endRecord(l *lane) {
 }
 
 func (a *assembler) endRecords() {
-	for i := range a.lanes {
-		a.endRecord(&a.lanes[i])
+	for i := range a.streams {
+		a.endRecord(&a.streams[i])
 	}
 }
 
-func (a *assembler) emit(l *lane, record []byte, from *span) {
-	a.repay(from)
+func (a *assembler) emit(l *stream, record []byte, from *span) {
+	a.confirmFragments(from)
 	b, sent := a.follower.builder, &a.tail.Sent[l.number]
 	if from.end <= *sent || b.Skips(record) {
 		return
@@ -178,7 +178,7 @@ func (a *assembler) emit(l *lane, record []byte, from *span) {
 	e, text := b.Begin(a.ids.idOfSpan(from, record), record)
 	from.envelope.AddTo(e)
 	b.Parse(e, text)
-	if a.follower.unwrapper != nil && l.number == bareLane && b.Parser == nil {
+	if a.follower.unwrapper != nil && l.number == bareStream && b.Parser == nil {
 		e.Tag(event.TagParseFailure)
 		b.Report.Counter("parse_failures").Add(1)
 	}
@@ -186,21 +186,21 @@ func (a *assembler) emit(l *lane, record []byte, from *span) {
 	b.Finish(e)
 }
 
-// repay lets the earlier files whose text is in s move past it.
-func (a *assembler) repay(s *span) {
+// confirmFragments lets the earlier files whose text is in s move past it.
+func (a *assembler) confirmFragments(s *span) {
 	if a.provisional {
 		return
 	}
-	for _, repaid := range s.fragments {
-		a.follower.repay(repaid)
-		a.tail.inherited = slices.DeleteFunc(a.tail.inherited, func(other *fragment) bool { return other == repaid })
+	for _, confirmed := range s.fragments {
+		a.follower.confirmFragment(confirmed)
+		a.tail.inherited = slices.DeleteFunc(a.tail.inherited, func(other *fragment) bool { return other == confirmed })
 	}
 }
 
 // earliestHeld returns where the earliest text still held begins, or else next.
 func (a *assembler) earliestHeld(next int64) int64 {
-	for i := range a.lanes {
-		for _, s := range [...]*span{&a.lanes[i].piecesSpan, &a.lanes[i].recordSpan} {
+	for i := range a.streams {
+		for _, s := range [...]*span{&a.streams[i].piecesSpan, &a.streams[i].recordSpan} {
 			if s.held {
 				next = min(next, s.start)
 			}
@@ -209,15 +209,15 @@ func (a *assembler) earliestHeld(next int64) int64 {
 	return next
 }
 
-// holdsPieces reports whether a lane has pieces that were never sent.
-func (a *assembler) holdsPieces(l *lane) bool {
+// holdsPieces reports whether a stream has pieces that were never sent.
+func (a *assembler) holdsPieces(l *stream) bool {
 	return l.piecesSpan.held && l.piecesSpan.end > a.tail.Sent[l.number]
 }
 
 // expireRecords makes events of the records that have waited long enough.
 func (a *assembler) expireRecords(due *deadline) {
-	for i := range a.lanes {
-		l := &a.lanes[i]
+	for i := range a.streams {
+		l := &a.streams[i]
 		if l.recordSpan.held && !l.piecesSpan.held && due.passed(l.heardAt.Add(a.follower.Multiline.Timeout)) {
 			a.endRecord(l)
 		}

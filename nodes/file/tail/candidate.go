@@ -21,14 +21,14 @@ var errIncomplete = errors.New("the file is still being written")
 
 // A candidate is an open file that no tail has claimed.
 type candidate struct {
-	*sighting
+	*foundFile
 	*content
 	// home is its path without links, or empty if it was deleted while it was open.
 	home   string
 	born   int64
 	packed bool
 	// head is the start of its text, past any hole.
-	head passage
+	head textRange
 	// taken says that a tail now has the content.
 	taken bool
 }
@@ -38,15 +38,15 @@ func (f *follower) mayGrow(modified int64) bool {
 }
 
 // examine opens a file and lets judge decide what it is.
-func (f *follower) examine(file *sighting, judge func(*candidate) error) error {
+func (f *follower) examine(file *foundFile, decide func(*candidate) error) error {
 	defer f.trim()
-	c := &candidate{sighting: file}
+	c := &candidate{foundFile: file}
 	err := f.openCandidate(c)
 	if err == nil {
-		err = judge(c)
+		err = decide(c)
 	}
 	if c.content != nil {
-		c.known = passage{}
+		c.known = textRange{}
 		switch {
 		case c.taken:
 		case file.blank != nil && !file.blank.Forgotten && !file.blank.gone():

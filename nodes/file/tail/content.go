@@ -33,7 +33,7 @@ type content struct {
 	io.ReaderAt
 	file *os.File
 	// known is text that has been read already, which spares reading it again.
-	known passage
+	known textRange
 }
 
 func openContent(path string) (*content, error) {
@@ -52,12 +52,12 @@ func (c *content) close() { _ = c.file.Close() }
 func (c *content) decompress() { c.ReaderAt = &decompressor{file: c.file} }
 
 // read fills buf from offset on, as far as the text goes.
-func (c *content) read(offset int64, buf []byte) (passage, error) {
+func (c *content) read(offset int64, buf []byte) (textRange, error) {
 	n, err := c.ReadAt(buf, offset)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return passage{offset, buf[:n]}, err
+	return textRange{offset, buf[:n]}, err
 }
 
 var markBuffers = sync.Pool{New: func() any { return new([fullyMarked]byte) }}
@@ -85,7 +85,7 @@ func (c *content) check(m mark) (match, error) {
 
 // ending returns the text that a mark at end would cover, or less if the text
 // is shorter.
-func (c *content) ending(end int64) (passage, error) {
+func (c *content) ending(end int64) (textRange, error) {
 	return c.read(markStart(end), make([]byte, end-markStart(end)))
 }
 

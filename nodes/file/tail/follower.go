@@ -56,7 +56,7 @@ type follower struct {
 	buffer    []byte
 	// touched have progress that goes with the batch being built.
 	touched []*tail
-	outbox  []shipment
+	outbox  []pendingBatch
 
 	// scans counts the scans, and passes those of the present one. looked is when
 	// the last began, or 0 if the input has never looked.
@@ -101,7 +101,7 @@ func (f *follower) unreadable(path string, err error) {
 }
 
 func (f *follower) run(ctx context.Context, intake component.Intake) error {
-	c := startCourier(ctx, intake, f.state)
+	c := startSubmitter(ctx, intake, f.state)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for ctx.Err() == nil && !c.refused() {
@@ -112,8 +112,8 @@ func (f *follower) run(ctx context.Context, intake component.Intake) error {
 		}
 		f.await(ctx, c, timer)
 	}
-	f.drain(func(s shipment) bool {
-		c.shipments <- s
+	f.drain(func(s pendingBatch) bool {
+		c.batches <- s
 		return !c.refused()
 	})
 	c.finish()
@@ -140,7 +140,7 @@ func (f *follower) fillOutbox() {
 	for len(f.outbox) == 0 && f.nextTurn() {
 	}
 	if len(f.outbox) == 0 {
-		f.ship()
+		f.closeBatch()
 	}
 	f.saveIfNeeded()
 }
@@ -167,11 +167,11 @@ func (f *follower) nextScan() time.Time {
 }
 
 // await hands over a batch, or waits for notices or the clock.
-func (f *follower) await(ctx context.Context, c *courier, timer *time.Timer) {
-	var outlet chan<- shipment
-	var next shipment
+func (f *follower) await(ctx context.Context, c *submitter, timer *time.Timer) {
+	var outlet chan<- pendingBatch
+	var next pendingBatch
 	if len(f.outbox) > 0 && !f.unsaved {
-		outlet, next = c.shipments, f.outbox[0]
+		outlet, next = c.batches, f.outbox[0]
 	}
 	wait := time.Until(f.nextScan())
 	if len(f.deadlines) > 0 {
@@ -183,12 +183,12 @@ func (f *follower) await(ctx context.Context, c *courier, timer *time.Timer) {
 	timer.Reset(wait)
 	select {
 	case <-ctx.Done():
-	case <-c.stopped:
+	case <-c.accepting.Done():
 	case <-timer.C:
 	case outlet <- next:
 		f.outbox = slices.Delete(f.outbox, 0, 1)
 	case <-f.watcher.ready:
-		if outlet == nil || len(c.shipments) == cap(c.shipments) {
+		if outlet == nil || len(c.batches) == cap(c.batches) {
 			time.Sleep(gatherTime - time.Since(f.wokenAt))
 		}
 		f.wokenAt = time.Now()
@@ -205,7 +205,7 @@ func (f *follower) notice(n notice) {
 		} else if n.kind == createdNotice {
 			// This may be the copy before a truncation. If the log then gets its header
 			// again, only a scan can tell that its text is new.
-			for _, o := range f.origins.namesakes(filepath.Split(n.path)) {
+			for _, o := range f.origins.possibleOrigins(filepath.Split(n.path)) {
 				o.last.awaitsScan = o.last.awaitsScan || o.last.Path == o.home
 			}
 		}
@@ -227,7 +227,7 @@ func (f *follower) notice(n notice) {
 
 // drain ends the reading. What was deleted is rescued, and then read for as long
 // as deliver reports that the node takes batches.
-func (f *follower) drain(deliver func(shipment) bool) {
+func (f *follower) drain(deliver func(pendingBatch) bool) {
 	f.now = f.system.now()
 	f.watcher.take(f.notice)
 	if f.Follow { // a deleted file may be waiting for it
@@ -258,7 +258,7 @@ func (f *follower) drain(deliver func(shipment) bool) {
 			f.report.Log.Warn("an unfinished last line is left for the next run, since a program has the file open", "file", t.Source)
 		}
 	}
-	f.ship()
+	f.closeBatch()
 	empty()
 }
 

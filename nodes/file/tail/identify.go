@@ -23,17 +23,17 @@ type duplicate struct {
 
 // An unknown is a file that no tail has claimed, and what its name says of it.
 type unknown struct {
-	*sighting
+	*foundFile
 	// namesakes are the logs that it is named after. The likeliest is its origin.
-	namesakes []*origin
-	likeness  likeness
+	possibleOrigins []*origin
+	likeness        likeness
 	// newer is the next unknown file that is named as a rotation of its origin.
 	newer *unknown
 }
 
 // identifyAll gives the unclaimed files tails. First the tails that have lost
 // their files are looked for among them, and then the rest get new ones.
-func (f *follower) identifyAll(s *survey) {
+func (f *follower) identifyAll(s *listing) {
 	var files []*unknown
 	known := f.duplicates
 	f.duplicates, f.undecided = map[inode]duplicate{}, map[string]bool{}
@@ -51,7 +51,7 @@ func (f *follower) identifyAll(s *survey) {
 			f.scanBy(f.now.Add(restTime))
 			continue
 		}
-		if u := f.name(file); u.wanted || u.hint != nil || u.likeness >= ambiguous || slices.ContainsFunc(u.namesakes, f.hasRotated) {
+		if u := f.name(file); u.wanted || u.hint != nil || u.likeness >= ambiguous || slices.ContainsFunc(u.possibleOrigins, f.hasRotated) {
 			files = append(files, u)
 		}
 	}
@@ -80,21 +80,21 @@ func (f *follower) identifyAll(s *survey) {
 	})
 	for _, u := range files {
 		// The logs and schemes that were found meanwhile may explain its name.
-		u = f.name(u.sighting)
+		u = f.name(u.foundFile)
 		if u.wanted || u.likeness >= ambiguous {
-			f.examined(u, f.examine(u.sighting, func(c *candidate) error { return f.admit(u, c) }))
+			f.examined(u, f.examine(u.foundFile, func(c *candidate) error { return f.admit(u, c) }))
 		}
 	}
 }
 
 // beingCompressed reports whether a file is a new archive whose original is still
 // there, and so is the one to read.
-func (f *follower) beingCompressed(file *sighting) bool {
+func (f *follower) beingCompressed(file *foundFile) bool {
 	original := uncompressed(file.path)
-	return original != file.path && file.blank == nil && f.mayGrow(modified(file.info)) && look(original) != nil
+	return original != file.path && file.blank == nil && f.mayGrow(modified(file.info)) && statFile(original) != nil
 }
 
-func (f *follower) stillDuplicate(d duplicate, file *sighting) bool {
+func (f *follower) stillDuplicate(d duplicate, file *foundFile) bool {
 	t := d.original
 	if t.gone() || t.Forgotten || slices.ContainsFunc(f.series[t.Series], func(other *tail) bool { return other.loss.pending }) {
 		return false
@@ -110,8 +110,8 @@ func (f *follower) stillDuplicate(d duplicate, file *sighting) bool {
 }
 
 // name finds the logs that a file is named after.
-func (f *follower) name(file *sighting) *unknown {
-	u := &unknown{sighting: file}
+func (f *follower) name(file *foundFile) *unknown {
+	u := &unknown{foundFile: file}
 	path := file.path
 	if file.wanted {
 		if resolved, err := filepath.EvalSymlinks(path); err == nil {
@@ -119,21 +119,21 @@ func (f *follower) name(file *sighting) *unknown {
 		}
 	}
 	dir, name := filepath.Split(path)
-	u.namesakes = f.origins.namesakes(dir, name)
+	u.possibleOrigins = f.origins.possibleOrigins(dir, name)
 	if file.origin != nil && file.origin.relinked != "" {
-		u.namesakes = append(u.namesakes, file.origin)
+		u.possibleOrigins = append(u.possibleOrigins, file.origin)
 	}
-	if len(u.namesakes) > 0 || !file.wanted || f.origins.byHome[path] != nil {
-		u.origin, u.likeness = likeliest(u.namesakes, path)
+	if len(u.possibleOrigins) > 0 || !file.wanted || f.origins.byHome[path] != nil {
+		u.origin, u.likeness = likeliest(u.possibleOrigins, path)
 		return u
 	}
 	// Rotations may be kept in a directory of their own, but not among another log's.
-	u.namesakes = slices.DeleteFunc(f.origins.namesakes("", name), func(o *origin) bool {
-		return o.likeness(path) < ambiguous || look(dir+filepath.Base(o.home)) != nil
+	u.possibleOrigins = slices.DeleteFunc(f.origins.possibleOrigins("", name), func(o *origin) bool {
+		return o.likeness(path) < ambiguous || statFile(dir+filepath.Base(o.home)) != nil
 	})
-	above := slices.DeleteFunc(slices.Clone(u.namesakes), func(o *origin) bool { return filepath.Dir(o.home) != filepath.Dir(filepath.Dir(path)) })
-	if len(u.namesakes) == 1 {
-		above = u.namesakes
+	above := slices.DeleteFunc(slices.Clone(u.possibleOrigins), func(o *origin) bool { return filepath.Dir(o.home) != filepath.Dir(filepath.Dir(path)) })
+	if len(u.possibleOrigins) == 1 {
+		above = u.possibleOrigins
 	}
 	u.origin, u.likeness = likeliest(above, path)
 	return u
@@ -155,7 +155,7 @@ func (f *follower) examined(u *unknown, err error) bool {
 	case u.wanted:
 		f.unreadable(u.path, err)
 	default:
-		f.unreadableNamesake(u, err)
+		f.unreadableRotation(u, err)
 	}
 	return false
 }
@@ -164,7 +164,7 @@ func (f *follower) examined(u *unknown, err error) bool {
 func (f *follower) relatives(u *unknown) []*tail {
 	var found []*tail
 	seen := map[string]bool{}
-	for _, o := range append(slices.Clone(u.namesakes), f.origins.bySource[u.path], f.origins.byHome[u.path]) {
+	for _, o := range append(slices.Clone(u.possibleOrigins), f.origins.bySource[u.path], f.origins.byHome[u.path]) {
 		if o == nil || seen[o.home] {
 			continue
 		}

@@ -27,7 +27,7 @@ func steadyWriter(r *rig) (stop func()) {
 		var file *os.File
 		defer func() { _ = file.Close() }()
 		for i := 0; ; i++ {
-			if file == nil || look(r.path("reopen")) != nil {
+			if file == nil || statFile(r.path("reopen")) != nil {
 				_ = file.Close()
 				file, _ = os.OpenFile(r.path("app.log"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 				_ = os.Remove(r.path("reopen"))

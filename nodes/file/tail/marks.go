@@ -37,17 +37,17 @@ func markStart(end int64) int64 {
 	return start
 }
 
-// A passage is some text, and the offset in its log where it begins.
-type passage struct {
+// A textRange is some text, and the offset in its log where it begins.
+type textRange struct {
 	from int64
 	text []byte
 }
 
-func (p passage) end() int64 { return p.from + int64(len(p.text)) }
+func (p textRange) end() int64 { return p.from + int64(len(p.text)) }
 
-func (p passage) covers(m mark) bool { return p.from <= m.Start && m.End <= p.end() }
+func (p textRange) covers(m mark) bool { return p.from <= m.Start && m.End <= p.end() }
 
-func (p passage) sum(m mark) uint64 { return xxh3.Hash(p.text[m.Start-p.from : m.End-p.from]) }
+func (p textRange) sum(m mark) uint64 { return xxh3.Hash(p.text[m.Start-p.from : m.End-p.from]) }
 
 // marks are all that is known of a log's text, in order of End. They are dense
 // at its start and at the place being read, and sparse in between, so there are
@@ -64,7 +64,7 @@ func (ms marks) end() int64 {
 
 // with returns the marks with those for p added. Reading is at focus, and could
 // begin again at resume.
-func (ms marks) with(p passage, focus, resume int64) marks {
+func (ms marks) with(p textRange, focus, resume int64) marks {
 	ms = append(make(marks, 0, len(ms)+1), ms...)
 	add := func(end int64) {
 		at, found := slices.BinarySearchFunc(ms, end, func(m mark, end int64) int { return cmp.Compare(m.End, end) })

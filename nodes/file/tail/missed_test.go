@@ -148,7 +148,7 @@ func TestDeletedFilesOutlastAStopWhileHeldBack(t *testing.T) {
 		r.writeLines("app.log", lines)
 		f := r.follower()
 		r.remove("app.log")
-		f.drain(func(shipment) bool { return false })
+		f.drain(func(pendingBatch) bool { return false })
 		f.finish()
 		f.closeFiles()
 		r.wantGaps(!fits)

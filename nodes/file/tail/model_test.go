@@ -75,7 +75,7 @@ type history struct {
 	// heldBack says that the node takes no batches, and pending has those that it has
 	// journaled but not acknowledged.
 	heldBack bool
-	pending  []shipment
+	pending  []pendingBatch
 	// mayRepeat says that the node has stopped with events unacknowledged.
 	mayRepeat bool
 	// learned says that the node has seen a rotation whose name it can rely on.
@@ -305,7 +305,7 @@ func (h *history) catchUp() {
 	h.acknowledge()
 }
 
-func (h *history) journal(s shipment) {
+func (h *history) journal(s pendingBatch) {
 	for _, e := range s.batch.All() {
 		message := string(e.Text(event.Message))
 		if !strings.HasPrefix(message, "#") {
@@ -326,7 +326,7 @@ func (h *history) acknowledge() {
 
 func (h *history) stop() {
 	h.logf("  stop")
-	h.node.drain(func(s shipment) bool {
+	h.node.drain(func(s pendingBatch) bool {
 		if !h.heldBack {
 			h.journal(s)
 		}
@@ -359,7 +359,7 @@ func (h *history) prune() {
 		return
 	}
 	r, lines := h.rotations[0], h.unreachable
-	id := inodeOf(look(h.path(r.name)).info)
+	id := inodeOf(statFile(h.path(r.name)).info)
 	if h.node != nil && h.options.MaxOpenFiles > 1 && slices.ContainsFunc(h.node.held, func(t *tail) bool { return t.Inode == id && !t.blank() }) {
 		lines = h.held
 	}

@@ -323,7 +323,7 @@ func (w *world) compress(r *rotation) {
 	archive := w.create(r.name + w.compression)
 	w.writeInParts(archive, compressed(w, w.compression, w.read(r.name)))
 	if w.keepsTimes {
-		setModified(w, archive, look(w.path(r.name)).info.ModTime())
+		setModified(w, archive, statFile(w.path(r.name)).info.ModTime())
 	}
 	testkit.Must(w, archive.Close())
 	w.between()

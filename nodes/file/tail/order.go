@@ -89,7 +89,7 @@ func (f *follower) arrange(series []*tail) {
 	place, mayWait := 0, false
 	for _, t := range series {
 		mayWait = mayWait || t.unplaced && !t.Role.unwanted()
-		t.begun, t.elder = t.begun && !mayWait, nil
+		t.begun, t.previous = t.begun && !mayWait, nil
 		place = max(place+1, t.Place)
 		if place != t.Place {
 			t.Place = place

@@ -98,9 +98,9 @@ func (all *origins) of(t *tail) *origin {
 	return nil
 }
 
-// namesakes returns the origins in dir that a file of this name may be a rotation
+// possibleOrigins returns the origins in dir that a file of this name may be a rotation
 // of. If dir is empty, it returns those in any directory.
-func (all *origins) namesakes(dir, name string) []*origin {
+func (all *origins) possibleOrigins(dir, name string) []*origin {
 	found := slices.Clone(all.byStem[dir])
 	for _, stem := range stemsIn(name) {
 		found = append(found, all.byStem[dir+stem]...)

@@ -49,7 +49,7 @@ func TestLogIsFilledAndCopiedDuringAScan(t *testing.T) {
 	tick()
 	r.writeLines("app.log", lines)
 	r.writeLines("app.log.1", lines)
-	stale.add(look(r.path("app.log.1")))
+	stale.add(statFile(r.path("app.log.1")))
 	f.match(stale)
 	f.scan()
 	r.readAll(f)

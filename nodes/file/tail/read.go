@@ -172,7 +172,7 @@ func (f *follower) saveFirstMarks(t *tail) {
 }
 
 // split makes events of the lines in p, from the tail's position on.
-func (f *follower) split(t *tail, p passage) {
+func (f *follower) split(t *tail, p textRange) {
 	f.touch(t)
 	t.extendSent(p)
 	chunk := p.text[t.position()-p.from:]

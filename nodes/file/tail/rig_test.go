@@ -165,7 +165,7 @@ func (r *rig) runUntilIdle() {
 		f.keepUp()
 		r.readAll(f)
 	}
-	f.drain(func(shipment) bool { return false })
+	f.drain(func(pendingBatch) bool { return false })
 	f.finish()
 	f.closeFiles()
 }

@@ -231,7 +231,7 @@ func TestADeletedFileIsReadBeforeStopping(t *testing.T) {
 	r.writeLines("app.log", lines)
 	r.pressure.Lock()
 	r.start()
-	testkit.Eventually(t, "the first save", func() bool { return look(r.env.StateDir+"/"+stateName) != nil })
+	testkit.Eventually(t, "the first save", func() bool { return statFile(r.env.StateDir+"/"+stateName) != nil })
 	r.remove("app.log")
 	r.cancel()
 	r.pressure.Unlock()
@@ -294,7 +294,7 @@ func TestAnArchiveDatedBeforeItsLastLines(t *testing.T) {
 	for _, read := range [][]string{nil, texts("a")} {
 		r := newRig(t, "paths", "app.log")
 		r.write("app.log", "")
-		dated := look(r.path("app.log")).info.ModTime()
+		dated := statFile(r.path("app.log")).info.ModTime()
 		tick()
 		if read != nil {
 			r.writeLines("app.log", read)

@@ -25,11 +25,11 @@ func (f *follower) scan() {
 	started := f.system.now()
 	f.scans, f.rankBeforeScan = f.scans+1, f.nextRank
 	f.scanDue = started.Add(f.PollInterval)
-	var listing time.Duration
+	var listTime time.Duration
 	for f.passes = 1; f.passes <= mostPasses; f.passes++ {
 		f.now, f.unsteady = f.system.now(), false
 		s := f.list()
-		listing = f.system.now().Sub(f.now)
+		listTime = f.system.now().Sub(f.now)
 		f.match(s)
 		f.watching = f.watcher.endScan()
 		if !f.unsteady {
@@ -58,8 +58,8 @@ func (f *follower) scan() {
 	if !f.watching {
 		f.scanBy(f.now.Add(blindPoll))
 	}
-	f.scanAllowed = f.system.now().Add(min(scanRest*listing, longestScanRest))
-	f.scanDue = slices.MaxFunc([]time.Time{f.scanDue, f.system.now().Add(listing)}, time.Time.Compare)
+	f.scanAllowed = f.system.now().Add(min(scanRest*listTime, longestScanRest))
+	f.scanDue = slices.MaxFunc([]time.Time{f.scanDue, f.system.now().Add(listTime)}, time.Time.Compare)
 }
 
 // scanBy asks for a scan no later than at.
@@ -69,8 +69,8 @@ func (f *follower) scanBy(at time.Time) {
 	}
 }
 
-// match gives the files in a survey their tails. The disk may have moved on.
-func (f *follower) match(s *survey) {
+// match gives the files in a listing their tails. The disk may have moved on.
+func (f *follower) match(s *listing) {
 	for _, gone := range []bool{false, true} {
 		for _, t := range f.tails {
 			if t.gone() == gone && t.Inode != (inode{}) && !t.Forgotten {
@@ -78,14 +78,14 @@ func (f *follower) match(s *survey) {
 			}
 		}
 	}
-	// The copy of a file that was lost just now may be newer than the survey.
+	// The copy of a file that was lost just now may be newer than the listing.
 	if !f.unsteady || f.passes == mostPasses {
 		f.identifyAll(s)
 	}
 }
 
 // locate finds the file with a tail's inode, under any name.
-func (f *follower) locate(t *tail, s *survey) *sighting {
+func (f *follower) locate(t *tail, s *listing) *foundFile {
 	if file := s.files[t.Inode]; file != nil {
 		return file
 	}
@@ -93,7 +93,7 @@ func (f *follower) locate(t *tail, s *survey) *sighting {
 		return nil
 	}
 	// In one directory the number is enough: devices are renumbered at boot.
-	if file := look(t.Path); file != nil && inodeOf(file.info).Number == t.Inode.Number {
+	if file := statFile(t.Path); file != nil && inodeOf(file.info).Number == t.Inode.Number {
 		return cmp.Or(s.files[inodeOf(file.info)], file)
 	}
 	if t.Role.unwanted() {
@@ -104,7 +104,7 @@ func (f *follower) locate(t *tail, s *survey) *sighting {
 			return nil
 		}
 		path, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(t.content.file.Fd()))) // only Linux has it
-		if file := look(path); file != nil && inodeOf(file.info) == t.Inode {
+		if file := statFile(path); file != nil && inodeOf(file.info) == t.Inode {
 			return file
 		}
 	}
@@ -112,7 +112,7 @@ func (f *follower) locate(t *tail, s *survey) *sighting {
 }
 
 // reconcile updates a tail from what has become of its file.
-func (f *follower) reconcile(t *tail, s *survey) {
+func (f *follower) reconcile(t *tail, s *listing) {
 	file, before := f.locate(t, s), t.Path
 	switch {
 	case file != nil && file.wanted && t.Role.unwanted():
@@ -130,7 +130,7 @@ func (f *follower) reconcile(t *tail, s *survey) {
 		if err != nil {
 			return
 		}
-		file = &sighting{path: t.Source, info: info}
+		file = &foundFile{path: t.Source, info: info}
 	default:
 		if !t.gone() {
 			f.lose(t, fs.ErrNotExist)
@@ -151,7 +151,7 @@ func (f *follower) reconcile(t *tail, s *survey) {
 		// It may turn out to be a copy or an archive, so it is identified afresh.
 		// It may also have been filled, copied and emptied since the last look.
 		f.noteRotation(t)
-		s.files[t.Inode] = &sighting{path: cmp.Or(t.Path, t.Source), info: file.info, wanted: true, blank: t}
+		s.files[t.Inode] = &foundFile{path: cmp.Or(t.Path, t.Source), info: file.info, wanted: true, blank: t}
 		return
 	}
 	s.claimed[t.Inode] = true
@@ -159,7 +159,7 @@ func (f *follower) reconcile(t *tail, s *survey) {
 
 // follow moves a tail to the file that has its inode number, and reports whether
 // it did.
-func (f *follower) follow(t *tail, file *sighting, s *survey) bool {
+func (f *follower) follow(t *tail, file *foundFile, s *listing) bool {
 	path, ok := resolve(file.path, t)
 	if !ok {
 		f.unsteady = true
@@ -229,7 +229,7 @@ func (f *follower) refresh(t *tail, thorough bool) {
 	case thorough: // after Stat, so that its times are this text's
 		err = t.verify(t.Marks)
 	default:
-		err = t.verifyEnds(passage{})
+		err = t.verifyEnds(textRange{})
 	}
 	if err != nil {
 		f.failed(t, err)

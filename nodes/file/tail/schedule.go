@@ -87,8 +87,8 @@ func (f *follower) nextTurn() bool {
 // serve gives a turn to t, or to the tail that must be read before it. It
 // reports false if that has to wait for a scan.
 func (f *follower) serve(t *tail) bool {
-	for !t.blocked() && f.waitsForElder(t) {
-		t = t.elder
+	for !t.blocked() && f.waitsForPrevious(t) {
+		t = t.previous
 	}
 	if t.blocked() || f.undecided[t.Series] {
 		return false
@@ -107,29 +107,29 @@ func (t *tail) busy() bool { return t.unread || t.blocked() }
 
 func (t *tail) hasLinesWaiting() bool { return t.hasText() && t.busy() && !t.Role.unwanted() }
 
-// waitsForElder keeps a log's lines in order across a rotation. Once the new
+// waitsForPrevious keeps a log's lines in order across a rotation. Once the new
 // file has text its writer is done with the old, so the old one's size then is
 // all there is to wait for, however much other writers add.
-func (f *follower) waitsForElder(t *tail) bool {
+func (f *follower) waitsForPrevious(t *tail) bool {
 	if !t.hasText() {
 		return false
 	}
 	for !t.begun {
-		if t.elder == nil {
-			f.chooseElder(t)
+		if t.previous == nil {
+			f.choosePrevious(t)
 		}
-		elder := t.elder
-		if elder == nil {
+		previous := t.previous
+		if previous == nil {
 			break
 		}
-		if elder.blocked() || elder.unread && (!elder.begun || elder.position() < t.elderEnd) {
+		if previous.blocked() || previous.unread && (!previous.begun || previous.position() < t.previousEnd) {
 			return true
 		}
-		t.elder = nil
-		if !elder.begun && !elder.Forgotten && slices.ContainsFunc(f.earlier(elder), (*tail).hasLinesWaiting) {
+		t.previous = nil
+		if !previous.begun && !previous.Forgotten && slices.ContainsFunc(f.earlier(previous), (*tail).hasLinesWaiting) {
 			continue // it was lost while it waited for an older one
 		}
-		if !elder.Role.unwanted() && elder.hasText() && !elder.Forgotten { // else there is another to choose
+		if !previous.Role.unwanted() && previous.hasText() && !previous.Forgotten { // else there is another to choose
 			f.succeed(f.predecessor(t), t)
 			break
 		}
@@ -138,9 +138,9 @@ func (f *follower) waitsForElder(t *tail) bool {
 	return false
 }
 
-// chooseElder finds the nearest tail before t that has lines to send, or else
+// choosePrevious finds the nearest tail before t that has lines to send, or else
 // the one just before it.
-func (f *follower) chooseElder(t *tail) {
+func (f *follower) choosePrevious(t *tail) {
 	var nearest *tail
 	for _, other := range slices.Backward(f.earlier(t)) {
 		if other.Role.unwanted() || !other.hasText() && !other.blocked() {
@@ -161,9 +161,9 @@ func (f *follower) chooseElder(t *tail) {
 			break
 		}
 	}
-	t.elder, t.elderEnd = nearest, math.MaxInt64
+	t.previous, t.previousEnd = nearest, math.MaxInt64
 	if nearest != nil && nearest.checked && !nearest.Packed && !nearest.blocked() {
-		t.elderEnd = nearest.Size
+		t.previousEnd = nearest.Size
 	}
 }
 

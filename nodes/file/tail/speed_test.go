@@ -22,7 +22,7 @@ func reading(t testing.TB, lines int) func() {
 		for file.unread {
 			f.turn(file)
 			if !file.unread {
-				f.ship()
+				f.closeBatch()
 			}
 			for _, s := range f.outbox {
 				events += s.batch.Len()

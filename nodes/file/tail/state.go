@@ -11,8 +11,11 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
+	"time"
 
 	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/durable"
 )
 
@@ -96,7 +99,7 @@ func (s *state) read() error {
 		return err
 	}
 	err = s.parse(data)
-	if file := look(path); file != nil && s.header.Version == 1 { // it did not record its last look
+	if file := statFile(path); file != nil && s.header.Version == 1 { // it did not record its last look
 		s.header.Looked = modified(file.info)
 	}
 	return err
@@ -265,4 +268,60 @@ func appendSynced(path string, data []byte) error {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())
+}
+
+// version1Fields are those of a record of version 1 that version 2 lacks.
+type version1Fields struct {
+	Generation event.ID     `json:"generation"`
+	First      version1Mark `json:"first"`
+	Head       version1Mark `json:"head"`
+	Last       version1Mark `json:"last"`
+}
+
+// A version1Mark is a hash of the window before End.
+type version1Mark struct {
+	End int64  `json:"end"`
+	Sum uint64 `json:"sum"`
+}
+
+// migrate completes r if it is of version 1, and reports whether it was.
+func (old *version1Fields) migrate(r *record) bool {
+	if old.Generation == (event.ID{}) {
+		return false
+	}
+	r.Key, r.Series = old.Generation, seriesOf(r.Source)
+	for _, m := range []version1Mark{old.First, old.Head, old.Last} {
+		if m.End > r.Marks.end() {
+			r.Marks = append(slices.Clip(r.Marks), mark{Start: max(0, m.End-windowSize), End: m.End, Sum: m.Sum})
+		}
+	}
+	return true
+}
+
+// lockWait lets a process that is stopping save its last offsets.
+const lockWait = 3 * time.Second
+
+// lockState locks the state's directory until unlock: a second process would
+// save offsets past lines that the first has not read. A directory that cannot
+// be made is no failure here, since saving reports it and tries again.
+func lockState(path string) (unlock func(), _ error) {
+	_ = durable.MkdirAll(path, 0o700)
+	dir, _ := os.Open(path)
+	if dir == nil {
+		return func() {}, nil
+	}
+	deadline := time.Now().Add(lockWait)
+	for !tryLock(dir) {
+		if time.Now().After(deadline) {
+			dir.Close()
+			return nil, fmt.Errorf("the offsets in %s are in use; give each process its own --data-dir", path)
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	return func() { dir.Close() }, nil
+}
+
+// tryLock is false only if another has the lock. Some filesystems have none.
+func tryLock(dir *os.File) bool {
+	return !errors.Is(syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }

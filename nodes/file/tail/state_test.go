@@ -42,7 +42,7 @@ func TestDamagedStateIsSetAsideAndLosesNothing(t *testing.T) {
 			} else {
 				r.wantInAll(texts("a", "b"))
 			}
-			if look(filepath.Join(r.env.StateDir, damagedName)) == nil || r.count("damaged_state") != 1 {
+			if statFile(filepath.Join(r.env.StateDir, damagedName)) == nil || r.count("damaged_state") != 1 {
 				t.Error("the damage was not kept and counted, once")
 			}
 		})
@@ -95,7 +95,7 @@ func TestASaveWritesOnlyWhatChanged(t *testing.T) {
 	}
 	size := func() int64 {
 		s.save()
-		return look(filepath.Join(s.dir, stateName)).info.Size()
+		return statFile(filepath.Join(s.dir, stateName)).info.Size()
 	}
 	before := size()
 	s.update(7, func(r *record) { r.Offset = 1 })

@@ -95,9 +95,9 @@ func (r role) unwanted() bool { return r == ignored || r == foreign }
 type progress struct {
 	// Offset is where reading resumes.
 	Offset int64 `json:"offset,omitzero"`
-	// Sent is where the last event of each lane ended, if that is past Offset.
+	// Sent is where the last event of each stream ended, if that is past Offset.
 	// What ends there or before is not sent again.
-	Sent [laneCount]int64 `json:"sent,omitzero"`
+	Sent [streamCount]int64 `json:"sent,omitzero"`
 	// Finished says that an archive has been read to its end.
 	Finished bool `json:"finished,omitzero"`
 	// Rewinds tells the progress of this reading from that of an earlier one.
@@ -134,19 +134,19 @@ type tail struct {
 	// notices counts the announced changes since it was last read to its end.
 	notices int
 
-	// It is not read until elder, the tail before it, is read up to elderEnd.
-	elder    *tail
-	elderEnd int64
+	// It is not read until previous tail, the tail before it, is read up to previousEnd.
+	previous    *tail
+	previousEnd int64
 	// inherited is unfinished text of earlier tails, which this one completes.
 	inherited []*fragment
 	// While later tails have yet to send lent of its fragments, the saved offset
-	// stays at lentFrom.
-	lent     int
-	lentFrom int64
+	// stays at handedOverFrom.
+	handedOver     int
+	handedOverFrom int64
 
 	// unread says that it needs a turn, and awaitsScan that it cannot have one yet.
 	unread, awaitsScan bool
-	// begun says that it waits for no elder any more.
+	// begun says that it waits for no previous tail any more.
 	begun           bool
 	queued, touched bool
 }
@@ -204,15 +204,15 @@ func (t *tail) checkpoint() progress {
 	if t.reader != nil {
 		p.Offset = t.holdsFrom()
 	}
-	if t.lent > 0 {
-		p.Offset = t.lentFrom
+	if t.handedOver > 0 {
+		p.Offset = t.handedOverFrom
 	}
-	for lane, sent := range p.Sent {
+	for stream, sent := range p.Sent {
 		if sent <= p.Offset {
-			p.Sent[lane] = 0
+			p.Sent[stream] = 0
 		}
 	}
-	p.Finished = p.Finished && t.lent == 0 && p.Offset == t.position()
+	p.Finished = p.Finished && t.handedOver == 0 && p.Offset == t.position()
 	return p
 }
 
@@ -233,13 +233,13 @@ func (t *tail) verify(ms marks) error {
 
 // verifyEnds is a quick verify, of the first window and the last mark. It takes
 // what it can from p, which was just read.
-func (t *tail) verifyEnds(p passage) error {
+func (t *tail) verifyEnds(p textRange) error {
 	head := 0
 	for head+1 < len(t.Marks) && t.Marks[head+1].End <= windowSize {
 		head++
 	}
 	t.content.known = p
-	defer func() { t.content.known = passage{} }()
+	defer func() { t.content.known = textRange{} }()
 	return t.verify(marks{t.Marks[head], t.Marks[len(t.Marks)-1]})
 }
 

@@ -26,14 +26,14 @@ const (
 
 // A fragment is the unfinished text that a file ended in.
 type fragment struct {
-	// lane is bareLane for part of a line of the file, and else has a stream's pieces.
-	lane     int
+	// stream is bareStream for part of a line of the file, and else has a stream's pieces.
+	stream   int
 	text     []byte
 	envelope container.Envelope
 	// sent says that it has been sent as it is.
 	sent bool
-	// The text ends at end in lender, and includes the earlier fragments.
-	lender  *tail
+	// The text ends at end in source, and includes the earlier fragments.
+	source  *tail
 	end     int64
 	earlier []*fragment
 }
@@ -43,8 +43,8 @@ func (t *tail) holdsPartOfLine() bool {
 }
 
 func (t *tail) holdsAnyPieces() bool {
-	for i := 0; t.reader != nil && i < len(t.lanes); i++ {
-		if t.holdsPieces(&t.lanes[i]) {
+	for i := 0; t.reader != nil && i < len(t.streams); i++ {
+		if t.holdsPieces(&t.streams[i]) {
 			return true
 		}
 	}
@@ -56,8 +56,8 @@ func (t *tail) unfinished() bool { return t.holdsPartOfLine() || t.holdsAnyPiece
 
 // extendSent moves the sent offsets past a line ending that follows them in p,
 // so that a line which gains only its ending is not sent again.
-func (t *tail) extendSent(p passage) {
-	for lane, sent := range t.Sent {
+func (t *tail) extendSent(p textRange) {
+	for stream, sent := range t.Sent {
 		if sent == 0 || sent < t.position() || sent >= p.end() {
 			continue
 		}
@@ -65,7 +65,7 @@ func (t *tail) extendSent(p passage) {
 			if c != '\r' && c != '\n' && (c != 0 || !t.encoding.wide()) {
 				break
 			}
-			t.Sent[lane]++
+			t.Sent[stream]++
 		}
 	}
 }
@@ -114,7 +114,7 @@ func (f *follower) holdUntil(t *tail, complete bool) time.Time {
 		}
 		return f.writerDoneAt(t, t.heardAt)
 	case next.blank():
-		if file := look(next.Path); file == nil || next.changed(file.info) { // a scan must first say what it has gained
+		if file := statFile(next.Path); file == nil || next.changed(file.info) { // a scan must first say what it has gained
 			f.scanWanted = true
 			return f.now.Add(restTime)
 		}
@@ -158,7 +158,7 @@ func (f *follower) closeIfDone(t *tail, complete bool, due *deadline) {
 	case !complete && !due.passed(f.writerDoneAt(t, t.heardAt)), t.unfinished():
 	case t.reader != nil && t.holdsFrom() < t.position() && t.position() > t.sentUpTo():
 		f.flush(t, true)
-	case t.lent == 0 && f.state.progress(t.Rank) == t.checkpoint():
+	case t.handedOver == 0 && f.state.progress(t.Rank) == t.checkpoint():
 		f.strayCopies = f.strayCopies || t.Rescued
 		f.lose(t, errReplaced)
 		t.loss.drained, t.Unsettled = true, false
@@ -181,75 +181,75 @@ func (f *follower) flush(t *tail, final bool) {
 	}
 	f.touch(t)
 	from, end := t.holdsFrom(), t.position()
-	if t.lines.Pending() == 0 && !slices.ContainsFunc(t.lanes, func(l lane) bool { return l.piecesSpan.held }) {
+	if t.lines.Pending() == 0 && !slices.ContainsFunc(t.streams, func(l stream) bool { return l.piecesSpan.held }) {
 		t.endRecords()
 		return
 	}
 	t.provisional = !final
 	t.flushLine()
-	for i := range t.lanes {
-		t.endPieces(&t.lanes[i])
-		t.endRecord(&t.lanes[i])
+	for i := range t.streams {
+		t.endPieces(&t.streams[i])
+		t.endRecord(&t.streams[i])
 		t.Sent[i] = max(t.Sent[i], end)
 	}
 	t.reader, t.Offset = nil, from
 }
 
-// succeed ends elder, which has been read to its end, as t begins.
-func (f *follower) succeed(elder, t *tail) {
-	if elder.reader == nil || elder.position() < elder.Size && !elder.Packed && !elder.gone() {
+// succeed ends previous tail, which has been read to its end, as t begins.
+func (f *follower) succeed(previous, t *tail) {
+	if previous.reader == nil || previous.position() < previous.Size && !previous.Packed && !previous.gone() {
 		return
 	}
-	f.touch(elder)
-	if (elder.lines.Pending() > 0 || elder.unfinished() || len(elder.awaited) > 0) && f.successor(elder) == t && f.goesOnIn(elder, t) {
-		elder.endRecords()
-		t.inherited = elder.lend()
+	f.touch(previous)
+	if (previous.lines.Pending() > 0 || previous.unfinished() || len(previous.awaited) > 0) && f.successor(previous) == t && f.goesOnIn(previous, t) {
+		previous.endRecords()
+		t.inherited = previous.handOver()
 		return
 	}
-	if elder.Path != elder.Home {
-		f.reachedEnd(elder)
-		if elder.reader != nil {
-			elder.endRecords()
+	if previous.Path != previous.Home {
+		f.reachedEnd(previous)
+		if previous.reader != nil {
+			previous.endRecords()
 		}
 	}
 }
 
-// lend takes the unfinished text out of t, for the tail that continues it.
-func (t *tail) lend() []*fragment {
+// handOver takes the unfinished text out of t, for the tail that continues it.
+func (t *tail) handOver() []*fragment {
 	from, end := t.holdsFrom(), t.position()
 	var own []*fragment
 	if t.lines.Pending() > 0 {
 		sent := !t.holdsPartOfLine()
 		line, _ := t.lines.Flush()
-		part := &fragment{lane: bareLane, text: slices.Clone(line.Data), sent: sent, lender: t, end: end}
-		if start := t.takeAwaited(bareLane); start != nil {
+		part := &fragment{stream: bareStream, text: slices.Clone(line.Data), sent: sent, source: t, end: end}
+		if start := t.takeAwaited(bareStream); start != nil {
 			part.text, part.earlier = slices.Concat(start.text, part.text), []*fragment{start}
 			part.text = part.text[:min(len(part.text), t.follower.builder.MaxEventSize+wrapperRoom+1)]
 		}
 		own = append(own, part)
 	}
-	for i := range t.lanes {
-		if l := &t.lanes[i]; t.holdsPieces(l) {
+	for i := range t.streams {
+		if l := &t.streams[i]; t.holdsPieces(l) {
 			own = append(own, &fragment{i, l.pieces, l.piecesSpan.envelope, false, t, l.piecesSpan.end, l.piecesSpan.fragments})
 			l.pieces, l.piecesSpan = nil, span{}
 		}
 	}
-	if t.lent == 0 {
-		t.lentFrom = from
+	if t.handedOver == 0 {
+		t.handedOverFrom = from
 	}
-	t.lent += len(own)
+	t.handedOver += len(own)
 	all := append(own, t.awaited...)
 	t.awaited, t.inherited = nil, nil
 	return all
 }
 
-// repay lets a fragment's lender move past it, with the batch being built.
-func (f *follower) repay(part *fragment) {
+// confirmFragment lets a fragment's source move past it, with the batch being built.
+func (f *follower) confirmFragment(part *fragment) {
 	for _, earlier := range part.earlier {
-		f.repay(earlier)
+		f.confirmFragment(earlier)
 	}
-	t := part.lender
-	t.lent, t.Sent[part.lane] = t.lent-1, max(t.Sent[part.lane], part.end)
+	t := part.source
+	t.handedOver, t.Sent[part.stream] = t.handedOver-1, max(t.Sent[part.stream], part.end)
 	f.include(t)
 }
 

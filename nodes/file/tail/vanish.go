@@ -148,11 +148,11 @@ func (f *follower) giveUp(t *tail) {
 	f.reachedEnd(t)
 	if !t.unfinished() {
 		for _, part := range t.inherited {
-			f.repay(part)
+			f.confirmFragment(part)
 		}
 		t.inherited = nil
 	}
-	if t.reader != nil && !t.unfinished() && t.lent == 0 {
+	if t.reader != nil && !t.unfinished() && t.handedOver == 0 {
 		t.progress, t.reader = t.checkpoint(), nil
 	}
 	f.save(t)

@@ -29,18 +29,18 @@ func (r *Receiver) serveStock(c *Conn) error {
 		source = "unix://" + c.socket.LocalAddr().String()
 	}
 	nextID := event.NewID()
-	c.share = r.room.Share(c.socket)
+	c.reservation = r.limiter.ReserveFor(c.socket)
 	for {
 		c.limitSilence(0)
 		if _, err := c.in.Peek(1); err != nil {
 			return err
 		}
-		g := gathering{conn: c, Receiver: r}
+		g := stockReader{conn: c, Receiver: r}
 		g.reserve(gatherSize)
 		c.limitSilence(stallTimeout)
 		err := g.read()
 		claim := g.finish()
-		p := &Parcel{
+		p := &Transfer{
 			Messages: g.data, Events: g.events, Answer: func(error) { claim.shrink(0) },
 			Source: source, Arrived: time.Now(), FirstID: nextID,
 			topical: c.topical(), buffer: g.buffer,
@@ -57,11 +57,11 @@ func (r *Receiver) serveStock(c *Conn) error {
 	}
 }
 
-// A gathering reads what a stock peer has sent into one buffer, as it is.
-type gathering struct {
+// A stockReader reads what a stock peer has sent into one buffer, as it is.
+type stockReader struct {
 	*Receiver
 	conn   *Conn
-	claim  *claim  // nil once it has had to wait for the peer, in the Room
+	claim  *claim  // nil once it has had to wait for the peer, in the Limiter
 	buffer *[]byte // behind data, if it is pooled
 	data   []byte
 
@@ -69,19 +69,19 @@ type gathering struct {
 	frames, events int
 }
 
-func (g *gathering) reserve(size int) {
-	g.conn.excuse(func() { g.claim = g.budget.reserve(size + recordOverhead) })
+func (g *stockReader) reserve(size int) {
+	g.conn.waitWithoutCutoff(func() { g.claim = g.creditPool.reserve(size + recordOverhead) })
 }
 
 // read takes all that has arrived, and waits only for the end of the last
 // message. What was whole before an error is still good.
-func (g *gathering) read() (readErr error) {
+func (g *stockReader) read() (readErr error) {
 	c := g.conn
 	g.buffer = newBuffer(gatherSize)
 	g.data = (*g.buffer)[:gatherSize-gatherSlack]
 	buffered, _ := c.in.Read(g.data[:min(c.in.Buffered(), len(g.data))])
 	var ready int
-	if !g.room.Full() { // or there is nowhere to keep much, should the peer stall
+	if !g.limiter.Full() { // or there is nowhere to keep much, should the peer stall
 		ready, readErr = c.socket.ReadReady(g.data[buffered:])
 	}
 	g.data = g.data[:buffered+ready]
@@ -89,21 +89,21 @@ func (g *gathering) read() (readErr error) {
 }
 
 // finish returns the claim for the whole messages.
-func (g *gathering) finish() *claim {
+func (g *stockReader) finish() *claim {
 	g.data = g.data[:g.whole]
 	if g.whole < cap(g.data)/2 {
 		g.move(g.whole)
 	}
 	if g.claim == nil {
 		g.reserve(cap(g.data))
-		g.conn.share.Release(0)
+		g.conn.reservation.Release(0)
 	}
 	g.claim.shrink(cap(g.data) + recordOverhead)
 	return g.claim
 }
 
 // scan checks the frames, and obeys the commands and cuts them out.
-func (g *gathering) scan() error {
+func (g *stockReader) scan() error {
 	c := g.conn
 	// Frames before next were scanned, and those that stay now end at kept.
 	for next, kept, parts := 0, 0, 0; next < len(g.data) || parts > 0; {
@@ -148,10 +148,10 @@ func (g *gathering) scan() error {
 }
 
 // fill reads until data has size bytes.
-func (g *gathering) fill(size int) error {
+func (g *stockReader) fill(size int) error {
 	c := g.conn
 	if have := len(g.data); have < size && g.claim != nil {
-		if size <= cap(g.data) && (size <= gatherSlack || !g.room.Full()) {
+		if size <= cap(g.data) && (size <= gatherSlack || !g.limiter.Full()) {
 			n, err := c.socket.ReadReady(g.data[have:size])
 			g.data = g.data[:have+n]
 			if have+n == size {
@@ -161,14 +161,14 @@ func (g *gathering) fill(size int) error {
 			}
 		}
 		g.move(len(g.data))
-		c.share.Set(beyond(cap(g.data), gatherSlack))
+		c.reservation.Set(beyond(cap(g.data), gatherSlack))
 		g.claim.shrink(0)
 		g.claim = nil
 	}
 	for have := len(g.data); have < size; have = len(g.data) {
 		if have == cap(g.data) {
 			grown := have + min(max(size-have, have/4), max(have, growthStep))
-			if err := c.makeRoom(beyond(grown, gatherSlack)); err != nil {
+			if err := c.reserveMemory(beyond(grown, gatherSlack)); err != nil {
 				return err
 			}
 			g.move(grown)
@@ -182,7 +182,7 @@ func (g *gathering) fill(size int) error {
 }
 
 // move puts data in a buffer of another size.
-func (g *gathering) move(size int) {
+func (g *stockReader) move(size int) {
 	old := g.buffer
 	if size <= maxBufferSize {
 		g.buffer = newBuffer(size)
@@ -201,10 +201,10 @@ func beyond(size, free int) int {
 	return size
 }
 
-// makeRoom waits until the connection may hold size bytes of a message.
-func (c *Conn) makeRoom(size int) (err error) {
-	if c.share != nil && size > 0 {
-		c.excuse(func() { err = c.share.Grow(c.alive, size, nil) })
+// reserveMemory waits until the connection may hold size bytes of a message.
+func (c *Conn) reserveMemory(size int) (err error) {
+	if c.reservation != nil && size > 0 {
+		c.waitWithoutCutoff(func() { err = c.reservation.Grow(c.alive, size, nil) })
 	}
 	if err != nil {
 		return net.ErrClosed
@@ -212,8 +212,8 @@ func (c *Conn) makeRoom(size int) (err error) {
 	return nil
 }
 
-// excuse keeps a wait for memory from using up a peer's time to finish.
-func (c *Conn) excuse(wait func()) {
+// waitWithoutCutoff keeps a wait for memory from using up a peer's time to finish.
+func (c *Conn) waitWithoutCutoff(wait func()) {
 	began := time.Now()
 	wait()
 	c.timing.Lock()

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// A sighting is a file that a scan came across.
-type sighting struct {
+// A foundFile is a file that a scan came across.
+type foundFile struct {
 	path string
 	info os.FileInfo
 	// wanted is false for a file that was only found beside a log.
@@ -19,25 +19,25 @@ type sighting struct {
 	blank, hint *tail
 }
 
-func (file *sighting) named() bool { return file.blank == nil || file.blank.Path != "" }
+func (file *foundFile) named() bool { return file.blank == nil || file.blank.Path != "" }
 
-// A survey is one view of the disk.
-type survey struct {
-	// files has one sighting for each inode; claimed says which have a tail.
-	files   map[inode]*sighting
+// A listing is one view of the disk.
+type listing struct {
+	// files has one found file for each inode; claimed says which have a tail.
+	files   map[inode]*foundFile
 	claimed map[inode]bool
 	// byNumber has the directories that were searched for an inode.
-	byNumber map[string]map[uint64]*sighting
+	byNumber map[string]map[uint64]*foundFile
 }
 
-func look(path string) *sighting {
+func statFile(path string) *foundFile {
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-		return &sighting{path: path, info: info}
+		return &foundFile{path: path, info: info}
 	}
 	return nil
 }
 
-func (s *survey) add(file *sighting) {
+func (s *listing) add(file *foundFile) {
 	if file != nil && s.files[inodeOf(file.info)] == nil {
 		s.files[inodeOf(file.info)] = file
 	}
@@ -45,10 +45,10 @@ func (s *survey) add(file *sighting) {
 
 // list finds the files that the patterns match, and then those that are named
 // after them. So if it sees that a log has rotated, it also sees the rotation.
-func (f *follower) list() *survey {
-	s := &survey{
-		files: make(map[inode]*sighting, len(f.tails)), claimed: make(map[inode]bool, len(f.tails)),
-		byNumber: map[string]map[uint64]*sighting{},
+func (f *follower) list() *listing {
+	s := &listing{
+		files: make(map[inode]*foundFile, len(f.tails)), claimed: make(map[inode]bool, len(f.tails)),
+		byNumber: map[string]map[uint64]*foundFile{},
 	}
 	wanted := make(map[string]bool, len(f.tails))
 	for _, p := range f.Paths {
@@ -56,13 +56,13 @@ func (f *follower) list() *survey {
 	}
 	listed := map[string]bool{}
 	for _, o := range f.origins.byHome {
-		if dir := filepath.Dir(o.home); !listed[dir] && (slices.ContainsFunc(f.series[o.series], (*tail).mayHaveFile) || f.justRotated(o) || look(o.home) != nil) {
+		if dir := filepath.Dir(o.home); !listed[dir] && (slices.ContainsFunc(f.series[o.series], (*tail).mayHaveFile) || f.justRotated(o) || statFile(o.home) != nil) {
 			listed[dir] = true
-			f.listNamesakes(dir, s, wanted)
+			f.listRotations(dir, s, wanted)
 		}
 		if o.relinked != "" && f.justRotated(o) {
 			for _, path := range o.skippedPaths() {
-				if file := look(path); file != nil {
+				if file := statFile(path); file != nil {
 					file.origin = o
 					s.add(file)
 				}
@@ -72,14 +72,14 @@ func (f *follower) list() *survey {
 	return s
 }
 
-func (f *follower) listMatches(p Pattern, s *survey, wanted map[string]bool) {
+func (f *follower) listMatches(p Pattern, s *listing, wanted map[string]bool) {
 	matched := false
 	f.watcher.watch(p.dir)
 	p.walk(f.watcher.watch, func(path string) {
 		if f.excluded(path) {
 			return
 		}
-		if file := look(path); file != nil {
+		if file := statFile(path); file != nil {
 			file.wanted, wanted[path], matched = true, true, true
 			s.add(file)
 		} else if _, err := os.Lstat(path); absent(err) {
@@ -96,15 +96,15 @@ func (f *follower) listMatches(p Pattern, s *survey, wanted map[string]bool) {
 	}
 }
 
-func (f *follower) listNamesakes(dir string, s *survey, wanted map[string]bool) {
+func (f *follower) listRotations(dir string, s *listing, wanted map[string]bool) {
 	for _, name := range namesIn(dir) {
 		path := filepath.Join(dir, name)
-		if wanted[path] || len(f.origins.namesakes(path[:len(path)-len(name)], name)) == 0 {
+		if wanted[path] || len(f.origins.possibleOrigins(path[:len(path)-len(name)], name)) == 0 {
 			continue
 		}
 		// A link beside a log is never its rotation.
 		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
-			s.add(&sighting{path: path, info: info})
+			s.add(&foundFile{path: path, info: info})
 		} else if absent(err) {
 			f.unsteady = true
 		}
@@ -128,11 +128,11 @@ func namesIn(dir string) []string {
 }
 
 // search finds a file in dir by its inode number.
-func (s *survey) search(dir string, number uint64) *sighting {
+func (s *listing) search(dir string, number uint64) *foundFile {
 	if s.byNumber[dir] == nil {
-		s.byNumber[dir] = map[uint64]*sighting{}
+		s.byNumber[dir] = map[uint64]*foundFile{}
 		for _, name := range namesIn(dir) {
-			if file := look(filepath.Join(dir, name)); file != nil {
+			if file := statFile(filepath.Join(dir, name)); file != nil {
 				s.byNumber[dir][inodeOf(file.info).Number] = file
 			}
 		}

@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 )
 
-// A link is the account of one Skidway sender, under its budget's lock.
-type link struct {
-	conn    *Conn
-	budget  *budget
-	records uint64 // read so far; only the reader uses it
+// A creditAccount is the account of one Skidway sender, under its pool's lock.
+type creditAccount struct {
+	conn       *Conn
+	creditPool *creditPool
+	records    uint64 // read so far; only the reader uses it
 
 	credit, held int
 	// advance is the credit that the sender is kept supplied with. It doubles
@@ -24,10 +24,10 @@ type link struct {
 }
 
 // window is the most that one sender may have unanswered, but for one record.
-func (l *link) window() int { return l.budget.limit / 2 }
+func (l *creditAccount) window() int { return l.creditPool.limit / 2 }
 
-func (l *link) want(returned, need uint64) error {
-	b := l.budget
+func (l *creditAccount) want(returned, need uint64) error {
+	b := l.creditPool
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if returned > uint64(l.credit) {
@@ -50,9 +50,9 @@ func (l *link) want(returned, need uint64) error {
 	return nil
 }
 
-func (l *link) spend(cost int) error {
-	l.budget.mu.Lock()
-	defer l.budget.mu.Unlock()
+func (l *creditAccount) spend(cost int) error {
+	l.creditPool.mu.Lock()
+	defer l.creditPool.mu.Unlock()
 	if cost > l.credit {
 		return fmt.Errorf("the peer sent a batch that costs %d bytes with credit for %d", cost, l.credit)
 	}
@@ -60,9 +60,9 @@ func (l *link) spend(cost int) error {
 	return nil
 }
 
-func (l *link) answer(number uint64, cost int, err error) {
-	l.budget.mu.Lock()
-	defer l.budget.mu.Unlock()
+func (l *creditAccount) answer(number uint64, cost int, err error) {
+	l.creditPool.mu.Lock()
+	defer l.creditPool.mu.Unlock()
 	l.held -= cost
 	body := binary.BigEndian.AppendUint64(nil, number)
 	refusal, refused := errors.AsType[Refusal](err)
@@ -74,27 +74,27 @@ func (l *link) answer(number uint64, cost int, err error) {
 	if err != nil && !refused || l.stopping.Load() {
 		l.stop() // the sender learns of the failure from the connection's end
 	}
-	l.budget.free(cost)
+	l.creditPool.free(cost)
 	l.supply()
 }
 
 // supply queues for what the sender needs, or else tops up its advance.
-func (l *link) supply() {
+func (l *creditAccount) supply() {
 	switch {
 	case l.asked:
 	case l.need == 0:
 		l.grant()
 	case l.held == 0 || l.held+l.need <= l.window():
 		l.asked = true
-		l.budget.ask(func() {
+		l.creditPool.ask(func() {
 			l.asked = false
 			l.grant()
 		})
 	}
 }
 
-func (l *link) grant() {
-	b, amount := l.budget, l.need
+func (l *creditAccount) grant() {
+	b, amount := l.creditPool, l.need
 	if len(b.waiting) == 0 {
 		spare := min(l.advance-l.credit, l.window()-l.held-l.credit, b.limit-b.limit/4-b.used)
 		amount = max(amount, spare)
@@ -103,32 +103,32 @@ func (l *link) grant() {
 		return
 	}
 	l.need, l.credit, b.used = 0, l.credit+amount, b.used+amount
-	b.lent[l] = struct{}{}
+	b.granted[l] = struct{}{}
 	l.conn.Post(cmdCredit, binary.BigEndian.AppendUint64(nil, uint64(amount)))
 }
 
-func (l *link) reclaim() {
-	delete(l.budget.lent, l)
+func (l *creditAccount) reclaim() {
+	delete(l.creditPool.granted, l)
 	if l.credit > 0 {
 		l.conn.Post(cmdReclaim, nil)
 	}
 }
 
 // stop ends the link once all that was taken from it has been answered.
-func (l *link) stop() {
+func (l *creditAccount) stop() {
 	l.stopping.Store(true)
 	if l.held == 0 && !l.gone.Swap(true) {
 		go l.conn.Finish(linger)
 	}
 }
 
-func (l *link) end() {
-	l.budget.mu.Lock()
-	defer l.budget.mu.Unlock()
+func (l *creditAccount) end() {
+	l.creditPool.mu.Lock()
+	defer l.creditPool.mu.Unlock()
 	l.stopping.Store(true)
 	l.gone.Store(true)
-	delete(l.budget.lent, l)
+	delete(l.creditPool.granted, l)
 	unused := l.credit
 	l.credit = 0
-	l.budget.free(unused)
+	l.creditPool.free(unused)
 }

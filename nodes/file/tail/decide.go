@@ -4,11 +4,11 @@ import (
 	"slices"
 )
 
-// A verdict says whether a file that agrees with a tail is that tail's.
-type verdict uint8
+// A decision says whether a file that agrees with a tail is that tail's.
+type decision uint8
 
 const (
-	rejected verdict = iota
+	rejected decision = iota
 	proven
 	// probable says that only a header may be known, so the file goes on trial.
 	probable
@@ -17,8 +17,8 @@ const (
 	rewound
 )
 
-// judge weighs the evidence other than content, which has already agreed.
-func (f *follower) judge(u *unknown, c *candidate, cl claim, result match) (verdict, error) {
+// decide weighs the evidence other than content, which has already agreed.
+func (f *follower) decide(u *unknown, c *candidate, cl claim, result match) (decision, error) {
 	t := cl.tail
 	inPlace := c.home == t.Home && (f.origins.of(t) != nil || t.loss.from == t.Home)
 	switch {
@@ -28,7 +28,7 @@ func (f *follower) judge(u *unknown, c *candidate, cl claim, result match) (verd
 		return rejected, nil
 	case t.Role.unwanted():
 		own := t.Role == foreign && u.likeness < suffixed && uncompressed(c.home) == t.loss.from
-		return verdictOf(result == hasAll && !u.wanted && (cl.exact || own)), nil
+		return provenIf(result == hasAll && !u.wanted && (cl.exact || own)), nil
 	case (t.Packed || t.Rescued) && (t.Size != c.info.Size() || t.Modified != modified(c.info)) && (t.Packed && !t.Finished || !cl.exact || result != hasAll) && (c.oneLine(cl.agreed) || f.onlyHeader(c, t, cl.agreed)):
 		return rejected, nil // an archive or a rescued file does not grow, so this is another file
 	case t.gone() && (!t.loss.pending || t.loss.from == "") && !cl.exact && c.oneLine(cl.agreed):
@@ -36,11 +36,11 @@ func (f *follower) judge(u *unknown, c *candidate, cl claim, result match) (verd
 	case t.gone() && !cl.exact && t.Role != written && t.Continues && uncompressed(c.home) != t.loss.from && t.Size == t.Marks.end() && f.onlyHeader(c, t, cl.agreed):
 		return rejected, nil // a finished copy does not grow
 	case inPlace:
-		return f.judgeReplacement(c, cl, result)
+		return f.decideReplacement(c, cl, result)
 	case c.home == t.Home || u.path == t.Source && t.Role == written:
 		return rejected, nil
 	case result == hasPart:
-		return f.judgeShorterCopy(u, c, cl)
+		return f.decideShorterCopy(u, c, cl)
 	case t.unlinked() && (cl.exact || f.writerOf(t, f.now) == writerOpen):
 		return rejected, nil // the deleted file has as much, or may yet get more
 	case !t.gone() && !t.unlinked():
@@ -67,7 +67,7 @@ func (f *follower) judge(u *unknown, c *candidate, cl claim, result match) (verd
 	return probable, nil
 }
 
-func verdictOf(holds bool) verdict {
+func provenIf(holds bool) decision {
 	if holds {
 		return proven
 	}
@@ -103,9 +103,9 @@ func (f *follower) onlyHeader(c *candidate, t *tail, agreed marks) bool {
 	return shared || c.oneLine(agreed)
 }
 
-// judgeReplacement is for a file that has taken the place of the tail's own, as
+// decideReplacement is for a file that has taken the place of the tail's own, as
 // a longer copy does that rsync or an editor puts there.
-func (f *follower) judgeReplacement(c *candidate, cl claim, result match) (verdict, error) {
+func (f *follower) decideReplacement(c *candidate, cl claim, result match) (decision, error) {
 	t := cl.tail
 	switch {
 	case result == hasAll && t.Modified == modified(c.info) && t.loss.inode != inodeOf(c.info):
@@ -113,7 +113,7 @@ func (f *follower) judgeReplacement(c *candidate, cl claim, result match) (verdi
 	case c.oneLine(t.Marks[:len(cl.agreed)]) && result == hasAll:
 		return rejected, nil
 	case t.unlinked(): // a writer that has the deleted file open goes on there
-		return verdictOf(f.writerOf(t, f.now) != writerOpen), nil
+		return provenIf(f.writerOf(t, f.now) != writerOpen), nil
 	case c.blank != nil || t.loss.inode == inodeOf(c.info) && (t.Born == c.born || t.Born == 0):
 		// It was seen empty or short. That is a copy being written only if much of
 		// the same text comes back at once; otherwise the log has begun again.
@@ -121,17 +121,17 @@ func (f *follower) judgeReplacement(c *candidate, cl claim, result match) (verdi
 			return rejected, nil
 		}
 	case !t.loss.pending && t.loss.at.IsZero() || !t.loss.pending && f.now.Sub(t.loss.at) > restTime:
-		return verdictOf(result == hasAll && !cl.exact && t.Marks.end() >= headSize), nil
+		return provenIf(result == hasAll && !cl.exact && t.Marks.end() >= headSize), nil
 	}
-	if result == hasPart && f.mayGrow(modified(c.info)) && !f.lostInCrash(t, &unknown{sighting: c.sighting}) {
+	if result == hasPart && f.mayGrow(modified(c.info)) && !f.lostInCrash(t, &unknown{foundFile: c.foundFile}) {
 		return rejected, errIncomplete
 	}
-	return verdictOf(result == hasAll), nil
+	return provenIf(result == hasAll), nil
 }
 
-// judgeShorterCopy is for a file that lacks the last lines known of the tail, as
+// decideShorterCopy is for a file that lacks the last lines known of the tail, as
 // a copy does that was made just before they were written.
-func (f *follower) judgeShorterCopy(u *unknown, c *candidate, cl claim) (verdict, error) {
+func (f *follower) decideShorterCopy(u *unknown, c *candidate, cl claim) (decision, error) {
 	t := cl.tail
 	result, hasText := compareWith(f.livePath(t), cl.agreed)
 	switch {

@@ -9,6 +9,7 @@ import (
 	"github.com/skidway/skidway/broker/reqrep"
 	"github.com/skidway/skidway/broker/wire"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 )
 
 const (
@@ -29,32 +30,32 @@ var linkConfig = wire.Config{
 	KeepAlive:  wire.KeepAlive{Interval: 5 * time.Second, Timeout: 20 * time.Second},
 }
 
-// A link keeps one address in the filter's pool.
-type link struct {
+// A workerConn keeps one address in the filter's pool.
+type workerConn struct {
 	filter   *Filter
 	endpoint *transport.Endpoint
 	command  *command // or nil
-	troubled atomic.Bool
+	faulty   atomic.Bool
 }
 
 // maintain dials, and dials again, until ctx ends.
-func (l *link) maintain(ctx context.Context) {
+func (l *workerConn) maintain(ctx context.Context) {
 	defer l.forget()
 	if l.command != nil {
 		l.awaitCommand(ctx)
 	}
 	socket := wire.Socket{
-		Config: linkConfig, Endpoints: []*transport.Endpoint{l.endpoint}, Role: transport.Dialing,
+		Config: linkConfig, Listeners: transport.Listeners{Wanted: []*transport.Endpoint{l.endpoint}},
 		RetryInterval: redialInterval, Report: l.filter.report,
 	}
 	socket.Run(ctx, func(c *wire.Conn) error {
 		if c.Skidway && c.PeerType != wire.Router {
 			c.Close()
-			l.trouble("it is a broker's backend, which is for workers", "name the broker's frontend in `address`")
+			l.reportFault("it is a broker's backend, which is for workers", "name the broker's frontend in `address`")
 			transport.Sleep(ctx, mistakePause)
 			return nil
 		}
-		l.heal()
+		l.clearFault()
 		connected := time.Now()
 		return l.filter.pool.Serve(ctx, c, func(outcome reqrep.Outcome) {
 			if outcome != reqrep.Unserved || time.Since(connected) > workersGrace {
@@ -65,11 +66,8 @@ func (l *link) maintain(ctx context.Context) {
 }
 
 // awaitCommand keeps the refusals of a program that is starting out of the log.
-func (l *link) awaitCommand(ctx context.Context) {
-	select {
-	case <-l.command.settled:
-	case <-ctx.Done():
-	}
+func (l *workerConn) awaitCommand(ctx context.Context) {
+	async.Wait(ctx, l.command.settled)
 	ctx, cancel := context.WithTimeout(ctx, startupGrace)
 	defer cancel()
 	for backoff := (transport.Backoff{Max: redialInterval / 5}); backoff.Wait(ctx); {
@@ -79,42 +77,42 @@ func (l *link) awaitCommand(ctx context.Context) {
 		}
 	}
 	if l.command.private != "" && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		l.trouble("the command has not bound its socket", "have it bind SKIDWAY_FILTER_ADDRESS, or set `address` to where it does bind")
+		l.reportFault("the command has not bound its socket", "have it bind SKIDWAY_FILTER_ADDRESS, or set `address` to where it does bind")
 	}
 }
 
-func (l *link) observe(outcome reqrep.Outcome) {
+func (l *workerConn) observe(outcome reqrep.Outcome) {
 	switch {
 	case outcome == reqrep.Answered:
-		l.heal()
+		l.clearFault()
 		if l.command != nil {
 			l.command.answered.Store(true)
 		}
 	case outcome == reqrep.Unserved:
-		l.trouble("the broker has no worker that answers", "events wait; connect a worker to its backend")
+		l.reportFault("the broker has no worker that answers", "events wait; connect a worker to its backend")
 	case outcome.Hung() && l.command != nil:
-		l.command.restart()
+		l.command.hung.Raise()
 	case outcome.Hung():
-		l.trouble("a request took longer than `timeout`", "restart the worker if it is stuck, or raise `timeout`")
+		l.reportFault("a request took longer than `timeout`", "restart the worker if it is stuck, or raise `timeout`")
 	}
 }
 
-func (l *link) subject() string { return "the filter at " + l.endpoint.String() }
+func (l *workerConn) subject() string { return "the filter at " + l.endpoint.String() }
 
-func (l *link) trouble(cause, remedy string) {
-	l.troubled.Store(true)
+func (l *workerConn) reportFault(cause, remedy string) {
+	l.faulty.Store(true)
 	l.filter.report.Broken(l.subject(), errors.New(cause), remedy)
 }
 
-func (l *link) heal() {
-	if l.troubled.Load() && l.troubled.Swap(false) {
+func (l *workerConn) clearFault() {
+	if l.faulty.Load() && l.faulty.Swap(false) {
 		l.filter.report.Healed(l.subject())
 	}
 }
 
 // forget ends the link's fault when the link itself ends.
-func (l *link) forget() {
-	if l.troubled.Load() {
+func (l *workerConn) forget() {
+	if l.faulty.Load() {
 		l.filter.report.Forget(l.subject())
 	}
 }

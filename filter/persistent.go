@@ -14,14 +14,14 @@ import (
 // TickInterval is how often a State gets a Tick.
 const TickInterval = 100 * time.Millisecond
 
-// A lastingRule is a rule with a State or a client. A reload hands it on from one
+// A persistentRule is a rule with a State or a client. A reload hands it on from one
 // pipeline to the next if its fingerprint is the same.
 //
 // Its lock guards the fields under it, and is held during every call of a State.
 // The rule knows each pass that is using it, which guarantees two things: it is
 // not closed under a pass, and no Tick ends a window that a pass has added to
 // while that pass may still be undone.
-type lastingRule struct {
+type persistentRule struct {
 	Rule
 	fingerprint string
 
@@ -32,19 +32,19 @@ type lastingRule struct {
 	closed bool
 }
 
-// makeLasting has the rule work through r.lasting, which Open may replace.
-func (r *pipelineRule) makeLasting(files []string) {
-	l := &lastingRule{Rule: r.Rule, fingerprint: string(r.table.AppendJSON(nil)), passes: map[*Pass]time.Time{}, states: map[string]State{}}
+// makePersistent has the rule work through r.lasting, which Open may replace.
+func (r *pipelineRule) makePersistent(files []string) {
+	l := &persistentRule{Rule: r.Rule, fingerprint: string(r.table.AppendJSON(nil)), passes: map[*Pass]time.Time{}, states: map[string]State{}}
 	l.left.L = &l.mu
 	for _, path := range files {
 		content, _ := os.ReadFile(path) // the constructor has reported any error
 		l.fingerprint += event.HashID(content).String()
 	}
-	r.lasting, r.Emits = l, r.Emits || r.NewState != nil
-	r.Apply = func(run *Run, e event.Event) Outcome { return r.lasting.apply(run, e) }
+	r.persistent, r.Emits = l, r.Emits || r.NewState != nil
+	r.Apply = func(run *Run, e event.Event) Outcome { return r.persistent.apply(run, e) }
 }
 
-func (l *lastingRule) apply(run *Run, e event.Event) Outcome {
+func (l *persistentRule) apply(run *Run, e event.Event) Outcome {
 	if l.NewState == nil {
 		return l.Apply(run, e)
 	}
@@ -58,7 +58,7 @@ func (l *lastingRule) apply(run *Run, e event.Event) Outcome {
 }
 
 // tick gives the state at the run's place a time that no open pass is behind.
-func (l *lastingRule) tick(run *Run, last bool) {
+func (l *persistentRule) tick(run *Run, last bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if state := l.states[run.place]; state != nil {
@@ -69,7 +69,7 @@ func (l *lastingRule) tick(run *Run, last bool) {
 }
 
 // lockUndos has the run's latest undo functions, which a State gave, take the lock.
-func (l *lastingRule) lockUndos(run *Run, from int) {
+func (l *persistentRule) lockUndos(run *Run, from int) {
 	for i, undo := range run.undo[from:] {
 		run.undo[from+i].call = func(key uint64) {
 			l.mu.Lock()
@@ -80,7 +80,7 @@ func (l *lastingRule) lockUndos(run *Run, from int) {
 }
 
 // enter notes that a pass is using the rule. It returns false if the rule is closed.
-func (l *lastingRule) enter(pass *Pass, now time.Time) bool {
+func (l *persistentRule) enter(pass *Pass, now time.Time) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if _, known := l.passes[pass]; !known && !l.closed {
@@ -90,7 +90,7 @@ func (l *lastingRule) enter(pass *Pass, now time.Time) bool {
 	return !l.closed
 }
 
-func (l *lastingRule) leave(pass *Pass) {
+func (l *persistentRule) leave(pass *Pass) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.passes, pass)
@@ -99,7 +99,7 @@ func (l *lastingRule) leave(pass *Pass) {
 
 // awaitPasses waits for the passes that are using the rule now. With closing set,
 // no other pass may follow them.
-func (l *lastingRule) awaitPasses(closing bool) {
+func (l *persistentRule) awaitPasses(closing bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.closed = l.closed || closing
@@ -111,20 +111,20 @@ func (l *lastingRule) awaitPasses(closing bool) {
 }
 
 // has reports whether l is one of p's rules. A nil pipeline has none.
-func (p *Pipeline) has(l *lastingRule) bool {
-	return p != nil && slices.ContainsFunc(p.lasting, func(r *pipelineRule) bool { return r.lasting == l })
+func (p *Pipeline) has(l *persistentRule) bool {
+	return p != nil && slices.ContainsFunc(p.persistent, func(r *pipelineRule) bool { return r.persistent == l })
 }
 
 // Open readies the pipeline to run in the place of previous, which may be nil. It
 // takes over the rules that have not changed, with their state, and opens the
 // others. If it fails, it leaves none of those open.
 func (p *Pipeline) Open(previous *Pipeline) error {
-	for i, r := range p.lasting {
-		if same := previous.handOver(r.lasting.fingerprint, p); same != nil {
-			r.lasting = same
+	for i, r := range p.persistent {
+		if same := previous.handOver(r.persistent.fingerprint, p); same != nil {
+			r.persistent = same
 		} else if r.Open != nil {
 			if err := r.Open(); err != nil {
-				closeRules(p.lasting[:i], previous)
+				closeRules(p.persistent[:i], previous)
 				return fmt.Errorf("rule %s: %w", r.name, err)
 			}
 		}
@@ -133,9 +133,9 @@ func (p *Pipeline) Open(previous *Pipeline) error {
 }
 
 // handOver returns a rule with this fingerprint that next does not have yet, or nil.
-func (p *Pipeline) handOver(fingerprint string, next *Pipeline) *lastingRule {
-	for i := 0; p != nil && i < len(p.lasting); i++ {
-		if l := p.lasting[i].lasting; l.fingerprint == fingerprint && !next.has(l) {
+func (p *Pipeline) handOver(fingerprint string, next *Pipeline) *persistentRule {
+	for i := 0; p != nil && i < len(p.persistent); i++ {
+		if l := p.persistent[i].persistent; l.fingerprint == fingerprint && !next.has(l) {
 			return l
 		}
 	}
@@ -144,11 +144,11 @@ func (p *Pipeline) handOver(fingerprint string, next *Pipeline) *lastingRule {
 
 // Close closes the rules that successor, which may be nil, does not share. It
 // first waits for the passes that are using them.
-func (p *Pipeline) Close(successor *Pipeline) { closeRules(p.lasting, successor) }
+func (p *Pipeline) Close(successor *Pipeline) { closeRules(p.persistent, successor) }
 
 func closeRules(rules []*pipelineRule, except *Pipeline) {
 	for _, r := range rules {
-		if l := r.lasting; !except.has(l) {
+		if l := r.persistent; !except.has(l) {
 			l.awaitPasses(true)
 			if l.Close != nil {
 				l.Close()
@@ -159,21 +159,21 @@ func closeRules(rules []*pipelineRule, except *Pipeline) {
 
 // Ticks reports whether the pipeline has a rule with a State.
 func (p *Pipeline) Ticks() bool {
-	return slices.ContainsFunc(p.lasting, func(r *pipelineRule) bool { return r.NewState != nil })
+	return slices.ContainsFunc(p.persistent, func(r *pipelineRule) bool { return r.NewState != nil })
 }
 
 // Tick returns the events that are due from the states at a place, after they have
 // been through the rules below.
 func (p *Pipeline) Tick(pass *Pass, place string) (*event.Batch, []Diverted) {
-	return p.tick(pass, place, p.lasting, false)
+	return p.tick(pass, place, p.persistent, false)
 }
 
 // Flush is the last Tick of the states that do not go on in successor, which is
 // the pipeline that now stands at the place, or nil.
 func (p *Pipeline) Flush(pass *Pass, place string, successor *Pipeline) (*event.Batch, []Diverted) {
-	ending := slices.DeleteFunc(slices.Clone(p.lasting), func(r *pipelineRule) bool { return r.NewState == nil || successor.has(r.lasting) })
+	ending := slices.DeleteFunc(slices.Clone(p.persistent), func(r *pipelineRule) bool { return r.NewState == nil || successor.has(r.persistent) })
 	for _, r := range ending {
-		r.lasting.awaitPasses(false)
+		r.persistent.awaitPasses(false)
 	}
 	return p.tick(pass, place, ending, true)
 }
@@ -183,7 +183,7 @@ func (p *Pipeline) tick(pass *Pass, place string, rules []*pipelineRule, last bo
 	return b, p.runIn(pass, place, b, func(run *Run) {
 		for _, r := range rules {
 			run.forget()
-			r.lasting.tick(run, last)
+			r.persistent.tick(run, last)
 			run.noteEmitted(r, r.claims)
 			run.followEmitted(0)
 		}

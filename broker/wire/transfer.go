@@ -31,47 +31,47 @@ type Refusal string
 
 func (r Refusal) Error() string { return "the receiver refused a batch: " + string(r) }
 
-// Reasons why a parcel was not delivered.
+// Reasons why a transfer was not delivered.
 var (
 	ErrAbandoned    = errors.New("the sender has gone, and will send the batch again")
 	ErrUnwanted     = errors.New("nobody subscribes to the topic")
 	ErrNoSubscriber = errors.New("the topic's last subscriber has left")
 )
 
-// A Parcel is some events that travel and are answered together. It has a
+// A Transfer is some events that travel and are answered together. It has a
 // Record, Messages or both.
-type Parcel struct {
+type Transfer struct {
 	// Record is the form for Skidway peers, and Topic goes with it.
 	Record, Topic []byte
 	// Messages is the form for stock peers.
 	Messages Messages
 	Events   int
-	// Answer learns the parcel's fate from Done.
+	// Answer learns the transfer's fate from Done.
 	Answer func(error)
 
-	// Source, Arrived and FirstID are set if a stock peer sent the parcel.
+	// Source, Arrived and FirstID are set if a stock peer sent the transfer.
 	Source  string
 	Arrived time.Time
 	FirstID event.ID
 
-	topical bool
-	from    *link
-	buffer  *[]byte
-	readers atomic.Int32 // besides the owner
-	route                // the Hub's own
+	topical  bool
+	from     *creditAccount
+	buffer   *[]byte
+	readers  atomic.Int32 // besides the owner
+	tracking              // the Hub's own
 }
 
-// Size returns the length of what the parcel carries.
-func (p *Parcel) Size() int { return len(p.Record) + len(p.Messages) }
+// Size returns the length of what the transfer carries.
+func (p *Transfer) Size() int { return len(p.Record) + len(p.Messages) }
 
-// Done settles the parcel, once: nil if it was delivered, a Refusal if it never
+// Done settles the transfer, once: nil if it was delivered, a Refusal if it never
 // will be, or else why not now. It does not block. Its bytes are then reused.
-func (p *Parcel) Done(err error) {
+func (p *Transfer) Done(err error) {
 	p.Answer(err)
 	p.release()
 }
 
-func (p *Parcel) release() {
+func (p *Transfer) release() {
 	if p.readers.Add(-1) < 0 {
 		freeBuffer(p.buffer)
 		p.Record, p.Messages, p.buffer = nil, nil, nil
@@ -79,13 +79,13 @@ func (p *Parcel) release() {
 }
 
 // KeepRecord returns the record, whose bytes are then never reused.
-func (p *Parcel) KeepRecord() []byte {
+func (p *Transfer) KeepRecord() []byte {
 	p.buffer = nil
 	return p.Record
 }
 
-// Abandoned reports whether the Skidway peer that sent the parcel has gone.
-func (p *Parcel) Abandoned() bool { return p.from != nil && p.from.gone.Load() }
+// Abandoned reports whether the Skidway peer that sent the transfer has gone.
+func (p *Transfer) Abandoned() bool { return p.from != nil && p.from.gone.Load() }
 
 // TopicNote is where a broker keeps the topic of a stock peer's message, since the
 // record that it makes of many messages has none.
@@ -96,9 +96,9 @@ type Payload struct{ Topic, Text []byte }
 
 // Payloads yields each frame from a stock peer that is an event, with an id
 // that is the same every time. That is every frame but a topic.
-func (p *Parcel) Payloads() iter.Seq2[event.ID, Payload] { return p.payloads(everything) }
+func (p *Transfer) Payloads() iter.Seq2[event.ID, Payload] { return p.payloads(everything) }
 
-func (p *Parcel) payloads(wanted topics) iter.Seq2[event.ID, Payload] {
+func (p *Transfer) payloads(wanted topics) iter.Seq2[event.ID, Payload] {
 	return func(yield func(event.ID, Payload) bool) {
 		var n uint64
 		var topic []byte

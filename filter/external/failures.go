@@ -53,7 +53,7 @@ func (c *call) answered(r *reqrep.Request, reply [][]byte) (again []*reqrep.Requ
 		case r.Probe != nil:
 			c.finish(i, fault)
 		case c.lastAttempt(i):
-			again = append(again, c.trial(i, 1))
+			again = append(again, c.loneRequest(i, 1))
 		default:
 			again = append(again, new(c.request(i, 1)))
 		}
@@ -66,10 +66,10 @@ func (c *call) unanswered(r *reqrep.Request, outcome reqrep.Outcome) (again []*r
 	f, it := c.filter, &c.items[r.Tag]
 	switch {
 	case outcome == reqrep.Suspected:
-		return append(again, c.trial(r.Tag, len(r.Frames)))
+		return append(again, c.loneRequest(r.Tag, len(r.Frames)))
 	case len(r.Frames) > 1:
 		for n := range r.Frames {
-			again = append(again, c.trial(r.Tag+n, 1))
+			again = append(again, c.loneRequest(r.Tag+n, 1))
 		}
 		return again
 	case outcome == reqrep.ProbeFailed || outcome == reqrep.ProbeTimedOut:
@@ -84,7 +84,7 @@ func (c *call) unanswered(r *reqrep.Request, outcome reqrep.Outcome) (again []*r
 		return nil
 	}
 	it.strikes++
-	return append(again, c.trial(r.Tag, 1))
+	return append(again, c.loneRequest(r.Tag, 1))
 }
 
 func reasonFor(outcome reqrep.Outcome) string {
@@ -97,8 +97,8 @@ func reasonFor(outcome reqrep.Outcome) string {
 	return reasonKilled
 }
 
-// trial returns a request that has a worker to itself.
-func (c *call) trial(first, count int) *reqrep.Request {
+// loneRequest returns a request that has a worker to itself.
+func (c *call) loneRequest(first, count int) *reqrep.Request {
 	r := c.request(first, count)
 	r.Alone = true
 	if c.lastAttempt(first) {

@@ -24,8 +24,8 @@ const (
 	firstPoll, lastPoll = time.Millisecond, 100 * time.Millisecond
 )
 
-// A wire is the socket under a link.
-type wire interface {
+// A trackedSocket is the socket under a tracker.
+type trackedSocket interface {
 	net.Conn
 	// progress returns how far in the stream the peer's kernel has got.
 	progress() (int64, error)
@@ -33,28 +33,28 @@ type wire interface {
 	end()
 }
 
-// A link follows what becomes of the deliveries written to one socket.
-type link struct {
-	wire wire
+// A tracker follows what becomes of the deliveries written to one socket.
+type tracker struct {
+	trackedSocket trackedSocket
 	// hold is how long an acknowledged delivery waits, and leastHold how long
 	// even after Flush.
 	hold, leastHold time.Duration
 	// ended is closed once all the deliveries are answered and the socket closed.
 	ended chan struct{}
 
-	mu    sync.Mutex
-	tail  tail
-	timer *time.Timer
+	mu     sync.Mutex
+	window window
+	timer  *time.Timer
 	// Each is zero if it has not happened.
 	opened, writingSince, stalledAt, closingSince time.Time
 	flushing, over                                bool
-	// err is why the link is over: nil after an orderly close.
+	// err is why the tracker is over: nil after an orderly close.
 	err error
 }
 
-func (s *Sender) newLink(w wire, hold, leastHold time.Duration) *link {
-	l := &link{wire: w, hold: hold, leastHold: leastHold, ended: make(chan struct{}), opened: time.Now()}
-	l.tail.mostEvents = tailEvents(s.env)
+func (s *Sender) newTracker(w trackedSocket, hold, leastHold time.Duration) *tracker {
+	l := &tracker{trackedSocket: w, hold: hold, leastHold: leastHold, ended: make(chan struct{}), opened: time.Now()}
+	l.window.mostEvents = windowEvents(s.env)
 	l.timer = time.AfterFunc(time.Hour, func() { l.update(func() {}) })
 	l.timer.Stop()
 	go func() { // reading is the way to hear of a close, a reset or a refusal
@@ -68,7 +68,7 @@ func (s *Sender) newLink(w wire, hold, leastHold time.Duration) *link {
 }
 
 // update makes a change, and answers the deliveries that can be answered.
-func (l *link) update(change func()) {
+func (l *tracker) update(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change()
@@ -83,20 +83,20 @@ func (l *link) update(change func()) {
 }
 
 // review returns how soon to look again, or 0 if nothing is outstanding.
-func (l *link) review(now time.Time) (time.Duration, error) {
+func (l *tracker) review(now time.Time) (time.Duration, error) {
 	writing, closing := !l.writingSince.IsZero(), !l.closingSince.IsZero()
-	if len(l.tail.held) == 0 && !writing {
+	if len(l.window.held) == 0 && !writing {
 		if closing {
 			l.finish(nil)
 		}
 		return 0, nil
 	}
-	position, err := l.wire.progress()
+	position, err := l.trackedSocket.progress()
 	if err != nil {
 		return 0, err
 	}
-	l.tail.acknowledge(position, now)
-	since, waiting := l.tail.waitingSince()
+	l.window.acknowledge(position, now)
+	since, waiting := l.window.waitingSince()
 	if !waiting && writing {
 		since, waiting = l.writingSince, true
 	}
@@ -115,33 +115,33 @@ func (l *link) review(now time.Time) (time.Duration, error) {
 	if !now.Before(from) && (!closing || !waiting) {
 		cutoff = now.Add(-hold)
 	}
-	l.tail.release(cutoff)
+	l.window.release(cutoff)
 
 	switch {
 	case waiting:
 		return min(max(now.Sub(since)/2, firstPoll), lastPoll), nil
-	case len(l.tail.held) > 0:
-		return max(l.tail.held[0].since.Add(hold).Sub(now), from.Sub(now), firstPoll), nil
+	case len(l.window.held) > 0:
+		return max(l.window.held[0].since.Add(hold).Sub(now), from.Sub(now), firstPoll), nil
 	case closing:
 		l.finish(nil)
 	}
 	return 0, nil
 }
 
-func (l *link) finish(err error) {
+func (l *tracker) finish(err error) {
 	if !l.over {
 		l.over, l.err = true, err
 		l.timer.Stop()
-		l.wire.end()
-		l.tail.end(err)
+		l.trackedSocket.end()
+		l.window.end(err)
 		close(l.ended)
 	}
 }
 
-func (l *link) fail(err error) { l.update(func() { l.finish(err) }) }
+func (l *tracker) fail(err error) { l.update(func() { l.finish(err) }) }
 
-// retire ends the link once what was written is delivered.
-func (l *link) retire() {
+// retire ends the tracker once what was written is delivered.
+func (l *tracker) retire() {
 	l.update(func() {
 		if l.closingSince.IsZero() {
 			l.closingSince = time.Now()
@@ -149,11 +149,11 @@ func (l *link) retire() {
 	})
 }
 
-// errRetired means that a link delivered all it was given, and takes no more.
+// errRetired means that a tracker delivered all it was given, and takes no more.
 var errRetired = errors.New("the peer closed the connection")
 
 // send has write transmit d and return where in the stream it ends.
-func (l *link) send(ctx context.Context, d component.Delivery, write func() (int64, error)) error {
+func (l *tracker) send(ctx context.Context, d component.Delivery, write func() (int64, error)) error {
 	l.mu.Lock()
 	usable := !l.over && l.closingSince.IsZero()
 	if usable {
@@ -165,7 +165,7 @@ func (l *link) send(ctx context.Context, d component.Delivery, write func() (int
 		return l.wait(ctx)
 	}
 
-	stop := context.AfterFunc(ctx, func() { _ = l.wire.SetWriteDeadline(past) })
+	stop := context.AfterFunc(ctx, func() { _ = l.trackedSocket.SetWriteDeadline(past) })
 	end, err := write()
 	stop()
 	l.update(func() {
@@ -174,7 +174,7 @@ func (l *link) send(ctx context.Context, d component.Delivery, write func() (int
 		case l.over:
 			err = l.err
 		case err == nil:
-			l.tail.add(d, end, time.Now())
+			l.window.add(d, end, time.Now())
 		default:
 			if ctx.Err() != nil {
 				err = fmt.Errorf("stopped while writing: %w", ctx.Err())
@@ -185,7 +185,7 @@ func (l *link) send(ctx context.Context, d component.Delivery, write func() (int
 	return err
 }
 
-func (l *link) wait(ctx context.Context) error {
+func (l *tracker) wait(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
@@ -197,29 +197,29 @@ func (l *link) wait(ctx context.Context) error {
 	return l.err
 }
 
-// A conn is a component.Conn over one link after another: a peer that closes an
+// A conn is a component.Conn over one tracker after another: a peer that closes an
 // idle connection, or a name that moves, is no outage.
 type conn struct {
-	dial func(context.Context) (*link, error)
-	// stale reports whether the link should make way for a new one.
-	stale func(context.Context, *link) bool
-	write func(wire, component.Delivery) (int64, error)
+	dial func(context.Context) (*tracker, error)
+	// stale reports whether the tracker should make way for a new one.
+	stale func(context.Context, *tracker) bool
+	write func(trackedSocket, component.Delivery) (int64, error)
 
-	mu   sync.Mutex // Flush may run beside Send
-	link *link
+	mu      sync.Mutex // Flush may run beside Send
+	tracker *tracker
 }
 
-func (c *conn) current() *link {
+func (c *conn) current() *tracker {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.link
+	return c.tracker
 }
 
 func (c *conn) connect(ctx context.Context) error {
 	l, err := c.dial(ctx)
 	if err == nil {
 		c.mu.Lock()
-		c.link = l
+		c.tracker = l
 		c.mu.Unlock()
 	}
 	return err
@@ -231,7 +231,7 @@ func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 		if c.stale(ctx, l) {
 			l.retire()
 		}
-		err := l.send(ctx, d, func() (int64, error) { return c.write(l.wire, d) })
+		err := l.send(ctx, d, func() (int64, error) { return c.write(l.trackedSocket, d) })
 		if fresh || !errors.Is(err, errRetired) {
 			return err
 		}
@@ -255,7 +255,7 @@ func (c *conn) Flush() {
 func (c *conn) Close() error {
 	l := c.current()
 	l.update(func() {
-		l.tail.forget() // the node has taken them back
+		l.window.forget() // the node has taken them back
 		l.finish(net.ErrClosed)
 	})
 	return nil

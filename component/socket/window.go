@@ -10,21 +10,21 @@ import (
 
 // What a peer's kernel has taken, its program may not have read. So an
 // acknowledged delivery stays unanswered, to be repeated after a reset, for
-// holdTime or until tailBytes have followed it.
+// holdTime or until windowBytes have followed it.
 const (
-	holdTime  = time.Second
-	tailBytes = 6 << 20
+	holdTime    = time.Second
+	windowBytes = 6 << 20
 )
 
-// tailEvents leaves room in a destination's share of the node's window, so that
+// windowEvents leaves room in a destination's reservation of the node's window, so that
 // holding back small events does not slow the next ones.
-func tailEvents(env component.OutputEnv) int {
+func windowEvents(env component.OutputEnv) int {
 	const usualSendBuffer = 65536
 	return cmp.Or(env.SendBuffer, usualSendBuffer) / max(len(env.Destinations), 1) * 3 / 4
 }
 
-// A tail is the deliveries that were written and are not yet done, oldest first.
-type tail struct {
+// A window is the deliveries that were written and are not yet done, oldest first.
+type window struct {
 	held               []written
 	events, mostEvents int
 	// acknowledged is how many of them, and position how much of the stream, the
@@ -41,12 +41,12 @@ type written struct {
 	since time.Time
 }
 
-func (t *tail) add(d component.Delivery, end int64, now time.Time) {
+func (t *window) add(d component.Delivery, end int64, now time.Time) {
 	t.held = append(t.held, written{d, d.Len(), end, now})
 	t.events += d.Len()
 }
 
-func (t *tail) acknowledge(position int64, now time.Time) {
+func (t *window) acknowledge(position int64, now time.Time) {
 	t.position = max(t.position, position)
 	for ; t.acknowledged < len(t.held) && t.held[t.acknowledged].end <= t.position; t.acknowledged++ {
 		t.held[t.acknowledged].since = now
@@ -54,7 +54,7 @@ func (t *tail) acknowledge(position int64, now time.Time) {
 }
 
 // waitingSince returns when the oldest unacknowledged delivery was written.
-func (t *tail) waitingSince() (time.Time, bool) {
+func (t *window) waitingSince() (time.Time, bool) {
 	if t.acknowledged == len(t.held) {
 		return time.Time{}, false
 	}
@@ -62,11 +62,11 @@ func (t *tail) waitingSince() (time.Time, bool) {
 }
 
 // release delivers what was acknowledged by cutoff, or is too far back to keep.
-func (t *tail) release(cutoff time.Time) {
+func (t *window) release(cutoff time.Time) {
 	n := 0
 	for ; n < t.acknowledged; n++ {
 		w := t.held[n]
-		if w.since.After(cutoff) && t.position-w.end < tailBytes && t.events <= t.mostEvents {
+		if w.since.After(cutoff) && t.position-w.end < windowBytes && t.events <= t.mostEvents {
 			break
 		}
 		t.events -= w.events
@@ -76,13 +76,13 @@ func (t *tail) release(cutoff time.Time) {
 }
 
 // end answers all the deliveries with err.
-func (t *tail) end(err error) {
+func (t *window) end(err error) {
 	for _, w := range t.held {
 		w.delivery.Done(err)
 	}
 	t.forget()
 }
 
-func (t *tail) forget() {
-	*t = tail{mostEvents: t.mostEvents}
+func (t *window) forget() {
+	*t = window{mostEvents: t.mostEvents}
 }

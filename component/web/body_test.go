@@ -13,14 +13,15 @@ import (
 
 // A meter is an endless body that notes the most pages ever in use.
 type meter struct {
-	memory *memory
-	most   int
+	class *sizeClass
+	mu    sync.Mutex
+	most  int
 }
 
 func (m *meter) Read(p []byte) (int, error) {
-	m.memory.mu.Lock()
-	defer m.memory.mu.Unlock()
-	m.most = max(m.most, m.memory.used)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.most = max(m.most, m.class.memory.Used())
 	return len(p), nil
 }
 
@@ -34,7 +35,7 @@ func (p pacer) Read(room []byte) (int, error) {
 
 func TestOnlyWhatIsSlowerThanTheSteadyRateCountsAgainstAClient(t *testing.T) {
 	lag := func(each int) (lag, waited time.Duration) {
-		c := &claim{memory: &memory{limit: 100, claims: map[*claim]struct{}{}}}
+		c := newSizeClass(smallBody, 100*pageSize, 1, nil).newBody(0, nil)
 		defer c.release()
 		synctest.Test(t, func(t *testing.T) { testkit.Must(t, c.fill(t.Context(), pacer{each}, 2000*each, nil)) })
 		return time.Duration(c.lag.Load()), c.waited
@@ -49,16 +50,15 @@ func TestOnlyWhatIsSlowerThanTheSteadyRateCountsAgainstAClient(t *testing.T) {
 
 func TestManyLargeBodiesAllFinishWithinTheLimit(t *testing.T) {
 	const size, limit = 8 << 20, 1000
-	m := &meter{memory: &memory{limit: limit, claims: map[*claim]struct{}{}}}
-	m.memory.queue.places.Store(100)
+	m := &meter{class: newSizeClass(size, limit*pageSize, 1, nil)}
 	var all sync.WaitGroup
 	for range 100 {
 		all.Go(func() {
-			c := &claim{memory: m.memory, allowance: math.MaxInt64, abort: func() {}}
+			c := m.class.newBody(math.MaxInt64, func() {})
 			defer func() { c.release() }()
 			for c.fill(t.Context(), m, size, func() {}) != nil { // a starved machine makes any reader slow
 				c.release()
-				c = &claim{memory: m.memory, allowance: math.MaxInt64, abort: func() {}}
+				c = m.class.newBody(math.MaxInt64, func() {})
 			}
 			if n, _ := io.Copy(io.Discard, c.reader()); n != size {
 				t.Errorf("got %d bytes", n)
@@ -66,7 +66,7 @@ func TestManyLargeBodiesAllFinishWithinTheLimit(t *testing.T) {
 		})
 	}
 	all.Wait()
-	if m.most > limit+size/pageSize || m.memory.used != 0 {
-		t.Errorf("%d pages were in use at once, and %d still are", m.most, m.memory.used)
+	if m.most > limit+size/pageSize || m.class.memory.Used() != 0 {
+		t.Errorf("%d pages were in use at once, and %d still are", m.most, m.class.memory.Used())
 	}
 }

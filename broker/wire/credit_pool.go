@@ -2,35 +2,35 @@ package wire
 
 import "sync"
 
-// A budget shares some memory among all of a Receiver's connections. It counts
+// A creditPool shares some memory among all of a Receiver's connections. It counts
 // credit as used, and says yes to any request while some is left: so a record
 // larger than the whole still passes, and nothing else does until it has.
-type budget struct {
+type creditPool struct {
 	mu          sync.Mutex
 	limit, used int
-	waiting     []func()           // each takes what it asked for
-	lent        map[*link]struct{} // links whose credit was not yet asked back
+	waiting     []func()                    // each takes what it asked for
+	granted     map[*creditAccount]struct{} // links whose credit was not yet asked back
 }
 
 // ask has take called, with the lock held, once its turn comes.
-func (b *budget) ask(take func()) {
+func (b *creditPool) ask(take func()) {
 	b.waiting = append(b.waiting, take)
 	b.serve()
 }
 
-func (b *budget) free(size int) {
+func (b *creditPool) free(size int) {
 	b.used -= size
 	b.serve()
 }
 
-func (b *budget) serve() {
+func (b *creditPool) serve() {
 	for len(b.waiting) > 0 && b.used < b.limit {
 		take := b.waiting[0]
 		b.waiting[0], b.waiting = nil, b.waiting[1:]
 		take()
 	}
 	if len(b.waiting) > 0 {
-		for l := range b.lent {
+		for l := range b.granted {
 			l.reclaim()
 		}
 	}
@@ -38,12 +38,12 @@ func (b *budget) serve() {
 
 // A claim is the memory held for messages from a stock peer.
 type claim struct {
-	budget *budget
-	size   int
+	creditPool *creditPool
+	size       int
 }
 
 // reserve waits its turn for size bytes.
-func (b *budget) reserve(size int) *claim {
+func (b *creditPool) reserve(size int) *claim {
 	granted := make(chan struct{})
 	b.mu.Lock()
 	b.ask(func() {
@@ -57,9 +57,9 @@ func (b *budget) reserve(size int) *claim {
 
 // shrink gives back all but size bytes.
 func (c *claim) shrink(size int) {
-	c.budget.mu.Lock()
-	defer c.budget.mu.Unlock()
+	c.creditPool.mu.Lock()
+	defer c.creditPool.mu.Unlock()
 	size = min(size, c.size)
-	c.budget.free(c.size - size)
+	c.creditPool.free(c.size - size)
 	c.size = size
 }
