@@ -159,6 +159,8 @@ func TestRulesThatCannotWorkAreRefusedWithTheRemedy(t *testing.T) {
 		`type="convert", fields={"a, b"="int"}`:             `write ["a", "b"]`,
 		`type="remove", fields="a "`:                        "has a space at an end",
 		`type="remove", fields="[a][b"`:                     `write "[a][b]"`,
+		`type="add", fields={"[a"=1}`:                       `write "[a][b]"`,
+		`type="parse", grok="%{WORD:[a}"`:                   "write it as [a][b]",
 		`type="rename", from="%{a}", to="b"`:                "no braces",
 		`type="add", fields={a="from %{[host][name]}"}`:     "use a `set` rule",
 		`type="filter", condition="items.*.sku:a"`:          "name an element",

@@ -32,7 +32,7 @@ type persistentRule struct {
 	closed bool
 }
 
-// makePersistent has the rule work through r.lasting, which Open may replace.
+// makePersistent has the rule work through r.persistent, which Open may replace.
 func (r *pipelineRule) makePersistent(files []string) {
 	l := &persistentRule{Rule: r.Rule, fingerprint: string(r.table.AppendJSON(nil)), passes: map[*Pass]time.Time{}, states: map[string]State{}}
 	l.left.L = &l.mu

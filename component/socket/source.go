@@ -1,4 +1,4 @@
-// Package socket has what the protocols without acknowledgements reservation: a
+// Package socket has what the protocols without acknowledgements share: a
 // server for streams, a reader of datagrams, and a sender for both. A protocol
 // supplies only the work on each record.
 package socket

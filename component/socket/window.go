@@ -16,7 +16,7 @@ const (
 	windowBytes = 6 << 20
 )
 
-// windowEvents leaves room in a destination's reservation of the node's window, so that
+// windowEvents leaves room in a destination's share of the node's window, so that
 // holding back small events does not slow the next ones.
 func windowEvents(env component.OutputEnv) int {
 	const usualSendBuffer = 65536

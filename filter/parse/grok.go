@@ -218,6 +218,8 @@ func (g *grokExpansion) check(reference, within []string) error {
 		return fmt.Errorf("unknown grok pattern `%s`; %s", name, option.Suggest(name, slices.Sorted(maps.Keys(g.definitions))))
 	case kind != "" && !isKind:
 		return fmt.Errorf("unknown type in `%s`; %s", reference[0], option.Suggest(kind, slices.Sorted(maps.Keys(grokKinds))))
+	case len(within) == 0 && strings.Count(reference[2], "[") != strings.Count(reference[2], "]"):
+		return fmt.Errorf("the field in `%s` has a bracket that is not closed; write it as [a][b]", reference[0])
 	case slices.Contains(within, name):
 		return fmt.Errorf("grok pattern `%s` is defined by itself", name)
 	case len(within) == maxGrokDepth:

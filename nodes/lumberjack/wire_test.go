@@ -20,7 +20,6 @@ import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/testkit"
-	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
 )
 
@@ -336,7 +335,7 @@ func TestStopAcknowledgesWhatIsStoredAfterIt(t *testing.T) {
 func TestReadingAllocatesNothingPerEvent(t *testing.T) {
 	b := newBench(t, "")
 	s := &session{input: b.input, running: t.Context(), grace: t.Context(), builder: b.env.Records.NewBuilder("")}
-	s.turn = s.turns.lease(new(transport.Conn))
+	s.turn = lease[struct{}]{pool: s.turns, reservation: s.turns.Reserve(func() {})}
 	const runs = 500
 	for _, frame := range []string{jsonFrame(1, `{"message":"a line","n":1}`), pairsFrame(1, "line", "a line", "n", "1")} {
 		d := &decoder{session: s, room: 1 << 30}

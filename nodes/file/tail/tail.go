@@ -134,7 +134,7 @@ type tail struct {
 	// notices counts the announced changes since it was last read to its end.
 	notices int
 
-	// It is not read until previous tail, the tail before it, is read up to previousEnd.
+	// It is not read until the tail before it is read up to previousEnd.
 	previous    *tail
 	previousEnd int64
 	// inherited is unfinished text of earlier tails, which this one completes.

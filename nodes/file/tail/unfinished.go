@@ -195,7 +195,7 @@ func (f *follower) flush(t *tail, final bool) {
 	t.reader, t.Offset = nil, from
 }
 
-// succeed ends previous tail, which has been read to its end, as t begins.
+// succeed ends the previous tail, which has been read to its end, as t begins.
 func (f *follower) succeed(previous, t *tail) {
 	if previous.reader == nil || previous.position() < previous.Size && !previous.Packed && !previous.gone() {
 		return
