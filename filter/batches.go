@@ -27,22 +27,30 @@ const (
 	chunkSize        = 16 << 10
 )
 
+// A Place is where a pipeline stands.
+type Place struct {
+	// Name tells it from the pipeline's other places. Each has its own states.
+	Name string
+	// Later are the pipelines that its events go on to. Only a pipeline that
+	// Remembers needs them.
+	Later []*Pipeline
+}
+
 // Run is RunIn for a pass of its own, which it keeps. It returns b.
 func (p *Pipeline) Run(b *event.Batch) (*event.Batch, []Diverted) {
 	if len(p.persistent) == 0 {
-		return b, p.RunIn(nil, "", b)
+		return b, p.RunIn(nil, Place{}, b)
 	}
 	var pass Pass
 	defer pass.End()
 	defer pass.Keep()
-	return b, p.RunIn(&pass, "", b)
+	return b, p.RunIn(&pass, Place{}, b)
 }
 
 // RunIn changes b in place, and returns what route rules sent to streams. Order,
 // ids and origins are kept, and a route rule's copy has an id derived from the
-// event's. Each place where the pipeline stands has a name, and its own states. A
-// pipeline with no State and no client accepts a nil pass, which counts at once.
-func (p *Pipeline) RunIn(pass *Pass, place string, b *event.Batch) []Diverted {
+// event's. A pipeline with no State and no client accepts a nil pass, which counts at once.
+func (p *Pipeline) RunIn(pass *Pass, place Place, b *event.Batch) []Diverted {
 	threads := min(p.workers, b.Len()/leastShare)
 	if threads <= 1 || p.stateful { // a rule with state sees events in order
 		return p.runInChunks(pass, place, b)
@@ -65,7 +73,7 @@ func (p *Pipeline) RunIn(pass *Pass, place string, b *event.Batch) []Diverted {
 	return joinDiverted(nil, slices.Concat(diverted...))
 }
 
-func (p *Pipeline) runInChunks(pass *Pass, place string, b *event.Batch) (diverted []Diverted) {
+func (p *Pipeline) runInChunks(pass *Pass, place Place, b *event.Batch) (diverted []Diverted) {
 	if p.nestedWrites < manyNestedWrites {
 		return p.runIn(pass, place, b, (*Run).all)
 	}
@@ -87,22 +95,35 @@ func (p *Pipeline) runInChunks(pass *Pass, place string, b *event.Batch) (divert
 }
 
 // runIn does some work on b in one run, on the calling goroutine.
-func (p *Pipeline) runIn(pass *Pass, place string, b *event.Batch, work func(*Run)) []Diverted {
+func (p *Pipeline) runIn(pass *Pass, place Place, b *event.Batch, work func(*Run)) []Diverted {
 	now := time.Now()
 	for _, rule := range p.persistent {
-		if !rule.persistent.enter(pass, now) {
-			pass.err = ErrClosed
+		if !pass.use(rule.persistent, now) {
 			return nil
 		}
 	}
-	r := p.begin(b).withHistory(redact.History{Given: pass.hashes()})
-	r.place, r.now = place, now
-	work(r)
+	r := p.begin(b)
+	r.pass, r.place, r.now = pass, place, now
+	if p.remembers {
+		r.made = redact.Hashes{}
+	}
+	if p.stateful && p.remembers && pass.hashed == nil { // for those in the events that a State emits
+		pass.hashed = redact.Hashes{}
+	}
+	work(r.withHistory(redact.History{Given: pass.hashes(), Made: r.made}))
+	for _, rule := range p.persistent {
+		r.save(rule)
+	}
 	if pass == nil {
 		p.count(r.tally)
 	} else {
-		tally := slices.Clone(r.tally)
-		pass.note(func() { p.count(tally) }, r.undo, r.added)
+		tally, kept := slices.Clone(r.tally), slices.Clone(r.kept)
+		pass.note(func() {
+			p.count(tally)
+			for _, keep := range kept {
+				keep.call(keep.key)
+			}
+		}, r.undo, r.added)
 	}
 	return r.end()
 }

@@ -26,6 +26,9 @@ func keyedPredicate(key, value string) (predicate, error) {
 			return exists
 		}, nil
 	}
+	if match, err := exactPredicate(field.Ref, value); match != nil || err != nil {
+		return match, err
+	}
 	if test := wellknown.SeverityTest(value); test != nil && field.IsSeverity() {
 		return test, nil
 	}
@@ -138,17 +141,8 @@ func matchesRegex(expr string) (valueTest, error) {
 }
 
 func inBlock(block netip.Prefix) valueTest {
-	const longestAddress = 80
 	return func(_ event.Kind, text []byte) bool {
-		if len(text) > longestAddress {
-			return false
-		}
-		address, err := netip.ParseAddr(string(text))
-		if err != nil {
-			withPort, _ := netip.ParseAddrPort(string(text))
-			address = withPort.Addr()
-		}
-		address = address.WithZone("")
+		address, _ := parseAddressAsWritten(text)
 		return block.Contains(address) || block.Contains(address.Unmap())
 	}
 }
@@ -193,4 +187,24 @@ func parseInstant(text []byte) (time.Time, bool) {
 		return at, err == nil
 	}
 	return timestamp.Parse(text)
+}
+
+// parseAddress reads an IP address, with a port or not. One of IPv4 in IPv6's form
+// becomes one of IPv4.
+func parseAddress(text []byte) (netip.Addr, bool) {
+	address, ok := parseAddressAsWritten(text)
+	return address.Unmap(), ok
+}
+
+func parseAddressAsWritten(text []byte) (netip.Addr, bool) {
+	const longestAddress = 80
+	if len(text) > longestAddress {
+		return netip.Addr{}, false
+	}
+	address, err := netip.ParseAddr(string(text))
+	if err != nil {
+		withPort, _ := netip.ParseAddrPort(string(text))
+		address = withPort.Addr()
+	}
+	return address.WithZone(""), address.IsValid()
 }

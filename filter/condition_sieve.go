@@ -44,7 +44,7 @@ func (t queryTerm) requiredText() (longest string) {
 		return ""
 	case t.key == "" && (len(parts) > 1 || !isASCII(parts[0])): // its k and s also match letters outside ASCII
 		return ""
-	case t.key != "" && !quoted && (isNumber || notBlock == nil || strings.IndexAny(text, "~<>") == 0):
+	case t.key != "" && !quoted && (isNumber || notBlock == nil || strings.IndexAny(text, "~<>=") == 0):
 		return ""
 	}
 	for i := 0; i < len(parts); i += 2 {

@@ -2,6 +2,7 @@ package filter
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/skidway/skidway/event"
 )
@@ -21,7 +22,7 @@ func (p *Pipeline) Explain(b *event.Batch) (*event.Batch, []Diverted, [][]Step) 
 	defer pass.End()
 	defer pass.Keep()
 	trace := new(tracer)
-	diverted := p.runIn(&pass, "", b, func(r *Run) {
+	diverted := p.runIn(&pass, Place{}, b, func(r *Run) {
 		r.trace = trace
 		r.all()
 	})
@@ -49,13 +50,22 @@ func (t *tracer) record(r *Run, rule *pipelineRule, did Outcome, e event.Event) 
 		Changed:   "changed it",
 		copied:    "copied it to stream " + rule.stream,
 		moved:     "moved it to stream " + rule.stream,
-		failed:    fmt.Sprintf("failed, and tagged it %s: %s", rule.failureTag, r.reason),
+		failed:    fmt.Sprintf("failed, and tagged it %s: %s", strings.Join(rule.failureTags, ", "), r.reason),
 		Dropped:   "dropped it",
 		passedBy:  "condition did not match",
 		skipped:   "skipped: claimed by " + t.claimer,
 	}[did]
-	if did == Unchanged && rule.onlyDrops() {
+	switch {
+	case did == Unchanged && rule.onlyDrops():
 		step.Outcome = "kept it"
+	case did == Unchanged && rule.metric != nil:
+		step.Outcome = "counted it"
+	case did == Unchanged && rule.cases != nil:
+		step.Outcome = r.taken[rule.index].String()
+	case did == Dropped && rule.NewState != nil:
+		step.Outcome = "took it into a summary"
+	case did == failed && len(rule.failureTags) == 0:
+		step.Outcome = "failed: " + r.reason
 	}
 	if rule.claims && did <= failed && did != Dropped && t.claimer == "" {
 		t.claimer = rule.name

@@ -117,3 +117,32 @@ func position(search func(text, part string) int) func(...any) (any, error) {
 		return utf8.RuneCountInString(text[:offset]), nil
 	}
 }
+
+// eachText makes a function that changes a text, or each text in a list.
+func eachText(name string, change func(string) string) func(...any) (any, error) {
+	return func(args ...any) (any, error) {
+		if len(args) != 1 {
+			return nil, fmt.Errorf("%s takes one value", name)
+		}
+		switch value := args[0].(type) {
+		case string:
+			return change(value), nil
+		case []string:
+			return mapTexts(value, change), nil
+		case []any:
+			return mapTexts(value, change), nil
+		}
+		return nil, fmt.Errorf("%s was given a %T, which is no text", name, args[0])
+	}
+}
+
+func mapTexts[T any](list []T, change func(string) string) []any {
+	changed := make([]any, len(list))
+	for i, element := range list {
+		changed[i] = element
+		if text, isText := changed[i].(string); isText {
+			changed[i] = change(text)
+		}
+	}
+	return changed
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/expr-lang/expr/vm/runtime"
 
 	"github.com/skidway/skidway/component/timestamp"
+	"github.com/skidway/skidway/filter/parse"
 )
 
 // The functions that programs are rewritten to call.
@@ -26,6 +27,9 @@ const (
 	sliceName      = "$slice"
 )
 
+// urlDecodeName is the one function that expr-lang lacks and users may call.
+const urlDecodeName = "urldecode"
+
 var ownFunctions = map[string]func(...any) (any, error){
 	arithmeticName: arithmetic,
 	requiredName:   required,
@@ -34,6 +38,10 @@ var ownFunctions = map[string]func(...any) (any, error){
 	sliceName:      slice,
 	"$indexOf":     position(strings.Index),
 	"$lastIndexOf": position(strings.LastIndex),
+	"$lower":       eachText("lower", strings.ToLower),
+	"$upper":       eachText("upper", strings.ToUpper),
+	"$trim":        eachText("trim", strings.TrimSpace),
+	urlDecodeName:  eachText(urlDecodeName, func(text string) string { return string(parse.AppendPercentDecoded(nil, []byte(text), false)) }),
 	"$int":         toInt,
 	"$sum":         sum,
 	"$string":      toString,
@@ -42,7 +50,7 @@ var ownFunctions = map[string]func(...any) (any, error){
 }
 
 // replacedBuiltins have an own function, named with a $, for this many arguments.
-var replacedBuiltins = map[string]int{"date": 1, "indexOf": 2, "lastIndexOf": 2, "int": 1, "sum": 1, "string": 1, "toJSON": 1, "fromJSON": 1}
+var replacedBuiltins = map[string]int{"date": 1, "indexOf": 2, "lastIndexOf": 2, "lower": 1, "upper": 1, "trim": 1, "int": 1, "sum": 1, "string": 1, "toJSON": 1, "fromJSON": 1}
 
 func call(name string, arguments ...ast.Node) ast.Node {
 	return &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: arguments}

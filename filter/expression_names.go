@@ -122,7 +122,9 @@ func (b *binder) findFields(node *ast.Node) {
 	case *ast.CallNode:
 		// The parser has made each call of a known function a BuiltinNode, and no
 		// value in an event has methods.
-		if field, ok := b.fieldOf(n.Callee); ok {
+		if field, ok := b.fieldOf(n.Callee); ok && field.Path() == urlDecodeName {
+			delete(b.fields, n.Callee.(*ast.IdentifierNode))
+		} else if ok {
 			b.errs = append(b.errs, unknownFunction(field.Parts()))
 		}
 	}
@@ -156,7 +158,7 @@ func unknownFunction(parts []string) error {
 	case functionsElsewhere[strings.ToLower(name)] != "":
 		return fmt.Errorf("there is no function `%s`; write %s", name, functionsElsewhere[strings.ToLower(name)])
 	}
-	return fmt.Errorf("there is no function `%s`; %s", name, option.Suggest(name, slices.Sorted(slices.Values(builtin.Names))))
+	return fmt.Errorf("there is no function `%s`; %s", name, option.Suggest(name, slices.Sorted(slices.Values(append([]string{urlDecodeName}, builtin.Names...)))))
 }
 
 // functionsElsewhere gives the remedy for what other log tools call functions.
@@ -165,7 +167,7 @@ var functionsElsewhere = map[string]string{
 	"uppercase": "upper(x)", "upcase": "upper(x)", "toupper": "upper(x)",
 	"length": "len(x)", "strlen": "len(x)", "strip": "trim(x)", "substring": "x[0:3]", "substr": "x[0:3]",
 	"exists": "x != nil", "coalesce": "x ?? y", "gsub": "replace(x, old, new)",
-	"sha256": "a `redact` rule with action = \"hash\"", "md5": "a `redact` rule with action = \"hash\"",
+	"sha256": "a `fingerprint` rule", "md5": "a `fingerprint` rule",
 }
 
 // compareTimes makes @timestamp the time that it is, in whatever spelling, where

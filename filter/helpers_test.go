@@ -70,3 +70,11 @@ func play(t *testing.T, scenarios []scenario) {
 		})
 	}
 }
+
+// flush returns what the pipeline's rules still hold.
+func flush(p *filter.Pipeline) []string {
+	var pass filter.Pass
+	defer pass.End()
+	defer pass.Keep()
+	return results(p.Flush(&pass, filter.Place{}, nil))
+}

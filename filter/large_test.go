@@ -11,6 +11,7 @@ import (
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
+	"github.com/skidway/skidway/filter/ruletest"
 )
 
 const manyFields = 100_000
@@ -28,6 +29,7 @@ func members(format string) string {
 func TestEveryRuleOnALargeEvent(t *testing.T) {
 	dir := t.TempDir()
 	testkit.WriteFile(t, filepath.Join(dir, "t.csv"), "z,team\n1,shop\n")
+	ruletest.WriteCityDatabase(t, filepath.Join(dir, "city.mmdb"), "London")
 	wide, long, digits := members(`"_f%d":"v"`), strings.Repeat("a ", 1<<19), strings.Repeat("1", 1<<20)
 	nest := func(inside string) string { return strings.Repeat(`"o":{`, 3) + inside + strings.Repeat("}", 3) }
 	const deep = "o.o.o."
@@ -54,6 +56,17 @@ func TestEveryRuleOnALargeEvent(t *testing.T) {
 		{"ecs", `except="y"`, wide + `"host":"h","log":{` + wide + `"z":1},"level":"info"`, wide + `"log":{` + wide + `"z":1,"level":"info"},"host":{"name":"h"}`},
 		{"strip_prefix", `prefix="o._"`, `"o":{` + wide + `"z":1}`, `"o":{"z":1},` + strings.TrimSuffix(members(`"f%d":"v"`), ",")},
 		{"remove", `fields="*.*.*._f*"`, nest(wide + `"z":1`), nest(`"z":1`)},
+		{"switch", `cases=[{condition="z:={y}",rules=[{type="add",fields={z=2}}]}]`, wide + `"y":1,"z":1`, wide + `"y":1,"z":2`},
+		{"replace", `field="m", regex="(a) ", with="$1-"`, `"m":"` + long + `"`, `"m":"` + strings.ReplaceAll(long, " ", "-") + `"`},
+		{"parse", `parser="kv", move=true`, `"message":"a='b ` + long + `"`, `"message":"` + strings.TrimSpace(long) + `","a":"'b"`},
+		{"geoip", `field="m", database="city.mmdb"`, `"m":"` + long + `"`, `"m":"` + long + `","tags":["_rule_failure"]`},
+		{"useragent", `field="m", target="u"`, `"m":"` + long + `"`, `"m":"` + long + `","u":{"name":"Other","os":{"name":"Other","full":"Other"},"device":{"name":"Other"}}`},
+		{"dns", `field="m", target="z", server="127.0.0.1:1"`, `"m":"` + long + `"`, ""},
+		{"fingerprint", `fields="m", as_id=true`, wide + `"m":"` + long + `"`, ""},
+		{"split", `field="l"`, wide + `"l":[` + strings.Repeat("1,", manyFields) + "1]", wide + `"l":[` + strings.Repeat("1,", manyFields) + `1],"tags":["_rule_failure"]`},
+		{"dedupe", `fields="m"`, wide + `"m":"` + long + `"`, ""},
+		{"aggregate", `by="m", end="z:1", fields={l="list(z)"}`, `"@timestamp":"2026-01-01T00:00:00Z",` + wide + `"z":1,"m":"` + long + `"`, `"@timestamp":"2026-01-01T00:00:00Z","m":"` + long + `","l":[1]`},
+		{"metric", `name="m_total", labels="m"`, wide + `"m":"` + long + `"`, ""},
 		{"sample", `rate=1`, wide + `"z":1`, ""},
 		{"throttle", `limit=1, key="m"`, wide + `"m":"` + long + `"`, ""},
 	} {

@@ -2,10 +2,10 @@ package filter
 
 import (
 	"errors"
-	"maps"
 	"regexp"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter/redact"
@@ -19,15 +19,17 @@ var ErrClosed = errors.New("the pipeline is closed")
 // kept. The zero value is ready, and End must be called in any case.
 type Pass struct {
 	// hashed holds the hashes that the events got as dead letters.
-	hashed redact.Hashes
-	kept   bool
-	err    error
-	rules  []*persistentRule // that it is using
+	hashed  redact.Hashes
+	kept    bool
+	saved   []Saved
+	unsaved []event.ID
 
 	// mu guards the rest, to which the threads that share a batch all add.
 	mu      sync.Mutex
+	err     error
+	rules   []*persistentRule // that it is using
 	counts  []func()
-	undo    []undoCall
+	undo    []deferredCall
 	emitted int
 }
 
@@ -40,10 +42,20 @@ func (p *Pass) Count(add func()) {
 	p.note(add, nil, 0)
 }
 
-func (p *Pass) note(add func(), undo []undoCall, emitted int) {
+func (p *Pass) note(add func(), undo []deferredCall, emitted int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.counts, p.undo, p.emitted = append(p.counts, add), append(p.undo, undo...), p.emitted+emitted
+}
+
+// use notes that the pass is using a rule. It returns false if the rule is closed.
+func (p *Pass) use(rule *persistentRule, now time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !rule.enter(p, now) {
+		p.err = ErrClosed
+	}
+	return p.err == nil
 }
 
 func (p *Pass) hashes() redact.Hashes {
@@ -75,6 +87,9 @@ func (p *Pass) End() {
 	for _, rule := range p.rules {
 		rule.leave(p)
 	}
+	for _, saved := range p.TakeSaved() {
+		saved.Events.Release()
+	}
 	p.rules = nil
 }
 
@@ -99,28 +114,43 @@ var hexRun = regexp.MustCompile(`[0-9a-f]{64,}`)
 // Suspend is Redact for events that Resume may later take through the pipelines
 // after all.
 func (p *Pass) Suspend(b *event.Batch, pipelines ...*Pipeline) {
-	made := redact.Hashes{}
 	for _, e := range b.All() {
 		e.Delete(hashesField)
 	}
-	redactAhead(b, pipelines, redact.History{Given: p.hashed, Made: made})
-	maps.Copy(made, p.hashed)
-	if len(made) == 0 {
+	p.suspend(b, departure{}, pipelines)
+}
+
+func (p *Pass) suspend(b *event.Batch, from departure, pipelines []*Pipeline) {
+	made := redact.Hashes{}
+	redactAhead(b, from, pipelines, redact.History{Given: p.hashed, Made: made})
+	if len(made)+len(p.hashed) == 0 {
 		return
 	}
 	for _, e := range b.All() {
-		var list []byte
-		listed := redact.Hashes{}
-		for _, run := range hexRun.FindAll(e.AppendJSON(nil), -1) {
-			for ; len(run) >= len(redact.Hash{}); run = run[1:] {
-				if hash := redact.Hash(run); made[hash] && !listed[hash] {
-					list, listed[hash] = append(append(list, ' '), hash[:]...), true
-				}
+		listHashes(e, appendHashes(nil, e.AppendJSON(nil), made, p.hashed))
+	}
+}
+
+// appendHashes appends each hash in text that one of the sets has, once, after a space.
+func appendHashes(list, text []byte, made, given redact.Hashes) []byte {
+	if len(made)+len(given) == 0 {
+		return list
+	}
+	listed := redact.Hashes{}
+	for _, run := range hexRun.FindAll(text, -1) {
+		for ; len(run) >= len(redact.Hash{}); run = run[1:] {
+			if hash := redact.Hash(run); (made[hash] || given[hash]) && !listed[hash] {
+				list, listed[hash] = append(append(list, ' '), hash[:]...), true
 			}
 		}
-		if list != nil {
-			e.Set(hashesField, b.Put(event.String, list[1:]))
-		}
+	}
+	return list
+}
+
+// listHashes puts the result of appendHashes in e.
+func listHashes(e event.Event, list []byte) {
+	if len(list) > 0 {
+		e.Set(hashesField, e.Batch().Put(event.String, list[1:]))
 	}
 }
 
@@ -134,9 +164,15 @@ func Suspended(b *event.Batch) bool {
 func (p *Pass) Resume(b *event.Batch) {
 	p.hashed = redact.Hashes{}
 	for _, e := range b.All() {
-		for _, hash := range hexRun.FindAll(e.Text(hashesField), -1) {
+		p.resume(e)
+	}
+}
+
+func (p *Pass) resume(e event.Event) {
+	if list := e.Text(hashesField); list != nil && p.hashed != nil {
+		for _, hash := range hexRun.FindAll(list, -1) {
 			p.hashed[redact.Hash(hash)] = true
 		}
-		e.Delete(hashesField)
 	}
+	e.Delete(hashesField)
 }

@@ -50,31 +50,34 @@ func (l *persistentRule) apply(run *Run, e event.Event) Outcome {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.states[run.place] == nil {
-		l.states[run.place] = l.NewState()
+	if l.states[run.place.Name] == nil {
+		l.states[run.place.Name] = l.NewState()
 	}
-	defer l.lockUndos(run, len(run.undo))
-	return l.states[run.place].Apply(run, e)
+	defer l.lockCalls(run, len(run.undo), len(run.kept))
+	return l.states[run.place.Name].Apply(run, e)
 }
 
 // tick gives the state at the run's place a time that no open pass is behind.
 func (l *persistentRule) tick(run *Run, last bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if state := l.states[run.place]; state != nil {
+	if state := l.states[run.place.Name]; state != nil {
 		run.now = slices.MinFunc(slices.Collect(maps.Values(l.passes)), time.Time.Compare)
-		defer l.lockUndos(run, len(run.undo))
+		defer l.lockCalls(run, len(run.undo), len(run.kept))
 		state.Tick(run, last)
 	}
 }
 
-// lockUndos has the run's latest undo functions, which a State gave, take the lock.
-func (l *persistentRule) lockUndos(run *Run, from int) {
-	for i, undo := range run.undo[from:] {
-		run.undo[from+i].call = func(key uint64) {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			undo.call(key)
+// lockCalls has the functions that a State has just given to Undo and Keep take the lock.
+func (l *persistentRule) lockCalls(run *Run, undoFrom, keptFrom int) {
+	for _, calls := range [...][]deferredCall{run.undo[undoFrom:], run.kept[keptFrom:]} {
+		for i := range calls {
+			unlocked := calls[i].call
+			calls[i].call = func(key uint64) {
+				l.mu.Lock()
+				defer l.mu.Unlock()
+				unlocked(key)
+			}
 		}
 	}
 }
@@ -164,13 +167,13 @@ func (p *Pipeline) Ticks() bool {
 
 // Tick returns the events that are due from the states at a place, after they have
 // been through the rules below.
-func (p *Pipeline) Tick(pass *Pass, place string) (*event.Batch, []Diverted) {
+func (p *Pipeline) Tick(pass *Pass, place Place) (*event.Batch, []Diverted) {
 	return p.tick(pass, place, p.persistent, false)
 }
 
 // Flush is the last Tick of the states that do not go on in successor, which is
 // the pipeline that now stands at the place, or nil.
-func (p *Pipeline) Flush(pass *Pass, place string, successor *Pipeline) (*event.Batch, []Diverted) {
+func (p *Pipeline) Flush(pass *Pass, place Place, successor *Pipeline) (*event.Batch, []Diverted) {
 	ending := slices.DeleteFunc(slices.Clone(p.persistent), func(r *pipelineRule) bool { return r.NewState == nil || successor.has(r.persistent) })
 	for _, r := range ending {
 		r.persistent.awaitPasses(false)
@@ -178,13 +181,14 @@ func (p *Pipeline) Flush(pass *Pass, place string, successor *Pipeline) (*event.
 	return p.tick(pass, place, ending, true)
 }
 
-func (p *Pipeline) tick(pass *Pass, place string, rules []*pipelineRule, last bool) (*event.Batch, []Diverted) {
+func (p *Pipeline) tick(pass *Pass, place Place, rules []*pipelineRule, last bool) (*event.Batch, []Diverted) {
 	b := event.NewBatch()
 	return b, p.runIn(pass, place, b, func(run *Run) {
 		for _, r := range rules {
 			run.forget()
+			run.current = r
 			r.persistent.tick(run, last)
-			run.noteEmitted(r, r.claims)
+			run.noteEmitted(r, cursor{r.next, unclaimed}.after(r))
 			run.followEmitted(0)
 		}
 	})

@@ -45,6 +45,8 @@ type Pipeline struct {
 	persistent []*pipelineRule // those that are kept over reloads
 	emits      bool            // some rule makes events of its own
 	stateful   bool            // some rule must see the events in order
+	remembers  bool            // some rule calls Run.Redacted
+	hasBlocks  bool            // some rule has others inside it
 	// nestedWrites counts the rules that write inside an object.
 	nestedWrites int
 	runs         sync.Pool
@@ -70,13 +72,13 @@ func NewPipeline(table *option.Node, env Env) (*Pipeline, error) {
 		rules, err := p.readRules(string(options.RulesFile))
 		options.Rules, errs = append(options.Rules, rules...), append(errs, err)
 	}
-	for _, table := range options.Rules {
-		errs = append(errs, table.Locate(p.addRule(table, options.Match == "all")))
-	}
+	errs = append(errs, p.addRules(options.Rules, nil, "", options.Match == "all"))
 	if err := table.Locate(errors.Join(errs...)); err != nil {
 		return nil, err
 	}
 	for _, r := range p.rules {
+		r.link()
+		p.hasBlocks, p.remembers = p.hasBlocks || r.blocks != nil, p.remembers || r.Remembers
 		if slices.ContainsFunc(r.Writes, func(field event.Ref) bool { return len(field.Parts()) > 1 }) {
 			p.nestedWrites++
 		}
@@ -107,6 +109,9 @@ func (p *Pipeline) readRules(path string) ([]*option.Node, error) {
 
 // Redacts reports whether the pipeline has a redact rule.
 func (p *Pipeline) Redacts() bool { return len(p.redactions) > 0 }
+
+// Remembers reports whether the pipeline needs to know its Place's later pipelines.
+func (p *Pipeline) Remembers() bool { return p.remembers }
 
 // Streams returns the streams that the pipeline's route rules name.
 func (p *Pipeline) Streams() []string { return slices.Clone(p.streams) }
@@ -140,14 +145,20 @@ type RuleCount struct {
 	Failed  int64  `json:"failed"`
 }
 
-// Counts returns each rule's counters, in the rules' order.
+// Counts returns each rule's counters, in the rules' order. Those that stand inside
+// other rules come last.
 func (p *Pipeline) Counts() []RuleCount {
-	counts := make([]RuleCount, len(p.rules))
-	for i, r := range p.rules {
-		counts[i] = RuleCount{
+	var top, inner []RuleCount
+	for _, r := range p.rules {
+		count := RuleCount{
 			Name: r.name, Type: r.kind, Matched: r.counts[matched].Load(), Changed: r.counts[Changed].Load(),
 			Dropped: r.counts[Dropped].Load(), Moved: r.counts[moved].Load(), Failed: r.counts[failed].Load(),
 		}
+		if r.within == nil {
+			top = append(top, count)
+		} else {
+			inner = append(inner, count)
+		}
 	}
-	return counts
+	return append(top, inner...)
 }

@@ -44,9 +44,7 @@ func (h *hider) hide(e event.Event) bool {
 }
 
 // isFor reports whether the rule has already been applied to e, or would be.
-func (h *hider) isFor(e event.Event) bool {
-	return h.applied || h.rule.condition == nil || h.rule.condition(e)
-}
+func (h *hider) isFor(r *Run, e event.Event) bool { return h.applied || r.isFor(h.rule, e) }
 
 func (r *Run) withHistory(history redact.History) *Run {
 	for _, h := range r.hiders {
@@ -57,6 +55,12 @@ func (r *Run) withHistory(history redact.History) *Run {
 
 // forget readies the redact rules for another event.
 func (r *Run) forget() {
+	if r.taken != nil {
+		clear(r.taken)
+	}
+	if r.made != nil {
+		clear(r.made)
+	}
 	for i := range r.hiders {
 		r.hiders[i].Forget()
 		r.hiders[i].applied = false
@@ -89,7 +93,7 @@ func (r *Run) applyGuarded(rule *pipelineRule, e event.Event) Outcome {
 // hideAgain applies the redact rules above a rule to what that rule has made.
 func (r *Run) hideAgain(rule *pipelineRule, e event.Event) {
 	for i := range r.hiders {
-		if h := &r.hiders[i]; h.rule.index < rule.index && h.isFor(e) {
+		if h := &r.hiders[i]; h.rule.index < rule.index && h.isFor(r, e) {
 			h.hide(e)
 		}
 	}
@@ -98,51 +102,98 @@ func (r *Run) hideAgain(rule *pipelineRule, e event.Event) {
 // Redact applies only the redact rules, uncounted, to events that leave a route
 // before these pipelines. It errs on the side of hiding: conditions are ignored,
 // and it hides too what would come to light only once other rules had run.
-func Redact(b *event.Batch, pipelines ...*Pipeline) { redactAhead(b, pipelines, redact.History{}) }
+func Redact(b *event.Batch, pipelines ...*Pipeline) {
+	redactAhead(b, departure{}, pipelines, redact.History{})
+}
 
-func redactAhead(b *event.Batch, pipelines []*Pipeline, history redact.History) {
-	later := b // the events as they would reach the next pipeline
-	for i, p := range pipelines {
-		if p.Redacts() {
-			p.redact(b, later, history)
-		}
-		if slices.ContainsFunc(p.rules, (*pipelineRule).edits) && slices.ContainsFunc(pipelines[i+1:], (*Pipeline).Redacts) {
-			edited := p.edited(later, history)
-			defer edited.Release()
-			later = edited
-		}
+// A departure is the point in a pipeline at which events leave it. The zero value
+// is its start.
+type departure struct {
+	next int // the index of the first rule that they have not met
+	// source, if not nil, is the run whose present event the only one is a copy of.
+	source *Run
+}
+
+func (r *Run) depart(from departure) {
+	if from.source != nil {
+		r.inherit(from.source)
+	} else {
+		r.forget()
 	}
 }
 
-func (p *Pipeline) redact(b, later *event.Batch, history redact.History) {
+// redactAhead is Redact for events that leave the first of the pipelines midway.
+func redactAhead(b *event.Batch, from departure, pipelines []*Pipeline, history redact.History) {
+	later := b // the events as they would reach the next pipeline
+	for i, p := range pipelines {
+		if p.redactsFrom(from.next) {
+			p.redact(b, later, from, history)
+		}
+		if slices.ContainsFunc(p.rules[from.next:], (*pipelineRule).edits) && slices.ContainsFunc(pipelines[i+1:], (*Pipeline).Redacts) {
+			edited := p.edited(later, from, history)
+			defer edited.Release()
+			later = edited
+		}
+		from = departure{}
+	}
+}
+
+func (p *Pipeline) redactsFrom(next int) bool {
+	return p.Redacts() && p.redactions[len(p.redactions)-1].index >= next
+}
+
+func (p *Pipeline) redact(b, later *event.Batch, from departure, history redact.History) {
 	r := p.begin(b).withHistory(history)
 	for i, e := range b.All() {
-		r.forget()
+		r.depart(from)
 		for i := range r.hiders {
-			r.hiders[i].applied = true
+			h := &r.hiders[i]
+			h.applied = h.applied || h.rule.index >= from.next
 		}
-		r.hideAhead(e, later.At(i), 0)
+		r.hideAhead(e, later.At(i), from.next)
 	}
 	r.end()
 }
 
 // edited returns a copy of b as the rules would change it, with no event dropped.
-func (p *Pipeline) edited(b *event.Batch, history redact.History) *event.Batch {
+func (p *Pipeline) edited(b *event.Batch, from departure, history redact.History) *event.Batch {
 	r := p.begin(event.NewBatch()).withHistory(history)
 	defer r.end()
 	for _, e := range b.All() {
-		r.forget()
-		r.applyFrom(r.batch.AddCopy(e), 0)
+		r.depart(from)
+		r.applyFrom(r.batch.AddCopy(e), from.next)
 	}
 	return r.batch
 }
+
+// Redacted returns the present event as it may be remembered: with all that the
+// redact rules ahead of it would hide, in this pipeline and in later ones, hidden.
+// The result is only to be read, and is valid until the next call.
+func (r *Run) Redacted(e event.Event) event.Event {
+	if !r.isRedactedAfter(r.current) {
+		return e
+	}
+	if r.copies == nil {
+		r.copies = event.NewBatch()
+	}
+	r.copies.Reset()
+	r.copies.AddCopy(e)
+	redactAhead(r.copies, departure{r.current.index + 1, r}, r.pipelinesAhead(), redact.History{Given: r.pass.hashes(), Made: r.made})
+	return r.copies.At(0)
+}
+
+func (r *Run) isRedactedAfter(rule *pipelineRule) bool {
+	return r.pipeline.redactsFrom(rule.index+1) || slices.ContainsFunc(r.place.Later, (*Pipeline).Redacts)
+}
+
+func (r *Run) pipelinesAhead() []*Pipeline { return append([]*Pipeline{r.pipeline}, r.place.Later...) }
 
 // hideCopy redacts sent, the copy of e that a route rule of source made.
 func (r *Run) hideCopy(source *Run, route *pipelineRule, e, sent event.Event) {
 	r.inherit(source)
 	for i := range r.hiders {
 		h := &r.hiders[i]
-		h.applied = h.applied || h.rule.index > route.index && h.isFor(e)
+		h.applied = h.applied || h.rule.index > route.index && h.isFor(r, e)
 	}
 	r.hideAhead(sent, sent, route.index+1)
 }
@@ -150,6 +201,7 @@ func (r *Run) hideCopy(source *Run, route *pipelineRule, e, sent event.Event) {
 // inherit gives r's redact rules what source's have learnt of the present event.
 func (r *Run) inherit(source *Run) {
 	r.forget()
+	copy(r.taken, source.taken)
 	for i, from := range source.hiders {
 		r.hiders[i].Inherit(from.Worker)
 		r.hiders[i].applied = from.applied
@@ -189,15 +241,20 @@ func (r *Run) tryOut(e event.Event, next int) {
 // applyFrom applies the rules from next on that redact or edit, and counts nothing.
 // It leaves out those that would remember e or make events of it.
 func (r *Run) applyFrom(e event.Event, next int) {
-	claimed := false
+	at := cursor{claimed: unclaimed}
 	for _, rule := range r.pipeline.rules[next:] {
+		did := passedBy
 		if rule.redactor != nil {
-			if h := &r.hiders[slices.Index(r.pipeline.redactions, rule)]; h.isFor(e) {
-				r.applyGuarded(rule, e)
+			if h := &r.hiders[slices.Index(r.pipeline.redactions, rule)]; h.isFor(r, e) {
+				did = r.applyGuarded(rule, e)
 			}
-		} else if rule.edits() && rule.persistent == nil && !rule.Stateful && !rule.Emits && !claimed && (rule.condition == nil || rule.condition(e)) {
-			r.applyGuarded(rule, e)
-			claimed = rule.claims
+		} else if rule.edits() && rule.persistent == nil && !rule.Stateful && !rule.Emits && rule.index < at.claimed && r.isFor(rule, e) {
+			did, at = r.applyGuarded(rule, e), at.after(rule)
+		} else if rule.cases != nil || rule.persistent != nil || rule.Emits {
+			did = Changed // its blocks may yet be entered
+		}
+		if rule.blocks != nil && r.reaches(rule, e) {
+			r.enter(rule, e, did)
 		}
 	}
 }

@@ -32,21 +32,31 @@ func DeclareRule[O any](name, help string, build func(*O, RuleEnv) (Rule, error)
 
 // RuleTypes lists the types that are built in.
 var RuleTypes = []RuleType{
+	DeclareRule("switch", "Runs all the rules of the first case that matches.", newSwitch),
 	DeclareRule("filter", "Drops the events that match, or keeps only those.", newFilter),
 	DeclareRule("redact", "Hides secrets and personal data.", newRedact),
 	DeclareRule("rename", "Gives a field another name.", newRename),
 	DeclareRule("strip_prefix", "Takes a prefix off every field name that has it.", newStripPrefix),
 	DeclareRule("add", "Adds constant fields.", newAdd),
 	DeclareRule("set", "Sets a field from a template or an expression.", newSet),
+	DeclareRule("replace", "Replaces each match of a regular expression in a field.", newReplace),
 	DeclareRule("parse", "Takes a field's text apart into fields.", newParse),
 	DeclareRule("remove", "Removes some fields, or all but some.", newRemove),
 	DeclareRule("convert", "Changes the types of fields.", newConvert),
 	DeclareRule("timestamp", "Sets @timestamp from a field.", newTimestamp),
 	DeclareRule("ecs", "Gives Skidway's own field names their forms in the Elastic Common Schema.", newECS),
 	DeclareRule("route", "Copies or moves events to a stream.", newRoute),
-	DeclareRule("lookup", "Adds fields from the matching row of a CSV file.", newLookup),
+	DeclareRule("lookup", "Adds fields from the matching row of a table.", newLookup),
+	DeclareRule("geoip", "Adds where an IP address is, or whose network it is in.", newGeoIP),
+	DeclareRule("useragent", "Adds the browser, system and device that a User-Agent header names.", newUserAgent),
+	DeclareRule("dns", "Adds the name of an IP address, or the address of a name.", newDNS),
+	DeclareRule("fingerprint", "Makes a SHA-256 of some fields, as a field or as the event's id.", newFingerprint),
+	DeclareRule("split", "Makes an event of each element of a list.", newSplit),
 	DeclareRule("sample", "Keeps a share of the events.", newSample),
 	DeclareRule("throttle", "Drops the events past a limit for each period.", newThrottle),
+	DeclareRule("dedupe", "Passes the first of equal events, and later says how many more there were.", newDedupe),
+	DeclareRule("aggregate", "Replaces each group of events with a summary.", newAggregate),
+	DeclareRule("metric", "Counts or measures events for Prometheus.", newMetric),
 }
 
 // A Rule is what a rule type's constructor returns. It needs only Apply or
@@ -71,6 +81,8 @@ type Rule struct {
 	Stateful bool
 	// Emits says that Apply calls Run.Emit.
 	Emits bool
+	// Remembers says that the rule calls Run.Redacted.
+	Remembers bool
 	// ReadOnly says that the rule never changes an event.
 	ReadOnly bool
 	// Writes names the only fields that the rule sets. Nil means that it may set any.
@@ -96,17 +108,23 @@ type builtIn struct {
 	notesLosses bool
 	// keepsTime says that the event still has a valid @timestamp after it.
 	keepsTime bool
+	// emitsCopies says that what it emits has a @timestamp only if the event has.
+	emitsCopies bool
 	// neverClaims has the rules below run even if its condition matched.
 	neverClaims bool
 	// dropsOthers drops the events that do not meet its condition.
 	dropsOthers bool
-	redactor    *redact.Rule
-	stream      string
-	failureTag  string
+	// hashesOpenly names the fields of which it makes a hash that has no key.
+	hashesOpenly []event.Ref
+	cases        []switchCase
+	metric       *metric
+	redactor     *redact.Rule
+	stream       string
+	failureTag   string
 }
 
 // A State is the memory of one rule at one place. Its methods are never called at
-// once. It is lost in a crash, so it must not hold the only copy of an event.
+// once. It is lost in a crash, so only a DurableState may hold the only copy of an event.
 type State interface {
 	// Apply is like Rule.Apply, and may call Run.Emit.
 	Apply(*Run, event.Event) Outcome
@@ -114,6 +132,16 @@ type State interface {
 	// If last is set, the node is stopping or the rule is being removed, and Tick
 	// emits all that it holds.
 	Tick(run *Run, last bool)
+}
+
+// A DurableState is a State that outlives a crash. It saves the events that it would
+// emit if it had to now. After a crash the node emits, for each id, the one that was
+// saved last, unless the state has called Run.Unsave for that id.
+type DurableState interface {
+	State
+	// Save is called after each batch, and adds to saved the events that the batch
+	// has changed. They are synced before the batch is acknowledged.
+	Save(run *Run, saved *event.Batch)
 }
 
 // An Outcome is what a rule did with an event.

@@ -15,6 +15,7 @@ import (
 
 type addOptions struct {
 	Fields option.Constants `key:"fields" required:"true" help:"The fields to add. Each replaces a value of the same name; objects keep their other members, and tags are added to."`
+	Append bool             `key:"append" help:"If a field has a value already, make a list of both."`
 }
 
 // logstashHole finds what Logstash would fill in from the event.
@@ -38,10 +39,24 @@ func newAdd(o *addOptions, _ RuleEnv) (r Rule, _ error) {
 		adder.Add(e, run.values)
 		return changedIf(len(adder.Fields) > 0)
 	}
-	if leaves := o.Fields.Leaves(); len(leaves) > 0 && !slices.ContainsFunc(leaves, needsWriter) {
+	if leaves := o.Fields.Leaves(); o.Append {
+		r.Apply = appendAll(leaves)
+	} else if len(leaves) > 0 && !slices.ContainsFunc(leaves, needsWriter) {
 		r.Apply, r.notesLosses = addTopLevel(leaves), true
 	}
 	return r, errors.Join(errs...)
+}
+
+func appendAll(leaves []option.Leaf) func(*Run, event.Event) Outcome {
+	for i := range leaves {
+		leaves[i].Field = leaves[i].Field.Exact()
+	}
+	return func(run *Run, e event.Event) Outcome {
+		for _, leaf := range leaves {
+			appendTo(leaf.Field, e, run.batch.Put(leaf.Kind, leaf.Data))
+		}
+		return changedIf(len(leaves) > 0)
+	}
 }
 
 func needsWriter(leaf option.Leaf) bool {

@@ -22,8 +22,8 @@ type filterOptions struct {
 }
 
 func newFilter(o *filterOptions, env RuleEnv) (r Rule, _ error) {
-	// Below a rule that claims or routes, a bare filter drops the rest.
-	isLastResort := slices.ContainsFunc(env.pipeline.rules, func(above *pipelineRule) bool { return above.claims || above.stream != "" })
+	// Inside another rule, or below one that claims or routes, a bare filter drops the rest.
+	isLastResort := env.self.within != nil || slices.ContainsFunc(env.pipeline.rules, func(above *pipelineRule) bool { return above.claims || above.stream != "" })
 	did := Dropped
 	switch keep := o.Action == "keep"; {
 	case env.self.condition == nil && keep:
@@ -76,7 +76,7 @@ type sampleOptions struct {
 }
 
 func newSample(o *sampleOptions, env RuleEnv) (r Rule, _ error) {
-	if o.Rate == 0 && env.self.condition == nil {
+	if o.Rate == 0 && env.self.condition == nil && env.self.within == nil {
 		return r, option.At("rate", errors.New("would drop every event; raise it, or give the rule a `condition`"))
 	}
 	const steps = 1 << 53
@@ -120,7 +120,7 @@ func newThrottle(o *throttleOptions, _ RuleEnv) (r Rule, _ error) {
 		if !t.admit(hash) {
 			return Dropped
 		}
-		run.undo = append(run.undo, undoCall{refund, hash})
+		run.undo = append(run.undo, deferredCall{refund, hash})
 		return Unchanged
 	}
 	return r, nil

@@ -1,13 +1,9 @@
 package filter
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/csv"
 	"errors"
-	"fmt"
-	"io"
-	"slices"
+	"path/filepath"
 	"strings"
 	"unicode/utf8"
 
@@ -16,142 +12,79 @@ import (
 )
 
 type lookupOptions struct {
-	File      option.Path `key:"file" required:"true" help:"A CSV file in UTF-8 whose first row names the columns."`
-	Key       fieldName   `key:"key" required:"true" help:"The field whose value is looked up."`
-	Column    string      `key:"column" help:"The column to look it up in: by default the one named like key, else the first."`
-	Separator string      `key:"separator" default:"," help:"The character between the file's cells."`
-}
-
-// A lookupTable holds each row under its key. The key's own cell is emptied,
-// and an empty cell sets nothing.
-type lookupTable struct {
-	columns []event.Ref
-	rows    map[string][]string
+	File      option.Path  `key:"file" help:"A table in UTF-8: CSV whose first row names the columns, or JSON or YAML with a value or fields for each key."`
+	Table     *option.Node `key:"table" help:"In place of file: a value or fields for each key."`
+	Key       fieldName    `key:"key" help:"The field whose value is looked up."`
+	Field     fieldName    `key:"field" help:"Another name for key."`
+	Target    fieldName    `key:"target" help:"The field to put the value, or the row's fields, under; by default they join the event's."`
+	Default   *option.Node `key:"default" help:"The value or fields for a key that the table lacks."`
+	Column    string       `key:"column" help:"The CSV column to look it up in: by default the one named like key, else the first."`
+	Separator string       `key:"separator" default:"," help:"The character between a CSV file's cells."`
+	Header    bool         `key:"header" default:"true" help:"Whether a CSV file has a first row of names. Without one, each row is a key and a value."`
 }
 
 func newLookup(o *lookupOptions, env RuleEnv) (r Rule, _ error) {
-	if utf8.RuneCountInString(o.Separator) != 1 {
-		return r, option.At("separator", errors.New(`must be one character, such as ";" or "\t"`))
+	if (o.Key == "") == (o.Field == "") {
+		return r, errors.New("a lookup rule needs `key` or `field`, the field whose value is looked up")
 	}
-	data, err := env.ReadText(string(o.File))
-	if err != nil {
-		return r, option.At("file", err)
-	}
-	table, err := o.read(data)
+	o.Key = cmp.Or(o.Key, o.Field)
+	table, err := o.read(env)
 	if err != nil {
 		return r, err
 	}
-	key, writer := o.Key.ref(), event.NewWriter(table.columns...)
-	r.Writes, r.revealsNothing = table.columns, true
+	fallback := table.defaultRow(o.Default)
+	r.Writes, err = table.fields(o.Target)
+	if err != nil {
+		return r, err
+	}
+	key, writer, columns := o.Key.ref(), event.NewWriter(r.Writes...), len(r.Writes)
+	r.revealsNothing = true
 	r.Apply = func(run *Run, e event.Event) Outcome {
-		kind, value, _ := key.Get(e)
-		if kind == event.Null {
+		kind, value, exists := key.Get(e)
+		if !exists || kind == event.Null {
 			return Unchanged
 		}
-		did := Unchanged
+		row, found := table.find(value)
+		if !found {
+			row = fallback
+		}
+		if len(row) == 0 {
+			return Unchanged
+		}
 		run.values = run.values[:0]
-		for _, cell := range table.rows[string(value)] {
-			v := event.Absent
-			if cell != "" {
-				v, did = run.batch.PutString(cell), Changed
-			}
-			run.values = append(run.values, v)
+		for range columns {
+			run.values = append(run.values, event.Absent)
 		}
-		if did == Changed {
-			writer.Add(e, run.values)
+		for _, cell := range row {
+			run.values[cell.column] = run.batch.PutString(cell.text).As(cell.kind)
 		}
-		return did
+		writer.Add(e, run.values)
+		return Changed
 	}
 	return r, nil
 }
 
-func (o lookupOptions) read(data []byte) (lookupTable, error) {
-	reader := csv.NewReader(bytes.NewReader(bytes.TrimPrefix(data, []byte("\uFEFF"))))
-	reader.Comma, _ = utf8.DecodeRuneInString(o.Separator)
-	reader.FieldsPerRecord, reader.TrimLeadingSpace = -1, strings.TrimSpace(o.Separator) != ""
-	table := lookupTable{rows: map[string][]string{}}
-	at := option.Node{File: string(o.File), Line: 1}
-	var header []string
-	var keyColumn int
-	for {
-		row, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			at.Line, err = bad.StartLine, bad.Err
-		}
-		if err != nil {
-			return table, at.Errorf("not valid CSV with `separator = %q`: %v", o.Separator, err)
-		}
-		at.Line, _ = reader.FieldPos(0)
-		switch cells := trimCells(row); {
-		case len(cells) == 0:
-		case header == nil:
-			header = cells
-			keyColumn, err = o.findKey(header)
-		case len(cells) > len(header) || len(row) < len(header):
-			err = fmt.Errorf("this row has %d cells, but the first row names %d columns", len(row), len(header))
-		default:
-			err = table.add(row[:len(header)], keyColumn)
-		}
-		if err != nil {
-			return table, at.Locate(err)
-		}
+func (o lookupOptions) read(env RuleEnv) (*lookupTable, error) {
+	switch {
+	case (o.File == "") == (o.Table == nil):
+		return nil, errors.New("a lookup rule takes either `file` or `table`")
+	case utf8.RuneCountInString(o.Separator) != 1:
+		return nil, option.At("separator", errors.New(`must be one character, such as ";" or "\t"`))
+	case o.Table != nil && o.Table.Kind != option.Table:
+		return nil, option.At("table", errors.New(`must be a table, such as { 404 = "Not Found" }`))
+	case o.Table != nil:
+		table := newLookupTable()
+		return table, option.At("table", table.addJSON(o.Table.AppendJSON(nil), o))
 	}
-	if header == nil {
-		return table, at.Errorf("the file is empty; its first row must name the columns")
+	data, err := env.ReadText(string(o.File))
+	if err != nil {
+		return nil, option.At("file", err)
 	}
-	for _, name := range header {
-		table.columns = append(table.columns, event.NewRef(name).Exact())
+	switch strings.ToLower(filepath.Ext(string(o.File))) {
+	case ".json":
+		return o.readJSON(data)
+	case ".yaml", ".yml":
+		return o.readYAML(data)
 	}
-	return table, nil
-}
-
-// trimCells trims each cell in place, and returns the row up to its last filled one.
-func trimCells(row []string) []string {
-	filled := 0
-	for i := range row {
-		row[i] = strings.TrimSpace(row[i])
-		if row[i] != "" {
-			filled = i + 1
-		}
-	}
-	return row[:filled]
-}
-
-func (o lookupOptions) findKey(header []string) (int, error) {
-	if len(header) < 2 {
-		return 0, fmt.Errorf("the first row must name two or more columns, with %q between them; remove any title above it, or set `separator`", o.Separator)
-	}
-	for i, name := range header {
-		if strings.Contains(name, "\r") {
-			return 0, errors.New("the lines end in CR alone; save the file with LF or CRLF")
-		}
-		if name == "" || slices.Index(header, name) != i {
-			return 0, fmt.Errorf("column %d needs a name of its own in the first row", i+1)
-		}
-	}
-	column := slices.IndexFunc(header, func(name string) bool { return strings.EqualFold(name, o.Column) })
-	if column < 0 {
-		wanted := fieldName(cmp.Or(o.Column, string(o.Key))).ref().Path()
-		column = slices.IndexFunc(header, func(name string) bool { return strings.EqualFold(event.NewRef(name).Path(), wanted) })
-	}
-	if column < 0 && o.Column != "" {
-		return 0, fmt.Errorf("there is no column `%s`; %s", o.Column, option.Suggest(o.Column, header))
-	}
-	return max(column, 0), nil
-}
-
-func (t lookupTable) add(row []string, keyColumn int) error {
-	key := row[keyColumn]
-	row[keyColumn] = ""
-	switch earlier, repeated := t.rows[key]; {
-	case key == "":
-		return fmt.Errorf("this row has nothing in column %d, which holds the keys", keyColumn+1)
-	case repeated && !slices.Equal(earlier, row):
-		return errors.New("an earlier row has the same key and other values; keep one of them")
-	}
-	t.rows[key] = row
-	return nil
+	return o.readCSV(data)
 }

@@ -86,7 +86,7 @@ func newParse(o *parseOptions, env RuleEnv) (r Rule, _ error) {
 	if o.Target != "" {
 		x.target = new(o.Target.ref())
 		x.targetIsField, x.fieldInTarget = x.target.Path() == x.field.Path(), x.target.Contains(x.field)
-		r.Writes, r.sets = []event.Ref{*x.target}, nil
+		r.Writes, r.sets, x.takesLists = []event.Ref{*x.target}, nil, slices.Contains(o.Parser, "json")
 		if x.target.Name() == event.Timestamp || x.target.Name() == event.Tags {
 			return r, option.At("target", errors.New("must be a field that can hold an object"))
 		}
@@ -106,6 +106,7 @@ type parseRule struct {
 	targetIsField bool
 	fieldInTarget bool // so the result may replace the text
 	move          bool
+	takesLists    bool // in JSON, which only a target can hold
 	// These say, in a trace, why the rule failed.
 	failure, listFailure string
 }
@@ -114,6 +115,9 @@ func (x *parseRule) apply(run *Run, e event.Event) Outcome {
 	text, exists := x.field.Value(e)
 	if !exists || text.Kind == event.Null {
 		return Unchanged
+	}
+	if x.takesLists && x.parseList(e, text) {
+		return Changed
 	}
 	for _, parser := range x.parsers {
 		if parser == nil {
@@ -136,6 +140,22 @@ func (x *parseRule) apply(run *Run, e event.Event) Outcome {
 		}
 	}
 	return run.Fail(x.failure)
+}
+
+// parseList puts text in the target, if it is a JSON list.
+func (x *parseRule) parseList(e event.Event, text event.Value) bool {
+	b := e.Batch()
+	if text.Kind != event.String || !bytes.HasPrefix(bytes.TrimSpace(b.Bytes(text)), []byte("[")) {
+		return false
+	}
+	list, ok := b.ParseJSONValue(text)
+	if ok && x.move {
+		x.field.Delete(e)
+	}
+	if ok {
+		x.target.Set(e, list)
+	}
+	return ok
 }
 
 func (x *parseRule) capture(parser component.Parser, e event.Event, text event.Value) parse.Captured {

@@ -11,6 +11,7 @@ import (
 
 type timestampOptions struct {
 	Field    fieldName      `key:"field" default:"@timestamp" help:"The field that holds the event's time."`
+	Target   fieldName      `key:"target" default:"@timestamp" help:"The field to write the time into."`
 	Formats  []string       `key:"formats" help:"Formats to try in turn: strftime layouts, or names such as rfc3339 and unix_ms. By default, the common unambiguous ones."`
 	Timezone timestamp.Zone `key:"timezone" help:"The zone of a time without an offset; by default the machine's."`
 }
@@ -18,7 +19,9 @@ type timestampOptions struct {
 func newTimestamp(o *timestampOptions, _ RuleEnv) (r Rule, _ error) {
 	reader, err := timestamp.NewReader(o.Formats, o.Timezone.Location)
 	field, failure := o.Field.ref(), "`"+string(o.Field)+"` is in none of the formats"
-	r.Writes, r.revealsNothing, r.keepsTime = []event.Ref{event.NewRef(event.Timestamp.String())}, true, true
+	target := o.Target.ref()
+	setsTime := isEventTime(target)
+	r.Writes, r.revealsNothing, r.keepsTime = []event.Ref{target}, true, true
 	rereads := field.Paths()[0] == event.Timestamp.String()
 	r.Apply = func(run *Run, e event.Event) Outcome {
 		kind, text, exists := field.Get(e)
@@ -32,8 +35,12 @@ func newTimestamp(o *timestampOptions, _ RuleEnv) (r Rule, _ error) {
 		if !ok {
 			return run.Fail(failure)
 		}
-		e.Set(event.Timestamp, run.batch.Commit(event.String, arena))
-		wellknown.ForgetWrittenTime(e)
+		if utc := run.batch.Commit(event.String, arena); setsTime {
+			e.Set(event.Timestamp, utc)
+			wellknown.ForgetWrittenTime(e)
+		} else {
+			target.Set(e, utc)
+		}
 		return Changed
 	}
 	return r, option.At("formats", err)

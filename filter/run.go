@@ -1,10 +1,12 @@
 package filter
 
 import (
+	"math"
 	"time"
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter/redact"
 )
 
 // A Run is one goroutine's work on one batch. A rule may use it only during the
@@ -12,16 +14,24 @@ import (
 type Run struct {
 	pipeline   *Pipeline
 	batch      *event.Batch
-	place      string
+	pass       *Pass
+	place      Place
+	current    *pipelineRule // the rule that is running
 	now        time.Time
 	tally      [][outcomes]int64 // by rule
 	streamRuns []*Run            // by stream: the run over what was sent there
 	hiders     []hider           // by redact rule
 	// dryRun tries out the rules that a diverted event will not meet.
-	dryRun *Run
-	trace  *tracer
-	reason string // why the last rule failed, for the trace
-	undo   []undoCall
+	dryRun     *Run
+	trace      *tracer
+	reason     string // why the last rule failed, for the trace
+	undo, kept []deferredCall
+	// taken says, by rule, which of its blocks the present event has entered.
+	taken []choice
+	// made holds the hashes that redact rules have put in the present event, if a
+	// rule remembers events. copies is where Redacted works.
+	made   redact.Hashes
+	copies *event.Batch
 
 	emitting *event.Batch // what the rule that is running has emitted; nil if nothing
 	emitted  []emission   // for the present event
@@ -37,9 +47,26 @@ type Run struct {
 
 // An emission is what one call of a rule emitted.
 type emission struct {
-	events  *event.Batch
-	rule    *pipelineRule
-	claimed bool
+	events *event.Batch
+	rule   *pipelineRule
+	from   cursor
+}
+
+// A cursor is how far an event has come through the rules.
+type cursor struct {
+	next int // the index of its next rule
+	// claimed is the index from which a claim has rules skipped, or unclaimed.
+	claimed int
+}
+
+const unclaimed = math.MaxInt
+
+// after returns the cursor of an event that has met the rule's condition.
+func (c cursor) after(rule *pipelineRule) cursor {
+	if rule.claims {
+		c.claimed = min(c.claimed, rule.end)
+	}
+	return c
 }
 
 // Fail returns the outcome of a rule that could not do its job. The event goes on,
@@ -64,10 +91,13 @@ func (r *Run) Emit() *event.Batch {
 // Undo has f called if this batch is not stored after all, as when a reload comes
 // between. The batch is then run again, so f takes back what the rule remembers
 // of it. Such functions are called latest first.
-func (r *Run) Undo(f func()) { r.undo = append(r.undo, undoCall{call: func(uint64) { f() }}) }
+func (r *Run) Undo(f func()) { r.undo = append(r.undo, deferredCall{call: func(uint64) { f() }}) }
 
-// An undoCall has an argument so that a rule need not make a closure for each event.
-type undoCall struct {
+// Keep has f called once this batch is sure to be stored.
+func (r *Run) Keep(f func()) { r.kept = append(r.kept, deferredCall{call: func(uint64) { f() }}) }
+
+// A deferredCall has an argument so that a rule need not make a closure for each event.
+type deferredCall struct {
 	call func(uint64)
 	key  uint64
 }
@@ -80,6 +110,9 @@ func (p *Pipeline) begin(b *event.Batch) *Run {
 	r, ok := p.runs.Get().(*Run)
 	if !ok {
 		r = &Run{pipeline: p, tally: make([][outcomes]int64, len(p.rules)), streamRuns: make([]*Run, len(p.streams))}
+		if p.hasBlocks {
+			r.taken = make([]choice, len(p.rules))
+		}
 		for _, rule := range p.redactions {
 			r.hiders = append(r.hiders, hider{Worker: rule.redactor.NewWorker(), rule: rule})
 		}
@@ -103,6 +136,11 @@ func (r *Run) end() (diverted []Diverted) {
 		r.dryRun.batch.Release()
 		r.dryRun.end()
 	}
+	if r.copies != nil {
+		r.copies.Release()
+	}
+	clear(r.kept)
+	r.pass, r.place, r.kept, r.made, r.copies = nil, Place{}, r.kept[:0], nil, nil
 	clear(r.streamRuns)
 	clear(r.tally)
 	clear(r.undo)
@@ -118,7 +156,7 @@ func (r *Run) all() {
 		if r.trace != nil {
 			r.trace.start(e)
 		}
-		return r.through(e, r.pipeline.rules, false)
+		return r.through(e, cursor{0, unclaimed})
 	}
 	if !r.pipeline.emits {
 		r.batch.Keep(start)
@@ -139,28 +177,39 @@ func (r *Run) all() {
 	}
 }
 
-// through takes e through some rules, and reports whether it stays in the batch.
-func (r *Run) through(e event.Event, rules []*pipelineRule, claimed bool) bool {
-	for _, rule := range rules {
-		did, tally := passedBy, &r.tally[rule.index]
+// through takes e through the rest of the rules, and reports whether it stays in the batch.
+func (r *Run) through(e event.Event, at cursor) bool {
+	for rules := r.pipeline.rules; at.next < len(rules); {
+		rule := rules[at.next]
+		did, tally := passedBy, &r.tally[at.next]
 		switch {
-		case claimed && rule.redactor == nil:
+		case at.next >= at.claimed && rule.redactor == nil:
 			did = skipped
 		case rule.condition == nil || rule.condition(e):
 			tally[matched]++
+			r.current = rule
 			if rule.guarded {
 				did = r.applyGuarded(rule, e)
 			} else {
 				did = rule.Apply(r, e)
 			}
-			claimed = claimed || rule.claims
-			r.noteEmitted(rule, claimed)
+			if did == Unchanged && rule.required {
+				did = r.Fail("it changed nothing")
+			}
+			at = at.after(rule)
 		case rule.dropsOthers:
 			did = Dropped
 		}
+		at.next = rule.next
+		if rule.blocks != nil {
+			at.next = r.enter(rule, e, did)
+		}
+		r.noteEmitted(rule, at)
 		tally[did]++
 		if did == failed {
-			e.Tag(rule.failureTag)
+			for _, tag := range rule.failureTags {
+				e.Tag(tag)
+			}
 		}
 		if r.trace != nil {
 			r.trace.record(r, rule, did, e)
@@ -172,9 +221,9 @@ func (r *Run) through(e event.Event, rules []*pipelineRule, claimed bool) bool {
 	return true
 }
 
-func (r *Run) noteEmitted(rule *pipelineRule, claimed bool) {
+func (r *Run) noteEmitted(rule *pipelineRule, from cursor) {
 	if r.emitting != nil {
-		r.emitted, r.emitting = append(r.emitted, emission{r.emitting, rule, claimed}), nil
+		r.emitted, r.emitting = append(r.emitted, emission{r.emitting, rule, from}), nil
 	}
 }
 
@@ -188,13 +237,15 @@ func (r *Run) followEmitted(origin int) {
 		for _, made := range from.events.All() {
 			e := r.batch.AddCopy(made)
 			e.SetOrigin(origin)
-			if _, timed := e.Get(event.Timestamp); !timed {
+			if _, timed := e.Get(event.Timestamp); !timed && !from.rule.emitsCopies {
 				e.Set(event.Timestamp, r.batch.PutString(time.Now().UTC().Format(component.TimeLayout)))
 			}
-			if from.rule.NewState == nil { // what a State holds was redacted as it came
+			if from.rule.NewState == nil {
 				r.hideAgain(from.rule, e)
+			} else { // what a State holds was redacted as it came
+				r.pass.resume(e)
 			}
-			if !r.through(e, r.pipeline.rules[from.rule.index+1:], from.claimed) {
+			if !r.through(e, from.from) {
 				r.batch.Truncate(r.batch.Len() - 1)
 			}
 			r.followEmitted(origin)
@@ -219,7 +270,9 @@ func (p *Pipeline) count(tallies [][outcomes]int64) {
 		}
 		if tally[failed] > 0 {
 			report.Counter("rule_failures").Add(tally[failed])
-			report.Warn("a rule failed on some events, which go on unchanged", "rule", rule.name, "tag", rule.failureTag)
+		}
+		if tally[failed] > 0 && !rule.expectsFailures {
+			report.Warn("a rule failed on some events, which go on unchanged", "rule", rule.name, "tag", rule.failureTags[0])
 		}
 	}
 }

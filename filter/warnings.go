@@ -23,7 +23,7 @@ func (p *Pipeline) Warnings() (all []error) {
 // warnOfClaim finds a rule above r whose claim makes events skip r by surprise.
 // Writing continue = false on that rule says that it is meant.
 func (p *Pipeline) warnOfClaim(r *pipelineRule) error {
-	if r.redactor != nil { // it runs below a claim too
+	if r.redactor != nil || r.within != nil { // it runs below a claim too, or shares the fate of the rule around it
 		return nil
 	}
 	for _, above := range p.rules[:r.index] {
@@ -72,8 +72,11 @@ func (p *Pipeline) warnOfLogstashCondition(r *pipelineRule) error {
 		return r.table.Errorf("`%s` searches every value for the text %s; write %[2]s:* to test that the field exists, "+
 			"%[2]s:x for a value or an element, or put the text in quotes", r.name, found[1])
 	}
-	parsesAbove := slices.ContainsFunc(p.rules[:r.index], func(above *pipelineRule) bool { return above.kind == "parse" })
-	if tag := logstashTag().FindString(query); tag != "" && parsesAbove {
+	parsesAbove := slices.ContainsFunc(p.rules[:r.index], func(above *pipelineRule) bool { return above.kind == "parse" && !above.expectsFailures })
+	isGiven := func(tag string) bool {
+		return slices.ContainsFunc(p.rules[:r.index], func(above *pipelineRule) bool { return slices.Contains(above.failureTags, tag) })
+	}
+	if tag := logstashTag().FindString(query); tag != "" && parsesAbove && !isGiven(tag) {
 		return r.table.Errorf("`%s` tests for %s, but a `parse` rule that fails adds the tag %s", r.name, tag, event.TagParseFailure)
 	}
 	return nil

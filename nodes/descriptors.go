@@ -2,6 +2,7 @@ package nodes
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes/config"
@@ -26,6 +27,9 @@ func descriptorsFor(plan *config.Plan) int {
 		if step.Filter != nil {
 			total += filterDescriptors + journal.Descriptors*(1+len(step.OtherDeadLetters))
 		}
+	}
+	if slices.ContainsFunc(byName(plan.Steps), (*config.Step).Ticks) {
+		total += journal.Descriptors // for what their rules save
 	}
 	for _, out := range plan.Outputs {
 		connections := max(len(out.Destinations), 1)

@@ -119,6 +119,7 @@ func Start(c Config) (*Node, error) {
 		n.ports.Close()
 		return nil, err
 	}
+	n.background.Go(func() { n.store.RuleState().Maintain(n.running) })
 	return n, nil
 }
 

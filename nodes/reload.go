@@ -170,6 +170,7 @@ func (c *change) commit() {
 	old.Retire()
 	flushRules(old, next)
 	n.background.Go(func() { next.Tick(n.running) })
+	n.background.Go(func() { next.Recover(n.running) })
 	n.background.Go(func() {
 		c.old.CloseFilters(c.next)
 		for _, s := range late {

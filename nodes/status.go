@@ -45,9 +45,11 @@ type InputStatus struct {
 // StepStatus is a pipeline's or filter's part of a Status.
 type StepStatus struct {
 	Health
-	Rules       []filter.RuleCount `json:"rules,omitempty"`
-	Streams     []string           `json:"streams,omitempty"`
-	DeadLetters journal.Stats      `json:"dead_letters,omitzero"`
+	Rules   []filter.RuleCount `json:"rules,omitempty"`
+	Streams []string           `json:"streams,omitempty"`
+	// Metrics can be large, and only a scrape needs them.
+	Metrics     func() []filter.Metric `json:"-"`
+	DeadLetters journal.Stats          `json:"dead_letters,omitzero"`
 }
 
 // RouteStatus is a route's part of a Status. Among its counts, in and added
@@ -101,7 +103,7 @@ func (s *storage) status(destinations func(journalDir string) []observe.Destinat
 	for _, step := range byName(g.Plan.Steps) {
 		status := StepStatus{Health: health(step.Name, g.Plan.File.KindOf(step.Name), step.Report)}
 		if step.Pipeline != nil {
-			status.Rules, status.Streams = step.Pipeline.Counts(), step.Pipeline.Streams()
+			status.Rules, status.Streams, status.Metrics = step.Pipeline.Counts(), step.Pipeline.Streams(), step.Pipeline.Metrics
 		} else {
 			status.DeadLetters = deadLetterStats(g.DeadLetters[step.Name], status.Troubles)
 		}

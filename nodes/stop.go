@@ -58,6 +58,7 @@ func (n *Node) deliverAll(ctx context.Context) {
 			return
 		}
 		round, cancel := async.UntilEither(ctx, g.Context())
+		g.Recover(round)
 		g.Flush(round, nil)
 		written, waiting, err := n.store.Totals(ctx)
 		if err != nil || written == before && waiting == 0 {

@@ -51,6 +51,9 @@ func Decode(table *Node, targets ...any) error {
 	if table.Kind != Table {
 		return table.Errorf("expected a table, not %s", table.quoted())
 	}
+	if err := table.refuseUnconverted(); err != nil {
+		return err
+	}
 	var known []string
 	var errs, missing []error
 	for _, target := range targets {
@@ -87,6 +90,9 @@ func Decode(table *Node, targets ...any) error {
 // TypeOf returns the one of types that the table's `type` names. Its kind is a
 // word such as "input".
 func TypeOf[T any](table *Node, kind string, types []T, name func(T) string) (none T, _ error) {
+	if err := table.refuseUnconverted(); err != nil {
+		return none, err
+	}
 	written := table.Get("type")
 	var known []string
 	for _, t := range types {
@@ -99,6 +105,17 @@ func TypeOf[T any](table *Node, kind string, types []T, name func(T) string) (no
 		return none, table.Errorf("this %s has no `type`; %s", kind, Suggest("", known))
 	}
 	return none, written.Errorf("there is no %s type `%s`; %s", kind, written.Text, Suggest(written.Text, known))
+}
+
+// Unconverted is the key with which an importer marks a table that it could not
+// complete. Its value says why, and no table that has it is valid.
+const Unconverted = "unconverted"
+
+func (n *Node) refuseUnconverted() error {
+	if why := n.Get(Unconverted); why != nil {
+		return why.Errorf("this was not converted: %s; decide what it is to do, and remove `%s`", why.Text, Unconverted)
+	}
+	return nil
 }
 
 func isPlainStruct(v reflect.Value) bool {

@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/testkit"
 )
 
@@ -143,6 +145,25 @@ func FuzzWrittenPatterns(f *testing.F) {
 		}
 		if x, err := newGrok(pattern, definitions, time.Second, yearsEnd(t)); err == nil {
 			x.Capture(e, v, true)
+		}
+	})
+}
+
+func FuzzPairsAndURLs(f *testing.F) {
+	f.Add(`at a=1 b = "x \" y" c:[2] d='`)
+	f.Add("https://u:p@[::1]:80/a%20b?q=1&q=%ff#x")
+	parsers := []component.Parser{parserOf(f, "kv", ""), parserOf(f, "kv", "brackets = true\nvalue_separators = '=:'\ntrim_value = ','"), urlParser{}}
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, p := range parsers {
+			e, v := newEvent(text)
+			if capturer, cuts := p.(Capturer); cuts {
+				capturer.Capture(e, v, true)
+			} else {
+				p.Parse(e, v)
+			}
+			if !json.Valid([]byte(e.String())) || !e.Batch().Valid() {
+				t.Errorf("%q gives %s", text, e)
+			}
 		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/skidway/skidway/component"
@@ -17,10 +18,12 @@ type csvOptions struct {
 	Columns   []string `key:"columns" required:"true" help:"The field for each column, in order. An empty name skips a column."`
 	Header    []string `key:"header" help:"The titles in the header row, if they are not the names in columns. An input skips that row."`
 	Separator string   `key:"separator" default:"," help:"What stands between columns."`
+	Ragged    bool     `key:"ragged" help:"Also take rows with fewer or more cells. Those past the last column are called column7 and so on."`
+	SkipEmpty bool     `key:"skip_empty" help:"Make no field of an empty cell."`
 }
 
 func (o *csvOptions) build(c clock) (component.Parser, error) {
-	p := &csv{separator: o.Separator, times: commonTimes(c)}
+	p := &csv{separator: o.Separator, ragged: o.Ragged, skipEmpty: o.SkipEmpty, times: commonTimes(c)}
 	if o.Separator == `\t` { // in TOML's single quotes
 		p.separator = "\t"
 	}
@@ -47,9 +50,10 @@ var skippedColumn = event.NameOf("")
 
 // csv reads one row, quoted as in RFC 4180, with just the expected columns.
 type csv struct {
-	columns   []event.Name
-	titles    []string
-	separator string
+	columns           []event.Name
+	titles            []string
+	separator         string
+	ragged, skipEmpty bool
 	// spaced says that a space follows each separator in this file's header, so the
 	// one before a cell is no part of it.
 	spaced bool
@@ -61,7 +65,10 @@ func (p *csv) Parse(e event.Event, text event.Value) bool {
 	r.open(e, text)
 	r.skipByteOrderMark()
 	i := 0
-	for n, name := range p.columns {
+	for n := 0; n < len(p.columns) || p.ragged; n++ {
+		if n > 0 && p.ragged && i == len(r.text) {
+			break
+		}
 		if n > 0 {
 			if !has(r.text, i, p.separator) {
 				return r.reject()
@@ -76,8 +83,12 @@ func (p *csv) Parse(e event.Event, text event.Value) bool {
 		if i < 0 {
 			return r.reject()
 		}
-		if name != skippedColumn {
-			r.addColumn(name, v, &p.times)
+		switch {
+		case v.Len == 0 && p.skipEmpty:
+		case n >= len(p.columns):
+			e.Append(r.batch.KeyOf(strconv.AppendInt([]byte("column"), int64(n+1), 10)), v)
+		case p.columns[n] != skippedColumn:
+			r.addColumn(p.columns[n], v, &p.times)
 		}
 	}
 	if i < len(r.text) {

@@ -35,6 +35,8 @@ var Types = []Type{
 	plain("cef", "The Common Event Format, bare or after a syslog header.", func(c clock) component.Parser { return &cef{commonTimes(c)} }),
 	plain("xml", "One XML element.", func(clock) component.Parser { return xmlDocument{} }),
 	plain("container", "The lines of Docker's and CRI runtimes' log files.", func(clock) component.Parser { return container.Parser{} }),
+	plain("url", "A URL or a request's path, with its query, percent-decoded.", func(clock) component.Parser { return urlParser{} }),
+	Declare("kv", "Pairs such as user=ann, anywhere in a text.", (*kvOptions).build),
 	Declare("csv", "One row of separated values.", (*csvOptions).build),
 	Declare("pattern", "Splits a record on the literal text between {names}.", (*patternOptions).build),
 	Declare("regex", "A regular expression whose named groups become fields.", (*regexOptions).build),

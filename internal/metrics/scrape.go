@@ -53,13 +53,36 @@ func (s Scrape) Flag(name, help string, set bool) {
 
 // Histogram adds durations. There is a count for each bound, and one for the rest.
 func (s Scrape) Histogram(name, help string, bounds []time.Duration, counts []int64, sum time.Duration) {
-	buckets := map[float64]uint64{}
-	var total uint64
+	seconds := make([]float64, len(bounds))
+	for i, bound := range bounds {
+		seconds[i] = bound.Seconds()
+	}
+	total, buckets := cumulative(seconds, counts)
+	s.out <- prometheus.MustNewConstHistogram(s.describe(name+"_seconds", help), total, sum.Seconds(), buckets)
+}
+
+// UserMetric returns a function that adds one series of a metric whose whole name the
+// user chose. With bounds it is a histogram, and otherwise a counter of sum.
+func (s Scrape) UserMetric(name, help string, labels []string, bounds []float64) func(values []string, sum float64, counts []uint64) {
+	description := prometheus.NewDesc(name, help, labels, nil)
+	return func(values []string, sum float64, counts []uint64) {
+		if bounds == nil {
+			s.out <- prometheus.MustNewConstMetric(description, prometheus.CounterValue, sum, values...)
+			return
+		}
+		total, buckets := cumulative(bounds, counts)
+		s.out <- prometheus.MustNewConstHistogram(description, total, sum, buckets, values...)
+	}
+}
+
+// cumulative takes a count for each bound, and one for the rest.
+func cumulative[N int64 | uint64](bounds []float64, counts []N) (total uint64, buckets map[float64]uint64) {
+	buckets = map[float64]uint64{}
 	for i, count := range counts {
 		total += uint64(count)
 		if i < len(bounds) {
-			buckets[bounds[i].Seconds()] = total
+			buckets[bounds[i]] = total
 		}
 	}
-	s.out <- prometheus.MustNewConstHistogram(s.describe(name+"_seconds", help), total, sum.Seconds(), buckets)
+	return total, buckets
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/filter"
 )
 
 // OutlineError returns what is wrong with the file's sections, routes and
@@ -23,7 +24,7 @@ func (f *File) OutlineError() error {
 	return AsError(problems...)
 }
 
-// OutlineRules returns a pipeline's rules and the files that it names, as far
+// OutlineRules returns a pipeline's rules, nested ones too, and the files that it names, as far
 // as they can be read, whether or not it would compile.
 func OutlineRules(pipeline *option.Node) (rules []*option.Node, files []string) {
 	named := func(value *option.Node) (path option.Path) {
@@ -42,8 +43,10 @@ func OutlineRules(pipeline *option.Node) (rules []*option.Node, files []string) 
 			rules, files = root.AsList(), append(files, read...)
 		}
 	}
+	rules = filter.AllRules(rules)
 	for _, rule := range rules {
 		named(rule.Get("file"))
+		named(rule.Get("database"))
 	}
 	return rules, files
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/journal"
 )
 
 // Env is what a Plan is made with, besides the file.
@@ -37,6 +38,10 @@ type Plan struct {
 	Brokers map[string]*Broker
 	// Files are those whose saving changes the plan.
 	Files []string
+	// RuleState is where rules save what they have absorbed, and OtherRuleState the
+	// directories where they may have done so under another choice of node.
+	RuleState      journal.Options
+	OtherRuleState []string
 
 	routesFrom map[string][]*Route
 }
@@ -125,7 +130,9 @@ func (p *planner) build() {
 	if len(node.Routes)+len(node.Brokers) == 0 && AsError(p.problems...) == nil {
 		p.note(p.root.Errorf("there is nothing to run; add a route, such as [routes.main] with path = \"INPUT => OUTPUT\""))
 	}
+	p.ruleState()
 	p.checkFlow()
+	p.checkRules()
 	p.plan.Files = slices.Compact(slices.Sorted(slices.Values(append(p.read, p.Path))))
 }
 
@@ -191,10 +198,28 @@ const (
 	JournalsDir    = "stream_output"
 	DeadLettersDir = "dead_letters"
 	InputsDir      = "inputs"
+	RuleStateDir   = "rule_state"
 	// NameSuffix begins what tells apart several directories of one component.
 	NameSuffix = "@"
 )
 
 func (p *planner) dataPath(part, name string) string {
 	return filepath.Join(string(p.plan.DataDir), part, name)
+}
+
+// dirOfNode returns this process's form of a directory, and the forms that another choice
+// of node gives it. Nodes may share a data directory, and a journal has one user.
+func (p *planner) dirOfNode(plain string) (own string, others []string) {
+	if p.env.Node != "" {
+		return plain + NameSuffix + p.env.Node, []string{plain}
+	}
+	for _, node := range p.Nodes.Keys {
+		others = append(others, plain+NameSuffix+node)
+	}
+	return plain, others
+}
+
+func (p *planner) ruleState() {
+	p.plan.RuleState = journal.Options{WhenFull: journal.Block, Report: p.env.Reporter("rules", "state")}
+	p.plan.RuleState.Dir, p.plan.OtherRuleState = p.dirOfNode(p.dataPath(RuleStateDir, ""))
 }

@@ -145,14 +145,7 @@ func (p *planner) filter(s *Step, table *option.Node) {
 		return
 	}
 	s.Fingerprint, s.DeadLetters = fingerprint(table, "dead_letters"), p.deadLetters(s.Name, dead)
-	// Nodes may share both a filter and a data directory, and a journal has one user.
-	if plain := s.DeadLetters.Dir; p.env.Node != "" {
-		s.DeadLetters.Dir, s.OtherDeadLetters = plain+NameSuffix+p.env.Node, []string{plain}
-	} else {
-		for _, node := range p.Nodes.Keys {
-			s.OtherDeadLetters = append(s.OtherDeadLetters, plain+NameSuffix+node)
-		}
-	}
+	s.DeadLetters.Dir, s.OtherDeadLetters = p.dirOfNode(s.DeadLetters.Dir)
 	for _, address := range options.Address {
 		if len(options.Command) == 0 {
 			break

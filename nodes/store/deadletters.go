@@ -1,13 +1,10 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/skidway/skidway/component"
@@ -72,17 +69,6 @@ func RedactForOutput(b *event.Batch, plan *config.Plan, output string, replayed 
 	pass.Suspend(b, plan.OutputRedactions(output)...)
 }
 
-// deadLettersIn returns the dead letters in these directories. The lock is held.
-func (s *Store) deadLettersIn(options journal.Options, otherDirs []string) (d DeadLetters) {
-	options.FS, options.Access = s.options.FS, s.options.Access
-	for _, options.Dir = range append([]string{options.Dir}, otherDirs...) {
-		j := cmp.Or(s.deadLetters[options.Dir], new(lazyJournal))
-		j.configure(options)
-		s.deadLetters[options.Dir], d.journals = j, append(d.journals, j)
-	}
-	return d
-}
-
 // existing returns the journals that have ever had a dead letter. It leaves out
 // those of another node that is running.
 func (d DeadLetters) existing() (all []*journal.Journal, _ error) {
@@ -107,57 +93,6 @@ func (d DeadLetters) Stats() (sum journal.Stats, _ error) {
 		}
 	}
 	return sum, err
-}
-
-// A lazyJournal is made when it is first needed, since most outputs never have a
-// dead letter. Its lock sees to it that it is opened once, and never after close.
-type lazyJournal struct {
-	mu      sync.Mutex
-	options journal.Options
-	journal *journal.Journal
-	closed  bool
-}
-
-func (l *lazyJournal) open() (_ *journal.Journal, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.closed {
-		return nil, journal.ErrClosed
-	}
-	if l.journal == nil {
-		l.journal, err = journal.Open(l.options)
-	}
-	return l.journal, err
-}
-
-// existing is open, but returns nil if the journal has never been made.
-func (l *lazyJournal) existing() (*journal.Journal, error) {
-	l.mu.Lock()
-	dir := l.options.Dir
-	l.mu.Unlock()
-	if _, err := os.Stat(dir); os.IsNotExist(err) {
-		return nil, nil
-	}
-	return l.open()
-}
-
-func (l *lazyJournal) configure(options journal.Options) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.options = options
-	if l.journal != nil {
-		l.journal.Configure(options)
-	}
-}
-
-func (l *lazyJournal) close() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.closed = true
-	if l.journal == nil {
-		return nil
-	}
-	return l.journal.Close()
 }
 
 // A Cause is the dead letters that one output or filter has for one reason.

@@ -54,14 +54,15 @@ type Store struct {
 	current atomic.Pointer[Journals]
 	// editing is held through a purge or replay, since two edits of one record would
 	// undo each other.
-	editing *semaphore.Weighted
+	editing   *semaphore.Weighted
+	ruleState *RuleState
 
 	// mu guards what is open, which includes the journals of outputs that a reload
 	// has removed and that are still delivering. It is never held during I/O.
-	mu          sync.Mutex
-	outputs     map[string]*journal.Journal // by directory
-	deadLetters map[string]*lazyJournal     // by directory
-	orphans     []Orphan
+	mu      sync.Mutex
+	outputs map[string]*journal.Journal // by directory
+	lazy    map[string]*lazyJournal     // dead letters and rule state, by directory
+	orphans []Orphan
 }
 
 // Journals are those that one plan uses. They never change once they are in use.
@@ -76,7 +77,7 @@ type Journals struct {
 func New(stopped context.Context, o Options) *Store {
 	s := &Store{
 		options: o, stopped: stopped, editing: semaphore.NewWeighted(1),
-		outputs: map[string]*journal.Journal{}, deadLetters: map[string]*lazyJournal{},
+		outputs: map[string]*journal.Journal{}, lazy: map[string]*lazyJournal{}, ruleState: newRuleState(),
 	}
 	s.current.Store(&Journals{Plan: new(config.Plan)})
 	return s
@@ -143,13 +144,14 @@ func (s *Store) Use(next *Journals) {
 	defer s.mu.Unlock()
 	for name, out := range next.Plan.Outputs {
 		s.outputs[out.Queue.Dir] = next.Outputs[name]
-		next.DeadLetters[name] = s.deadLettersIn(out.DeadQueue, nil)
+		next.DeadLetters[name] = DeadLetters{s.lazyJournals(out.DeadQueue, nil)}
 	}
 	for name, step := range next.Plan.Steps {
 		if step.Filter != nil {
-			next.DeadLetters[name] = s.deadLettersIn(step.DeadLetters, step.OtherDeadLetters)
+			next.DeadLetters[name] = DeadLetters{s.lazyJournals(step.DeadLetters, step.OtherDeadLetters)}
 		}
 	}
+	s.ruleState.use(s.lazyJournals(next.Plan.RuleState, next.Plan.OtherRuleState))
 	s.current.Store(next)
 }
 
@@ -164,10 +166,11 @@ func (s *Store) CloseOutput(dir string) error {
 
 // Close closes every journal.
 func (s *Store) Close() (err error) {
+	s.ruleState.close()
 	for _, j := range s.outputs {
 		err = errors.Join(err, j.Close())
 	}
-	for _, j := range s.deadLetters {
+	for _, j := range s.lazy {
 		err = errors.Join(err, j.close())
 	}
 	return err

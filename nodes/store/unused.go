@@ -130,7 +130,7 @@ func (s *Store) openUnused(ctx context.Context, dir string, change bool) (_ cont
 // while after a reload removed its output.
 func (s *Store) stillOpen(dir string) *journal.Journal {
 	s.mu.Lock()
-	j, dead := s.outputs[dir], s.deadLetters[dir]
+	j, dead := s.outputs[dir], s.lazy[dir]
 	s.mu.Unlock()
 	if j == nil && dead != nil {
 		j, _ = dead.existing() // opening it as an unused one gives the error again

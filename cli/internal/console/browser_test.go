@@ -107,6 +107,7 @@ func TestInChromium(t *testing.T) {
 	for name, test := range map[string]func(tab){
 		"an edited rule changes new events":      editARule,
 		"rules are added, moved and removed":     arrangeRules,
+		"a switch is built in nested forms":      buildASwitch,
 		"an edit outlives a change elsewhere":    changeTheFileMeanwhile,
 		"events are text with their digits":      showEventsAsText,
 		"a stuck output is named with its cause": findWhatIsStuck,
@@ -188,6 +189,20 @@ func arrangeRules(p tab) {
 	if got := p.read("node.toml"); got != strings.TrimSuffix(before, twoRules)+"[[pipelines.tidy.rules]]\ntype = \"filter\"\ncondition = \"level:debug\"\n\n"+add {
 		p.Errorf("the file is:\n%s", got)
 	}
+}
+
+func buildASwitch(p tab) {
+	p.visit("pipelines")
+	p.typeIn("[name=samples]", `{"level":"warn"}`)
+	p.act(chromedp.SendKeys(chromedp.CSS(".add"), "s"))
+	p.click("[name=cases] > button")
+	p.typeIn("[name=cases] [name=condition]", "level:warn")
+	p.act(chromedp.SendKeys(chromedp.CSS("[name=rules] > select"), "a"))
+	p.typeIn("[name=rules] [name=fields]", "alert = yes")
+	p.await(".story ins", `alert "yes"`)
+	p.click(".save")
+	p.await("#pipelines .notice", "Saved to node.toml")
+	wantText(p, p.read("node.toml"), `type = "switch"`, `condition = "level:warn"`, `alert = "yes"`)
 }
 
 func changeTheFileMeanwhile(p tab) {

@@ -75,14 +75,12 @@ func (c *Console) readDraft(r draftRequest) (*draft, []problem, error) {
 			continue
 		}
 		setLine(value, i+1)
-		for j, key := range value.Keys {
-			if value.Items[j].Text == hiddenSecret && d.fieldOf(value, key).secret {
-				if rule.Origin < 0 || rule.Origin >= len(d.rules) || d.rules[rule.Origin].Get(key) == nil {
-					problems = append(problems, problem{i + 1, fmt.Sprintf("`%s` was copied while hidden; type its value, or better a ${VARIABLE}", key)})
-					continue
-				}
-				value.Items[j].Text = d.rules[rule.Origin].Get(key).Text
-			}
+		var origin *option.Node
+		if rule.Origin >= 0 && rule.Origin < len(d.rules) {
+			origin = d.rules[rule.Origin]
+		}
+		if err := d.restoreSecrets(value, origin); err != nil {
+			problems = append(problems, problem{i + 1, err.Error()})
 		}
 		d.vars.add(value)
 		d.items = append(d.items, rewrite.Item{Origin: rule.Origin, Value: value})

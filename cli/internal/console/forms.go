@@ -54,11 +54,17 @@ func newField(spec option.Spec) field {
 		f.secret = true
 	case t == reflect.TypeFor[time.Duration]() || t == reflect.TypeFor[option.Path]():
 		f.steers = true
-	case t == reflect.TypeFor[option.Constants]() || t.Kind() == reflect.Map:
+	case spec.Key == "cases" || spec.Key == "on_success":
+		f.Widget, f.steers = spec.Key, true // the rules inside them say so for themselves
+	case t == reflect.TypeFor[option.Constants]() || t.Kind() == reflect.Map || spec.Key == "table":
 		f.Widget = "table"
+	case t == reflect.TypeFor[*option.Node]():
+		f.Widget = "any"
 	case t.Kind() == reflect.Slice && len(spec.OneOf) > 0:
 		f.Widget, f.steers = "choices", true
-	case t.Kind() == reflect.Slice:
+	case t == reflect.TypeFor[[]float64]():
+		f.Widget, f.steers = "numbers", true
+	case t.Kind() == reflect.Slice || t == reflect.TypeFor[*[]string]():
 		f.Widget = "list"
 	case len(spec.OneOf) > 0:
 		f.Widget, f.steers = "choice", true

@@ -14,9 +14,6 @@ import (
 	"github.com/skidway/skidway/nodes/config"
 )
 
-// hiddenSecret stands, in the browser, for a secret that the file spells out.
-const hiddenSecret = "[hidden]"
-
 // A topology is the file at one moment.
 type topology struct {
 	*config.File
@@ -118,13 +115,7 @@ func (t topology) view(pipeline string, vars variables) pipelineView {
 		if rule.Kind != option.Table {
 			view.Error = vars.hide(rule.Errorf("a rule must be a table").Error())
 		}
-		masked := rewrite.Without(rule)
-		for i, key := range masked.Keys {
-			if text := masked.Items[i].Text; t.fieldOf(rule, key).secret && reference.FindString(text) != text {
-				masked.Items[i] = &option.Node{Text: hiddenSecret}
-			}
-		}
-		view.Rules = append(view.Rules, string(masked.AppendJSON(nil)))
+		view.Rules = append(view.Rules, string(t.withoutSecrets(rule).AppendJSON(nil)))
 	}
 	return view
 }

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/nodes"
 )
 
@@ -83,14 +83,20 @@ func (v variables) hideInStatus(s *nodes.Status) {
 // withStandIns returns a copy of a rule in which each variable whose value
 // could end up in an event is its default, or else $NAME.
 func (t topology) withStandIns(rule *option.Node) *option.Node {
-	result := *rule
-	result.Items = slices.Clone(rule.Items)
-	for i, key := range rule.Keys {
-		if !t.fieldOf(rule, key).steers {
-			result.Items[i] = standIn(rule.Items[i])
+	result := cloneNode(rule)
+	for _, r := range filter.AllRules([]*option.Node{result}) {
+		for i, key := range r.Keys {
+			if !t.fieldOf(r, key).steers {
+				r.Items[i] = standIn(r.Items[i])
+			}
+		}
+		for _, c := range r.Get("cases").AsList() {
+			if condition := c.Get("condition"); condition != nil {
+				*condition = *standIn(condition)
+			}
 		}
 	}
-	return &result
+	return result
 }
 
 func standIn(n *option.Node) *option.Node {
@@ -107,6 +113,15 @@ func standIn(n *option.Node) *option.Node {
 	result.Items = nil
 	for _, item := range n.Items {
 		result.Items = append(result.Items, standIn(item))
+	}
+	return &result
+}
+
+func cloneNode(n *option.Node) *option.Node {
+	result := *n
+	result.Items = nil
+	for _, item := range n.Items {
+		result.Items = append(result.Items, cloneNode(item))
 	}
 	return &result
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/internal/metrics"
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes"
@@ -28,6 +29,7 @@ func describe(s metrics.Scrape, status nodes.Status) {
 			describeDeadLetters(s, step.Name, step.DeadLetters)
 		} else {
 			describeRules(labelled, step)
+			describeMetricRules(s, step.Metrics())
 		}
 	}
 	for _, out := range status.Outputs {
@@ -65,6 +67,15 @@ func describeRules(s metrics.Scrape, step nodes.StepStatus) {
 		s.Counter("rule_dropped_events", "Events that the rule dropped.", r.Dropped)
 		s.Counter("rule_moved_events", "Events that the rule moved to a stream.", r.Moved)
 		s.Counter("rule_failed_events", "Events that the rule failed on, and tagged.", r.Failed)
+	}
+}
+
+func describeMetricRules(s metrics.Scrape, all []filter.Metric) {
+	for _, m := range all {
+		describe := s.UserMetric(m.Name, m.Help, m.Labels, m.Buckets)
+		for _, series := range m.Series {
+			describe(series.Labels, series.Sum, series.Counts)
+		}
 	}
 }
 

@@ -69,7 +69,7 @@ func (r *Reference) valueOf(spec option.Spec, t reflect.Type) value {
 	case reflect.TypeFor[time.Duration]():
 		return value{"duration", ref("duration")}
 	case reflect.TypeFor[option.Node]():
-		if spec.Key == "rules" {
+		if spec.Key == "rules" || spec.Key == "on_success" {
 			return value{"[rule](#rules)", ref("rules")}
 		}
 		return value{"any", object{}}

@@ -80,7 +80,7 @@ func (t *Runner) Flush() (r Result) {
 	var pass filter.Pass
 	defer pass.End()
 	defer pass.Keep()
-	r.Events, r.Diverted = t.pipeline.Flush(&pass, "", nil)
+	r.Events, r.Diverted = t.pipeline.Flush(&pass, filter.Place{}, nil)
 	return r
 }
 

@@ -42,22 +42,14 @@ func (r *routing) resume(f *store.Found) error {
 		r.Items = append(r.Items, item)
 		return nil
 	}
-	var steps []string
-	if in := r.graph.Plan.Inputs[f.Note.Input]; in != nil {
-		steps = in.Pipeline
-	} else if route := r.graph.route(f.Note.Route); route != nil {
-		steps = route.Steps
-	}
-	uses := indexesOf(f.Name, steps)
-	if len(uses) == 0 {
+	steps, _ := r.graph.stepsFrom(f.Note.Place, f.Name, f.Note.Uses)
+	if len(steps) == 0 {
 		return store.SkipError(fmt.Sprintf("some dead letters came from `%s`, which does not use the filter on this node; put it back there to replay them",
 			f.Note.Input+f.Note.Route))
 	}
-	// The filter's uses are counted from the end. If there are fewer now, it is the first.
-	from := uses[max(len(uses)-cmp.Or(f.Note.Uses, len(uses)), 0)]
 	b := r.Hold(f.Events.Clone())
 	r.pass.Resume(b)
-	return r.goOn(f.Note.Place, steps[from:], b, routeCounts{in: b.Len()})
+	return r.goOn(f.Note.Place, steps, b, routeCounts{in: b.Len()})
 }
 
 // A replayTarget is a journal that a replay writes to, and how it stood before.

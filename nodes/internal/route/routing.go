@@ -24,6 +24,7 @@ type routing struct {
 	cancel func()
 	pass   *filter.Pass
 	policy *waitPolicy // nil waits for ever
+	saves  bool        // the write has rules' saved state in it
 }
 
 // routeCounts is what a route, or an output's pipeline, did with a batch.
@@ -117,7 +118,13 @@ func (r *routing) start(done func(error)) error {
 		return err
 	}
 	queue := func(entries []journal.Entry, done func(error)) error { return r.policy.write(r.ctx, entries, done) }
-	err := r.Start(r.owner, queue, done)
+
+	err := r.Start(r.owner, queue, func(err error) {
+		if err == nil {
+			r.stateSynced()
+		}
+		done(err)
+	})
 	if err == nil {
 		r.pass.Keep()
 	}

@@ -1,7 +1,9 @@
 package route
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/skidway/skidway/event"
@@ -63,13 +65,10 @@ func (r *routing) run(place store.Place, steps []string, b *event.Batch, counts 
 }
 
 func (r *routing) runPipeline(step *config.Step, at position, b *event.Batch, counts *routeCounts) error {
-	key, before := "", r.pass.Emitted()
-	if step.Ticks() {
-		key = at.key()
-	}
-	diverted := step.Pipeline.RunIn(r.pass, key, b)
+	before := r.pass.Emitted()
+	diverted := step.Pipeline.RunIn(r.pass, r.graph.placeOf(at), b)
 	counts.added += r.pass.Emitted() - before
-	return r.toStreams(step, at, diverted)
+	return errors.Join(r.addSaved(at), r.toStreams(step, at, diverted))
 }
 
 // toStreams takes over what a pipeline's route rules sent to streams, and routes it.
@@ -162,4 +161,33 @@ func (g *Graph) RunOutputPipeline(ctx, abort context.Context, run OutputRun) (*e
 	plan.Report.Counter("added").Add(int64(counts.added))
 	plan.Report.Counter("dropped_by_pipeline").Add(int64(counts.in + counts.added - counts.dead - out.Len()))
 	return out.Retain(), r.pass, nil
+}
+
+// placeOf describes a position to the pipeline that stands there.
+func (g *Graph) placeOf(at position) (place filter.Place) {
+	step := g.Plan.Steps[at.steps[0]]
+	if step.Ticks() {
+		place.Name = at.key()
+	}
+	if step.Pipeline.Remembers() {
+		place.Later = g.Plan.LaterPipelines(at.steps[1:], at.Input)
+	}
+	return place
+}
+
+// stepsFrom returns the steps of a place from one use of a step on, or none if the step
+// has left it. Uses are counted from the end. If there are fewer now, it is the first.
+func (g *Graph) stepsFrom(place store.Place, step string, uses int) (steps []string, placeExists bool) {
+	if in := g.Plan.Inputs[place.Input]; in != nil {
+		steps = in.Pipeline
+	} else if route := g.route(place.Route); route != nil {
+		steps = route.Steps
+	} else {
+		return nil, false
+	}
+	indexes := indexesOf(step, steps)
+	if len(indexes) == 0 {
+		return nil, true
+	}
+	return steps[indexes[max(len(indexes)-cmp.Or(uses, len(indexes)), 0)]:], true
 }

@@ -43,7 +43,7 @@ func (g *Graph) Tick(ctx context.Context) {
 		step := g.Plan.Steps[at.steps[0]]
 		for transport.Sleep(ctx, filter.TickInterval) {
 			r := g.newRouting(ctx, nil)
-			b, diverted := step.Pipeline.Tick(r.pass, at.key())
+			b, diverted := step.Pipeline.Tick(r.pass, g.placeOf(at))
 			if err := r.storeEmitted(at, b, diverted); err != nil {
 				g.PauseAfter(ctx, step.Report, err)
 			}
@@ -72,7 +72,7 @@ func (g *Graph) Flush(grace context.Context, next *Graph) {
 		for _, at := range g.timedPositions() {
 			step := g.Plan.Steps[at.steps[0]]
 			r := g.newRouting(ctx, policy)
-			b, diverted := step.Pipeline.Flush(r.pass, at.key(), next.pipelineAt(at))
+			b, diverted := step.Pipeline.Flush(r.pass, g.placeOf(at), next.pipelineAt(at))
 			again = again || r.pass.Emitted() > 0 && ctx.Err() == nil
 			switch err := r.storeEmitted(at, b, diverted); {
 			case err != nil && ctx.Err() != nil:
@@ -101,10 +101,11 @@ func (r *routing) storeEmitted(at position, b *event.Batch, diverted []filter.Di
 	step, counts := r.graph.Plan.Steps[at.steps[0]], routeCounts{added: r.pass.Emitted()}
 	if counts.added == 0 {
 		r.pass.Keep()
+		r.stateSynced()
 		return nil
 	}
 	r.graph.Show(step.Name, b, at.steps[1:], at.Input)
-	err := r.toStreams(step, at, diverted)
+	err := errors.Join(r.addSaved(at), r.toStreams(step, at, diverted))
 	if err == nil {
 		err = r.goOn(at.Place, at.steps[1:], b, counts)
 	}

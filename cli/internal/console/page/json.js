@@ -29,6 +29,19 @@ export function members(text) {
   return found;
 }
 
+/** Returns the text of each element of a valid JSON list. */
+export function elements(text) {
+  const found = [""];
+  let depth = 0;
+  for (const token of text.match(TOKEN).slice(1, -1)) {
+    if (depth === 0 && token === ",") found.push("");
+    else found[found.length - 1] += token;
+    if (token === "{" || token === "[") depth++;
+    if (token === "}" || token === "]") depth--;
+  }
+  return found.filter(Boolean);
+}
+
 /** Is the reverse of members. */
 export const object = (entries) => `{${[...entries].map(([key, value]) => `${JSON.stringify(key)}:${value}`).join(",")}}`;
 

@@ -104,7 +104,7 @@ export function pipelines(root) {
         fill(outcome);
         refresh();
         schedulePreview();
-      }));
+      }, forms));
     return rule.card;
   }
 

@@ -1,0 +1,77 @@
+package filter_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/filter"
+	"github.com/skidway/skidway/filter/ruletest"
+)
+
+func TestLookupReadsJSONAndYAML(t *testing.T) {
+	for name, content := range map[string]string{
+		"keys.json": "\uFEFF{\"007\": {\"team\": \"shop\", \"n\": 1.10},\r\n\"x\": null}",
+		"rows.json": `[{"k": "007", "team": "shop", "n": 1.10}]`,
+		"keys.yml":  "# teams\r\nbase: &b\r\n  team: shop\r\n007:\r\n  <<: *b\r\n  n: 1.10\r\n",
+	} {
+		dir := t.TempDir()
+		testkit.WriteFile(t, filepath.Join(dir, name), content)
+		p, err := compileIn(t, dir, rules(`type = "lookup", field = "k", target = "o", default = { team = "none" }, file = "`+name+`"`))
+		testkit.Must(t, err)
+		got := results(p.Run(testkit.Batch(t, `{"k":"007"}`, `{"k":7}`, `{}`)))
+		if !slices.Equal(got, out(`{"k":"007","o":{"team":"shop","n":1.10}}`, `{"k":7,"o":{"team":"none"}}`, `{}`)) {
+			t.Errorf("%s gives %s", name, got)
+		}
+	}
+}
+
+func TestGeoIP(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "city.mmdb")
+	ruletest.WriteCityDatabase(t, path, "London")
+	rule := func(keys string) string {
+		return rules(fmt.Sprintf(`type = "geoip", field = "ip", database = %q, %s`, path, keys))
+	}
+	play(t, []scenario{
+		{"Logstash's names", rule(`names = "logstash", target = "g"`), `{"ip":"81.2.69.1"}`, out(`{"ip":"81.2.69.1","g":{"ip":"81.2.69.1","city_name":"London",` +
+			`"continent_code":"EU","country_code2":"GB","country_code3":"GB","country_name":"United Kingdom","region_code":"ENG","region_name":"England",` +
+			`"timezone":"Europe/London","latitude":51.5,"longitude":-0.12,"location":{"lat":51.5,"lon":-0.12}}}`)},
+		{"IPv6 with a port", rule(`fields = "region_iso_code"`), `{"ip":"[2a02:cf40::1]:80"}`, out(`{"ip":"[2a02:cf40::1]:80","geo":{"region_iso_code":"GB-ENG"}}`)},
+		{"a private address", rule(`target = "g"`), `{"ip":"10.0.0.1"}`, out(`{"ip":"10.0.0.1"}`)},
+		{"no address", rule(`target = "g"`), `{"ip":"-"}`, out(`{"ip":"-","tags":["_rule_failure"]}`)},
+	})
+	testkit.WriteFile(t, path, "half a download")
+	if _, err := compileIn(t, ".", rule(`target = "g"`)); err == nil || !strings.Contains(err.Error(), "no whole MaxMind database") {
+		t.Errorf("the error is %v", err)
+	}
+}
+
+func TestDNSAsksOnceAndOutlastsASilentServer(t *testing.T) {
+	server := ruletest.StartNameServer(t)
+	rule := func(timeout string) *filter.Pipeline {
+		return compile(t, rules(fmt.Sprintf(`type = "dns", field = "a", target = "b", server = %q, timeout = %q`, server.Address, timeout)))
+	}
+	p := rule("30s")
+	in := []string{`{"a":"192.0.2.7"}`, `{"a":"printer.example.com."}`, `{"a":"192.0.2.8"}`, `{"a":"not a name"}`}
+	want := out(`{"a":"192.0.2.7","b":"printer.example.com"}`, `{"a":"printer.example.com.","b":"192.0.2.7"}`, in[2], in[3])
+	got, asked := results(p.Run(testkit.Batch(t, in...))), server.Queries.Load()
+	if again := results(p.Run(testkit.Batch(t, in...))); !slices.Equal(got, want) || !slices.Equal(again, want) || server.Queries.Load() != asked {
+		t.Errorf("out came %s and %s, after %d and %d queries", got, again, asked, server.Queries.Load())
+	}
+
+	// Were each of these to wait its turn, the test would run for hours.
+	server.Silent.Store(true)
+	in = nil
+	for i := range 50_000 {
+		in = append(in, fmt.Sprintf(`{"a":"10.0.%d.%d"}`, i/256, i%256))
+	}
+	p = rule("200ms")
+	defer p.Close(nil)
+	p.Run(testkit.Batch(t, in...))
+	if failed := p.Counts()[0].Failed; failed != int64(len(in)) {
+		t.Errorf("%d events were tagged", failed)
+	}
+}

@@ -1,0 +1,110 @@
+package filter
+
+import (
+	"cmp"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"hash"
+	"slices"
+	"sync"
+
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter/redact"
+)
+
+type fingerprintOptions struct {
+	Fields []fieldName   `key:"fields" required:"true" help:"The fields to hash. The rule does nothing if one is missing."`
+	Target fieldName     `key:"target" help:"The field for the hash, in hexadecimal. The default is fingerprint, or none with as_id."`
+	Key    option.Secret `key:"key" help:"Makes it an HMAC, so that nobody can find a value by hashing guesses."`
+	AsID   bool          `key:"as_id" help:"Make the hash the event's id, so that a store keeps one of the events that share it."`
+}
+
+func newFingerprint(o *fingerprintOptions, env RuleEnv) (r Rule, _ error) {
+	if o.Key == "" && env.self.table.Get("key") != nil {
+		return r, option.At("key", errors.New("is empty; give it a long random value"))
+	}
+	fields := refs(o.Fields)
+	r.Writes, r.revealsNothing = []event.Ref{}, true
+	if o.Target != "" || !o.AsID {
+		r.Writes = append(r.Writes, cmp.Or(o.Target, "fingerprint").ref())
+	}
+	newHash := func() any { return hmac.New(sha256.New, []byte(o.Key)) }
+	if o.Key == "" {
+		r.hashesOpenly, newHash = fields, func() any { return sha256.New() }
+	}
+	hashes, targets := &sync.Pool{New: newHash}, r.Writes
+	r.Apply = func(run *Run, e event.Event) Outcome {
+		// Each part has its length before it, so that no two events give the same text.
+		text := run.text[:0]
+		for i := range fields {
+			kind, value, exists := fields[i].Get(e)
+			if !exists || kind == event.Null {
+				return Unchanged
+			}
+			name := fields[i].Path()
+			text = append(binary.BigEndian.AppendUint32(text, uint32(len(name))), name...)
+			text = append(binary.BigEndian.AppendUint32(append(text, byte(kind)), uint32(len(value))), value...)
+		}
+		h := hashes.Get().(hash.Hash)
+		h.Reset()
+		h.Write(text)
+		sum := h.Sum(text[:0])
+		hashes.Put(h)
+		run.text = sum
+		if o.AsID {
+			e.SetID(event.ID{Hi: binary.BigEndian.Uint64(sum), Lo: binary.BigEndian.Uint64(sum[8:])})
+		}
+		for _, target := range targets {
+			target.Set(e, run.batch.Commit(event.String, hex.AppendEncode(run.batch.Arena(), sum)))
+		}
+		return Changed
+	}
+	return r, nil
+}
+
+// HashesOpenly reports whether the pipeline has a fingerprint rule without a key.
+func (p *Pipeline) HashesOpenly() bool {
+	return slices.ContainsFunc(p.rules, func(r *pipelineRule) bool { return r.hashesOpenly != nil })
+}
+
+// CheckFingerprints refuses a fingerprint without a key of what a redact rule may
+// hide, below it or in the later pipelines. Anyone could find a short secret from
+// its plain hash by trying.
+func (p *Pipeline) CheckFingerprints(later []*Pipeline) error {
+	var errs []error
+	for _, r := range p.rules {
+		for _, field := range r.hashesOpenly {
+			if p.mayHideAfter(r, field, later) {
+				errs = append(errs, r.table.Errorf("`%s` hashes `%s`, which a later redact rule may hide, and a short value can be found from its hash; "+
+					"give the rule a `key`, such as \"${FINGERPRINT_KEY}\"", r.name, field))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (p *Pipeline) mayHideAfter(r *pipelineRule, field event.Ref, later []*Pipeline) bool {
+	pipelines := append([]*Pipeline{p}, later...)
+	for _, ahead := range pipelines {
+		for _, rule := range ahead.redactions {
+			// A rule finds names inside a message, and other secrets in any field.
+			anywhere := rule.table.Get("detect") != nil || rule.table.Get("patterns") != nil || field.Name() == event.Message || field.Name() == event.FullMessage
+			if (ahead != p || rule.index > r.index) && (anywhere || len(hiddenAfterRename(rule.redactor, field, field)) > 0) {
+				return true
+			}
+		}
+	}
+	// The rules between may give the field a name that is hidden.
+	const probe = "probe-of-a-fingerprint"
+	b := event.NewBatch()
+	defer b.Release()
+	e := b.Add(event.ID{})
+	field.Set(e, b.PutString(probe))
+	redactAhead(b, departure{next: r.index + 1}, pipelines, redact.History{})
+	_, left, _ := field.Get(e)
+	return string(left) != probe
+}

@@ -1,0 +1,105 @@
+package filter_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter"
+)
+
+const sumByKey = `type = "aggregate", by = "k", window = "1h", fields = { n = "count", sum = "sum(v)" }`
+
+// total adds up a field of some events.
+func total(t *testing.T, objects []string, field string) (sum int) {
+	for _, e := range testkit.Batch(t, objects...).All() {
+		n, _ := strconv.Atoi(string(e.Text(event.NameOf(field))))
+		sum += n
+	}
+	return sum
+}
+
+func TestAggregateFunctions(t *testing.T) {
+	p := compile(t, rules(`type = "aggregate", fields = { s = "sum(v)", lo = "min(v)", hi = "max(v)", f = "first(v)", l = "last(v)", all = "list(v)", no = "max(x)" }`))
+	got := results(p.Run(testkit.Batch(t, `{"v":0.1,"@timestamp":"2026-01-01T00:00:00Z"}`, `{"v":"10"}`, `{"v":"many"}`, `{}`, `{"v":0.2}`)))
+	want := out(`{"v":"many","tags":["_rule_failure"]}`, `{"@timestamp":"2026-01-01T00:00:00Z","s":10.3,"lo":0.1,"hi":"10","f":0.1,"l":0.2,"all":[0.1,"10",0.2]}`)
+	if got = append(got, flush(p)...); !slices.Equal(got, want) {
+		t.Errorf("out came %s", got)
+	}
+}
+
+// Passes are kept or undone in any order, as when reloads catch several inputs.
+func TestCountsAreExactWhateverIsUndoneAndHoweverFullTheStateIs(t *testing.T) {
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		rule, isDedupe := sumByKey+`, end = "v:9"`, seed%2 == 1
+		if isDedupe {
+			rule = `type = "dedupe", fields = "k", window = "1h"`
+		}
+		p := compile(t, rules(fmt.Sprint(rule, ", max_keys = ", 1+random.IntN(8))))
+		type open struct {
+			pass *filter.Pass
+			in   int
+			out  []string
+		}
+		var opened []open
+		var came []string
+		sent := 0
+		for step := 0; step < 40 || len(opened) > 0; step++ {
+			if step < 40 && random.IntN(2) == 0 {
+				b, pass := event.NewBatch(), new(filter.Pass)
+				for range random.IntN(6) {
+					b.AddAll(testkit.Batch(t, fmt.Sprintf(`{"k":%d,"v":%d}`, random.IntN(6), random.IntN(10))))
+				}
+				in := b.Len()
+				if in == 0 {
+					b, _ = p.Tick(pass, filter.Place{})
+				} else {
+					p.RunIn(pass, filter.Place{}, b)
+				}
+				opened = append(opened, open{pass, in, testkit.JSON(b)})
+			} else if len(opened) > 0 {
+				i := random.IntN(len(opened))
+				if o := opened[i]; random.IntN(3) > 0 {
+					o.pass.Keep()
+					sent, came = sent+o.in, append(came, o.out...)
+				}
+				opened[i].pass.End()
+				opened = slices.Delete(opened, i, i+1)
+			}
+		}
+		came = append(came, flush(p)...)
+		counted := total(t, came, "n")
+		if isDedupe {
+			counted = total(t, came, "repeated") + len(came) - strings.Count(strings.Join(came, ""), "repeated")
+		}
+		if counted != sent {
+			t.Fatalf("seed %d: %d events were sent, and %d counted", seed, sent, counted)
+		}
+	}
+}
+
+func TestALongListEndsItsGroupEarly(t *testing.T) {
+	p := compile(t, rules(`type = "aggregate", fields = { n = "count", all = "list(v)" }`))
+	var came []string
+	for range 100 {
+		came = append(came, results(p.Run(testkit.Batch(t, `{"v":"`+strings.Repeat("x", 10_000)+`"}`)))...)
+	}
+	if came = append(came, flush(p)...); len(came) != 4 || total(t, came, "n") != 100 {
+		t.Errorf("%d summaries count %d", len(came), total(t, came, "n"))
+	}
+}
+
+func TestAMetricCapsItsSeriesAndRedactsItsLabels(t *testing.T) {
+	p := compile(t, rules(`type = "metric", name = "logins_total", labels = ["user.name", "mail"], max_series = 2`, `type = "redact", detect = "email"`))
+	p.Run(testkit.Batch(t, `{"user":{"name":"a"},"mail":"a@example.com"}`, `{}`, `{}`, `{"mail":"c"}`, `{"mail":"d"}`))
+	const want = "{logins_total Made from events by a metric rule. [user_name mail] [] [{[ ] 2 [2]} {[_other _other] 2 [2]} {[a [REDACTED]] 1 [1]}]}"
+	if got := fmt.Sprint(p.Metrics()[0]); got != want {
+		t.Errorf("the metric is %s", got)
+	}
+}

@@ -1,0 +1,149 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/journal"
+)
+
+// This file reads and rewrites the log of a RuleState.
+
+// saves is the part of the log that has been read.
+type saves struct {
+	records []savedRecord
+	newest  map[event.ID]savedAt
+	// size is the memory that the records take, and sizeOfLive what was left of that
+	// when stale saves were last dropped.
+	size, sizeOfLive int
+}
+
+type savedRecord struct {
+	note   SavedNote
+	events *event.Batch
+}
+
+// savedAt is where the save that counts stands. A tombstone has the highest version.
+type savedAt struct {
+	version       uint64
+	record, index int
+}
+
+const tombstoneVersion = ^uint64(0)
+
+func newSaves() *saves { return &saves{newest: map[event.ID]savedAt{}} }
+
+func (s *saves) add(j *journal.Journal, r journal.Record) error {
+	var note SavedNote
+	_ = json.Unmarshal([]byte(r.Note), &note) // the events are kept even if their place is lost
+	if note.Version > savedNoteVersion {
+		return fmt.Errorf("%s: %w", j.Dir(), journal.ErrNewerFormat)
+	}
+	b, _, err := Events(&r)
+	if err != nil {
+		j.SetAside(r.Seq, err)
+		return nil
+	}
+	for i, e := range b.All() {
+		version, _ := strconv.ParseUint(string(e.Text(versionField)), 10, 64)
+		if note.Emitted {
+			version = tombstoneVersion
+		}
+		if version >= s.newest[e.ID()].version {
+			s.newest[e.ID()] = savedAt{version, len(s.records), i}
+		}
+	}
+	s.records, s.size = append(s.records, savedRecord{note, b}), s.size+b.Size()
+	if s.size > 2*s.sizeOfLive+4*event.FullSize {
+		s.dropStale()
+	}
+	return nil
+}
+
+func (s *saves) release() {
+	for _, r := range s.records {
+		r.events.Release()
+	}
+	s.records = nil
+}
+
+// compact rewrites the log, and returns how many saves count. A save is always written
+// before its tombstone, so a tombstone that has been read is needed no longer.
+func compact(ctx context.Context, j *journal.Journal) (live int64, err error) {
+	saves, read := newSaves(), []uint64{}
+	defer saves.release()
+	for left := j.Stats().Records; left > 0 && err == nil; left-- {
+		r, ok := j.TryNext()
+		if !ok {
+			break
+		}
+		read, err = append(read, r.Seq), saves.add(j, r)
+	}
+	var w Write
+	saves.dropStale()
+	for _, r := range saves.records {
+		w.Items, live = append(w.Items, r.note.item(r.events, j)), live+int64(r.events.Len())
+	}
+	if err == nil {
+		err = commitReserved(ctx, &w)
+	}
+	if err != nil {
+		j.Rewind()
+		return 0, err
+	}
+	// In order, so that a crash never leaves a save without its tombstone.
+	for _, seq := range read {
+		j.Ack(seq)
+	}
+	return live, nil
+}
+
+func writeTombstones(ctx context.Context, j *journal.Journal, ids []event.ID) error {
+	var w Write
+	b := w.Hold(event.NewBatch())
+	for _, id := range ids {
+		b.Add(id)
+	}
+	w.Items = append(w.Items, SavedNote{Emitted: true}.item(b, j))
+	return commitReserved(ctx, &w)
+}
+
+// commitReserved may use the journal's reserve, since its writes are what makes room.
+func commitReserved(ctx context.Context, w *Write) error {
+	defer w.Release()
+	w.Encode()
+	queue := func(entries []journal.Entry, done func(error)) error {
+		return journal.WriteReserved(ctx, entries, done)
+	}
+	return Await(ctx, func(done func(error)) error { return w.Start(ctx, queue, done) })
+}
+
+// dropStale leaves only the saves that count, in as few records as they fit.
+func (s *saves) dropStale() {
+	var live []savedRecord
+	filling := map[SavedNote]int{}
+	for at, r := range s.records {
+		for i, e := range r.events.All() {
+			newest := s.newest[e.ID()]
+			if r.note.Emitted || newest.record != at || newest.index != i {
+				continue
+			}
+			if to, has := filling[r.note]; !has || live[to].events.Full() {
+				filling[r.note], live = len(live), append(live, savedRecord{r.note, event.NewBatch()})
+			}
+			live[filling[r.note]].events.AddCopy(e)
+		}
+	}
+	s.release()
+	s.records, s.size = live, 0
+	for at, r := range live {
+		s.size += r.events.Size()
+		for i, e := range r.events.All() {
+			s.newest[e.ID()] = savedAt{s.newest[e.ID()].version, at, i}
+		}
+	}
+	s.sizeOfLive = s.size
+}
