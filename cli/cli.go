@@ -49,6 +49,7 @@ func Main(catalog config.Catalog, args []string) int {
 	root.AddCommand(
 		demoCommand(),
 		initCommand(),
+		importCommand(catalog),
 		run,
 		checkCommand(catalog),
 		tryCommand(catalog),

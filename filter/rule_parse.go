@@ -26,6 +26,7 @@ type parseOptions struct {
 	PatternsDir []option.Path     `key:"patterns_dir" help:"For grok: a directory of pattern files as Logstash reads them, or several."`
 	Definitions map[string]string `key:"definitions" help:"For grok: more patterns, by name."`
 	Timeout     time.Duration     `key:"timeout" help:"For grok: how long a pattern that needs backtracking may take over one record; by default 500ms."`
+	Names       string            `key:"names" default:"ecs" oneof:"ecs,logstash" help:"For grok: whether the built-in patterns give the names of ECS, or those that Logstash gives without it."`
 }
 
 // parsers returns those to try in turn. A nil one is "text".
@@ -39,11 +40,11 @@ func (o parseOptions) parsers(env RuleEnv) ([]component.Parser, error) {
 	case len(o.Grok) > 1 && (o.Grok[0] == "message" || o.Grok[0] == string(o.Field)): // Logstash's match => [field, pattern]
 		err = option.At("grok", fmt.Errorf("lists only patterns; leave out %q, and name any other field than message with `field`", o.Grok[0]))
 	case len(o.Grok) > 0:
-		grok := parse.GrokOptions{Definitions: o.Definitions, PatternsDir: o.PatternsDir, Timeout: o.Timeout}
+		grok := parse.GrokOptions{Definitions: o.Definitions, PatternsDir: o.PatternsDir, Timeout: o.Timeout, Names: o.Names}
 		env.Watch(grok.Files()...)
 		parser, err = grok.Parser(o.Grok, o.Timezone.Location)
-	case len(o.PatternsDir)+len(o.Definitions) > 0 || o.Timeout != 0:
-		err = errors.New("`patterns_dir`, `definitions` and `timeout` go with `grok`; a named parser takes them under [parsers.NAME]")
+	case len(o.PatternsDir)+len(o.Definitions) > 0 || o.Timeout != 0 || o.Names != "ecs":
+		err = errors.New("`patterns_dir`, `definitions`, `names` and `timeout` go with `grok`; a named parser takes them under [parsers.NAME]")
 	case len(o.Parser) > 0:
 		return o.namedParsers(cmp.Or(env.pipeline.env.Parsers, parse.NewLibrary(nil, parse.Types)))
 	default:

@@ -22,9 +22,12 @@ type Rule struct {
 
 // Table is the long form of a Rule.
 type Table struct {
-	Start   string        `key:"start" help:"A regular expression that matches the first line of each record."`
-	Preset  string        `key:"preset" oneof:"csv,go,java,python" help:"The language whose stack traces are joined, or csv for cells with line breaks, instead of start."`
-	Timeout time.Duration `key:"timeout" default:"2s" min:"1ms" help:"How long a record waits for another line."`
+	Start        string        `key:"start" help:"A regular expression that matches the first line of each record."`
+	Continuation string        `key:"continuation" help:"Instead of start: one that matches each line that belongs to the line before it."`
+	End          string        `key:"end" help:"Instead of start: one that matches the last line of each record."`
+	Unfinished   string        `key:"unfinished" help:"Instead of start: one that matches each line that the next line belongs to."`
+	Preset       string        `key:"preset" oneof:"csv,go,java,python" help:"The language whose stack traces are joined, or csv for cells with line breaks, instead of start."`
+	Timeout      time.Duration `key:"timeout" default:"2s" min:"1ms" help:"How long a record waits for another line."`
 }
 
 // UnmarshalOption reads the rule from a settings file.
@@ -40,18 +43,39 @@ func (r *Rule) UnmarshalOption(n *option.Node) error {
 	if err := option.Decode(n, &table); err != nil {
 		return err
 	}
-	if (table.Start == "") == (table.Preset == "") {
-		return errors.New("must have either `start` or `preset`")
-	}
 	*r = Rule{table.Timeout, presets[table.Preset]}
-	if table.Start != "" {
-		start, err := match.Compile(table.Start)
-		if err != nil {
-			return n.Get("start").Errorf("`start` must be a regular expression: %v", err)
+	for key, expr := range map[string]string{"start": table.Start, "continuation": table.Continuation, "end": table.End, "unfinished": table.Unfinished} {
+		if expr == "" {
+			continue
+		} else if r.follows != nil {
+			return errOneWay
 		}
-		r.follows = func(_ state, _, line []byte) (state, bool) { return state{}, !start.Match(line) }
+		re, err := match.Compile(expr)
+		if err != nil {
+			return n.Get(key).Errorf("`%s` must be a regular expression: %v", key, err)
+		}
+		r.follows = byExpression(re, key)
+	}
+	if r.follows == nil {
+		return errOneWay
 	}
 	return nil
+}
+
+var errOneWay = errors.New("must have either `start` or `preset`, or else one of `continuation`, `end` and `unfinished`")
+
+func byExpression(re *match.Regexp, key string) grammar {
+	if key == "start" || key == "continuation" {
+		continues := key == "continuation"
+		return func(_ state, _, line []byte) (state, bool) { return state{}, re.Match(line) == continues }
+	}
+	ends := key == "end"
+	return func(now state, _, line []byte) (next state, follows bool) {
+		if re.Match(line) != ends {
+			next.part = inText
+		}
+		return next, now.part == inText
+	}
 }
 
 // A Joiner gathers the lines of one source, a record at a time:

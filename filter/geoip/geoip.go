@@ -8,6 +8,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"weak"
 
@@ -200,4 +201,9 @@ func (db *Database) Describe(address netip.Addr, layout Layout) ([]byte, error) 
 		return nil, nil
 	}
 	return event.CloseJSON(object, '}'), nil
+}
+
+// IsOfNetworks reports whether the database tells whose network an address is in.
+func (db *Database) IsOfNetworks() bool {
+	return strings.Contains(db.reader.Metadata.DatabaseType, "ASN")
 }

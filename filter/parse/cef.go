@@ -21,7 +21,12 @@ var (
 const longestCEFPrefix = 256
 
 // cef reads ArcSight's Common Event Format, bare or after a syslog header.
-type cef struct{ times TimeReader }
+type cef struct {
+	times  TimeReader
+	header []event.Name
+	// names has the extensions that do not keep their keys.
+	names map[string][]byte
+}
 
 func (c *cef) Parse(e event.Event, text event.Value) bool {
 	l := syslogLine{clock: c.times.Clock}
@@ -35,7 +40,7 @@ func (c *cef) Parse(e event.Event, text event.Value) bool {
 		return l.reject()
 	}
 	i = blanks.skip(l.text, i+len("CEF:"))
-	for _, name := range cefHeader {
+	for _, name := range c.header {
 		if i >= len(l.text) {
 			return l.reject()
 		}
@@ -80,7 +85,11 @@ func (c *cef) addExtension(r *record, i int) {
 	for !key.empty() {
 		next := nextCEFKey(r, key.to+1)
 		value := r.trimEnd(span{key.to + 1, next.from})
-		addExtensionField(r, header, r.bytes(key), r.unescaped(value, cefValueEscapes))
+		name := r.bytes(key)
+		if long := c.names[string(name)]; long != nil {
+			name = long
+		}
+		addExtensionField(r, header, name, r.unescaped(value, cefValueEscapes))
 		switch string(r.bytes(key)) {
 		case "rt":
 			received = r.bytes(value)

@@ -21,6 +21,7 @@ type GrokOptions struct {
 	Definitions map[string]string
 	PatternsDir []option.Path
 	Timeout     time.Duration
+	Names       string
 }
 
 // defaultGrokTimeout is far more than an ordinary match of the largest record takes.
@@ -31,10 +32,11 @@ type grokOptions struct {
 	Definitions map[string]string `key:"definitions" help:"More patterns, by name."`
 	PatternsDir []option.Path     `key:"patterns_dir" help:"A directory of pattern files as Logstash reads them, or several."`
 	Timeout     time.Duration     `key:"timeout" help:"How long a pattern that needs backtracking may take over one record; by default 500ms."`
+	Names       string            `key:"names" default:"ecs" oneof:"ecs,logstash" help:"Whether the built-in patterns give the names of ECS, or those that Logstash gives without it."`
 }
 
 func (o *grokOptions) build(c clock) (component.Parser, error) {
-	return GrokOptions{o.Definitions, o.PatternsDir, o.Timeout}.build("pattern", o.Pattern, c)
+	return GrokOptions{o.Definitions, o.PatternsDir, o.Timeout, o.Names}.build("pattern", o.Pattern, c)
 }
 
 func (o *grokOptions) Files() []string { return GrokOptions{PatternsDir: o.PatternsDir}.Files() }
@@ -46,6 +48,9 @@ func (o GrokOptions) Parser(patterns []string, zone *time.Location) (component.P
 
 func (o GrokOptions) build(key string, patterns []string, c clock) (component.Parser, error) {
 	definitions := builtInPatterns()
+	if o.Names == "logstash" {
+		definitions.useLegacyNames()
+	}
 	for _, dir := range o.PatternsDir {
 		if err := definitions.readDir(string(dir)); err != nil {
 			return nil, option.At("patterns_dir", err)
@@ -216,6 +221,8 @@ func (g *grokExpansion) check(reference, within []string) error {
 	switch {
 	case !defined:
 		return fmt.Errorf("unknown grok pattern `%s`; %s", name, option.Suggest(name, slices.Sorted(maps.Keys(g.definitions))))
+	case g.definitions[name].onlyECS:
+		return fmt.Errorf("`%s` is built in only with the names of ECS; put the `legacy` folder of logstash-patterns-core first in `patterns_dir`", name)
 	case kind != "" && !isKind:
 		return fmt.Errorf("unknown type in `%s`; %s", reference[0], option.Suggest(kind, slices.Sorted(maps.Keys(grokKinds))))
 	case len(within) == 0 && strings.Count(reference[2], "[") != strings.Count(reference[2], "]"):

@@ -17,6 +17,8 @@ type definition struct {
 	text string
 	file string // with line, where it was read; empty if it is from no file
 	line int
+	// onlyECS marks a built-in one that cannot give the names that were asked for.
+	onlyECS bool
 }
 
 // maxPatternFile turns away what is surely no pattern file, such as a log.
@@ -105,7 +107,7 @@ func (all definitions) readFile(path string) error {
 		if parts == nil {
 			return fmt.Errorf("%s:%d: a line must be a name of letters, digits and _, a space and a pattern; begin a comment with #", path, i+1)
 		}
-		all[parts[1]] = definition{parts[2], path, i + 1}
+		all[parts[1]] = definition{text: parts[2], file: path, line: i + 1}
 	}
 	return nil
 }

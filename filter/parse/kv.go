@@ -21,6 +21,7 @@ type kvOptions struct {
 	TrimKey         string   `key:"trim_key" help:"Characters to take off both ends of each key."`
 	TrimValue       string   `key:"trim_value" help:"Characters to take off both ends of each value."`
 	Brackets        bool     `key:"brackets" help:"Let (), [] and <> enclose a value, as quotes do."`
+	SkipEmpty       bool     `key:"skip_empty" help:"Make no field of a key that has no value."`
 }
 
 // kv finds pairs anywhere in a text, and passes over the words between them.
@@ -65,7 +66,7 @@ func (p *kv) Capture(e event.Event, text event.Value, cut bool) Captured {
 	for i := p.fieldEnd.skip(r.text, 0); i < len(r.text); {
 		found, end := reader.next(i)
 		key := trim(r.text, found.key, p.TrimKey)
-		if found.isFlag || key.empty() || !p.wants(r.bytes(key)) {
+		if found.isFlag || key.empty() || p.SkipEmpty && found.value.empty() || !p.wants(r.bytes(key)) {
 			result.LeftOver = true
 		} else {
 			p.add(&r, key, found)

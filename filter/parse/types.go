@@ -32,7 +32,7 @@ var Types = []Type{
 	plain("syslog", "RFC 5424, RFC 3164 and the dialects of network devices.", func(c clock) component.Parser { return &Syslog{c} }),
 	plain("access", "The common and combined formats of web servers.", func(c clock) component.Parser { return accessLog{c} }),
 	plain("logfmt", "Pairs such as level=info msg=\"it works\".", func(clock) component.Parser { return logfmt{} }),
-	plain("cef", "The Common Event Format, bare or after a syslog header.", func(c clock) component.Parser { return &cef{commonTimes(c)} }),
+	Declare("cef", "The Common Event Format, bare or after a syslog header.", (*cefOptions).build),
 	plain("xml", "One XML element.", func(clock) component.Parser { return xmlDocument{} }),
 	plain("container", "The lines of Docker's and CRI runtimes' log files.", func(clock) component.Parser { return container.Parser{} }),
 	plain("url", "A URL or a request's path, with its query, percent-decoded.", func(clock) component.Parser { return urlParser{} }),

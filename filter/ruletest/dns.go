@@ -1,6 +1,7 @@
 package ruletest
 
 import (
+	"io"
 	"net"
 	"sync/atomic"
 	"testing"
@@ -12,18 +13,28 @@ import (
 
 // A NameServer knows that 192.0.2.7 is printer.example.com, and nothing else.
 type NameServer struct {
+	io.Closer
 	Address string
 	Queries atomic.Int64
 	// Silent has it answer nothing.
 	Silent atomic.Bool
 }
 
-// StartNameServer serves on loopback until the test ends.
+// StartNameServer is ServeNames until the test ends.
 func StartNameServer(t testing.TB) *NameServer {
-	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
+	s, err := ServeNames()
 	testkit.Must(t, err)
-	t.Cleanup(func() { conn.Close() })
-	s := &NameServer{Address: conn.LocalAddr().String()}
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+// ServeNames starts a NameServer on loopback.
+func ServeNames() (*NameServer, error) {
+	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
+		return new(NameServer), err
+	}
+	s := &NameServer{Closer: conn, Address: conn.LocalAddr().String()}
 	go func() {
 		for buffer := make([]byte, 1500); ; {
 			n, from, err := conn.ReadFrom(buffer)
@@ -37,7 +48,7 @@ func StartNameServer(t testing.TB) *NameServer {
 			}
 		}
 	}()
-	return s
+	return s, nil
 }
 
 func answer(m dnsmessage.Message) []byte {

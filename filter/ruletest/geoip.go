@@ -4,6 +4,9 @@ package ruletest
 
 import (
 	"bytes"
+	"errors"
+	"iter"
+	"maps"
 	"net"
 	"os"
 	"testing"
@@ -17,22 +20,27 @@ import (
 // WriteCityDatabase writes a MaxMind file that has 81.2.69.0/24 and 2a02:cf40::/32 in this city.
 func WriteCityDatabase(t testing.TB, path, city string) {
 	t.Helper()
+	testkit.Must(t, WriteCities(path, maps.All(map[string]string{"81.2.69.0/24": city, "2a02:cf40::/32": city})))
+}
+
+// WriteCities writes a MaxMind file that has each block of addresses in a city of England.
+func WriteCities(path string, cities iter.Seq2[string, string]) error {
 	named := func(name, codeKey, code string) mmdbtype.Map {
 		return mmdbtype.Map{"names": mmdbtype.Map{"en": mmdbtype.String(name)}, mmdbtype.String(codeKey): mmdbtype.String(code)}
 	}
-	record := mmdbtype.Map{
-		"city": named(city, "code", ""), "continent": named("Europe", "code", "EU"), "country": named("United Kingdom", "iso_code", "GB"),
-		"subdivisions": mmdbtype.Slice{named("England", "iso_code", "ENG")},
-		"location":     mmdbtype.Map{"latitude": mmdbtype.Float64(51.5), "longitude": mmdbtype.Float64(-0.12), "time_zone": mmdbtype.String("Europe/London")},
+	tree, err := mmdbwriter.New(mmdbwriter.Options{DatabaseType: "GeoLite2-City", IncludeReservedNetworks: true})
+	if err != nil {
+		return err
 	}
-	tree, err := mmdbwriter.New(mmdbwriter.Options{DatabaseType: "GeoLite2-City"})
-	testkit.Must(t, err)
-	for _, block := range []string{"81.2.69.0/24", "2a02:cf40::/32"} {
+	for block, city := range cities {
 		_, network, _ := net.ParseCIDR(block)
-		testkit.Must(t, tree.Insert(network, record))
+		err = errors.Join(err, tree.Insert(network, mmdbtype.Map{
+			"city": named(city, "code", ""), "continent": named("Europe", "code", "EU"), "country": named("United Kingdom", "iso_code", "GB"),
+			"subdivisions": mmdbtype.Slice{named("England", "iso_code", "ENG")},
+			"location":     mmdbtype.Map{"latitude": mmdbtype.Float64(51.5), "longitude": mmdbtype.Float64(-0.12), "time_zone": mmdbtype.String("Europe/London")},
+		}))
 	}
 	var content bytes.Buffer
-	_, err = tree.WriteTo(&content)
-	testkit.Must(t, err)
-	testkit.Must(t, os.WriteFile(path, content.Bytes(), 0o600))
+	_, failure := tree.WriteTo(&content)
+	return errors.Join(err, failure, os.WriteFile(path, content.Bytes(), 0o600))
 }

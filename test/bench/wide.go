@@ -6,7 +6,10 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+
+	"github.com/skidway/skidway/filter/ruletest"
 )
 
 // A trial is a file through one parser, rule or format, to stdout.
@@ -80,6 +83,9 @@ func (l *lab) trials() ([]trial, error) {
 		return fmt.Sprintf("host-%02d,team-%[1]d", i-1)
 	})
 	syslog, access, object := cycle(syslogLines), cycle(accessLines), cycle(jsonLines)
+	cities, err5 := l.writeCities()
+	nameServer, err6 := ruletest.ServeNames()
+	addressed := func(i int) string { return fmt.Sprintf(`{"ip":"81.%d.%d.7",`, i*7%61, i*13%53) + object(i)[1:] }
 	named := func(keys string) string { return "parser = 'x'\n[parsers.x]\n" + keys }
 	const json = "parser = 'json'"
 	rule := func(name, keys string) trial {
@@ -133,6 +139,18 @@ func (l *lab) trials() ([]trial, error) {
 		rule("parse", `field = 'path', regex = '/(?P<noun>[a-z]+)/(?P<n>\d+)$'`), rule("remove", "fields = ['agent', 'trace_id']"),
 		rule("convert", "fields = { status = 'string' }"), rule("timestamp", "field = 'ts'"), rule("route", "stream = 's', condition = 'level:error'"),
 		rule("lookup", fmt.Sprintf("file = %q, key = 'host'", hosts)), rule("sample", "rate = 0.9"), rule("throttle", "limit = 100000, per = '1s', key = 'host'"),
+		rule("switch", "cases = [{ condition = 'level:error', rules = [{ type = 'add', fields = { a = 1 } }] }, { condition = 'status:>{duration_ms}' }, { rules = [{ type = 'add', fields = { a = 2 } }] }]"),
+		rule("replace", `field = 'path', regex = '\d+', with = ':id'`), rule("replace, groups", `field = 'path', regex = '/([a-z]+)/\d+', with = '/$1'`),
+		rule("fingerprint", "fields = ['host', 'msg', 'trace_id']"), rule("useragent", "field = 'agent'"),
+		rule("dedupe", "fields = ['host', 'msg']"), rule("dedupe, all different", "fields = 'trace_id'"),
+		rule("aggregate", "by = ['host', 'status'], fields = { n = 'count', total = 'sum(duration_ms)' }"),
+		rule("metric", "name = 'duration', kind = 'histogram', field = 'duration_ms', labels = ['host', 'status']"),
+		rule("dns", fmt.Sprintf("field = 'host', target = 'ip', server = %q", nameServer.Address)),
+		{name: "rule geoip", line: addressed, input: json, rule: "type = 'geoip', field = 'ip', database = " + strconv.Quote(cities)},
+		{name: "rule split", input: json, rule: "type = 'split', field = 'l'", line: func(i int) string { return `{"l":[1,2],` + object(i)[1:] }},
+		{name: "rules of the json workload", line: object, input: json, drops: true, rule: jsonWorkloadRules},
+		{name: "kv", input: "parser = 'kv'", line: func(i int) string { return syslog(i)[60:] }},
+		{name: "url", input: "parser = 'url'", line: func(i int) string { return fmt.Sprintf("https://example.com/a%%20b/%d?q=ink+%[1]d&page=2", i) }},
 		{name: "format pretty", line: object, input: json, output: "format = 'pretty'"},
 		{name: "format message", line: access, output: "format = 'message'"},
 		{name: "format template", line: object, input: json, output: "template = '{ts:%H:%M} {host} {msg}'"},
@@ -140,8 +158,11 @@ func (l *lab) trials() ([]trial, error) {
 	}
 	if real, err := os.ReadFile(filepath.Join(l.root, "..", "shared", "samples", "apache_combined.log")); err == nil {
 		all = append(all, trial{name: "access, a real log", line: cycle(strings.Split(strings.TrimSpace(string(real)), "\n")), input: "parser = 'access'"})
+		enriched := all[len(all)-1]
+		enriched.name, enriched.rule = "access, geoip and useragent, a real log", "type = 'useragent', field = 'agent' }, { type = 'geoip', field = 'client', database = "+strconv.Quote(cities)
+		all = append(all, enriched)
 	}
-	return all, cmp.Or(err1, err2, err3, err4)
+	return all, cmp.Or(err1, err2, err3, err4, err5, err6)
 }
 
 func words(seed, count int, from string) string {
@@ -152,3 +173,16 @@ func words(seed, count int, from string) string {
 	}
 	return strings.Join(picked, " ")
 }
+
+// writeCities writes a stand-in for a GeoIP database, with a city for every IPv4 address.
+func (l *lab) writeCities() (string, error) {
+	path := filepath.Join(l.dir, "cities.mmdb")
+	return path, ruletest.WriteCities(path, func(yield func(block, city string) bool) {
+		for i := 0; i < 1<<14 && yield(fmt.Sprintf("%d.%d.0.0/14", i>>6, i&63<<2), fmt.Sprint("Town ", i)); i++ {
+		}
+	})
+}
+
+// jsonWorkloadRules are the four that no single rule should cost more than.
+const jsonWorkloadRules = "type = 'filter', condition = 'level:debug' }, { type = 'rename', from = 'msg', to = 'message' }, " +
+	"{ type = 'add', fields = { env = 'prod' } }, { type = 'redact', fields = 'password'"

@@ -1,0 +1,169 @@
+package logstash_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/skidway/skidway/cli/internal/logstash"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/nodes/catalog"
+	"github.com/skidway/skidway/nodes/config"
+)
+
+// No real Logstash was run. The results here are those that its documentation and its
+// plugins' specs call for.
+
+func convert(t testing.TB, text string, o logstash.Options) (*logstash.Result, error) {
+	o.Catalog = catalog.All
+	return logstash.Import(testkit.WriteFile(t, filepath.Join(t.TempDir(), "a.conf"), text), o)
+}
+
+func check(t *testing.T, result *logstash.Result) (*config.File, error) {
+	file, err := config.Parse(filepath.Join(t.TempDir(), "a.toml"), []byte(result.Topology("")), catalog.All)
+	testkit.Must(t, err)
+	_, _, err = file.Check(config.Env{})
+	return file, err
+}
+
+// run returns the events that the filters make of one, without @metadata if that is empty.
+func run(t *testing.T, filters, in string) string {
+	t.Helper()
+	result, err := convert(t, "filter { "+filters+" }", logstash.Options{ECS: "disabled"})
+	testkit.Must(t, err)
+	file, err := check(t, result)
+	if err != nil {
+		t.Fatalf("%v\n%s", err, result.Topology(""))
+	}
+	step, err := file.Pipeline("main")
+	testkit.Must(t, err)
+	b, _ := step.Pipeline.Run(testkit.Batch(t, in))
+	return strings.NewReplacer(`,"@metadata":{}`, "", `"@metadata":{},`, "").Replace(strings.Join(testkit.JSON(b), " "))
+}
+
+func TestFiltersGiveLogstashsEvents(t *testing.T) {
+	t.Setenv("SITE", `a" OR *`)
+	for _, c := range []struct{ filters, in, want string }{
+		{`mutate { copy => { b => c } lowercase => b gsub => [b, "(X)/", "\1$"] rename => { a => b } }`, `{"a":"X/Y"}`, `{"b":"x$y","c":"x$y"}`},
+		{`mutate { add_field => { a => "%{b}" } add_field => [a, 3] remove_field => b add_tag => "t_%{b}" }`, `{"a":1,"b":2}`, `{"a":[1,"2","3"],"tags":["t_-"]}`},
+		{`mutate { update => { a => x b => y } coerce => { n => z } }`, `{"a":1,"n":null}`, `{"a":"x","n":"z"}`},
+		{`mutate { split => { a => "," b => " " } join => { l => "+" s => "+" } }`, `{"a":"1,,2,,","b":" x  y","l":[1,"z"],"s":"t"}`, `{"a":["1","","2"],"b":["x","y"],"l":"1+z","s":"t"}`},
+		{`mutate { capitalize => a strip => [l, n] merge => { m => a } convert => { e => float_eu } }`, `{"a":"éCOLE","l":[" x "],"n":1,"m":"w","e":"1.000,5"}`, `{"a":"École","l":["x"],"n":1,"m":["w","École"],"e":1000.5}`},
+		{`mutate { replace => { "a.b" => "{$%{[c][0]}} 5%%{n}" "@x" => "%{+YYYY.MM.dd'T'HH}/%{+%s}/%{{yyyy}}" } }`, `{"c":[7],"n":1,"@timestamp":"2026-03-04T09:00:00Z"}`,
+			`{"c":[7],"n":1,"@timestamp":"2026-03-04T09:00:00Z","a.b":"{$7} 5%1","@x":"2026.03.04T09/1772614800/2026"}`},
+		{`mutate { remove_field => "@message" rename => { "@a" => "@b" } add_field => { "@c" => 1 } }`, `{"message":"m","@a":1}`, `{"message":"m","@b":1,"@c":"1"}`},
+		{`grok { match => [message, "%{INT:n:int} %{WORD:a.b} (?<@w>\w+)"] add_tag => ok }`, `{"message":"1 x y"}`, `{"message":"1 x y","n":1,"a.b":"x","@w":"y","tags":["ok"]}`},
+		{`grok { match => { a => "%{INT:n}" b => "%{INT:m}" } add_tag => ok } if "_grokparsefailure" in [tags] { drop {} }`, `{"a":"x","b":"2"}`, `{"a":"x","b":"2","m":"2","tags":["ok"]}`},
+		{`grok { match => { message => ["a=%{INT:a}", "b=%{INT:b}"] } break_on_match => false }`, `{"message":"b=2 a=1"}`, `{"message":"b=2 a=1","a":"1","b":"2"}`},
+		{`grok { match => { gone => "x" } add_tag => ok }`, `{}`, `{"tags":["_grokparsefailure"]}`},
+		{`date { match => [t, "dd MMM yyyy hh:mm:ss:SSS a", UNIX] timezone => "Europe/Paris" target => u }`, `{"t":"04 Mar 2026 09:10:11:120 PM"}`, `{"t":"04 Mar 2026 09:10:11:120 PM","u":"2026-03-04T20:10:11.120Z"}`},
+		{`date { match => [t, "yyyyMMddHHmmssSSSZ"] remove_field => t }`, `{"t":"20260304091011123+0100"}`, `{"@timestamp":"2026-03-04T08:10:11.123Z"}`},
+		{`date { match => [t, ISO8601] remove_field => t }`, `{"t":"soon"}`, `{"t":"soon","tags":["_dateparsefailure"]}`},
+		{`json { source => a target => b } json { source => c }`, `{"a":"[1]","c":"x"}`, `{"a":"[1]","c":"x","b":[1],"tags":["_jsonparsefailure"]}`},
+		{`kv { field_split => "&?" prefix => "q_" }`, `{"message":"/p?a=1&b=&c=(x y)"}`, `{"message":"/p?a=1&b=&c=(x y)","q_a":"1","q_c":"x y"}`},
+		{`kv { source => s field_split_pattern => " *; *" value_split_pattern => ": " default_keys => { z => 0 } }`, `{"s":"a: 1 2 ; b: 3"}`, `{"s":"a: 1 2 ; b: 3","a":"1 2","b":"3","z":"0"}`},
+		{`csv { columns => [a, "[b][c]"] convert => { a => integer } }`, `{"message":"1,\"x,y\",z"}`, `{"message":"1,\"x,y\",z","a":1,"column3":"z","b":{"c":"x,y"}}`},
+		{`dissect { mapping => { message => "%{t->} %{+t} %{} [%{[p][id]}]" } }`, `{"message":"Jan  2 x [7] more"}`, `{"message":"Jan  2 x [7] more","p":{"id":"7"},"t":"Jan 2"}`},
+		{`translate { field => c dictionary => { "404" => "gone" } fallback => "?%{c}" }`, `{"c":5}`, `{"c":5,"translation":"?5"}`},
+		{`translate { field => c destination => d dictionary => [ "404", "gone" ] }`, `{"c":404,"d":"kept"}`, `{"c":404,"d":"kept"}`},
+		{`translate { field => c regex => true dictionary => { "^4" => "client" "." => "other" } }`, `{"c":"404"}`, `{"c":"404","translation":"client"}`},
+		{`syslog_pri {}`, `{"syslog_pri":"165"}`, `{"syslog_pri":"165","syslog_facility_code":20,"syslog_facility":"local4","syslog_severity_code":5,"syslog_severity":"notice"}`},
+		{`cidr { address => "%{ip}" network => ["10.0.0.0/8", "::1"] add_tag => own }`, `{"ip":"10.1.1.1"}`, `{"ip":"10.1.1.1","tags":["own"]}`},
+		{`prune { whitelist_names => ["^a$", "sg"] }`, `{"a":1,"ab":2,"msgs":3}`, `{"a":1,"msgs":3}`},
+		{`split {} urldecode {}`, `{"message":"a%20b\n\nc"}`, `{"message":"a b"} {"message":"c"}`},
+		{`clone { clones => [copy] add_tag => c }`, `{"a":1}`, `{"a":1} {"a":1,"tags":["c"],"type":"copy"}`},
+		{`json_encode { source => o }`, `{"o":{"a":[1,"<"]}}`, `{"o":"{\"a\":[1,\"<\"]}"}`},
+		{`if [a] == "${SITE}" { drop {} } mutate { add_field => { b => "${SITE} ${NONE:x}" } }`, `{"a":1}`, `{"a":1,"b":"a\" OR * x"}`},
+	} {
+		if got := run(t, c.filters, c.in); got != c.want {
+			t.Errorf("%s\n got %s\nwant %s", c.filters, got, c.want)
+		}
+	}
+}
+
+func TestConditionsHoldWhenLogstashsDo(t *testing.T) {
+	const in = `{"s":"200","n":200,"f":false,"l":["a","b"],"e":[],"m":"x \"q\"\nnext","a b":{"c":1},"a.b":1,"tags":["t"],"severity":"err"}`
+	for condition, want := range map[string]bool{
+		`[s] == "200"`: true, `[s] == 200`: false, `[n] == "200"`: false, `200 == [n]`: true, `[n] != [s]`: true, `[gone] != ""`: true,
+		`[n] >= 200 and 300 > [n]`: true, `[n] < 200`: false, `[f]`: false, `![gone]`: true, `[a b][c]`: true, `[a.b]`: true, `[a][c]`: false,
+		`"a" in [l]`: true, `"0" in [s]`: true, `[s] in ["1", "200"]`: true, `[s] in ["200"]`: false, `[s] in "a 200"`: true, `"t" not in [tags]`: false,
+		`[l] == "a"`: false, `[e] == []`: true, `[l] == []`: false, `[severity] == "error"`: false,
+		`[m] =~ /^next$/`: true, `[m] =~ /x.*next/`: false, `[m] =~ /(?m)x.*next/`: true, `[m] =~ '"q"'`: true, `[m] =~ "\"q\""`: true, `[gone] !~ /x/`: true,
+		`[m] =~ /x (?!")/`: false, `[m] =~ /x (?=")/`: true,
+		`[f] and [f] or [n]`: true, `[f] and ([f] or [n])`: false, `!([n] or [f]) or [f]`: false, `[n] xor [s]`: false, `[n] nand [f]`: true, `!(![n] and ![s]) and [f]`: false,
+	} {
+		if got := run(t, "if "+condition+" { drop {} } else { }", in) == ""; got != want {
+			t.Errorf("%s is %v", condition, got)
+		}
+	}
+}
+
+func TestWhatIsNotConvertedIsReportedAndFailsCheck(t *testing.T) {
+	for text, want := range map[string]string{
+		"input {\n redis { password => 'hunter22' } }":                   "a.conf:2: unconverted: redis: Skidway has no such input",
+		"filter { if [a] {\n\n xml { source => a } } }":                  "a.conf:3: unconverted: xml: Skidway has no such filter; write a `parse` rule",
+		"filter { mutate { frobnicate => a } }":                          "`frobnicate` has no counterpart",
+		"filter { ruby { code => 'java.util.UUID.randomUUID' } }":        "Java",
+		"filter { ruby { code => 'event.cancel' } }":                     "--out DIR",
+		"filter { date { match => [a, 'HH:mm'] } }":                      "has no date",
+		"filter { grok { match => [a, '(%{WORD}'] } }":                   "unconverted: grok:",
+		"filter { if [a] > 'x' { drop {} } }":                            "write the `condition` by hand",
+		"output { if [a] == [1, 2] { stdout {} } }":                      "write the `condition` by hand",
+		"output { elasticsearch { document_id => '%{id}' } }":            "never updated",
+		"output { elasticsearch { action => update } }":                  "`action` converts only as index or create",
+		"input { tcp { port => 1 codec => netflow } }":                   "the netflow codec",
+		"input { beats { port => 1 codec => multiline { what => a } } }": "cannot join lines",
+	} {
+		result, err := convert(t, text, logstash.Options{})
+		testkit.Must(t, err)
+		remarks := fmt.Sprint(result.Remarks)
+		if _, err := check(t, result); !strings.Contains(remarks, want) || !strings.Contains(fmt.Sprint(err), "this was not converted") || strings.Contains(result.Topology(""), "hunter22") {
+			t.Errorf("%s\n%s\ncheck says %v", text, remarks, err)
+		}
+	}
+}
+
+func TestCommentsAndVariablesAreKeptAndSecretsAreNot(t *testing.T) {
+	result, err := convert(t, `# Written by the web team.
+input { kafka { bootstrap_servers => "${BROKER:k:9092}" security_protocol => SASL_SSL sasl_mechanism => PLAIN
+  sasl_jaas_config => 'x required username="u" password="secret-1";' } }
+filter {
+  # Nobody reads these.
+  if [a] { drop {} } # The end.
+}
+output {
+  elasticsearch { hosts => "https://u:secret-2@es" # password => "secret-3"
+    custom_headers => { "X-Api-Key" => "secret-4" } }
+  elasticsearch { user => u password => "${PASS:secret-5}" api_key => "id:secret-6" }
+}`, logstash.Options{})
+	testkit.Must(t, err)
+	text := result.Topology("")
+	for _, want := range []string{"# Written by the web team.\n[inputs.kafka]", "# Nobody reads these.\n  { type = \"filter\"", "# The end.", "tls://${BROKER:-k:9092}", "https://es:9200", "${PASS"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in:\n%s", want, text)
+		}
+	}
+	if all := text + fmt.Sprint(result.Remarks); strings.Contains(all, "secret-") {
+		t.Error(all)
+	}
+}
+
+// Whatever parses gives TOML, and a topology that is valid unless the import has said why not.
+func FuzzImport(f *testing.F) {
+	for _, name := range []string{"nginx", "java", "firewall"} {
+		text, err := os.ReadFile(testkit.Root("test", "e2e", "testdata", "logstash", name+".conf"))
+		testkit.Must(f, err)
+		f.Add(string(text))
+	}
+	f.Add(`filter { dissect { mapping => { a => "%{?k}=%{&k} %{+b/2}" } } kv { transform_key => lowercase } if [a] xor "b" in [c] { prune { blacklist_names => "x+" } } }`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if result, err := convert(t, text, logstash.Options{Programs: true}); err == nil {
+			if _, err := option.ParseTOML("a.toml", []byte(result.Topology(""))); err != nil && result.Unconverted() == 0 {
+				t.Errorf("%v in:\n%s", err, result.Topology(""))
+			}
+		}
+	})
+}

@@ -1,0 +1,143 @@
+package logstash
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// This file converts references to fields, and Logstash's sprintf.
+
+var (
+	bracketed  = regexp.MustCompile(`^(\[+[^\[\]]+\]+)+$`)
+	simplePart = regexp.MustCompile(`^@*[\pL\pN_-]+$`)
+)
+
+// partsOf splits [a][b], and [[a][b]] too. In any other name, a dot is only a dot.
+func partsOf(reference string) []string {
+	if !bracketed.MatchString(reference) {
+		return []string{reference}
+	}
+	return strings.FieldsFunc(reference, func(r rune) bool { return r == '[' || r == ']' })
+}
+
+func joinParts(parts []string) string {
+	if parts[0] != "" && parts[0][0] != '-' && !slices.ContainsFunc(parts, func(part string) bool { return !simplePart.MatchString(part) }) {
+		return strings.Join(parts, ".")
+	}
+	return "[" + strings.Join(parts, "][") + "]"
+}
+
+// exactField returns the name for where Skidway takes one just as it is written: in
+// an add rule, or a capture.
+func exactField(reference string) string { return joinParts(partsOf(reference)) }
+
+// field returns Skidway's name for a field, or "" for none. Since @a also means a, the
+// field @a itself is @@a.
+func field(reference string) string {
+	if reference == "" {
+		return ""
+	}
+	parts := partsOf(reference)
+	if first := parts[0]; strings.HasPrefix(first, "@") && first != "@timestamp" && first != "@metadata" {
+		parts[0] = "@" + first
+	}
+	return joinParts(parts)
+}
+
+func fields(references []string) (all []string) {
+	for _, reference := range references {
+		all = append(all, field(reference))
+	}
+	return all
+}
+
+// inside returns the reference to a member of a field, or of the event if that is "".
+func inside(reference, member string) string {
+	if reference == "" {
+		return member
+	}
+	return "[" + strings.Join(slices.Concat(partsOf(reference), partsOf(member)), "][") + "]"
+}
+
+// scratchReference returns a scratch field as Logstash would refer to it.
+func scratchReference(name string) string { return "[" + strings.ReplaceAll(name, ".", "][") + "]" }
+
+var (
+	plainInExpression = regexp.MustCompile(`^[a-zA-Z_]\w*(\.[a-zA-Z_]\w*)*$`)
+	// These words mean something else in an expression.
+	reservedInExpression = regexp.MustCompile(`^(host|severity)$|\b(and|or|not|in|let|if|else|nil|true|false|matches|contains|startsWith|endsWith)\b`)
+)
+
+// operand returns a field as an expression reads it.
+func operand(reference string) string {
+	name := field(reference)
+	if plainInExpression.MatchString(name) && !reservedInExpression.MatchString(name) {
+		return name
+	}
+	return "$env[" + strconv.Quote(name) + "]"
+}
+
+var sprintfPart = regexp.MustCompile(variablePattern.String() + `|%\{\{[^}]+\}\}|%\{[^}]+\}|%?\{`)
+
+var sprintfHole = regexp.MustCompile(`%\{[^}]+\}`)
+
+// isDynamic reports whether Logstash fills in text from the event.
+func isDynamic(text string) bool { return sprintfHole.MatchString(text) }
+
+// onlyField returns the reference if text is one field and nothing else, or else "".
+func onlyField(text string) string {
+	if sprintfHole.FindString(text) != text || text == "" || text[2] == '+' || text[2] == '{' {
+		return ""
+	}
+	return text[2 : len(text)-1]
+}
+
+// template converts a text that Logstash fills in with sprintf.
+func (p *plugin) template(text string) string {
+	var out strings.Builder
+	done := 0
+	for _, at := range sprintfPart.FindAllStringIndex(text, -1) {
+		before, found := text[done:at[0]], text[at[0]:at[1]]
+		if found[0] != '$' && strings.HasSuffix(before, "%") {
+			before = strings.TrimSuffix(before, "%") + "{%}"
+		} else if found[0] != '$' && strings.HasSuffix(before, "$") {
+			before += notAVariable
+		}
+		out.WriteString(before + p.hole(found))
+		done = at[1]
+	}
+	return out.String() + text[done:]
+}
+
+func (p *plugin) hole(found string) string {
+	switch inner := strings.Trim(found[1:], "{}"); {
+	case found[0] == '$':
+		return found
+	case found == "{":
+		return "{{"
+	case found == "%{":
+		return "{%}{{"
+	case inner == "+%s":
+		return "{@timestamp:%s}"
+	case strings.HasPrefix(found, "%{{") || strings.HasPrefix(inner, "+"):
+		return p.timeHole(strings.TrimPrefix(inner, "+"), strings.HasPrefix(found, "%{{"))
+	default:
+		if inner != "@timestamp" {
+			p.c.note(p.Position, "where an event lacks a field, Logstash leaves %%{name} in a text, and Skidway writes -; write {name|other} for another text")
+		}
+		return "{" + field(inner) + "}"
+	}
+}
+
+// setText returns a rule that gives a field a text, which may be dynamic.
+func (p *plugin) setText(reference, text string) *table {
+	return newRule("set", "field", field(reference)).set("template", p.template(text))
+}
+
+// setExpression returns a rule that, as Logstash's filters do, passes over a value of
+// the wrong type.
+func setExpression(reference, expression string) *table {
+	return newRule("set", "field", field(reference), "expr", expression, "tag_on_failure", noTags)
+}

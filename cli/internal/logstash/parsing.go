@@ -1,0 +1,194 @@
+package logstash
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// This file converts the filters that take a text apart, but for grok.
+
+func (p *plugin) json() []*table {
+	tags := p.failureTags("_jsonparsefailure")
+	if p.flag(false, "skip_on_invalid_json") {
+		tags = noTags
+	}
+	return p.decorated(newRule("parse", "field", unlessMessage(p.required("source")), "parser", "json", "target", field(p.text("target")), "tag_on_failure", tags))
+}
+
+func (p *plugin) date() []*table {
+	match := p.texts("match")
+	if len(match) < 2 {
+		p.refuse("`match` takes a field and its formats; correct the original")
+		return nil
+	}
+	var formats []string
+	for _, pattern := range match[1:] {
+		if format := strings.Join(strings.Fields(p.timeFormat(pattern)), " "); !slices.Contains(formats, format) {
+			formats = append(formats, format)
+		}
+	}
+	if locale := p.text("locale"); locale != "" && !strings.HasPrefix(strings.ToLower(locale), "en") && strings.Contains(strings.Join(formats, ""), "%b") {
+		p.refuse("months are read only in English; put a `lookup` or `replace` rule before the `timestamp` rule")
+	}
+	target := field(p.text("target"))
+	if target == "@timestamp" {
+		target = ""
+	} else if reference := rubyText(p.text("target")); target != "" && !slices.Contains(p.c.times, reference) {
+		p.c.times = append(p.c.times, reference)
+	}
+	return p.decorated(newRule("timestamp", "field", field(match[0]), "formats", formats, "timezone", p.text("timezone"), "target", target,
+		"tag_on_failure", p.failureTags("_dateparsefailure")))
+}
+
+// addParser returns the name of a parser with these keys.
+func (p *plugin) addParser(parser *table) string {
+	if name := p.c.findEqual("parsers", parser); name != "" {
+		return name
+	}
+	return p.c.add("parsers", p.c.componentName(parser.text("type"), cmp.Or(p.text("id"), p.text("target"), p.text("source"), "message")), parser)
+}
+
+func (p *plugin) csv() []*table {
+	p.only("autodetect_column_names", "false")
+	p.only("quote_char", `"`)
+	p.only("skip_empty_rows", "false")
+	p.has("skip_empty_columns")
+	p.note("an empty cell gives no field, where Logstash may give null")
+	if !p.flag(true, "autogenerate_column_names") {
+		p.note("cells past the last column are kept, as column7 and so on; add a `remove` rule if there are any")
+	}
+	target, columns := p.text("target"), p.textsOr("columns", "column1")
+	var after []*table
+	var isHeader []query
+	for i, column := range columns {
+		isHeader = append(isHeader, test(field(inside(target, column)), "="+quoted(column)))
+		if bracketed.MatchString(column) {
+			columns[i] = fmt.Sprint("column", i+1) // the parser makes no nested field
+			after = append(after, newRule("rename", "from", field(inside(target, columns[i])), "to", field(inside(target, column))))
+		} else if slices.Contains(columns[i+1:], column) { // the last of one name wins
+			columns[i] = ""
+		}
+	}
+	if p.flag(false, "skip_header") {
+		after = append(after, newRule("filter", "condition", join("AND", isHeader...).text))
+	}
+	p.eachPair("convert", func(column, kind string) { after = append(after, p.convert(inside(target, column), kind)...) })
+	parser := p.addParser(newRule("csv", "columns", columns, "separator", p.text("separator"), "ragged", true, "skip_empty", true))
+	return p.decorated(newRule("parse", "field", unlessMessage(p.text("source")), "parser", parser, "target", field(target),
+		"tag_on_failure", []string{"_csvparsefailure"}), after...)
+}
+
+func (p *plugin) kv() (all []*table) {
+	p.only("recursive", "false")
+	p.has("whitespace", "tag_on_failure", "tag_on_timeout", "timeout_millis") // the parser never fails, or takes long
+	if !p.flag(true, "allow_duplicate_values") {
+		p.note("a pair that is repeated gives a list; use uniq in a `set` rule if that matters")
+	}
+	source, target := cmp.Or(p.text("source"), "message"), p.text("target")
+	parser := newRule("kv")
+	// A separator that is a pattern is first replaced with one character, in a copy.
+	for _, s := range [][4]string{{"field_split", "field_separators", " ", "\x1e"}, {"value_split", "value_separators", "", "\x1f"}} {
+		parser.with(s[1], cmp.Or(p.characters(s[0]), s[2]))
+		if written := p.text(s[0] + "_pattern"); written != "" {
+			expr, _ := re2(written) // the rule is checked later
+			copied := p.c.scratch("pairs")
+			p.note("`%s_pattern` also splits inside quotes; see whether your values hold it", s[0])
+			all, source = append(all, newRule("replace", "field", field(source), "target", copied, "regex", expr, "with", s[3])), scratchReference(copied)
+			parser.with(s[1], s[3])
+		}
+	}
+	parser.with("prefix", p.text("prefix"), "keep", p.texts("include_keys"), "skip", p.texts("exclude_keys"), "trim_key", p.characters("trim_key")+p.characters("trimkey"),
+		"trim_value", p.characters("trim_value")+p.characters("trim"), "brackets", p.flag(true, "include_brackets"), "skip_empty", !p.flag(false, "allow_empty_values"))
+	if isDynamic(parser.text("prefix") + strings.Join(p.texts("include_keys", "exclude_keys"), "")) {
+		p.refuse("the prefix or the keys depend on the event; use an external filter")
+	}
+	rule := newRule("parse", "field", unlessMessage(source), "parser", p.addParser(parser), "target", field(target), "tag_on_failure", noTags)
+	var after []*table
+	if p.has("transform_key", "transform_value", "remove_char_key", "remove_char_value") {
+		pairs := p.c.scratch("pairs")
+		rule.set("target", pairs)
+		after = rules(p.inRuby("the `kv` parser does not change keys and values", "event.take_pairs(%s, %s, [%s, %s], [%s, %s])", scratchReference(pairs), target,
+			p.text("transform_key"), p.text("remove_char_key"), p.text("transform_value"), p.text("remove_char_value")))
+	}
+	all = append(all, p.decorated(rule, after...)...)
+	p.eachPair("default_keys", func(key, value string) {
+		all = append(all, when(not(exists(inside(target, key))).text, newRule("add", "fields", new(table).set(exactField(inside(target, key)), value)))...)
+	})
+	return all
+}
+
+var (
+	dissectHole  = regexp.MustCompile(`%\{([+?&*]?)([^}]*?)(?:/(\d+))?(->)?\}`)
+	braceEscaper = strings.NewReplacer("{", "{{", "}", "}}")
+)
+
+// A dissectPart is one of several holes that make one field.
+type dissectPart struct {
+	order           int
+	separator, name string
+}
+
+func (p *plugin) dissect() (all []*table) {
+	tags, mappings := p.failureTags("_dissectfailure"), p.pairs("mapping")
+	var conversions []*table
+	p.eachPair("convert_datatype", func(key, kind string) { conversions = append(conversions, p.convert(key, kind)...) })
+	for i, mapping := range mappings {
+		pattern, after := p.dissectPattern(strings.Join(p.textsOf(mapping.Value), ""))
+		rule := newRule("parse", "field", unlessMessage(mapping.Key), "pattern", pattern, "required", true, "tag_on_failure", tags)
+		if i < len(mappings)-1 {
+			all = append(all, rule.with("on_success", after))
+		} else {
+			return append(all, p.decorated(rule, append(after, conversions...)...)...)
+		}
+	}
+	return append(conversions, p.decorations()...)
+}
+
+// dissectPattern also returns the rules that join the parts of a field.
+func (p *plugin) dissectPattern(mapping string) (pattern string, after []*table) {
+	parts, done := map[string][]dissectPart{}, 0
+	var joined []string
+	holes := dissectHole.FindAllStringSubmatch(mapping, -1)
+	isUsedAs := func(modifier, reference string) bool {
+		return slices.ContainsFunc(holes, func(h []string) bool { return h[1] == modifier && h[2] == reference })
+	}
+	keys := map[string]string{} // the scratch fields of holes that name other fields
+	for i, at := range dissectHole.FindAllStringIndex(mapping, -1) {
+		before, modifier, reference, name := mapping[done:at[0]], holes[i][1], holes[i][2], ""
+		switch {
+		case reference == "" || modifier == "?" && !isUsedAs("&", reference):
+		case modifier == "?" || modifier == "*":
+			name = p.c.scratch("key")
+			keys[reference] = scratchReference(name)
+		case modifier == "&":
+			name = p.c.scratch("value")
+			after = append(after, p.inRuby("a field's name is not constant", "event.rename(%s, event.get(%s))", scratchReference(name), cmp.Or(keys[reference], reference)))
+		case isUsedAs("+", reference):
+			order, _ := strconv.Atoi(holes[i][3]) // none is 0
+			name = p.c.scratch("part")
+			if parts[reference] == nil {
+				joined = append(joined, reference)
+			}
+			parts[reference] = append(parts[reference], dissectPart{order, cmp.Or(before, " "), name})
+		default:
+			name = exactField(reference)
+		}
+		pattern, done = pattern+braceEscaper.Replace(before)+"{"+name+holes[i][4]+"}", at[1]
+	}
+	if done < len(mapping) { // Logstash passes over whatever follows
+		pattern += braceEscaper.Replace(mapping[done:]) + "{}"
+	}
+	for _, reference := range joined {
+		slices.SortStableFunc(parts[reference], func(a, b dissectPart) int { return a.order - b.order })
+		template := "{" + parts[reference][0].name + "|}"
+		for _, part := range parts[reference][1:] {
+			template += p.template(part.separator) + "{" + part.name + "|}"
+		}
+		after = append(after, newRule("set", "field", field(reference), "template", template))
+	}
+	return pattern, after
+}
