@@ -1,7 +1,6 @@
 package filter
 
 import (
-	"bytes"
 	"container/list"
 	"encoding/binary"
 	"math/rand/v2"
@@ -27,7 +26,7 @@ const (
 	// maxGroupSize is where a group whose lists keep growing ends early.
 	maxGroupSize = 256 << 10
 	// groupOverhead is about what a group takes besides its values.
-	groupOverhead = 384
+	groupOverhead = 512
 )
 
 // A grouping is how a rule makes groups and summaries.
@@ -39,9 +38,12 @@ type grouping struct {
 	end     *Condition
 	// dedupes has each group's first event pass, and its summary be a whole event.
 	dedupes bool
+	// baseRefs are the fields that any other summary takes from its first event.
+	baseRefs []event.Ref
 }
 
 func (g *grouping) rule() Rule {
+	g.baseRefs = slices.Concat(baseFields, g.by)
 	return Rule{ReadOnly: true, Remembers: true, NewState: func() State {
 		return &groups{grouping: g, seed: rand.Uint64(), open: map[xxh3.Uint128]*group{}, shares: map[*Pass]*[]*share{}}
 	}}
@@ -57,6 +59,7 @@ type groups struct {
 	// count and size also cover the groups that are being emitted.
 	count, size int
 	shares      map[*Pass]*[]*share
+	sum         totals // room to add up shares in
 }
 
 type group struct {
@@ -68,11 +71,15 @@ type group struct {
 	queued *list.Element // nil once it is emitted
 	size   int
 	// base is the fields that the summary takes from one event.
-	base   []heldField
+	base []byte
+	// hashes are those that redact rules have put in base.
+	hashes []byte
 	totals totals
 	shares []*share
 
-	awaitsFirst, saved bool
+	awaitsFirst bool
+	// saved says that some pass has saved the group, and baseSaved that such a pass was kept.
+	saved, baseSaved bool
 }
 
 // A share is what one pass has added to a group.
@@ -80,12 +87,6 @@ type share struct {
 	group  *group
 	pass   *Pass
 	totals totals
-}
-
-type heldField struct {
-	name []byte // of a top-level field, if ref is nil
-	ref  *event.Ref
-	heldValue
 }
 
 func (s *groups) Apply(run *Run, e event.Event) Outcome {
@@ -197,29 +198,24 @@ func (s *groups) release(g *group) { s.count, s.size = s.count-1, s.size-g.size 
 var baseFields = []event.Ref{event.NewRef(event.Timestamp.String()).Exact(), event.NewRef(event.Source.String()).Exact()}
 
 // holdBase gives a group its base if it has none, and returns the bytes that this took.
+// The base has, for each field, its key or its number in baseRefs, its kind and its value.
 func (s *groups) holdBase(run *Run, g *group, e event.Event) (size int) {
 	if g.base != nil {
 		return 0
 	}
-	g.base = []heldField{}
-	hold := func(field heldField, kind event.Kind, text []byte) {
-		size += len(field.name) + field.hold(run, kind, text)
-		g.base = append(g.base, field)
-	}
+	packed := run.text[:0]
 	if b := e.Batch(); s.dedupes {
 		for _, f := range e.Fields() {
-			hold(heldField{name: bytes.Clone(b.KeyName(f.Key))}, f.Value.Kind, b.Bytes(f.Value))
-		}
-		return size
-	}
-	for _, refs := range [...][]event.Ref{baseFields, s.by} {
-		for i := range refs {
-			if kind, text, exists := refs[i].Get(e); exists {
-				hold(heldField{ref: &refs[i]}, kind, text)
-			}
+			packed = appendSized(append(appendSized(packed, b.KeyName(f.Key)), byte(f.Value.Kind)), b.Bytes(f.Value))
 		}
 	}
-	return size
+	for i := 0; !s.dedupes && i < len(s.baseRefs); i++ {
+		if kind, text, exists := s.baseRefs[i].Get(e); exists {
+			packed = appendSized(append(binary.AppendUvarint(packed, uint64(i)), byte(kind)), text)
+		}
+	}
+	run.text, g.base, g.hashes = packed, append([]byte{}, packed...), appendHashes(nil, packed, run.made, run.pass.hashed)
+	return len(g.base) + len(g.hashes)
 }
 
 func (s *groups) shareOf(run *Run, g *group) *share {
@@ -246,21 +242,15 @@ func (s *groups) settle(pass *Pass, kept bool) {
 		g.shares = slices.DeleteFunc(g.shares, func(other *share) bool { return other == own })
 		if kept {
 			g.totals.merge(s.columns, &own.totals)
+			g.baseSaved = true
 			// The values that the share has replaced take no more room.
-			size := groupOverhead + g.baseSize() + g.totals.size()
+			size := groupOverhead + len(g.base) + len(g.hashes) + g.totals.size()
 			if g.queued != nil && len(g.shares) == 0 {
 				g.size, s.size = size, s.size+size-g.size
 			}
 		}
 	}
 	delete(s.shares, pass)
-}
-
-func (g *group) baseSize() (size int) {
-	for _, field := range g.base {
-		size += len(field.name) + field.size()
-	}
-	return size
 }
 
 // emit emits g's summary. If the pass is undone, g is open again.
@@ -282,8 +272,9 @@ func (s *groups) emit(run *Run, g *group) {
 	})
 }
 
+// Tick emits at most a full batch, so that many groups ending at once take little memory.
 func (s *groups) Tick(run *Run, last bool) {
-	for next := s.queue.Front(); next != nil; {
+	for next := s.queue.Front(); next != nil && (run.emitting == nil || !run.emitting.Full()); {
 		g := next.Value.(*group)
 		next = next.Next()
 		switch isDue := last || s.open[g.key] != g || run.Now().Sub(g.opened) >= s.window; {
@@ -303,29 +294,60 @@ func (s *groups) Tick(run *Run, last bool) {
 // Save includes other passes' shares. If one of those is undone and then the node
 // crashes, the summary counts too many, but never too few.
 func (s *groups) Save(run *Run, saved *event.Batch) {
-	if shares := s.shares[run.pass]; shares != nil {
-		for _, own := range *shares {
-			// One that was opened and emitted in this pass needs no saving.
-			if g := own.group; g.queued != nil || g.saved {
-				s.summarize(saved, g)
-				g.saved = true
-			}
+	if s.shares[run.pass] == nil {
+		return
+	}
+	for _, own := range *s.shares[run.pass] {
+		switch g := own.group; {
+		case g.queued == nil && !g.saved: // it was opened and emitted in this pass
+		case s.dedupes && g.baseSaved:
+			s.writeTotals(run.SavedChanges().Add(g.id), g, nil)
+		default:
+			s.summarize(saved, g)
+			g.saved = true
 		}
 	}
 }
 
 func (s *groups) summarize(b *event.Batch, g *group) {
 	e := b.Add(g.id)
-	var hashes []byte
-	for _, field := range g.base {
-		hashes = append(hashes, field.hashes...)
-		if value := b.Put(field.kind, field.text); field.ref != nil {
-			field.ref.Set(e, value)
+	s.writeBase(e, g.base)
+	s.writeTotals(e, g, slices.Clip(g.hashes))
+}
+
+func appendSized(dst, text []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
+}
+
+func cutSized(packed []byte) (text, rest []byte) {
+	size, n := binary.Uvarint(packed)
+	return packed[n : n+int(size)], packed[n+int(size):]
+}
+
+func (s *groups) writeBase(e event.Event, packed []byte) {
+	b := e.Batch()
+	for len(packed) > 0 {
+		var key, text []byte
+		number, n := binary.Uvarint(packed)
+		if s.dedupes {
+			key, packed = cutSized(packed)
 		} else {
-			e.Append(b.KeyOf(field.name), value)
+			packed = packed[n:]
+		}
+		kind := event.Kind(packed[0])
+		text, packed = cutSized(packed[1:])
+		if s.dedupes {
+			e.Append(b.KeyOf(key), b.Put(kind, text))
+		} else {
+			s.baseRefs[number].Set(e, b.Put(kind, text))
 		}
 	}
-	var all totals
+}
+
+func (s *groups) writeTotals(e event.Event, g *group, hashes []byte) {
+	all := &s.sum
+	all.events = 0
+	clear(all.cells)
 	all.merge(s.columns, &g.totals)
 	for _, own := range g.shares {
 		all.merge(s.columns, &own.totals)

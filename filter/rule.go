@@ -130,7 +130,8 @@ type State interface {
 	Apply(*Run, event.Event) Outcome
 	// Tick is called about every TickInterval, to emit whatever is due by Run.Now.
 	// If last is set, the node is stopping or the rule is being removed, and Tick
-	// emits all that it holds.
+	// emits all that it holds. It may emit only a part, since after a Tick that has
+	// emitted something the next comes at once.
 	Tick(run *Run, last bool)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"strings"
 
 	"github.com/skidway/skidway/component/option"
@@ -28,9 +29,7 @@ type replacement struct {
 
 type replacer struct {
 	quick *match.Regexp
-	// grouped is set if the parts need a group, which quick cannot give.
-	grouped *regexp.Regexp
-	parts   []replacement
+	parts []replacement
 }
 
 var groupReference = lazyRegexp(`\$(?:\$|\d|<\w+>)`)
@@ -67,6 +66,7 @@ func newReplacer(expr, with string) (*replacer, error) {
 		return nil, option.At("regex", err)
 	}
 	x, standard, done := &replacer{quick: quick}, regexp.MustCompile(expr), 0
+	usesGroups := false
 	for _, at := range groupReference().FindAllStringIndex(with, -1) {
 		part, reference := replacement{with[done:at[0]], -1}, with[at[0]+1:at[1]]
 		switch reference[0] {
@@ -80,16 +80,33 @@ func newReplacer(expr, with string) (*replacer, error) {
 		if reference != "$" && (part.group < 0 || part.group > standard.NumSubexp()) {
 			return nil, option.At("with", fmt.Errorf("the expression has no group $%s; write $$ for a dollar sign", reference))
 		}
-		if part.group > 0 {
-			x.grouped = standard
-		}
+		usesGroups = usesGroups || part.group > 0
 		x.parts, done = append(x.parts, part), at[1]
 	}
-	if x.grouped == nil && standard.NumSubexp() > 0 && strings.Contains(with, `\1`) {
+	if !usesGroups && standard.NumSubexp() > 0 && strings.Contains(with, `\1`) {
 		return nil, option.At("with", errors.New(`has \1, which is only text here; write $1 for the first group`))
 	}
 	x.parts = append(x.parts, replacement{with[done:], -1})
-	return x, nil
+	if usesGroups {
+		x.quick, err = match.Compile(withEveryGroupNamed(expr))
+	}
+	return x, option.At("regex", err)
+}
+
+// withEveryGroupNamed is given a valid expression. Package match finds only named groups.
+func withEveryGroupNamed(expr string) string {
+	tree, _ := syntax.Parse(expr, syntax.Perl)
+	var name func(*syntax.Regexp)
+	name = func(re *syntax.Regexp) {
+		if re.Op == syntax.OpCapture {
+			re.Name = fmt.Sprint("g", re.Cap)
+		}
+		for _, sub := range re.Sub {
+			name(sub)
+		}
+	}
+	name(tree)
+	return tree.String()
 }
 
 // replaceIn returns v itself if nothing in it matches.
@@ -140,18 +157,7 @@ func (x *replacer) append(dst, text []byte) (_ []byte, found, ok bool) {
 			}
 		}
 	}
-	matches := 0
-	ok = x.quick.Each(text, 0, func(start, end int) {
-		matches++
-		if x.grouped == nil {
-			replace([]int{start, end})
-		}
-	})
-	if ok && matches > 0 && x.grouped != nil {
-		for _, bounds := range x.grouped.FindAllSubmatchIndex(text, matches) {
-			replace(bounds)
-		}
-	}
+	ok = x.quick.EachMatch(text, replace)
 	if !found {
 		return dst, false, ok
 	}

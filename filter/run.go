@@ -32,6 +32,8 @@ type Run struct {
 	// rule remembers events. copies is where Redacted works.
 	made   redact.Hashes
 	copies *event.Batch
+	// changes is for SavedChanges.
+	changes *event.Batch
 
 	emitting *event.Batch // what the rule that is running has emitted; nil if nothing
 	emitted  []emission   // for the present event

@@ -16,6 +16,8 @@ type Saved struct {
 	Version uint64
 	// Events have been through the redact rules ahead of the rule.
 	Events *event.Batch
+	// Changes says that they have only some fields, to be laid over a whole save.
+	Changes bool
 }
 
 var lastVersion atomic.Uint64
@@ -34,8 +36,28 @@ func (p *Pass) Unsaved() []event.ID { return p.unsaved }
 func (r *Run) Unsave(id event.ID) { r.pass.unsaved = append(r.pass.unsaved, id) }
 
 func (r *Run) save(rule *pipelineRule) {
-	b, version := rule.persistent.save(r)
+	whole, version := rule.persistent.save(r)
+	changes := r.changes
+	r.changes = nil
+	r.noteSaved(rule, Saved{rule.name, version, whole, false})
+	r.noteSaved(rule, Saved{rule.name, version, changes, true})
+}
+
+// SavedChanges returns a batch for use in Save. An event in it has only the fields that
+// have changed since a pass that was kept saved the whole event with that id.
+func (r *Run) SavedChanges() *event.Batch {
+	if r.changes == nil {
+		r.changes = event.NewBatch()
+	}
+	return r.changes
+}
+
+func (r *Run) noteSaved(rule *pipelineRule, saved Saved) {
+	b := saved.Events
 	if b == nil {
+		return
+	} else if b.Len() == 0 {
+		b.Release()
 		return
 	}
 	if r.isRedactedAfter(rule) {
@@ -44,7 +66,7 @@ func (r *Run) save(rule *pipelineRule) {
 		}
 		r.pass.suspend(b, departure{next: rule.index + 1}, r.pipelinesAhead())
 	}
-	r.pass.saved = append(r.pass.saved, Saved{rule.name, version, b})
+	r.pass.saved = append(r.pass.saved, saved)
 }
 
 // save returns what the state at the run's place has to save, or nil.
@@ -57,10 +79,6 @@ func (l *persistentRule) save(run *Run) (_ *event.Batch, version uint64) {
 	}
 	b := event.NewBatch()
 	state.Save(run, b)
-	if b.Len() == 0 {
-		b.Release()
-		return nil, 0
-	}
 	return b, lastVersion.Add(1)
 }
 

@@ -111,14 +111,18 @@ func (x *Regexp) Find(room []int, text []byte) []int {
 // match where that group took no part. It returns false, perhaps after some
 // calls, if finding them all would read a long text over and over.
 func (x *Regexp) Each(text []byte, group int, found func(start, end int)) bool {
-	if !x.MayBeIn(text) {
-		return true
-	}
-	report := func(bounds []int) {
+	return x.EachMatch(text, func(bounds []int) {
 		if bounds[2*group] >= 0 {
 			bounds = bounds[2*group:]
 		}
 		found(bounds[0], bounds[1])
+	})
+}
+
+// EachMatch is Each with the bounds of all the Groups, as Find gives them.
+func (x *Regexp) EachMatch(text []byte, report func(bounds []int)) bool {
+	if !x.MayBeIn(text) {
+		return true
 	}
 	bounds := slices.Grow(make([]int, 0, 8), 2*len(x.Groups))[:2*len(x.Groups)]
 	from, work := 0, workFor(text)

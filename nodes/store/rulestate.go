@@ -49,6 +49,8 @@ type SavedNote struct {
 	Uses int    `json:"uses,omitempty"`
 	Rule string `json:"rule,omitempty"`
 	Run  string `json:"run,omitempty"`
+	// Changes marks saves that have only some fields, to be laid over the whole save.
+	Changes bool `json:"changes,omitempty"`
 	// Emitted marks a record of tombstones.
 	Emitted bool `json:"emitted,omitempty"`
 }
@@ -95,6 +97,7 @@ func (s *RuleState) AddTo(w *Write, saved filter.Saved, note SavedNote) error {
 	for _, e := range b.All() {
 		e.Set(versionField, version)
 	}
+	note.Changes = saved.Changes
 	note.Rule, note.Run = saved.Rule[:min(len(saved.Rule), longestRuleName)], s.run
 	w.Items = append(w.Items, note.item(b, j))
 	return nil
@@ -202,11 +205,12 @@ func (s *RuleState) recoverFrom(ctx context.Context, j *journal.Journal, emit fu
 	var skipped error
 	saves.dropStale()
 	for _, r := range saves.records {
-		if r.note.Run == s.run {
+		if r.note.Run == s.run || r.note.Changes {
 			continue
 		}
 		var ids []event.ID
 		for _, e := range r.events.All() {
+			saves.applyChanges(e)
 			e.Delete(versionField)
 			ids = append(ids, e.ID())
 		}

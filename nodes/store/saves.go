@@ -15,7 +15,7 @@ import (
 // saves is the part of the log that has been read.
 type saves struct {
 	records []savedRecord
-	newest  map[event.ID]savedAt
+	newest  map[saveKey]savedAt
 	// size is the memory that the records take, and sizeOfLive what was left of that
 	// when stale saves were last dropped.
 	size, sizeOfLive int
@@ -26,6 +26,12 @@ type savedRecord struct {
 	events *event.Batch
 }
 
+// An id has a newest whole save, and newest changes.
+type saveKey struct {
+	id      event.ID
+	changes bool
+}
+
 // savedAt is where the save that counts stands. A tombstone has the highest version.
 type savedAt struct {
 	version       uint64
@@ -34,7 +40,7 @@ type savedAt struct {
 
 const tombstoneVersion = ^uint64(0)
 
-func newSaves() *saves { return &saves{newest: map[event.ID]savedAt{}} }
+func newSaves() *saves { return &saves{newest: map[saveKey]savedAt{}} }
 
 func (s *saves) add(j *journal.Journal, r journal.Record) error {
 	var note SavedNote
@@ -42,18 +48,17 @@ func (s *saves) add(j *journal.Journal, r journal.Record) error {
 	if note.Version > savedNoteVersion {
 		return fmt.Errorf("%s: %w", j.Dir(), journal.ErrNewerFormat)
 	}
-	b, _, err := Events(&r)
+	b, _, err := Events(&r) // only read, so it may be shared
 	if err != nil {
 		j.SetAside(r.Seq, err)
 		return nil
 	}
 	for i, e := range b.All() {
 		version, _ := strconv.ParseUint(string(e.Text(versionField)), 10, 64)
-		if note.Emitted {
-			version = tombstoneVersion
-		}
-		if version >= s.newest[e.ID()].version {
-			s.newest[e.ID()] = savedAt{version, len(s.records), i}
+		if key := (saveKey{e.ID(), note.Changes}); note.Emitted {
+			s.newest[key], s.newest[saveKey{e.ID(), true}] = savedAt{version: tombstoneVersion}, savedAt{version: tombstoneVersion}
+		} else if version >= s.newest[key].version {
+			s.newest[key] = savedAt{version, len(s.records), i}
 		}
 	}
 	s.records, s.size = append(s.records, savedRecord{note, b}), s.size+b.Size()
@@ -61,6 +66,18 @@ func (s *saves) add(j *journal.Journal, r journal.Record) error {
 		s.dropStale()
 	}
 	return nil
+}
+
+// applyChanges brings a whole save up to date.
+func (s *saves) applyChanges(whole event.Event) {
+	at := s.newest[saveKey{whole.ID(), true}]
+	if at.version <= s.newest[saveKey{whole.ID(), false}].version {
+		return
+	}
+	from, to := s.records[at.record].events, whole.Batch()
+	for _, f := range from.At(at.index).Fields() {
+		whole.SetKey(to.KeyOf(from.KeyName(f.Key)), to.Put(f.Value.Kind, from.Bytes(f.Value)))
+	}
 }
 
 func (s *saves) release() {
@@ -127,8 +144,8 @@ func (s *saves) dropStale() {
 	filling := map[SavedNote]int{}
 	for at, r := range s.records {
 		for i, e := range r.events.All() {
-			newest := s.newest[e.ID()]
-			if r.note.Emitted || newest.record != at || newest.index != i {
+			newest := s.newest[saveKey{e.ID(), r.note.Changes}]
+			if newest.version == tombstoneVersion || newest.record != at || newest.index != i {
 				continue
 			}
 			if to, has := filling[r.note]; !has || live[to].events.Full() {
@@ -142,7 +159,8 @@ func (s *saves) dropStale() {
 	for at, r := range live {
 		s.size += r.events.Size()
 		for i, e := range r.events.All() {
-			s.newest[e.ID()] = savedAt{s.newest[e.ID()].version, at, i}
+			key := saveKey{e.ID(), r.note.Changes}
+			s.newest[key] = savedAt{s.newest[key].version, at, i}
 		}
 	}
 	s.sizeOfLive = s.size

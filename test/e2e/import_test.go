@@ -55,8 +55,7 @@ func wantEvents(t *testing.T, lines string, want ...string) {
 }
 
 func (s *site) content(name string) string {
-	content, err := os.ReadFile(s.path(name))
-	testkit.Must(s.t, err)
+	content, _ := os.ReadFile(s.path(name)) // it may not be there yet
 	return string(content)
 }
 

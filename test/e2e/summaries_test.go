@@ -156,6 +156,21 @@ func TestSavedSummariesOutliveChangesToTheFile(t *testing.T) {
 	}
 }
 
+func TestADedupeSummaryOutlivesAKill(t *testing.T) {
+	t.Parallel()
+	s := newSummarySite(t, "1h")
+	testkit.WriteFile(t, s.file, regexp.MustCompile(`"aggregate".*`).ReplaceAllString(summaryTopology, `"dedupe", fields = "k", window = "1h" },`))
+	node := s.start()
+	testkit.Eventually(t, "an answer", s.post)
+	for range 4 {
+		s.post()
+	}
+	node.Kill()
+	s.start()
+	whole := regexp.MustCompile(`(?m)^\{"k":\d,"user":"[0-9a-f]{64}",.*"repeated":4,"id":"\w+"\}$`)
+	testkit.Eventually(t, "the summaries", func() bool { return s.counted() == 0 && len(whole.FindAllString(s.content("out.jsonl"), -1)) == 10 })
+}
+
 func TestMetricRulesAreScraped(t *testing.T) {
 	t.Parallel()
 	s := newSummarySite(t, "1h")

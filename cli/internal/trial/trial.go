@@ -80,7 +80,15 @@ func (t *Runner) Flush() (r Result) {
 	var pass filter.Pass
 	defer pass.End()
 	defer pass.Keep()
-	r.Events, r.Diverted = t.pipeline.Flush(&pass, filter.Place{}, nil)
+	r.Events = event.NewBatch()
+	for before := -1; pass.Emitted() > before; {
+		before = pass.Emitted()
+		events, diverted := t.pipeline.Flush(&pass, filter.Place{}, nil)
+		r.Events.AddAll(events)
+		r.Diverted = append(r.Diverted, diverted...)
+		events.Release()
+		pass.Keep() // which lets the next round emit what one rule has passed to another
+	}
 	return r
 }
 

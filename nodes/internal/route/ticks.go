@@ -41,9 +41,10 @@ func (g *Graph) Tick(ctx context.Context) {
 	defer cancel()
 	async.Each(g.timedPositions(), func(at position) {
 		step := g.Plan.Steps[at.steps[0]]
-		for transport.Sleep(ctx, filter.TickInterval) {
+		for more := false; ctx.Err() == nil && (more || transport.Sleep(ctx, filter.TickInterval)); {
 			r := g.newRouting(ctx, nil)
 			b, diverted := step.Pipeline.Tick(r.pass, g.placeOf(at))
+			more = r.pass.Emitted() > 0 && b.Size() >= SmallBatch
 			if err := r.storeEmitted(at, b, diverted); err != nil {
 				g.PauseAfter(ctx, step.Report, err)
 			}
