@@ -29,7 +29,9 @@ func newDedupe(o *dedupeOptions, _ RuleEnv) (Rule, error) {
 		{target: event.NewRef("repeated"), function: countOf},
 		{target: when, source: when, function: lastOf},
 	}}
-	return g.rule(), nil
+	r := g.rule()
+	r.emitsOnlyOnTick = true
+	return r, nil
 }
 
 type aggregateOptions struct {

@@ -160,7 +160,7 @@ func (r *Run) all() {
 		}
 		return r.through(e, cursor{0, unclaimed})
 	}
-	if !r.pipeline.emits {
+	if !r.pipeline.addsToBatch {
 		r.batch.Keep(start)
 		return
 	}

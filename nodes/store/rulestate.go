@@ -58,7 +58,9 @@ type SavedNote struct {
 const (
 	savedNoteVersion = 1
 	// leastToCompact is how many stale saves are worth a compaction at once.
-	leastToCompact = 20_000
+	leastToCompact = 200_000
+	// mostBytes is the size of the log at which any number is.
+	mostBytes = 256 << 20
 	// compactionDelay is how long fewer than that stay on disk.
 	compactionDelay = 10 * time.Second
 )
@@ -119,7 +121,7 @@ func (s *RuleState) Maintain(ctx context.Context) {
 			continue
 		}
 		stale := j.Stats().Events - live
-		if err == nil && stale > 0 && (stale >= live+leastToCompact || time.Since(compacted) >= compactionDelay) {
+		if err == nil && stale > 0 && (stale >= 8*live+leastToCompact || j.Stats().Bytes >= mostBytes || time.Since(compacted) >= compactionDelay) {
 			live, err = compact(ctx, j)
 			compacted = time.Now()
 		}
