@@ -49,7 +49,9 @@ func sayExposures(plan *config.Plan) {
 		say("Every event meets a redact rule before it is stored.")
 	}
 	for _, e := range exposures {
-		if e.RedactedLater {
+		if e.Partly {
+			say("  some of %s, in the journal of %s (its redact rules have conditions)", e.Input, e.Output)
+		} else if e.RedactedLater {
 			say("  %s, in the journal of %s (its pipeline redacts only what it sends)", e.Input, e.Output)
 		} else {
 			say("  %s, in the journal and at the destination of %s", e.Input, e.Output)

@@ -34,6 +34,8 @@ type Place struct {
 	// Later are the pipelines that its events go on to. Only a pipeline that
 	// Remembers needs them.
 	Later []*Pipeline
+	// Outputs are those that redact the events after the journal. Only metrics need them.
+	Outputs []*Pipeline
 }
 
 // Run is RunIn for a pass of its own, which it keeps. It returns b.

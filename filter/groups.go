@@ -25,6 +25,10 @@ const (
 	maxGroupsSize = 32 << 20
 	// maxGroupSize is where a group whose lists keep growing ends early.
 	maxGroupSize = 256 << 10
+	// Each batch saves its groups whole. So that a list which grows slowly is not written
+	// over and over, a group of slowGroupSize ends once it has been saved mostSaves times over.
+	slowGroupSize = 32 << 10
+	mostSaves     = 64
 	// groupOverhead is about what a group takes besides its values.
 	groupOverhead = 512
 )
@@ -70,6 +74,8 @@ type group struct {
 	opened time.Time
 	queued *list.Element // nil once it is emitted
 	size   int
+	// written is the sum of its sizes at each save.
+	written int
 	// base is the fields that the summary takes from one event.
 	base []byte
 	// hashes are those that redact rules have put in base.
@@ -116,13 +122,17 @@ func (s *groups) Apply(run *Run, e event.Event) Outcome {
 	}
 	grown := s.holdBase(run, g, shown) + s.shareOf(run, g).totals.add(run, s.columns, shown)
 	g.size, s.size = g.size+grown, s.size+grown
-	if ends || !s.dedupes && grown > 0 && (g.size >= maxGroupSize || s.size >= maxGroupsSize) {
+	if ends || !s.dedupes && grown > 0 && (g.isTooLarge() || s.size >= maxGroupsSize) {
 		s.endGroup(g)
 		if len(g.shares) == 1 {
 			s.emit(run, g)
 		}
 	}
 	return Dropped
+}
+
+func (g *group) isTooLarge() bool {
+	return g.size >= maxGroupSize || g.size >= slowGroupSize && g.written >= mostSaves*g.size
 }
 
 // keyOf returns false for an event that lacks one of the fields.
@@ -304,7 +314,7 @@ func (s *groups) Save(run *Run, saved *event.Batch) {
 			s.writeTotals(run.SavedChanges().Add(g.id), g, nil)
 		default:
 			s.summarize(saved, g)
-			g.saved = true
+			g.saved, g.written = true, g.written+g.size
 		}
 	}
 }

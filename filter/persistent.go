@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -41,6 +42,7 @@ func (r *pipelineRule) makePersistent(files []string) {
 		l.fingerprint += event.HashID(content).String()
 	}
 	r.persistent, r.Emits = l, r.Emits || r.NewState != nil
+	r.savedAs = strings.Join(r.savedName(), " ")
 	r.Apply = func(run *Run, e event.Event) Outcome { return r.persistent.apply(run, e) }
 }
 

@@ -163,3 +163,16 @@ func (p *Pipeline) Counts() []RuleCount {
 	}
 	return append(top, inner...)
 }
+
+// RedactsEveryEvent reports whether the pipeline has a redact rule that no condition limits.
+func (p *Pipeline) RedactsEveryEvent() bool {
+	return slices.ContainsFunc(p.redactions, func(r *pipelineRule) bool { return r.condition == nil && r.within == nil })
+}
+
+// RedactRules returns the pipeline's redact rules as JSON.
+func (p *Pipeline) RedactRules() (all []string) {
+	for _, r := range p.redactions {
+		all = append(all, string(r.table.AppendJSON(nil)))
+	}
+	return all
+}

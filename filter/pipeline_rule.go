@@ -49,6 +49,7 @@ type pipelineRule struct {
 	guarded bool
 	// persistent is set for a rule that is kept over reloads.
 	persistent *persistentRule
+	savedAs    string // its Saved.Rule
 	counts     [outcomes]atomic.Int64
 }
 

@@ -169,18 +169,7 @@ func (p *Pipeline) edited(b *event.Batch, from departure, history redact.History
 // Redacted returns the present event as it may be remembered: with all that the
 // redact rules ahead of it would hide, in this pipeline and in later ones, hidden.
 // The result is only to be read, and is valid until the next call.
-func (r *Run) Redacted(e event.Event) event.Event {
-	if !r.isRedactedAfter(r.current) {
-		return e
-	}
-	if r.copies == nil {
-		r.copies = event.NewBatch()
-	}
-	r.copies.Reset()
-	r.copies.AddCopy(e)
-	redactAhead(r.copies, departure{r.current.index + 1, r}, r.pipelinesAhead(), redact.History{Given: r.pass.hashes(), Made: r.made})
-	return r.copies.At(0)
-}
+func (r *Run) Redacted(e event.Event) event.Event { return r.redacted(e, nil) }
 
 func (r *Run) isRedactedAfter(rule *pipelineRule) bool {
 	return r.pipeline.redactsFrom(rule.index+1) || slices.ContainsFunc(r.place.Later, (*Pipeline).Redacts)
@@ -257,4 +246,18 @@ func (r *Run) applyFrom(e event.Event, next int) {
 			r.enter(rule, e, did)
 		}
 	}
+}
+
+// redacted also applies the redact rules of the pipelines in beyond.
+func (r *Run) redacted(e event.Event, beyond []*Pipeline) event.Event {
+	if !r.isRedactedAfter(r.current) && beyond == nil {
+		return e
+	}
+	if r.copies == nil {
+		r.copies = event.NewBatch()
+	}
+	r.copies.Reset()
+	r.copies.AddCopy(e)
+	redactAhead(r.copies, departure{r.current.index + 1, r}, append(r.pipelinesAhead(), beyond...), redact.History{Given: r.pass.hashes(), Made: r.made})
+	return r.copies.At(0)
 }

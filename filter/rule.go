@@ -118,11 +118,13 @@ type builtIn struct {
 	dropsOthers bool
 	// hashesOpenly names the fields of which it makes a hash that has no key.
 	hashesOpenly []event.Ref
-	cases        []switchCase
-	metric       *metric
-	redactor     *redact.Rule
-	stream       string
-	failureTag   string
+	// readsRedacted names the fields that it needs as numbers, but sees only after Run.Redacted.
+	readsRedacted []event.Ref
+	cases         []switchCase
+	metric        *metric
+	redactor      *redact.Rule
+	stream        string
+	failureTag    string
 }
 
 // A State is the memory of one rule at one place. Its methods are never called at

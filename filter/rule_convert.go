@@ -13,6 +13,7 @@ import (
 
 type convertOptions struct {
 	Fields option.Constants `key:"fields" required:"true" help:"The type that each field is to have: int, float, bool, string or json."`
+	Loose  bool             `key:"loose" help:"Convert as Logstash does: cut off a fraction or other text, ignore commas, and make 0 of what is no number."`
 }
 
 // A converter returns v as another type, or false if that would lose something.
@@ -43,7 +44,11 @@ func newConvert(o *convertOptions, _ RuleEnv) (r Rule, _ error) {
 			errs = append(errs, option.At("fields."+name, errors.New("unknown type `"+kind+"`; "+remedy)))
 		}
 		errs = append(errs, option.At("fields."+name, checkOneName(name)))
-		all = append(all, conversion{converters[kind], "`" + name + "` cannot be read as " + kind})
+		convert := converters[kind]
+		if o.Loose {
+			convert = looseConverter(kind)
+		}
+		all = append(all, conversion{convert, "`" + name + "` cannot be read as " + kind})
 		fields = append(fields, leaf.Field)
 		r.revealsNothing = r.revealsNothing && kind != "json"
 	}
@@ -87,7 +92,7 @@ func eachElement(convert converter) converter {
 			if !ok {
 				return v, false
 			}
-			list = append(append(list, b.Bytes(element)...), ',')
+			list = append(event.AppendJSONValue(list, element.Kind, b.Bytes(element)), ',')
 		}
 		return b.Put(event.Array, event.CloseJSON(list, ']')), true
 	}

@@ -8,12 +8,10 @@ import (
 	"encoding/hex"
 	"errors"
 	"hash"
-	"slices"
 	"sync"
 
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/filter/redact"
 )
 
 type fingerprintOptions struct {
@@ -64,47 +62,4 @@ func newFingerprint(o *fingerprintOptions, env RuleEnv) (r Rule, _ error) {
 		return Changed
 	}
 	return r, nil
-}
-
-// HashesOpenly reports whether the pipeline has a fingerprint rule without a key.
-func (p *Pipeline) HashesOpenly() bool {
-	return slices.ContainsFunc(p.rules, func(r *pipelineRule) bool { return r.hashesOpenly != nil })
-}
-
-// CheckFingerprints refuses a fingerprint without a key of what a redact rule may
-// hide, below it or in the later pipelines. Anyone could find a short secret from
-// its plain hash by trying.
-func (p *Pipeline) CheckFingerprints(later []*Pipeline) error {
-	var errs []error
-	for _, r := range p.rules {
-		for _, field := range r.hashesOpenly {
-			if p.mayHideAfter(r, field, later) {
-				errs = append(errs, r.table.Errorf("`%s` hashes `%s`, which a later redact rule may hide, and a short value can be found from its hash; "+
-					"give the rule a `key`, such as \"${FINGERPRINT_KEY}\"", r.name, field))
-			}
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func (p *Pipeline) mayHideAfter(r *pipelineRule, field event.Ref, later []*Pipeline) bool {
-	pipelines := append([]*Pipeline{p}, later...)
-	for _, ahead := range pipelines {
-		for _, rule := range ahead.redactions {
-			// A rule finds names inside a message, and other secrets in any field.
-			anywhere := rule.table.Get("detect") != nil || rule.table.Get("patterns") != nil || field.Name() == event.Message || field.Name() == event.FullMessage
-			if (ahead != p || rule.index > r.index) && (anywhere || len(hiddenAfterRename(rule.redactor, field, field)) > 0) {
-				return true
-			}
-		}
-	}
-	// The rules between may give the field a name that is hidden.
-	const probe = "probe-of-a-fingerprint"
-	b := event.NewBatch()
-	defer b.Release()
-	e := b.Add(event.ID{})
-	field.Set(e, b.PutString(probe))
-	redactAhead(b, departure{next: r.index + 1}, pipelines, redact.History{})
-	_, left, _ := field.Get(e)
-	return string(left) != probe
 }

@@ -55,6 +55,9 @@ func newAggregate(o *aggregateOptions, _ RuleEnv) (Rule, error) {
 	r.ReadOnly, r.revealsNothing, r.Writes = false, true, []event.Ref{}
 	for _, c := range g.columns {
 		r.Writes = append(r.Writes, c.target)
+		if c.function == sumOf || c.function == minOf || c.function == maxOf {
+			r.readsRedacted = append(r.readsRedacted, c.source)
+		}
 	}
 	return r, errors.Join(errs...)
 }

@@ -103,3 +103,20 @@ func TestAMetricCapsItsSeriesAndRedactsItsLabels(t *testing.T) {
 		t.Errorf("the metric is %s", got)
 	}
 }
+
+func TestAListThatGrowsSlowlyIsNotSavedOverAndOver(t *testing.T) {
+	p, written := compile(t, rules(`type = "aggregate", fields = { all = "list(v)" }`)), 0
+	const events, size = 2000, 100
+	for range events {
+		var pass filter.Pass
+		p.RunIn(&pass, filter.Place{}, testkit.Batch(t, `{"v":"`+strings.Repeat("x", size)+`"}`))
+		for _, saved := range pass.TakeSaved() {
+			written += saved.Events.DataSize()
+		}
+		pass.Keep()
+		pass.End()
+	}
+	if written > events*size*200 {
+		t.Errorf("%d bytes were saved", written)
+	}
+}

@@ -78,7 +78,7 @@ type series struct {
 func newMetric(o *metricOptions, env RuleEnv) (r Rule, _ error) {
 	m := &metric{Metric: Metric{Name: env.self.name, Help: o.Help, Buckets: o.Buckets}, maxSeries: o.MaxSeries, series: map[string]*series{}}
 	if o.Field != "" {
-		m.value = new(o.Field.ref())
+		m.value, r.readsRedacted = new(o.Field.ref()), []event.Ref{o.Field.ref()}
 	}
 	if o.Kind == "histogram" && len(o.Buckets) == 0 {
 		m.Buckets = defaultBuckets
@@ -115,7 +115,7 @@ func (o *metricOptions) check(m *metric) error {
 func (m *metric) apply(run *Run, e event.Event) Outcome {
 	value := 1.0
 	if m.value != nil || len(m.labels) > 0 {
-		e = run.Redacted(e)
+		e = run.redacted(e, run.place.Outputs)
 	}
 	if m.value != nil {
 		kind, text, exists := m.value.Get(e)
@@ -205,4 +205,15 @@ func (m Metric) SeriesNames() []string {
 		return []string{m.Name}
 	}
 	return []string{m.Name, m.Name + "_bucket", m.Name + "_sum", m.Name + "_count"}
+}
+
+// ResetMetrics has the pipeline's metric rules forget their series.
+func (p *Pipeline) ResetMetrics() {
+	for _, r := range p.persistent {
+		if m := r.persistent.metric; m != nil {
+			m.mu.Lock()
+			clear(m.series)
+			m.mu.Unlock()
+		}
+	}
 }

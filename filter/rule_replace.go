@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strings"
 
 	"github.com/skidway/skidway/component/option"
@@ -144,7 +145,8 @@ func (x *replacer) replaceIn(run *Run, v event.Value) (_ event.Value, ok bool) {
 func (x *replacer) append(dst, text []byte) (_ []byte, found, ok bool) {
 	const mostGrowth = 16 << 20
 	limit, done := len(dst)+len(text)+mostGrowth, 0
-	replace := func(bounds []int) {
+	bounds := slices.Grow(make([]int, 0, 16), 2*len(x.quick.Groups))[:2*len(x.quick.Groups)]
+	replace := func() {
 		// As in package regexp, there is no empty match right after another.
 		if found && bounds[1] == done || len(dst) > limit {
 			return
@@ -157,7 +159,7 @@ func (x *replacer) append(dst, text []byte) (_ []byte, found, ok bool) {
 			}
 		}
 	}
-	ok = x.quick.EachMatch(text, replace)
+	ok = x.quick.EachMatch(text, bounds, replace)
 	if !found {
 		return dst, false, ok
 	}

@@ -1,7 +1,7 @@
 package filter
 
 import (
-	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/skidway/skidway/event"
@@ -11,6 +11,7 @@ import (
 
 // Saved is what one rule has saved in one pass.
 type Saved struct {
+	// Rule is for Recover to find the rule by.
 	Rule string
 	// Version orders the saves of one id. Passes may be stored in another order.
 	Version uint64
@@ -39,8 +40,8 @@ func (r *Run) save(rule *pipelineRule) {
 	whole, version := rule.persistent.save(r)
 	changes := r.changes
 	r.changes = nil
-	r.noteSaved(rule, Saved{rule.name, version, whole, false})
-	r.noteSaved(rule, Saved{rule.name, version, changes, true})
+	r.noteSaved(rule, Saved{rule.savedAs, version, whole, false})
+	r.noteSaved(rule, Saved{rule.savedAs, version, changes, true})
 }
 
 // SavedChanges returns a batch for use in Save. An event in it has only the fields that
@@ -85,15 +86,38 @@ func (l *persistentRule) save(run *Run) (_ *event.Batch, version uint64) {
 // Recover is Tick for the events that a rule had saved before a crash. It only reads
 // them. It returns nil if the pipeline no longer has such a rule.
 func (p *Pipeline) Recover(pass *Pass, place Place, rule string, saved *event.Batch) (*event.Batch, []Diverted) {
-	i := slices.IndexFunc(p.persistent, func(r *pipelineRule) bool { return r.name == rule && r.NewState != nil })
-	if i < 0 {
+	from := p.ruleSavedAs(rule)
+	if from == nil {
 		return nil, nil
 	}
-	b, from := event.NewBatch(), p.persistent[i]
+	b := event.NewBatch()
 	return b, p.runIn(pass, place, b, func(run *Run) {
 		run.forget()
 		run.Emit().AddAll(saved)
 		run.noteEmitted(from, cursor{from.next, unclaimed}.after(from))
 		run.followEmitted(0)
 	})
+}
+
+// savedName tells a rule by its options, its type and its name, any of which may have
+// changed by the time that what it saved is recovered.
+func (r *pipelineRule) savedName() []string {
+	return []string{event.HashID([]byte(r.persistent.fingerprint)).String(), r.kind, r.name}
+}
+
+// ruleSavedAs returns the rule with a State that is most like the one that saved, or nil.
+func (p *Pipeline) ruleSavedAs(text string) (best *pipelineRule) {
+	saved, bestScore := append(strings.SplitN(text, " ", 3), "", ""), 0
+	for _, r := range p.persistent {
+		score := 0
+		for i, weight := range []int{4, 1, 2} {
+			if r.NewState != nil && r.savedName()[i] == saved[i] {
+				score += weight
+			}
+		}
+		if score > bestScore {
+			best, bestScore = r, score
+		}
+	}
+	return best
 }

@@ -1,7 +1,6 @@
 package filter
 
 import (
-	"math"
 	"strconv"
 
 	"github.com/skidway/skidway/event"
@@ -190,6 +189,7 @@ func (c *cell) putSum(b *event.Batch) event.Value {
 	}
 	// The digits past 15 are only the error of adding binary fractions.
 	const soundDigits = 15
-	sum := max(-math.MaxFloat64/2, min(float64(c.whole)+c.fraction, math.MaxFloat64/2))
+	const largest = 1.79769313486231e308
+	sum := max(-largest, min(float64(c.whole)+c.fraction, largest))
 	return b.Commit(event.Number, strconv.AppendFloat(b.Arena(), sum, 'g', soundDigits, 64))
 }

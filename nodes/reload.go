@@ -169,6 +169,7 @@ func (c *change) commit() {
 	finishRemoved := n.outputs.switchTo(next)
 	old.Retire()
 	flushRules(old, next)
+	c.next.ForgetRedactedLabels(c.old)
 	n.background.Go(func() { next.Tick(n.running) })
 	n.background.Go(func() { next.Recover(n.running) })
 	n.background.Go(func() {

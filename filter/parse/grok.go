@@ -220,7 +220,11 @@ func (g *grokExpansion) check(reference, within []string) error {
 	_, isKind := grokKinds[kind]
 	switch {
 	case !defined:
-		return fmt.Errorf("unknown grok pattern `%s`; %s", name, option.Suggest(name, slices.Sorted(maps.Keys(g.definitions))))
+		remedy := option.Suggest(name, slices.Sorted(maps.Keys(g.definitions)))
+		if !strings.HasSuffix(remedy, "?") { // there are too many to list
+			remedy = "add it to `definitions`, or name its file in `patterns_dir`"
+		}
+		return fmt.Errorf("unknown grok pattern `%s`; %s", name, remedy)
 	case g.definitions[name].onlyECS:
 		return fmt.Errorf("`%s` is built in only with the names of ECS; put the `legacy` folder of logstash-patterns-core first in `patterns_dir`", name)
 	case kind != "" && !isKind:

@@ -25,7 +25,7 @@ type definition struct {
 const maxPatternFile = 16 << 20
 
 var (
-	patternLine = regexp.MustCompile(`^\s*(\w+)\s+(\S.*)$`)
+	patternLine = regexp.MustCompile(`^\s*(\w+)(?:\s+(\S.*)|\s*)$`)
 	// strayFile finds what editors and package managers leave beside a file. An
 	// old copy would be read later, and so undo the changes.
 	strayFile = regexp.MustCompile(`^[.#]|~$|\.(?i:bak|orig|old|rej|sw[a-p]|tmp|save|rpm(new|save|orig)|dpkg-\w+|md)$|^(README|LICENSE|NOTICE)`)
@@ -104,7 +104,7 @@ func (all definitions) readFile(path string) error {
 			return fmt.Errorf("%s:%d: the file is not UTF-8; save it as UTF-8", path, i+1)
 		}
 		parts := patternLine.FindStringSubmatch(line)
-		if parts == nil {
+		if parts == nil || parts[2] == "" && !strings.Contains(parts[1], "_") { // Logstash takes a bare name as an empty pattern
 			return fmt.Errorf("%s:%d: a line must be a name of letters, digits and _, a space and a pattern; begin a comment with #", path, i+1)
 		}
 		all[parts[1]] = definition{text: parts[2], file: path, line: i + 1}

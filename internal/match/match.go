@@ -111,20 +111,22 @@ func (x *Regexp) Find(room []int, text []byte) []int {
 // match where that group took no part. It returns false, perhaps after some
 // calls, if finding them all would read a long text over and over.
 func (x *Regexp) Each(text []byte, group int, found func(start, end int)) bool {
-	return x.EachMatch(text, func(bounds []int) {
+	bounds := slices.Grow(make([]int, 0, 8), 2*len(x.Groups))[:2*len(x.Groups)]
+	return x.EachMatch(text, bounds, func() {
 		if bounds[2*group] >= 0 {
-			bounds = bounds[2*group:]
+			found(bounds[2*group], bounds[2*group+1])
+		} else {
+			found(bounds[0], bounds[1])
 		}
-		found(bounds[0], bounds[1])
 	})
 }
 
-// EachMatch is Each with the bounds of all the Groups, as Find gives them.
-func (x *Regexp) EachMatch(text []byte, report func(bounds []int)) bool {
+// EachMatch is Each for all the Groups. Before each call of report it fills
+// bounds, which has two places for each group, as Find does.
+func (x *Regexp) EachMatch(text []byte, bounds []int, report func()) bool {
 	if !x.MayBeIn(text) {
 		return true
 	}
-	bounds := slices.Grow(make([]int, 0, 8), 2*len(x.Groups))[:2*len(x.Groups)]
 	from, work := 0, workFor(text)
 	for from <= len(text) {
 		var ok bool
@@ -132,7 +134,7 @@ func (x *Regexp) EachMatch(text []byte, report func(bounds []int)) bool {
 		if !ok {
 			break
 		}
-		report(bounds)
+		report()
 		if bounds[0] < bounds[1] {
 			from = bounds[1]
 		} else {
@@ -144,7 +146,8 @@ func (x *Regexp) EachMatch(text []byte, report func(bounds []int)) bool {
 	}
 	for _, all := range x.standard.FindAllSubmatchIndex(text, -1) {
 		if all[0] >= from {
-			report(x.named(all))
+			copy(bounds, x.named(all))
+			report()
 		}
 	}
 	return true

@@ -6,9 +6,11 @@ package watch
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 )
 
@@ -26,12 +28,24 @@ type stamp struct {
 	modified, changed unix.Timespec
 }
 
+// stampOf also takes a directory or a glob, which changes with the names in it.
 func stampOf(path string) stamp {
 	var info unix.Stat_t
-	if unix.Stat(path, &info) != nil || info.Mode&unix.S_IFMT != unix.S_IFREG {
-		return stamp{}
+	pattern := path
+	switch err := unix.Stat(path, &info); {
+	case err == nil && info.Mode&unix.S_IFMT == unix.S_IFREG:
+		return stamp{info.Ino, info.Size, info.Mtim, info.Ctim}
+	case err == nil:
+		pattern = filepath.Join(path, "*")
 	}
-	return stamp{info.Ino, info.Size, info.Mtim, info.Ctim}
+	var names stamp
+	matches, _ := filepath.Glob(pattern) // a bad pattern matches nothing
+	for _, match := range matches {
+		if filepath.Base(match)[0] != '.' {
+			names.inode, names.size = names.inode+xxh3.HashString(match), names.size+1
+		}
+	}
+	return names
 }
 
 // A Watcher follows a set of files. It is for one goroutine.

@@ -141,7 +141,7 @@ func TestExposures(t *testing.T) {
 	if plan == nil {
 		t.Fatal(problems)
 	}
-	if got := fmt.Sprint(plan.Exposures()); got != "[{web early false} {web late true}]" {
+	if got := fmt.Sprint(plan.Exposures()); got != "[{web early false false} {web late true false}]" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -5,7 +5,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,6 +24,7 @@ const maxSection = 2000
 // Settings are the keys at the top of the file.
 type Settings struct {
 	NodeSettings
+	Include      []string      `key:"include" help:"More files with sections, as paths or patterns such as \"conf.d/*.toml\"."`
 	Watch        bool          `key:"watch" default:"true" help:"Reload when this file, or one that it names, is saved."`
 	DrainTimeout time.Duration `key:"drain_timeout" default:"5s" help:"How long a stopping node goes on delivering. The rest stays in its journals."`
 }
@@ -72,13 +72,10 @@ type File struct {
 	unfilledRoutes map[string]error
 }
 
-// Load reads the file at path. It fails only if that is not TOML or is past a
-// limit; Plan reports other problems, so that they are all seen at once.
+// Load reads the file at path, and those that it includes. It fails only if one is not
+// TOML or is past a limit; Plan reports other problems, so that they are all seen at once.
 func Load(path string, catalog Catalog) (*File, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > MaxFileSize {
-		return nil, AsError(fmt.Errorf("%s is larger than %s, the most that a topology file may be", path, option.Size(MaxFileSize)))
-	}
-	data, err := os.ReadFile(path)
+	data, err := readFile(path)
 	if err != nil {
 		return nil, AsError(err)
 	}
@@ -92,6 +89,11 @@ func Parse(path string, data []byte, catalog Catalog) (*File, error) {
 		return nil, AsError(err)
 	}
 	f := &File{Path: path, Catalog: catalog, root: root, unfilledRoutes: map[string]error{}}
+	if err := f.include(); err != nil {
+		unloaded, _ := errors.AsType[*Error](AsError(err))
+		unloaded.Files = append(f.read, path)
+		return nil, unloaded
+	}
 	for i, value := range root.Items {
 		if value.Kind == option.Text {
 			root.Items[i] = f.expand(value)
@@ -164,11 +166,19 @@ func (f *File) checkNamesAreUnique() {
 	for _, section := range []*option.Node{f.Inputs, f.Pipelines, f.Filters, f.Outputs} {
 		for i, name := range section.Keys {
 			if other := seen[name]; other != nil {
-				f.note(section.Items[i].Errorf("the name `%s` is also used on line %d; inputs, pipelines, filters and outputs each need their own", name, other.Line))
+				f.note(section.Items[i].Errorf("the name `%s` is also used %s; inputs, pipelines, filters and outputs each need their own", name, placeOf(other, section.Items[i])))
 			}
 			seen[name] = section.Items[i]
 		}
 	}
+}
+
+// placeOf says where n stands, to one who reads of a mistake in from.
+func placeOf(n, from *option.Node) string {
+	if n.File == from.File {
+		return fmt.Sprint("on line ", n.Line)
+	}
+	return fmt.Sprintf("at %s:%d", n.File, n.Line)
 }
 
 func (f *File) checkMembers(list *option.Node, kind string, section *option.Node) {
@@ -198,7 +208,11 @@ func (f *File) KindOf(name string) string {
 }
 
 // An Error is everything that is wrong with a file, one problem a line.
-type Error struct{ problems []error }
+type Error struct {
+	problems []error
+	// Files are those of a topology that could not be loaded, whose saving may mend it.
+	Files []string
+}
 
 func (e *Error) Error() string   { return errors.Join(e.problems...).Error() }
 func (e *Error) Unwrap() []error { return e.problems }

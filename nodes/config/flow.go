@@ -109,15 +109,21 @@ type Exposure struct {
 	Input, Output string
 	// RedactedLater says that the output's own pipeline has one.
 	RedactedLater bool
+	// Partly says that there is one, but only for the events that meet a condition.
+	Partly bool
 }
 
 // Exposures lists where each input is stored unredacted.
 func (p *Plan) Exposures() (all []Exposure) {
 	for _, name := range slices.Sorted(maps.Keys(p.Inputs)) {
+		var wholly []*Output
 		t := p.newTrace(func(s *Step) bool { return !s.redacts() })
+		t.stored = func(out *Output) { wholly = append(wholly, out) }
+		t.input(name)
+		t = p.newTrace(func(s *Step) bool { return s.Pipeline == nil || !s.Pipeline.RedactsEveryEvent() })
 		t.stored = func(out *Output) {
 			later := slices.ContainsFunc(out.Pipeline, func(step string) bool { return p.Steps[step].redacts() })
-			all = append(all, Exposure{name, out.Name, later})
+			all = append(all, Exposure{name, out.Name, later, !slices.Contains(wholly, out)})
 		}
 		t.input(name)
 	}

@@ -49,3 +49,26 @@ func (p *Plan) OutputRedactionsAfter(name string) (pipelines []*filter.Pipeline)
 	}
 	return pipelines
 }
+
+// ForgetRedactedLabels resets the metrics if the plan has a redact rule that previous
+// lacks, since their labels may hold what that hides.
+func (p *Plan) ForgetRedactedLabels(previous *Plan) {
+	had := previous.redactRules()
+	if !slices.ContainsFunc(p.redactRules(), func(rule string) bool { return !slices.Contains(had, rule) }) {
+		return
+	}
+	for _, s := range p.Steps {
+		if s.Pipeline != nil {
+			s.Pipeline.ResetMetrics()
+		}
+	}
+}
+
+func (p *Plan) redactRules() (all []string) {
+	for _, s := range p.Steps {
+		if s.Pipeline != nil {
+			all = append(all, s.Pipeline.RedactRules()...)
+		}
+	}
+	return all
+}

@@ -7,22 +7,21 @@ import (
 
 // checkRules makes the checks that a pipeline cannot make by itself.
 func (p *planner) checkRules() {
-	checkFingerprints := func(steps []string, source string) {
+	checkAhead := func(steps []string, source string) {
 		for i, name := range steps {
-			if pipeline := p.plan.Steps[name].Pipeline; pipeline != nil && pipeline.HashesOpenly() {
-				later := slices.Concat(p.plan.LaterPipelines(steps[i+1:], source), p.plan.OutputRedactionsAfter(name))
-				p.note(pipeline.CheckFingerprints(later))
+			if pipeline := p.plan.Steps[name].Pipeline; pipeline != nil && pipeline.NeedsCheckAhead() {
+				p.note(pipeline.CheckAhead(p.plan.LaterPipelines(steps[i+1:], source), p.plan.OutputRedactionsAfter(name)))
 			}
 		}
 	}
 	for name, in := range p.plan.Inputs {
-		checkFingerprints(in.Pipeline, name)
+		checkAhead(in.Pipeline, name)
 	}
 	for _, route := range p.plan.Routes {
-		checkFingerprints(route.Steps, "")
+		checkAhead(route.Steps, "")
 	}
 	for _, out := range p.plan.Outputs {
-		checkFingerprints(out.Pipeline, "")
+		checkAhead(out.Pipeline, "")
 	}
 	p.checkMetricNames()
 }

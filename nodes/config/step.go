@@ -155,7 +155,7 @@ func (p *planner) filter(s *Step, table *option.Node) {
 		}
 		p.commands[address.Target()] = s.Name
 	}
-	dir, err := filepath.Abs(filepath.Dir(p.Path))
+	dir, err := filepath.Abs(filepath.Dir(table.File))
 	if err == nil {
 		s.Filter, err = external.New(&options, dir, s.Report)
 	}

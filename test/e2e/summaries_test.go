@@ -159,15 +159,16 @@ func TestSavedSummariesOutliveChangesToTheFile(t *testing.T) {
 func TestADedupeSummaryOutlivesAKill(t *testing.T) {
 	t.Parallel()
 	s := newSummarySite(t, "1h")
-	testkit.WriteFile(t, s.file, regexp.MustCompile(`"aggregate".*`).ReplaceAllString(summaryTopology, `"dedupe", fields = "k", window = "1h" },`))
+	testkit.WriteFile(t, s.file, regexp.MustCompile(`"aggregate".*`).ReplaceAllString(summaryTopology, `"dedupe", fields = "k", window = "1h" }, { type = "add", fields = { below = 1 } },`))
 	node := s.start()
 	testkit.Eventually(t, "an answer", s.post)
 	for range 4 {
 		s.post()
 	}
 	node.Kill()
+	testkit.WriteFile(t, s.file, strings.Replace(s.content("site.toml"), "sum.rules = [", `sum.rules = [{ type = "add", fields = { above = 1 } },`, 1))
 	s.start()
-	whole := regexp.MustCompile(`(?m)^\{"k":\d,"user":"[0-9a-f]{64}",.*"repeated":4,"id":"\w+"\}$`)
+	whole := regexp.MustCompile(`(?m)^\{"k":\d,"user":"[0-9a-f]{64}",.*"repeated":4,"below":1,"id":"\w+"\}$`)
 	testkit.Eventually(t, "the summaries", func() bool { return s.counted() == 0 && len(whole.FindAllString(s.content("out.jsonl"), -1)) == 10 })
 }
 
@@ -176,18 +177,42 @@ func TestMetricRulesAreScraped(t *testing.T) {
 	s := newSummarySite(t, "1h")
 	s.start()
 	testkit.Eventually(t, "an answer", s.post)
-	response, err := http.Get("http://" + s.variable("METRICS") + "/metrics")
-	testkit.Must(t, err)
-	defer response.Body.Close()
-	page, _ := io.ReadAll(response.Body)
-	if !regexp.MustCompile(`(?s)\nseen_total\{user="[0-9a-f]{64}"\} 10\n.*\nsize_bucket\{le="5"\} 6\n.*\nsize_sum 45\n`).Match(page) {
+	page := s.scrape()
+	if !regexp.MustCompile(`(?s)\nseen_total\{user="[0-9a-f]{64}"\} 10\n.*\nsize_bucket\{le="5"\} 6\n.*\nsize_sum 45\n`).MatchString(page) {
 		t.Errorf("the scrape is:\n%s", page)
 	}
 }
 
-func TestCheckRefusesAnOpenHashOfASecretAndTwoMetricsOfOneName(t *testing.T) {
+func TestCheckLooksAtRulesTogether(t *testing.T) {
 	t.Parallel()
 	s := newSummarySite(t, "1h")
 	testkit.WriteFile(t, s.file, strings.Replace(summaryTopology, "  { type = \"metric\"", `{ type = "fingerprint", fields = "user" }, { type = "metric", name = "size_sum" }, { type = "metric"`, 1))
 	s.call("", "check", "site.toml").want(t, 2, "give the rule a `key`", "makes the metric `size_sum` too")
+	testkit.WriteFile(t, s.file, strings.Replace(summaryTopology, `n = "count"`, `n = "sum(user)"`, 1))
+	s.call("", "check", "site.toml").want(t, 2, "needs the number in `user`")
+	testkit.WriteFile(t, s.file, strings.Replace(summaryTopology, `"redact",`, `"redact", condition = "k:1",`, 1))
+	s.call("", "check", "site.toml").want(t, 0, "some of web, in the journal of out")
+}
+
+func TestAMetricLosesTheLabelsThatANewRuleOfAnOutputHides(t *testing.T) {
+	t.Parallel()
+	s := newSummarySite(t, "1h")
+	open := strings.Replace(summaryTopology, "=> scrub ", "", 1)
+	testkit.WriteFile(t, s.file, open)
+	node := s.start()
+	testkit.Eventually(t, "an answer", s.post)
+	testkit.WriteFile(t, s.file, strings.Replace(open, `id_field = "id"`, `pipeline = "scrub"`, 1))
+	awaitLog(t, node, "reloaded")
+	s.post()
+	if page := s.scrape(); strings.Contains(page, "ann-the-user") || !strings.Contains(page, "seen_total{") {
+		t.Errorf("the scrape is:\n%s", page)
+	}
+}
+
+func (s *summarySite) scrape() string {
+	response, err := http.Get("http://" + s.variable("METRICS") + "/metrics")
+	testkit.Must(s.t, err)
+	defer response.Body.Close()
+	page, _ := io.ReadAll(response.Body)
+	return string(page)
 }

@@ -23,8 +23,6 @@ type saveReply struct {
 	Problems []problem     `json:"problems"`
 	Saved    *pipelineView `json:"saved"`
 	Applied  bool          `json:"applied"`
-	// FailingTests names those of the file's [[tests]] that do not pass.
-	FailingTests []string `json:"failing_tests"`
 }
 
 func (c *Console) save(ctx context.Context, r draftRequest) (saveReply, error) {
@@ -33,6 +31,9 @@ func (c *Console) save(ctx context.Context, r draftRequest) (saveReply, error) {
 	d, problems, err := c.readDraft(r)
 	if err == nil && len(problems) == 0 {
 		problems = d.validate(config.Env{Node: c.config.Node, DataDir: c.config.DataDir})
+	}
+	if err == nil && len(problems) == 0 {
+		problems = d.failingTests()
 	}
 	if err != nil || len(problems) > 0 {
 		return saveReply{Problems: problems}, err
@@ -59,7 +60,7 @@ func (c *Console) save(ctx context.Context, r draftRequest) (saveReply, error) {
 		_ = client.Reload(ctx) // so that it stops reporting a file that is gone
 		return saveReply{Problems: []problem{{0, "the node refused the file, so it was put back: " + d.vars.hide(err.Error())}}}, nil
 	}
-	if !d.rulesFile {
+	if d.path == d.Path {
 		d.data = content
 	}
 	return d.saved(err == nil)
@@ -71,14 +72,7 @@ func (d *draft) saved(applied bool) (saveReply, error) {
 		return saveReply{}, err
 	}
 	view := topology{file, d.data}.view(d.pipeline, d.vars)
-	reply := saveReply{Saved: &view, Applied: applied}
-	results, _ := trial.RunTests(file) // it may have none
-	for _, v := range results {
-		if len(v.Faults) > 0 {
-			reply.FailingTests = append(reply.FailingTests, d.vars.hide(v.Name))
-		}
-	}
-	return reply, nil
+	return saveReply{Saved: &view, Applied: applied}, nil
 }
 
 // validate checks the whole file with the draft in it. It lets pass only what
@@ -153,4 +147,11 @@ func replaceFile(path string, old, content []byte) error {
 		return err
 	}
 	return durable.Sync(filepath.Dir(path))
+}
+
+// failingTests finds what would make the node refuse the draft. A test that needs a
+// variable which only the node has is left to the node.
+func (d *draft) failingTests() []problem {
+	err := trial.FailingTests(d.file(asWritten), func(pipeline string) bool { return pipeline == d.pipeline })
+	return d.describe(slices.DeleteFunc(option.Problems(err), isUnset))
 }

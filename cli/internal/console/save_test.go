@@ -156,9 +156,9 @@ func TestAVariableThatOnlyTheNodeHasDoesNotStopASave(t *testing.T) {
 	}
 }
 
-func TestASaveNamesTheTestsThatItBreaks(t *testing.T) {
+func TestASaveThatBreaksATestIsRefused(t *testing.T) {
 	s := newSite(t, twoRules+"\n[[tests]]\nname = \"env is set\"\npipeline = \"tidy\"\ninput = \"x\"\nexpect = { env = \"staging\" }\n")
-	if reply := call[saveReply](s, "save", s.draft(`{"type":"remove","fields":"env"}`)); fmt.Sprint(reply.FailingTests) != "[env is set]" {
+	if reply := call[saveReply](s, "save", s.draft(`{"type":"remove","fields":"env"}`)); reply.Saved != nil || !strings.Contains(fmt.Sprint(reply.Problems), `"env is set" fails`) {
 		t.Errorf("%+v", reply)
 	}
 }

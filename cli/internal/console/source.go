@@ -45,6 +45,10 @@ func (t topology) source(pipeline string) (*source, error) {
 	}
 	s := &source{topology: t, pipeline: pipeline, path: t.Path, content: t.data, rules: table.Get("rules").AsList()}
 	path, err := rulesFileOf(table)
+	if err == nil && path == "" && table.File != t.Path { // it is in an included file
+		s.path = table.File
+		s.content, err = os.ReadFile(s.path)
+	}
 	if err != nil || path == "" {
 		return s, err
 	}
@@ -106,7 +110,7 @@ func (t topology) view(pipeline string, vars variables) pipelineView {
 		return view
 	}
 	table := t.Pipelines.Get(pipeline)
-	view.File, view.Version = filepath.Base(t.Path), s.version()
+	view.File, view.Version = filepath.Base(s.path), s.version()
 	if s.rulesFile {
 		view.File = table.Get("rules_file").Text
 	}

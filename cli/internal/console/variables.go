@@ -11,6 +11,7 @@ import (
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/nodes/config"
 )
 
 // reference matches a variable, with its name and default, or an escaped `${`.
@@ -25,6 +26,11 @@ func (c *Console) variables() variables {
 	data, _ := os.ReadFile(c.config.Path)
 	if root, err := option.ParseTOML(c.config.Path, data); err == nil {
 		v.add(root)
+	}
+	if file, err := config.Parse(c.config.Path, data, c.config.Catalog); err == nil && len(file.Include) > 0 {
+		for _, section := range []*option.Node{file.Inputs, file.Parsers, file.Pipelines, file.Filters, file.Outputs, file.Brokers} {
+			v.add(section)
+		}
 	}
 	return v
 }

@@ -64,7 +64,7 @@ func (p *plugin) decode(in input) (all []*table) {
 	case "cef":
 		all = append(all, codec.cef()...)
 	case "multiline":
-		if !slices.Contains([]string{"file", "stdin", "tcp", "udp"}, p.Name) {
+		if !slices.Contains(joinsLines, p.Name) {
 			codec.refuse("this input cannot join lines, since it mixes its senders' events; join them where they are read")
 		}
 		with("multiline", codec.multiline())
@@ -86,6 +86,9 @@ func (p *plugin) cef() []*table {
 	}
 	return rules(rule.with("parser", p.addParser(newRule("cef", "names", "logstash"))))
 }
+
+// joinsLines are the inputs that take `multiline`.
+var joinsLines = []string{"file", "stdin", "tcp", "udp"}
 
 // linePatterns stand for the grok patterns that begin lines, since `multiline` has none.
 var linePatterns = map[string]string{

@@ -141,6 +141,9 @@ func (cs *conditions) comparison(x *syntax.Expression) query {
 		cs.c.note(x.Position, "a test for a %%{name} that was left in a text now looks for the - that Skidway writes there")
 		return test(name, `="-"`)
 	}
+	if operator != "=" {
+		name = onlyItself(name, "severity")
+	}
 	return test(name, operator+cs.asOperand(right))
 }
 
@@ -165,7 +168,7 @@ func (cs *conditions) membership(x *syntax.Expression) query {
 }
 
 func (cs *conditions) regex(x *syntax.Expression) query {
-	name := cs.asField(x.Left)
+	name := onlyItself(cs.asField(x.Left), "host", "severity")
 	if x.Right.Kind != syntax.Regex && x.Right.Kind != syntax.Text {
 		return cs.refuse(x, "a regular expression must follow "+x.Operator)
 	}

@@ -174,6 +174,9 @@ func (p *plugin) cidr() []*table {
 		}
 		tests = append(tests, test(field(onlyField(address)), "("+strings.Join(blocks, " OR ")+")"))
 	}
+	if reference := p.text("address_field"); reference != "" {
+		tests = append(tests, test(field(reference), "("+strings.Join(blocks, " OR ")+")"))
+	}
 	return when(cmp.Or(join("OR", tests...), never).text, p.decorations()...)
 }
 

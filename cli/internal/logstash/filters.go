@@ -18,13 +18,14 @@ func filterOf(name string) func(*plugin) []*table {
 		"json": (*plugin).json, "json_encode": (*plugin).jsonEncode, "kv": (*plugin).kv, "mutate": (*plugin).mutate, "prune": (*plugin).prune,
 		"ruby": (*plugin).ruby, "split": (*plugin).split, "syslog_pri": (*plugin).syslogPriority, "translate": (*plugin).translate,
 		"urldecode": (*plugin).urlDecode, "useragent": (*plugin).userAgent, "uuid": (*plugin).uuid,
+		"multiline": (*plugin).multilineFilter, "truncate": (*plugin).truncate,
 	}[name]
 }
 
 // filterRemedies are for the filters that have a rule of a like purpose.
 var filterRemedies = map[string]string{
 	"aggregate": "write an `aggregate` rule", "throttle": "write a `throttle` or `dedupe` rule", "metrics": "write a `metric` rule",
-	"xml": "write a `parse` rule with the `xml` parser", "multiline": "give the input `multiline`",
+	"xml":     "write a `parse` rule with the `xml` parser",
 	"elapsed": "write an `aggregate` rule with first and last", "anonymize": "write a `redact` rule",
 	"de_dot": "the `opensearch` output replaces dots unless it has dotted_keys = \"keep\"",
 }
@@ -51,7 +52,9 @@ func (c *converter) branches(branches []syntax.Branch) []*table {
 		if branch.Condition != nil {
 			condition = tests.convert(branch.Condition)
 		}
+		c.enclosing = append(c.enclosing, condition.text)
 		next := newCase(condition.text, c.filters(branch.Body))
+		c.enclosing = c.enclosing[:len(c.enclosing)-1]
 		next.comments, cases = branch.Comments, append(cases, next)
 	}
 	if len(cases) == 1 {

@@ -31,6 +31,8 @@ func readingDirective(letter byte, count int) string {
 	switch {
 	case (letter == 'y' || letter == 'Y') && count == 2:
 		return "%y"
+	case letter == 'Z' && count >= 3: // a name such as Europe/Paris, which only the common formats have
+		return ""
 	case letter == 'M' && count >= 3:
 		return "%b"
 	}
@@ -71,7 +73,7 @@ func (p *plugin) timeFormat(pattern string) string {
 	}
 	layout, err := strftime(pattern, readingDirective)
 	if err != nil {
-		p.refuse("%v; give the `timestamp` rule a strftime layout", err)
+		p.refuse("%v; give the `timestamp` rule a strftime layout, or no `formats` if the spelling is a common one", err)
 	}
 	return layout
 }

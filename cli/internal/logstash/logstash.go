@@ -76,6 +76,9 @@ type converter struct {
 	ecs    bool
 	// taken has the names of components, variables and scratch fields, and noted the notes so far.
 	taken, noted map[string]bool
+	// inputNames are the source's, and enclosing the conditions of the branches around
+	// the filter that is being converted.
+	inputNames, enclosing []string
 	// usesScratch says that a rule has written a scratch field since those were last removed.
 	usesScratch bool
 	// fingerprints are the fields that fingerprint filters have written.

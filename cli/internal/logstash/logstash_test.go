@@ -75,6 +75,11 @@ func TestFiltersGiveLogstashsEvents(t *testing.T) {
 		{`prune { whitelist_names => ["^a$", "sg"] }`, `{"a":1,"ab":2,"msgs":3}`, `{"a":1,"msgs":3}`},
 		{`split {} urldecode {}`, `{"message":"a%20b\n\nc"}`, `{"message":"a b"} {"message":"c"}`},
 		{`clone { clones => [copy] add_tag => c }`, `{"a":1}`, `{"a":1} {"a":1,"tags":["c"],"type":"copy"}`},
+		{`mutate { convert => { a => integer b => float c => string d => boolean } }`, `{"a":["1,234",1.9,true,"-","7ms","1e3",-2.5e1],"b":"1,234.5s","c":[1,2],"d":["1.0","on"]}`,
+			`{"a":[1234,1,1,0,7,1,-25],"b":1234.5,"c":["1","2"],"d":[true,"on"]}`},
+		{`if [severity] =~ /err/ or [host] =~ /w/ { drop {} } elseif [level] { mutate { add_field => { s => "%{severity}" } } }`, `{"level":3,"hostname":"w"}`, `{"level":3,"hostname":"w","s":"-"}`},
+		{`truncate { fields => [a, b] length_bytes => 2 } cidr { address_field => c network => "::/0" add_tag => six }`, `{"a":"abc","b":123,"c":"::1"}`, `{"a":"ab","b":123,"c":"::1","tags":["six"]}`},
+		{`drop {}`, `{}`, ``},
 		{`json_encode { source => o }`, `{"o":{"a":[1,"<"]}}`, `{"o":"{\"a\":[1,\"<\"]}"}`},
 		{`if [a] == "${SITE}" { drop {} } mutate { add_field => { b => "${SITE} ${NONE:x}" } }`, `{"a":1}`, `{"a":1,"b":"a\" OR * x"}`},
 	} {
@@ -123,6 +128,16 @@ func TestWhatIsNotConvertedIsReportedAndFailsCheck(t *testing.T) {
 		if _, err := check(t, result); !strings.Contains(remarks, want) || !strings.Contains(fmt.Sprint(err), "this was not converted") || strings.Contains(result.Topology(""), "hunter22") {
 			t.Errorf("%s\n%s\ncheck says %v", text, remarks, err)
 		}
+	}
+}
+
+func TestTheMultilineFilterMovesToTheInputOfItsType(t *testing.T) {
+	result, err := convert(t, `input { file { path => "/a" type => a } file { path => "/b" type => b } }
+filter { if [type] == "b" { multiline { pattern => "^\s" what => previous } } }`, logstash.Options{})
+	testkit.Must(t, err)
+	file, err := check(t, result)
+	if err != nil || file.Inputs.Get("a").Get("multiline") != nil || file.Inputs.Get("b").Get("multiline").Get("continuation").Text != `^\s` {
+		t.Errorf("%v in:\n%s", err, result.Topology(""))
 	}
 }
 

@@ -55,14 +55,11 @@ func (p *plugin) convert(reference, kind string) (all []*table) {
 		all = rules(newRule("replace", "field", name, "regex", `\.`).set("with", ""), newRule("replace", "field", name, "regex", ",", "with", "."))
 	}
 	own := map[string]string{"integer": "int", "int": "int", "integer_eu": "int", "float": "float", "float_eu": "float", "string": "string", "boolean": "bool"}[kind]
-	switch own {
-	case "":
+	if own == "" {
 		p.refuse("there is no conversion to `%s`; write a `timestamp` or `set` rule", kind)
 		return nil
-	case "int", "float":
-		p.c.note(p.Position, "a value that is no such number stays as it is, tagged _rule_failure, where Logstash would cut it short or make it 0; mend such values with a rule above")
 	}
-	return append(all, newRule("convert", "fields", newTable(name, own)))
+	return append(all, newRule("convert", "fields", newTable(name, own), "loose", true))
 }
 
 func (p *plugin) gsub() (all []*table) {

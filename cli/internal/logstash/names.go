@@ -46,6 +46,15 @@ func field(reference string) string {
 	return joinParts(parts)
 }
 
+// onlyItself keeps one of these names from also finding the field that another protocol
+// has for the same purpose.
+func onlyItself(name string, among ...string) string {
+	if slices.Contains(among, name) {
+		return "@" + name
+	}
+	return name
+}
+
 func fields(references []string) (all []string) {
 	for _, reference := range references {
 		all = append(all, field(reference))
@@ -127,7 +136,7 @@ func (p *plugin) hole(found string) string {
 		if inner != "@timestamp" {
 			p.c.note(p.Position, "where an event lacks a field, Logstash leaves %%{name} in a text, and Skidway writes -; write {name|other} for another text")
 		}
-		return "{" + field(inner) + "}"
+		return "{" + onlyItself(field(inner), "severity") + "}"
 	}
 }
 

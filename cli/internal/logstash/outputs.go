@@ -118,6 +118,9 @@ func (p *plugin) httpOutput() []output {
 		url = ""
 	}
 	t := newRule("http", "address", url, "framing", "single", "tls", p.clientTLS(strings.HasPrefix(url, "https")))
+	if tokenInURL.MatchString(url) && !hasVariable(url) {
+		t.with("address", p.secret("url", url))
+	}
 	switch p.text("format") {
 	case "json_batch":
 		t.with("framing", "array")
@@ -144,6 +147,8 @@ func (p *plugin) pipelineOutput() (all []output) {
 
 var (
 	urlLogin = regexp.MustCompile(`^(\w+://)?([^/:@]*):([^@]*)@`)
+	// tokenInURL finds what a webhook's address has to keep others out.
+	tokenInURL = regexp.MustCompile(`(?i)//[^/]+/.*(?:[\w-]{20}|\?.*(?:key|token|secret|sig|pass|code)|hook|services/)`)
 	// hostParts finds the scheme, host, port and path.
 	hostParts = regexp.MustCompile(`^(\w+://)?(\[[^\]]*\]|[^:/]*)(:\d+)?(.*)$`)
 )

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // This file converts the filters that take a text apart, but for grok.
@@ -54,9 +55,10 @@ func (p *plugin) addParser(parser *table) string {
 
 func (p *plugin) csv() []*table {
 	p.only("autodetect_column_names", "false")
-	p.only("quote_char", `"`)
-	p.only("skip_empty_rows", "false")
-	p.has("skip_empty_columns")
+	p.has("skip_empty_columns", "skip_empty_rows") // inputs skip empty lines
+	if cmp.Or(p.text("quote_char"), `"`) != `"` {
+		p.note("only double quotes enclose a cell, whatever `quote_char` is; a cell that begins with one must end with one")
+	}
 	p.note("an empty cell gives no field, where Logstash may give null")
 	if !p.flag(true, "autogenerate_column_names") {
 		p.note("cells past the last column are kept, as column7 and so on; add a `remove` rule if there are any")
@@ -92,8 +94,12 @@ func (p *plugin) kv() (all []*table) {
 	parser := newRule("kv")
 	// A separator that is a pattern is first replaced with one character, in a copy.
 	for _, s := range [][4]string{{"field_split", "field_separators", " ", "\x1e"}, {"value_split", "value_separators", "", "\x1f"}} {
-		parser.with(s[1], cmp.Or(p.characters(s[0]), s[2]))
-		if written := p.text(s[0] + "_pattern"); written != "" {
+		characters, written := p.characters(s[0]), p.text(s[0]+"_pattern")
+		if written == "" && len(characters) > utf8.RuneCountInString(characters) { // the parser takes only ASCII
+			written = "[" + p.text(s[0]) + "]"
+		}
+		parser.with(s[1], cmp.Or(characters, s[2]))
+		if written != "" {
 			expr, _ := re2(written) // the rule is checked later
 			copied := p.c.scratch("pairs")
 			p.note("`%s_pattern` also splits inside quotes; see whether your values hold it", s[0])

@@ -22,6 +22,7 @@ func (c *converter) convert(s *source) {
 	c.settleECS()
 	id := c.componentName(s.id) // kept for the first pipeline of rules
 	inputs := c.inputs(s.body("input"))
+	c.inputNames = inputs
 	delete(c.taken, "-"+id)
 	steps := c.steps(id, c.filters(s.body("filter")))
 	c.taken["-"+id] = true

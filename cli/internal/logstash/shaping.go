@@ -16,7 +16,9 @@ func (p *plugin) drop() []*table {
 	if err != nil {
 		p.refuse("`percentage` must be a number for the import; write its value in the original")
 	}
-	if percentage >= 100 {
+	if percentage >= 100 && len(p.c.enclosing) == 0 {
+		return rules(newRule("filter", "condition", always.text))
+	} else if percentage >= 100 {
 		return rules(newRule("filter"))
 	}
 	return rules(newRule("sample", "rate", literal(strconv.FormatFloat((100-percentage)/100, 'f', -1, 64))))
@@ -112,4 +114,42 @@ func (p *plugin) fingerprint() []*table {
 	}
 	p.note("the hash is another than Logstash's, and an event that lacks one of the fields gets none; expect no match with hashes that are stored")
 	return p.decorated(newRule("fingerprint", "fields", fields(sources), "target", field(target), "key", p.secret("key", key)))
+}
+
+func (p *plugin) truncate() (all []*table) {
+	length := p.required("length_bytes")
+	if _, err := strconv.Atoi(length); err != nil || !p.has("fields") {
+		p.refuse("it converts only with `fields` and a constant length; name the fields")
+	}
+	p.note("the length counts characters and not bytes; lower it if text that is not ASCII must fit")
+	for _, reference := range p.texts("fields") {
+		all = append(all, setExpression(reference, fmt.Sprintf(`type(%s) == "string" ? %[1]s[0:%s] : nil`, operand(reference), length)))
+	}
+	return append(all, p.decorations()...)
+}
+
+// multilineFilter has the inputs join the lines. That can be done if the conditions
+// around the filter do no more than pick inputs by their type.
+func (p *plugin) multilineFilter() []*table {
+	p.only("source", "message")
+	p.ignore("stream_identity max_age allow_duplicates")
+	p.note("the lines are joined by the input, and so before any rule")
+	joining, found := p.multiline(), false
+	for _, name := range p.c.inputNames {
+		in := p.c.sections["inputs"].get(name).(*table)
+		constants, _ := in.get("fields").(*table)
+		ofType := test("type", "="+quoted(cmp.Or(constants, new(table)).text("type"))).text
+		if !slices.ContainsFunc(p.c.enclosing, func(condition string) bool { return condition != ofType }) {
+			found = found || in.get("multiline") == nil
+			if !slices.Contains(joinsLines, in.text("type")) || in.get("multiline") != nil {
+				p.refuse("the input `%s` cannot join these lines; join them where they are read", name)
+			} else {
+				in.set("multiline", joining)
+			}
+		}
+	}
+	if !found {
+		p.refuse("it is not plain which input the lines come from; give that input `multiline`")
+	}
+	return append(when(test("message", `~"\n"`).text, addTags("multiline")...), p.decorations()...)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skidway/skidway/cli/internal/trial"
 	"github.com/skidway/skidway/internal/watch"
 	"github.com/skidway/skidway/nodes/config"
 )
@@ -79,12 +80,18 @@ func (p *Process) aroundReload(reload func() error) error {
 
 // vet has the last word on a plan that was just read, or on the lack of one.
 func (p *Process) vet(plan *config.Plan, err error) error {
-	if plan != nil {
+	if unloaded, _ := errors.AsType[*config.Error](err); plan != nil {
 		p.named = plan.Files
+	} else if unloaded != nil && unloaded.Files != nil {
+		p.named = unloaded.Files
 	}
 	p.watcher.Follow(slices.Concat(p.files, p.named))
 	if p.saved.Load() && p.watcher.Disturbed() {
 		return errDisturbed
+	}
+	// Only a reload is held to the tests, since a start has no earlier rules to fall back on.
+	if err == nil && p.Node() != nil {
+		err = trial.FailingTests(plan.File, func(pipeline string) bool { return plan.Steps[pipeline] != nil })
 	}
 	return err
 }

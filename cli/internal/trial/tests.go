@@ -36,23 +36,7 @@ func RunTests(file *config.File) (results []TestResult, err error) {
 	if len(file.Tests.AsList()) == 0 {
 		return nil, config.AsError(fmt.Errorf("%s has no [[tests]]; add one with `pipeline`, `input` and `expect`", file.Path))
 	}
-	var problems []error
-	for i, table := range file.Tests.AsList() {
-		var o TestOptions
-		runner, err := o.read(file, table)
-		for _, p := range option.Problems(err) {
-			if p.File == "" {
-				problems = append(problems, table.Errorf("%s", p.Text))
-			} else {
-				problems = append(problems, p)
-			}
-		}
-		if err == nil {
-			name := cmp.Or(o.Name, fmt.Sprintf("test %d, of %s", i+1, o.Pipeline))
-			results = append(results, TestResult{name, table.File, table.Line, o.run(runner)})
-		}
-	}
-	return results, config.AsError(problems...)
+	return runTests(file, func(string) bool { return true })
 }
 
 func (o *TestOptions) read(file *config.File, table *option.Node) (*Runner, error) {
@@ -173,4 +157,40 @@ func holds(kind event.Kind, value []byte, text string) (found bool) {
 		found = bytes.Contains(value, []byte(text))
 	}
 	return found
+}
+
+// FailingTests returns an error for each test that fails, of the pipelines that are wanted.
+// It quotes no event, since a test's may hold the values of variables.
+func FailingTests(file *config.File, wanted func(pipeline string) bool) error {
+	results, err := runTests(file, wanted)
+	errs := []error{err}
+	for _, r := range results {
+		if len(r.Faults) > 0 {
+			errs = append(errs, option.Problem{File: r.File, Line: r.Line, Text: fmt.Sprintf("the test %q fails; `skidway test` shows how", r.Name)})
+		}
+	}
+	return config.AsError(errs...)
+}
+
+func runTests(file *config.File, wanted func(pipeline string) bool) (results []TestResult, err error) {
+	var problems []error
+	for i, table := range file.Tests.AsList() {
+		if pipeline := table.Get("pipeline"); pipeline != nil && !wanted(pipeline.Text) {
+			continue
+		}
+		var o TestOptions
+		runner, err := o.read(file, table)
+		for _, p := range option.Problems(err) {
+			if p.File == "" {
+				problems = append(problems, table.Errorf("%s", p.Text))
+			} else {
+				problems = append(problems, p)
+			}
+		}
+		if err == nil {
+			name := cmp.Or(o.Name, fmt.Sprintf("test %d, of %s", i+1, o.Pipeline))
+			results = append(results, TestResult{name, table.File, table.Line, o.run(runner)})
+		}
+	}
+	return results, config.AsError(problems...)
 }

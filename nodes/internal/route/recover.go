@@ -64,6 +64,7 @@ func (r *routing) recover(note store.SavedNote, saved *event.Batch) error {
 		steps = steps[1:]
 	}
 	defer r.release()
+	r.graph.Plan.RuleState.Report.Warn("the rule that had saved some summaries is gone, so they skip the rest of its pipeline", "pipeline", note.Pipeline)
 	b := r.Hold(saved.Clone())
 	r.pass.Resume(b)
 	if err := r.goOn(note.Place, steps, b, routeCounts{added: b.Len()}); err != nil {

@@ -170,7 +170,7 @@ func (g *Graph) placeOf(at position) (place filter.Place) {
 		place.Name = at.key()
 	}
 	if step.Pipeline.Remembers() {
-		place.Later = g.Plan.LaterPipelines(at.steps[1:], at.Input)
+		place.Later, place.Outputs = g.Plan.LaterPipelines(at.steps[1:], at.Input), g.Plan.OutputRedactionsAfter(step.Name)
 	}
 	return place
 }

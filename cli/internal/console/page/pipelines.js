@@ -157,14 +157,14 @@ export function pipelines(root) {
     root.inert = saving = true;
     refresh();
     try {
-      const { saved, applied, problems: found, failing_tests: failing } = await call("save", request(draft));
+      const { saved, applied, problems: found } = await call("save", request(draft));
       if (!saved) {
         fill(outcome, notice("bad", h("div", h("strong", "Nothing was saved."), found.map(({ rule, text }) => h("p", rule > 0 && `Rule ${rule}: `, prose(text))))));
       } else {
         await load(name, true);
         const elsewhere = applied && !named(node.status?.steps ?? [], name);
         const effect = elsewhere ? "This node does not run the pipeline." : applied ? "The node now runs these rules." : "No running node answered; a node uses them when it starts or reloads.";
-        fill(outcome, notice("good", `Saved to ${saved.file}. ${effect}`), failing && notice("warn", `These tests of the file fail: ${failing.join("; ")}.`));
+        fill(outcome, notice("good", `Saved to ${saved.file}. ${effect}`));
       }
     } catch (error) {
       fail(error);

@@ -61,11 +61,12 @@ func (s *scanner) statement() (st Statement) {
 		branch.Body = s.block("after the condition")
 		st.Branches = append(st.Branches, branch)
 		at = s.skip()
-		if branch.Condition == nil || !s.acceptWord("else") {
+		isJoined := branch.Condition != nil && s.acceptWord("elseif")
+		if branch.Condition == nil || !isJoined && !s.acceptWord("else") {
 			return st
 		}
 		branch = Branch{Position: at, Comments: s.takeComments()}
-		if s.acceptWord("if") {
+		if isJoined || s.acceptWord("if") {
 			branch.Condition = s.condition()
 		}
 	}
