@@ -9,7 +9,7 @@ spec:
     metadata:
       labels: { app: collector }
     spec:
-      automountServiceAccountToken: false
+      serviceAccountName: collector
       enableServiceLinks: false
       tolerations:
         - operator: Exists

@@ -7,6 +7,7 @@ kind: Kustomization
 namespace: skidway
 resources:
   - namespace.yaml
+  - rbac.yaml
   - topology.yaml
   - brokers.yaml
   - collector.yaml

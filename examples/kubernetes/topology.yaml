@@ -14,6 +14,11 @@ data:
     parser = ["container", "json"]
     fields = { node = "${NODE_NAME}" }
 
+    [[pipelines.describe.rules]]
+    type = "kubernetes"
+    node = "${NODE_NAME}"
+    annotations = [] # only those listed are added, since some hold secrets
+
     [[pipelines.scrub.rules]]
     type = "redact"
     fields = ["password", "api_key", "authorization"]
@@ -40,7 +45,7 @@ data:
     id_field = "id"
 
     [routes]
-    ship.path = "pods => scrub => to_brokers"
+    ship.path = "pods => describe => scrub => to_brokers"
     index.path = "from_brokers => archive"
 
     [nodes]
