@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/netip"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/skidway/skidway/component/option"
@@ -26,16 +25,13 @@ type dnsOptions struct {
 const (
 	rememberedAnswers = 32768
 	mostQueries       = 64
-	// waitShare is how many times longer the rule runs than it waits, at the least.
-	waitShare = 5
 	// failureAge is how long a failed query is not repeated.
 	failureAge = 5 * time.Second
 	queryLimit = 10 * time.Second
 )
 
 // A dnsRule asks in the background, and has an event wait only while it has
-// allowance left. That grows by a fraction of the time that passes, so a slow or dead
-// server costs the route that fraction and no more.
+// allowance left.
 type dnsRule struct {
 	*dnsOptions
 	field, target event.Ref
@@ -43,11 +39,7 @@ type dnsRule struct {
 	answers       *cache[*dnsAnswer]
 	queries       chan struct{} // has an element for each one under way
 	ctx           context.Context
-
-	// mu guards the allowance.
-	mu        sync.Mutex
-	allowance time.Duration
-	updated   time.Time
+	allowance     async.Allowance
 }
 
 // A dnsAnswer may be read once done is closed.
@@ -64,6 +56,7 @@ func newDNS(o *dnsOptions, _ RuleEnv) (r Rule, _ error) {
 	x := &dnsRule{
 		dnsOptions: o, field: o.Field.ref(), target: o.Target.ref(), resolver: net.DefaultResolver,
 		answers: newCache[*dnsAnswer](rememberedAnswers), queries: make(chan struct{}, mostQueries),
+		allowance: async.Allowance{Most: o.Timeout},
 	}
 	if o.Server != "" {
 		server, err := netip.ParseAddrPort(o.Server)
@@ -94,7 +87,7 @@ func (x *dnsRule) apply(run *Run, e event.Event) Outcome {
 		answer = x.ask(text)
 	}
 	switch {
-	case answer == nil || !x.await(answer) || answer.failed:
+	case answer == nil || !x.allowance.Wait(x.ctx, answer.done) || answer.failed:
 		return run.Fail("the name server gave no answer in time")
 	case answer.text == "":
 		return Unchanged
@@ -137,29 +130,4 @@ func (x *dnsRule) ask(text []byte) *dnsAnswer {
 		<-x.queries
 	}()
 	return answer
-}
-
-// await reports whether the answer came within the allowance.
-func (x *dnsRule) await(answer *dnsAnswer) bool {
-	if async.IsClosed(answer.done) {
-		return true
-	}
-	began, allowance := time.Now(), x.spend(0)
-	if allowance < time.Millisecond {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(x.ctx, allowance)
-	defer cancel()
-	async.Wait(ctx, answer.done)
-	x.spend(time.Since(began))
-	return async.IsClosed(answer.done)
-}
-
-// spend takes some time off the allowance, and returns what is left.
-func (x *dnsRule) spend(waited time.Duration) time.Duration {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	now := time.Now()
-	x.allowance, x.updated = min(x.allowance+now.Sub(x.updated)/waitShare, x.Timeout)-waited, now
-	return x.allowance
 }

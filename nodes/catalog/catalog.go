@@ -3,6 +3,7 @@ package catalog
 
 import (
 	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/nodes/bigquery"
 	"github.com/skidway/skidway/nodes/config"
 	"github.com/skidway/skidway/nodes/file"
@@ -10,6 +11,7 @@ import (
 	"github.com/skidway/skidway/nodes/gelf"
 	"github.com/skidway/skidway/nodes/http"
 	"github.com/skidway/skidway/nodes/kafka"
+	"github.com/skidway/skidway/nodes/kubernetes"
 	"github.com/skidway/skidway/nodes/lumberjack"
 	"github.com/skidway/skidway/nodes/opensearch"
 	"github.com/skidway/skidway/nodes/otlp"
@@ -20,7 +22,7 @@ import (
 	"github.com/skidway/skidway/nodes/zeromq"
 )
 
-// All holds every input and output type.
+// All holds every input and output type, and the rules that package filter lacks.
 var All = config.Catalog{
 	Inputs: []component.InputType{
 		stdio.Input,
@@ -52,4 +54,5 @@ var All = config.Catalog{
 		opensearch.Output,
 		bigquery.Output,
 	},
+	Rules: []filter.RuleType{kubernetes.Rule},
 }

@@ -147,6 +147,7 @@ func (l *lab) trials() ([]trial, error) {
 		rule("metric", "name = 'duration', kind = 'histogram', field = 'duration_ms', labels = ['host', 'status']"),
 		rule("dns", fmt.Sprintf("field = 'host', target = 'ip', server = %q", nameServer.Address)),
 		{name: "rule geoip", line: addressed, input: json, rule: "type = 'geoip', field = 'ip', database = " + strconv.Quote(cities)},
+		kubernetesTrial(access),
 		{name: "rule split", input: json, rule: "type = 'split', field = 'l'", line: func(i int) string { return `{"l":[1,2],` + object(i)[1:] }},
 		{name: "rules of the json workload", line: object, input: json, drops: true, rule: jsonWorkloadRules},
 		{name: "kv", input: "parser = 'kv'", line: func(i int) string { return syslog(i)[60:] }},

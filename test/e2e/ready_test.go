@@ -159,8 +159,13 @@ func TestReadyKubernetesNodeFeedsTwoBrokers(t *testing.T) {
 	hub.start()
 	node := readySite(t, "kubernetes-node")
 	node.env = append([]string{"NODE_NAME=node-1", "POD_LOGS=" + node.writePodLogs()}, hub.env...)
+	node.serveCartPod()
 	node.start()
-	wantPodEvents(t, hub.awaitEvents(2, "archive/*.jsonl"))
+	events := hub.awaitEvents(2, "archive/*.jsonl")
+	wantPodEvents(t, events)
+	if got := fmt.Sprint(events[1]["kubernetes"]); got != "map[image:cart:1.4 labels:map[app:cart] node:node-1 uid:2c-3d]" {
+		t.Errorf("the pod is described as %s", got)
+	}
 }
 
 func TestReadyScrub(t *testing.T) {
