@@ -30,6 +30,7 @@ type Streams struct {
 	MaxConnections int            `key:"max_connections" default:"10000" min:"1" help:"Most connections open at once on each address; one more is closed."`
 	PartialTimeout time.Duration  `key:"partial_timeout" default:"1m" min:"1ms" help:"How long a half-sent record waits for its next byte before it is kept as it is, tagged _truncated."`
 	SocketMode     Mode           `key:"socket_mode" help:"Permissions of a Unix socket's file, such as \"0666\". By default the umask decides."`
+	transport.ProxyProtocol
 }
 
 // A Mode is a file's permissions, written in octal.
@@ -74,7 +75,7 @@ type input struct {
 
 // NewInput checks c, and returns the input that serves all its addresses.
 func NewInput(c Config, env component.InputEnv) (component.Input, error) {
-	endpoints, err := transport.Endpoints("address", c.Address, c.TLS, transport.Listening, c.Schemes...)
+	endpoints, err := c.ListenOn(c.Address, c.TLS, c.Schemes...)
 	if err != nil {
 		return nil, err
 	}

@@ -182,7 +182,7 @@ func (r *receiver) peer(sink *Sink, address netip.AddrPort) *datagramPeer {
 		if len(r.peers) == mostPeers {
 			r.forgetPeers(sink)
 		}
-		p = &datagramPeer{Source: r.newSource(peerAt(r.address, net.UDPAddrFromAddrPort(address)))}
+		p = &datagramPeer{Source: r.newSource(PeerAt(r.address, net.UDPAddrFromAddrPort(address)))}
 		r.peers[address] = p
 	}
 	return p

@@ -59,13 +59,13 @@ func (s *server) serve(l *transport.Listener) {
 		for start := time.Now(); transport.HasBacklog(l) && time.Since(start) < stopAcceptTime; {
 			time.Sleep(time.Millisecond)
 		}
-		if l.Endpoint.Secure() {
+		if l.Endpoint.Secure() || l.Endpoint.Proxied() {
 			time.Sleep(stopQuiet)
 		}
 	})
 	l.Serve(accepting, s.MaxConnections, s.env.Report, func(conn *transport.Conn) {
 		c := &connection{server: s, conn: conn, secure: l.Endpoint.Secure(), reservation: s.limiter.ReserveFor(conn)}
-		c.source = s.newSource(peerAt(l.Endpoint.Address, conn.RemoteAddr()))
+		c.source = s.newSource(PeerAt(l.Endpoint.Address, conn.RemoteAddr()))
 		if c.secure {
 			c.source.splitter.ExpectCounts()
 		}

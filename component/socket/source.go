@@ -24,7 +24,8 @@ type Peer struct {
 	Host string
 }
 
-func peerAt(local transport.Address, remote net.Addr) Peer {
+// PeerAt describes the peer that has reached local from remote.
+func PeerAt(local transport.Address, remote net.Addr) Peer {
 	if local.Scheme == "unix" {
 		return Peer{local.String(), format.Hostname()}
 	}

@@ -46,7 +46,8 @@ type acceptor struct {
 }
 
 // Budgeted returns a listener that takes each connection's descriptor from the
-// process's budget, and reports a shortage. Closing it closes l.
+// process's budget, and reports a shortage. Closing it closes l. On a connection
+// from a load balancer, Read and RemoteAddr first wait for the PROXY header.
 func Budgeted(l net.Listener, report *observe.Reporter) net.Listener {
 	return newAcceptor(l, budget.ProcessDescriptors(), report)
 }
@@ -61,6 +62,9 @@ func (a *acceptor) Accept() (net.Conn, error) {
 	s, err := a.accept()
 	if err != nil {
 		return nil, err
+	}
+	if own, ok := a.Listener.(*Listener); ok && own.Endpoint.isBalancer(s.RemoteAddr()) {
+		return newProxiedSocket(s, a.report), nil
 	}
 	return s, nil
 }

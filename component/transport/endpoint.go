@@ -58,6 +58,8 @@ type Endpoint struct {
 
 	role        Role
 	credentials *credentials
+	// balancers are the peers that send a PROXY header.
+	balancers []Network
 	// port and inherited are set by Ports.Change.
 	port      *port
 	inherited bool

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net"
 	"os"
@@ -25,7 +24,8 @@ const DefaultMaxConnections = 10000
 const bindWait = 500 * time.Millisecond
 
 // A Listener is a bound stream socket. Take connections with Serve, or from what
-// Budgeted makes of it: its own Accept knows neither TLS nor the descriptor budget.
+// Budgeted makes of it: its own Accept knows nothing of TLS, PROXY headers or the
+// descriptor budget.
 type Listener struct {
 	net.Listener
 	Endpoint *Endpoint
@@ -124,13 +124,16 @@ func (l *Listener) Serve(ctx context.Context, maxConnections int, report *observ
 		open.Add(1)
 		handlers.Go(func() {
 			defer open.Add(-1)
+			if l.Endpoint.isBalancer(plain.RemoteAddr()) && !plain.learnClient(ctx, report) {
+				return
+			}
 			handshake, cancel := context.WithTimeout(ctx, handshakeTimeout)
 			c, err := newConn(handshake, plain, config, tls.Server)
 			cancel()
 			if err == nil {
 				defer c.Close()
 				handle(c)
-			} else if ctx.Err() == nil && !errors.Is(err, io.EOF) { // EOF is a port check
+			} else if ctx.Err() == nil && !plain.isPortCheck(err) {
 				refused.Add(1)
 				report.Warn("refused a connection: TLS failed", "peer", plain.RemoteAddr().String(), "cause", err.Error())
 			}

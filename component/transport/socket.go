@@ -21,6 +21,8 @@ type socket struct {
 	ticket uint64
 	// closed, if set, gives the descriptor back to the budget.
 	closed func()
+	// client, if set, is the address in the peer's PROXY header.
+	client atomic.Pointer[net.TCPAddr]
 
 	mu                   sync.Mutex
 	received             int64

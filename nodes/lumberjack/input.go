@@ -27,6 +27,7 @@ type inputOptions struct {
 	MaxWindow         int                 `key:"max_window" default:"100000" min:"1" help:"Most events in a window."`
 	MaxFrameSize      option.Size         `key:"max_frame_size" default:"64MiB" min:"1KiB" help:"Longest frame that a sender may announce."`
 	MaxWindowSize     option.Size         `key:"max_window_size" default:"256MiB" min:"1KiB" help:"Most bytes in a window once decompressed."`
+	transport.ProxyProtocol
 }
 
 func (o *inputOptions) Uses() []transport.Use { return transport.Listening.Uses(o.Address...) }
@@ -55,7 +56,7 @@ type input struct {
 }
 
 func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) {
-	endpoints, err := transport.Endpoints("address", o.Address, o.TLS, transport.Listening, transport.Streams...)
+	endpoints, err := o.ListenOn(o.Address, o.TLS, transport.Streams...)
 	if err != nil {
 		return nil, err
 	}
