@@ -42,7 +42,7 @@ var (
 // facilityCodes numbers the names that the option may have, which are in the
 // protocol's order. A code also stands for itself.
 func facilityCodes() map[string]int {
-	specs := option.Specs(reflect.TypeFor[outputOptions]())
+	specs := option.Specs(reflect.TypeFor[MessageOptions]())
 	codes := map[string]int{"security": 4}
 	for code, name := range specs[slices.IndexFunc(specs, func(s option.Spec) bool { return s.Key == "facility" })].OneOf {
 		codes[name], codes[strconv.Itoa(code)] = code, code
@@ -58,7 +58,7 @@ type header struct {
 	bom       bool
 }
 
-func newHeader(o *outputOptions) *header {
+func newHeader(o *MessageOptions) *header {
 	return &header{facilities[o.Facility], wellknown.SeverityNamed([]byte(o.Severity)), []byte(format.Hostname()), []byte(o.App), o.BOM}
 }
 

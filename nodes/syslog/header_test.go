@@ -11,7 +11,7 @@ import (
 )
 
 func testHeader(bom bool) *header {
-	h := newHeader(&outputOptions{Facility: "user", Severity: "notice", BOM: bom})
+	h := newHeader(&MessageOptions{Facility: "user", Severity: "notice", BOM: bom})
 	h.host = []byte("here")
 	return h
 }

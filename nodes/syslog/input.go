@@ -25,20 +25,26 @@ var Input = component.DeclareInput(component.InputType{
 	Name: "syslog",
 	Help: "Receives syslog over TCP, UDP, TLS or a Unix socket, telling framing and dialect per message.",
 }, func(o *inputOptions, env component.InputEnv) (component.Input, error) {
-	handle := newHandler(parse.NewSyslog(env.Records.Timezone))
 	return socket.NewInput(socket.Config{
 		Listen: o.Listen, Streams: o.Streams, Schemes: schemes, UnixDatagrams: o.UnixSocket == "datagram",
-		Framing: frame.Syslog, Stream: handle,
-		Datagram: func(b *component.Builder, r socket.Record) {
-			r.Data = frame.TrimEnd(r.Data)
-			if len(r.Data) > 0 {
-				handle(b, r)
-			}
-		},
+		Framing: frame.Syslog, Stream: newHandler(env.Records), Datagram: NewMessageHandler(env.Records),
 	}, env)
 })
 
-func newHandler(headers *parse.Syslog) socket.Handler {
+// NewMessageHandler returns the Handler for syslog messages that come whole, as in
+// a datagram or a RELP frame. Senders may end those as they would a line.
+func NewMessageHandler(records *component.Records) socket.Handler {
+	handle := newHandler(records)
+	return func(b *component.Builder, r socket.Record) {
+		r.Data = frame.TrimEnd(r.Data)
+		if len(r.Data) > 0 {
+			handle(b, r)
+		}
+	}
+}
+
+func newHandler(records *component.Records) socket.Handler {
+	headers := parse.NewSyslog(records.Timezone)
 	return func(b *component.Builder, r socket.Record) {
 		e, text := r.Begin(b)
 		if msg := headers.Header(e, text); msg.Len > 0 {

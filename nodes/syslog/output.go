@@ -10,12 +10,28 @@ import (
 )
 
 type outputOptions struct {
-	Framing  frame.Framing `key:"framing" oneof:"line,octet,null" help:"What marks a message in a stream. The default is octet over TLS, else line."`
-	Header   string        `key:"header" default:"rfc5424" oneof:"rfc5424,none" help:"With none, the payload is the whole message."`
-	Facility string        `key:"facility" default:"user" oneof:"kern,user,mail,daemon,auth,syslog,lpr,news,uucp,cron,authpriv,ftp,ntp,audit,alert,clock,local0,local1,local2,local3,local4,local5,local6,local7" help:"The facility of an event that names none."`
-	Severity string        `key:"severity" default:"notice" oneof:"emerg,alert,crit,err,warning,notice,info,debug" help:"The severity of an event that names none."`
-	App      string        `key:"app" help:"The APP-NAME of an event with no app field."`
-	BOM      bool          `key:"bom" help:"Marks a MSG that is not plain ASCII as UTF-8 with a byte order mark, which most receivers store as text."`
+	Framing frame.Framing `key:"framing" oneof:"line,octet,null" help:"What marks a message in a stream. The default is octet over TLS, else line."`
+	MessageOptions
+}
+
+// MessageOptions holds the options of an output that writes syslog messages, for embedding.
+type MessageOptions struct {
+	Header   string `key:"header" default:"rfc5424" oneof:"rfc5424,none" help:"With none, the payload is the whole message."`
+	Facility string `key:"facility" default:"user" oneof:"kern,user,mail,daemon,auth,syslog,lpr,news,uucp,cron,authpriv,ftp,ntp,audit,alert,clock,local0,local1,local2,local3,local4,local5,local6,local7" help:"The facility of an event that names none."`
+	Severity string `key:"severity" default:"notice" oneof:"emerg,alert,crit,err,warning,notice,info,debug" help:"The severity of an event that names none."`
+	App      string `key:"app" help:"The APP-NAME of an event with no app field."`
+	BOM      bool   `key:"bom" help:"Marks a MSG that is not plain ASCII as UTF-8 with a byte order mark, which most receivers store as text."`
+}
+
+// Message returns what writes an event as these options say.
+func (o *MessageOptions) Message() socket.Message {
+	if o.Header == "none" {
+		return socket.Payload
+	}
+	h := newHeader(o)
+	return func(dst []byte, d component.Delivery, i int) []byte {
+		return h.appendMessage(dst, d.Batch().At(i), d.Payload(i))
+	}
 }
 
 // Output is the syslog output.
@@ -25,13 +41,7 @@ var Output = component.DeclareOutput(component.OutputType{
 	Formats: append([]string{format.Message}, slices.DeleteFunc(slices.Clone(format.Text), func(f string) bool { return f == format.Message })...),
 	Schemes: schemes,
 }, func(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
-	message := socket.Message(socket.Payload)
-	if o.Header != "none" {
-		h := newHeader(o)
-		message = func(dst []byte, d component.Delivery, i int) []byte {
-			return h.appendMessage(dst, d.Batch().At(i), d.Payload(i))
-		}
-	}
+	message := o.Message()
 	return socket.NewSender(socket.Protocol{
 		Payloads:  true,
 		Datagrams: message.Datagrams(""),
