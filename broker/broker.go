@@ -27,6 +27,7 @@ type Options struct {
 	MaxEventSize   option.Size       `key:"max_event_size" default:"1MiB" min:"1" max:"32MiB" help:"Where a stock peer's message is cut when it becomes an event for a Skidway peer."`
 	MaxConnections int               `key:"max_connections" default:"10000" min:"1" help:"Most peers on each side."`
 	wire.KeepAlive
+	transport.ProxyProtocol // of the frontend, whose stock peers' addresses go into events
 }
 
 // A Broker passes messages between its two addresses. It is used once: Open,
@@ -62,6 +63,9 @@ func New(o *Options, report *observe.Reporter) (*Broker, error) {
 	}
 	if b.frontend.Wanted[0].Target() == b.backend.Wanted[0].Target() {
 		return nil, option.At("backend", errors.New("is the same as the frontend; give each its own address"))
+	}
+	if err := o.ApplyTo(b.frontend.Wanted); err != nil {
+		return nil, err
 	}
 	return b, nil
 }

@@ -41,15 +41,23 @@ func (w *Network) UnmarshalOption(n *option.Node) error {
 // ListenOn is Endpoints for the `address` of an input.
 func (p ProxyProtocol) ListenOn(addresses []Address, settings *TLS, schemes ...string) ([]*Endpoint, error) {
 	endpoints, err := Endpoints("address", addresses, settings, Listening, schemes...)
+	if err != nil {
+		return endpoints, err
+	}
+	return endpoints, p.ApplyTo(endpoints)
+}
+
+// ApplyTo has those of the endpoints that listen on TCP expect the balancers' headers.
+func (p ProxyProtocol) ApplyTo(endpoints []*Endpoint) error {
 	for _, e := range endpoints {
-		if e.Scheme != "udp" && e.Scheme != "unix" {
+		if e.Listens() && e.Scheme != "udp" && e.Scheme != "unix" {
 			e.balancers = p.Balancers
 		}
 	}
-	if err == nil && len(p.Balancers) > 0 && !slices.ContainsFunc(endpoints, (*Endpoint).Proxied) {
-		err = option.At("proxy_protocol", errors.New("applies only to TCP connections, and no address takes them"))
+	if len(p.Balancers) > 0 && !slices.ContainsFunc(endpoints, (*Endpoint).Proxied) {
+		return option.At("proxy_protocol", errors.New("applies only to TCP connections, and no address listens for them"))
 	}
-	return endpoints, err
+	return nil
 }
 
 // Proxied reports whether connections may start with a PROXY header.

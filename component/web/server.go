@@ -43,6 +43,7 @@ type Listen struct {
 	MaxConnections int                 `key:"max_connections" default:"1024" min:"1" help:"Most clients connected at once. The one idle or slow for longest makes way for a new one."`
 	ReadTimeout    time.Duration       `key:"read_timeout" default:"60s" min:"1ms" help:"How long a client may take to send one body or batch."`
 	BusyTimeout    time.Duration       `key:"busy_timeout" default:"3s" min:"1ms" help:"How long a request waits for room before it gets a 503."`
+	transport.ProxyProtocol
 }
 
 // A Service is what a Server does with requests.
@@ -71,7 +72,7 @@ type Server struct {
 
 // NewServer checks the options, and does no I/O.
 func NewServer(o Listen, service Service, env component.InputEnv) (component.Input, error) {
-	endpoints, err := transport.Endpoints("address", o.Address, o.TLS, transport.Listening, Schemes...)
+	endpoints, err := o.ListenOn(o.Address, o.TLS, Schemes...)
 	for _, e := range endpoints {
 		if e.User != nil {
 			err = errors.Join(err, option.At("address", errors.New("takes no user or password; set `token`")))

@@ -15,6 +15,7 @@ import (
 	"github.com/skidway/skidway/nodes/lumberjack"
 	"github.com/skidway/skidway/nodes/opensearch"
 	"github.com/skidway/skidway/nodes/otlp"
+	"github.com/skidway/skidway/nodes/relp"
 	"github.com/skidway/skidway/nodes/stdio"
 	"github.com/skidway/skidway/nodes/syslog"
 	"github.com/skidway/skidway/nodes/tcp"
@@ -29,6 +30,7 @@ var All = config.Catalog{
 		tcp.Input,
 		udp.Input,
 		syslog.Input,
+		relp.Input,
 		lumberjack.Input,
 		kafka.Input,
 		gelf.Input,
@@ -43,6 +45,7 @@ var All = config.Catalog{
 		tcp.Output,
 		udp.Output,
 		syslog.Output,
+		relp.Output,
 		lumberjack.Output,
 		kafka.Output,
 		gelf.Output,

@@ -57,6 +57,7 @@ var destinations = map[string]destination{
 	"tcp":    streamDestination('\n', readJSON),
 	"syslog": streamDestination('\n', readSyslog),
 	"gelf":   streamDestination(0, readGELF),
+	"relp":   relpDestination,
 	"udp": func(w *world, in *inbox) string {
 		conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
 		testkit.Must(w, err)

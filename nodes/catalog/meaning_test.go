@@ -115,7 +115,7 @@ func TestMeaningSurvivesFromEachInputToEachOutput(t *testing.T) {
 						if problem := got.differsFrom(want); problem != "" {
 							t.Errorf("%s: %s; it was sent as %v", got.raw, problem, want.stated)
 						}
-						if name != "syslog" && strings.Contains(got.raw, scratch) != keeps {
+						if name != "syslog" && name != "relp" && strings.Contains(got.raw, scratch) != keeps {
 							t.Errorf("%s: @metadata should be there: %v", got.raw, keeps)
 						}
 					}

@@ -29,6 +29,8 @@ var hello = map[string]string{
 	"lumberjack": "2W\x00\x00\x00\x012J\x00\x00\x00\x01\x00\x00\x00\x13" + `{"message":"hello"}`,
 	"relp":       "1 open 14 relp_version=0\n2 syslog 23 <13>1 - - - - - - hello\n",
 	"http":       "POST / HTTP/1.1\r\nHost: h\r\nContent-Type: text/plain\r\nContent-Length: 5\r\n\r\nhello",
+	"zeromq": "\xff\x00\x00\x00\x00\x00\x00\x00\x00\x7f\x03\x00NULL" + strings.Repeat("\x00", 48) +
+		"\x04\x1a\x05READY\x0bSocket-Type\x00\x00\x00\x04PUSH" + "\x00\x13" + `{"message":"hello"}`,
 }
 
 // behindBalancer starts a node with an input of this kind, and returns its address.
@@ -83,6 +85,15 @@ func TestProxyHeaderNamesThePeerOfEveryStreamInput(t *testing.T) {
 	}
 }
 
+func TestProxyHeaderNamesThePeerOfABrokersFrontend(t *testing.T) {
+	t.Parallel()
+	front, back := testkit.FreeAddress(t), testkit.FreeAddress(t)
+	keys := fmt.Sprintf("type = 'zeromq'\nmode = 'client'\naddress = 'tcp://%s'\n[brokers.hub]\nbackend = 'tcp://%[1]s'\nfrontend = 'tcp://%s'\n", back, front)
+	n := sockettest.Receive(t, keys+balancers, "{@source} {message}", catalog.All)
+	connect(t, front, claim+hello["zeromq"])
+	wantHelloFrom(t, n, "192.0.2.7:4000")
+}
+
 func TestProxyHeaderIsBelievedOnlyFromABalancerAndOnlyOnce(t *testing.T) {
 	t.Parallel()
 	for _, keys := range []string{"", "proxy_protocol = '127.0.0.2/31'"} {
@@ -121,7 +132,7 @@ func TestHAProxyNamesItsClients(t *testing.T) {
 	config := "defaults\n mode tcp\n timeout connect 60s\n timeout client 60s\n timeout server 60s\n"
 	for _, way := range []string{
 		"tcp tcp send-proxy", "syslog tls send-proxy", "http tcp send-proxy", "gelf tcp send-proxy-v2",
-		"lumberjack tls send-proxy-v2", "relp tls send-proxy-v2 proxy-v2-options crc32c", "http tls send-proxy-v2",
+		"lumberjack tls send-proxy-v2", "relp tls send-proxy-v2 proxy-v2-options crc32c", "http tls send-proxy-v2", "zeromq tcp send-proxy-v2",
 	} {
 		words := strings.SplitN(way, " ", 3)
 		n, place := behindBalancer(t, words[0], words[1], balancers)

@@ -44,6 +44,7 @@ var sources = map[string]source{
 	"gelf":   socketSource("tcp", "", asGELF, "\x00"),
 	"http":   webSource(jsonKeys, "/", asJSON),
 	"otlp":   webSource("", "/v1/logs", asOTLP),
+	"relp":   relpSource,
 	"lumberjack": func(w *world) (string, func()) {
 		address := testkit.FreeAddress(w)
 		return addressKey("tcp", address) + "timezone = 'Asia/Kolkata'", func() {

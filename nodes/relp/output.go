@@ -21,7 +21,7 @@ var Output = component.DeclareOutput(component.OutputType{
 
 type outputOptions struct {
 	syslog.MessageOptions
-	MaxMessageSize option.Size `key:"max_message_size" default:"128KiB" min:"480" max:"64MiB" help:"Longest message, header included; a longer one becomes a dead letter. Set it to the receiver's limit, since rsyslog cuts a longer message and still acknowledges it."`
+	MaxMessageSize option.Size `key:"max_message_size" default:"8096" min:"480" max:"64MiB" help:"Longest message, header included; a longer one becomes a dead letter. The default is rsyslog's maxMessageSize, past which it cuts a message and still acknowledges it. Raise the two together."`
 }
 
 type sender struct {

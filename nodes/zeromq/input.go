@@ -26,6 +26,7 @@ type InputOptions struct {
 	MaxConnections int                 `key:"max_connections" default:"10000" min:"1" help:"Most peers on each address, in server mode."`
 	RetryInterval  time.Duration       `key:"retry_interval" default:"1s" min:"1ms" help:"Longest pause between tries to connect, in client mode."`
 	wire.KeepAlive
+	transport.ProxyProtocol
 }
 
 // Uses says where the input listens or connects.
@@ -51,6 +52,9 @@ func newInput(o *InputOptions, env component.InputEnv) (component.Input, error) 
 		Config: wire.Config{Type: pattern.receiver, KeepAlive: o.KeepAlive}, Listeners: transport.Listeners{Wanted: endpoints},
 		MaxConnections: pattern.peers(o.MaxConnections), RetryInterval: o.RetryInterval, Report: env.Report,
 	}}
+	if err == nil {
+		err = o.ApplyTo(endpoints)
+	}
 	if pattern.hasTopics() && len(in.topics) == 0 {
 		in.topics = []string{""}
 	}

@@ -32,6 +32,8 @@ var protocols = []protocol{
 	{"syslog", "syslog", "tcp", "", streamSink('<'), true},
 	{"syslog, TLS", "syslog", "tls", "", streamSink('<'), true},
 	{"syslog, UDP", "syslog", "udp", "", datagramSink, true},
+	{"relp", "relp", "tcp", "", relpSink, true},
+	{"relp, TLS", "relp", "tls", "", relpSink, true},
 	{"zeromq", "zeromq", "tcp", "", zeromqSink, true},
 	{"zeromq, TLS", "zeromq", "tls", "", zeromqSink, true},
 	{"lumberjack", "lumberjack", "tcp", "", lumberjackSink, true},
@@ -145,7 +147,7 @@ func inputs(l *lab) error {
 			err = cmp.Or(err, s.row(p.name, func() (result, error) { return s.toSkidway(p) }))
 		}
 	}
-	return err
+	return cmp.Or(err, s.relpToRsyslog())
 }
 
 // finite runs a file through Skidway to its end. The arguments are keys of the
@@ -206,7 +208,12 @@ func (s *shipment) toSkidway(p protocol) (result, error) {
 	if err := receiver.running(); err != nil {
 		return nil, err
 	}
-	sent, err := s.send(keys + p.more)
+	return s.sendTo(receiver, keys+p.more)
+}
+
+// sendTo returns what a receiver spends on a shipment from this output.
+func (s *shipment) sendTo(receiver *process, output string) (result, error) {
+	sent, err := s.send(output)
 	if err != nil {
 		return nil, err
 	}

@@ -100,6 +100,29 @@ func TestRsyslogSendsOverRELPThroughKills(t *testing.T) {
 	})
 }
 
+func TestRsyslogCutsNoMessageUnderTheDefaults(t *testing.T) {
+	t.Parallel()
+	const longest = 8096
+	place := sockettest.NewPlace(t, "tcp")
+	r := &relpRun{site: newSite(t, `routes.r.path = "in => out"
+		inputs.in = { type = "file", paths = "in" }
+		[outputs.out]
+		retry_interval = "100ms"
+		header = "none"
+		`+place.Keys("relp"))}
+	startRELPPeer(r.site, fmt.Sprintf(`module(load="imrelp")
+		input(type="imrelp" address="127.0.0.1" %s ruleset="keep")
+		template(name="raw" type="string" string="%%rawmsg%%\n")
+		ruleset(name="keep") { action(type="omfile" file=%q template="raw") }`, relpParameters(place), r.path("out")))
+	fits := strings.Repeat("x", longest)
+	testkit.WriteFile(t, r.path("in"), strings.Repeat("y", longest+1)+"\n"+fits+"\n")
+	r.write(1)
+	r.start()
+	if got := r.await(1)[0]; got != fits {
+		t.Errorf("the first message has %d bytes, and starts with %.1s", len(got), got)
+	}
+}
+
 func TestRsyslogReceivesOverRELPThroughKills(t *testing.T) {
 	sockettest.Each(t, []string{"tcp", "tls"}, func(t *testing.T, scheme string) {
 		place := sockettest.NewPlace(t, scheme)

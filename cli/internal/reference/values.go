@@ -58,6 +58,7 @@ var selfReading = map[string]value{
 	"tail.Encoding":       {"string", anyString},
 	"tail.Pattern":        {"path pattern", anyString},
 	"transport.Address":   {"address", anyString},
+	"transport.Network":   {"network", anyString},
 }
 
 // valueOf follows what option.Decode does with a field of type t.
