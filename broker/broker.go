@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skidway/skidway/broker/curve"
 	"github.com/skidway/skidway/broker/wire"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/option"
@@ -21,6 +22,7 @@ type Options struct {
 	Backend        transport.Address `key:"backend" required:"true" help:"Where receivers, subscribers or workers connect."`
 	Topology       string            `key:"topology" default:"pushpull" oneof:"pushpull,reqrep,pubsub" help:"Whether a message goes to one receiver, to one worker that replies, or to every subscriber."`
 	TLS            *transport.TLS    `key:"tls" help:"Certificates for the tls:// addresses."`
+	Curve          *Curve            `key:"curve" help:"Keys with which both sides encrypt and authenticate by CurveZMQ, as servers."`
 	AckTimeout     time.Duration     `key:"ack_timeout" default:"10s" min:"1ms" help:"How long a receiver may hold events unanswered before they go to another."`
 	DrainTimeout   time.Duration     `key:"drain_timeout" default:"3s" help:"Longest wait, when stopping, for the answers to what was passed on."`
 	BufferSize     option.Size       `key:"buffer_size" default:"8MiB" min:"1MiB" help:"Memory for events on their way through, shared by all senders."`
@@ -28,6 +30,19 @@ type Options struct {
 	MaxConnections int               `key:"max_connections" default:"10000" min:"1" help:"Most peers on each side."`
 	wire.KeepAlive
 	transport.ProxyProtocol // of the frontend, whose stock peers' addresses go into events
+}
+
+// Curve is a broker's `curve` table.
+type Curve struct {
+	SecretKey option.Secret `key:"secret_key" required:"true" help:"The broker's secret key, in Z85."`
+	Allow     *Allow        `key:"allow" required:"true" help:"The public keys of the clients, as { frontend = [...], backend = [...] }."`
+}
+
+// Allow has a list for each side, so that the right to send events is not also the
+// right to take them.
+type Allow struct {
+	Frontend []string `key:"frontend" required:"true" help:"The public keys, in Z85, of the senders, publishers or requesters that are let in."`
+	Backend  []string `key:"backend" required:"true" help:"The public keys, in Z85, of the receivers, subscribers or workers that are let in."`
 }
 
 // A Broker passes messages between its two addresses. It is used once: Open,
@@ -58,7 +73,7 @@ func New(o *Options, report *observe.Reporter) (*Broker, error) {
 	if frontErr != nil && backErr != nil && frontErr.Error() == backErr.Error() {
 		backErr = nil // both sides found the same fault in `tls`
 	}
-	if err := errors.Join(frontErr, backErr); err != nil {
+	if err := errors.Join(frontErr, backErr, b.useCurve(o.Curve)); err != nil {
 		return nil, err
 	}
 	if b.frontend.Wanted[0].Target() == b.backend.Wanted[0].Target() {
@@ -82,6 +97,16 @@ func (b *Broker) side(key string, address, other transport.Address, kind wire.Ty
 		MaxConnections: b.options.MaxConnections,
 		Report:         b.report,
 	}, err
+}
+
+func (b *Broker) useCurve(o *Curve) error {
+	if o == nil {
+		return nil
+	}
+	var frontErr, backErr error
+	b.frontend.Curve, frontErr = curve.ServerKeys(o.SecretKey, "curve.allow.frontend", o.Allow.Frontend)
+	b.backend.Curve, backErr = curve.ServerKeys(o.SecretKey, "curve.allow.backend", o.Allow.Backend)
+	return errors.Join(frontErr, backErr)
 }
 
 // Endpoints returns the addresses that Open binds.

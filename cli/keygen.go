@@ -39,6 +39,7 @@ type holder struct {
 func keygenCommand(catalog config.Catalog) *cobra.Command {
 	var dir string
 	var days int
+	var forCurve bool
 	cmd := &cobra.Command{
 		Use:   "keygen [FILE | NAME[=HOST,...]...]",
 		Short: "Make a certificate authority, and certificates for a topology",
@@ -49,13 +50,20 @@ listen and to dial. No file is ever overwritten.
 HOSTs are the names and addresses by which peers dial it; the default is NAME
 and loopback. With a topology FILE, each node that has no certificate gets one,
 also for the hosts that the file dials it by. With no argument the NAMEs are
-server and client.`,
+server and client.
+
+With --curve, make a CurveZMQ key pair (NAME.curve.pub and NAME.curve.key) for
+each NAME instead.`,
 		Example: `  skidway keygen
   skidway keygen topology.toml
   skidway keygen hub=hub.example.com,10.0.0.5 collector
-  skidway keygen collector-2 --dir /etc/skidway/certs`,
+  skidway keygen collector-2 --dir /etc/skidway/certs
+  skidway keygen --curve hub collector`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(_ *cobra.Command, args []string) error {
+			if forCurve {
+				return makeCurveKeys(dir, args)
+			}
 			if days < 1 || days > authorityDays {
 				return badCall{fmt.Errorf("--days must be from 1 to %d", authorityDays)}
 			}
@@ -68,6 +76,7 @@ server and client.`,
 	}
 	cmd.Flags().StringVar(&dir, "dir", "certs", "the `DIR` for the files")
 	cmd.Flags().IntVar(&days, "days", 825, "the certificates last `N` days")
+	cmd.Flags().BoolVar(&forCurve, "curve", false, "make CurveZMQ keys, not certificates")
 	return cmd
 }
 

@@ -36,3 +36,43 @@ func freeBuffer(b *[]byte) {
 		buffers[class].Put(b)
 	}
 }
+
+// A byteQueue holds memory only while it holds bytes, so an idle connection has none.
+type byteQueue struct {
+	data   []byte
+	pooled *[]byte
+}
+
+// resize moves the bytes to a buffer with room for size.
+func (q *byteQueue) resize(size int) {
+	old := q.pooled
+	switch {
+	case size == 0:
+		q.pooled, q.data = nil, nil
+	case size <= maxBufferSize:
+		q.pooled = newBuffer(size)
+		q.data = append(*q.pooled, q.data...)
+	default:
+		q.pooled, q.data = nil, append(make([]byte, 0, size), q.data...)
+	}
+	freeBuffer(old)
+}
+
+// grow makes room for n more bytes.
+func (q *byteQueue) grow(n int) {
+	if cap(q.data)-len(q.data) < n {
+		q.resize(len(q.data) + max(n, len(q.data)/2))
+	}
+}
+
+func (q *byteQueue) add(p []byte) {
+	q.grow(len(p))
+	q.data = append(q.data, p...)
+}
+
+func (q *byteQueue) drop(n int) {
+	q.data = q.data[n:]
+	if len(q.data) == 0 {
+		q.resize(0)
+	}
+}

@@ -46,6 +46,10 @@ type Conn struct {
 	end         context.CancelFunc
 	reservation *transport.Reservation // nil if its messages are not counted
 
+	// Both are nil without CURVE.
+	unsealer *unsealer
+	sealer   *sealer
+
 	in     *bufio.Reader
 	body   []byte
 	ends   []int

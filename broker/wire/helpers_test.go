@@ -22,12 +22,16 @@ type server struct {
 }
 
 func listen(t testing.TB, kind Type, handle func(context.Context, *Conn) error) server {
+	return listenWith(t, Config{Type: kind}, handle)
+}
+
+func listenWith(t testing.TB, config Config, handle func(context.Context, *Conn) error) server {
 	address, err := transport.ParseAddress(testkit.FreeAddress(t))
 	testkit.Must(t, err)
 	endpoints, err := transport.Endpoints("address", []transport.Address{address}, nil, transport.Listening, "tcp")
 	testkit.Must(t, err)
 	report, log := testkit.Reporter(t)
-	s := &Socket{Config: Config{Type: kind}, Listeners: transport.Listeners{Wanted: endpoints}, MaxConnections: 1000, Report: report}
+	s := &Socket{Config: config, Listeners: transport.Listeners{Wanted: endpoints}, MaxConnections: 1000, Report: report}
 	testkit.Must(t, s.Open())
 	var running sync.WaitGroup
 	ctx := t.Context()

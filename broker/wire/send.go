@@ -42,7 +42,7 @@ func (c *Conn) write(data []byte) {
 	}
 	if c.out == nil {
 		c.out = writers.Get().(*bufio.Writer)
-		c.out.Reset(c.socket)
+		c.out.Reset(c.sink())
 	}
 	_, c.writeErr = c.out.Write(data)
 }

@@ -42,6 +42,7 @@ func (s *Socket) Run(ctx context.Context, handle func(*Conn) error) {
 			running.Go(func() { s.keepDialing(ctx, e, handle) })
 		}
 	}
+	var mismatches mismatchLog
 	// A stock peer sends as soon as its own side of the handshake is done, so one
 	// that is under way when ctx ends gets a moment to finish.
 	greeting, stopGreeting := context.WithCancel(context.WithoutCancel(ctx))
@@ -57,7 +58,9 @@ func (s *Socket) Run(ctx context.Context, handle func(*Conn) error) {
 				if err == nil {
 					err = s.serve(c, handle)
 				}
-				if ctx.Err() == nil && !Left(err) {
+				if CountMismatch(s.Report, err) {
+					mismatches.add(s.Report, socket.RemoteAddr().String(), err)
+				} else if ctx.Err() == nil && !Left(err) {
 					s.Report.Counter("connections_broken").Add(1)
 					s.Report.Warn("closed a ZeroMQ connection", "peer", socket.RemoteAddr().String(), "cause", err.Error())
 				}
@@ -94,7 +97,9 @@ func (s *Socket) keepDialing(ctx context.Context, e *transport.Endpoint, handle 
 				backoff.Reset()
 			}
 		}
-		if err != nil && ctx.Err() == nil {
+		if CountMismatch(s.Report, err) {
+			s.Report.Broken(e.String(), err, "correct `curve` here or at the peer; it is dialed again until they agree")
+		} else if err != nil && ctx.Err() == nil {
 			s.Report.Broken(e.String(), err, "check that the peer is running; it is dialed again until it answers")
 		}
 		if !backoff.Wait(ctx) {

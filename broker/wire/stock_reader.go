@@ -43,7 +43,7 @@ func (r *Receiver) serveStock(c *Conn) error {
 		p := &Transfer{
 			Messages: g.data, Events: g.events, Answer: func(error) { claim.shrink(0) },
 			Source: source, Arrived: time.Now(), FirstID: nextID,
-			topical: c.topical(), buffer: g.buffer,
+			topical: c.topical(), buffer: g.pooled,
 		}
 		nextID = nextID.Plus(uint64(g.frames))
 		if g.whole > 0 {
@@ -60,10 +60,9 @@ func (r *Receiver) serveStock(c *Conn) error {
 // A stockReader reads what a stock peer has sent into one buffer, as it is.
 type stockReader struct {
 	*Receiver
-	conn   *Conn
-	claim  *claim  // nil once it has had to wait for the peer, in the Limiter
-	buffer *[]byte // behind data, if it is pooled
-	data   []byte
+	conn  *Conn
+	claim *claim // nil once it has had to wait for the peer, in the Limiter
+	byteQueue
 
 	whole          int // how much of data is whole messages
 	frames, events int
@@ -77,12 +76,12 @@ func (g *stockReader) reserve(size int) {
 // message. What was whole before an error is still good.
 func (g *stockReader) read() (readErr error) {
 	c := g.conn
-	g.buffer = newBuffer(gatherSize)
-	g.data = (*g.buffer)[:gatherSize-gatherSlack]
+	g.pooled = newBuffer(gatherSize)
+	g.data = (*g.pooled)[:gatherSize-gatherSlack]
 	buffered, _ := c.in.Read(g.data[:min(c.in.Buffered(), len(g.data))])
 	var ready int
 	if !g.limiter.Full() { // or there is nowhere to keep much, should the peer stall
-		ready, readErr = c.socket.ReadReady(g.data[buffered:])
+		ready, readErr = c.readReady(g.data[buffered:])
 	}
 	g.data = g.data[:buffered+ready]
 	return cmp.Or(g.scan(), readErr)
@@ -92,7 +91,7 @@ func (g *stockReader) read() (readErr error) {
 func (g *stockReader) finish() *claim {
 	g.data = g.data[:g.whole]
 	if g.whole < cap(g.data)/2 {
-		g.move(g.whole)
+		g.resize(g.whole)
 	}
 	if g.claim == nil {
 		g.reserve(cap(g.data))
@@ -152,7 +151,7 @@ func (g *stockReader) fill(size int) error {
 	c := g.conn
 	if have := len(g.data); have < size && g.claim != nil {
 		if size <= cap(g.data) && (size <= gatherSlack || !g.limiter.Full()) {
-			n, err := c.socket.ReadReady(g.data[have:size])
+			n, err := c.readReady(g.data[have:size])
 			g.data = g.data[:have+n]
 			if have+n == size {
 				return nil // TLS gives its error again
@@ -160,10 +159,15 @@ func (g *stockReader) fill(size int) error {
 				return err
 			}
 		}
-		g.move(len(g.data))
+		g.resize(len(g.data))
 		c.reservation.Set(beyond(cap(g.data), gatherSlack))
 		g.claim.shrink(0)
 		g.claim = nil
+	}
+	if c.unsealer != nil && len(g.data) < size { // a box is collected whole before any of it comes out
+		if err := c.reserveMemory(beyond(size, gatherSlack)); err != nil {
+			return err
+		}
 	}
 	for have := len(g.data); have < size; have = len(g.data) {
 		if have == cap(g.data) {
@@ -171,7 +175,7 @@ func (g *stockReader) fill(size int) error {
 			if err := c.reserveMemory(beyond(grown, gatherSlack)); err != nil {
 				return err
 			}
-			g.move(grown)
+			g.resize(grown)
 		}
 		g.data = g.data[:min(size, cap(g.data))]
 		if _, err := io.ReadFull(c.in, g.data[have:]); err != nil {
@@ -179,18 +183,6 @@ func (g *stockReader) fill(size int) error {
 		}
 	}
 	return nil
-}
-
-// move puts data in a buffer of another size.
-func (g *stockReader) move(size int) {
-	old := g.buffer
-	if size <= maxBufferSize {
-		g.buffer = newBuffer(size)
-		g.data = append(*g.buffer, g.data...)
-	} else {
-		g.buffer, g.data = nil, append(make([]byte, 0, size), g.data...)
-	}
-	freeBuffer(old)
 }
 
 // beyond returns size, or 0 if a connection may hold that much freely.

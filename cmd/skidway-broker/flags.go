@@ -44,6 +44,7 @@ type settings struct {
 // --help or --version.
 func parseFlags(args []string, help io.Writer) (*settings, error) {
 	table, tls := &option.Node{Kind: option.Table}, &option.Node{Kind: option.Table}
+	var curve curveFlags
 	flags := pflag.NewFlagSet("skidway-broker", pflag.ContinueOnError)
 	flags.SortFlags = false
 	flags.Usage = func() { fmt.Fprint(help, usage, flags.FlagUsagesWrapped(100)) }
@@ -52,6 +53,10 @@ func parseFlags(args []string, help io.Writer) (*settings, error) {
 			for _, key := range []string{"ca", "cert", "key"} {
 				flags.Func("tls-"+key, tlsFlags[key], setter(tls, key))
 			}
+			continue
+		}
+		if spec.Key == "curve" {
+			curve.add(flags)
 			continue
 		}
 		text := spec.Help
@@ -80,6 +85,9 @@ func parseFlags(args []string, help io.Writer) (*settings, error) {
 		table.Keys, table.Items = append(table.Keys, "tls"), append(table.Items, tls)
 	}
 	err := option.Decode(table, s)
+	if err == nil {
+		s.Curve, err = curve.options()
+	}
 	if err == nil && s.Metrics != nil {
 		err = option.At("metrics", s.Metrics.Settle("http", "tcp"))
 	}
@@ -96,7 +104,7 @@ func setter(table *option.Node, key string) func(string) error {
 	}
 }
 
-var quotedKey = regexp.MustCompile("`(frontend|backend|topology|metrics|tls|ca|cert|key|[a-z]+_[a-z_]+)`")
+var quotedKey = regexp.MustCompile("`(frontend|backend|topology|metrics|tls|ca|cert|key|curve\\.[a-z_.]+|[a-z]+_[a-z_]+)`")
 
 // inFlagTerms words a settings file's problems for the command line.
 func inFlagTerms(err error) string {
@@ -107,10 +115,13 @@ func inFlagTerms(err error) string {
 			if key == "tls" {
 				return "TLS"
 			}
+			if key == "curve.secret_key" {
+				return "the content of --" + secretKeyFlag
+			}
 			if tlsFlags[key] != "" {
 				key = "tls_" + key
 			}
-			return "--" + strings.ReplaceAll(key, "_", "-")
+			return "--" + strings.NewReplacer("_", "-", ".", "-").Replace(key)
 		}))
 	}
 	return strings.Join(lines, "\n")

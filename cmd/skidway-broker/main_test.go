@@ -3,10 +3,13 @@ package main
 import (
 	"context"
 	"net"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/skidway/skidway/broker/curve"
 	"github.com/skidway/skidway/component/testkit"
 )
 
@@ -31,6 +34,10 @@ func TestExitCodes(t *testing.T) {
 	a, b, certs := testkit.FreeAddress(t), testkit.FreeAddress(t), testkit.NewCerts(t)
 	both := "--frontend " + a + " --backend " + b
 	secure := "--frontend tls://" + a + " --backend " + b
+	pair, keyFile := curve.NewPair(), filepath.Join(t.TempDir(), "hub.curve.key")
+	testkit.Must(t, os.WriteFile(keyFile, []byte(pair.Secret+"\n"), 0o600))
+	allowFront := both + " --curve-allow-frontend " + curve.NewPair().Public
+	allowBoth := allowFront + " --curve-allow-backend " + curve.NewPair().Public
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 	for _, c := range []struct {
@@ -40,6 +47,12 @@ func TestExitCodes(t *testing.T) {
 		{both, "listening", 0},
 		{both + " --topology reqrep --ack-timeout 1m", "reqrep", 0},
 		{secure + " --tls-cert " + certs.Cert + " --tls-key " + certs.Key + " --tls-ca " + certs.CA, "listening", 0},
+		{allowBoth + " --curve-secret-key-file " + keyFile, "listening", 0},
+		{allowFront + " --curve-secret-key-file " + keyFile, "give all three", 2},
+		{both + " --curve-secret-key-file=", "give all three", 2},
+		{allowBoth + " --curve-secret-key-file " + certs.CA, "the content of --curve-secret-key-file: must be a key", 2},
+		{allowBoth + " --curve-secret-key-file " + pair.Secret, "cannot read the file", 2},
+		{allowBoth + " --curve-allow-backend short --curve-secret-key-file " + keyFile, "--curve-allow-backend: entry 2 must be a key", 2},
 		{"--help", "--tls-ca file", 0},
 		{"", "--frontend is missing", 2},
 		{both + " --colour", "unknown flag", 2},
@@ -54,7 +67,7 @@ func TestExitCodes(t *testing.T) {
 		{"--frontend " + a + " --backend " + taken.Addr().String(), "cannot listen", 1},
 	} {
 		var output testkit.Buffer
-		if code := run(stopped, strings.Fields(c.args), &output, &output); code != c.code || !strings.Contains(output.String(), c.says) {
+		if code := run(stopped, strings.Fields(c.args), &output, &output); code != c.code || !strings.Contains(output.String(), c.says) || strings.Contains(output.String(), pair.Secret) {
 			t.Errorf("%s: exit %d, with %s", c.args, code, output.String())
 		}
 	}

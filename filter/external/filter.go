@@ -11,7 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/skidway/skidway/broker/curve"
 	"github.com/skidway/skidway/broker/reqrep"
+	"github.com/skidway/skidway/broker/wire"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
@@ -23,6 +25,7 @@ import (
 type Options struct {
 	Address   []transport.Address `key:"address" help:"Where the filter's REP socket is bound: one worker, a pool of them, or the frontend of a reqrep broker. The default is a private Unix socket with command, and otherwise tcp://localhost:2121."`
 	TLS       *transport.TLS      `key:"tls" help:"Certificates for a tls:// address."`
+	Curve     *curve.Options      `key:"curve" help:"Keys with which to encrypt and authenticate by CurveZMQ."`
 	Command   []string            `key:"command" help:"A program and its arguments, to start and keep running, once for each address. It finds its address in SKIDWAY_FILTER_ADDRESS."`
 	Condition *filter.Condition   `key:"condition" help:"Which events go to the filter. The others pass by."`
 	Field     string              `key:"field" help:"Send only this field, as plain text, and replace it with the reply. Events without it pass by."`
@@ -60,6 +63,7 @@ type Filter struct {
 	SpareDir string
 
 	options   Options
+	link      wire.Config
 	field     *event.Ref
 	dir       string
 	endpoints []*transport.Endpoint // none until Open, if the socket is private
@@ -106,11 +110,15 @@ func New(o *Options, dir string, report *observe.Reporter) (*Filter, error) {
 	if addresses != nil {
 		err = errors.Join(err, checkAddresses(endpoints))
 	}
-	err = errors.Join(err, checkCommand(o.Command))
+	keys, curveErr := o.Curve.Keys()
+	if o.Curve != nil && addresses == nil {
+		curveErr = option.At("curve", errors.New("needs an `address`; a command's private socket needs no keys"))
+	}
+	err = errors.Join(err, curveErr, checkCommand(o.Command))
 	if err != nil {
 		return nil, err
 	}
-	f := &Filter{options: *o, dir: dir, endpoints: endpoints, report: report, pool: reqrep.NewPool(o.InFlight, report)}
+	f := &Filter{options: *o, link: linkConfig(keys), dir: dir, endpoints: endpoints, report: report, pool: reqrep.NewPool(o.InFlight, report)}
 	f.retries = report.Counter("retries")
 	new(counts).addTo(report) // so that they show from the start
 	if o.Field != "" {

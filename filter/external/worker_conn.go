@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/skidway/skidway/broker/curve"
 	"github.com/skidway/skidway/broker/reqrep"
 	"github.com/skidway/skidway/broker/wire"
 	"github.com/skidway/skidway/component/transport"
@@ -23,11 +24,14 @@ const (
 	mistakePause = time.Minute
 )
 
-var linkConfig = wire.Config{
-	Type:       wire.Dealer,
-	MaxSize:    reqrep.MaxMessage + 1, // a broker adds a byte to a worker's reply
-	ReadBuffer: 64 << 10,
-	KeepAlive:  wire.KeepAlive{Interval: 5 * time.Second, Timeout: 20 * time.Second},
+func linkConfig(keys *curve.Keys) wire.Config {
+	return wire.Config{
+		Type:       wire.Dealer,
+		Curve:      keys,
+		MaxSize:    reqrep.MaxMessage + 1, // a broker adds a byte to a worker's reply
+		ReadBuffer: 64 << 10,
+		KeepAlive:  wire.KeepAlive{Interval: 5 * time.Second, Timeout: 20 * time.Second},
+	}
 }
 
 // A workerConn keeps one address in the filter's pool.
@@ -45,7 +49,7 @@ func (l *workerConn) maintain(ctx context.Context) {
 		l.awaitCommand(ctx)
 	}
 	socket := wire.Socket{
-		Config: linkConfig, Listeners: transport.Listeners{Wanted: []*transport.Endpoint{l.endpoint}},
+		Config: l.filter.link, Listeners: transport.Listeners{Wanted: []*transport.Endpoint{l.endpoint}},
 		RetryInterval: redialInterval, Report: l.filter.report,
 	}
 	socket.Run(ctx, func(c *wire.Conn) error {
@@ -71,7 +75,7 @@ func (l *workerConn) awaitCommand(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, startupGrace)
 	defer cancel()
 	for backoff := (transport.Backoff{Max: redialInterval / 5}); backoff.Wait(ctx); {
-		if c, err := wire.Dial(ctx, l.endpoint, linkConfig); err == nil {
+		if c, err := wire.Dial(ctx, l.endpoint, l.filter.link); err == nil {
 			c.Close()
 			return
 		}

@@ -19,12 +19,12 @@ import (
 )
 
 // runSocket serves a socket with the package's own links until the test ends.
-func runSocket(t *testing.T, kind wire.Type, role transport.Role, at string, handle func(context.Context, *wire.Conn) error) {
+func runSocket(t *testing.T, config wire.Config, role transport.Role, at string, handle func(context.Context, *wire.Conn) error) {
 	parsed, err := transport.ParseAddress(at)
 	testkit.Must(t, err)
 	endpoints, err := transport.Endpoints("address", []transport.Address{parsed}, nil, role, "tcp")
 	testkit.Must(t, err)
-	s := &wire.Socket{Config: wire.Config{Type: kind}, Listeners: transport.Listeners{Wanted: endpoints}, MaxConnections: 100, RetryInterval: 50 * time.Millisecond, Report: observe.Discard()}
+	s := &wire.Socket{Config: config, Listeners: transport.Listeners{Wanted: endpoints}, MaxConnections: 100, RetryInterval: 50 * time.Millisecond, Report: observe.Discard()}
 	testkit.Must(t, s.Open())
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -53,13 +53,14 @@ func objects(messages []string) (all []string) {
 	return all
 }
 
-func TestInputContractWithSkidwayPeer(t *testing.T) {
-	t.Parallel()
+func TestInputContractWithSkidwayPeer(t *testing.T) { eachMechanism(t, inputContractWithSkidwayPeer) }
+
+func inputContractWithSkidwayPeer(t *testing.T, m mechanism) {
 	nodetest.InputContract(t, func(t *testing.T) nodetest.Source {
 		at, hub := testkit.FreeAddress(t), &wire.Hub{Report: observe.Discard()}
-		runSocket(t, wire.Push, transport.Dialing, at, func(_ context.Context, c *wire.Conn) error { return hub.Serve(c) })
+		runSocket(t, wire.Config{Type: wire.Push, Curve: m.keys}, transport.Dialing, at, func(_ context.Context, c *wire.Conn) error { return hub.Serve(c) })
 		return nodetest.Source{
-			Input: keys("pushpull", "server", at), Acknowledged: true, Garbage: sendGarbage(t, at),
+			Input: keys("pushpull", "server", at) + m.table, Acknowledged: true, Garbage: sendGarbage(t, at),
 			Send: func(messages []string) error {
 				answer := make(chan error, 1)
 				hub.Push(&wire.Transfer{Record: testkit.Batch(t, objects(messages)...).Encode(), Answer: func(err error) { answer <- err }})
@@ -69,21 +70,23 @@ func TestInputContractWithSkidwayPeer(t *testing.T) {
 	}, zeromq.Input)
 }
 
-func TestInputContractWithLibzmq(t *testing.T) {
-	t.Parallel()
+func TestInputContractWithLibzmq(t *testing.T) { eachMechanism(t, inputContractWithLibzmq) }
+
+func inputContractWithLibzmq(t *testing.T, m mechanism) {
 	python.need(t)
 	nodetest.InputContract(t, func(t *testing.T) nodetest.Source {
 		at := testkit.FreeAddress(t)
-		send := python.send(t, "PUSH", "connect", "tcp://"+at)
+		send := python.send(t, m.args("PUSH", "connect", "tcp://"+at)...)
 		return nodetest.Source{
-			Input: keys("pushpull", "server", at), Garbage: sendGarbage(t, at),
+			Input: keys("pushpull", "server", at) + m.table, Garbage: sendGarbage(t, at),
 			Send: func(messages []string) error { return send(objects(messages)...) },
 		}
 	}, zeromq.Input)
 }
 
-func TestSenderContract(t *testing.T) {
-	t.Parallel()
+func TestSenderContract(t *testing.T) { eachMechanism(t, senderContract) }
+
+func senderContract(t *testing.T, m mechanism) {
 	for _, c := range []struct {
 		topology, mode string
 		peer           wire.Type
@@ -107,13 +110,13 @@ func TestSenderContract(t *testing.T) {
 					return receiver.Serve(ctx, conn)
 				}
 				at := testkit.FreeAddress(t)
-				output := func(at string) string { return keys(c.topology, c.mode, at) + "connect_timeout = '500ms'" }
+				output := func(at string) string { return keys(c.topology, c.mode, at) + m.table + "connect_timeout = '500ms'" }
 				if c.mode == "client" {
-					runSocket(t, c.peer, transport.Listening, at, handle)
+					runSocket(t, wire.Config{Type: c.peer, Curve: m.keys}, transport.Listening, at, handle)
 					return nodetest.Behind(t, at, output)
 				}
 				return nodetest.Behind(t, at, func(proxy string) string {
-					runSocket(t, c.peer, transport.Dialing, proxy, handle)
+					runSocket(t, wire.Config{Type: c.peer, Curve: m.keys}, transport.Dialing, proxy, handle)
 					return output(at)
 				})
 			}, zeromq.Output)

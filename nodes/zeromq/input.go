@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skidway/skidway/broker/curve"
 	"github.com/skidway/skidway/broker/wire"
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/option"
@@ -22,6 +23,7 @@ type InputOptions struct {
 	Topic          []string            `key:"topic" help:"With pubsub, the prefixes of the topics to subscribe to. The default is all."`
 	TopicField     string              `key:"topic_field" help:"With pubsub, a field to keep each event's topic in."`
 	TLS            *transport.TLS      `key:"tls" help:"Certificates for tls:// addresses."`
+	Curve          *curve.Options      `key:"curve" help:"Keys with which to encrypt and authenticate by CurveZMQ."`
 	BufferSize     option.Size         `key:"buffer_size" default:"8MiB" min:"1MiB" help:"Memory for what was received and is not yet in a journal, shared by all peers."`
 	MaxConnections int                 `key:"max_connections" default:"10000" min:"1" help:"Most peers on each address, in server mode."`
 	RetryInterval  time.Duration       `key:"retry_interval" default:"1s" min:"1ms" help:"Longest pause between tries to connect, in client mode."`
@@ -48,8 +50,9 @@ type input struct {
 func newInput(o *InputOptions, env component.InputEnv) (component.Input, error) {
 	pattern, role := patterns[o.Topology], roleOf(o.Mode)
 	endpoints, err := transport.Endpoints("address", o.Address, o.TLS, role, transport.Streams...)
+	keys, curveErr := o.Curve.Keys()
 	in := &input{InputEnv: env, topics: o.Topic, bufferSize: int(o.BufferSize), Socket: wire.Socket{
-		Config: wire.Config{Type: pattern.receiver, KeepAlive: o.KeepAlive}, Listeners: transport.Listeners{Wanted: endpoints},
+		Config: wire.Config{Type: pattern.receiver, Curve: keys, KeepAlive: o.KeepAlive}, Listeners: transport.Listeners{Wanted: endpoints},
 		MaxConnections: pattern.peers(o.MaxConnections), RetryInterval: o.RetryInterval, Report: env.Report,
 	}}
 	if err == nil {
@@ -67,7 +70,7 @@ func newInput(o *InputOptions, env component.InputEnv) (component.Input, error) 
 	for _, topic := range in.topics {
 		err = errors.Join(err, checkTopic(topic))
 	}
-	return in, errors.Join(err, pattern.check(len(o.Address), len(o.Topic) > 0))
+	return in, errors.Join(err, curveErr, pattern.check(len(o.Address), len(o.Topic) > 0))
 }
 
 func checkTopic(topic string) error {

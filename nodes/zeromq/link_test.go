@@ -183,7 +183,7 @@ func TestRefusedBatchBecomesDeadLetters(t *testing.T) {
 			p.Done(nil)
 		}
 	})
-	runSocket(t, wire.Pull, transport.Dialing, backend, receiver.Serve)
+	runSocket(t, wire.Config{Type: wire.Pull}, transport.Dialing, backend, receiver.Serve)
 	sender := collector(t, keys("pushpull", "client", frontend))
 	for _, batch := range [][]string{nodetest.Numbered(0, 2), nodetest.Numbered(2, 3)} {
 		sender.Feed("in", batch...)
@@ -199,7 +199,7 @@ func TestInputRefusesMalformedBatchAndGoesOn(t *testing.T) {
 	broker, frontend, backend := hub(t, "pushpull", "")
 	receiver := indexer(t, keys("pushpull", "client", backend))
 	sender := &wire.Hub{Report: observe.Discard()}
-	runSocket(t, wire.Push, transport.Dialing, frontend, func(_ context.Context, c *wire.Conn) error { return sender.Serve(c) })
+	runSocket(t, wire.Config{Type: wire.Push}, transport.Dialing, frontend, func(_ context.Context, c *wire.Conn) error { return sender.Serve(c) })
 	bad := testkit.Batch(t, `{}`)
 	bad.At(0).Set(event.Message, bad.Put(event.Number, []byte("1,2")))
 	answers := make(chan error, 2)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/skidway/skidway/broker/curve"
 	"github.com/skidway/skidway/broker/wire"
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/format"
@@ -17,6 +18,7 @@ type OutputOptions struct {
 	Topology string           `key:"topology" default:"pushpull" oneof:"pushpull,pubsub,pair" help:"The socket pattern; this side is PUSH, PUB or PAIR."`
 	Mode     string           `key:"mode" default:"client" oneof:"client,server" help:"Whether to connect to the addresses or listen on them."`
 	Topic    *format.Template `key:"topic" help:"With pubsub, the topic to publish under; a template. The default is the empty topic."`
+	Curve    *curve.Options   `key:"curve" help:"Keys with which to encrypt and authenticate by CurveZMQ."`
 }
 
 // Role says whether the addresses are listened on.
@@ -39,11 +41,12 @@ type sender struct {
 
 func newSender(o *OutputOptions, env component.OutputEnv) (component.Sender, error) {
 	pattern := patterns[o.Topology]
+	keys, err := o.Curve.Keys()
 	s := &sender{OutputEnv: env, subject: wire.Subject{Whole: true}, config: wire.Config{
-		Type: pattern.sender, Timeout: env.ConnectTimeout,
+		Type: pattern.sender, Curve: keys, Timeout: env.ConnectTimeout,
 		KeepAlive: wire.KeepAlive{Interval: env.KeepAliveInterval, Timeout: env.KeepAliveTimeout},
 	}}
-	err := pattern.check(len(env.Destinations), o.Topic != nil)
+	err = errors.Join(err, pattern.check(len(env.Destinations), o.Topic != nil))
 	if o.Topic != nil {
 		prefix, whole := o.Topic.Prefix()
 		s.subject = (wire.Subject{Prefix: []byte(prefix), Whole: whole})
@@ -82,6 +85,7 @@ func (s *sender) Traits() component.Traits {
 func (s *sender) Connect(ctx context.Context, to *component.Destination) (component.Conn, error) {
 	peer, err := wire.Dial(ctx, to.Endpoint, s.config)
 	if err != nil {
+		wire.CountMismatch(s.Report, err)
 		return nil, err
 	}
 	hub := &wire.Hub{Report: s.Report}

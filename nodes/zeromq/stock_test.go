@@ -208,7 +208,7 @@ func TestRedeliveredStockMessageIsTheSameEvent(t *testing.T) {
 		records <- p.KeepRecord()
 		p.Done(answer)
 	})
-	runSocket(t, wire.Pull, transport.Dialing, backend, receiver.Serve)
+	runSocket(t, wire.Config{Type: wire.Pull}, transport.Dialing, backend, receiver.Serve)
 	testkit.Must(t, python.send(t, "PUSH", "connect", frontend)(`{"n":1}`))
 	testkit.Eventually(t, "the repeat", func() bool { return len(records) == 2 })
 	if first, second := <-records, <-records; !bytes.Equal(first, second) {

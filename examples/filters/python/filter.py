@@ -19,6 +19,11 @@ def handle(request: bytes) -> bytes:
 
 socket = zmq.Context().socket(zmq.REP)
 if len(sys.argv) > 1:
+    if "CURVE_SECRET_KEY" in os.environ:  # for a broker that has `curve`
+        secret_key = os.environ["CURVE_SECRET_KEY"].encode()
+        socket.curve_secretkey = secret_key
+        socket.curve_publickey = zmq.curve_public(secret_key)
+        socket.curve_serverkey = os.environ["CURVE_SERVER_KEY"].encode()
     socket.connect(sys.argv[1])  # a broker's backend
 else:
     socket.bind(os.environ.get("SKIDWAY_FILTER_ADDRESS", "tcp://127.0.0.1:2121"))

@@ -2,7 +2,8 @@
 
 Arguments are NAME=VALUE: bind or connect (an address), socket (REP or ROUTER),
 sleep (seconds for each request), mode (text, crash, hang, babble, picky, extra or
-once), until (a file whose existence mends the mode).
+once), until (a file whose existence mends the mode), secret (a CURVE key) and server
+(the public key of the CURVE server, unless this is it).
 """
 
 import json
@@ -47,6 +48,13 @@ def serve(frames: list[bytes]) -> list[bytes]:
 
 context = zmq.Context()
 socket = context.socket(getattr(zmq, options.get("socket", "REP")))
+if "secret" in options:
+    socket.curve_secretkey = options["secret"].encode()
+    if "server" in options:
+        socket.curve_publickey = zmq.curve_public(options["secret"].encode())
+        socket.curve_serverkey = options["server"].encode()
+    else:
+        socket.curve_server = True
 if "connect" in options:
     socket.connect(options["connect"])
 else:

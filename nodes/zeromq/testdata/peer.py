@@ -1,12 +1,30 @@
-"""A stock libzmq peer: peer.py send|receive TYPE bind|connect ADDRESS [TOPIC].
+"""A stock libzmq peer: peer.py send|receive TYPE bind|connect ADDRESS [TOPIC] [--NAME=VALUE...].
 
-A message is a line of stdin or stdout, with tabs between its frames.
+A message is a line of stdin or stdout, with tabs between its frames. For CURVE,
+--secret alone makes it a server that lets in all, or none with --deny=all, and --server
+makes it a client. With --heartbeat, it leaves a peer that is so many ms late with a PONG.
 """
 import sys
 import zmq
 
-direction, kind, side, address, *topic = sys.argv[1:]
+direction, kind, side, address, *topic = [a for a in sys.argv[1:] if not a.startswith("--")]
+options = dict(a[2:].split("=", 1) for a in sys.argv[1:] if a.startswith("--"))
 socket = zmq.Context().socket(getattr(zmq, kind))
+if "deny" in options:
+    from zmq.auth.thread import ThreadAuthenticator
+
+    authenticator = ThreadAuthenticator(socket.context)
+    authenticator.start()  # it has been given no keys
+if "secret" in options:
+    socket.curve_secretkey = options["secret"].encode()
+    if "server" in options:
+        socket.curve_publickey = zmq.curve_public(options["secret"].encode())
+        socket.curve_serverkey = options["server"].encode()
+    else:
+        socket.curve_server = True
+if "heartbeat" in options:
+    socket.heartbeat_ivl, socket.heartbeat_timeout = 10, int(options["heartbeat"])
+    socket.reconnect_ivl = -1
 if kind == "SUB":
     socket.subscribe("".join(topic))
 getattr(socket, side)(address)
