@@ -36,6 +36,7 @@ var protocols = []protocol{
 	{"relp, TLS", "relp", "tls", "", relpSink, true},
 	{"zeromq", "zeromq", "tcp", "", zeromqSink, true},
 	{"zeromq, TLS", "zeromq", "tls", "", zeromqSink, true},
+	{"zeromq, CURVE", "zeromq", "tcp", curveClient, curveSink, true},
 	{"lumberjack", "lumberjack", "tcp", "", lumberjackSink, true},
 	{"lumberjack, v1", "lumberjack", "tcp", "version = 1", lumberjackSink, true},
 	{"forward", "forward", "http", "", forwardSink, true},
@@ -200,7 +201,7 @@ func (s *shipment) toSink(p protocol) (result, error) {
 
 func (s *shipment) toSkidway(p protocol) (result, error) {
 	keys := s.keys(p, freeAddress())
-	receiver, err := s.start(s.skidway(), "routes.r.path = 'in => out'\noutputs.out.type = 'stdout'\n[inputs.in]\n"+keys)
+	receiver, err := s.start(s.skidway(), "routes.r.path = 'in => out'\noutputs.out.type = 'stdout'\n[inputs.in]\n"+keys+curveInputKeys(p))
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ import (
 	lumberjack "github.com/elastic/go-lumber/server"
 	"golang.org/x/net/ipv4"
 
+	"github.com/skidway/skidway/broker/curve"
 	"github.com/skidway/skidway/broker/wire"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/option"
@@ -140,7 +141,9 @@ func forwardSink(ctx context.Context, p *post) error {
 	})
 }
 
-func zeromqSink(ctx context.Context, p *post) error {
+func zeromqSink(ctx context.Context, p *post) error { return serveZeromq(ctx, p, nil) }
+
+func serveZeromq(ctx context.Context, p *post, keys *curve.Keys) error {
 	address, err := transport.ParseAddress(p.scheme + "://" + p.address)
 	if err != nil {
 		return err
@@ -149,7 +152,7 @@ func zeromqSink(ctx context.Context, p *post) error {
 	if p.cert != "" {
 		settings = &transport.TLS{Cert: option.Path(p.cert), Key: option.Path(p.key)}
 	}
-	socket := &wire.Socket{Config: wire.Config{Type: wire.Pull}, MaxConnections: 16, Report: observe.Discard()}
+	socket := &wire.Socket{Config: wire.Config{Type: wire.Pull, Curve: keys}, MaxConnections: 16, Report: observe.Discard()}
 	socket.Wanted, err = transport.Endpoints("address", []transport.Address{address}, settings, transport.Listening, transport.Streams...)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/skidway/skidway/broker"
 	"github.com/skidway/skidway/component/multiline"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/filter"
@@ -74,6 +75,8 @@ func (r *Reference) valueOf(spec option.Spec, t reflect.Type) value {
 			return value{"[rule](#rules)", ref("rules")}
 		}
 		return value{"any", object{}}
+	case reflect.TypeFor[broker.Curve]():
+		return r.table("broker_curve", spec.Help, t)
 	case reflect.TypeFor[filter.Condition]():
 		tree := r.table("condition", "A condition as a tree, in place of a query.", reflect.TypeFor[filter.ConditionTree]())
 		return value{"query or " + tree.label, anyOf(anyString, tree.schema)}
