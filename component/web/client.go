@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +24,7 @@ import (
 )
 
 const (
+	userAgent       = "skidway"
 	defaultMaxReply = 64 << 10
 	// A body past askFirstSize waits for 100 Continue. A server that refuses it
 	// half sent would break the connection, and its 413 could be lost.
@@ -30,7 +32,7 @@ const (
 )
 
 // A Client makes requests to one destination, one at a time, and connects to
-// nothing else. Its errors have no password, URL path or text of a reply.
+// nothing else but its proxy. Its errors have no password, URL path or text of a reply.
 type Client struct {
 	// Header goes with every request. It starts with User-Agent, and with
 	// Authorization if the address has a user.
@@ -39,6 +41,10 @@ type Client struct {
 	Gzip bool
 	// MaxReply is the most bytes of a reply that are read.
 	MaxReply int
+	// Proxying says which proxy to go through, if any.
+	Proxying
+	// Sign, if set, is the last to change each request that Post makes.
+	Sign func(r *http.Request, body []byte) error
 	// Transport dials the destination, whatever host a request names.
 	Transport *http.Transport
 
@@ -51,14 +57,15 @@ type Client struct {
 // NewClient returns a client that adds header, which may be nil, to its
 // requests. It does no I/O.
 func NewClient(to *component.Destination, header http.Header) *Client {
-	c := &Client{Header: http.Header{"User-Agent": {"skidway"}}, MaxReply: defaultMaxReply, to: to}
+	c := &Client{Header: http.Header{"User-Agent": {userAgent}}, MaxReply: defaultMaxReply, to: to}
 	if user := to.User; user != nil {
 		password, _ := user.Password()
 		c.LogIn(user.Username(), password)
 	}
 	maps.Copy(c.Header, header)
 	c.Transport = &http.Transport{
-		DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return to.DialPlain(ctx) },
+		Proxy:                  c.forwarder,
+		DialContext:            c.dialPlain,
 		DialTLSContext:         c.dialTLS,
 		DisableCompression:     true,
 		IdleConnTimeout:        30 * time.Second,
@@ -71,13 +78,24 @@ func NewClient(to *component.Destination, header http.Header) *Client {
 
 // LogIn has requests carry basic auth.
 func (c *Client) LogIn(user, password string) {
-	(&http.Request{Header: c.Header}).SetBasicAuth(user, password)
+	c.Header.Set("Authorization", basicAuth(user, password))
+}
+
+func basicAuth(user, password string) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }
 
 // AllowReplyAbout sets MaxReply for a request in which every event may fail,
 // with a reason that quotes it several times.
 func (c *Client) AllowReplyAbout(events, size int) {
 	c.MaxReply = defaultMaxReply + events<<12 + 8*size
+}
+
+func (c *Client) dialPlain(ctx context.Context, _, _ string) (net.Conn, error) {
+	if c.Proxy != nil {
+		return c.dialProxy(ctx)
+	}
+	return c.to.DialPlain(ctx)
 }
 
 func (c *Client) dialTLS(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -88,14 +106,28 @@ func (c *Client) dialTLS(ctx context.Context, _, _ string) (net.Conn, error) {
 	if p := c.Transport.Protocols; p != nil && p.HTTP2() {
 		config.NextProtos = []string{"h2"}
 	}
-	dialer := tls.Dialer{Config: config, NetDialer: &net.Dialer{Timeout: c.to.ConnectTimeout, KeepAliveConfig: c.to.KeepAlive}}
-	return dialer.DialContext(ctx, "tcp", c.to.Target())
+	ctx, cancel := context.WithTimeout(ctx, c.to.ConnectTimeout)
+	defer cancel()
+	plain, err := c.dialPlain(ctx, "", "")
+	if err != nil {
+		return nil, err
+	}
+	secure := tls.Client(plain, config)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		plain.Close()
+		return nil, fmt.Errorf("TLS handshake: %w", err)
+	}
+	return secure, nil
 }
 
 // Reach checks that the destination takes connections. Call it in Connect, so
 // that one that is down is reported, and passed over, before it is given events.
 func (c *Client) Reach(ctx context.Context) error {
-	conn, err := c.to.Dial(ctx)
+	dial := c.dialPlain
+	if c.to.Secure() {
+		dial = c.dialTLS
+	}
+	conn, err := dial(ctx, "", "")
 	if err == nil {
 		conn.Close()
 	}
@@ -169,6 +201,11 @@ func (c *Client) post(ctx context.Context, path string, body []byte) (*Reply, *u
 	}
 	if len(body) > askFirstSize && !c.neverExpect {
 		request.Header.Set("Expect", "100-continue")
+	}
+	if c.Sign != nil {
+		if err := c.Sign(request, body); err != nil {
+			return nil, nil, err
+		}
 	}
 	response, err := c.Transport.RoundTrip(request)
 	if err != nil {

@@ -66,7 +66,7 @@ func (r *Reply) err(rejection component.FailureKind) error {
 		return r.failure(component.TooLarge)
 	case http.StatusRequestTimeout, http.StatusGatewayTimeout, statusProxyTimeout:
 		return r.failure(component.TimedOut)
-	case http.StatusTooManyRequests:
+	case http.StatusTooManyRequests, http.StatusProxyAuthRequired:
 		return r.failure(component.Unavailable)
 	}
 	if r.Status/100 == 2 {
@@ -108,6 +108,8 @@ func remedy(status int) string {
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return "; check the credentials"
+	case http.StatusProxyAuthRequired:
+		return "; check the user and password in `proxy`"
 	case http.StatusNotFound, http.StatusMethodNotAllowed:
 		return "; check the address's path"
 	}

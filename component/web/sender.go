@@ -27,31 +27,52 @@ type Protocol struct {
 	Start func(*Client) Request
 }
 
-type sender struct {
-	protocol Protocol
-	header   http.Header
+// A Connector makes the clients of an output that posts bodies.
+type Connector struct {
+	options Posting
+	header  http.Header
 }
 
-// NewSender returns a sender with a Client for each connection.
-func NewSender(p Protocol, env component.OutputEnv) (component.Sender, error) {
-	header, err := p.Header(p.ContentType)
+// NewConnector checks the options, and what the destinations override of them.
+func NewConnector(o Posting, contentType string, env component.OutputEnv) (*Connector, error) {
+	header, err := o.Header(contentType)
 	for _, to := range env.Destinations {
 		if c := cmp.Or(to.Compression, "none"); c != "none" && c != "gzip" {
 			err = errors.Join(err, option.At("destinations", fmt.Errorf(`there is no compression %q here; use "gzip" or "none"`, c)))
 		}
 	}
+	return &Connector{options: o, header: header}, errors.Join(err, o.CheckProxy())
+}
+
+// Connect returns a client for a destination that takes connections.
+func (c *Connector) Connect(ctx context.Context, to *component.Destination) (*Client, error) {
+	client := NewClient(to, c.header)
+	client.Proxying, client.Gzip = c.options.Proxying, cmp.Or(to.Compression, c.options.Compression) == "gzip"
+	if err := client.Reach(ctx); err != nil {
+		return nil, err
+	}
+	return client, nil
+}
+
+type sender struct {
+	protocol  Protocol
+	connector *Connector
+}
+
+// NewSender returns a sender with a Client for each connection.
+func NewSender(p Protocol, env component.OutputEnv) (component.Sender, error) {
+	connector, err := NewConnector(p.Posting, p.ContentType, env)
 	if err != nil {
 		return nil, err
 	}
-	return &sender{protocol: p, header: header}, nil
+	return &sender{protocol: p, connector: connector}, nil
 }
 
 func (s *sender) Traits() component.Traits { return s.protocol.Traits }
 
 func (s *sender) Connect(ctx context.Context, to *component.Destination) (component.Conn, error) {
-	client := NewClient(to, s.header)
-	client.Gzip = cmp.Or(to.Compression, s.protocol.Compression) == "gzip"
-	if err := client.Reach(ctx); err != nil {
+	client, err := s.connector.Connect(ctx, to)
+	if err != nil {
 		return nil, err
 	}
 	return &conn{client, s.protocol.Start(client)}, nil
@@ -112,5 +133,6 @@ func (o Headers) Header(contentType string) (http.Header, error) {
 // Posting is the options of an output that posts bodies.
 type Posting struct {
 	Headers
+	Proxying
 	Compression string `key:"compression" default:"none" oneof:"none,gzip" help:"How request bodies are compressed."`
 }

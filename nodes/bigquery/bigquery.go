@@ -34,6 +34,7 @@ type options struct {
 	TLS           *transport.TLS     `key:"tls" help:"Certificates for an https:// endpoint."`
 	UnknownFields string             `key:"unknown_fields" default:"dead_letter" oneof:"dead_letter,drop" help:"Whether an event with a field that has no column is a dead letter, or is stored without that field."`
 	TimeFields    []string           `key:"time_fields" help:"Names of fields, besides @timestamp, whose RFC 3339 times are cut to microseconds for a TIMESTAMP column."`
+	web.Proxying
 }
 
 // These ids become part of a URL's path.
@@ -66,7 +67,7 @@ func newSender(o *options, env component.OutputEnv) (component.Sender, error) {
 	}
 	endpoints, err := transport.Endpoints("endpoint", []transport.Address{address}, o.TLS, transport.Dialing, "https", "http")
 	endpoints[0].ConnectTimeout = env.ConnectTimeout
-	return &sender{options: o, metadata: env.Metadata, to: &component.Destination{Endpoint: endpoints[0]}}, errors.Join(err,
+	return &sender{options: o, metadata: env.Metadata, to: &component.Destination{Endpoint: endpoints[0]}}, errors.Join(err, o.CheckProxy(),
 		checkID("project", o.Project, projectID, "my-project"), checkID("dataset", o.Dataset, datasetID, "logs"), checkID("table", o.Table, tableID, "events"))
 }
 
@@ -83,7 +84,7 @@ func (s *sender) Connect(ctx context.Context, _ *component.Destination) (compone
 		Client: web.NewClient(s.to, http.Header{"Content-Type": {"application/json"}}),
 		tokens: tokens, rows: newRowMaker(s.TimeFields), dropsUnknown: s.UnknownFields == "drop",
 	}
-	c.rows.documents.Metadata = s.metadata
+	c.Proxying, c.rows.documents.Metadata = s.Proxying, s.metadata
 	base, _, _ := strings.Cut(c.Path("/bigquery/v2"), "?")
 	c.path = fmt.Sprintf("%s/projects/%s/datasets/%s/tables/%s/insertAll?prettyPrint=false", strings.TrimSuffix(base, "/"), s.Project, s.Dataset, url.PathEscape(s.Table))
 	if err := c.Reach(ctx); err != nil {

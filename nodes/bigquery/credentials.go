@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"net/http"
 	"os"
 
 	"cloud.google.com/go/auth"
@@ -18,6 +19,9 @@ const insertScope = "https://www.googleapis.com/auth/bigquery.insertdata"
 func (o *options) logIn() (*auth.Credentials, error) {
 	// The library's own log can quote tokens, so it is discarded.
 	detect := &credentials.DetectOptions{Scopes: []string{insertScope}, Logger: slog.New(slog.DiscardHandler)}
+	if o.Proxy != nil {
+		detect.Client = &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(o.ProxyURL()), DisableKeepAlives: true}}
+	}
 	switch {
 	case o.Credentials != "":
 		text, err := os.ReadFile(string(o.Credentials))

@@ -16,6 +16,7 @@ import (
 	"github.com/skidway/skidway/nodes/opensearch"
 	"github.com/skidway/skidway/nodes/otlp"
 	"github.com/skidway/skidway/nodes/relp"
+	"github.com/skidway/skidway/nodes/splunk"
 	"github.com/skidway/skidway/nodes/stdio"
 	"github.com/skidway/skidway/nodes/syslog"
 	"github.com/skidway/skidway/nodes/tcp"
@@ -56,6 +57,7 @@ var All = config.Catalog{
 		forward.Output,
 		opensearch.Output,
 		bigquery.Output,
+		splunk.Output,
 	},
 	Rules: []filter.RuleType{kubernetes.Rule},
 }

@@ -23,23 +23,27 @@ var Output = component.DeclareOutput(component.OutputType{
 	Schemes: web.Schemes,
 }, newSender)
 
+type outputOptions struct {
+	web.Headers
+	web.Proxying
+}
+
 type sender struct {
+	web.Proxying
 	component.Timeouts
 	header http.Header
 }
 
-func newSender(o *web.Headers, env component.OutputEnv) (component.Sender, error) {
+func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
 	header, err := o.Header(mediaType)
-	if err != nil {
-		return nil, err
-	}
-	return &sender{env.Timeouts, header}, nil
+	return &sender{o.Proxying, env.Timeouts, header}, errors.Join(err, o.CheckProxy())
 }
 
 func (*sender) Traits() component.Traits { return component.Traits{DetectsDeadPeers: true} }
 
 func (s *sender) Connect(ctx context.Context, to *component.Destination) (component.Conn, error) {
 	client := web.NewClient(to, s.header)
+	client.Proxying = s.Proxying
 	t := client.Transport
 	t.Protocols = new(http.Protocols)
 	t.Protocols.SetHTTP2(true)

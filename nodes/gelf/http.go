@@ -16,7 +16,7 @@ func newHTTPSender(o *outputOptions, env component.OutputEnv) (component.Sender,
 	}
 	return web.NewSender(web.Protocol{
 		Traits: component.Traits{Single: true}, ContentType: "application/json",
-		Posting: web.Posting{Headers: o.Headers, Compression: o.Compression},
+		Posting: web.Posting{Headers: o.Headers, Proxying: o.Proxying, Compression: o.Compression},
 		Start: func(c *web.Client) web.Request {
 			enc := encoder{metadata: env.Metadata}
 			return func(ctx context.Context, d component.Delivery) error {

@@ -32,6 +32,7 @@ type outputOptions struct {
 	ChunkSize      option.Size `key:"chunk_size" default:"1420" min:"512" max:"8192" help:"Longest datagram. A message may take 128."`
 	MaxMessageSize option.Size `key:"max_message_size" default:"2MiB" min:"1KiB" help:"Longest message that the receiver takes, uncompressed; a longer one is a dead letter."`
 	web.Headers
+	web.Proxying
 }
 
 func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
@@ -44,8 +45,8 @@ func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, err
 		return newHTTPSender(o, env)
 	case len(others) < len(env.Destinations):
 		return nil, option.At("address", errors.New("a gelf output's addresses are all HTTP, or none is"))
-	case len(o.Extra) > 0 || o.Token != "":
-		return nil, option.At("address", errors.New("`headers` and `token` need an http:// or https:// address"))
+	case len(o.Extra) > 0 || o.Token != "" || o.Proxy != nil:
+		return nil, option.At("address", errors.New("`headers`, `token` and `proxy` need an http:// or https:// address"))
 	}
 	return socket.NewSender(socket.Protocol{
 		Stream: func(dst []byte, _ *component.Destination, d component.Delivery) []byte {

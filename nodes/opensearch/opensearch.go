@@ -30,6 +30,7 @@ type options struct {
 	User           string           `key:"user" help:"The user name for basic authentication."`
 	Password       option.Secret    `key:"password" help:"That user's password."`
 	DottedKeys     string           `key:"dotted_keys" default:"replace" oneof:"replace,keep" help:"Whether a dot in a field's name becomes an underscore, or is kept and makes an object."`
+	AWS            *awsOptions      `key:"aws" help:"Signs requests for Amazon OpenSearch Service, with Signature Version 4."`
 	web.Posting
 }
 
@@ -46,18 +47,20 @@ func (o *options) checkLogin() error {
 }
 
 func newSender(o *options, env component.OutputEnv) (component.Sender, error) {
+	sign, signErr := o.signing(env.Destinations)
 	sender, err := web.NewSender(web.Protocol{
 		Traits: component.Traits{Unordered: true}, Posting: o.Posting, ContentType: "application/x-ndjson",
 		Start: func(c *web.Client) web.Request {
 			if o.User != "" {
 				c.LogIn(o.User, string(o.Password))
 			}
+			c.Sign = sign
 			encoder := newEncoder(o)
 			encoder.documents.Metadata, encoder.pipeline = env.Metadata, o.IngestPipeline
 			return (&bulk{client: c, path: bulkPath(c.Path("/"), env.AckTimeout), encoder: encoder}).send
 		},
 	}, env)
-	return indexed{sender, &o.Index}, errors.Join(err, o.checkLogin(), option.At("index", checkIndex(&o.Index)))
+	return indexed{sender, &o.Index}, errors.Join(err, signErr, o.checkLogin(), option.At("index", checkIndex(&o.Index)))
 }
 
 // indexed is a component.Partitioner, since one index can fail while others work.

@@ -47,6 +47,7 @@ var protocols = []protocol{
 	{"gelf", "gelf", "tcp", "", streamSink(0), true},
 	{"gelf, UDP", "gelf", "udp", "", datagramSink, true},
 	{"opensearch", "opensearch", "http", "index = 'logs-{@timestamp:%Y.%m.%d}'", storeSink(`{"create":`, jsonType, bulkReply), false},
+	{"splunk", "splunk", "http", "token = 't'", storeSink(`"event":`, jsonType, always(`{"text":"Success","code":0}`)), false},
 	{"bigquery", "bigquery", "http", "project = 'p'\ndataset = 'd'\ntable = 't'", storeSink(`"insertId"`, jsonType, always("{}")), false},
 }
 

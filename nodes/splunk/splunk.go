@@ -1,0 +1,95 @@
+// Package splunk sends events to Splunk's HTTP Event Collector (HEC).
+package splunk
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/format"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/web"
+)
+
+// Output is the `splunk` output.
+var Output = component.DeclareOutput(component.OutputType{
+	Name:    "splunk",
+	Help:    "Sends events to Splunk's HTTP Event Collector, and waits until they are indexed if the token allows it.",
+	Formats: format.Text,
+	Schemes: []string{"https", "http"},
+}, newSender)
+
+type options struct {
+	Token           option.Secret            `key:"token" required:"true" help:"The HEC token."`
+	Index           *format.Template         `key:"index" help:"The index, as a template. An event without its fields goes to the token's default."`
+	Source          *format.Template         `key:"source" help:"Splunk's source, as a template. An event without its fields gets the token's default."`
+	SourceType      *format.Template         `key:"sourcetype" help:"Splunk's source type, as a template. An event without its fields gets the token's default."`
+	IndexingTimeout time.Duration            `key:"indexing_timeout" default:"5m" min:"1ms" help:"How long to wait for an indexer acknowledgement before the events are sent again."`
+	Headers         map[string]option.Secret `key:"headers" help:"Headers to send with every request."`
+	Compression     string                   `key:"compression" default:"none" oneof:"none,gzip" help:"How request bodies are compressed."`
+	web.Proxying
+}
+
+// indexVaries reports whether events choose their index.
+func (o *options) indexVaries() bool {
+	if o.Index == nil {
+		return false
+	}
+	_, whole := o.Index.Prefix()
+	return !whole
+}
+
+type sender struct {
+	*options
+	connector      *web.Connector
+	isJSON         bool
+	requestTimeout time.Duration
+}
+
+func newSender(o *options, env component.OutputEnv) (component.Sender, error) {
+	posting := web.Posting{Headers: web.Headers{Extra: o.Headers, Token: o.Token}, Proxying: o.Proxying, Compression: o.Compression}
+	connector, err := web.NewConnector(posting, "application/json", env)
+	if o.Token == "" || strings.Contains(string(o.Token), " ") {
+		err = errors.Join(err, option.At("token", errors.New(`must be the token alone, without "Splunk" or spaces`)))
+	}
+	return &sender{options: o, connector: connector, isJSON: env.Format == format.JSON || env.Format == format.Pretty, requestTimeout: env.AckTimeout}, err
+}
+
+// Traits has DetectsDeadPeers because indexing may take far longer than
+// ack_timeout. A conn applies that to each of its requests instead.
+func (*sender) Traits() component.Traits {
+	return component.Traits{Payloads: true, Unordered: true, DetectsDeadPeers: true}
+}
+
+func (s *sender) Connect(ctx context.Context, to *component.Destination) (component.Conn, error) {
+	client, err := s.connector.Connect(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	client.Header.Set("Authorization", "Splunk "+string(s.Token))
+	// A token without acknowledgement ignores the channel, so it is always sent.
+	client.Header.Set("X-Splunk-Request-Channel", newChannel())
+	return newConn(s, client), nil
+}
+
+// newChannel returns a random GUID.
+func newChannel() string {
+	var b [16]byte
+	_, _ = rand.Read(b[:]) // it never fails
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+}
+
+// paths returns those of the two endpoints. What the address has before
+// /services/collector is kept, and so is its query.
+func paths(address string) (events, acks string) {
+	const collector = "/services/collector"
+	path, _, _ := strings.Cut(address, "?")
+	prefix, _, _ := strings.Cut(path, collector)
+	base, query := strings.TrimSuffix(prefix, "/")+collector, address[len(path):]
+	return base + "/event" + query, base + "/ack" + query
+}
