@@ -1,6 +1,7 @@
 package component
 
 import (
+	"bytes"
 	"time"
 	"unicode/utf8"
 
@@ -34,6 +35,8 @@ type Records struct {
 	MaxEventSize     int
 	Timezone         *time.Location
 	Report           *observe.Reporter
+	// IDField, if not nil, gives an event its id.
+	IDField *event.Ref
 }
 
 // A Builder gathers events into a batch, for one goroutine. It holds no memory
@@ -130,8 +133,11 @@ func (b *Builder) Parse(e event.Event, text event.Value) {
 }
 
 // Finish adds the input's constants, and @timestamp and @source if absent. A
-// @timestamp that the event came with is made RFC 3339.
+// @timestamp that the event came with is made RFC 3339, and its IDField becomes its id.
 func (b *Builder) Finish(e event.Event) {
+	if b.IDField != nil {
+		b.takeID(e)
+	}
 	batch := b.batch
 	timestamp, source := batch.Key(event.Timestamp), batch.Key(event.Source)
 	if b.adder != nil {
@@ -148,6 +154,27 @@ func (b *Builder) Finish(e event.Event) {
 		}
 		e.Append(source, b.origin)
 	}
+}
+
+// takeID counts null and "" as absent, or a store would keep only one such event.
+func (b *Builder) takeID(e event.Event) {
+	kind, text, found := b.IDField.Get(e)
+	if !found || kind == event.Null || len(text) == 0 {
+		b.Report.Counter("ids_absent").Add(1)
+		return
+	}
+	e.SetID(AdoptID("id_field:", text))
+}
+
+// AdoptID returns the id for an event that its source calls name. An id as Skidway
+// writes it stays as it is. Any other name is hashed, after the prefix.
+func AdoptID(prefix string, name []byte) event.ID {
+	id, isOurs := event.ParseID(name)
+	if isOurs && !bytes.ContainsAny(name, "ABCDEF") { // names that differ in case stay apart
+		return id
+	}
+	var room [128]byte
+	return event.HashID(append(append(room[:0], prefix...), name...))
 }
 
 // Batch returns the batch being filled, starting one if need be.

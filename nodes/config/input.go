@@ -8,6 +8,7 @@ import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter/parse"
 )
 
@@ -17,6 +18,7 @@ type InputOptions struct {
 	Parser           []string         `key:"parser" help:"How a record becomes fields. Several are tried in turn."`
 	Pipeline         []string         `key:"pipeline" help:"Pipelines and filters to run before any route."`
 	Fields           option.Constants `key:"fields" help:"Constants to set in every event."`
+	IDField          string           `key:"id_field" help:"A field whose value gives the event its id, so that a store can drop repeats. No two events may share a value."`
 	StoreFullMessage bool             `key:"store_full_message" default:"false" help:"Keep the record as received in full_message."`
 	MaxEventSize     option.Size      `key:"max_event_size" default:"1MiB" min:"16" max:"16MiB" help:"A longer record is cut and tagged _truncated."`
 	Timezone         parse.Zone       `key:"timezone" help:"The zone of times that name none. The default is this machine's."`
@@ -84,6 +86,9 @@ func (o *InputOptions) Records(parsers *parse.Library, report *observe.Reporter)
 	r := &component.Records{
 		Fields: o.Fields, StoreFullMessage: o.StoreFullMessage, MaxEventSize: int(o.MaxEventSize),
 		Timezone: cmp.Or(o.Timezone.Location, time.Local), Report: report,
+	}
+	if o.IDField != "" {
+		r.IDField = new(event.NewRef(o.IDField))
 	}
 	var err error
 	r.Parser, err = parsers.Get(o.Parser, r.Timezone)
