@@ -50,6 +50,8 @@ type OutputEnv struct {
 	// Metadata says that @metadata is to be sent with the other fields.
 	Metadata bool
 	Stdout   io.Writer
+	// StateDir is the output's own directory, which may not exist yet.
+	StateDir string
 }
 
 // Timeouts are the waits that every output has. The node applies all but the

@@ -29,6 +29,8 @@ type body struct {
 	reservation *transport.Reservation
 	pages       []*page
 	size        int
+	// windowed says that it comes over HTTP/2, where unread bytes take our memory.
+	windowed bool
 	// abort ends the read under way.
 	abort     func()
 	allowance time.Duration // how much longer it may wait for memory
@@ -92,7 +94,7 @@ func (b *body) reserve(ctx context.Context, count int, resumed func()) error {
 	start := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, b.allowance)
 	defer cancel()
-	if !b.class.wait(func() error { return b.reservation.Grow(ctx, count, nil) }) {
+	if !b.class.wait(b.windowed, func() error { return b.reservation.Grow(ctx, count, nil) }) {
 		return errBusy
 	}
 	b.allowance -= time.Since(start)

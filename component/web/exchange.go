@@ -115,6 +115,7 @@ func (x *Exchange) holdOpen() (release func()) {
 func (x *Exchange) receive(ctx context.Context, announced, limit int, allowance time.Duration) (*body, error) {
 	s := x.server
 	b := s.classOf(announced).newBody(allowance, func() { _ = x.control.SetReadDeadline(time.Unix(1, 0)) })
+	b.windowed = x.Request.ProtoMajor == 2
 	allow := func() { _ = x.control.SetReadDeadline(time.Now().Add(s.options.ReadTimeout - b.waited)) }
 	allow()
 	// A body of unknown length starts in the small class, and leaves if it outgrows it.
@@ -125,16 +126,21 @@ func (x *Exchange) receive(ctx context.Context, announced, limit int, allowance 
 			err = b.fill(ctx, x.Request.Body, limit, allow)
 		}
 	}
-	switch {
-	case err == nil:
-		_ = x.control.SetReadDeadline(time.Time{})
-		return b, nil
-	case errors.Is(err, errBusy):
-		return b, err
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return b, errSlow
+	if err != nil {
+		return b, readFailure(err)
 	}
-	return b, errBroken
+	_ = x.control.SetReadDeadline(time.Time{})
+	return b, nil
+}
+
+func readFailure(err error) error {
+	switch {
+	case errors.Is(err, errBusy):
+		return err
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return errSlow
+	}
+	return errBroken
 }
 
 // A backlog notices when the journals have stopped taking what was submitted.

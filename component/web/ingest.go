@@ -51,6 +51,12 @@ func (x *Exchange) Ingest(limit option.Size, scheme string, decode Decode) error
 	if body.size > most {
 		return tooLong(most)
 	}
+	return x.submitBody(body, packed, most, scheme, decode)
+}
+
+// submitBody is the rest of Ingest, once the body has arrived.
+func (x *Exchange) submitBody(body *body, packed bool, most int, scheme string, decode Decode) error {
+	s := x.server
 	defer x.holdOpen()()
 
 	ctx, cancel := context.WithTimeout(x.Request.Context(), s.options.BusyTimeout)
@@ -65,7 +71,7 @@ func (x *Exchange) Ingest(limit option.Size, scheme string, decode Decode) error
 		return nil
 	}}
 	take := func(l *sizeClass) error {
-		if err := l.enter(ctx); err != nil {
+		if err := l.enter(ctx, body.windowed); err != nil {
 			return err
 		}
 		defer l.leave()
@@ -82,7 +88,7 @@ func (x *Exchange) Ingest(limit option.Size, scheme string, decode Decode) error
 		return events.Submit(events.Take())
 	}
 	first := s.classOf(body.size)
-	err = take(first)
+	err := take(first)
 	if errors.Is(err, errOverflow) && most > first.longest {
 		err = take(s.large)
 	}

@@ -26,7 +26,7 @@ type sizeClass struct {
 func newSizeClass(longest, memorySize, turns int, http2 *http.HTTP2Config) *sizeClass {
 	places := math.MaxInt32
 	if http2 != nil { // a client that is kept waiting fills its window, which is our memory and not the kernel's
-		places = 2 * memorySize / http2.MaxReceiveBufferPerConnection
+		places = 2 * memorySize / http2.MaxReceiveBufferPerStream
 	}
 	return &sizeClass{
 		longest: longest, memory: transport.NewMemoryLimiter(memorySize / pageSize),
@@ -42,8 +42,8 @@ func (s *Server) classOf(size int) *sizeClass {
 }
 
 // enter waits for a turn, which leave ends.
-func (c *sizeClass) enter(ctx context.Context) error {
-	if c.turns.TryAcquire(1) || c.wait(func() error { return c.turns.Acquire(ctx, 1) }) {
+func (c *sizeClass) enter(ctx context.Context, windowed bool) error {
+	if c.turns.TryAcquire(1) || c.wait(windowed, func() error { return c.turns.Acquire(ctx, 1) }) {
 		return nil
 	}
 	return errBusy
@@ -52,7 +52,11 @@ func (c *sizeClass) enter(ctx context.Context) error {
 func (c *sizeClass) leave() { c.turns.Release(1) }
 
 // wait reports whether there was a place to wait in, and waiting then succeeded.
-func (c *sizeClass) wait(waiting func() error) bool {
+// Only a request with an HTTP/2 window needs a place.
+func (c *sizeClass) wait(windowed bool, waiting func() error) bool {
+	if !windowed {
+		return waiting() == nil
+	}
 	if !c.places.TryAcquire(1) {
 		return false
 	}

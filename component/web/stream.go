@@ -53,14 +53,14 @@ func (s *Stream) SubmitRecord(size int) (<-chan error, error) {
 	}
 	// Only the envelope tells how large a record becomes.
 	l := s.server.classOf(size)
-	if err := l.enter(s.ctx); err != nil {
+	if err := l.enter(s.ctx, body.windowed); err != nil {
 		return nil, err
 	}
 	record := body.appendTo(nil)
 	if header, _ := event.Peek(record); header.RawSize > l.longest {
 		l.leave()
 		l = s.server.large
-		if err := l.enter(s.ctx); err != nil {
+		if err := l.enter(s.ctx, body.windowed); err != nil {
 			return nil, err
 		}
 		record = body.appendTo(nil) // the first copy was not kept while waiting

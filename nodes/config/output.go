@@ -135,6 +135,7 @@ func (p *planner) output(name string) {
 		err = errors.Join(err, out.settleDestinations(addresses, roleOf(own), kind.Schemes), out.checkOverrides(own))
 	}
 	env := component.OutputEnv{Name: name, Report: out.Report, Format: out.Format, Metadata: out.Metadata, Destinations: out.Destinations, Timeouts: out.Timeouts, SendBuffer: out.SendBuffer, Stdout: p.env.Stdout}
+	env.StateDir = p.dataPath(OutputsDir, name)
 	if err == nil {
 		err = out.build(kind, own, env)
 	}

@@ -198,6 +198,7 @@ const (
 	JournalsDir    = "stream_output"
 	DeadLettersDir = "dead_letters"
 	InputsDir      = "inputs"
+	OutputsDir     = "outputs"
 	RuleStateDir   = "rule_state"
 	// NameSuffix begins what tells apart several directories of one component.
 	NameSuffix = "@"

@@ -1,8 +1,6 @@
 package lumberjack
 
 import (
-	"bytes"
-
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/event"
 )
@@ -33,12 +31,7 @@ func adoptID(e event.Event) {
 	if !ok || kind > event.Number || len(text) == 0 {
 		return
 	}
-	id, isOurs := event.ParseID(text)
-	if !isOurs || bytes.ContainsAny(text, "ABCDEF") { // ids that differ in case stay apart
-		var room [128]byte
-		id = event.HashID(append(append(room[:0], "beats:"...), text...))
-	}
-	e.SetID(id)
+	e.SetID(component.AdoptID("beats:", text))
 }
 
 // addPairs adds the event of a D frame, given its keys and values.

@@ -151,6 +151,7 @@ func TestTheReadyRelayLosesNothing(t *testing.T) {
 	far, want := collect(t)
 	address := testkit.FreeAddress(t)
 	t.Setenv("LISTEN", address)
+	t.Setenv("LISTEN_GRPC", testkit.FreeAddress(t))
 	t.Setenv("BACKEND", far)
 	nodetest.Start(t, webtest.Topology(t, "otlp"), otlp.Input, otlp.Output)
 	webtest.Want(t, 200, "http://"+address+"/v1/logs", marshal(t, official(t, full(t))), "Content-Type", protobuf)

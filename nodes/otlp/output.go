@@ -6,30 +6,46 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/format"
 	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/web"
 )
 
 // Output is the `otlp` output.
 var Output = component.DeclareOutput(component.OutputType{
 	Name:    "otlp",
-	Help:    "Sends events as OpenTelemetry logs, in protobuf over HTTP.",
+	Help:    "Sends events as OpenTelemetry logs, in protobuf over HTTP or gRPC.",
 	Formats: []string{format.Passthrough, format.JSON},
 	Schemes: web.Schemes,
 }, newSender)
 
 const maxReply = 4 << 20
 
-func newSender(o *web.Posting, env component.OutputEnv) (component.Sender, error) {
+type outputOptions struct {
+	Protocol string `key:"protocol" default:"http" oneof:"http,grpc" help:"How to send. Receivers usually take HTTP on port 4318 and gRPC on 4317."`
+	web.Posting
+}
+
+func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
+	grpc := o.Protocol == "grpc"
+	if grpc && slices.ContainsFunc(env.Destinations, func(to *component.Destination) bool { return len(to.Path) > 1 }) {
+		return nil, option.At("protocol", errors.New(`gRPC takes an address without a path, such as "https://otel.example.com:4317"`))
+	}
 	return web.NewSender(web.Protocol{
-		Posting: *o, ContentType: protobufType,
+		Posting: o.Posting, ContentType: protobufType,
 		Start: func(c *web.Client) web.Request {
 			c.MaxReply = maxReply
-			return (&exporter{encoder: encoder{metadata: env.Metadata}, client: c, path: c.Path(logsPath), report: env.Report}).export
+			x := &exporter{encoder: encoder{metadata: env.Metadata}, client: c, path: c.Path(logsPath), report: env.Report}
+			if grpc {
+				c.UseGRPC()
+				return x.exportGRPC
+			}
+			return x.export
 		},
 	}, env)
 }
@@ -72,14 +88,16 @@ func (x *exporter) export(ctx context.Context, d component.Delivery) error {
 	if !isProtobuf {
 		response, _ = fromJSON(response, responseSchema) // some receivers answer with a word of text
 	}
-	partial := r.last(response, partialSuccessTag).data
-	x.notePartial(d, int64(r.last(partial, rejectedTag).number), r.last(partial, messageTag).data)
+	x.notePartial(d, response)
 	return nil
 }
 
 // notePartial never has events sent again, as the protocol demands. The server's
 // message may quote one, so it is not logged.
-func (x *exporter) notePartial(d component.Delivery, rejected int64, message []byte) {
+func (x *exporter) notePartial(d component.Delivery, response []byte) {
+	var r reader
+	partial := r.last(response, partialSuccessTag).data
+	rejected, message := int64(r.last(partial, rejectedTag).number), r.last(partial, messageTag).data
 	switch {
 	case rejected > 0: // it does not say which, so all are kept
 		refuseAll(d, fmt.Sprintf("the server rejected %d of these %d records: %s", rejected, d.Len(), web.Reason(string(message))))

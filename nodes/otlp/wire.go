@@ -1,4 +1,4 @@
-// Package otlp reads and writes OpenTelemetry logs over HTTP. It converts between
+// Package otlp reads and writes OpenTelemetry logs over HTTP and gRPC. It converts between
 // protobuf's wire format and events directly; JSON is first turned into protobuf.
 //
 // The Collector's pdata takes 2.3 times the CPU to decode and 3.4 times to encode,
@@ -15,6 +15,7 @@ import (
 
 const (
 	logsPath     = "/v1/logs"
+	exportMethod = "/opentelemetry.proto.collector.logs.v1.LogsService/Export"
 	protobufType = "application/x-protobuf"
 	jsonType     = "application/json"
 )

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -44,6 +43,7 @@ var protocols = []protocol{
 	{"http", "http", "http", "", storeSink("\n", jsonType, always("{}")), true},
 	{"http, TLS", "http", "https", "", storeSink("\n", jsonType, always("{}")), true},
 	{"otlp", "otlp", "http", "", storeSink("referrer", "application/x-protobuf", always("")), true},
+	{"otlp, gRPC", "otlp", "http", "protocol = 'grpc'", grpcSink("referrer"), true},
 	{"gelf", "gelf", "tcp", "", streamSink(0), true},
 	{"gelf, UDP", "gelf", "udp", "", datagramSink, true},
 	{"opensearch", "opensearch", "http", "index = 'logs-{@timestamp:%Y.%m.%d}'", storeSink(`{"create":`, jsonType, bulkReply), false},
@@ -128,7 +128,8 @@ func outputs(l *lab) error {
 	fmt.Printf(protocolColumns, "output")
 	err = cmp.Or(
 		s.row("stdout", func() (result, error) { return s.send("type = 'stdout'") }),
-		s.row("file", s.toFile),
+		s.row("file", func() (result, error) { return s.toFile("") }),
+		s.row("file, max_file_size and keep", func() (result, error) { return s.toFile("max_file_size = '8MiB'\nkeep = '1h'") }),
 		s.row("kafka", s.toKafka),
 	)
 	for _, p := range protocols {
@@ -222,24 +223,6 @@ func (s *shipment) sendTo(receiver *process, output string) (result, error) {
 	err = receiver.until("the last events", s.allArrived(receiver.lines.Load))
 	r := receiver.spent()
 	r["wall"], r["handled"] = sent["wall"], r["lines"]
-	return r, err
-}
-
-func (s *shipment) toFile() (result, error) {
-	path := filepath.Join(s.dir, "out.jsonl")
-	defer os.Remove(path)
-	r, err := s.send(fmt.Sprintf("type = 'file'\npath = %q", path))
-	if err != nil {
-		return nil, err
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	var lines lineCounter
-	_, err = io.Copy(&lines, f)
-	r["lines"] = float64(lines.Load())
 	return r, err
 }
 

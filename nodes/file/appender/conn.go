@@ -40,6 +40,7 @@ type conn struct {
 	syncer               sync.WaitGroup
 
 	name, lines []byte
+	stamp       int64 // in the name of the last full file
 }
 
 // A written is a delivery that waits for its files to be synced.
@@ -57,6 +58,15 @@ type share struct {
 
 type run struct{ from, to int }
 
+// add adds event i, which comes after all that s has.
+func (s *share) add(i int) {
+	if last := len(s.runs) - 1; last >= 0 && s.runs[last].to == i {
+		s.runs[last].to++
+		return
+	}
+	s.runs = append(s.runs, run{i, i + 1})
+}
+
 func newConn(s *sender, p *packer) *conn {
 	c := &conn{
 		sender: s, packer: p, descriptors: budget.NewAccount(s.report), wake: make(chan struct{}, 1),
@@ -72,6 +82,7 @@ func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 	w := written{delivery: d}
 	c.closeUnused(time.Time{})
 	c.bulk.allowed = len(shares) >= leastForBulk
+	shares = c.split(d, shares)
 	for i := range shares {
 		s := &shares[i]
 		var err error
@@ -111,8 +122,7 @@ func (c *conn) divide(d component.Delivery) (shares []share) {
 	for i, e := range d.Batch().All() {
 		c.name = c.Path.appendName(c.name[:0], e)
 		if i > 0 && shares[current].name == string(c.name) {
-			runs := shares[current].runs
-			runs[len(runs)-1].to++
+			shares[current].add(i)
 			continue
 		}
 		var known bool
@@ -121,7 +131,7 @@ func (c *conn) divide(d component.Delivery) (shares []share) {
 			current, shares = len(shares), append(shares, share{name: string(c.name)})
 			index[shares[current].name] = current
 		}
-		shares[current].runs = append(shares[current].runs, run{i, i + 1})
+		shares[current].add(i)
 	}
 	return shares
 }
@@ -175,15 +185,15 @@ func (c *conn) blamesName(err error) bool {
 }
 
 // discreet keeps events' values out of an error that will be logged.
-func (c *conn) discreet(err error) error {
-	if c.Path.fixed() {
+func (s *sender) discreet(err error) error {
+	if s.Path.fixed() {
 		return err
 	}
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("%s a file in %s: %w", failed.Op, c.Path.root(), failed.Err)
+		return fmt.Errorf("%s a file in %s: %w", failed.Op, s.Path.root(), failed.Err)
 	}
 	if failed, ok := errors.AsType[*os.LinkError](err); ok {
-		return fmt.Errorf("%s a file in %s: %w", failed.Op, c.Path.root(), failed.Err)
+		return fmt.Errorf("%s a file in %s: %w", failed.Op, s.Path.root(), failed.Err)
 	}
 	return err
 }
@@ -234,6 +244,7 @@ func (c *conn) settle() {
 		}
 	}
 	syncAll(slices.Collect(maps.Keys(files))...)
+	c.retention.sync()
 	for _, w := range all {
 		var failure error
 		for _, t := range w.files {

@@ -81,6 +81,7 @@ func (c *conn) closeFile(t *target) {
 func (c *conn) forget(t *target) {
 	c.files.byUse.Remove(c.files.byName[t.name])
 	delete(c.files.byName, t.name)
+	c.retention.release(t.path)
 	if c.packer == nil {
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strconv"
+	"time"
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/observe"
@@ -16,16 +17,19 @@ import (
 
 // Options are the settings of a file output.
 type Options struct {
-	Path         Path   `key:"path" required:"true" help:"The file to append to: a template such as \"archive/{host}-{@timestamp:%Y-%m-%d}.jsonl\"."`
-	Compression  string `key:"compression" oneof:"none,gzip,zstd" help:"How to compress. By default a path ending in .gz or .zst decides."`
-	Mode         string `key:"mode" default:"0640" help:"The permissions of new files, in octal, before the umask."`
-	MaxOpenFiles int    `key:"max_open_files" default:"128" min:"1" help:"The most files kept open at once."`
+	Path         Path          `key:"path" required:"true" help:"The file to append to: a template such as \"archive/{host}-{@timestamp:%Y-%m-%d}.jsonl\"."`
+	Compression  string        `key:"compression" oneof:"none,gzip,zstd" help:"How to compress. By default a path ending in .gz or .zst decides."`
+	Mode         string        `key:"mode" default:"0640" help:"The permissions of new files, in octal, before the umask."`
+	MaxOpenFiles int           `key:"max_open_files" default:"128" min:"1" help:"The most files kept open at once."`
+	MaxFileSize  option.Size   `key:"max_file_size" min:"1KiB" help:"Start a new file rather than let one grow past this. The full one gets the time added to its name."`
+	Keep         time.Duration `key:"keep" min:"1s" help:"Delete a closed file that this output created once it has not been written for this long. By default nothing is deleted."`
 }
 
 type sender struct {
 	*Options
-	mode   fs.FileMode
-	report *observe.Reporter
+	mode      fs.FileMode
+	report    *observe.Reporter
+	retention *retention // nil without `keep`
 }
 
 // New returns a file sender.
@@ -34,8 +38,15 @@ func New(options *Options, env component.OutputEnv) (component.Sender, error) {
 	if err != nil || mode&0o600 != 0o600 {
 		return nil, option.At("mode", errors.New(`must be permissions in quotes, such as "0640", that let the owner read and write`))
 	}
-	return &sender{options, fs.FileMode(mode), env.Report}, nil
+	s := &sender{Options: options, mode: fs.FileMode(mode), report: env.Report}
+	if options.Keep > 0 {
+		s.retention = newRetention(s, env.StateDir)
+	}
+	return s, nil
 }
+
+// Close ends the deleting of old files.
+func (s *sender) Close() error { return s.retention.close() }
 
 func (s *sender) Traits() component.Traits {
 	traits := component.Traits{Payloads: true, OneLine: true, DetectsDeadPeers: true}
@@ -52,6 +63,7 @@ func (s *sender) PathOf(e event.Event) string {
 }
 
 func (s *sender) Connect(context.Context, *component.Destination) (component.Conn, error) {
+	s.retention.start()
 	extension := filepath.Ext(s.Path.template.String())
 	switch {
 	case s.Compression == "gzip", s.Compression == "" && extension == ".gz":

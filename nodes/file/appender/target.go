@@ -24,6 +24,8 @@ type target struct {
 	// end is the file's size after the last write, when it was known to be whole.
 	end    int64
 	usedAt time.Time
+	// judged says that `keep` has decided whether this output created the file.
+	judged bool
 
 	dirty atomic.Bool
 	// mu covers syncing and closing. After a failed sync the system may have
@@ -39,7 +41,7 @@ func (s *sender) open(path string) (*target, error) {
 	if err := durable.MkdirAll(filepath.Dir(path), s.dirMode()); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, s.mode)
+	file, err := s.retention.open(path, s.mode)
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +50,7 @@ func (s *sender) open(path string) (*target, error) {
 		err = &os.PathError{Op: "open", Path: path, Err: errPipe}
 	}
 	if err != nil {
+		s.retention.release(path)
 		return nil, errors.Join(err, file.Close())
 	}
 	return &target{path: path, file: file, info: info}, nil
@@ -58,8 +61,7 @@ var errMoved = errors.New("the file was moved")
 
 // lock keeps other processes' writes and repairs apart from this one's.
 func (t *target) lock(ctx context.Context) error {
-	// Any other error means a filesystem without locks, where O_APPEND must do.
-	for errors.Is(syscall.Flock(int(t.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+	for !tryLock(t.file) {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -67,6 +69,11 @@ func (t *target) lock(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func tryLock(file *os.File) bool {
+	// Any other error means a filesystem without locks, where O_APPEND must do.
+	return !errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
 
 // append writes whole lines, or one write of a packer's, at the end of a file.
@@ -87,6 +94,10 @@ func (c *conn) append(ctx context.Context, t *target, data []byte) error {
 		if err := c.mend(t, info.Size()); err != nil {
 			return err
 		}
+	}
+	c.retention.claim(t, data)
+	if c.overfills(t, len(data)) {
+		return c.rotate(t)
 	}
 	defer t.dirty.Store(true)
 	if _, err := t.file.Write(data); err != nil {

@@ -21,7 +21,7 @@ func TestAWriteCutShortLeavesNothing(t *testing.T) {
 	tooMuch := make([]byte, 5<<20)
 	_, _ = rand.Read(tooMuch)
 	for _, p := range []*packer{nil, newGzip()} {
-		c := newConn(&sender{&Options{MaxOpenFiles: 1}, 0o600, observe.Discard()}, p)
+		c := newConn(&sender{Options: &Options{MaxOpenFiles: 1}, mode: 0o600, report: observe.Discard()}, p)
 		path := filepath.Join(t.TempDir(), "out")
 		_, err := c.write(t.Context(), path, []byte("a\n"))
 		testkit.Must(t, err)

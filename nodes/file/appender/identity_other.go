@@ -1,0 +1,5 @@
+//go:build !linux
+
+package appender
+
+func birthTime(string) int64 { return 0 }
