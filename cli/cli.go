@@ -59,6 +59,7 @@ func Main(catalog config.Catalog, args []string) int {
 		tapCommand(catalog),
 		consoleCommand(catalog),
 		journalCommand(catalog),
+		restoreCommand(catalog),
 		keygenCommand(catalog),
 	)
 	began := false

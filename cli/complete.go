@@ -47,6 +47,7 @@ func namesIn(args []string, kind string) (names []string, _ cobra.ShellCompDirec
 	if f, err := config.Load(args[0], config.Catalog{}); err == nil {
 		names = map[string][]string{
 			"NODE":     f.Nodes.Keys,
+			"ARCHIVE":  f.Outputs.Keys,
 			"PIPELINE": f.Pipelines.Keys,
 			"OUTPUT":   slices.Concat(f.Outputs.Keys, f.Filters.Keys),
 			"NAME":     slices.Concat(f.Inputs.Keys, f.Pipelines.Keys, f.Filters.Keys, f.Routes.Keys, f.Outputs.Keys),

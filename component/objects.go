@@ -43,6 +43,9 @@ type Object struct {
 	// begins with the time. It has only letters, digits and hyphens.
 	Name   string
 	Events int64
+	// Earliest and Latest are the range of the events' times, rounded down to the
+	// second. Like Name they are the same at each Put, even after a purge.
+	Earliest, Latest time.Time
 	// Lines is the payloads, each followed by a newline. It is valid during Put.
 	Lines *io.SectionReader
 }

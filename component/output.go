@@ -20,6 +20,8 @@ type OutputType struct {
 	// Schemes lists what its addresses may start with, the default first. If it
 	// has any, the node reads `address`, `destinations` and `tls` for it.
 	Schemes []string
+	// IDField is the default `id_field`.
+	IDField string
 
 	// Options and one of the constructors are set by DeclareOutput or DeclareObjectOutput.
 	Options  func() any

@@ -17,6 +17,7 @@ import (
 	"github.com/skidway/skidway/nodes/otlp"
 	"github.com/skidway/skidway/nodes/relp"
 	"github.com/skidway/skidway/nodes/splunk"
+	"github.com/skidway/skidway/nodes/s3"
 	"github.com/skidway/skidway/nodes/stdio"
 	"github.com/skidway/skidway/nodes/syslog"
 	"github.com/skidway/skidway/nodes/tcp"
@@ -58,6 +59,7 @@ var All = config.Catalog{
 		opensearch.Output,
 		bigquery.Output,
 		splunk.Output,
+		s3.Output,
 	},
 	Rules: []filter.RuleType{kubernetes.Rule},
 }

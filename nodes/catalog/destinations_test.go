@@ -98,6 +98,7 @@ var destinations = map[string]destination{
 			in.add(r)
 		}
 	}),
+	"s3": s3Destination,
 	"kafka": func(w *world, in *inbox) string {
 		keys, consumer := w.kafka()
 		in.poll = func() {

@@ -128,6 +128,7 @@ func (p *planner) output(name string) {
 	if !decoded {
 		return
 	}
+	out.IDField = cmp.Or(out.IDField, kind.IDField)
 	out.Fingerprint = fingerprint(out.table, "pipeline", "journal", "dead_letters")
 	out.Queue, out.DeadQueue = p.journal(out), p.deadLetters(name, out.DeadLetterOptions)
 	err = out.settleFormat(kind)

@@ -49,6 +49,7 @@ var protocols = []protocol{
 	{"opensearch", "opensearch", "http", "index = 'logs-{@timestamp:%Y.%m.%d}'", storeSink(`{"create":`, jsonType, bulkReply), false},
 	{"splunk", "splunk", "http", "token = 't'", storeSink(`"event":`, jsonType, always(`{"text":"Success","code":0}`)), false},
 	{"bigquery", "bigquery", "http", "project = 'p'\ndataset = 'd'\ntable = 't'", storeSink(`"insertId"`, jsonType, always("{}")), false},
+	{"s3", "s3", "http", s3Keys, s3Sink, false},
 }
 
 // A shipment is a file of access lines, to be parsed, journaled and sent.
@@ -86,7 +87,7 @@ func (p protocol) secure() bool { return p.scheme == "tls" || p.scheme == "https
 // keys returns those that an input and an output share.
 func (s *shipment) keys(p protocol, address string) string {
 	key := "address"
-	if p.kind == "bigquery" {
+	if p.kind == "bigquery" || p.kind == "s3" {
 		key = "endpoint"
 	}
 	keys := fmt.Sprintf("type = %q\n%s = '%s://%s'\n", p.kind, key, p.scheme, address)
@@ -131,6 +132,7 @@ func outputs(l *lab) error {
 		s.row("file", func() (result, error) { return s.toFile("") }),
 		s.row("file, max_file_size and keep", func() (result, error) { return s.toFile("max_file_size = '8MiB'\nkeep = '1h'") }),
 		s.row("kafka", s.toKafka),
+		s.row("restore", s.restore),
 	)
 	for _, p := range protocols {
 		err = cmp.Or(err, s.row(p.name, func() (result, error) { return s.toSink(p) }))

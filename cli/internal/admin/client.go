@@ -29,6 +29,15 @@ type badRequest string
 func (b badRequest) Error() string        { return string(b) }
 func (b badRequest) Is(target error) bool { return target == ErrBadRequest }
 
+// ErrGone is in the error of a call that failed because the node stopped, or because
+// it started while its journals were open here.
+var ErrGone = errors.New("the node has gone")
+
+type gone struct{ error }
+
+func (g gone) Is(target error) bool { return target == ErrGone }
+func (g gone) Unwrap() error        { return g.error }
+
 // A Client calls one node. It is safe for concurrent use.
 type Client struct {
 	http    *http.Client
@@ -105,7 +114,7 @@ func (c *Client) Close() error {
 	return nil
 }
 
-func (c *Client) call(ctx context.Context, verb string, s store.Selection, each func(reply) error) error {
+func (c *Client) call(ctx context.Context, verb string, s request, each func(reply) error) error {
 	if c.offline != nil {
 		return ending(calls[verb](ctx, c.offline, s, each)).err()
 	}
@@ -113,19 +122,19 @@ func (c *Client) call(ctx context.Context, verb string, s store.Selection, each 
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://node/"+verb, bytes.NewReader(body))
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://node/"+verb, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
-	response, err := c.http.Do(request)
+	response, err := c.http.Do(post)
 	if err != nil {
-		return fmt.Errorf("cannot reach the node: %w", errors.Unwrap(err))
+		return gone{fmt.Errorf("cannot reach the node: %w", errors.Unwrap(err))}
 	}
 	defer response.Body.Close()
 	for in := gob.NewDecoder(response.Body); ; {
 		var r reply
 		if err := in.Decode(&r); err != nil {
-			return fmt.Errorf("the node stopped answering: %w", err)
+			return gone{fmt.Errorf("the node stopped answering: %w", err)}
 		}
 		if r.End {
 			return r.err()
@@ -140,6 +149,10 @@ func (r reply) err() error {
 	switch {
 	case r.BadRequest:
 		return badRequest(r.Error)
+	case r.Stopped:
+		return gone{errors.New(r.Error)}
+	case r.NoRoom:
+		return store.ErrNoRoom
 	case r.Error != "":
 		return errors.New(r.Error)
 	}
@@ -148,7 +161,7 @@ func (r reply) err() error {
 
 // Status is nodes.Node.Status.
 func (c *Client) Status(ctx context.Context) (status nodes.Status, err error) {
-	err = c.call(ctx, "status", store.Selection{}, func(r reply) error {
+	err = c.call(ctx, "status", request{}, func(r reply) error {
 		status = *r.Status
 		return nil
 	})
@@ -157,7 +170,7 @@ func (c *Client) Status(ctx context.Context) (status nodes.Status, err error) {
 
 // Causes is nodes.Node.Causes.
 func (c *Client) Causes(ctx context.Context, name string) (causes []store.Cause, err error) {
-	err = c.call(ctx, "causes", store.Selection{Name: name}, func(r reply) error {
+	err = c.call(ctx, "causes", request{Selection: store.Selection{Name: name}}, func(r reply) error {
 		causes = r.Causes
 		return nil
 	})
@@ -169,12 +182,12 @@ func (c *Client) Search(ctx context.Context, s store.Selection, visit func(*stor
 	if c.offline != nil { // what is found need not be encoded
 		return ending(c.offline.Search(ctx, s, visit)).err()
 	}
-	return c.call(ctx, "search", s, withEvents(func(r reply, b *event.Batch) error { return visit(&store.Found{Origin: *r.Found, Events: b}) }))
+	return c.call(ctx, "search", request{Selection: s}, withEvents(func(r reply, b *event.Batch) error { return visit(&store.Found{Origin: *r.Found, Events: b}) }))
 }
 
 // Tap is nodes.Node.Tap.
 func (c *Client) Tap(ctx context.Context, s store.Selection, show func(b *event.Batch, missed int64) error) error {
-	return c.call(ctx, "tap", s, withEvents(func(r reply, b *event.Batch) error { return show(b, r.Count) }))
+	return c.call(ctx, "tap", request{Selection: s}, withEvents(func(r reply, b *event.Batch) error { return show(b, r.Count) }))
 }
 
 func withEvents(each func(reply, *event.Batch) error) func(reply) error {
@@ -198,8 +211,13 @@ func (c *Client) Purge(ctx context.Context, s store.Selection, progress func(int
 	return c.edit(ctx, "purge", s, progress)
 }
 
+// Restore is nodes.Node.Restore.
+func (c *Client) Restore(ctx context.Context, output string, record []byte) error {
+	return c.call(ctx, "restore", request{store.Selection{Name: output}, record}, func(reply) error { return nil })
+}
+
 func (c *Client) edit(ctx context.Context, verb string, s store.Selection, progress func(int64)) (count int64, err error) {
-	err = c.call(ctx, verb, s, func(r reply) error {
+	err = c.call(ctx, verb, request{Selection: s}, func(r reply) error {
 		count = r.Count
 		if progress != nil {
 			progress(count)
@@ -226,7 +244,7 @@ type Rejection string
 
 func (r Rejection) Error() string { return string(r) }
 
-func reload(_ context.Context, node journals, _ store.Selection, send func(reply) error) error {
+func reload(_ context.Context, node journals, _ request, send func(reply) error) error {
 	if err := node.(*nodes.Node).Reload(); err != nil {
 		return send(reply{Error: err.Error()})
 	}
@@ -235,5 +253,5 @@ func reload(_ context.Context, node journals, _ store.Selection, send func(reply
 
 // Reload is nodes.Node.Reload. The node's own error comes as a Rejection.
 func (c *Client) Reload(ctx context.Context) error {
-	return c.call(ctx, "reload", store.Selection{}, func(r reply) error { return Rejection(r.Error) })
+	return c.call(ctx, "reload", request{}, func(r reply) error { return Rejection(r.Error) })
 }

@@ -18,6 +18,13 @@ import (
 	"github.com/skidway/skidway/nodes/store"
 )
 
+// A request is what a call is about.
+type request struct {
+	store.Selection
+	// Record is the encoded events to restore.
+	Record []byte `json:"record,omitempty"`
+}
+
 // A reply is one of the stream of values that answers a call. The last has End set.
 type reply struct {
 	Status *nodes.Status
@@ -26,8 +33,8 @@ type reply struct {
 	Record []byte
 	Count  int64
 
-	End, BadRequest bool
-	Error           string
+	End, BadRequest, Stopped, NoRoom bool
+	Error                            string
 }
 
 // journals is a *nodes.Node or a *nodes.Offline. Only the first is tapped or reloaded.
@@ -37,35 +44,39 @@ type journals interface {
 	Search(context.Context, store.Selection, func(*store.Found) error) error
 	Replay(ctx context.Context, s store.Selection, progress func(int64)) (int64, error)
 	Purge(ctx context.Context, s store.Selection, progress func(int64)) (int64, error)
+	Restore(ctx context.Context, output string, record []byte) error
 }
 
 // A call answers one kind of request, sending any number of replies.
-type call func(ctx context.Context, node journals, s store.Selection, send func(reply) error) error
+type call func(ctx context.Context, node journals, s request, send func(reply) error) error
 
 var calls = map[string]call{
-	"status": func(_ context.Context, node journals, _ store.Selection, send func(reply) error) error {
+	"status": func(_ context.Context, node journals, _ request, send func(reply) error) error {
 		status := node.Status()
 		return send(reply{Status: &status})
 	},
-	"causes": func(ctx context.Context, node journals, s store.Selection, send func(reply) error) error {
+	"causes": func(ctx context.Context, node journals, s request, send func(reply) error) error {
 		causes, err := node.Causes(ctx, s.Name)
 		return errors.Join(err, send(reply{Causes: causes}))
 	},
-	"search": func(ctx context.Context, node journals, s store.Selection, send func(reply) error) error {
-		return node.Search(ctx, s, func(f *store.Found) error { return send(reply{Found: &f.Origin, Record: f.Record()}) })
+	"search": func(ctx context.Context, node journals, s request, send func(reply) error) error {
+		return node.Search(ctx, s.Selection, func(f *store.Found) error { return send(reply{Found: &f.Origin, Record: f.Record()}) })
+	},
+	"restore": func(ctx context.Context, node journals, s request, _ func(reply) error) error {
+		return node.Restore(ctx, s.Name, s.Record)
 	},
 	"reload": reload,
 	"replay": edit(journals.Replay),
 	"purge":  edit(journals.Purge),
-	"tap": func(ctx context.Context, node journals, s store.Selection, send func(reply) error) error {
-		return node.(*nodes.Node).Tap(ctx, s, func(b *event.Batch, missed int64) error { return send(reply{Record: b.Encode(), Count: missed}) })
+	"tap": func(ctx context.Context, node journals, s request, send func(reply) error) error {
+		return node.(*nodes.Node).Tap(ctx, s.Selection, func(b *event.Batch, missed int64) error { return send(reply{Record: b.Encode(), Count: missed}) })
 	},
 }
 
 func edit(run func(journals, context.Context, store.Selection, func(int64)) (int64, error)) call {
-	return func(ctx context.Context, node journals, s store.Selection, send func(reply) error) error {
+	return func(ctx context.Context, node journals, s request, send func(reply) error) error {
 		var told time.Time
-		count, err := run(node, ctx, s, func(count int64) {
+		count, err := run(node, ctx, s.Selection, func(count int64) {
 			if time.Since(told) > 100*time.Millisecond {
 				told = time.Now()
 				_ = send(reply{Count: count}) // a client that has gone ends ctx
@@ -90,10 +101,10 @@ func Serve(node *nodes.Node, name string) (stop func(), err error) {
 			}
 			out := gob.NewEncoder(w)
 			send := func(value reply) error { return errors.Join(out.Encode(value), http.NewResponseController(w).Flush()) }
-			var s store.Selection
-			request, err := io.ReadAll(r.Body) // to its end, or a client's going is not noticed
+			var s request
+			body, err := io.ReadAll(r.Body) // to its end, or a client's going is not noticed
 			if err == nil {
-				err = json.Unmarshal(request, &s)
+				err = json.Unmarshal(body, &s)
 			}
 			if err == nil {
 				err = answer(r.Context(), node, s, send)
@@ -117,6 +128,7 @@ func ending(err error) reply {
 	last := reply{End: true}
 	if err != nil {
 		_, last.BadRequest = errors.AsType[store.SelectionError](err)
+		last.Stopped, last.NoRoom = errors.Is(err, store.ErrStopped), errors.Is(err, store.ErrNoRoom)
 		last.Error = err.Error()
 	}
 	return last

@@ -23,7 +23,7 @@ func outputOf(name string) func(*plugin) []output {
 		"elasticsearch": (*plugin).searchOutput, "elasticsearch_http": (*plugin).searchOutput, "opensearch": (*plugin).searchOutput,
 		"file": (*plugin).fileOutput, "gelf": (*plugin).gelfOutput, "http": (*plugin).httpOutput, "kafka": (*plugin).kafkaOutput,
 		"lumberjack": (*plugin).lumberjackOutput, "null": func(*plugin) []output { return nil }, "pipeline": (*plugin).pipelineOutput,
-		"stdout": (*plugin).stdoutOutput, "tcp": (*plugin).socketOutput, "udp": (*plugin).socketOutput,
+		"s3": (*plugin).s3Output, "stdout": (*plugin).stdoutOutput, "tcp": (*plugin).socketOutput, "udp": (*plugin).socketOutput,
 	}[name]
 }
 

@@ -83,10 +83,11 @@ type objectSet struct {
 }
 
 type object struct {
-	Partition []byte `json:"partition"` // not a string, which JSON would change unless it is UTF-8
-	Number    int    `json:"number"`
-	Events    int64  `json:"events"`
-	Size      int64  `json:"size"`
+	Partition []byte    `json:"partition"` // not a string, which JSON would change unless it is UTF-8
+	Number    int       `json:"number"`
+	Events    int64     `json:"events"`
+	Size      int64     `json:"size"`
+	Times     timeRange `json:"times"`
 
 	put bool // since the manifest was read
 }
@@ -95,6 +96,14 @@ type object struct {
 type objectPart struct {
 	lines  []byte
 	events int64
+	times  timeRange
+}
+
+// A timeRange is the first and the last of some events' times, in Unix seconds.
+type timeRange [2]int64
+
+func (r timeRange) union(other timeRange) timeRange {
+	return timeRange{min(r[0], other[0]), max(r[1], other[1])}
 }
 
 func loadManifest(journalDir string) (manifest, error) {
@@ -164,7 +173,7 @@ func (s *objectSet) add(r journal.Record, parts map[string]*objectPart) error {
 	for partition, part := range parts {
 		o := s.byPartition[partition]
 		if o == nil {
-			o = &object{Partition: []byte(partition), Number: len(s.Objects)}
+			o = &object{Partition: []byte(partition), Number: len(s.Objects), Times: part.times}
 			s.byPartition[partition], s.Objects = o, append(s.Objects, o)
 		}
 		file, err := os.OpenFile(s.path(o), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
@@ -175,7 +184,7 @@ func (s *objectSet) add(r journal.Record, parts map[string]*objectPart) error {
 		if err := errors.Join(err, file.Close()); err != nil {
 			return err
 		}
-		o.Events, o.Size = o.Events+part.events, o.Size+int64(n)
+		o.Events, o.Size, o.Times = o.Events+part.events, o.Size+int64(n), o.Times.union(part.times)
 		s.size, s.largest = s.size+int64(n), max(s.largest, o.Size)
 	}
 	s.Records.advance(r.Priority, mark{r.Seq, r.Time})
@@ -184,6 +193,16 @@ func (s *objectSet) add(r journal.Record, parts map[string]*objectPart) error {
 		s.Oldest = r.Time
 	}
 	return nil
+}
+
+// inheritTimes gives each object the times that it had in an earlier form of the set.
+// A store may have made them part of its name.
+func (s *objectSet) inheritTimes(earlier *objectSet) {
+	for _, was := range earlier.Objects {
+		if o := s.byPartition[string(was.Partition)]; o != nil {
+			o.Times = o.Times.union(was.Times)
+		}
+	}
 }
 
 // isWhole reports whether every object's file is there, in full.
@@ -203,7 +222,10 @@ func (s *objectSet) open(o *object, use func(component.Object) error) error {
 		return err
 	}
 	defer file.Close()
-	return use(component.Object{Partition: string(o.Partition), Name: s.Name, Events: o.Events, Lines: io.NewSectionReader(file, 0, o.Size)})
+	return use(component.Object{
+		Partition: string(o.Partition), Name: s.Name, Events: o.Events, Lines: io.NewSectionReader(file, 0, o.Size),
+		Earliest: time.Unix(o.Times[0], 0).UTC(), Latest: time.Unix(o.Times[1], 0).UTC(),
+	})
 }
 
 // removeObjects removes what an uploader left, once the output has another type. The

@@ -10,6 +10,7 @@ import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/internal/durable"
@@ -179,11 +180,16 @@ func (u *uploader) add(set *objectSet, p *pendingBatch) error {
 	var name []byte
 	for i, e := range p.batch.All() {
 		name = u.store.Partition(name[:0], e)
-		part := parts[string(name)]
+		at, ok := wellknown.Time(e)
+		if !ok {
+			at = p.group.records[0].Time
+		}
+		part, times := parts[string(name)], timeRange{at.Unix(), at.Unix()}
 		if part == nil {
-			part = new(objectPart)
+			part = &objectPart{times: times}
 			parts[string(name)] = part
 		}
+		part.times = part.times.union(times)
 		part.lines, part.events, start = append(part.lines, lines[start:ends[i]]...), part.events+1, ends[i]
 	}
 	return set.add(p.group.records[0], parts)
@@ -217,6 +223,7 @@ func (u *uploader) restore() error {
 		return err
 	}
 	set.Records = sealed.Records
+	set.inheritTimes(sealed)
 	return u.manifest.seal(set)
 }
 

@@ -1,0 +1,97 @@
+package archive
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter"
+)
+
+const (
+	ownID  = "000000000000000100000000000000ff"
+	sample = `{"n":1,"id":"` + ownID + `"}` + "\n\n" + `{"n":2,"id":7}` + "\r\nnot JSON\n" + `{"n":`
+)
+
+func read(name string, stored []byte) (events []string, ids []event.ID, err error) {
+	return readWith(&Reader{Archive: name, IDField: "id", Condition: new(filter.Condition)}, stored)
+}
+
+func readWith(r *Reader, stored []byte) (events []string, ids []event.ID, err error) {
+	err = r.Read(bytes.NewReader(stored), func(b *event.Batch) error {
+		for _, e := range b.All() {
+			events, ids = append(events, e.String()), append(ids, e.ID())
+		}
+		return nil
+	})
+	return events, ids, err
+}
+
+func gzipped(text string) []byte {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = w.Write([]byte(text))
+	_ = w.Close()
+	return packed.Bytes()
+}
+
+func TestIDsAreTheEventsOwnOrComeFromNameAndOffset(t *testing.T) {
+	events, ids, err := read("a", []byte(sample))
+	testkit.Must(t, err)
+	want := []string{`{"n":1}`, `{"n":2,"id":7}`, `{"message":"not JSON","tags":["_parse_failure"]}`}
+	if !slices.Equal(events, want) || ids[0].String() != ownID || ids[1] == ids[2] {
+		t.Fatalf("got %q with %v", events, ids)
+	}
+	for _, stored := range [][]byte{gzipped(sample), zstd.EncodeTo(nil, []byte(sample))} {
+		if _, again, _ := read("a", stored); !slices.Equal(again, ids) {
+			t.Errorf("compressed, the ids are %v and not %v", again, ids)
+		}
+	}
+	_, otherName, _ := read("b", []byte(sample))
+	_, otherFile, _ := read("a", []byte(strings.Replace(sample, "1", "9", 1)))
+	if otherName[1] == ids[1] || otherFile[1] == ids[1] {
+		t.Error("another file has the same ids")
+	}
+}
+
+func TestNoTwoEventsShareAnID(t *testing.T) {
+	r, seen := &Reader{Condition: new(filter.Condition)}, map[event.ID]bool{}
+	for range 2 {
+		_, ids, err := readWith(r, []byte("{}\n{}\n"))
+		testkit.Must(t, err)
+		seen[ids[0]], seen[ids[1]] = true, true
+	}
+	_, edited, _ := read("", []byte("{}\n{\"n\":1}\n"))
+	if len(seen) != 4 || !seen[edited[0]] || seen[edited[1]] {
+		t.Errorf("two files that are alike have %v, and an edited one %v", seen, edited)
+	}
+}
+
+func TestWhatComesBeforeDamageIsRead(t *testing.T) {
+	second := gzipped(strings.Repeat(sample, 50))
+	events, _, err := read("a", append(gzipped("{\"n\":0}\n"), second[:14]...))
+	if err == nil || len(events) != 1 {
+		t.Errorf("got %q, %v", events, err)
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add([]byte(sample))
+	f.Add(gzipped(sample))
+	f.Add(zstd.EncodeTo(nil, []byte(sample)))
+	f.Fuzz(func(t *testing.T, stored []byte) {
+		r := Reader{IDField: "id", Condition: new(filter.Condition)}
+		_ = r.Read(bytes.NewReader(stored), func(b *event.Batch) error {
+			if !b.Valid() {
+				t.Error("the batch is not valid")
+			}
+			return nil
+		})
+	})
+}
