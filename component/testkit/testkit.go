@@ -24,7 +24,7 @@ import (
 
 // Patience is how long a test waits for something that should happen. It is
 // generous, so that a busy machine fails nothing.
-const Patience = 90 * time.Second
+const Patience = 25 * time.Second
 
 // Eventually waits until done is true.
 func Eventually(t testing.TB, what string, done func() bool) {

@@ -7,9 +7,11 @@ import (
 	"github.com/skidway/skidway/nodes/bigquery"
 	"github.com/skidway/skidway/nodes/config"
 	"github.com/skidway/skidway/nodes/file"
+	"github.com/skidway/skidway/nodes/fluent"
 	"github.com/skidway/skidway/nodes/forward"
 	"github.com/skidway/skidway/nodes/gelf"
 	"github.com/skidway/skidway/nodes/http"
+	"github.com/skidway/skidway/nodes/journald"
 	"github.com/skidway/skidway/nodes/kafka"
 	"github.com/skidway/skidway/nodes/kubernetes"
 	"github.com/skidway/skidway/nodes/lumberjack"
@@ -34,10 +36,12 @@ var All = config.Catalog{
 		syslog.Input,
 		relp.Input,
 		lumberjack.Input,
+		fluent.Input,
 		kafka.Input,
 		gelf.Input,
 		zeromq.Input,
 		file.Input,
+		journald.Input,
 		http.Input,
 		otlp.Input,
 		forward.Input,

@@ -1,0 +1,179 @@
+package journald
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/transport"
+)
+
+const (
+	// journalctl writes an entry at a time. After a read of less than shortRead,
+	// a pause of gatherTime lets more gather in the pipe.
+	shortRead  = 32 << 10
+	gatherTime = 2 * time.Millisecond
+	// checkInterval is the least time from a look that finds no gap to the next.
+	checkInterval = time.Second
+)
+
+// A follower turns journalctl's output into batches, from one run to the next.
+//
+// It reads every entry and filters by unit itself. With --unit, a pattern would
+// miss units that appear later, and a quiet unit could not be told from a gap.
+type follower struct {
+	*input
+	intake   component.Intake
+	builder  *component.Builder
+	events   eventMaker
+	receipts sync.WaitGroup
+	// refused is why a batch was not taken. No later cursor may be saved.
+	refused error
+
+	skipToEnd bool
+	// last is the cursor of the last entry read, and moved says that no batch has carried it.
+	last    cursor
+	moved   bool
+	checked time.Time
+}
+
+// run reads until journalctl fails or ctx ends.
+func (f *follower) run(ctx context.Context) (err error) {
+	if err := f.checkAccess(ctx); err != nil {
+		return err
+	}
+	if f.skipToEnd {
+		f.last, err = f.firstCursor(ctx, "--lines=1")
+		if err != nil {
+			return err
+		}
+		f.skipToEnd = false
+		f.state.advance(string(f.last.text))
+		f.state.save() // or a crash would skip to a later end
+	}
+	if f.last.isSet() && f.isReplaced(ctx) {
+		f.reportGap()
+		f.last = cursor{}
+	}
+	// In systemd 250 to 257, --follow leaves out all but the latest boot.
+	if err := f.read(ctx); err != nil {
+		return err
+	}
+	f.env.Report.Healed(program)
+	args := []string{"--follow"}
+	if f.Directory != "" { // its files may come from machines that boot meanwhile
+		args = append(args, "--merge")
+	}
+	if err := f.read(ctx, args...); err != nil {
+		return err
+	}
+	return errors.New(program + " ended")
+}
+
+// read takes the entries after the last from one run of journalctl. It asks for
+// the last one again, since --after-cursor skips an unread entry if that one is gone.
+func (f *follower) read(ctx context.Context, args ...string) error {
+	resuming := f.last.isSet()
+	if resuming {
+		args = append(args, "--cursor="+string(f.last.text))
+	}
+	defer f.flush(ctx)
+	return f.journalctl(ctx, func(output io.Reader) error {
+		entries := newEntryReader(&flushingReader{f, ctx, output, false}, f.builder.MaxEventSize)
+		for ; f.refused == nil; resuming = false {
+			if err := entries.next(); err != nil {
+				return err
+			}
+			if resuming && entries.cursor.sameEntry(&f.last) {
+				continue
+			}
+			if f.last.isSet() && !entries.cursor.follows(&f.last) && (resuming || f.lastIsGone(ctx)) {
+				f.reportGap()
+			}
+			f.add(ctx, entries)
+		}
+		return f.refused
+	}, append(args, "--no-tail", quiet)...)
+}
+
+func (f *follower) reportGap() {
+	f.env.Report.Gap(f.source(), "journald removed the entry at the cursor, and perhaps later ones that had not been read",
+		"raise SystemMaxUse or MaxRetentionSec in journald.conf, or keep the journal on disk with Storage=persistent")
+}
+
+// isReplaced reports whether the journal holds just one boot that has not been read,
+// as it does after a restart if it is kept in memory. journalctl would then seek
+// by the cursor's time, and skip entries if the clock has gone back.
+func (f *follower) isReplaced(ctx context.Context) bool {
+	oldest, err := f.firstCursor(ctx)
+	if err != nil || !oldest.isSet() || bytes.Equal(oldest.series, f.last.series) || bytes.Equal(oldest.boot, f.last.boot) {
+		return false
+	}
+	newest, err := f.firstCursor(ctx, "--lines=1")
+	return err == nil && bytes.Equal(newest.boot, oldest.boot) && f.lastIsGone(ctx)
+}
+
+// lastIsGone tells whether a jump in the entries' numbers is a gap. They also jump
+// between files that count apart, so it asks journalctl, but not often.
+func (f *follower) lastIsGone(ctx context.Context) bool {
+	if time.Since(f.checked) < checkInterval {
+		return false
+	}
+	found, err := f.firstCursor(ctx, "--cursor="+string(f.last.text))
+	if err == nil && !found.sameEntry(&f.last) {
+		return true
+	}
+	f.checked = time.Now()
+	return false
+}
+
+func (f *follower) add(ctx context.Context, entries *entryReader) {
+	if f.units.keeps(&entries.entry) {
+		f.events.add(f.builder, &entries.entry)
+	}
+	f.last, entries.cursor, f.moved = entries.cursor, f.last, true // the two trade buffers
+	if f.builder.Full() {
+		f.flush(ctx)
+	}
+}
+
+// flush submits the events so far, and has the cursor saved once they are synced.
+func (f *follower) flush(ctx context.Context) {
+	if !f.moved || f.refused != nil {
+		return
+	}
+	f.moved = false
+	position := string(f.last.text)
+	f.receipts.Add(1)
+	f.refused = f.intake.Submit(ctx, f.builder.Take(), func(err error) {
+		if err == nil {
+			f.state.advance(position)
+		}
+		f.receipts.Done()
+	})
+	if f.refused != nil {
+		f.receipts.Done()
+	}
+}
+
+// A flushingReader submits the events read so far before it waits for more.
+type flushingReader struct {
+	follower *follower
+	ctx      context.Context
+	output   io.Reader
+	short    bool
+}
+
+func (r *flushingReader) Read(p []byte) (int, error) {
+	r.follower.flush(r.ctx)
+	if r.short {
+		transport.Sleep(r.ctx, gatherTime)
+	}
+	n, err := r.output.Read(p)
+	r.short = n < min(len(p), shortRead)
+	return n, err
+}

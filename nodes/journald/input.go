@@ -1,0 +1,102 @@
+// Package journald reads systemd's journal, by running journalctl.
+package journald
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"time"
+
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/transport"
+)
+
+// Input is the `journald` input.
+var Input = component.DeclareInput(component.InputType{
+	Name: "journald",
+	Help: "Reads systemd's journal with journalctl, and goes on from where it stopped.",
+}, newInput)
+
+type options struct {
+	Units     []string    `key:"units" help:"Keep only entries from or about these units, such as nginx or \"getty@*\". The default is every entry."`
+	Directory option.Path `key:"directory" help:"A directory of journal files to read in place of this machine's journal."`
+	Start     string      `key:"start" default:"beginning" oneof:"beginning,end" help:"Where to start the first time, when no cursor has been saved."`
+}
+
+// mostRestartWait is the longest pause before journalctl is started again.
+const mostRestartWait = 5 * time.Second
+
+type input struct {
+	*options
+	env   component.InputEnv
+	units unitFilter
+	state *state
+}
+
+func newInput(o *options, env component.InputEnv) (component.Input, error) {
+	units, err := newUnitFilter(o.Units)
+	if err != nil {
+		return nil, option.At("units", err)
+	}
+	return &input{options: o, env: env, units: units}, nil
+}
+
+func (in *input) Check() error {
+	if _, err := exec.LookPath(program); err != nil {
+		return fmt.Errorf("the journal is read with systemd's %s: %w", program, err)
+	}
+	if _, err := readState(in.env.StateDir); err != nil && !errors.Is(err, os.ErrNotExist) && !errors.Is(err, errDamaged) {
+		return err
+	}
+	return nil
+}
+
+func (in *input) Open() (err error) {
+	if err := in.Check(); err != nil {
+		return err
+	}
+	in.state, err = openState(in.env.StateDir, string(in.Directory), in.env.Report)
+	return err
+}
+
+func (in *input) Close() error { return in.state.close() }
+
+// source names the journal, in @source and in the log.
+func (in *input) source() string {
+	if in.Directory == "" {
+		return "journald"
+	}
+	return "journald:" + string(in.Directory)
+}
+
+func (in *input) Run(ctx context.Context, intake component.Intake) error {
+	f := &follower{input: in, intake: intake, builder: in.env.Records.NewBuilder(in.source())}
+	f.last.parse([]byte(in.state.saved.Cursor))
+	f.skipToEnd = in.state.isNew && in.Start == "end"
+
+	var saver sync.WaitGroup
+	saver.Go(func() { in.state.keepSaving(ctx) })
+	for backoff := (transport.Backoff{Max: mostRestartWait}); ; {
+		started := time.Now()
+		err := f.run(ctx)
+		if ctx.Err() != nil || f.refused != nil {
+			break
+		}
+		in.env.Report.Counter("restarts").Add(1)
+		in.env.Report.Broken(program, err, "it is started again; if this lasts, check `directory`, and that the node's user is in the group systemd-journal")
+		if time.Since(started) > mostRestartWait {
+			backoff.Reset()
+		}
+		if !backoff.Wait(ctx) {
+			break
+		}
+	}
+	f.receipts.Wait()
+	saver.Wait()
+	in.state.save()
+	return nil
+}

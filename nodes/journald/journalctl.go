@@ -1,0 +1,119 @@
+package journald
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/internal/child"
+)
+
+const (
+	program = "journalctl"
+	// quiet keeps notes such as "-- No entries --" out of the output.
+	quiet = "--quiet"
+)
+
+// journalctl runs the program and gives its output to read. It returns when both
+// have ended. If read returns anything but io.EOF, the program is killed.
+//
+// The output is in the export format. Unlike JSON, that has every value as it is,
+// so a value of any size can be cut as it passes.
+func (in *input) journalctl(ctx context.Context, read func(io.Reader) error, args ...string) error {
+	args = append(args, "--output=export", "--all", "--no-pager")
+	if in.Directory != "" {
+		args = append(args, "--directory="+string(in.Directory))
+	}
+	output, stdout, err := blockingPipe()
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	stderr := &complaints{report: in.env.Report}
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Stdout, cmd.Stderr = stdout, stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the node alone
+	process, err := child.Start(cmd)
+	stdout.Close()
+	if err != nil {
+		return err
+	}
+	if err := read(output); !errors.Is(err, io.EOF) {
+		process.Kill()
+		return err
+	}
+	<-process.Exited
+	if !cmd.ProcessState.Success() {
+		return fmt.Errorf("%s ended with %s%s", program, cmd.ProcessState, stderr.latest())
+	}
+	return nil
+}
+
+// blockingPipe is os.Pipe outside Go's poller, which would wake at each of
+// journalctl's small writes even while nothing reads.
+func blockingPipe() (r, w *os.File, err error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	var ends [2]int
+	if err := syscall.Pipe(ends[:]); err != nil {
+		return nil, nil, os.NewSyscallError("pipe", err)
+	}
+	syscall.CloseOnExec(ends[0])
+	syscall.CloseOnExec(ends[1])
+	return os.NewFile(uintptr(ends[0]), program), os.NewFile(uintptr(ends[1]), program), nil
+}
+
+// complaints logs journalctl's stderr, where it names the files that it cannot read.
+type complaints struct {
+	report *observe.Reporter
+	mu     sync.Mutex
+	last   string
+}
+
+func (c *complaints) Write(text []byte) (int, error) {
+	const longest = 500
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if line := bytes.Join(bytes.Fields(text[:min(len(text), longest)]), []byte(" ")); len(line) > 0 {
+		c.last = ": " + string(line)
+		c.report.Warn("journalctl reported a problem", "cause", string(line))
+	}
+	return len(text), nil
+}
+
+func (c *complaints) latest() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.last
+}
+
+// firstCursor returns that of the first entry that journalctl prints, or the
+// zero cursor if it prints none.
+func (in *input) firstCursor(ctx context.Context, args ...string) (c cursor, err error) {
+	err = in.journalctl(ctx, func(output io.Reader) error {
+		entries := newEntryReader(output, 0)
+		err := entries.next()
+		if err == nil {
+			c = entries.cursor
+		}
+		return err
+	}, append(args, quiet)...)
+	return c, err
+}
+
+// checkAccess lets journalctl say, for the log, that it finds no files or may read
+// only some. It keeps that to itself when it is quiet.
+func (in *input) checkAccess(ctx context.Context) error {
+	return in.journalctl(ctx, func(output io.Reader) error {
+		_, err := io.Copy(io.Discard, output)
+		return cmp.Or(err, io.EOF)
+	}, "--lines=0")
+}

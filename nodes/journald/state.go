@@ -1,0 +1,135 @@
+package journald
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/durable"
+)
+
+const (
+	stateFile    = "cursor.json"
+	stateVersion = 1
+	// saveInterval bounds what a crash repeats.
+	saveInterval = 250 * time.Millisecond
+	// cursorForm is checked on loading, since journalctl would refuse any other for ever.
+	cursorForm = `^(s=[0-9a-f]{32};i=[0-9a-f]{1,16};b=[0-9a-f]{32}(;[a-z]=[0-9a-f]+)+)?$`
+)
+
+var errDamaged = errors.New("the saved cursor is damaged")
+
+// A position is what the state file holds.
+type position struct {
+	Version   int    `json:"version"`
+	Directory string `json:"directory,omitempty"`
+	// Cursor is that of the last entry stored. It is empty before the first.
+	Cursor string `json:"cursor"`
+}
+
+func readState(dir string) (p position, _ error) {
+	path := filepath.Join(dir, stateFile)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return p, err
+	}
+	err = json.Unmarshal(text, &p)
+	switch {
+	case p.Version > stateVersion:
+		return p, fmt.Errorf("%s is from a newer Skidway; run that one, or remove the file to start again", path)
+	case err != nil || p.Version != stateVersion || !regexp.MustCompile(cursorForm).MatchString(p.Cursor):
+		return p, errDamaged
+	}
+	return p, nil
+}
+
+// A state keeps an input's position on disk.
+type state struct {
+	path   string
+	lock   *os.File
+	report *observe.Reporter
+	// isNew says that this journal has not been read before.
+	isNew bool
+	// stored is the cursor of the last entry that is synced, if that has yet to be saved.
+	stored atomic.Pointer[string]
+
+	mu    sync.Mutex
+	saved position
+}
+
+func openState(dir, journal string, report *observe.Reporter) (*state, error) {
+	lock, err := lockDirectory(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &state{path: filepath.Join(dir, stateFile), lock: lock, report: report, saved: position{stateVersion, journal, ""}}
+	found, err := readState(dir)
+	switch {
+	case errors.Is(err, errDamaged):
+		report.Counter("damaged_state").Add(1)
+		report.Warn("the saved cursor is damaged, so the journal is read again from its beginning, with the same ids", "path", s.path)
+		_ = os.Rename(s.path, s.path+".damaged") // otherwise the next save replaces it
+		s.advance("")
+	case errors.Is(err, os.ErrNotExist), err == nil && found.Directory != journal:
+		s.isNew = true
+	case err != nil:
+		lock.Close()
+		return nil, err
+	default:
+		s.saved = found
+	}
+	return s, nil
+}
+
+func lockDirectory(dir string) (*os.File, error) {
+	if err := durable.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		lock.Close()
+		return nil, fmt.Errorf("cannot lock %s; if another node uses it, give each its own --data-dir: %w", dir, err)
+	}
+	return lock, nil
+}
+
+func (s *state) close() error { return s.lock.Close() }
+
+// advance notes that everything up to a cursor is synced. It does not block.
+func (s *state) advance(cursor string) { s.stored.Store(&cursor) }
+
+func (s *state) keepSaving(ctx context.Context) {
+	for transport.Sleep(ctx, saveInterval) {
+		s.save()
+	}
+}
+
+func (s *state) save() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	cursor := s.stored.Load()
+	if cursor == nil {
+		return
+	}
+	s.saved.Cursor = *cursor
+	text, _ := json.Marshal(s.saved) // strings and a number cannot fail
+	if err := durable.WriteFile(s.path, append(text, '\n'), 0o600); err != nil {
+		s.report.Broken(s.path, err, "make room or fix the permissions; until then a restart repeats entries, with the same ids")
+		return
+	}
+	s.report.Healed(s.path)
+	s.stored.CompareAndSwap(cursor, nil)
+}
