@@ -70,7 +70,7 @@ func callRaw(t *testing.T, address string, body io.Reader, encoding string) stri
 	transport := &http.Transport{Protocols: new(http.Protocols)}
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	defer transport.CloseIdleConnections()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+address+collector.LogsService_Export_FullMethodName, body)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+address+"/opentelemetry.proto.collector.logs.v1.LogsService/Export", body)
 	testkit.Must(t, err)
 	request.Header = http.Header{"Content-Type": {"application/grpc"}, "Grpc-Encoding": {encoding}}
 	response, err := transport.RoundTrip(request)
@@ -154,7 +154,7 @@ func TestABadCallIsRefusedWholeWithItsCode(t *testing.T) {
 			t.Errorf("%q drew %q, want %q", c.body, got, c.want)
 		}
 	}
-	if a := webtest.Want(t, 505, "http://"+address+collector.LogsService_Export_FullMethodName, framed, "Content-Type", "application/grpc"); !strings.Contains(a.Body, "HTTP/2") {
+	if a := webtest.Want(t, 505, "http://"+address+"/opentelemetry.proto.collector.logs.v1.LogsService/Export", framed, "Content-Type", "application/grpc"); !strings.Contains(a.Body, "HTTP/2") {
 		t.Error(a)
 	}
 	testkit.Must(t, export(t.Context(), conn, new(collector.ExportLogsServiceRequest)))
