@@ -111,7 +111,7 @@ func TestTwoComponentsCannotShareAnAddress(t *testing.T) {
 
 func TestEveryListenerKeepsItsSocketThroughAChange(t *testing.T) {
 	for _, kind := range catalog.All.Inputs {
-		if kind.Name == "file" || kind.Name == "stdin" || kind.Name == "kafka" {
+		if kind.Name == "file" || kind.Name == "stdin" || kind.Name == "kafka" || kind.Name == "journald" {
 			continue
 		}
 		t.Run(kind.Name, func(t *testing.T) {

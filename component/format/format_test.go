@@ -79,6 +79,18 @@ func TestFormats(t *testing.T) {
 	}
 }
 
+func TestAPayloadsTemplateCanHoldTheWholeEvent(t *testing.T) {
+	template, err := ParseTemplate(`{n} {@json} {[@json]}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	e := eventOf(`{"n":1.10,"@json":"a\nb","@metadata":{"k":1}}`)
+	got := Options{Name: Templated, Template: template, OneLine: true}.Formatter().Append(nil, e)
+	if want := `1.10 {"n":1.10,"@json":"a\nb"} a\nb`; string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func FuzzPrettyIsTheStandardIndentation(f *testing.F) {
 	f.Add(`{"a\\":"\",:{\\","b":[{},[],[1,{"c":null}],""],"":{}}`)
 	f.Add(`{}`)

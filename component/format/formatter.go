@@ -87,7 +87,7 @@ func (o Options) Formatter() Formatter {
 	case PipelineOutput:
 		return field(event.PipelineOutput)
 	case Templated:
-		return Formatter{Append: func(dst []byte, e event.Event) []byte { return o.Template.Append(dst, e, escape) }}
+		return Formatter{Append: func(dst []byte, e event.Event) []byte { return o.Template.appendPayload(dst, e, escape, appendJSON) }}
 	}
 	return Formatter{Append: appendJSON, isJSON: true, withMetadata: o.Metadata}
 }

@@ -38,6 +38,7 @@ type Template struct {
 type hole struct {
 	before   string
 	isID     bool
+	isWhole  bool // {@json}, which only a payload fills in
 	field    wellknown.Field
 	layout   *layout // nil unless it is a time
 	fallback string
@@ -100,7 +101,7 @@ func ParseTemplate(text string) (*Template, error) {
 			literal.WriteString(Hostname())
 			continue
 		}
-		t.holes = append(t.holes, hole{literal.String(), name == "@id", wellknown.NewField(name), layout, fallback, hasFallback})
+		t.holes = append(t.holes, hole{literal.String(), name == "@id", name == "@json", wellknown.NewField(name), layout, fallback, hasFallback})
 		literal.Reset()
 	}
 }
@@ -172,6 +173,20 @@ func (t *Template) Fits(e event.Event) bool {
 func (t *Template) Append(dst []byte, e event.Event, escape Escape) []byte {
 	for i := range t.holes {
 		dst = t.holes[i].append(append(dst, t.holes[i].before...), e, escape)
+	}
+	return append(dst, t.tail...)
+}
+
+// appendPayload is Append for an output's `template`, which can hold the whole event.
+func (t *Template) appendPayload(dst []byte, e event.Event, escape Escape, appendJSON func([]byte, event.Event) []byte) []byte {
+	for i := range t.holes {
+		h := &t.holes[i]
+		dst = append(dst, h.before...)
+		if h.isWhole {
+			dst = appendJSON(dst, e)
+		} else {
+			dst = h.append(dst, e, escape)
+		}
 	}
 	return append(dst, t.tail...)
 }

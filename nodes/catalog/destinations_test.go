@@ -98,6 +98,22 @@ var destinations = map[string]destination{
 			in.add(r)
 		}
 	}),
+	"splunk": webDestination("address = 'http://%s'\ntoken = 't'", `{"code":0}`, func(in *inbox, body string) {
+		for line := range strings.Lines(body) {
+			var wrapped struct {
+				Time  float64
+				Host  string
+				Event json.RawMessage
+			}
+			_ = json.Unmarshal([]byte(line), &wrapped) // what is not read is missed
+			r := readJSON(string(wrapped.Event))
+			r.fields["@timestamp"] = time.UnixMilli(int64(math.Round(wrapped.Time * 1000))).Format(time.RFC3339Nano)
+			if !strings.HasPrefix(wrapped.Host, "origin-") {
+				r.raw, r.fields = line, nil
+			}
+			in.add(r)
+		}
+	}),
 	"s3": s3Destination,
 	"kafka": func(w *world, in *inbox) string {
 		keys, consumer := w.kafka()

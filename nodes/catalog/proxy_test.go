@@ -28,6 +28,7 @@ var hello = map[string]string{
 	"gelf":       `{"version":"1.1","host":"h","short_message":"hello"}` + "\x00",
 	"lumberjack": "2W\x00\x00\x00\x012J\x00\x00\x00\x01\x00\x00\x00\x13" + `{"message":"hello"}`,
 	"relp":       "1 open 14 relp_version=0\n2 syslog 23 <13>1 - - - - - - hello\n",
+	"fluent":     "\x93\xa1t\x01\x81\xa3log\xa5hello",
 	"http":       "POST / HTTP/1.1\r\nHost: h\r\nContent-Type: text/plain\r\nContent-Length: 5\r\n\r\nhello",
 	"zeromq": "\xff\x00\x00\x00\x00\x00\x00\x00\x00\x7f\x03\x00NULL" + strings.Repeat("\x00", 48) +
 		"\x04\x1a\x05READY\x0bSocket-Type\x00\x00\x00\x04PUSH" + "\x00\x13" + `{"message":"hello"}`,

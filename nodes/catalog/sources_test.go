@@ -2,6 +2,7 @@ package catalog_test
 
 import (
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -14,9 +15,11 @@ import (
 	client "github.com/elastic/go-lumber/client/v2"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/nodes/catalog"
+	"github.com/skidway/skidway/nodes/journald/journaldtest"
 	"github.com/skidway/skidway/nodes/nodetest"
 	"github.com/skidway/skidway/nodes/nodetest/webtest"
 )
@@ -56,6 +59,24 @@ var sources = map[string]source{
 				testkit.Must(w, err)
 			}
 		}
+	},
+	"fluent": func(w *world) (string, func()) {
+		address := testkit.FreeAddress(w)
+		return addressKey("tcp", address) + "timezone = 'Asia/Kolkata'", func() {
+			conn, err := net.Dial("tcp", address)
+			testkit.Must(w, err)
+			defer conn.Close()
+			for _, text := range w.records(asFluent) {
+				_, err := io.WriteString(conn, text)
+				testkit.Must(w, err)
+			}
+		}
+	},
+	"journald": func(w *world) (string, func()) {
+		journaldtest.Need(w)
+		dir := w.TempDir()
+		testkit.Must(w, journaldtest.Import(filepath.Join(dir, "a.journal"), strings.NewReader(strings.Join(w.records(asJournalEntry), ""))))
+		return fmt.Sprintf("directory = %q", dir), func() {}
 	},
 	"kafka": func(w *world) (string, func()) {
 		keys, producer := w.kafka()
@@ -167,4 +188,19 @@ func asOTLP(w *world, m meaning) (string, object) {
 	record := marshal(w, object{"timeUnixNano": fmt.Sprint(m.time.UnixNano()), "severityNumber": otlpNumbers[m.severity], "body": object{"stringValue": m.message}})
 	return fmt.Sprintf(`{"resourceLogs":[{"resource":{"attributes":[{"key":"host.name","value":{"stringValue":%q}}]},"scopeLogs":[{"logRecords":[%s]}]}]}`, m.host, record),
 		object{"resource": object{"host.name": m.host}, "severity_number": otlpNumbers[m.severity]}
+}
+
+func asFluent(w *world, m meaning) (string, object) {
+	stated := object{"host": m.host, "level": libraryNames[m.severity]}
+	record := object{"log": m.message}
+	maps.Copy(record, stated)
+	at := binary.BigEndian.AppendUint64([]byte{0xd7, 0}, uint64(m.time.Unix())<<32|uint64(m.time.Nanosecond()))
+	message, err := msgpack.Marshal([]any{"app", msgpack.RawMessage(at), record})
+	testkit.Must(w, err)
+	return string(message), stated
+}
+
+func asJournalEntry(_ *world, m meaning) (string, object) {
+	return journaldtest.Entry(1, m.time, time.Second, "_HOSTNAME="+m.host, fmt.Sprint("PRIORITY=", m.severity), "MESSAGE="+m.message),
+		object{"host": m.host, "severity": syslogNames[m.severity]}
 }

@@ -42,7 +42,7 @@ func messages(count int) (all []string) {
 func TestFullFilesHoldEveryLineOnceInTheOrderOfTheirNames(t *testing.T) {
 	t.Parallel()
 	for _, extension := range []string{".jsonl", ".jsonl.gz", ".zst"} {
-		w := startWriter(t, "out/{host|web.example}"+extension, "max_file_size = '1KiB'")
+		w := startWriter(t, "out/{site|web.example}"+extension, "max_file_size = '1KiB'")
 		w.deliver(nodetest.Numbered(0, 500)...)
 		w.Restart()
 		w.deliver(nodetest.Numbered(500, 1000)...)

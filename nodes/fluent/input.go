@@ -26,6 +26,7 @@ type options struct {
 	MaxChunkSize   option.Size         `key:"max_chunk_size" default:"32MiB" min:"1KiB" max:"1GiB" help:"Most bytes in one chunk of events, both as sent and once decompressed."`
 	MaxConnections int                 `key:"max_connections" default:"10000" min:"1" help:"Most senders connected to one address."`
 	StallTimeout   time.Duration       `key:"stall_timeout" default:"30s" min:"1ms" help:"How long a sender may stall in the handshake or in the middle of a chunk, or leave acknowledgements unread."`
+	transport.ProxyProtocol
 }
 
 func (o *options) Uses() []transport.Use { return transport.Listening.Uses(o.Address...) }
@@ -48,7 +49,7 @@ type input struct {
 }
 
 func newInput(o *options, env component.InputEnv) (component.Input, error) {
-	endpoints, err := transport.Endpoints("address", o.Address, o.TLS, transport.Listening, transport.Streams...)
+	endpoints, err := o.ListenOn(o.Address, o.TLS, transport.Streams...)
 	if err != nil {
 		return nil, err
 	}

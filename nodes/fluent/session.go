@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/socket"
 	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
 )
@@ -51,10 +51,7 @@ type answer struct {
 }
 
 func (s *session) serve(on transport.Address) {
-	peer := on.String()
-	if remote, ok := s.conn.RemoteAddr().(*net.TCPAddr); ok {
-		peer = "tcp://" + remote.String()
-	}
+	peer := socket.PeerAt(on, s.conn.RemoteAddr()).Source
 	s.events.Builder = s.env.Records.NewBuilder(peer)
 	s.small = make([]byte, smallBuffer)
 	s.buffer, s.reservation, s.answers = s.small, s.limiter.ReserveFor(s.conn), make(chan answer, mostAnswers)

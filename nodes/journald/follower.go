@@ -97,7 +97,7 @@ func (f *follower) read(ctx context.Context, args ...string) error {
 			f.add(ctx, entries)
 		}
 		return f.refused
-	}, append(args, "--no-tail", quiet)...)
+	}, append(args, "--no-tail", export)...)
 }
 
 func (f *follower) reportGap() {

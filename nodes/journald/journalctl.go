@@ -18,17 +18,15 @@ import (
 
 const (
 	program = "journalctl"
-	// quiet keeps notes such as "-- No entries --" out of the output.
-	quiet = "--quiet"
+	// export has every value as it is, unlike JSON, so a value of any size can be
+	// cut as it passes. It also keeps notes such as "-- No entries --" out.
+	export = "--output=export"
 )
 
 // journalctl runs the program and gives its output to read. It returns when both
 // have ended. If read returns anything but io.EOF, the program is killed.
-//
-// The output is in the export format. Unlike JSON, that has every value as it is,
-// so a value of any size can be cut as it passes.
 func (in *input) journalctl(ctx context.Context, read func(io.Reader) error, args ...string) error {
-	args = append(args, "--output=export", "--all", "--no-pager")
+	args = append(args, "--all", "--no-pager")
 	if in.Directory != "" {
 		args = append(args, "--directory="+string(in.Directory))
 	}
@@ -105,12 +103,12 @@ func (in *input) firstCursor(ctx context.Context, args ...string) (c cursor, err
 			c = entries.cursor
 		}
 		return err
-	}, append(args, quiet)...)
+	}, append(args, export)...)
 	return c, err
 }
 
 // checkAccess lets journalctl say, for the log, that it finds no files or may read
-// only some. It keeps that to itself when it is quiet.
+// only some. It keeps that to itself when it exports.
 func (in *input) checkAccess(ctx context.Context) error {
 	return in.journalctl(ctx, func(output io.Reader) error {
 		_, err := io.Copy(io.Discard, output)

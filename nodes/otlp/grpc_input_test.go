@@ -34,6 +34,8 @@ import (
 	"github.com/skidway/skidway/nodes/otlp"
 )
 
+const exportPath = "/opentelemetry.proto.collector.logs.v1.LogsService/Export"
+
 func dial(t *testing.T, address string) *grpc.ClientConn {
 	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	testkit.Must(t, err)
@@ -70,7 +72,7 @@ func callRaw(t *testing.T, address string, body io.Reader, encoding string) stri
 	transport := &http.Transport{Protocols: new(http.Protocols)}
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	defer transport.CloseIdleConnections()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+address+"/opentelemetry.proto.collector.logs.v1.LogsService/Export", body)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+address+exportPath, body)
 	testkit.Must(t, err)
 	request.Header = http.Header{"Content-Type": {"application/grpc"}, "Grpc-Encoding": {encoding}}
 	response, err := transport.RoundTrip(request)
@@ -134,8 +136,8 @@ func TestABadCallIsRefusedWholeWithItsCode(t *testing.T) {
 	address := testkit.FreeAddress(t)
 	n, conn := webtest.Receiver(t, keys(address)+"max_body_size = '1MiB'", otlp.Input), dial(t, address)
 	long := callOf("first", strings.Repeat("x", 2<<20))
-	wantCode(t, export(t.Context(), conn, long), codes.ResourceExhausted, "max_body_size (1MiB)")
-	wantCode(t, export(t.Context(), conn, long, grpc.UseCompressor(gzip.Name)), codes.ResourceExhausted, "max_body_size (1MiB)")
+	wantCode(t, export(t.Context(), conn, long), codes.ResourceExhausted, "max_body_size (1 MiB)")
+	wantCode(t, export(t.Context(), conn, long, grpc.UseCompressor(gzip.Name)), codes.ResourceExhausted, "max_body_size (1 MiB)")
 	_, err := traces.NewTraceServiceClient(conn).Export(t.Context(), new(traces.ExportTraceServiceRequest))
 	wantCode(t, err, codes.Unimplemented, "only logs")
 
@@ -154,7 +156,7 @@ func TestABadCallIsRefusedWholeWithItsCode(t *testing.T) {
 			t.Errorf("%q drew %q, want %q", c.body, got, c.want)
 		}
 	}
-	if a := webtest.Want(t, 505, "http://"+address+"/opentelemetry.proto.collector.logs.v1.LogsService/Export", framed, "Content-Type", "application/grpc"); !strings.Contains(a.Body, "HTTP/2") {
+	if a := webtest.Want(t, 505, "http://"+address+exportPath, framed, "Content-Type", "application/grpc"); !strings.Contains(a.Body, "HTTP/2") {
 		t.Error(a)
 	}
 	testkit.Must(t, export(t.Context(), conn, new(collector.ExportLogsServiceRequest)))
@@ -176,7 +178,7 @@ func TestASlowCallIsToldWhenToCallAgain(t *testing.T) {
 	var err error
 	testkit.Eventually(t, "the input's answer", func() bool { // a starved client may not even connect in time
 		var stream grpc.ClientStream
-		if stream, err = dial(t, address).NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, collector.LogsService_Export_FullMethodName); err == nil {
+		if stream, err = dial(t, address).NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, exportPath); err == nil {
 			err = stream.RecvMsg(new(collector.ExportLogsServiceResponse))
 		}
 		return strings.Contains(fmt.Sprint(err), "read_timeout")

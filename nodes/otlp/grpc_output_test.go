@@ -55,8 +55,10 @@ func serveGRPC(t *testing.T, answer func(context.Context, *call) (*reply, error)
 }
 
 func messagesOf(c *call) (messages []string) {
-	for _, record := range c.ResourceLogs[0].ScopeLogs[0].LogRecords {
-		messages = append(messages, record.Body.GetStringValue())
+	for _, resource := range c.ResourceLogs {
+		for _, record := range resource.ScopeLogs[0].LogRecords {
+			messages = append(messages, record.Body.GetStringValue())
+		}
 	}
 	return messages
 }

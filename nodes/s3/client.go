@@ -57,12 +57,8 @@ func newClient(o *Options, timeouts component.Timeouts) (*client, error) {
 		ExpectContinueTimeout:  time.Second,
 		MaxResponseHeaderBytes: largestError,
 	}}
-	if o.Proxy != nil {
-		proxy := *o.Proxy
-		err = errors.Join(err, option.At("proxy", proxy.Settle("http")))
-		c.transport.Proxy = http.ProxyURL(new(urlOf(proxy)))
-	}
-	return c, err
+	c.transport.Proxy = http.ProxyURL(o.ProxyURL())
+	return c, errors.Join(err, o.CheckProxy())
 }
 
 // addressOf returns the bucket's address. Amazon prefers the bucket in the host's name,
@@ -84,7 +80,7 @@ func addressOf(o *Options, region string) transport.Address {
 }
 
 func urlOf(a transport.Address) url.URL {
-	return url.URL{Scheme: a.Scheme, User: a.User, Host: strings.TrimPrefix(a.String(), a.Scheme+"://"), Path: a.Path}
+	return url.URL{Scheme: a.Scheme, Host: strings.TrimPrefix(a.String(), a.Scheme+"://"), Path: a.Path}
 }
 
 // A request is about one key, or without one about the bucket.

@@ -12,6 +12,7 @@ import (
 	"github.com/skidway/skidway/component/format"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/component/web"
 )
 
 // Output puts objects in a bucket. An event is delivered when its object is stored.
@@ -31,7 +32,7 @@ type Options struct {
 	Compression string             `key:"compression" default:"gzip" oneof:"gzip,zstd" help:"How objects are compressed."`
 	Endpoint    *transport.Address `key:"endpoint" help:"The URL of a server to use in place of Amazon's. The bucket is then named in the path."`
 	TLS         *transport.TLS     `key:"tls" help:"Certificates for an https:// endpoint."`
-	Proxy       *transport.Address `key:"proxy" help:"The URL of an HTTP proxy to send through."`
+	web.Proxying
 	aws.Options
 }
 

@@ -38,7 +38,7 @@ type conn struct {
 
 func newConn(s *sender, client *web.Client) *conn {
 	ctx, stop := context.WithCancel(context.Background())
-	c := &conn{encoder: encoder{sender: s}, client: client, stop: stop}
+	c := &conn{encoder: encoder{sender: s}, client: client, sent: async.NewSignal(), stop: stop}
 	c.eventsPath, c.acksPath = paths(client.Path("/"))
 	c.polling.Go(func() { c.keepPolling(ctx) })
 	return c

@@ -22,6 +22,7 @@ func TestSenderContract(t *testing.T) {
 			nodetest.SenderContract(t, func(t *testing.T, stored func(string)) nodetest.Peer {
 				peer := nodetest.BehindHTTP(t, (&fake{acks: acks, stored: stored}).start(t).address, keysFor)
 				peer.Unordered = true
+				peer.Output += "indexing_timeout = '2s'" // an acknowledgement is given once, and is gone if its answer is lost
 				return peer
 			}, Output)
 		})

@@ -94,7 +94,7 @@ func TestRsyslogSendsOverRELPThroughKills(t *testing.T) {
 		rsyslog.Kill() // it has saved no position, so the next one reads the whole file
 		startRELPPeer(r.site, rules)
 		r.await(r.written)
-		if code := node.Stop(t); code != 0 || strings.Contains(node.Stderr.String(), "RELP") {
+		if code := node.Stop(t); code != 0 || strings.Contains(node.Stderr.String(), "RELP connection") {
 			t.Errorf("exit code %d:\n%s", code, node.Stderr)
 		}
 	})

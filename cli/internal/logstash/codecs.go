@@ -104,8 +104,8 @@ var linePatterns = map[string]string{
 
 func (p *plugin) multiline() *table {
 	p.ignore("max_lines max_bytes patterns_dir")
-	written := grokReference.ReplaceAllStringFunc(p.required("pattern"), func(found string) string {
-		name := grokReference.FindStringSubmatch(found)[1]
+	written := grokReference().ReplaceAllStringFunc(p.required("pattern"), func(found string) string {
+		name := grokReference().FindStringSubmatch(found)[1]
 		if linePatterns[name] == "" {
 			p.refuse("`multiline` has no grok patterns; write %s as a regular expression", found)
 		} else {

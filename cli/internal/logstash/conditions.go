@@ -3,7 +3,6 @@ package logstash
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/skidway/skidway/cli/internal/logstash/syntax"
@@ -62,10 +61,10 @@ func exists(reference string) query { return test(field(reference), "*") }
 
 // matching returns the test for an expression of RE2, in which backslashes are its own.
 func matching(expr string) string {
-	return `~"` + cmp.Or(bareQuote.ReplaceAllString(expr, `$1\"`), "^") + `"`
+	return `~"` + cmp.Or(bareQuote().ReplaceAllString(expr, `$1\"`), "^") + `"`
 }
 
-var bareQuote = regexp.MustCompile(`((?:\\[^"])*)\\?"`)
+var bareQuote = lazyRegexp(`((?:\\[^"])*)\\?"`)
 
 // A conditions converts those of one if and its elses.
 type conditions struct {
@@ -204,10 +203,10 @@ func (cs *conditions) asOperand(v syntax.Value) string {
 	return "{" + cs.asField(v) + "}"
 }
 
-var leadingZeros = regexp.MustCompile(`^(-?)0+(\d)`)
+var leadingZeros = lazyRegexp(`^(-?)0+(\d)`)
 
 func number(text string) literal {
-	return literal(leadingZeros.ReplaceAllString(strings.TrimSuffix(text, "."), "$1$2"))
+	return literal(leadingZeros().ReplaceAllString(strings.TrimSuffix(text, "."), "$1$2"))
 }
 
 // valueOf converts a constant of any shape.

@@ -2,15 +2,14 @@ package logstash
 
 import (
 	"cmp"
-	"regexp"
 )
 
 // These are names that only Logstash itself gives, with ECS and without it, or
 // settings that only one of its generations has.
 var (
-	signOfECS = regexp.MustCompile(`\[source\]\[address\]|\[event\]\[original\]|\[log\]\[file\]\[path\]|\[user_agent\]\[original\]|` +
+	signOfECS = lazyRegexp(`\[source\]\[address\]|\[event\]\[original\]|\[log\]\[file\]\[path\]|\[user_agent\]\[original\]|` +
 		`\[log\]\[syslog\]|\[@metadata\]\[input\]|\[geo\]\[|\bdata_stream\w*\s*=>|\bssl_enabled\s*=>|geoip\s*\{\s*source\s*=>\s*["'][^"']*\[ip\]["']\s*\}`)
-	signOfLegacy = regexp.MustCompile(`source\s*=>\s*["']\[?clientip\]?["']|\[geoip\]\[(?:longitude|latitude|country_code2)\]|\[os_(?:name|major)\]|` +
+	signOfLegacy = lazyRegexp(`source\s*=>\s*["']\[?clientip\]?["']|\[geoip\]\[(?:longitude|latitude|country_code2)\]|\[os_(?:name|major)\]|` +
 		`\b(?:document_type|index_type|embedded|protocol)\s*=>|\bsyslog_(?:severity|facility)|%\{host\}`)
 )
 
@@ -21,7 +20,7 @@ func (c *converter) settleECS() {
 		c.ecs = chosen != "disabled"
 		return
 	}
-	c.ecs = signOfECS.MatchString(s.text) && !signOfLegacy.MatchString(s.text)
+	c.ecs = signOfECS().MatchString(s.text) && !signOfLegacy().MatchString(s.text)
 	if c.ecs {
 		c.note(s.Position, "fields get the names of Logstash 8, which the configuration seems to use; if it ran without ECS, pass --ecs disabled")
 	} else {

@@ -3,7 +3,6 @@ package logstash
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,10 +12,10 @@ import (
 
 var (
 	// grokReference finds all that begins like one. Logstash takes the rest as text.
-	grokReference = regexp.MustCompile(`%\{(\w+)(?::([^:{}]+)(:\w+)?)?\}|%\{`)
-	namedGroup    = regexp.MustCompile(`\(\?<([^=!>][^>]*)>`)
+	grokReference = lazyRegexp(`%\{(\w+)(?::([^:{}]+)(:\w+)?)?\}|%\{`)
+	namedGroup    = lazyRegexp(`\(\?<([^=!>][^>]*)>`)
 	// logstashCapture has what Logstash allows in the name of a field.
-	logstashCapture = regexp.MustCompile(`^[\pL\pN_@\[\].?-]+$`)
+	logstashCapture = lazyRegexp(`^[\pL\pN_@\[\].?-]+$`)
 )
 
 // A grokMatch is some patterns to try in turn on a field.
@@ -109,16 +108,16 @@ func (p *plugin) grokPattern(written string) (pattern string, captures []string)
 		}
 		return reference
 	}
-	pattern = namedGroup.ReplaceAllStringFunc(written, func(found string) string {
+	pattern = namedGroup().ReplaceAllStringFunc(written, func(found string) string {
 		name, kind, isTyped := strings.Cut(found[len("(?<"):len(found)-1], ":")
 		if isTyped {
 			return "(?<" + rename(name) + ":" + kind + ">"
 		}
 		return "(?<" + rename(name) + ">"
 	})
-	pattern = grokReference.ReplaceAllStringFunc(pattern, func(found string) string {
-		switch parts := grokReference.FindStringSubmatch(found); {
-		case parts[1] == "" || parts[2] != "" && !logstashCapture.MatchString(parts[2]):
+	pattern = grokReference().ReplaceAllStringFunc(pattern, func(found string) string {
+		switch parts := grokReference().FindStringSubmatch(found); {
+		case parts[1] == "" || parts[2] != "" && !logstashCapture().MatchString(parts[2]):
 			p.note("a `%%{` that Logstash does not read as a reference stays plain text, so the pattern is unlikely to match; correct it")
 			return `%\{` + found[2:]
 		case parts[2] == "":
@@ -149,7 +148,7 @@ func (p *plugin) grokSettings(matches []grokMatch) *table {
 	}
 	// The user's own files may use any of the bundled patterns.
 	namesDiffer, needsBundled := len(dirs) > 0, ""
-	for _, found := range grokReference.FindAllStringSubmatch(used, -1) {
+	for _, found := range grokReference().FindAllStringSubmatch(used, -1) {
 		if name := found[1]; name != "" && definitions.get(name) == nil {
 			pattern := parse.DescribePattern(name)
 			namesDiffer = namesDiffer || pattern.HasLogstashNames

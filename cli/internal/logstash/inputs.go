@@ -110,7 +110,7 @@ func (p *plugin) listening(kind, plain, secure, usualPort string) *table {
 }
 
 func hostAndPort(host, port string) string {
-	if strings.Count(variablePattern.ReplaceAllString(host, ""), ":") > 1 && host[0] != '[' {
+	if strings.Count(variablePattern().ReplaceAllString(host, ""), ":") > 1 && host[0] != '[' {
 		host = "[" + host + "]"
 	}
 	return host + ":" + port

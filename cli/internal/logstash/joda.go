@@ -2,18 +2,17 @@ package logstash
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 )
 
 // This file converts the date patterns of Joda-Time, and those of java.time.
 
 // jodaToken finds a quoted text or a run of one letter.
-var jodaToken = regexp.MustCompile(`'[^']*'|%|y+|Y+|x+|u+|M+|d+|D+|H+|k+|h+|K+|m+|s+|S+|E+|e+|w+|Z+|z+|X+|[a-zA-Z]`)
+var jodaToken = lazyRegexp(`'[^']*'|%|y+|Y+|x+|u+|M+|d+|D+|H+|k+|h+|K+|m+|s+|S+|E+|e+|w+|Z+|z+|X+|[a-zA-Z]`)
 
 // strftime converts a pattern, given the directive for a run of one letter or "".
 func strftime(pattern string, directive func(letter byte, count int) string) (layout string, err error) {
-	layout = jodaToken.ReplaceAllStringFunc(pattern, func(token string) string {
+	layout = jodaToken().ReplaceAllStringFunc(pattern, func(token string) string {
 		switch {
 		case token == "''":
 			return "'"

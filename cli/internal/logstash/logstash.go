@@ -8,7 +8,6 @@ package logstash
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -122,12 +121,12 @@ func (c *converter) unconverted(at syntax.Position, why string) string {
 	return fmt.Sprintf("%s, line %d: %s", baseName(at.File), at.Line, why)
 }
 
-var notInName = regexp.MustCompile(`[^\pL\pN]+`)
+var notInName = lazyRegexp(`[^\pL\pN]+`)
 
 // newName returns a name that nothing has yet, made of these words and separator.
 func (c *converter) newName(separator string, words ...string) string {
 	const longest = 50
-	letters := []rune(strings.Trim(notInName.ReplaceAllString(strings.Join(words, " "), separator), separator))
+	letters := []rune(strings.Trim(notInName().ReplaceAllString(strings.Join(words, " "), separator), separator))
 	base := cmp.Or(strings.TrimRight(string(letters[:min(len(letters), longest)]), separator), "unnamed")
 	name := base
 	for n := 2; c.taken[separator+name]; n++ {

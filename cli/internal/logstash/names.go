@@ -1,7 +1,6 @@
 package logstash
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,20 +9,20 @@ import (
 // This file converts references to fields, and Logstash's sprintf.
 
 var (
-	bracketed  = regexp.MustCompile(`^(\[+[^\[\]]+\]+)+$`)
-	simplePart = regexp.MustCompile(`^@*[\pL\pN_-]+$`)
+	bracketed  = lazyRegexp(`^(\[+[^\[\]]+\]+)+$`)
+	simplePart = lazyRegexp(`^@*[\pL\pN_-]+$`)
 )
 
 // partsOf splits [a][b], and [[a][b]] too. In any other name, a dot is only a dot.
 func partsOf(reference string) []string {
-	if !bracketed.MatchString(reference) {
+	if !bracketed().MatchString(reference) {
 		return []string{reference}
 	}
 	return strings.FieldsFunc(reference, func(r rune) bool { return r == '[' || r == ']' })
 }
 
 func joinParts(parts []string) string {
-	if parts[0] != "" && parts[0][0] != '-' && !slices.ContainsFunc(parts, func(part string) bool { return !simplePart.MatchString(part) }) {
+	if parts[0] != "" && parts[0][0] != '-' && !slices.ContainsFunc(parts, func(part string) bool { return !simplePart().MatchString(part) }) {
 		return strings.Join(parts, ".")
 	}
 	return "[" + strings.Join(parts, "][") + "]"
@@ -74,30 +73,30 @@ func inside(reference, member string) string {
 func scratchReference(name string) string { return "[" + strings.ReplaceAll(name, ".", "][") + "]" }
 
 var (
-	plainInExpression = regexp.MustCompile(`^[a-zA-Z_]\w*(\.[a-zA-Z_]\w*)*$`)
+	plainInExpression = lazyRegexp(`^[a-zA-Z_]\w*(\.[a-zA-Z_]\w*)*$`)
 	// These words mean something else in an expression.
-	reservedInExpression = regexp.MustCompile(`^(host|severity)$|\b(and|or|not|in|let|if|else|nil|true|false|matches|contains|startsWith|endsWith)\b`)
+	reservedInExpression = lazyRegexp(`^(host|severity)$|\b(and|or|not|in|let|if|else|nil|true|false|matches|contains|startsWith|endsWith)\b`)
 )
 
 // operand returns a field as an expression reads it.
 func operand(reference string) string {
 	name := field(reference)
-	if plainInExpression.MatchString(name) && !reservedInExpression.MatchString(name) {
+	if plainInExpression().MatchString(name) && !reservedInExpression().MatchString(name) {
 		return name
 	}
 	return "$env[" + strconv.Quote(name) + "]"
 }
 
-var sprintfPart = regexp.MustCompile(variablePattern.String() + `|%\{\{[^}]+\}\}|%\{[^}]+\}|%?\{`)
+var sprintfPart = lazyRegexp(variableForm + `|%\{\{[^}]+\}\}|%\{[^}]+\}|%?\{`)
 
-var sprintfHole = regexp.MustCompile(`%\{[^}]+\}`)
+var sprintfHole = lazyRegexp(`%\{[^}]+\}`)
 
 // isDynamic reports whether Logstash fills in text from the event.
-func isDynamic(text string) bool { return sprintfHole.MatchString(text) }
+func isDynamic(text string) bool { return sprintfHole().MatchString(text) }
 
 // onlyField returns the reference if text is one field and nothing else, or else "".
 func onlyField(text string) string {
-	if sprintfHole.FindString(text) != text || text == "" || text[2] == '+' || text[2] == '{' {
+	if sprintfHole().FindString(text) != text || text == "" || text[2] == '+' || text[2] == '{' {
 		return ""
 	}
 	return text[2 : len(text)-1]
@@ -107,7 +106,7 @@ func onlyField(text string) string {
 func (p *plugin) template(text string) string {
 	var out strings.Builder
 	done := 0
-	for _, at := range sprintfPart.FindAllStringIndex(text, -1) {
+	for _, at := range sprintfPart().FindAllStringIndex(text, -1) {
 		before, found := text[done:at[0]], text[at[0]:at[1]]
 		if found[0] != '$' && strings.HasSuffix(before, "%") {
 			before = strings.TrimSuffix(before, "%") + "{%}"

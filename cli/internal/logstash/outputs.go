@@ -2,7 +2,6 @@ package logstash
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -47,7 +46,7 @@ func (c *converter) output(written *syntax.Plugin, comments []string) []output {
 
 // constantPart returns the words of a text that neither the event nor a variable fills in.
 func constantPart(text string) string {
-	return strings.TrimSpace(notInName.ReplaceAllString(sprintfPart.ReplaceAllString(text, " "), " "))
+	return strings.TrimSpace(notInName().ReplaceAllString(sprintfPart().ReplaceAllString(text, " "), " "))
 }
 
 func (p *plugin) stdoutOutput() []output {
@@ -63,7 +62,7 @@ func (p *plugin) fileOutput() []output {
 	if p.flag(false, "gzip") {
 		t.with("compression", "gzip")
 	}
-	base, _, _ := strings.Cut(baseName(sprintfHole.ReplaceAllString(path, "")), ".")
+	base, _, _ := strings.Cut(baseName(sprintfHole().ReplaceAllString(path, "")), ".")
 	return []output{{table: p.encode(t, "json_lines"), name: constantPart(base)}}
 }
 
@@ -113,12 +112,12 @@ func (p *plugin) httpOutput() []output {
 	p.only("http_method", "post", "POST")
 	p.only("format", "json", "json_batch", "message")
 	url, headers := p.required("url"), p.headers("headers")
-	if isDynamic(url) || urlLogin.MatchString(url) {
+	if isDynamic(url) || urlLogin().MatchString(url) {
 		p.refuse("the URL depends on the event or holds a login; give the output a constant `address`, and `headers`")
 		url = ""
 	}
 	t := newRule("http", "address", url, "framing", "single", "tls", p.clientTLS(strings.HasPrefix(url, "https")))
-	if tokenInURL.MatchString(url) && !hasVariable(url) {
+	if tokenInURL().MatchString(url) && !hasVariable(url) {
 		t.with("address", p.secret("url", url))
 	}
 	switch p.text("format") {
@@ -146,11 +145,11 @@ func (p *plugin) pipelineOutput() (all []output) {
 }
 
 var (
-	urlLogin = regexp.MustCompile(`^(\w+://)?([^/:@]*):([^@]*)@`)
+	urlLogin = lazyRegexp(`^(\w+://)?([^/:@]*):([^@]*)@`)
 	// tokenInURL finds what a webhook's address has to keep others out.
-	tokenInURL = regexp.MustCompile(`(?i)//[^/]+/.*(?:[\w-]{20}|\?.*(?:key|token|secret|sig|pass|code)|hook|services/)`)
+	tokenInURL = lazyRegexp(`(?i)//[^/]+/.*(?:[\w-]{20}|\?.*(?:key|token|secret|sig|pass|code)|hook|services/)`)
 	// hostParts finds the scheme, host, port and path.
-	hostParts = regexp.MustCompile(`^(\w+://)?(\[[^\]]*\]|[^:/]*)(:\d+)?(.*)$`)
+	hostParts = lazyRegexp(`^(\w+://)?(\[[^\]]*\]|[^:/]*)(:\d+)?(.*)$`)
 )
 
 func (p *plugin) searchOutput() []output {
@@ -216,14 +215,14 @@ func (p *plugin) searchAddresses(t *table) {
 		path = "/" + strings.Trim(path, "/")
 	}
 	for i, host := range hosts {
-		if login := urlLogin.FindStringSubmatch(host); login != nil && !hasVariable(login[2]+":") && !strings.Contains(login[2], "${") {
+		if login := urlLogin().FindStringSubmatch(host); login != nil && !hasVariable(login[2]+":") && !strings.Contains(login[2], "${") {
 			host, user, password = login[1]+host[len(login[0]):], login[2], login[3]
 		}
-		if variable := variablePattern.FindStringSubmatch(host); variable != nil && variable[0] == host {
+		if variable := variablePattern().FindStringSubmatch(host); variable != nil && variable[0] == host {
 			p.note("%s must hold one address, with its port, and with https:// if it has TLS", variable[1])
 			isSecure = isSecure || strings.HasPrefix(variable[3], "https") || p.has("cacert", "ssl_certificate_authorities")
 			hosts[i] = host
-		} else if parts := hostParts.FindStringSubmatch(host); hasVariable(host) {
+		} else if parts := hostParts().FindStringSubmatch(host); hasVariable(host) {
 			hosts[i] = cmp.Or(parts[1], scheme) + host[len(parts[1]):] + path
 		} else {
 			hosts[i] = cmp.Or(parts[1], scheme) + parts[2] + cmp.Or(parts[3], port) + cmp.Or(path, parts[4])

@@ -3,7 +3,6 @@ package logstash
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,7 +67,7 @@ func (p *plugin) csv() []*table {
 	var isHeader []query
 	for i, column := range columns {
 		isHeader = append(isHeader, test(field(inside(target, column)), "="+quoted(column)))
-		if bracketed.MatchString(column) {
+		if bracketed().MatchString(column) {
 			columns[i] = fmt.Sprint("column", i+1) // the parser makes no nested field
 			after = append(after, newRule("rename", "from", field(inside(target, columns[i])), "to", field(inside(target, column))))
 		} else if slices.Contains(columns[i+1:], column) { // the last of one name wins
@@ -128,7 +127,7 @@ func (p *plugin) kv() (all []*table) {
 }
 
 var (
-	dissectHole  = regexp.MustCompile(`%\{([+?&*]?)([^}]*?)(?:/(\d+))?(->)?\}`)
+	dissectHole  = lazyRegexp(`%\{([+?&*]?)([^}]*?)(?:/(\d+))?(->)?\}`)
 	braceEscaper = strings.NewReplacer("{", "{{", "}", "}}")
 )
 
@@ -158,12 +157,12 @@ func (p *plugin) dissect() (all []*table) {
 func (p *plugin) dissectPattern(mapping string) (pattern string, after []*table) {
 	parts, done := map[string][]dissectPart{}, 0
 	var joined []string
-	holes := dissectHole.FindAllStringSubmatch(mapping, -1)
+	holes := dissectHole().FindAllStringSubmatch(mapping, -1)
 	isUsedAs := func(modifier, reference string) bool {
 		return slices.ContainsFunc(holes, func(h []string) bool { return h[1] == modifier && h[2] == reference })
 	}
 	keys := map[string]string{} // the scratch fields of holes that name other fields
-	for i, at := range dissectHole.FindAllStringIndex(mapping, -1) {
+	for i, at := range dissectHole().FindAllStringIndex(mapping, -1) {
 		before, modifier, reference, name := mapping[done:at[0]], holes[i][1], holes[i][2], ""
 		switch {
 		case reference == "" || modifier == "?" && !isUsedAs("&", reference):

@@ -3,25 +3,26 @@ package logstash
 import (
 	"regexp"
 	"strings"
+	"sync"
 )
 
 var (
 	// rubyToken finds an escape, a class, a group's flags, an anchor or a count with no minimum.
-	rubyToken = regexp.MustCompile(`(?s)\\u[0-9a-fA-F]{4}|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]|\(\?[imx-]+[:)]|[$^]|\{,\d+\}`)
+	rubyToken = lazyRegexp(`(?s)\\u[0-9a-fA-F]{4}|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]|\(\?[imx-]+[:)]|[$^]|\{,\d+\}`)
 	// classToken also finds the nested classes and intersections that RE2 would take as text.
-	classToken = regexp.MustCompile(`(?s)\\u[0-9a-fA-F]{4}|\\.|\[:\^?\w+:\]|\[|&&`)
+	classToken = lazyRegexp(`(?s)\\u[0-9a-fA-F]{4}|\\.|\[:\^?\w+:\]|\[|&&`)
 )
 
 // re2 converts a regular expression of Ruby's. It returns false if RE2 cannot say the same.
 func re2(expr string) (_ string, ok bool) {
 	var hasAnchor bool
 	ok = true
-	expr = rubyToken.ReplaceAllStringFunc(expr, func(token string) string {
+	expr = rubyToken().ReplaceAllStringFunc(expr, func(token string) string {
 		switch token[0] {
 		case '\\':
 			return re2Escape(token, "[[:xdigit:]]")
 		case '[':
-			return "[" + classToken.ReplaceAllStringFunc(token[1:], func(inner string) string {
+			return "[" + classToken().ReplaceAllStringFunc(token[1:], func(inner string) string {
 				ok = ok && inner != "[" && inner != "&&"
 				return re2Escape(inner, "[:xdigit:]")
 			})
@@ -56,11 +57,11 @@ func re2Escape(token, hexDigit string) string {
 	return token
 }
 
-var rubyReference = regexp.MustCompile(variablePattern.String() + `|\\[0-9&\\]|\\k<\w+>|\$`)
+var rubyReference = lazyRegexp(variableForm + `|\\[0-9&\\]|\\k<\w+>|\$`)
 
 // replacement converts what Ruby's gsub puts in place of a match.
 func replacement(text string) string {
-	return rubyReference.ReplaceAllStringFunc(text, func(found string) string {
+	return rubyReference().ReplaceAllStringFunc(text, func(found string) string {
 		switch {
 		case found == "$":
 			return "$$"
@@ -80,19 +81,19 @@ var classEscapes = strings.NewReplacer(`\t`, "\t", `\n`, "\n", `\r`, "\r", `\s`,
 // characters returns those of a setting that Logstash puts inside a class.
 func (p *plugin) characters(name string) string {
 	text := p.text(name)
-	if classRange.MatchString(text) {
+	if classRange().MatchString(text) {
 		p.refuse("`%s` has a range of characters; list them in the parser", name)
 	}
 	return classEscapes.Replace(text)
 }
 
-var classRange = regexp.MustCompile(`\w-\w|\\[dwDWS]|^\^.`)
+var classRange = lazyRegexp(`\w-\w|\\[dwDWS]|^\^.`)
 
-var literalRegex = regexp.MustCompile(`^(\^)?((?:[\pL\pN_@ -]|\\[.]|\.\*)+)(\$)?$`)
+var literalRegex = lazyRegexp(`^(\^)?((?:[\pL\pN_@ -]|\\[.]|\.\*)+)(\$)?$`)
 
 // glob converts a regular expression for a field's name, if it is that simple.
 func glob(expr string) (string, bool) {
-	parts := literalRegex.FindStringSubmatch(expr)
+	parts := literalRegex().FindStringSubmatch(expr)
 	if parts == nil {
 		return "", false
 	}
@@ -107,4 +108,9 @@ func glob(expr string) (string, bool) {
 		return field(name), true
 	}
 	return name, true
+}
+
+// lazyRegexp compiles at first use, so that other commands start no slower.
+func lazyRegexp(form string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(form) })
 }

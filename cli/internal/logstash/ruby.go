@@ -4,7 +4,6 @@ import (
 	"cmp"
 	_ "embed"
 	"fmt"
-	"regexp"
 	"strings"
 )
 
@@ -19,12 +18,12 @@ const (
 	rubyBatch = 100
 )
 
-var usesJava = regexp.MustCompile(`\bJava::|\bjava_import\b|\bto_java\b|require\s*\(?["']java["']|(?:^|[^\w."'/\[-])(?:javax?|org|com)\.[a-z]\w*\.[A-Za-z]`)
+var usesJava = lazyRegexp(`\bJava::|\bjava_import\b|\bto_java\b|require\s*\(?["']java["']|(?:^|[^\w."'/\[-])(?:javax?|org|com)\.[a-z]\w*\.[A-Za-z]`)
 
 func (p *plugin) ruby() []*table {
 	setUp, code, script := p.text("init"), p.text("code"), p.text("path")
 	source, _ := readFile(script) // it may be only on the machine that runs it
-	if usesJava.MatchString(commentLine.ReplaceAllString(setUp+"\n"+code+"\n"+source, "")) {
+	if usesJava().MatchString(commentLine().ReplaceAllString(setUp+"\n"+code+"\n"+source, "")) {
 		p.refuseAll("thing as Java, which this code uses", "write an external filter in plain Ruby, or rules")
 		return nil
 	}

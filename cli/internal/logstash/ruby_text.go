@@ -1,7 +1,6 @@
 package logstash
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/skidway/skidway/cli/internal/logstash/syntax"
@@ -15,12 +14,12 @@ var (
 	doubleQuoteEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "#", `\#`)
 	singleQuoteReader  = strings.NewReplacer(`\\`, `\`, `\'`, "'")
 	// rubyPart finds a comment, a string, a regular expression or a variable outside those.
-	rubyPart = regexp.MustCompile(`(?s)#[^\n]*|"(?:\\.|#\{[^}]*\}|[^"\\])*"|'(?:\\.|[^'\\])*'|[~(,=] */(?:\\.|[^/\\\n])+/|` + variablePattern.String())
+	rubyPart = lazyRegexp(`(?s)#[^\n]*|"(?:\\.|#\{[^}]*\}|[^"\\])*"|'(?:\\.|[^'\\])*'|[~(,=] */(?:\\.|[^/\\\n])+/|` + variableForm)
 )
 
 // rubyFetch returns the code that reads a variable.
 func rubyFetch(variable string) string {
-	parts := variablePattern.FindStringSubmatch(variable)
+	parts := variablePattern().FindStringSubmatch(variable)
 	if parts[2] == "" {
 		return "ENV.fetch('" + parts[1] + "')"
 	}
@@ -28,7 +27,7 @@ func rubyFetch(variable string) string {
 }
 
 func interpolate(text string) string {
-	return variablePattern.ReplaceAllStringFunc(text, func(variable string) string { return "#{" + rubyFetch(variable) + "}" })
+	return variablePattern().ReplaceAllStringFunc(text, func(variable string) string { return "#{" + rubyFetch(variable) + "}" })
 }
 
 // rubyText returns a string that has this text.
@@ -37,7 +36,7 @@ func rubyText(text string) string {
 		return "'" + singleQuoteEscaper.Replace(text) + "'"
 	}
 	code, done := `"`, 0
-	for _, at := range variablePattern.FindAllStringIndex(text, -1) {
+	for _, at := range variablePattern().FindAllStringIndex(text, -1) {
 		code, done = code+doubleQuoteEscaper.Replace(text[done:at[0]])+interpolate(text[at[0]:at[1]]), at[1]
 	}
 	return code + doubleQuoteEscaper.Replace(text[done:]) + `"`
@@ -45,7 +44,7 @@ func rubyText(text string) string {
 
 // rubyVariables has a user's code read the variables that Logstash would paste into it.
 func rubyVariables(code string) string {
-	return rubyPart.ReplaceAllStringFunc(code, func(part string) string {
+	return rubyPart().ReplaceAllStringFunc(code, func(part string) string {
 		switch {
 		case part[0] == '#' || !hasVariable(part):
 			return part

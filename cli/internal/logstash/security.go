@@ -2,7 +2,6 @@ package logstash
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -71,7 +70,7 @@ func (p *plugin) clientTLS(isSecure bool) *table {
 	return t
 }
 
-var jaasSetting = regexp.MustCompile(`\b(username|password)\s*=\s*\\?["'](.*?)\\?["']`)
+var jaasSetting = lazyRegexp(`\b(username|password)\s*=\s*\\?["'](.*?)\\?["']`)
 
 // kafka returns what Kafka's input and output share.
 func (p *plugin) kafka() *table {
@@ -85,7 +84,7 @@ func (p *plugin) kafka() *table {
 	}
 	t := newRule("kafka", "brokers", brokers, "client_id", p.text("client_id"), "tls", p.clientTLS(strings.HasSuffix(protocol, "SSL")))
 	mechanism, login := p.text("sasl_mechanism"), map[string]string{"username": "${KAFKA_USER}", "password": "${KAFKA_PASSWORD}"}
-	for _, found := range jaasSetting.FindAllStringSubmatch(p.text("sasl_jaas_config"), -1) {
+	for _, found := range jaasSetting().FindAllStringSubmatch(p.text("sasl_jaas_config"), -1) {
 		login[found[1]] = found[2]
 	}
 	if p.has("jaas_path") {
@@ -109,12 +108,12 @@ func (p *plugin) kafka() *table {
 	return t
 }
 
-var listItem = regexp.MustCompile(`(?:` + variablePattern.String() + `|[^,\s])+`)
+var listItem = lazyRegexp(`(?:` + variableForm + `|[^,\s])+`)
 
 // splitList splits at the commas and blanks that are outside variables.
-func splitList(text string) []string { return listItem.FindAllString(text, -1) }
+func splitList(text string) []string { return listItem().FindAllString(text, -1) }
 
-var secretHeader = regexp.MustCompile(`(?i)auth|key|token|secret|password|cookie`)
+var secretHeader = lazyRegexp(`(?i)auth|key|token|secret|password|cookie`)
 
 func (p *plugin) headers(setting string) *table {
 	headers := new(table)
@@ -122,7 +121,7 @@ func (p *plugin) headers(setting string) *table {
 		if isDynamic(value) {
 			p.refuse("the header %s depends on the event, but a request holds many; give it a constant value", name)
 		}
-		if secretHeader.MatchString(name) && !hasVariable(value) {
+		if secretHeader().MatchString(name) && !hasVariable(value) {
 			value = p.login(name+" header", value)
 		}
 		headers.set(name, value)

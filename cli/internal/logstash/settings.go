@@ -195,7 +195,7 @@ func (p *plugin) path(path string) string {
 // secret returns a variable in place of a secret that the original spells out. The
 // topology is valid only once that is set.
 func (p *plugin) secret(what, text string) string {
-	parts := variablePattern.FindStringSubmatch(text)
+	parts := variablePattern().FindStringSubmatch(text)
 	switch {
 	case text == "" || parts != nil && parts[0] == text && parts[3] == "":
 		return text

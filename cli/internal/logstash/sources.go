@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -42,11 +41,11 @@ func (s *source) body(kind string) (all []syntax.Statement) {
 	return all
 }
 
-var commentLine = regexp.MustCompile(`(?m)^\s*#.*`)
+var commentLine = lazyRegexp(`(?m)^\s*#.*`)
 
 func (s *source) add(at syntax.Position, text string) error {
 	sections, err := syntax.Parse(at, text)
-	s.sections, s.text = append(s.sections, sections...), s.text+commentLine.ReplaceAllString(text, "")
+	s.sections, s.text = append(s.sections, sections...), s.text+commentLine().ReplaceAllString(text, "")
 	return err
 }
 
@@ -179,8 +178,8 @@ func (c *converter) readList(path string) (all []*source, _ error) {
 // seldom at the paths that it names, so they are also looked for near the list.
 func (c *converter) addListed(s *source) error {
 	written := s.settings["path.config"]
-	pattern := variablePattern.ReplaceAllStringFunc(written, func(text string) string {
-		parts := variablePattern.FindStringSubmatch(text)
+	pattern := variablePattern().ReplaceAllStringFunc(written, func(text string) string {
+		parts := variablePattern().FindStringSubmatch(text)
 		return cmp.Or(os.Getenv(parts[1]), parts[3])
 	})
 	dir, parts := filepath.Dir(s.File), strings.Split(pattern, "/")

@@ -3,7 +3,6 @@ package logstash
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -70,11 +69,11 @@ type writer struct {
 }
 
 // secretInComment finds a setting that was turned into a comment, or a URL's password.
-var secretInComment = regexp.MustCompile(`(?i)((?:passw|secret|token|passphrase|\bpwd|jaas|authorization|cloud_auth|\bkey|_key)\w*["']?\s*(?:=>|[=:])\s*)\S.*|(://[^/\s:@]+:)[^/\s]+(@)`)
+var secretInComment = lazyRegexp(`(?i)((?:passw|secret|token|passphrase|\bpwd|jaas|authorization|cloud_auth|\bkey|_key)\w*["']?\s*(?:=>|[=:])\s*)\S.*|(://[^/\s:@]+:)[^/\s]+(@)`)
 
 func (w writer) comments(t *table, indent string) (text string) {
 	for _, comment := range t.comments {
-		comment = secretInComment.ReplaceAllString(comment, "$1$2...$3")
+		comment = secretInComment().ReplaceAllString(comment, "$1$2...$3")
 		for secret := range w.secrets {
 			if len(secret) >= 4 {
 				comment = strings.ReplaceAll(comment, secret, "...")
@@ -158,10 +157,10 @@ func enclose(open string, parts []string, end, indent string) string {
 	return strings.TrimSpace(open) + inner + strings.Join(parts, ","+inner) + ",\n" + indent + strings.TrimSpace(end)
 }
 
-var bareKey = regexp.MustCompile(`^[\w-]+$`)
+var bareKey = lazyRegexp(`^[\w-]+$`)
 
 func quoteKey(key string) string {
-	if bareKey.MatchString(key) {
+	if bareKey().MatchString(key) {
 		return key
 	}
 	return quote(key)
@@ -179,18 +178,20 @@ func quote(text string) string {
 	return strings.ReplaceAll(string(event.AppendQuoted(nil, []byte(text))), "\x7f", `\u007f`)
 }
 
+const variableForm = `\$\{([a-zA-Z_.][\w.]*)(:([^}]*))?\}`
+
 var (
-	variablePattern = regexp.MustCompile(`\$\{([a-zA-Z_.][\w.]*)(:([^}]*))?\}`)
-	variableOrText  = regexp.MustCompile(variablePattern.String() + `|\$\x00?\{`)
+	variablePattern = lazyRegexp(variableForm)
+	variableOrText  = lazyRegexp(variableForm + `|\$\x00?\{`)
 )
 
 // notAVariable stands between a dollar sign and a brace that begins a template's hole.
 const notAVariable = "\x00"
 
-func hasVariable(text string) bool { return variablePattern.MatchString(text) }
+func hasVariable(text string) bool { return variablePattern().MatchString(text) }
 
 func convertVariables(text string) string {
-	return variableOrText.ReplaceAllStringFunc(text, func(found string) string {
+	return variableOrText().ReplaceAllStringFunc(text, func(found string) string {
 		if !strings.HasSuffix(found, "}") {
 			return "$${"
 		}

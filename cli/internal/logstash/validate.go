@@ -1,7 +1,6 @@
 package logstash
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/skidway/skidway/cli/internal/logstash/syntax"
@@ -13,7 +12,7 @@ import (
 // reported at its place in the original.
 
 // dependsOnMachine finds the mistakes that only say that a variable or a file is not here.
-var dependsOnMachine = regexp.MustCompile(`variable \S+ is not set|no such file or directory|permission denied`)
+var dependsOnMachine = lazyRegexp(`variable \S+ is not set|no such file or directory|permission denied`)
 
 // mistakeIn returns the first that `check` finds in a small topology, or "".
 func (c *converter) mistakeIn(small *topology) string {
@@ -22,7 +21,7 @@ func (c *converter) mistakeIn(small *topology) string {
 		_, _, err = file.Check(config.Env{})
 	}
 	for _, problem := range option.Problems(err) {
-		if !dependsOnMachine.MatchString(problem.Text) {
+		if !dependsOnMachine().MatchString(problem.Text) {
 			return problem.Text
 		}
 	}
