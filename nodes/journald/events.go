@@ -19,6 +19,7 @@ var severities = [...]wellknown.Severity{
 
 // An eventMaker turns entries into events.
 type eventMaker struct {
+	lowercase bool
 	// Ids count up from base, which stands for one series in one boot.
 	series, boot []byte
 	base         event.ID
@@ -59,6 +60,9 @@ func (m *eventMaker) add(b *component.Builder, from *entry) {
 		m.listRepeats(e, from)
 	}
 	giveUsualNames(e, from)
+	if m.lowercase {
+		lowerNames(e)
+	}
 	if message, ok := e.Get(event.Message); ok && b.StoreFullMessage {
 		e.Set(event.FullMessage, message)
 	}
@@ -130,6 +134,15 @@ func giveUsualNames(e event.Event, from *entry) {
 	if from.get("SYSLOG_IDENTIFIER") == nil {
 		if command := from.get("_COMM"); command != nil {
 			e.SetKey(batch.KeyOf([]byte("app")), batch.Put(event.String, command))
+		}
+	}
+}
+
+func lowerNames(e event.Event) {
+	batch, fields := e.Batch(), e.Fields()
+	for i := range fields {
+		if key := batch.KeyOf(bytes.ToLower(batch.KeyName(fields[i].Key))); e.IndexOf(key) < 0 {
+			fields[i].Key = key
 		}
 	}
 }

@@ -24,6 +24,7 @@ var Input = component.DeclareInput(component.InputType{
 type options struct {
 	Units     []string    `key:"units" help:"Keep only entries from or about these units, such as nginx or \"getty@*\". The default is every entry."`
 	Directory option.Path `key:"directory" help:"A directory of journal files to read in place of this machine's journal."`
+	Lowercase bool        `key:"lowercase" help:"Write the journal's own field names in lower case, as in _systemd_unit, unless that name is taken."`
 	Start     string      `key:"start" default:"beginning" oneof:"beginning,end" help:"Where to start the first time, when no cursor has been saved."`
 }
 
@@ -74,7 +75,7 @@ func (in *input) source() string {
 }
 
 func (in *input) Run(ctx context.Context, intake component.Intake) error {
-	f := &follower{input: in, intake: intake, builder: in.env.Records.NewBuilder(in.source())}
+	f := &follower{input: in, intake: intake, builder: in.env.Records.NewBuilder(in.source()), events: eventMaker{lowercase: in.Lowercase}}
 	f.last.parse([]byte(in.state.saved.Cursor))
 	f.skipToEnd = in.state.isNew && in.Start == "end"
 

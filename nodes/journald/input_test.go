@@ -131,6 +131,14 @@ func TestTheParserReadsTheMessage(t *testing.T) {
 	}
 }
 
+func TestLowercaseTakesNoNameThatIsInUse(t *testing.T) {
+	t.Parallel()
+	got := start(t, imported(t, saying("m", "_HOSTNAME=web1", "HOST=db", "_UID=7")), "lowercase = true").Await("out", 1)[0]
+	if !strings.Contains(got, `"host":"web1","HOST":"db","_uid":"7","message":"m"`) {
+		t.Error(got)
+	}
+}
+
 func TestUnitsAreChosenByWhatJournaldVouchesFor(t *testing.T) {
 	t.Parallel()
 	dir := imported(t,

@@ -152,7 +152,7 @@ func inputs(l *lab) error {
 			err = cmp.Or(err, s.row(p.name, func() (result, error) { return s.toSkidway(p) }))
 		}
 	}
-	return cmp.Or(err, s.relpToRsyslog())
+	return cmp.Or(err, s.relpToRsyslog(), s.agents())
 }
 
 // finite runs a file through Skidway to its end. The arguments are keys of the
@@ -205,7 +205,7 @@ func (s *shipment) toSink(p protocol) (result, error) {
 
 func (s *shipment) toSkidway(p protocol) (result, error) {
 	keys := s.keys(p, freeAddress())
-	receiver, err := s.start(s.skidway(), "routes.r.path = 'in => out'\noutputs.out.type = 'stdout'\n[inputs.in]\n"+keys+curveInputKeys(p))
+	receiver, err := s.receive(keys + curveInputKeys(p))
 	if err != nil {
 		return nil, err
 	}

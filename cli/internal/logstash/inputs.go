@@ -28,6 +28,7 @@ func inputOf(name string) func(*plugin) input {
 		"beats": (*plugin).beatsInput, "elastic_agent": (*plugin).beatsInput, "lumberjack": (*plugin).lumberjackInput, "file": (*plugin).fileInput,
 		"gelf": (*plugin).gelfInput, "http": (*plugin).httpInput, "kafka": (*plugin).kafkaInput, "stdin": (*plugin).stdinInput,
 		"syslog": (*plugin).syslogInput, "tcp": (*plugin).tcpInput, "udp": (*plugin).udpInput, "pipeline": (*plugin).pipelineInput,
+		"journald": (*plugin).journaldInput,
 	}[name]
 }
 
@@ -109,6 +110,12 @@ func (p *plugin) listening(kind, plain, secure, usualPort string) *table {
 	return newRule(kind, "address", scheme+"://"+hostAndPort(host, cmp.Or(p.text("port"), usualPort)), "tls", tls)
 }
 
+func (p *plugin) refuseProxyProtocol() {
+	if p.flag(false, "proxy_protocol") {
+		p.refuse("Logstash believes anyone's PROXY header; list your load balancers' networks in `proxy_protocol`")
+	}
+}
+
 func hostAndPort(host, port string) string {
 	if strings.Count(variablePattern().ReplaceAllString(host, ""), ":") > 1 && host[0] != '[' {
 		host = "[" + host + "]"
@@ -149,9 +156,36 @@ func (p *plugin) fileInput() input {
 	return in
 }
 
+// journaldInput gives back the journal's own names to the fields that Skidway renames.
+func (p *plugin) journaldInput() input {
+	p.ignore("sincedb_path sincedb_write_interval")
+	p.only("flags", "0", "1")
+	p.note("events have no `cursor`, and an entry without SYSLOG_IDENTIFIER gets its _COMM as that")
+	t, name := newRule("journald", "directory", p.text("path")), func(name string) string { return name }
+	if p.flag(false, "lowercase") {
+		t, name = t.with("lowercase", true), strings.ToLower
+	}
+	if oneBoot := p.flag(true, "thisboot"); p.text("seekto") != "head" {
+		t.with("start", "end")
+	} else if oneBoot {
+		p.note("the first run reads earlier boots too; set start = \"end\" if those have been sent")
+	}
+	after := rules(
+		newRule("set", "field", name("_HOSTNAME"), "expr", "host"),
+		newRule("set", "field", name("PRIORITY"), "expr", `{emerg: "0", alert: "1", crit: "2", err: "3", warning: "4", notice: "5", info: "6", debug: "7"}[severity]`),
+		newRule("remove", "fields", []string{"severity"}),
+	)
+	for _, names := range [][2]string{{"pid", name("_PID")}, {"app", name("SYSLOG_IDENTIFIER")}, {"message", name("MESSAGE")}} {
+		if names[0] != names[1] {
+			after = append(after, newRule("rename", "from", names[0], "to", names[1]))
+		}
+	}
+	return input{tables: rules(t), after: after}
+}
+
 func (p *plugin) tcpInput() input {
 	p.only("mode", "server")
-	p.only("proxy_protocol", "false")
+	p.refuseProxyProtocol()
 	p.ignore("tcp_keep_alive data_timeout")
 	in := input{tables: rules(p.listening("tcp", "tcp", "tls", ""))}
 	if p.flag(true, "dns_reverse_lookup_enabled") && !p.ecs {
@@ -178,7 +212,7 @@ var (
 
 // syslogInput reads lines as Logstash's does, with grok, so that the same fields come of them.
 func (p *plugin) syslogInput() input {
-	p.only("proxy_protocol", "false")
+	p.refuseProxyProtocol()
 	p.only("syslog_field", "message")
 	p.ignore("locale")
 	p.note("lines are read with Logstash's pattern, to keep its fields; Skidway's `syslog` input knows more dialects, under other names")

@@ -182,3 +182,13 @@ func FuzzImport(f *testing.F) {
 		}
 	})
 }
+
+func TestAJournaldInputKeepsTheJournalsNames(t *testing.T) {
+	result, err := convert(t, `input { journald { } } output { stdout {} }`, logstash.Options{})
+	testkit.Must(t, err)
+	for _, want := range []string{`start = "end"`, `from = "message", to = "MESSAGE"`, `field = "PRIORITY"`} {
+		if topology := result.Topology(""); !strings.Contains(topology, want) {
+			t.Errorf("no %s in\n%s", want, topology)
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/skidway/skidway/nodes/journald/journaldtest"
+)
+
+// This file times the inputs that no output of Skidway's can send to.
+
+func (s *shipment) agents() error {
+	lines, err := s.generated("parse", 50000)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(s.row("fluent", func() (result, error) { return s.fromFluent(lines) }), s.journald(lines))
+}
+
+func (s *shipment) receive(input string) (*process, error) {
+	return s.start(s.skidway(), "routes.r.path = 'in => out'\noutputs.out.type = 'stdout'\n[inputs.in]\n"+input)
+}
+
+// fromFluent sends chunks of 1,000 records with Docker's fields, and asks for acknowledgements.
+func (s *shipment) fromFluent(lines []string) (result, error) {
+	const chunkSize = 1000
+	var chunks [][]byte
+	for part := range slices.Chunk(lines, chunkSize) {
+		var entries []any
+		for _, line := range part {
+			entries = append(entries, []any{time.Now().Unix(), map[string]string{"log": line, "source": "stdout", "container_name": "/web", "container_id": fmt.Sprintf("%064x", 7)}})
+		}
+		chunk, err := msgpack.Marshal([]any{"docker.web", entries, map[string]string{"chunk": "c"}})
+		if err != nil {
+			return nil, err
+		}
+		chunks = append(chunks, chunk)
+	}
+	address := freeAddress()
+	receiver, err := s.receive(fmt.Sprintf("type = 'fluent'\naddress = %q", address))
+	if err != nil {
+		return nil, err
+	}
+	defer receiver.close()
+	if err := receiver.listening(address); err != nil {
+		return nil, err
+	}
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	go func() { _, _ = io.Copy(io.Discard, conn) }() // the count on stdout shows what arrived
+	for i := range s.count / chunkSize {
+		if _, err := conn.Write(chunks[i%len(chunks)]); err != nil {
+			return nil, err
+		}
+	}
+	err = receiver.until("the last events", s.allArrived(receiver.lines.Load))
+	return receiver.spent(), err
+}
+
+// journald reads journal files whose entries have the 20 fields of a service's output.
+// journalctl is slow, so there are fewer of them, and its own CPU is not counted.
+func (s *shipment) journald(lines []string) error {
+	if _, err := exec.LookPath(journaldtest.Importer); err != nil || !wanted("journald") {
+		log.Print("journald is left out")
+		return nil
+	}
+	fewer, dir := *s, filepath.Join(s.dir, "journal")
+	fewer.count = s.count / 5
+	entries, feed := io.Pipe()
+	go func() {
+		w := bufio.NewWriter(feed)
+		for i := range fewer.count {
+			_, _ = w.WriteString(journaldtest.Entry(1, time.Now(), time.Duration(i+1)*time.Millisecond, "MESSAGE="+lines[i%len(lines)], // Flush reports a failure
+				"PRIORITY=6", "SYSLOG_FACILITY=3", "SYSLOG_IDENTIFIER=nginx", "_TRANSPORT=stdout", "_PID=812", "_UID=33", "_GID=33", "_COMM=nginx",
+				"_EXE=/usr/sbin/nginx", "_CMDLINE=nginx: worker process", "_CAP_EFFECTIVE=0", "_SYSTEMD_CGROUP=/system.slice/nginx.service",
+				"_SYSTEMD_UNIT=nginx.service", "_SYSTEMD_SLICE=system.slice", fmt.Sprintf("_MACHINE_ID=%032x", 9), "_HOSTNAME=web1"))
+		}
+		feed.CloseWithError(w.Flush())
+	}()
+	if err := cmp.Or(os.Mkdir(dir, 0o700), journaldtest.Import(filepath.Join(dir, "a.journal"), entries)); err != nil {
+		return err
+	}
+	return fewer.row("journald", func() (result, error) {
+		receiver, err := s.receive(fmt.Sprintf("type = 'journald'\ndirectory = %q", dir))
+		if err != nil {
+			return nil, err
+		}
+		defer receiver.close()
+		err = receiver.until("the last events", fewer.allArrived(receiver.lines.Load))
+		return receiver.spent(), err
+	})
+}
