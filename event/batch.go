@@ -178,7 +178,7 @@ func (b *Batch) Clone() *Batch {
 	c.arena, c.fields, c.rows = append(c.arena[:0], b.arena...), append(c.fields[:0], b.fields...), append(c.rows[:0], b.rows...)
 	to, from := &c.keys, &b.keys
 	to.entries, to.buckets, to.named = append(to.entries, from.entries...), append(to.buckets, from.buckets...), append(to.named[:0], from.named...)
-	to.first, to.stamp, to.dotted = from.first, from.stamp, from.dotted
+	to.first, to.stamp, to.dotted, to.heads = from.first, from.stamp, from.dotted, from.heads
 	return c
 }
 

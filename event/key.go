@@ -65,6 +65,8 @@ type keyTable struct {
 	first   Key   // the first key of the last JSON object parsed
 	stamp   uint32
 	dotted  bool // some key has a dot in it
+	// heads has the headOf every key.
+	heads [256]bool
 }
 
 type keyEntry struct {
@@ -78,7 +80,7 @@ type keyEntry struct {
 
 func (t *keyTable) reset() {
 	t.entries, t.buckets, t.first, t.stamp = t.entries[:0], t.buckets[:0], 0, 0
-	t.dotted = false
+	t.dotted, t.heads = false, [256]bool{}
 	clear(t.named)
 }
 
@@ -118,6 +120,7 @@ func (b *Batch) KeyOf(text []byte) Key {
 		return b.KeyOf(bytes.ToValidUTF8(text, []byte(replacement)))
 	}
 	b.keys.dotted = b.keys.dotted || bytes.IndexByte(text, '.') >= 0
+	b.keys.heads[headOf(text)] = true
 	entry := keyEntry{hash: hash}
 	entry.member = b.Commit(String, append(AppendQuoted(append(b.arena, ','), text), ':'))
 	entry.name = entry.member.Slice(2, int(entry.member.Len)-2)
@@ -125,6 +128,12 @@ func (b *Batch) KeyOf(text []byte) Key {
 		entry.name = b.Put(String, text)
 	}
 	return b.keys.add(entry)
+}
+
+// headOf hashes a name up to its first dot, which every spelling of a nested name shares.
+func headOf(name []byte) uint8 {
+	head, _, _ := bytes.Cut(name, []byte("."))
+	return uint8(maphash.Bytes(seed, head))
 }
 
 // KeyName returns the name that k stands for, and only reads.

@@ -169,6 +169,19 @@ func TestRecordsThatWereSentAreNotSentAgainIfTheirAcknowledgementIsLost(t *testi
 	b.wantOnce(t, 0, 40)
 }
 
+func TestADamagedManifestIsSetAside(t *testing.T) {
+	b := new(bucket)
+	n := nodetest.Start(t, bucketTopology(""), b.outputType())
+	feedApps(n, 0, 30)
+	n.Stop()
+	testkit.WriteFile(t, filepath.Join(n.Dir, "node.data", "stream_output", "out", store.ObjectsDir, "manifest.json"), `{"version":1,"se`)
+	testkit.Must(t, n.Start())
+	feedApps(n, 30, 40)
+	testkit.Eventually(t, "the report", func() bool { return n.Count("out", "damaged_state") == 1 })
+	n.Stop()
+	b.wantOnce(t, 0, 40)
+}
+
 func TestAPurgeReachesObjectsThatAreNotSentYet(t *testing.T) {
 	b := new(bucket)
 	n := nodetest.Start(t, bucketTopology("by = 'none'"), b.outputType())

@@ -5,15 +5,15 @@ import "github.com/skidway/skidway/event"
 var (
 	// otherMessageFields are where OTLP, logging libraries and systemd's journal
 	// put the text of an event.
-	otherMessageFields = refs("body", "msg", "MESSAGE")
+	otherMessageFields = event.NewAlternatives("body", "msg", "MESSAGE")
 	// wholeRequestFields hold a request line that could not be taken apart.
-	wholeRequestFields = refs("request")
+	wholeRequestFields = event.NewAlternatives("request")
 
 	// requestFields hold the parts of an HTTP request, by the access parser's
 	// names and by those of ECS.
-	requestFields = [...]struct{ method, path, protocol, status []event.Ref }{
-		{refs("method"), refs("path"), refs("protocol"), refs("status")},
-		{refs("http.request.method"), refs("url.original", "url.path"), nil, refs("http.response.status_code")},
+	requestFields = [...]struct{ method, path, protocol, status *event.Alternatives }{
+		{event.NewAlternatives("method"), event.NewAlternatives("path"), event.NewAlternatives("protocol"), event.NewAlternatives("status")},
+		{event.NewAlternatives("http.request.method"), event.NewAlternatives("url.original", "url.path"), event.NewAlternatives(), event.NewAlternatives("http.response.status_code")},
 	}
 )
 

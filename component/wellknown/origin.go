@@ -15,17 +15,10 @@ import (
 // with those of ECS, OpenTelemetry, logging libraries, systemd's journal,
 // CEF and Beats.
 var (
-	hostFields = refs("host", "host.name", "host.hostname", "resource.host.name", "attributes.host.name", "hostname", "_HOSTNAME",
+	hostFields = event.NewAlternatives("host", "host.name", "host.hostname", "resource.host.name", "attributes.host.name", "hostname", "_HOSTNAME",
 		"dvchost", "agent.hostname", "beat.hostname")
-	appFields = refs("app", "process.name", "service.name", "resource.service.name", "service", "SYSLOG_IDENTIFIER")
+	appFields = event.NewAlternatives("app", "process.name", "service.name", "resource.service.name", "service", "SYSLOG_IDENTIFIER")
 )
-
-func refs(names ...string) (all []event.Ref) {
-	for _, name := range names {
-		all = append(all, event.NewRef(name))
-	}
-	return all
-}
 
 // Host returns the name of the machine that e comes from, or nil.
 func Host(e event.Event) []byte { return FirstText(e, hostFields) }
@@ -49,12 +42,12 @@ func App(e event.Event) []byte { return FirstText(e, appFields) }
 
 // FirstText returns the first of the fields that holds a number, or a string
 // that is not blank.
-func FirstText(e event.Event, fields []event.Ref) []byte {
-	for i := range fields {
-		kind, text, ok := fields[i].Get(e)
-		if ok && kind <= event.Number && len(bytes.TrimSpace(text)) > 0 {
-			return text
+func FirstText(e event.Event, fields *event.Alternatives) (first []byte) {
+	fields.Find(e, func(kind event.Kind, text []byte) bool {
+		if kind <= event.Number && len(bytes.TrimSpace(text)) > 0 {
+			first = text
 		}
-	}
-	return nil
+		return first != nil
+	})
+	return first
 }

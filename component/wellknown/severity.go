@@ -93,29 +93,28 @@ func SeverityNamed(name []byte) Severity {
 
 // severityFields are tried in order. Each group has its own scale for numbers.
 var severityFields = [...]struct {
-	refs     []event.Ref
+	refs     *event.Alternatives
 	ofNumber func(int) Severity
 }{
-	{refs("severity"), ofSyslogCode},
-	{refs("severity_number"), ofOTLPNumber},
+	{event.NewAlternatives("severity"), ofSyslogCode},
+	{event.NewAlternatives("severity_number"), ofOTLPNumber},
 	// Python and Monolog put a name beside their level, whose number they count in their own ways.
-	{refs("levelname", "level_name", "level", "log.level"), ofLevel},
-	{refs("log.syslog.severity.code", "log.syslog.severity.name", "syslog_severity", "PRIORITY"), ofSyslogCode},
-	{refs("loglevel", "log_level", "logLevel", "LogLevel", "Level", "lvl", "@level", "@l", "severity_text", "severityText"), ofSyslogCode},
+	{event.NewAlternatives("levelname", "level_name", "level", "log.level"), ofLevel},
+	{event.NewAlternatives("log.syslog.severity.code", "log.syslog.severity.name", "syslog_severity", "PRIORITY"), ofSyslogCode},
+	{event.NewAlternatives("loglevel", "log_level", "logLevel", "LogLevel", "Level", "lvl", "@level", "@l", "severity_text", "severityText"), ofSyslogCode},
 }
 
 // SeverityOf returns the first severity that e states in a known form, or 0.
-func SeverityOf(e event.Event) Severity {
-	for _, group := range &severityFields {
-		for i := range group.refs {
-			if kind, text, ok := group.refs[i].Get(e); ok && kind <= event.Number {
-				if s := readSeverity(text, group.ofNumber); s != 0 {
-					return s
-				}
+func SeverityOf(e event.Event) (s Severity) {
+	for i := 0; i < len(severityFields) && s == 0; i++ {
+		severityFields[i].refs.Find(e, func(kind event.Kind, text []byte) bool {
+			if kind <= event.Number {
+				s = readSeverity(text, severityFields[i].ofNumber)
 			}
-		}
+			return s != 0
+		})
 	}
-	return 0
+	return s
 }
 
 func readSeverity(text []byte, ofNumber func(int) Severity) Severity {

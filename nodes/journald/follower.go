@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
+	"os"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/transport"
@@ -15,8 +17,9 @@ import (
 const (
 	// journalctl writes an entry at a time. After a read of less than shortRead,
 	// a pause of gatherTime lets more gather in the pipe.
-	shortRead  = 32 << 10
-	gatherTime = 2 * time.Millisecond
+	shortRead     = 32 << 10
+	gatherTime    = 2 * time.Millisecond
+	flushInterval = 250 * time.Millisecond
 	// checkInterval is the least time from a look that finds no gap to the next.
 	checkInterval = time.Second
 )
@@ -82,8 +85,8 @@ func (f *follower) read(ctx context.Context, args ...string) error {
 		args = append(args, "--cursor="+string(f.last.text))
 	}
 	defer f.flush(ctx)
-	return f.journalctl(ctx, func(output io.Reader) error {
-		entries := newEntryReader(&flushingReader{f, ctx, output, false}, f.builder.MaxEventSize)
+	return f.journalctl(ctx, func(output *os.File) error {
+		entries := newEntryReader(&flushingReader{follower: f, ctx: ctx, output: output}, f.builder.MaxEventSize)
 		for ; f.refused == nil; resuming = false {
 			if err := entries.next(); err != nil {
 				return err
@@ -160,18 +163,24 @@ func (f *follower) flush(ctx context.Context) {
 	}
 }
 
-// A flushingReader submits the events read so far before it waits for more.
+// A flushingReader submits the events read so far before it waits for more, and at
+// least every flushInterval.
 type flushingReader struct {
 	follower *follower
 	ctx      context.Context
-	output   io.Reader
+	output   *os.File
 	short    bool
+	flushed  time.Time
 }
 
 func (r *flushingReader) Read(p []byte) (int, error) {
-	r.follower.flush(r.ctx)
 	if r.short {
 		transport.Sleep(r.ctx, gatherTime)
+	}
+	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(r.output.Fd()), Events: unix.POLLIN}}, int(gatherTime.Milliseconds())) // a failure only flushes early
+	if ready <= 0 || time.Since(r.flushed) > flushInterval {
+		r.follower.flush(r.ctx)
+		r.flushed = time.Now()
 	}
 	n, err := r.output.Read(p)
 	r.short = n < min(len(p), shortRead)

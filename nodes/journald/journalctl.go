@@ -25,7 +25,7 @@ const (
 
 // journalctl runs the program and gives its output to read. It returns when both
 // have ended. If read returns anything but io.EOF, the program is killed.
-func (in *input) journalctl(ctx context.Context, read func(io.Reader) error, args ...string) error {
+func (in *input) journalctl(ctx context.Context, read func(*os.File) error, args ...string) error {
 	args = append(args, "--all", "--no-pager")
 	if in.Directory != "" {
 		args = append(args, "--directory="+string(in.Directory))
@@ -96,7 +96,7 @@ func (c *complaints) latest() string {
 // firstCursor returns that of the first entry that journalctl prints, or the
 // zero cursor if it prints none.
 func (in *input) firstCursor(ctx context.Context, args ...string) (c cursor, err error) {
-	err = in.journalctl(ctx, func(output io.Reader) error {
+	err = in.journalctl(ctx, func(output *os.File) error {
 		entries := newEntryReader(output, 0)
 		err := entries.next()
 		if err == nil {
@@ -110,7 +110,7 @@ func (in *input) firstCursor(ctx context.Context, args ...string) (c cursor, err
 // checkAccess lets journalctl say, for the log, that it finds no files or may read
 // only some. It keeps that to itself when it exports.
 func (in *input) checkAccess(ctx context.Context) error {
-	return in.journalctl(ctx, func(output io.Reader) error {
+	return in.journalctl(ctx, func(output *os.File) error {
 		_, err := io.Copy(io.Discard, output)
 		return cmp.Or(err, io.EOF)
 	}, "--lines=0")

@@ -35,6 +35,8 @@ type decoder struct {
 	batch  *event.Batch
 	// unchecked is the whole request, until that has been checked.
 	unchecked []byte
+	// held are the full batches that wait for that check, or for the request's end.
+	held []*event.Batch
 	// What the records being read share; empty if absent.
 	resource, resourceInfo, scope shared
 }
@@ -54,6 +56,9 @@ func decode(request []byte, events *web.Events) (err error) {
 	}
 	if err == nil && d.broken {
 		return cmp.Or(check(d.unchecked), errBroken)
+	}
+	if err == nil {
+		err = d.submitHeld()
 	}
 	return err
 }
@@ -82,18 +87,32 @@ func (d *decoder) scopeLogs(message []byte) error {
 	return err
 }
 
-// pass checks the rest of a request before its first batch leaves. Most have one
-// batch, and are read only once.
+// mostHeld is how many batches a request may make before the rest of it is checked.
+// Most requests are smaller, and are read only once.
+const mostHeld = 3
+
+// pass lets full batches leave, once it is sure that the request will not be refused.
 func (d *decoder) pass() error {
 	if !d.events.Full() {
+		return nil
+	}
+	d.held, d.batch = append(d.held, d.events.Take()), d.events.Batch()
+	if d.unchecked != nil && len(d.held) <= mostHeld && d.held[len(d.held)-1].Size() < 2*event.FullSize {
 		return nil
 	}
 	if err := check(d.unchecked); err != nil {
 		return err
 	}
 	d.unchecked = nil
-	err := d.events.Pass()
-	d.batch = d.events.Batch()
+	return d.submitHeld()
+}
+
+func (d *decoder) submitHeld() (err error) {
+	for i := 0; i < len(d.held) && err == nil; i++ {
+		err = d.events.Submit(d.held[i])
+	}
+	clear(d.held)
+	d.held = d.held[:0]
 	return err
 }
 
@@ -110,7 +129,7 @@ func (d *decoder) share(s *shared, arena []byte) {
 
 // arena returns where to append one value's JSON.
 func (d *decoder) arena() []byte {
-	d.limit = d.batch.DataSize() + d.events.MaxEventSize
+	d.limit, d.mayRepeat = d.batch.DataSize()+d.events.MaxEventSize, false
 	return d.batch.Arena()
 }
 
@@ -121,6 +140,9 @@ func (d *decoder) clip(data []byte) []byte { return data[:min(len(data), d.event
 func (d *decoder) object(arena []byte) event.Value {
 	if len(arena)-d.batch.DataSize() == len("{}") {
 		return event.Value{}
+	}
+	if len(arena) <= d.limit && !d.mayRepeat && !d.broken && d.deepest < event.MaxDepth/2 {
+		return d.batch.Commit(event.Object, arena) // parse would find nothing to change
 	}
 	return d.parse(arena)
 }

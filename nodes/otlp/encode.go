@@ -138,8 +138,10 @@ func (enc *encoder) group(dst []byte, e event.Event) []byte {
 
 // unlessStated reads the value for an attribute that e's resource lacks.
 func (enc *encoder) unlessStated(e event.Event, attribute event.Ref, read func(event.Event) []byte) []byte {
-	if _, _, stated := attribute.Get(e); stated && enc.get(resourceRole, event.Object) != nil {
-		return nil
+	if enc.get(resourceRole, event.Object) != nil {
+		if _, _, stated := attribute.Get(e); stated {
+			return nil
+		}
 	}
 	return read(e)
 }

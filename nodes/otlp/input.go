@@ -29,7 +29,7 @@ func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) 
 	return web.NewServer(o.Listen, web.Service{
 		Serve: o.serve, Fail: fail,
 		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams: mostStreams, MaxReadFrameSize: 16 << 10,
+			MaxConcurrentStreams: mostStreams, MaxReadFrameSize: 64 << 10,
 			MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: mostStreams * streamWindow,
 		},
 	}, env)

@@ -24,7 +24,11 @@ var Output = component.DeclareOutput(component.OutputType{
 	Schemes: web.Schemes,
 }, newSender)
 
-const maxReply = 4 << 20
+const (
+	maxReply = 4 << 20
+	// batchSize keeps usual events well within the 4 MiB that gRPC servers take.
+	batchSize = 2500
+)
 
 type outputOptions struct {
 	Protocol string `key:"protocol" default:"http" oneof:"http,grpc" help:"How to send. Receivers usually take HTTP on port 4318 and gRPC on 4317."`
@@ -37,7 +41,7 @@ func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, err
 		return nil, option.At("protocol", errors.New(`gRPC takes an address without a path, such as "https://otel.example.com:4317"`))
 	}
 	return web.NewSender(web.Protocol{
-		Posting: o.Posting, ContentType: protobufType,
+		Traits: component.Traits{BatchSize: batchSize}, Posting: o.Posting, ContentType: protobufType,
 		Start: func(c *web.Client) web.Request {
 			c.MaxReply = maxReply
 			x := &exporter{encoder: encoder{metadata: env.Metadata}, client: c, path: c.Path(logsPath), report: env.Report}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/zeebo/xxh3"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/skidway/skidway/event"
@@ -44,6 +45,7 @@ func (r *reader) appendJSON(dst []byte, v field) []byte {
 		return append(base64.StdEncoding.AppendEncode(append(dst, bytesPrefix...), v.data[:min(len(v.data), r.limit)]), wrapSuffix...)
 	case kvlistTag, arrayTag:
 		r.depth++
+		r.deepest = max(r.deepest, r.depth)
 		if r.depth >= event.MaxDepth {
 			r.broken = true
 		}
@@ -71,6 +73,7 @@ func (r *reader) appendArray(dst, message []byte) []byte {
 // appendObject appends a message's KeyValues with this tag as a JSON object.
 func (r *reader) appendObject(dst, message []byte, t tag) []byte {
 	dst = append(dst, '{')
+	var seen [32]uint64 // a bit for each key's hash
 	for f := (field{}); len(dst) <= r.limit && r.next(&message, &f); {
 		if f.tag != t {
 			continue
@@ -84,7 +87,12 @@ func (r *reader) appendObject(dst, message []byte, t tag) []byte {
 				value = f.data
 			}
 		}
-		dst = append(r.appendJSON(append(r.appendQuoted(dst, key), ':'), r.choice(value)), ',')
+		start := len(dst)
+		dst = r.appendQuoted(dst, key)
+		hash := xxh3.Hash(dst[start:])
+		word, bit := &seen[hash>>59], uint64(1)<<(hash&63)
+		r.mayRepeat, *word = r.mayRepeat || *word&bit != 0, *word|bit
+		dst = append(r.appendJSON(append(dst, ':'), r.choice(value)), ',')
 	}
 	return event.CloseJSON(dst, '}')
 }
@@ -173,7 +181,8 @@ func appendPairs(dst []byte, t tag, object []byte) []byte {
 	return dst
 }
 
+// appendPair takes a name from an event, which is always valid UTF-8.
 func appendPair(dst []byte, t tag, name []byte, kind event.Kind, data []byte) []byte {
 	dst, start := begin(dst, t)
-	return end(appendValue(appendText(dst, keyTag, name), valueTag, kind, data), start)
+	return end(appendValue(appendBytes(dst, keyTag, name), valueTag, kind, data), start)
 }

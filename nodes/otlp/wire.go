@@ -82,8 +82,10 @@ type reader struct {
 	broken bool
 	// limit is the length past which its methods that append JSON leave off, since
 	// that can be six times as long as the protobuf.
-	limit int
-	depth int // of the value being appended
+	limit          int
+	depth, deepest int // of the value being appended, and of any so far
+	// mayRepeat says that an object that was appended may have a key twice.
+	mayRepeat bool
 }
 
 // next takes a field off the front of message.

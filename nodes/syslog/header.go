@@ -30,10 +30,10 @@ const byteOrderMark = "\xef\xbb\xbf"
 
 var (
 	// Grok's patterns and the ecs rule give the names after the first.
-	facilityFields = []event.Ref{event.NewRef("facility"), event.NewRef("log.syslog.facility.code"), event.NewRef("log.syslog.facility.name")}
-	pidFields      = []event.Ref{event.NewRef("pid"), event.NewRef("process.pid")}
-	msgidFields    = []event.Ref{event.NewRef("msgid"), event.NewRef("log.syslog.msgid")}
-	appFields      = []event.Ref{event.NewRef("app")}
+	facilityFields = event.NewAlternatives("facility", "log.syslog.facility.code", "log.syslog.facility.name")
+	pidFields      = event.NewAlternatives("pid", "process.pid")
+	msgidFields    = event.NewAlternatives("msgid", "log.syslog.msgid")
+	appFields      = event.NewAlternatives("app")
 	sdField        = event.NameOf("sd")
 
 	facilities = facilityCodes()

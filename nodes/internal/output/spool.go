@@ -97,6 +97,18 @@ type objectPart struct {
 	lines  []byte
 	events int64
 	times  timeRange
+	// end is where lines ends in the record's payloads, while it is a slice of them.
+	end int
+}
+
+// add adds the line payloads[from:to]. It copies only once a line of another part has come between.
+func (p *objectPart) add(payloads []byte, from, to int, times timeRange) {
+	if p.events == 0 || p.end == from {
+		p.lines, p.end = payloads[from-len(p.lines):to:to], to
+	} else {
+		p.lines, p.end = append(p.lines, payloads[from:to]...), -1
+	}
+	p.events, p.times = p.events+1, p.times.union(times)
 }
 
 // A timeRange is the first and the last of some events' times, in Unix seconds.
@@ -106,16 +118,18 @@ func (r timeRange) union(other timeRange) timeRange {
 	return timeRange{min(r[0], other[0]), max(r[1], other[1])}
 }
 
+var errDamagedManifest = errors.New("it is damaged")
+
 func loadManifest(journalDir string) (manifest, error) {
 	m := manifest{Version: manifestVersion, Sent: watermark{}, journalDir: journalDir}
 	text, err := os.ReadFile(filepath.Join(m.dir(), manifestName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return m, durable.MkdirAll(m.dir(), 0o700)
 	}
-	if err == nil {
-		err = json.Unmarshal(text, &m)
+	if err == nil && (json.Unmarshal(text, &m) != nil || m.Version < manifestVersion || m.Sent == nil) {
+		err = errDamagedManifest
 	}
-	if err == nil && m.Version != manifestVersion {
+	if m.Version > manifestVersion {
 		err = journal.ErrNewerFormat
 	}
 	if err != nil {

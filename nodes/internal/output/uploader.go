@@ -1,9 +1,12 @@
 package output
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -33,6 +36,9 @@ type uploader struct {
 	store    component.ObjectStore
 	limits   component.ObjectLimits
 	manifest manifest
+	// lines and ends are reused for each record's payloads.
+	lines []byte
+	ends  []int
 
 	// mu guards what the runner asks about from other goroutines.
 	mu      sync.Mutex
@@ -81,6 +87,12 @@ func (u *uploader) run(r *reader) {
 // round takes one set from wherever the manifest says that it has got to.
 func (u *uploader) round(r *reader) (err error) {
 	u.manifest, err = loadManifest(u.journal.Dir())
+	if errors.Is(err, errDamagedManifest) {
+		path := filepath.Join(u.manifest.dir(), manifestName)
+		u.Report.Counter("damaged_state").Add(1)
+		u.Report.Warn("the record of what was being sent is damaged, so the last objects' events may be archived twice, with the same ids", "path", path)
+		return os.Rename(path, path+".damaged")
+	}
 	if err == nil && u.manifest.Sealed == nil {
 		err = u.gather(r)
 	}
@@ -175,22 +187,26 @@ func (u *uploader) add(set *objectSet, p *pendingBatch) error {
 		u.addIDs(p.change())
 	}
 	defer p.batch.Release()
-	lines, ends := u.formatter.AppendLines(nil, nil, p.batch)
+	u.lines, u.ends = u.formatter.AppendLines(u.lines[:0], u.ends[:0], p.batch)
+	var name, lastName []byte
+	var part *objectPart
 	parts, start := map[string]*objectPart{}, 0
-	var name []byte
 	for i, e := range p.batch.All() {
 		name = u.store.Partition(name[:0], e)
 		at, ok := wellknown.Time(e)
 		if !ok {
 			at = p.group.records[0].Time
 		}
-		part, times := parts[string(name)], timeRange{at.Unix(), at.Unix()}
+		times := timeRange{at.Unix(), at.Unix()}
+		if part == nil || !bytes.Equal(name, lastName) {
+			part, lastName = parts[string(name)], append(lastName[:0], name...)
+		}
 		if part == nil {
 			part = &objectPart{times: times}
 			parts[string(name)] = part
 		}
-		part.times = part.times.union(times)
-		part.lines, part.events, start = append(part.lines, lines[start:ends[i]]...), part.events+1, ends[i]
+		part.add(u.lines, start, u.ends[i], times)
+		start = u.ends[i]
 	}
 	return set.add(p.group.records[0], parts)
 }
