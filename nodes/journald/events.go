@@ -23,9 +23,9 @@ type eventMaker struct {
 	// Ids count up from base, which stands for one series in one boot.
 	series, boot []byte
 	base         event.ID
-	// keys has the key of each of the entry's fields. Entries in a row mostly
-	// have the same fields, so the last entry's are tried before hashing.
-	keys []event.Key
+	// fields are the entry's, as they came. Entries in a row mostly have the same
+	// names and many of the same values, which a batch then holds once.
+	fields []event.Field
 }
 
 func (m *eventMaker) id(c *cursor) event.ID {
@@ -40,20 +40,29 @@ func (m *eventMaker) id(c *cursor) event.ID {
 func (m *eventMaker) add(b *component.Builder, from *entry) {
 	e, _ := b.Begin(m.id(&from.cursor), nil)
 	batch := e.Batch()
-	data, allText := batch.Put(event.String, from.data), utf8.Valid(from.data) // names are ASCII, so they join no two values into a character
-	guesses := m.keys
-	m.keys = m.keys[:0]
+	previous := m.fields
+	if e.Index() == 0 {
+		previous = nil
+	}
+	m.fields = m.fields[:0]
 	for i, f := range from.fields {
-		name, value := from.name(f), data.Slice(f.value, f.end)
-		if i < len(guesses) && int(guesses[i]) < batch.Keys() && bytes.Equal(batch.KeyName(guesses[i]), name) {
-			m.keys = append(m.keys, guesses[i])
+		var own event.Field
+		name, value := from.name(f), from.value(f)
+		sameName := i < len(previous) && bytes.Equal(batch.KeyName(previous[i].Key), name)
+		if sameName {
+			own = previous[i]
 		} else {
-			m.keys = append(m.keys, batch.KeyOf(name))
+			own.Key = batch.KeyOf(name)
 		}
-		if !allText && string(name) != "MESSAGE" && !utf8.Valid(from.value(f)) {
-			value = batch.Commit(event.Array, appendValue(batch.Arena(), from.value(f)))
+		switch {
+		case sameName && own.Value.Kind == event.String && bytes.Equal(batch.Bytes(own.Value), value):
+		case string(name) == "MESSAGE" || utf8.Valid(value):
+			own.Value = batch.Put(event.String, value)
+		default:
+			own.Value = batch.Commit(event.Array, appendValue(batch.Arena(), value))
 		}
-		e.Append(m.keys[i], value)
+		m.fields = append(m.fields, own)
+		e.Append(own.Key, own.Value)
 	}
 	e.Dedupe()
 	if len(e.Fields()) < len(from.fields) {
@@ -76,15 +85,14 @@ func (m *eventMaker) add(b *component.Builder, from *entry) {
 // listRepeats makes a list of each field that the entry has more than once.
 func (m *eventMaker) listRepeats(e event.Event, from *entry) {
 	for at, kept := range e.Fields() {
-		first := slices.Index(m.keys, kept.Key)
-		if !slices.Contains(m.keys[first+1:], kept.Key) {
-			continue
-		}
-		list := append(e.Batch().Arena(), '[')
-		for i, key := range m.keys {
-			if key == kept.Key {
-				list = append(appendValue(list, from.value(from.fields[i])), ',')
+		list, count := append(e.Batch().Arena(), '['), 0
+		for i, f := range m.fields {
+			if f.Key == kept.Key {
+				list, count = append(appendValue(list, from.value(from.fields[i])), ','), count+1
 			}
+		}
+		if count == 1 {
+			continue
 		}
 		e.Fields()[at].Value = e.Batch().Commit(event.Array, event.CloseJSON(list, ']'))
 	}

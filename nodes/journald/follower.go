@@ -15,10 +15,9 @@ import (
 )
 
 const (
-	// journalctl writes an entry at a time. After a read of less than shortRead,
-	// a pause of gatherTime lets more gather in the pipe.
-	shortRead     = 32 << 10
-	gatherTime    = 2 * time.Millisecond
+	// journalctl writes an entry at a time. After a read that empties the pipe, a
+	// pause of gatherTime lets more gather in it.
+	gatherTime    = 15 * time.Millisecond
 	flushInterval = 250 * time.Millisecond
 	// checkInterval is the least time from a look that finds no gap to the next.
 	checkInterval = time.Second
@@ -177,12 +176,12 @@ func (r *flushingReader) Read(p []byte) (int, error) {
 	if r.short {
 		transport.Sleep(r.ctx, gatherTime)
 	}
-	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(r.output.Fd()), Events: unix.POLLIN}}, int(gatherTime.Milliseconds())) // a failure only flushes early
+	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(r.output.Fd()), Events: unix.POLLIN}}, 0) // a failure only flushes early
 	if ready <= 0 || time.Since(r.flushed) > flushInterval {
 		r.follower.flush(r.ctx)
 		r.flushed = time.Now()
 	}
 	n, err := r.output.Read(p)
-	r.short = n < min(len(p), shortRead)
+	r.short = n < len(p)
 	return n, err
 }

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/internal/child"
 )
@@ -21,6 +23,8 @@ const (
 	// export has every value as it is, unlike JSON, so a value of any size can be
 	// cut as it passes. It also keeps notes such as "-- No entries --" out.
 	export = "--output=export"
+	// setPipeSize is F_SETPIPE_SZ, which only Linux names.
+	setPipeSize, pipeSize = 1031, 1 << 20
 )
 
 // journalctl runs the program and gives its output to read. It returns when both
@@ -66,6 +70,7 @@ func blockingPipe() (r, w *os.File, err error) {
 	}
 	syscall.CloseOnExec(ends[0])
 	syscall.CloseOnExec(ends[1])
+	_, _ = unix.FcntlInt(uintptr(ends[0]), setPipeSize, pipeSize) // a small pipe only costs more reads
 	return os.NewFile(uintptr(ends[0]), program), os.NewFile(uintptr(ends[1]), program), nil
 }
 
