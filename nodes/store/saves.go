@@ -53,13 +53,23 @@ func (s *saves) add(j *journal.Journal, r journal.Record) error {
 		j.SetAside(r.Seq, err)
 		return nil
 	}
+	var version uint64
+	var written event.Value
+	counts := false
 	for i, e := range b.All() {
-		version, _ := strconv.ParseUint(string(e.Text(versionField)), 10, 64)
+		if own, _ := e.Get(versionField); own != written { // a batch's saves mostly share it
+			version, _ = strconv.ParseUint(string(b.Bytes(own)), 10, 64)
+			written = own
+		}
 		if key := (saveKey{e.ID(), note.Changes}); note.Emitted {
 			s.newest[key], s.newest[saveKey{e.ID(), true}] = savedAt{version: tombstoneVersion}, savedAt{version: tombstoneVersion}
 		} else if version >= s.newest[key].version {
-			s.newest[key] = savedAt{version, len(s.records), i}
+			s.newest[key], counts = savedAt{version, len(s.records), i}, true
 		}
+	}
+	if !counts {
+		b.Release()
+		return nil
 	}
 	s.records, s.size = append(s.records, savedRecord{note, b}), s.size+b.Size()
 	if s.size > 2*s.sizeOfLive+4*event.FullSize {
@@ -92,12 +102,19 @@ func (s *saves) release() {
 func compact(ctx context.Context, j *journal.Journal) (live int64, err error) {
 	saves, read := newSaves(), []uint64{}
 	defer saves.release()
-	for left := j.Stats().Records; left > 0 && err == nil; left-- {
-		r, ok := j.TryNext()
-		if !ok {
+	for left := j.Stats().Records; left > 0 && err == nil; {
+		some := nextRecords(j, left)
+		if len(some) == 0 {
 			break
 		}
-		read, err = append(read, r.Seq), saves.add(j, r)
+		left -= int64(len(some))
+		for _, r := range some {
+			read = append(read, r.Seq)
+		}
+		// With the newest first, most saves are known to be stale at once.
+		for i := len(some) - 1; i >= 0 && err == nil; i-- {
+			err = saves.add(j, some[i])
+		}
 	}
 	var w Write
 	saves.dropStale()
@@ -116,6 +133,18 @@ func compact(ctx context.Context, j *journal.Journal) (live int64, err error) {
 		j.Ack(seq)
 	}
 	return live, nil
+}
+
+// nextRecords reads a few MiB, in at most this many records.
+func nextRecords(j *journal.Journal, most int64) (some []journal.Record) {
+	for size := 0; size < 4<<20 && int64(len(some)) < most; {
+		r, ok := j.TryNext()
+		if !ok {
+			break
+		}
+		some, size = append(some, r), size+len(r.Data)
+	}
+	return some
 }
 
 func writeTombstones(ctx context.Context, j *journal.Journal, ids []event.ID) error {

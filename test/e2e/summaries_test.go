@@ -117,11 +117,17 @@ func TestSummariesCountAllThatWasAcknowledgedThroughKills(t *testing.T) {
 	}
 	stop()
 	senders.Wait()
-	node := s.start()
-	testkit.Eventually(t, "the summaries", func() bool { return s.counted() >= s.acknowledged.Load() })
-	node.Stop(t)
-	if s.counted() > sent.Load() || s.savedEvents() > 0 {
-		t.Errorf("%d events were sent and %d counted, and %d summaries are still saved", sent.Load(), s.counted(), s.savedEvents())
+	// A stop may come before the saved summaries are emitted, which then wait for the next start.
+	testkit.Eventually(t, "no summary to be left saved", func() bool {
+		node := s.start()
+		awaitRunning(t, node)
+		testkit.Eventually(t, "the summaries", func() bool { return s.counted() >= s.acknowledged.Load() })
+		time.Sleep(100 * time.Millisecond)
+		node.Stop(t)
+		return s.savedEvents() == 0
+	})
+	if s.counted() > sent.Load() {
+		t.Errorf("%d events were sent and %d counted", sent.Load(), s.counted())
 	}
 }
 
