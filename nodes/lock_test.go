@@ -30,7 +30,7 @@ func TestAJournalCommandGivesWayToAStartingNode(t *testing.T) {
 	n := nodetest.New(t, oneRoute)
 	command, err := nodes.OpenOffline(n.Config)
 	testkit.Must(t, err)
-	defer command.Close()
+	defer func() { testkit.Must(t, command.Close()) }()
 	testkit.Must(t, n.Start())
 	if _, err := command.Purge(t.Context(), store.Selection{}, nil); !strings.Contains(fmt.Sprint(err), "run the command again") {
 		t.Errorf("the command went on: %v", err)

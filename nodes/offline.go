@@ -42,7 +42,7 @@ func OpenOffline(c Config) (*Offline, error) {
 	go func() {
 		if o.store.AwaitStartRequest(o.running, o.started) {
 			o.config.Log.Warn("the node is starting and needs its journals, so this command ends early")
-			o.Close()
+			_ = o.Close() // the command's own call gets the same result
 		}
 	}()
 	return o, nil

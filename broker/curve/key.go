@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/curve25519"
-	"golang.org/x/crypto/salsa20/salsa"
+	"golang.org/x/crypto/nacl/box"
 )
 
 const (
@@ -86,11 +86,10 @@ type boxKey = [keySize]byte
 // agree is box.Precompute, except that it refuses the few public keys with which
 // anyone could compute the result.
 func agree(public, secret rawKey) (*boxKey, error) {
-	point, err := curve25519.X25519(secret[:], public[:])
-	if err != nil {
+	if _, err := curve25519.X25519(secret[:], public[:]); err != nil {
 		return nil, errors.New("the peer's CURVE key is not a valid public key")
 	}
 	key := new(boxKey)
-	salsa.HSalsa20(key, new([16]byte), (*[keySize]byte)(point), &salsa.Sigma)
+	box.Precompute(key, (*boxKey)(&public), (*boxKey)(&secret))
 	return key, nil
 }

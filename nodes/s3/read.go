@@ -134,7 +134,7 @@ func (d *download) request() error {
 	if d.offset > 0 {
 		r.header = http.Header{"Range": {fmt.Sprintf("bytes=%d-", d.offset)}, "If-Match": {d.etag}}
 	}
-	response, err := d.client.do(d.ctx, r)
+	response, err := d.client.do(d.ctx, r) //nolint:bodyclose // Close does that.
 	if err != nil {
 		return err
 	}

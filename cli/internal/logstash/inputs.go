@@ -17,8 +17,8 @@ type input struct {
 	origin string
 	// after are the rules that follow the codec's.
 	after []*table
-	// codec is the default one, and name a word for the input that says more than its type.
-	codec, name string
+	// name is a word for the input that says more than its type.
+	name string
 	// isWhole says that events arrive with their fields.
 	isWhole bool
 }
