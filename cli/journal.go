@@ -95,7 +95,7 @@ func (c *journalCall) readArguments(cmd *cobra.Command, args []string) error {
 	case 2:
 		c.Name = args[1]
 		// A mistyped name must not become a query that changes every journal.
-		verb, oneWord := cmd.Name(), !strings.ContainsAny(c.Name, `: "(`)
+		verb, oneWord := cmd.Name(), config.ValidName.MatchString(c.Name)
 		if file.KindOf(c.Name) == "" && (verb == "search" || verb != "status" && !oneWord) {
 			c.Name, c.Query = "", c.Name
 			if oneWord {

@@ -51,6 +51,7 @@ type Builder struct {
 	batch           *event.Batch
 	arrival, origin event.Value
 	constants       []event.Value
+	own             []event.Field // room for ParseMessage
 }
 
 // NewBuilder returns a Builder whose events get source as their @source.
@@ -255,16 +256,36 @@ func (b *Builder) ParseObject(e event.Event, text event.Value) bool {
 	return false
 }
 
-// ParseMessage applies the input's parser to the message of an event that came
-// with its fields.
+// ParseMessage applies the input's parser to the message of an event that came with
+// its fields. Any of those that the parser replaces is kept beside it, but for the time.
 func (b *Builder) ParseMessage(e event.Event) {
 	if b.Parser == nil {
 		return
 	}
-	if message, _ := e.Get(event.Message); message.Kind == event.String && message.Len > 0 {
-		e.Delete(event.Message)
-		b.Parse(e, message)
+	message, _ := e.Get(event.Message)
+	if message.Kind != event.String || message.Len == 0 {
+		return
 	}
+	e.Delete(event.Message)
+	b.own = append(b.own[:0], e.Fields()...)
+	b.Parse(e, message)
+	for i, was := range b.own {
+		if now := e.Fields(); i < len(now) && now[i].Key == was.Key && now[i].Value != was.Value && b.isLost(was, now[i].Value) {
+			e.KeepOriginal(was.Key, was.Value)
+		}
+	}
+}
+
+// isLost reports whether a field's new value neither equals nor extends the one that it had.
+func (b *Builder) isLost(was event.Field, now event.Value) bool {
+	before, after := b.batch.Bytes(was.Value), b.batch.Bytes(now)
+	switch {
+	case was.Key == b.batch.Key(event.Timestamp), was.Key == b.batch.Key(event.Tags) && was.Value.Kind == event.String && now.Kind == event.Array:
+		return false
+	case was.Value.Kind >= event.Object:
+		return !bytes.HasPrefix(after, before[:len(before)-1])
+	}
+	return was.Value.Kind != event.Null && !bytes.Equal(before, after)
 }
 
 // A Header says whether a record is the row that names a table's columns.

@@ -48,7 +48,7 @@ func layoutPattern(written string, isEventTime bool) (pattern string) {
 		switch letter := after[:len(after)-len(rest)]; {
 		case letter == "":
 		case isEventTime && letter == "Y":
-			pattern += `(?P<Y>\d{4})`
+			pattern += `(?:(?P<Y>\d{4})|10000|-0*1)` // an offset can take a time out of the years of four digits
 		case isEventTime && (letter == "m" || letter == "d" || letter == "H"):
 			pattern += `(?P<` + letter + `>\d\d)`
 		default:

@@ -6,9 +6,12 @@ package observe
 import (
 	"log/slog"
 	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode"
 )
 
 // A Reporter belongs to one component. Nothing given to it may quote an event
@@ -37,6 +40,8 @@ type Failure struct {
 type notice struct {
 	logged time.Time
 	muted  int
+	// causes are those logged since then.
+	causes []string
 }
 
 // outages is what the log has been told of one subject's faults.
@@ -49,6 +54,8 @@ type outages struct {
 const (
 	// noticeInterval is how long a repeated warning stays out of the log.
 	noticeInterval = time.Minute
+	// mostCauses is how many different causes of one warning are logged in that time.
+	mostCauses = 4
 	// mostOutages is how many are logged in that time, of a subject that flaps.
 	mostOutages = 3
 )
@@ -144,7 +151,8 @@ func (r *Reporter) ForgetAll() {
 }
 
 // Warn logs a passing fault, such as a peer that sent garbage. The same
-// message, which must be a constant, is logged at most once a minute.
+// message, which must be a constant, is logged once a minute, and again for each of
+// a few other values of the attribute "cause".
 func (r *Reporter) Warn(message string, attrs ...any) {
 	r.mu.Lock()
 	n := r.notices[message]
@@ -154,7 +162,10 @@ func (r *Reporter) Warn(message string, attrs ...any) {
 	}
 	now := time.Now()
 	r.last = Failure{message, now}
-	if now.Sub(n.logged) < noticeInterval {
+	cause := causeIn(attrs)
+	if now.Sub(n.logged) >= noticeInterval {
+		n.logged, n.causes = now, nil
+	} else if len(n.causes) == mostCauses || slices.Contains(n.causes, cause) {
 		n.muted++
 		r.mu.Unlock()
 		return
@@ -162,9 +173,19 @@ func (r *Reporter) Warn(message string, attrs ...any) {
 	if n.muted > 0 {
 		attrs = append(attrs, "repeats", n.muted)
 	}
-	*n = notice{logged: now}
+	n.muted, n.causes = 0, append(n.causes, cause)
 	r.mu.Unlock()
 	r.Log.Warn(message, attrs...)
+}
+
+// causeIn leaves out digits, so that ports and sizes make no cause a new one.
+func causeIn(attrs []any) string {
+	for i := 0; i+1 < len(attrs); i += 2 {
+		if text, isText := attrs[i+1].(string); isText && attrs[i] == "cause" {
+			return strings.Join(strings.FieldsFunc(text, unicode.IsDigit), "")
+		}
+	}
+	return ""
 }
 
 // Troubles returns the cause of each fault that has not healed, by subject.

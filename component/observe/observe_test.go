@@ -41,3 +41,14 @@ func TestLogIsNeverFlooded(t *testing.T) {
 		want("repeats=99", 1)
 	})
 }
+
+func TestOneCauseDoesNotHideAnother(t *testing.T) {
+	var log strings.Builder
+	r := New(slog.New(slog.NewTextHandler(&log, nil)))
+	for _, cause := range []string{"no key from port 1", "no key from port 22", "wrong key", "c", "d", "e", "wrong key"} {
+		r.Warn("refused", "cause", cause)
+	}
+	if got := log.String(); strings.Count(got, "\n") != mostCauses || !strings.Contains(got, "wrong key") || strings.Contains(got, "port 22") {
+		t.Error(got)
+	}
+}

@@ -16,6 +16,8 @@ const (
 	fieldCost = 16
 )
 
+var tagField = event.NewRef("tag")
+
 // An eventMaker turns entries into the events of a builder.
 type eventMaker struct {
 	*component.Builder
@@ -72,11 +74,7 @@ func (m *eventMaker) begin(id event.ID) event.Event {
 
 func (m *eventMaker) finish(e event.Event, tag []byte) {
 	batch := e.Batch()
-	key := batch.KeyOf([]byte("tag"))
-	if i := e.IndexOf(key); i >= 0 {
-		e.SetKey(batch.KeyOf([]byte("_tag")), e.Fields()[i].Value)
-	}
-	e.SetKey(key, batch.Put(event.String, tag))
+	tagField.Displace(e, batch.Put(event.String, tag))
 	if m.cut {
 		m.MarkTruncated(e)
 	}

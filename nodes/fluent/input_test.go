@@ -199,9 +199,15 @@ func TestRecordsKeepTheirValues(t *testing.T) {
 	}})
 	const at = `{"@timestamp":"2026-03-04T09:10:11Z",`
 	wantEvents(t, n,
-		at+`"big":18446744073709551615,"f":0.25,"nan":"NaN","neg":-300,"o":{"a":[true,null,"b"]},"tag":"app","_tag":"mine"`,
+		at+`"big":18446744073709551615,"f":0.25,"nan":"NaN","neg":-300,"o":{"a":[true,null,"b"]},"tag":"app","tag_original":"mine"`,
 		at+`"log":"l","message":"m","fluent_metadata":{"otlp":{"id":7}},"tag":"app"`,
 		at+`"a":"`+strings.Repeat("x", 1024)+`","b":"kept","tag":"app","tags":["_truncated"]`)
+}
+
+func TestTheParserLosesNoFieldOfTheRecord(t *testing.T) {
+	n, address := listen(t, "parser = 'json'")
+	dial(t, address).send(list{"app", march4, object{"log": `{"same":1,"source":"in"}`, "same": 1, "source": "stdout", "source_original": "x"}})
+	wantEvents(t, n, `{"@timestamp":"2026-03-04T09:10:11Z","same":1,"source":"in","source_original":"x","source_original_original":"stdout","tag":"app"`)
 }
 
 func TestAnEntryOfAnotherShapeIsKept(t *testing.T) {

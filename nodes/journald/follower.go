@@ -2,15 +2,15 @@ package journald
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"os"
-	"sync"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/transport"
 )
 
@@ -23,18 +23,20 @@ const (
 	checkInterval = time.Second
 )
 
-// A follower turns journalctl's output into batches, from one run to the next.
+// A follower turns one writer's entries into batches, from one run of journalctl to the next.
 //
 // It reads every entry and filters by unit itself. With --unit, a pattern would
 // miss units that appear later, and a quiet unit could not be told from a gap.
 type follower struct {
-	*input
-	intake   component.Intake
-	builder  *component.Builder
-	events   eventMaker
-	receipts sync.WaitGroup
-	// refused is why a batch was not taken. No later cursor may be saved.
-	refused error
+	*run
+	events eventMaker
+
+	// writer is empty for this machine's journal. For any other, files are its files as
+	// they were at lookedAt, and failure is why they could not be read then.
+	writer   string
+	files    []journalFile
+	lookedAt time.Time
+	failure  error
 
 	skipToEnd bool
 	// last is the cursor of the last entry read, and moved says that no batch has carried it.
@@ -43,37 +45,45 @@ type follower struct {
 	checked time.Time
 }
 
-// run reads until journalctl fails or ctx ends.
-func (f *follower) run(ctx context.Context) (err error) {
-	if err := f.checkAccess(ctx); err != nil {
-		return err
-	}
+// newFollower is told whether the writer was there when the input started.
+func (r *run) newFollower(writer string, atStart bool) *follower {
+	f := &follower{run: r, writer: writer, events: eventMaker{lowercase: r.Lowercase}, skipToEnd: atStart && r.state.isNew && r.Start == "end"}
+	f.last.parse([]byte(r.state.cursorOf(writer)))
+	return f
+}
+
+// findStart settles where to read from.
+func (f *follower) findStart(ctx context.Context) (err error) {
 	if f.skipToEnd {
 		f.last, err = f.firstCursor(ctx, "--lines=1")
 		if err != nil {
 			return err
 		}
 		f.skipToEnd = false
-		f.state.advance(string(f.last.text))
-		f.state.save() // or a crash would skip to a later end
+		f.state.advance(f.writer, string(f.last.text))
 	}
 	if f.last.isSet() && f.isReplaced(ctx) {
 		f.reportGap()
 		f.last = cursor{}
 	}
+	return nil
+}
+
+// follow reads this machine's journal until journalctl fails or ctx ends.
+func (f *follower) follow(ctx context.Context) error {
+	if err := f.checkAccess(ctx); err != nil {
+		return err
+	}
+	if err := f.findStart(ctx); err != nil {
+		return err
+	}
+	f.state.save() // or a crash would skip to a later end
 	// In systemd 250 to 257, --follow leaves out all but the latest boot.
 	if err := f.read(ctx); err != nil {
 		return err
 	}
-	f.env.Report.Healed(program)
-	args := []string{"--follow"}
-	if f.Directory != "" { // its files may come from machines that boot meanwhile
-		args = append(args, "--merge")
-	}
-	if err := f.read(ctx, args...); err != nil {
-		return err
-	}
-	return errors.New(program + " ended")
+	f.tell(nil)
+	return cmp.Or(f.read(ctx, "--follow"), errors.New(program+" ended"))
 }
 
 // read takes the entries after the last from one run of journalctl. It asks for
@@ -86,9 +96,12 @@ func (f *follower) read(ctx context.Context, args ...string) error {
 	defer f.flush(ctx)
 	return f.journalctl(ctx, func(output *os.File) error {
 		entries := newEntryReader(&flushingReader{follower: f, ctx: ctx, output: output}, f.builder.MaxEventSize)
-		for ; f.refused == nil; resuming = false {
+		for first := true; f.refused == nil; first, resuming = false, false {
 			if err := entries.next(); err != nil {
 				return err
+			}
+			if first && f.files != nil && !f.stillOpensAll() {
+				return errRotated
 			}
 			if resuming && entries.cursor.sameEntry(&f.last) {
 				continue
@@ -103,7 +116,7 @@ func (f *follower) read(ctx context.Context, args ...string) error {
 }
 
 func (f *follower) reportGap() {
-	f.env.Report.Gap(f.source(), "journald removed the entry at the cursor, and perhaps later ones that had not been read",
+	f.env.Report.Gap(filepath.Join(f.source(), f.writer), "journald removed the entry at the cursor, and perhaps later ones that had not been read",
 		"raise SystemMaxUse or MaxRetentionSec in journald.conf, or keep the journal on disk with Storage=persistent")
 }
 
@@ -153,7 +166,7 @@ func (f *follower) flush(ctx context.Context) {
 	f.receipts.Add(1)
 	f.refused = f.intake.Submit(ctx, f.builder.Take(), func(err error) {
 		if err == nil {
-			f.state.advance(position)
+			f.state.advance(f.writer, position)
 		}
 		f.receipts.Done()
 	})

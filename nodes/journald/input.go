@@ -74,30 +74,56 @@ func (in *input) source() string {
 	return "journald:" + string(in.Directory)
 }
 
-func (in *input) Run(ctx context.Context, intake component.Intake) error {
-	f := &follower{input: in, intake: intake, builder: in.env.Records.NewBuilder(in.source()), events: eventMaker{lowercase: in.Lowercase}}
-	f.last.parse([]byte(in.state.saved.Cursor))
-	f.skipToEnd = in.state.isNew && in.Start == "end"
+// A run is what an input's followers share. They take turns on one goroutine.
+type run struct {
+	*input
+	intake   component.Intake
+	builder  *component.Builder
+	receipts sync.WaitGroup
+	// refused is why a batch was not taken. No later cursor may be saved.
+	refused error
+}
 
+func (in *input) Run(ctx context.Context, intake component.Intake) error {
+	r := &run{input: in, intake: intake, builder: in.env.Records.NewBuilder(in.source())}
 	var saver sync.WaitGroup
 	saver.Go(func() { in.state.keepSaving(ctx) })
+	if in.Directory != "" {
+		r.pollDirectory(ctx)
+	} else {
+		r.followMachine(ctx)
+	}
+	r.receipts.Wait()
+	saver.Wait()
+	in.state.save()
+	return nil
+}
+
+// followMachine reads until ctx ends or a batch is refused.
+func (r *run) followMachine(ctx context.Context) {
+	f := r.newFollower("", true)
 	for backoff := (transport.Backoff{Max: mostRestartWait}); ; {
 		started := time.Now()
-		err := f.run(ctx)
-		if ctx.Err() != nil || f.refused != nil {
-			break
+		err := f.follow(ctx)
+		if ctx.Err() != nil || r.refused != nil {
+			return
 		}
-		in.env.Report.Counter("restarts").Add(1)
-		in.env.Report.Broken(program, err, "it is started again; if this lasts, check `directory`, and that the node's user is in the group systemd-journal")
+		r.env.Report.Counter("restarts").Add(1)
+		r.tell(err)
 		if time.Since(started) > mostRestartWait {
 			backoff.Reset()
 		}
 		if !backoff.Wait(ctx) {
-			break
+			return
 		}
 	}
-	f.receipts.Wait()
-	saver.Wait()
-	in.state.save()
-	return nil
+}
+
+// tell reports that the journal cannot be read, or with nil that it can.
+func (r *run) tell(err error) {
+	if err == nil {
+		r.env.Report.Healed(r.source())
+		return
+	}
+	r.env.Report.Broken(r.source(), err, "it is tried again; if this lasts, check `directory`, and that the node's user is in the group systemd-journal")
 }

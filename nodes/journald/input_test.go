@@ -43,7 +43,10 @@ func TestContract(t *testing.T) {
 }
 
 func topology(dir, keys string) string {
-	return fmt.Sprintf("outputs.out.type = 'capture'\nroutes.r.path = 'in => out'\n[inputs.in]\ntype = 'journald'\ndirectory = %q\n%s", dir, keys)
+	if dir != "" {
+		keys += fmt.Sprintf("\ndirectory = %q", dir)
+	}
+	return "outputs.out.type = 'capture'\nroutes.r.path = 'in => out'\n[inputs.in]\ntype = 'journald'\n" + keys
 }
 
 func start(t *testing.T, dir, keys string) *nodetest.Node {
@@ -158,7 +161,7 @@ func TestEqualEntriesHaveTheirOwnIDsAndKeepThemWhenReadAgain(t *testing.T) {
 	n := start(t, imported(t, saying("same"), saying("same"), saying("last")), "")
 	wantMessages(t, n, 0, "same", "same", "last")
 	n.Stop()
-	testkit.WriteFile(t, cursorFile(t, n), `{"version":1,"cursor":"nonsense"}`)
+	testkit.WriteFile(t, cursorFile(t, n), `{"version":1,"cursors":{"a":"nonsense"}}`)
 	testkit.Must(t, n.Start())
 	wantMessages(t, n, 0, "same", "same", "last", "same", "same", "last")
 	if ids := n.Capture("out").IDs(); ids[0] == ids[1] || !slices.Equal(ids[:3], ids[3:]) || n.Count("in", "damaged_state") != 1 {
@@ -190,7 +193,10 @@ func TestStartAtTheEndSkipsOnlyTheFirstTime(t *testing.T) {
 	d := journaldtest.Start(t)
 	log(t, d, "old")
 	n := start(t, d.Dir, "start = 'end'")
-	testkit.Eventually(t, "the end to be found", func() bool { return followerOf(d.Dir) != 0 })
+	testkit.Eventually(t, "the end to be found", func() bool {
+		saved, _ := filepath.Glob(filepath.Join(n.Dir, "*", "*", "in", "cursor.json"))
+		return saved != nil
+	})
 	n.Stop()
 	log(t, d, "while stopped")
 	testkit.Must(t, n.Start())
@@ -246,7 +252,8 @@ func followerOf(dir string) int {
 
 // following returns a node whose journalctl is known to be following, and that program's id.
 func following(t *testing.T, d *journaldtest.Daemon) (n *nodetest.Node, id int) {
-	n = start(t, d.Dir, "")
+	t.Setenv("PATH", d.AsMachines())
+	n = start(t, "", "")
 	testkit.Eventually(t, "journalctl to follow", func() bool {
 		id = followerOf(d.Dir)
 		return id != 0
@@ -257,7 +264,6 @@ func following(t *testing.T, d *journaldtest.Daemon) (n *nodetest.Node, id int) 
 }
 
 func TestEntriesRemovedWhileFollowingAreAGap(t *testing.T) {
-	t.Parallel()
 	d := journaldtest.Start(t)
 	n, id := following(t, d)
 	testkit.Must(t, syscall.Kill(id, syscall.SIGSTOP)) // as a full pipe would
@@ -271,7 +277,6 @@ func TestEntriesRemovedWhileFollowingAreAGap(t *testing.T) {
 }
 
 func TestAKilledJournalctlIsStartedAgain(t *testing.T) {
-	t.Parallel()
 	d := journaldtest.Start(t)
 	n, id := following(t, d)
 	testkit.Must(t, syscall.Kill(id, syscall.SIGKILL))
@@ -301,9 +306,27 @@ func TestANewJournalIsReadEvenIfTheClockWentBack(t *testing.T) {
 	wantMessages(t, n, 0, "read")
 	n.Stop()
 	testkit.Must(t, os.Remove(filepath.Join(dir, "a.journal")))
-	add(t, filepath.Join(dir, "b.journal"), 2, march4.Add(-time.Hour), saying("early"), saying("last"))
+	add(t, filepath.Join(dir, "a.journal"), 2, march4.Add(-time.Hour), saying("early"), saying("last"))
 	testkit.Must(t, n.Start())
 	wantMessages(t, n, 1, "read", "early", "last")
+}
+
+func TestAHostThatLagsBehindAnotherLosesNothing(t *testing.T) {
+	t.Parallel()
+	journaldtest.Need(t)
+	dir := t.TempDir()
+	a, b := filepath.Join(dir, "remote-a.journal"), filepath.Join(dir, "remote-[b].journal")
+	add(t, b, 2, march4, saying("b1"))
+	n := start(t, dir, "")
+	wantMessages(t, n, 0, "b1")
+	add(t, a, 1, march4.Add(time.Hour), saying("a1"))
+	wantMessages(t, n, 0, "b1", "a1")
+	add(t, b, 2, march4.Add(time.Second), saying("b2"))
+	wantMessages(t, n, 0, "b1", "a1", "b2")
+	n.Stop()
+	add(t, filepath.Join(dir, "remote-c.journal"), 3, march4.Add(-time.Hour), saying("c1"))
+	testkit.Must(t, n.Start())
+	wantMessages(t, n, 0, "b1", "a1", "b2", "c1")
 }
 
 func TestADirectoryThatComesLateIsReportedAndThenRead(t *testing.T) {
@@ -319,7 +342,7 @@ func TestAnEmptyJournalIsReportedAndThenRead(t *testing.T) {
 	t.Parallel()
 	ready, dir := imported(t, saying("a")), t.TempDir()
 	n := start(t, dir, "")
-	testkit.Eventually(t, "the report", func() bool { return strings.Contains(n.Log.String(), "No journal files were found") })
+	testkit.Eventually(t, "the report", func() bool { return strings.Contains(n.Log.String(), "it has no journal files") })
 	testkit.Must(t, os.Rename(filepath.Join(ready, "a.journal"), filepath.Join(dir, "a.journal")))
 	wantMessages(t, n, 0, "a")
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -29,17 +30,17 @@ const (
 
 // journalctl runs the program and gives its output to read. It returns when both
 // have ended. If read returns anything but io.EOF, the program is killed.
-func (in *input) journalctl(ctx context.Context, read func(*os.File) error, args ...string) error {
+func (f *follower) journalctl(ctx context.Context, read func(*os.File) error, args ...string) error {
 	args = append(args, "--all", "--no-pager")
-	if in.Directory != "" {
-		args = append(args, "--directory="+string(in.Directory))
+	for _, file := range f.files {
+		args = append(args, "--file="+literalPath(file.path))
 	}
 	output, stdout, err := blockingPipe()
 	if err != nil {
 		return err
 	}
 	defer output.Close()
-	stderr := &complaints{report: in.env.Report}
+	stderr := &complaints{report: f.env.Report}
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the node alone
@@ -100,8 +101,8 @@ func (c *complaints) latest() string {
 
 // firstCursor returns that of the first entry that journalctl prints, or the
 // zero cursor if it prints none.
-func (in *input) firstCursor(ctx context.Context, args ...string) (c cursor, err error) {
-	err = in.journalctl(ctx, func(output *os.File) error {
+func (f *follower) firstCursor(ctx context.Context, args ...string) (c cursor, err error) {
+	err = f.journalctl(ctx, func(output *os.File) error {
 		entries := newEntryReader(output, 0)
 		err := entries.next()
 		if err == nil {
@@ -114,9 +115,14 @@ func (in *input) firstCursor(ctx context.Context, args ...string) (c cursor, err
 
 // checkAccess lets journalctl say, for the log, that it finds no files or may read
 // only some. It keeps that to itself when it exports.
-func (in *input) checkAccess(ctx context.Context) error {
-	return in.journalctl(ctx, func(output *os.File) error {
+func (f *follower) checkAccess(ctx context.Context) error {
+	return f.journalctl(ctx, func(output *os.File) error {
 		_, err := io.Copy(io.Discard, output)
 		return cmp.Or(err, io.EOF)
 	}, "--lines=0")
+}
+
+// literalPath keeps journalctl from reading a file's name as a pattern.
+func literalPath(path string) string {
+	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`).Replace(path)
 }

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -33,8 +32,8 @@ var errDamaged = errors.New("the saved cursor is damaged")
 type position struct {
 	Version   int    `json:"version"`
 	Directory string `json:"directory,omitempty"`
-	// Cursor is that of the last entry stored. It is empty before the first.
-	Cursor string `json:"cursor"`
+	// Cursors has that of the last entry stored, by writer. One is empty before the first.
+	Cursors map[string]string `json:"cursors"`
 }
 
 func readState(dir string) (p position, _ error) {
@@ -47,8 +46,14 @@ func readState(dir string) (p position, _ error) {
 	switch {
 	case p.Version > stateVersion:
 		return p, fmt.Errorf("%s is from a newer Skidway; run that one, or remove the file to start again", path)
-	case err != nil || p.Version != stateVersion || !regexp.MustCompile(cursorForm).MatchString(p.Cursor):
+	case err != nil || p.Version != stateVersion || p.Cursors == nil:
 		return p, errDamaged
+	}
+	form := regexp.MustCompile(cursorForm)
+	for _, cursor := range p.Cursors {
+		if !form.MatchString(cursor) {
+			return p, errDamaged
+		}
 	}
 	return p, nil
 }
@@ -60,11 +65,11 @@ type state struct {
 	report *observe.Reporter
 	// isNew says that this journal has not been read before.
 	isNew bool
-	// stored is the cursor of the last entry that is synced, if that has yet to be saved.
-	stored atomic.Pointer[string]
 
-	mu    sync.Mutex
-	saved position
+	// saving is held through a save. mu guards the rest, and is never held during I/O.
+	saving, mu sync.Mutex
+	synced     position
+	unsaved    bool
 }
 
 func openState(dir, journal string, report *observe.Reporter) (*state, error) {
@@ -72,21 +77,21 @@ func openState(dir, journal string, report *observe.Reporter) (*state, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &state{path: filepath.Join(dir, stateFile), lock: lock, report: report, saved: position{stateVersion, journal, ""}}
+	s := &state{path: filepath.Join(dir, stateFile), lock: lock, report: report, synced: position{stateVersion, journal, map[string]string{}}}
 	found, err := readState(dir)
 	switch {
 	case errors.Is(err, errDamaged):
 		report.Counter("damaged_state").Add(1)
 		report.Warn("the saved cursor is damaged, so the journal is read again from its beginning, with the same ids", "path", s.path)
 		_ = os.Rename(s.path, s.path+".damaged") // otherwise the next save replaces it
-		s.advance("")
+		s.unsaved = true
 	case errors.Is(err, os.ErrNotExist), err == nil && found.Directory != journal:
 		s.isNew = true
 	case err != nil:
 		lock.Close()
 		return nil, err
 	default:
-		s.saved = found
+		s.synced = found
 	}
 	return s, nil
 }
@@ -108,8 +113,19 @@ func lockDirectory(dir string) (*os.File, error) {
 
 func (s *state) close() error { return s.lock.Close() }
 
-// advance notes that everything up to a cursor is synced. It does not block.
-func (s *state) advance(cursor string) { s.stored.Store(&cursor) }
+// cursorOf returns the cursor up to which a writer's entries are synced.
+func (s *state) cursorOf(writer string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.synced.Cursors[writer]
+}
+
+// advance notes that a writer's entries up to a cursor are synced. It does not block.
+func (s *state) advance(writer, cursor string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.synced.Cursors[writer], s.unsaved = cursor, true
+}
 
 func (s *state) keepSaving(ctx context.Context) {
 	for transport.Sleep(ctx, saveInterval) {
@@ -118,18 +134,28 @@ func (s *state) keepSaving(ctx context.Context) {
 }
 
 func (s *state) save() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	cursor := s.stored.Load()
-	if cursor == nil {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	text := s.takeUnsaved()
+	if text == nil {
 		return
 	}
-	s.saved.Cursor = *cursor
-	text, _ := json.Marshal(s.saved) // strings and a number cannot fail
 	if err := durable.WriteFile(s.path, append(text, '\n'), 0o600); err != nil {
 		s.report.Broken(s.path, err, "make room or fix the permissions; until then a restart repeats entries, with the same ids")
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.unsaved = true
 		return
 	}
 	s.report.Healed(s.path)
-	s.stored.CompareAndSwap(cursor, nil)
+}
+
+func (s *state) takeUnsaved() (text []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unsaved {
+		text, _ = json.Marshal(s.synced) // strings and a number cannot fail
+	}
+	s.unsaved = false
+	return text
 }

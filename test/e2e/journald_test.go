@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -15,9 +14,7 @@ func TestReadySystemdHostLosesNothingThroughKills(t *testing.T) {
 	t.Parallel()
 	const rounds, each = 6, 500
 	journal, s := journaldtest.Start(t), readySite(t, "systemd-host", "HUB")
-	topology, err := os.ReadFile(s.file)
-	testkit.Must(t, err)
-	testkit.WriteFile(t, s.file, strings.Replace(string(topology), "# units", fmt.Sprintf("directory = %q\n# units", journal.Dir), 1))
+	s.env = append(s.env, "PATH="+journal.AsMachines())
 	hub := newSite(t, fmt.Sprintf(`inputs.in = { type = "zeromq", address = %q }
 		outputs.out = { type = "stdout", format = "template", template = "{@id} {message}" }
 		routes.main.path = "in => out"`, s.variable("HUB"))).start()

@@ -46,6 +46,7 @@ func (r *Reader) Read(stored io.Reader, emit func(*event.Batch) error) error {
 	lines.Buffer(make([]byte, bufferSize), event.MaxSize)
 	lines.Split(splitLines)
 	f := &file{Reader: r, batch: event.NewBatch(), idField: event.NewRef(r.IDField)}
+	f.original = f.idField.Original()
 	defer f.batch.Release()
 	for more := true; more; f.batch.Reset() {
 		for more && !f.batch.Full() {
@@ -87,11 +88,12 @@ func splitLines(data []byte, atEOF bool) (int, []byte, error) {
 // A file is the state of one Read.
 type file struct {
 	*Reader
-	idField event.Ref
-	batch   *event.Batch
-	id      event.ID
-	offset  uint64
-	hashed  []byte
+	// original has what the event itself had under the name of idField.
+	idField, original event.Ref
+	batch             *event.Batch
+	id                event.ID
+	offset            uint64
+	hashed            []byte
 }
 
 // identify returns an id for the file that begins with this line. The file's name has no
@@ -127,6 +129,7 @@ func (f *file) add(line []byte) {
 		if own, ok := event.ParseID(written); ok {
 			e.SetID(own)
 			f.idField.Delete(e)
+			f.original.Rename(e, f.idField)
 			return
 		}
 	}

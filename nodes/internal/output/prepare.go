@@ -142,6 +142,6 @@ func (s *shared) cut(p *pendingBatch, from, to int) *sendBatch {
 // addIDs writes each event's id into id_field, if that is set.
 func (s *shared) addIDs(b *event.Batch) {
 	for i := 0; s.idField != nil && i < b.Len(); i++ {
-		s.idField.Set(b.At(i), b.Commit(event.String, b.At(i).ID().Append(b.Arena())))
+		s.idField.Displace(b.At(i), b.Commit(event.String, b.At(i).ID().Append(b.Arena())))
 	}
 }

@@ -143,3 +143,13 @@ func (d *Daemon) Vacuum() {
 		return len(d.archives()) == 0
 	})
 }
+
+// AsMachines returns a value for PATH under which journalctl takes the daemon's journal
+// to be the machine's.
+func (d *Daemon) AsMachines() string {
+	real, err := exec.LookPath("journalctl")
+	testkit.Must(d.t, err)
+	dir := d.t.TempDir()
+	testkit.Must(d.t, os.WriteFile(filepath.Join(dir, "journalctl"), fmt.Appendf(nil, "#!/bin/sh\nexec %q --directory=%q \"$@\"\n", real, d.Dir), 0o700))
+	return dir + ":" + os.Getenv("PATH")
+}

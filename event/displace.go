@@ -1,0 +1,36 @@
+package event
+
+import "bytes"
+
+// OriginalSuffix ends the name under which an event keeps a value that Skidway has put
+// another in place of, though no rule said so.
+const OriginalSuffix = "_original"
+
+// KeepOriginal stores the value that the field k had, under a name that e does not use yet.
+func (e Event) KeepOriginal(k Key, v Value) {
+	name := bytes.Clone(e.b.KeyName(k))
+	for taken := true; taken; taken = e.IndexOf(k) >= 0 {
+		name = append(name, OriginalSuffix...)
+		k = e.b.KeyOf(name)
+	}
+	e.Append(k, v)
+}
+
+// Original returns the reference to where a value that r had is kept.
+func (r Ref) Original() Ref {
+	parts := append([]string(nil), r.Parts()...)
+	parts[len(parts)-1] += OriginalSuffix
+	return RefOf(parts...)
+}
+
+// Displace is Set, but keeps a different value that e has there as r's Original.
+func (r Ref) Displace(e Event, v Value) {
+	if old, found := r.Value(e); found && old.Kind != Null && !bytes.Equal(e.b.Bytes(old), e.b.Bytes(v)) {
+		if at := r.Index(e); at >= 0 {
+			e.KeepOriginal(e.Fields()[at].Key, old)
+		} else {
+			r.Original().Set(e, old)
+		}
+	}
+	r.Set(e, v)
+}
