@@ -37,7 +37,7 @@ func awkwardNamesAndLateEventsAreRestored(t *testing.T, server *seaweed) {
 	s := newSite(t, `inputs.in = { type = "stdin", parser = "json" }
 		routes.main.path = "in => archive"
 		routes.back.path = "in => none => out"
-		pipelines.none.rules = [{ type = "filter" }]
+		pipelines.none.rules = [{ type = "filter", condition = "message:*" }]
 		outputs.out = { type = "stdout", id_field = "id" }
 		[outputs.archive]
 		prefix = "odd names/app={app}/"
