@@ -38,7 +38,7 @@ func (b *Broker) runRelay(ctx context.Context) {
 	// The backend outlives ctx, to answer what the frontend has taken.
 	draining, drained := context.WithCancel(context.WithoutCancel(ctx))
 	var backend sync.WaitGroup
-	backend.Go(func() { b.backend.Run(draining, hub.Serve) })
+	backend.Go(func() { b.backend.Run(draining, b.asReceiver(hub.Serve)) })
 	backend.Go(func() {
 		<-ctx.Done()
 		defer time.AfterFunc(b.options.DrainTimeout, drained).Stop()

@@ -37,7 +37,9 @@ func (b *Broker) runReqRep(ctx context.Context) error {
 	// Workers stay until the clients have had their last replies.
 	working, stopWorkers := context.WithCancel(context.WithoutCancel(ctx))
 	var backend sync.WaitGroup
-	backend.Go(func() { b.backend.Run(working, func(c *wire.Conn) error { return x.serveWorker(working, c) }) })
+	backend.Go(func() {
+		b.backend.Run(working, b.asReceiver(func(c *wire.Conn) error { return x.serveWorker(working, c) }))
+	})
 	b.frontend.Run(ctx, func(c *wire.Conn) error { return x.serveClient(ctx, c) })
 	stopWorkers()
 	backend.Wait()

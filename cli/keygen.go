@@ -23,6 +23,7 @@ const (
 	day           = 24 * time.Hour
 	authorityDays = 3650
 	authorityName = "ca"
+	operatorName  = "operator"
 )
 
 var (
@@ -34,12 +35,14 @@ var (
 type holder struct {
 	name  string
 	hosts []string
+	roles []pki.Role // nil states none
 }
 
 func keygenCommand(catalog config.Catalog) *cobra.Command {
 	var dir string
 	var days int
 	var forCurve bool
+	var roleNames []string
 	cmd := &cobra.Command{
 		Use:   "keygen [FILE | NAME[=HOST,...]...]",
 		Short: "Make a certificate authority, and certificates for a topology",
@@ -52,22 +55,32 @@ and loopback. With a topology FILE, each node that has no certificate gets one,
 also for the hosts that the file dials it by. With no argument the NAMEs are
 server and client.
 
+A certificate's roles say what its holder may do: send events, receive them, or
+operate a fleet. With a FILE, each node gets the roles that it needs, and a file
+with a fleet broker also gets a certificate for its operator. Otherwise give
+--role; a certificate without roles may both send and receive.
+
 With --curve, make a CurveZMQ key pair (NAME.curve.pub and NAME.curve.key) for
 each NAME instead.`,
 		Example: `  skidway keygen
   skidway keygen topology.toml
   skidway keygen hub=hub.example.com,10.0.0.5 collector
-  skidway keygen collector-2 --dir /etc/skidway/certs
+  skidway keygen alice --role operate
+  skidway keygen collector-2 --role send --dir /etc/skidway/certs
   skidway keygen --curve hub collector`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(_ *cobra.Command, args []string) error {
+			roles, err := readRoles(roleNames, forCurve || slices.ContainsFunc(args, isTopology))
+			if err != nil {
+				return err
+			}
 			if forCurve {
 				return makeCurveKeys(dir, args)
 			}
 			if days < 1 || days > authorityDays {
 				return badCall{fmt.Errorf("--days must be from 1 to %d", authorityDays)}
 			}
-			holders, err := readHolders(args, dir, catalog)
+			holders, err := readHolders(args, roles, dir, catalog)
 			if err != nil {
 				return err
 			}
@@ -76,31 +89,69 @@ each NAME instead.`,
 	}
 	cmd.Flags().StringVar(&dir, "dir", "certs", "the `DIR` for the files")
 	cmd.Flags().IntVar(&days, "days", 825, "the certificates last `N` days")
+	cmd.Flags().StringSliceVar(&roleNames, "role", nil, "what the holder may do: one or more `ROLES` of send, receive and operate")
 	cmd.Flags().BoolVar(&forCurve, "curve", false, "make CurveZMQ keys, not certificates")
 	return cmd
 }
 
-func usualHolder(name string, hosts ...string) holder {
+func readRoles(names []string, misplaced bool) (roles []pki.Role, _ error) {
+	for _, name := range names {
+		roles = append(roles, pki.Role(strings.TrimSpace(name)))
+	}
+	switch {
+	case names != nil && misplaced:
+		return nil, badCall{errors.New("--role goes only with the NAMEs of certificates; a FILE gives each node its own")}
+	case names != nil && len(names) == 0, slices.ContainsFunc(roles, func(role pki.Role) bool { return !slices.Contains(pki.Roles, role) }):
+		return nil, badCall{errors.New("--role takes send, receive or operate, or several with commas between them")}
+	}
+	return roles, nil
+}
+
+func isTopology(arg string) bool { return strings.HasSuffix(arg, ".toml") }
+
+// holdersIn returns a topology's nodes, and its operator if it has a fleet broker.
+func holdersIn(topology *graph.Graph) (holders []holder) {
+	for _, node := range topology.Nodes {
+		holders = append(holders, usualHolder(node.Title(), topology.RolesOf(node), topology.HostsOf(node)...))
+	}
+	if topology.HasFleetBroker() && !slices.ContainsFunc(holders, func(h holder) bool { return h.name == operatorName }) {
+		holders = append(holders, holder{name: operatorName, roles: []pki.Role{pki.Operate}})
+	}
+	return holders
+}
+
+func (h holder) purpose() string {
+	var parts []string
+	if len(h.roles) > 0 {
+		parts = append(parts, "may "+strings.ReplaceAll(pki.JoinRoles(h.roles), ",", " and "))
+	}
+	if len(h.hosts) > 0 {
+		parts = append(parts, "for "+strings.Join(h.hosts, ", "))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func usualHolder(name string, roles []pki.Role, hosts ...string) holder {
 	hosts = slices.Concat(hosts, []string{name}, loopbackHosts)
-	return holder{name, slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(hosts))), func(host string) bool { return !isHost(host) })}
+	return holder{name, slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(hosts))), func(host string) bool { return !isHost(host) }), roles}
 }
 
 func isHost(text string) bool { return hostName.MatchString(text) || net.ParseIP(text) != nil }
 
-func readHolders(args []string, dir string, catalog config.Catalog) (holders []holder, _ error) {
+func readHolders(args []string, roles []pki.Role, dir string, catalog config.Catalog) (holders []holder, _ error) {
 	if len(args) == 0 {
 		args = []string{"server", "client"}
 	}
 	for _, arg := range args {
 		name, list, hasHosts := strings.Cut(arg, "=")
 		switch hosts := strings.Split(list, ","); {
-		case strings.HasSuffix(arg, ".toml"):
+		case isTopology(arg):
 			topology, err := graph.Load(arg, catalog)
 			if err != nil {
 				return nil, err
 			}
-			for _, node := range topology.Nodes {
-				if h := usualHolder(node.Title(), topology.HostsOf(node)...); existing(dir, h.name) == "" {
+			for _, h := range holdersIn(topology) {
+				if existing(dir, h.name) == "" {
 					holders = append(holders, h)
 				} else {
 					say("kept  %s", existing(dir, h.name))
@@ -109,11 +160,11 @@ func readHolders(args []string, dir string, catalog config.Catalog) (holders []h
 		case !config.ValidName.MatchString(name):
 			return nil, badCall{fmt.Errorf("the name %q may have only letters, digits, `_`, `-` and `.`", name)}
 		case !hasHosts:
-			holders = append(holders, usualHolder(name))
+			holders = append(holders, usualHolder(name, roles))
 		case slices.ContainsFunc(hosts, func(host string) bool { return !isHost(host) }):
 			return nil, badCall{fmt.Errorf("after `%s=` give host names or IP addresses, with no scheme or port", name)}
 		default:
-			holders = append(holders, holder{name, hosts})
+			holders = append(holders, holder{name, hosts, roles})
 		}
 	}
 	names := []string{authorityName}
@@ -150,9 +201,9 @@ func issue(dir string, holders []holder, life time.Duration) error {
 	}
 	life = min(life, time.Until(authority.Expiry()))
 	for _, h := range holders {
-		pair, err := authority.Issue(h.name, life, h.hosts...)
+		pair, err := authority.Issue(h.name, life, h.roles, h.hosts...)
 		if err == nil {
-			err = writePair(dir, h.name, pair, fmt.Sprintf("for %s; until %s", strings.Join(h.hosts, ", "), time.Now().Add(life).Format(time.DateOnly)))
+			err = writePair(dir, h.name, pair, h.purpose()+"; until "+time.Now().Add(life).Format(time.DateOnly))
 		}
 		if err != nil {
 			return err

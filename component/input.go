@@ -130,6 +130,13 @@ type Pressured interface {
 	HeldBack() bool
 }
 
+// A Diagnosed is an Intake that knows whether its events are getting any further. An input
+// can tell its senders, so that they prefer another node.
+type Diagnosed interface {
+	// OutputsFailing reports whether an output that the input feeds delivers nothing.
+	OutputsFailing() bool
+}
+
 // A FileReader is an Input that reads files. With FileWriter it lets the node
 // refuse a route that would read what it writes.
 type FileReader interface {

@@ -121,6 +121,12 @@ type Conn interface {
 	Close() error
 }
 
+// A Reluctant is a Conn whose peer can ask to be sent events only when no other has room.
+type Reluctant interface {
+	// IsReluctant is called before each send, and must not block.
+	IsReluctant() bool
+}
+
 // A Flusher is a Conn that holds its answers back for a while, as one must that can
 // only wait to see whether the peer objects.
 type Flusher interface {

@@ -117,6 +117,7 @@ func (d *disk) commit() {
 	}
 	c.retryWait = 0
 	d.readable.Raise()
+	d.tellObserver(false)
 	for _, item := range c.group {
 		item.receipt.settle(true)
 	}
@@ -144,6 +145,7 @@ func (d *disk) writeGroup() error {
 	if err := d.saveOrder(); err != nil {
 		return err
 	}
+	d.tellObserver(false) // the log may be written over an old one
 	if err := d.head.append(c.group, segmentSize); err != nil {
 		return err
 	}
@@ -169,6 +171,7 @@ func (d *disk) writeLedger(ceiling uint64, closing, sync bool) error {
 	l := d.ledger
 	l.generation++
 	l.buf = d.index.ledgerSlot(l.buf[:0], ledgerEntry{generation: l.generation, ceiling: ceiling}, closing)
+	d.tellObserver(false)
 	if err := l.write(l.buf, sync); err != nil {
 		d.index.setUnsaved()
 		return err
@@ -241,6 +244,7 @@ func (d *disk) change(f func() error) error {
 // lets go of the directory.
 func (d *disk) close() error {
 	if d.readOnly {
+		d.tellObserver(true)
 		return nil
 	}
 	for failed := false; !failed && !d.queue.isEmpty(); failed = d.commits.failure != nil {
@@ -267,5 +271,6 @@ func (d *disk) close() error {
 	} else if err != nil {
 		err = fmt.Errorf("journal %s: could not save what was delivered, so some of it will be sent again: %w", d.dir.path, err)
 	}
+	d.tellObserver(true)
 	return errors.Join(cmp.Or(err, d.ledger.close()), d.dir.unlock())
 }

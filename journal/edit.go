@@ -37,6 +37,9 @@ func (j *Journal) Rewrite(seq uint64, data []byte, count int) error {
 		if !j.mayGrow(len(old.Data), len(edited.Data)) {
 			return fmt.Errorf("a record of %d bytes is %w", len(data), ErrTooLarge)
 		}
+		j.removing.Store(int64(max(old.Count-count, 0)))
+		defer j.removing.Store(0)
+		j.tellObserver(false)
 		if err := d.saveEdit(edited); err != nil {
 			return fmt.Errorf("journal %s: %w", j.Dir(), err)
 		}

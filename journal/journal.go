@@ -65,6 +65,8 @@ type Stats struct {
 	DroppedFull int64 `json:"dropped_full"`
 	DroppedAge  int64 `json:"dropped_age"`
 	Damaged     int64 `json:"damaged"`
+	// DroppedNew is the part of DroppedFull that was never written.
+	DroppedNew int64 `json:"-"`
 }
 
 // A Journal is safe for concurrent use, with one reader at a time.
@@ -90,6 +92,8 @@ type shared struct {
 	closed   atomic.Bool
 	failing  atomic.Bool  // the last commit failed
 	syncTime atomic.Int64 // how long a commit has lately taken, in nanoseconds
+	removing atomic.Int64 // events that a Rewrite is about to remove
+	observer atomic.Pointer[func(closed bool)]
 
 	work     async.Signal    // there may be something for the journal's goroutine to do
 	readable async.Signal    // there may be something for the reader

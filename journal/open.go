@@ -30,7 +30,7 @@ func Open(o Options) (*Journal, error) {
 	j := &Journal{shared: s, stopped: make(chan struct{})}
 	j.index = &index{shared: s, edits: map[uint64]Record{}, editedSegments: map[*segment]struct{}{}}
 	j.queue = &queue{shared: s, id: lastQueueID.Add(1), index: j.index}
-	j.disk = newDisk(j.queue, &directory{fs: cmp.Or(o.FS, vfs.Default), path: o.Dir, onDisk: o.FS == nil})
+	j.disk = newDisk(j.queue, &directory{fs: observedFS{cmp.Or(o.FS, vfs.Default), s}, path: o.Dir, onDisk: o.FS == nil})
 	if err := j.disk.open(o.Access); err != nil {
 		_ = j.disk.dir.unlock()
 		return nil, fmt.Errorf("journal %s: %w", o.Dir, err)

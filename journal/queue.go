@@ -97,7 +97,9 @@ func (q *queue) freeLocked(used usage, extra int64) int64 {
 func (q *queue) pushLocked(item queued, drop bool) {
 	r := &item.Record
 	if drop {
-		q.index.count(func(s *Stats) { s.DroppedFull += int64(r.Count) })
+		q.index.count(func(s *Stats) {
+			s.DroppedFull, s.DroppedNew = s.DroppedFull+int64(r.Count), s.DroppedNew+int64(r.Count)
+		})
 		q.full = true
 		if r.Memo != nil {
 			r.Memo.Release()

@@ -18,6 +18,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -62,6 +63,11 @@ type Config struct {
 	// time that changes; nil means that there is none. The first call comes
 	// before the journals are opened.
 	ServeMetrics func(net.Listener)
+	// ServeOperator, if set, answers a call that came through the fleet, until ctx ends. The
+	// operator may do what allow lists.
+	ServeOperator func(ctx context.Context, n *Node, conn net.Conn, operator string, allow []string)
+	// Rescue, if set, has the node only empty its data directory.
+	Rescue *Rescue
 }
 
 // Load reads the topology.
@@ -82,6 +88,11 @@ type Node struct {
 	overflow     atomic.Pointer[route.OverflowReturn] // the latest
 	reloads      atomic.Pointer[ReloadStatus]
 	background   sync.WaitGroup // timers, and what reloads have left to finish
+	monitor      monitor
+	draining     atomic.Bool
+	stopped      atomic.Bool // the journals are closed
+	identity     store.Identity
+	foreign      bool // this is the rescue of another host's data directory
 
 	// changing is held through a reload, which may take seconds, and while a stop
 	// begins. So reloads never overlap, and none follows a stop. It guards the rest,
@@ -93,6 +104,7 @@ type Node struct {
 	intakes   map[string]*route.Intake // by input
 	services  map[string]*service      // by title
 	removed   []*service               // by reloads, and perhaps still ending
+	reporting *reporting
 }
 
 // Start starts a node, which then runs until Stop is called or Run returns. A
@@ -111,6 +123,8 @@ func Start(c Config) (*Node, error) {
 	}
 	n.changing.Lock()
 	defer n.changing.Unlock()
+	n.router.FeedsFailingOutput = n.feedsFailingOutput
+	n.adoptDataDir(plan)
 	err = n.serveMetricsEarly(plan)
 	if err == nil {
 		err = n.apply(plan)
@@ -120,7 +134,24 @@ func Start(c Config) (*Node, error) {
 		return nil, err
 	}
 	n.background.Go(func() { n.store.RuleState().Maintain(n.running) })
+	n.background.Go(n.keepExamining)
 	return n, nil
+}
+
+// adoptDataDir reads what the data directory says of its node.
+func (n *Node) adoptDataDir(plan *config.Plan) {
+	rescue := n.config.Rescue
+	n.draining.Store(rescue != nil || isMarkedDraining(plan))
+	if rescue == nil {
+		if len(plan.Outputs) > 0 {
+			n.identity = store.ClaimIdentity(string(plan.DataDir))
+		}
+		return
+	}
+	host, _ := os.Hostname() // without it, the directory counts as another host's
+	n.identity = store.ReadIdentity(string(plan.DataDir))
+	n.foreign, n.outputs.held = n.identity.Host != host, rescue.Hold
+	n.identity.Host = cmp.Or(n.identity.Host, "that had this data directory")
 }
 
 // Tap calls show with the events that leave an input, step or route, or an output's

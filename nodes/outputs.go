@@ -17,6 +17,7 @@ import (
 // so waits for it: a journal never has two readers.
 type outputs struct {
 	node *Node
+	held bool // no runner ever sends; it is set before the first starts
 
 	mu    sync.Mutex
 	graph *route.Graph
@@ -67,6 +68,9 @@ func (o *outputs) restart(out *runningOutput, name string) {
 			defer cancel()
 			previous.Stop(answers)
 		})
+	}
+	if o.held {
+		out.resume = make(chan struct{})
 	}
 	out.runner, out.removed = output.Start(o.graph, name, previous, out.resume), false
 }

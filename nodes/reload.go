@@ -111,13 +111,16 @@ func (c *change) openJournals() (err error) {
 func (c *change) planServices() (err error) {
 	n := c.node
 	for name, in := range c.next.Inputs {
+		if n.isStoppedByDrain(in) {
+			continue
+		}
 		c.intakes[name] = n.intakes[name]
 		if c.intakes[name] == nil {
 			c.intakes[name] = n.router.StartIntake(name, in.Report)
 			c.undo = append(c.undo, c.intakes[name].Abort)
 		}
 	}
-	c.services, err = planServices(c.next, c.intakes)
+	c.services, err = planServices(c.next, c.intakes, n.config.Rescue != nil)
 	if err != nil {
 		return err
 	}
@@ -190,6 +193,7 @@ func (c *change) commit() {
 	n.intakes, n.services, n.removed = c.intakes, c.services, append(n.removed, c.removed...)
 	n.store.FindOrphans()
 	n.overflow.Store(next.ReturnOverflow(n.running, n.overflow.Load()))
+	n.switchReporting(c.next.Reporting)
 	n.serviceEnded.Raise()
 }
 

@@ -48,16 +48,21 @@ type opener interface {
 	Close() error
 }
 
-// planServices builds a plan's inputs and brokers, and returns them by title.
-func planServices(plan *config.Plan, intakes map[string]*route.Intake) (map[string]*service, error) {
+// planServices builds a plan's brokers and those of its inputs that have an intake, and
+// returns them by title. A rescue needs only the brokers that filters may depend on.
+func planServices(plan *config.Plan, intakes map[string]*route.Intake, rescue bool) (map[string]*service, error) {
 	var all []*service
-	for name, in := range plan.Inputs {
+	for name := range intakes {
+		in := plan.Inputs[name]
 		all = append(all, &service{
 			title: inputTitle(name), kind: in.Type, fingerprint: in.Fingerprint, report: in.Report, intake: intakes[name],
 			build: func() (opener, error) { return in.New() },
 		})
 	}
 	for name, b := range plan.Brokers {
+		if rescue && b.Topology != "reqrep" {
+			continue
+		}
 		all = append(all, &service{
 			title: "broker " + name, kind: b.Topology, fingerprint: b.Fingerprint, report: b.Report,
 			build: func() (opener, error) { return b.New() },

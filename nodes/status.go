@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skidway/skidway/component/diagnosis"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/journal"
@@ -24,22 +25,25 @@ type Status struct {
 	Outputs []OutputStatus `json:"outputs"`
 	Brokers []Health       `json:"brokers"`
 	Orphans []store.Orphan `json:"orphans"`
+	// Fleet is about the node's reports.
+	Fleet    Health `json:"fleet"`
+	Draining bool   `json:"draining"`
+	// Findings are what needs attention, the worst first. A stopped node has none.
+	Findings []diagnosis.Finding `json:"findings"`
 }
 
 // Health is what every component reports.
-type Health struct {
-	Name        string            `json:"name"`
-	Type        string            `json:"type"`
-	Counts      map[string]int64  `json:"counts"`
-	Troubles    map[string]string `json:"troubles"`
-	LastFailure observe.Failure   `json:"last_failure,omitzero"`
-	LastGap     observe.Gap       `json:"last_gap,omitzero"`
-}
+type Health = observe.Health
 
 // InputStatus is an input's part of a Status.
 type InputStatus struct {
 	Health
 	Pipeline []string `json:"pipeline"`
+	// Outputs are those whose journals its events can reach.
+	Outputs []string `json:"outputs"`
+	// Stopped says that a drain has stopped it.
+	Stopped bool            `json:"stopped"`
+	Balance observe.Balance `json:"balance"`
 }
 
 // StepStatus is a pipeline's or filter's part of a Status.
@@ -48,27 +52,34 @@ type StepStatus struct {
 	Rules   []filter.RuleCount `json:"rules,omitempty"`
 	Streams []string           `json:"streams,omitempty"`
 	// Metrics can be large, and only a scrape needs them.
-	Metrics     func() []filter.Metric `json:"-"`
-	DeadLetters journal.Stats          `json:"dead_letters,omitzero"`
+	Metrics         func() []filter.Metric `json:"-"`
+	DeadLetters     journal.Stats          `json:"dead_letters,omitzero"`
+	DeadLetterBooks store.Books            `json:"dead_letter_balance,omitzero"`
 }
 
 // RouteStatus is a route's part of a Status. Among its counts, in and added
 // equal out, removed and dead_letters.
 type RouteStatus struct {
 	Health
-	Inputs   []string `json:"inputs"`
-	Steps    []string `json:"steps"`
-	Outputs  []string `json:"outputs"`
-	Priority int      `json:"priority"`
+	Inputs   []string        `json:"inputs"`
+	Steps    []string        `json:"steps"`
+	Outputs  []string        `json:"outputs"`
+	Priority int             `json:"priority"`
+	Balance  observe.Balance `json:"balance"`
 }
 
 // OutputStatus is an output's part of a Status.
 type OutputStatus struct {
 	Health
-	Pipeline     []string              `json:"pipeline"`
-	Journal      journal.Stats         `json:"journal"`
-	DeadLetters  journal.Stats         `json:"dead_letters"`
-	Destinations []observe.Destination `json:"destinations"`
+	Pipeline        []string              `json:"pipeline"`
+	Journal         journal.Stats         `json:"journal"`
+	DeadLetters     journal.Stats         `json:"dead_letters"`
+	Destinations    []observe.Destination `json:"destinations"`
+	Books           store.Books           `json:"balance"`
+	DeadLetterBooks store.Books           `json:"dead_letter_balance,omitzero"`
+	// Gathers is how long its settings have it keep events back, and Idle how long it has
+	// delivered nothing.
+	Gathers, Idle time.Duration `json:"-"`
 }
 
 // ReloadStatus counts reloads. Error is set while the file differs from what runs.
@@ -76,17 +87,6 @@ type ReloadStatus struct {
 	Applied  int64  `json:"applied"`
 	Rejected int64  `json:"rejected"`
 	Error    string `json:"error,omitempty"`
-}
-
-func health(name, kind string, r *observe.Reporter) Health {
-	return Health{name, kind, r.Counts(), r.Troubles(), r.LastFailure(), r.LastGap()}
-}
-
-// Status returns the node's counts and faults, each list in order of name.
-func (n *Node) Status() Status {
-	s := n.status(n.outputs.destinations)
-	s.Running, s.Reloads = !n.Stopping(), *n.reloads.Load()
-	return s
 }
 
 // Status is that of a Node, with the figures of the journals alone.
@@ -98,27 +98,34 @@ func (s *storage) status(destinations func(journalDir string) []observe.Destinat
 	g := s.router.Graph()
 	all := Status{Node: s.config.Node, Started: s.started, Time: time.Now(), Orphans: s.store.Orphans()}
 	for _, in := range byName(g.Plan.Inputs) {
-		all.Inputs = append(all.Inputs, InputStatus{health(in.Name, in.Type, in.Report), in.Pipeline})
+		all.Inputs = append(all.Inputs, InputStatus{
+			Health: in.Report.Health(in.Name, in.Type), Pipeline: in.Pipeline, Outputs: in.Outputs, Balance: g.InputAccounts[in.Name].Balance(),
+		})
 	}
 	for _, step := range byName(g.Plan.Steps) {
-		status := StepStatus{Health: health(step.Name, g.Plan.File.KindOf(step.Name), step.Report)}
+		status := StepStatus{Health: step.Report.Health(step.Name, g.Plan.File.KindOf(step.Name))}
 		if step.Pipeline != nil {
 			status.Rules, status.Streams, status.Metrics = step.Pipeline.Counts(), step.Pipeline.Streams(), step.Pipeline.Metrics
 		} else {
 			status.DeadLetters = deadLetterStats(g.DeadLetters[step.Name], status.Troubles)
+			status.DeadLetterBooks = s.store.DeadLetterBooks(g.DeadLetters[step.Name])
 		}
 		all.Steps = append(all.Steps, status)
 	}
 	for _, r := range g.Plan.Routes {
-		all.Routes = append(all.Routes, RouteStatus{health(r.Name, "route", s.reporter("route", r.Name)), r.Inputs, r.Steps, r.Outputs, r.Priority})
+		all.Routes = append(all.Routes, RouteStatus{
+			s.reporter("route", r.Name).Health(r.Name, "route"), r.Inputs, r.Steps, r.Outputs, r.Priority, g.RouteAccounts[r.Name].Balance(),
+		})
 	}
 	for _, out := range byName(g.Plan.Outputs) {
-		h := health(out.Name, out.Type, out.Report)
-		dead := deadLetterStats(g.DeadLetters[out.Name], h.Troubles)
-		all.Outputs = append(all.Outputs, OutputStatus{h, out.Pipeline, g.Outputs[out.Name].Stats(), dead, destinations(out.Queue.Dir)})
+		j, dead := g.Outputs[out.Name], g.DeadLetters[out.Name]
+		status := OutputStatus{Health: out.Report.Health(out.Name, out.Type), Pipeline: out.Pipeline, Journal: j.Stats(), Gathers: out.Gathers}
+		status.DeadLetters, status.Destinations = deadLetterStats(dead, status.Troubles), destinations(out.Queue.Dir)
+		status.Books, status.DeadLetterBooks = s.store.Books(j), s.store.DeadLetterBooks(dead)
+		all.Outputs = append(all.Outputs, status)
 	}
 	for _, b := range byName(g.Plan.Brokers) {
-		all.Brokers = append(all.Brokers, health(b.Name, "broker", b.Report))
+		all.Brokers = append(all.Brokers, b.Report.Health(b.Name, "broker"))
 	}
 	return all
 }

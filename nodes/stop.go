@@ -38,7 +38,7 @@ func (n *Node) inputsEnded() bool {
 			return false
 		}
 	}
-	return len(n.intakes) > 0
+	return len(n.intakes) > 0 && !n.draining.Load()
 }
 
 // deliverAll returns when the journals are empty, or ctx ends.
@@ -129,6 +129,7 @@ func (n *Node) Stop() error {
 	for _, s := range slices.Concat(early, late, n.removed) {
 		async.Wait(last, s.done)
 	}
+	n.endReporting()
 	n.descriptors.Shrink(0)
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/skidway/skidway/component/observe"
@@ -41,6 +42,8 @@ type Hub struct {
 	Settled func(*Transfer, error)
 	// Subscribed, if set, is told when a subscription begins or ends.
 	Subscribed func(topic string, on bool)
+
+	peerIsFailing atomic.Bool
 
 	mu        sync.Mutex
 	peers     []*peer
@@ -137,18 +140,22 @@ func (h *Hub) dispatch() {
 
 // choose returns the peer with room that holds least, and among equals the one
 // that has gone longest without. So a peer that is slow or gives no credit gets
-// little, and a new one its turn at any volume.
+// little, and a new one its turn at any volume. One whose outputs are failing comes last.
 func (h *Hub) choose() (best *peer) {
 	for _, p := range h.peers {
 		if p.late || p.held >= p.share {
 			continue
 		}
-		if best == nil || cmp.Or(cmp.Compare(p.held, best.held), cmp.Compare(p.turn, best.turn)) < 0 {
+		holdsLess := best != nil && cmp.Or(cmp.Compare(p.held, best.held), cmp.Compare(p.turn, best.turn)) < 0
+		if best == nil || best.failing && !p.failing || best.failing == p.failing && holdsLess {
 			best = p
 		}
 	}
 	return best
 }
+
+// PeerIsFailing reports whether the hub's one peer has asked to be chosen last.
+func (h *Hub) PeerIsFailing() bool { return h.peerIsFailing.Load() }
 
 // recall stops waiting for a peer's answer to a transfer, though one that comes
 // still counts.

@@ -20,10 +20,10 @@ const (
 
 // CountMismatch counts err, and reports true, if it says that a handshake failed
 // over a mechanism or a key.
-func CountMismatch(report *observe.Reporter, err error) bool {
+func CountMismatch(report *observe.Reporter, peer string, err error) bool {
 	_, mismatch := errors.AsType[curve.Mismatch](err)
 	if mismatch {
-		report.Counter("handshakes_refused").Add(1)
+		report.CountRefusal(peer, err)
 	}
 	return mismatch
 }

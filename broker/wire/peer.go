@@ -25,6 +25,7 @@ type peer struct {
 	turn         uint64
 	answered     time.Time
 	late, gone   bool
+	failing      bool // it has asked to be chosen last
 
 	credit    int
 	wanting   bool // a WANT is unanswered
@@ -113,7 +114,7 @@ func (p *peer) take(m Message) (err error) {
 	case name == cmdReclaim:
 		p.reclaimed = true
 		p.wake.Signal()
-	case name != cmdCredit && name != cmdAck && name != cmdRefuse:
+	case name != cmdCredit && name != cmdAck && name != cmdRefuse && name != cmdFailing:
 	case len(body) < numberSize:
 		err = fmt.Errorf("the peer's %s is too short", name)
 	case name == cmdCredit:
@@ -122,6 +123,9 @@ func (p *peer) take(m Message) (err error) {
 		if len(p.unsent) > 0 {
 			p.wake.Signal()
 		}
+	case name == cmdFailing:
+		p.failing = binary.BigEndian.Uint64(body) != 0
+		p.hub.peerIsFailing.Store(p.failing && len(p.hub.peers) == 1)
 	case name == cmdAck:
 		err = p.takeAnswer(binary.BigEndian.Uint64(body), nil)
 	default:

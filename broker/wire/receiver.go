@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/skidway/skidway/component/observe"
@@ -21,13 +22,21 @@ type Receiver struct {
 	creditPool creditPool
 	// limiter is for stock peers' half-sent messages, so that those hold up no others.
 	limiter *transport.MemoryLimiter
+
+	// mu guards the rest, and sees to it that each peer is told of every change, in order.
+	mu      sync.Mutex
+	senders map[*Conn]struct{}
+	failing bool
 }
 
 // NewReceiver returns a Receiver whose unsettled transfers come to about limit
 // bytes at most. take is given each connection's transfers in order. It must not
 // block, and sees to it that Done is called.
 func NewReceiver(limit int, report *observe.Reporter, take func(*Transfer)) *Receiver {
-	return &Receiver{take, report, creditPool{limit: limit, granted: map[*creditAccount]struct{}{}}, transport.NewMemoryLimiter(limit / 2)}
+	return &Receiver{
+		take: take, report: report, creditPool: creditPool{limit: limit, granted: map[*creditAccount]struct{}{}},
+		limiter: transport.NewMemoryLimiter(limit / 2), senders: map[*Conn]struct{}{},
+	}
 }
 
 // MaxTransfers returns the most transfers that can be unsettled at once.
@@ -43,6 +52,7 @@ func (r *Receiver) Serve(ctx context.Context, c *Conn) error {
 	}
 	l := &creditAccount{conn: c, creditPool: &r.creditPool}
 	defer l.end()
+	defer r.keepTold(c)()
 	defer context.AfterFunc(ctx, func() {
 		l.creditPool.mu.Lock()
 		defer l.creditPool.mu.Unlock()
@@ -61,6 +71,41 @@ func (r *Receiver) Serve(ctx context.Context, c *Conn) error {
 		if err != nil {
 			return err
 		}
+	}
+}
+
+// SetFailing tells the Skidway peers whether to prefer other receivers.
+func (r *Receiver) SetFailing(failing bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if failing != r.failing {
+		r.failing = failing
+		for c := range r.senders {
+			r.postFailing(c)
+		}
+	}
+}
+
+func (r *Receiver) postFailing(c *Conn) {
+	var number uint64
+	if r.failing {
+		number = 1
+	}
+	c.Post(cmdFailing, binary.BigEndian.AppendUint64(nil, number))
+}
+
+// keepTold has SetFailing reach c, until the returned function is called.
+func (r *Receiver) keepTold(c *Conn) (forget func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.senders[c] = struct{}{}
+	if r.failing {
+		r.postFailing(c)
+	}
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.senders, c)
 	}
 }
 

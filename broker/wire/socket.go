@@ -58,7 +58,7 @@ func (s *Socket) Run(ctx context.Context, handle func(*Conn) error) {
 				if err == nil {
 					err = s.serve(c, handle)
 				}
-				if CountMismatch(s.Report, err) {
+				if CountMismatch(s.Report, socket.RemoteAddr().String(), err) {
 					mismatches.add(s.Report, socket.RemoteAddr().String(), err)
 				} else if ctx.Err() == nil && !Left(err) {
 					s.Report.Counter("connections_broken").Add(1)
@@ -97,7 +97,7 @@ func (s *Socket) keepDialing(ctx context.Context, e *transport.Endpoint, handle 
 				backoff.Reset()
 			}
 		}
-		if CountMismatch(s.Report, err) {
+		if CountMismatch(s.Report, e.String(), err) {
 			s.Report.Broken(e.String(), err, "correct `curve` here or at the peer; it is dialed again until they agree")
 		} else if err != nil && ctx.Err() == nil {
 			s.Report.Broken(e.String(), err, "check that the peer is running; it is dialed again until it answers")

@@ -17,6 +17,7 @@ const (
 	cmdReclaim = "RECLAIM" // no body
 	cmdAck     = "ACK"     // record number
 	cmdRefuse  = "REFUSE"  // record number, reason
+	cmdFailing = "FAILING" // 1 while the receiver's own outputs fail, and then 0
 
 	numberSize = 8
 	// recordOverhead is what a record costs in credit beyond its length.

@@ -24,7 +24,9 @@ type Reporter struct {
 	troubles map[string]string
 	outages  map[string]*outages
 	notices  map[string]*notice
-	last     Failure
+	missing  map[string]string
+
+	last, lastRefusal Failure
 
 	lastGap    Gap
 	gapsSince  time.Time
@@ -66,6 +68,7 @@ func New(log *slog.Logger) *Reporter {
 		Log:      log,
 		counters: map[string]*atomic.Int64{},
 		troubles: map[string]string{},
+		missing:  map[string]string{},
 		outages:  map[string]*outages{},
 		notices:  map[string]*notice{},
 	}
@@ -85,6 +88,16 @@ func (r *Reporter) Counter(name string) *atomic.Int64 {
 		r.counters[name] = c
 	}
 	return c
+}
+
+// Count returns a counter's value, and does not make the counter if it is not there.
+func (r *Reporter) Count(name string) int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c := r.counters[name]; c != nil {
+		return c.Load()
+	}
+	return 0
 }
 
 // Counts returns every counter's value.
@@ -148,6 +161,9 @@ func (r *Reporter) ForgetAll() {
 	for subject := range r.Troubles() {
 		r.Forget(subject)
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.missing)
 }
 
 // Warn logs a passing fault, such as a peer that sent garbage. The same

@@ -21,7 +21,7 @@ func NewCerts(t testing.TB) Certs {
 	t.Helper()
 	authority, err := pki.NewAuthority("test authority", time.Hour)
 	Must(t, err)
-	pair, err := authority.Issue("localhost", time.Hour, "localhost", "127.0.0.1")
+	pair, err := authority.Issue("localhost", time.Hour, nil, "localhost", "127.0.0.1")
 	Must(t, err)
 	dir := t.TempDir()
 	write := func(name string, pem []byte) string { return WriteFile(t, filepath.Join(dir, name), string(pem)) }
@@ -30,7 +30,7 @@ func NewCerts(t testing.TB) Certs {
 
 // Issue returns another certificate of the same authority, and its key, in PEM.
 func (c Certs) Issue(t testing.TB, name string, hosts ...string) (cert, key []byte) {
-	pair, err := c.authority.Issue(name, time.Hour, hosts...)
+	pair, err := c.authority.Issue(name, time.Hour, nil, hosts...)
 	Must(t, err)
 	return pair.Cert, pair.Key
 }

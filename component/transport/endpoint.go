@@ -55,6 +55,8 @@ type Endpoint struct {
 	Datagrams bool
 	// SocketMode, unless 0, is the permissions that Ports gives a Unix socket's file.
 	SocketMode fs.FileMode
+	// Purpose is what the peers of a listener come for.
+	Purpose Purpose
 
 	role        Role
 	credentials *credentials

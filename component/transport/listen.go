@@ -99,7 +99,7 @@ func (l *Listener) Serve(ctx context.Context, maxConnections int, report *observ
 	defer acceptor.account.Close()
 	var config *tls.Config
 	if l.Endpoint.Secure() {
-		config = l.Endpoint.ServerTLS()
+		config = l.Endpoint.ServerTLS(report)
 	}
 	var handlers sync.WaitGroup
 	defer handlers.Wait()
@@ -135,7 +135,7 @@ func (l *Listener) Serve(ctx context.Context, maxConnections int, report *observ
 				handle(c)
 			} else if ctx.Err() == nil && !plain.isPortCheck(err) {
 				refused.Add(1)
-				report.Warn("refused a connection: TLS failed", "peer", plain.RemoteAddr().String(), "cause", err.Error())
+				report.Refused(plain.RemoteAddr().String(), err)
 			}
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"os"
 	"slices"
 )
 
@@ -169,7 +170,13 @@ func (e *Endpoint) ListenPacket() (net.PacketConn, error) {
 func (e *Endpoint) listenStream() (net.Listener, error) {
 	if e.port == nil {
 		config := net.ListenConfig{KeepAliveConfig: e.KeepAlive}
-		return bind(e.Address, e.Network(), config.Listen)
+		l, err := bind(e.Address, e.Network(), config.Listen)
+		if err == nil && e.SocketMode != 0 && e.HasFile() {
+			if err := os.Chmod(e.Path, e.SocketMode); err != nil {
+				return nil, errors.Join(e.BindError(err), l.Close())
+			}
+		}
+		return l, err
 	}
 	l, err := duplicate(e, net.FileListener)
 	if tcp, ok := l.(*net.TCPListener); ok && e.KeepAlive.Enable {

@@ -7,8 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
+	"time"
 
+	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/option"
 )
 
@@ -18,6 +21,8 @@ type TLS struct {
 	Cert       option.Path `key:"cert" help:"This side's certificate (PEM)."`
 	Key        option.Path `key:"key" help:"The certificate's private key (PEM)."`
 	ServerName string      `key:"server_name" help:"The name that the server's certificate must have, if not the address's host."`
+	Allow      []string    `key:"allow" help:"When listening, the only names that a client's certificate may have. A * stands for any text."`
+	CRL        option.Path `key:"crl" help:"A list of revoked certificates (PEM or DER). Clients that it comes to name are disconnected."`
 }
 
 // credentials follows a TLS table's files on disk.
@@ -27,27 +32,50 @@ type credentials struct {
 	mu    sync.Mutex
 	stamp string
 	last  *tls.Config
+	// revoked goes with last, and looked is when the files were last looked at.
+	revoked revocations
+	looked  time.Time
 }
 
 // load returns what the files hold now. While they cannot be used, as between
 // the writing of a new certificate and of its key, the last good set serves.
 func (c *credentials) load() (*tls.Config, error) {
 	var stamp string
-	for _, path := range []option.Path{c.CA, c.Cert, c.Key} {
+	for _, path := range []option.Path{c.CA, c.Cert, c.Key, c.CRL} {
 		if info, err := os.Stat(string(path)); err == nil {
 			stamp += fmt.Sprintln(info.ModTime(), info.Size())
 		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.looked = time.Now()
 	if c.last == nil || stamp != c.stamp {
-		if fresh, err := c.read(); err == nil {
+		fresh, err := c.read()
+		revoked, listErr := readRevocations(string(c.CRL))
+		if listErr == nil {
+			c.revoked = revoked
+		}
+		err = cmp.Or(err, listErr)
+		if err == nil {
 			c.last, c.stamp = fresh, stamp
 		} else if c.last == nil {
 			return nil, err
 		}
 	}
 	return c.last.Clone(), nil
+}
+
+// recentRevocations looks at the files only if nothing else has just done so.
+func (c *credentials) recentRevocations() revocations {
+	c.mu.Lock()
+	stale := time.Since(c.looked) > time.Second
+	c.mu.Unlock()
+	if stale {
+		_, _ = c.load() // it fails only the first time
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.revoked
 }
 
 func (t TLS) read() (*tls.Config, error) {
@@ -80,7 +108,7 @@ func (t TLS) check(role Role) error {
 	if role == Listening && t.Cert == "" {
 		return errors.New("listening with TLS needs `cert` and `key`; `skidway keygen` makes them")
 	}
-	return nil
+	return t.checkAdmission(role)
 }
 
 // ClientTLS returns the settings for one outgoing handshake.
@@ -88,19 +116,27 @@ func (e *Endpoint) ClientTLS() (*tls.Config, error) {
 	config, err := e.credentials.load()
 	if err == nil {
 		config.ServerName = cmp.Or(e.credentials.ServerName, e.Host)
+		config.VerifyConnection = func(s tls.ConnectionState) error {
+			return e.credentials.recentRevocations().check(slices.Concat(s.VerifiedChains...))
+		}
 	}
 	return config, err
 }
 
 // ServerTLS returns settings that follow the files from one handshake to the
-// next, offering these application protocols.
-func (e *Endpoint) ServerTLS(protocols ...string) *tls.Config {
-	return &tls.Config{NextProtos: protocols, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+// next, offering these application protocols. They let in only the clients whose
+// certificates are fit for the endpoint's Purpose.
+func (e *Endpoint) ServerTLS(report *observe.Reporter, protocols ...string) *tls.Config {
+	return &tls.Config{NextProtos: protocols, GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		config, err := e.credentials.load()
 		if err == nil {
 			// A ticket left unread makes a client that only writes close with a
 			// reset, which throws away what it had sent.
 			config.NextProtos, config.SessionTicketsDisabled = protocols, true
+			conn := hello.Conn
+			config.VerifyConnection = func(s tls.ConnectionState) error {
+				return e.verifyClient(conn, slices.Concat(s.VerifiedChains...), report)
+			}
 		}
 		return config, err
 	}}

@@ -140,7 +140,7 @@ func (s *Server) newHTTPServer(l *transport.Listener) (*http.Server, net.Listene
 	}
 	budgeted := transport.Budgeted(l, s.env.Report)
 	if l.Endpoint.Secure() {
-		return server, tls.NewListener(budgeted, l.Endpoint.ServerTLS(offered...))
+		return server, tls.NewListener(budgeted, l.Endpoint.ServerTLS(s.env.Report, offered...))
 	}
 	return server, budgeted
 }
@@ -189,8 +189,15 @@ func (s *Server) authorized(r *http.Request) bool {
 type serverLog struct{ *Server }
 
 func (l serverLog) Write(line []byte) (int, error) {
-	// What follows a quotation mark came from the client.
-	if cause, _, _ := strings.Cut(strings.TrimSpace(string(line)), `"`); !strings.HasSuffix(cause, "EOF") { // EOF is a port check
+	text := strings.TrimSpace(string(line))
+	handshake, isHandshake := strings.CutPrefix(text, "http: TLS handshake error from ")
+	switch {
+	case strings.HasSuffix(text, "EOF"): // a port check
+	case isHandshake:
+		peer, cause, _ := strings.Cut(handshake, ": ")
+		l.env.Report.Refused(peer, errors.New(cause))
+	default:
+		cause, _, _ := strings.Cut(text, `"`) // what follows came from the client
 		l.env.Report.Warn("a connection failed", "cause", cause)
 	}
 	return len(line), nil

@@ -38,6 +38,9 @@ var meanings = map[string]meaning{
 	"connections":         {name: "connections", help: "Connections accepted."},
 
 	"peers":              {"peers", "ZeroMQ peers that are connected.", true},
+	"receivers":          {"receivers", "Peers that are connected to the backend.", true},
+	"unread_bytes":       {"unread_bytes", "Bytes of files that are yet to be read.", true},
+	"members":            {"members", "Processes that report to the fleet broker, or have done.", true},
 	"workers":            {"workers", "Workers that are connected.", true},
 	"open_files":         {"open_files", "Files held open.", true},
 	"deleted_files_held": {"deleted_files_held", "Deleted files that are still being read.", true},

@@ -9,6 +9,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
+	"net/url"
 	"time"
 )
 
@@ -31,9 +32,13 @@ func NewAuthority(name string, life time.Duration) (*Authority, error) {
 	return a, err
 }
 
-// Issue returns a pair that serves both a client and a server at these hosts.
-func (a *Authority) Issue(name string, life time.Duration, hosts ...string) (Pair, error) {
+// Issue returns a pair that serves both a client and a server at these hosts. If roles
+// is nil it states none.
+func (a *Authority) Issue(name string, life time.Duration, roles []Role, hosts ...string) (Pair, error) {
 	cert := template(name, life)
+	if roles != nil {
+		cert.URIs = []*url.URL{rolesURI(roles)}
+	}
 	cert.KeyUsage = x509.KeyUsageDigitalSignature
 	cert.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
 	for _, host := range hosts {

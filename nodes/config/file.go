@@ -33,6 +33,7 @@ type Settings struct {
 type NodeSettings struct {
 	DataDir option.Path        `key:"data_dir" help:"Where journals and offsets are kept. The default is NAME.data beside NAME.toml."`
 	Metrics *transport.Address `key:"metrics" help:"Where to serve /metrics, /healthz and /readyz."`
+	Fleet   *option.Node       `key:"fleet" help:"The fleet broker to report to, as { address = [...], tls = {...}, allow = [...] }."`
 }
 
 // NodeOptions is a table under [nodes].

@@ -140,6 +140,9 @@ func (p *planner) checkFlow() {
 			stdin = name
 		}
 		p.checkFeedback(in)
+		reach := p.plan.newTrace(func(*Step) bool { return true })
+		reach.stored = func(out *Output) { in.Outputs = append(in.Outputs, out.Name) }
+		reach.input(name)
 		if in.New != nil && !in.relays {
 			if !in.StoreFullMessage {
 				p.checkPayloadExists(in, format.FullMessage, "set store_full_message = true on the input")
@@ -177,7 +180,7 @@ func (p *planner) checkFeedback(in *Input) {
 // isAt reports whether an output of this type would surely reach the input there.
 func (in *Input) isAt(to transport.Address, outputType string) bool {
 	local := []string{"localhost", "127.0.0.1"}
-	return slices.ContainsFunc(in.ports, func(port Port) bool {
+	return slices.ContainsFunc(in.Ports, func(port Port) bool {
 		own := port.Address
 		if own.Scheme == "" && in.Type != outputType {
 			return false

@@ -32,11 +32,15 @@ type Input struct {
 	Fingerprint string
 	Report      *observe.Reporter
 	// New builds the input. It can be called again, to start afresh.
-	New func() (component.Input, error)
+	New   func() (component.Input, error)
+	Ports []Port
+	// Fanout says that it subscribes, and so gets a copy of what others get too.
+	Fanout bool
+	// Outputs are those whose journals its events can reach.
+	Outputs []string
 
 	relays bool
 	reader component.FileReader
-	ports  []Port
 }
 
 func (f *File) inputType(table *option.Node) (component.InputType, error) {
@@ -76,7 +80,7 @@ func (p *planner) input(name string) {
 	}
 	in.New = func() (component.Input, error) { return kind.New(own, env) }
 	built, err := in.New()
-	in.ports = p.Ports(name)
+	in.Ports, in.Fanout = p.Ports(name), table.Get("topology") != nil && table.Get("topology").Text == "pubsub"
 	in.reader, _ = built.(component.FileReader)
 	p.note(table.Locate(err))
 }

@@ -99,7 +99,7 @@ func (p *Plan) receiversOf(out *Output) (names []string) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Inputs)) {
-		if in := p.Inputs[name]; in.relays && in.Type == out.Type && slices.ContainsFunc(in.ports, isReached) {
+		if in := p.Inputs[name]; in.relays && in.Type == out.Type && slices.ContainsFunc(in.Ports, isReached) {
 			names = append(names, name)
 		}
 	}

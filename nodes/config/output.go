@@ -79,6 +79,9 @@ type Output struct {
 	Traits           component.Traits
 	Destinations     []*component.Destination
 	Queue, DeadQueue journal.Options
+	Ports            []Port
+	// Gathers is how long its settings have it keep events back.
+	Gathers time.Duration
 
 	table  *option.Node
 	writer component.FileWriter
@@ -128,6 +131,7 @@ func (p *planner) output(name string) {
 	if !decoded {
 		return
 	}
+	out.Ports, out.Gathers = p.Ports(name), out.BatchInterval
 	out.IDField = cmp.Or(out.IDField, kind.IDField)
 	out.Fingerprint = fingerprint(out.table, "pipeline", "journal", "dead_letters")
 	out.Queue, out.DeadQueue = p.journal(out), p.deadLetters(name, out.DeadLetterOptions)
@@ -148,7 +152,10 @@ func (out *Output) build(kind component.OutputType, own any, env component.Outpu
 	if kind.NewStore != nil {
 		out.NewStore = func() (component.ObjectStore, error) { return kind.NewStore(own, env) }
 		out.Traits = component.Traits{Payloads: true, OneLine: true}
-		_, err := out.NewStore()
+		store, err := out.NewStore()
+		if err == nil {
+			out.Gathers = store.Limits().Age
+		}
 		return err
 	}
 	out.NewSender = func() (component.Sender, error) { return kind.New(own, env) }
@@ -226,7 +233,7 @@ func (out *Output) settleDestinations(o AddressOptions, role transport.Role, sch
 		endpoints, err := transport.Endpoints(key, []transport.Address{d.Address}, d.TLS, role, schemes...)
 		errs = append(errs, err)
 		const probes = 4
-		endpoints[0].ConnectTimeout = out.ConnectTimeout
+		endpoints[0].ConnectTimeout, endpoints[0].Purpose = out.ConnectTimeout, transport.ToReceive
 		endpoints[0].KeepAlive = net.KeepAliveConfig{
 			Enable: true, Idle: max(out.KeepAliveInterval, time.Second), Interval: max(out.KeepAliveTimeout/probes, time.Second), Count: probes,
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/journal"
 )
 
@@ -42,6 +43,12 @@ type Plan struct {
 	// directories where they may have done so under another choice of node.
 	RuleState      journal.Options
 	OtherRuleState []string
+	// Reporting is nil if the node reports to no fleet.
+	Reporting *Reporting
+	// Certificates are the `tls` tables of all that runs.
+	Certificates []transport.TLS
+	// DrainMarks are the files that say that the node is being drained. It makes the first.
+	DrainMarks []string
 
 	routesFrom map[string][]*Route
 }
@@ -79,9 +86,14 @@ func (f *File) Plan(env Env) (*Plan, error) {
 // DataDir returns the data directory of env.Node, without looking at its
 // components.
 func (f *File) DataDir(env Env) (string, error) {
+	// A running node is reached even while its file has mistakes, or lacks a variable here.
 	p := f.newPlanner(env)
-	p.problems = nil // a running node is reached even while its file has mistakes
-	p.selectNode()
+	p.problems = []error{f.CheckNode(env.Node)}
+	var own option.Path
+	if written := f.Nodes.Get(env.Node).Get("data_dir"); written != nil && env.DataDir == "" {
+		p.note(written.Locate(own.UnmarshalOption(p.expand(written))))
+	}
+	p.settleDataDir(own)
 	return string(p.plan.DataDir), AsError(p.problems...)
 }
 
@@ -131,6 +143,9 @@ func (p *planner) build() {
 		p.note(p.root.Errorf("there is nothing to run; add a route, such as [routes.main] with path = \"INPUT => OUTPUT\""))
 	}
 	p.ruleState()
+	p.reporting(node)
+	own, others := p.dirOfNode(p.dataPath("draining", ""))
+	p.plan.DrainMarks = append([]string{own}, others...)
 	p.checkFlow()
 	p.checkRules()
 	p.plan.Files = slices.Compact(slices.Sorted(slices.Values(append(p.read, p.Path))))
@@ -149,6 +164,7 @@ func (p *planner) selectNode() (node NodeOptions) {
 		for _, table := range p.Nodes.Items {
 			var one NodeOptions
 			p.note(option.Decode(p.expand(table), &one))
+			node.Fleet = cmp.Or(node.Fleet, one.Fleet)
 			node.Routes, node.Brokers = append(node.Routes, one.Routes...), append(node.Brokers, one.Brokers...)
 		}
 	}
@@ -158,11 +174,15 @@ func (p *planner) selectNode() (node NodeOptions) {
 		p.note(p.root.Locate(option.At("metrics", address.Settle("http", "tcp"))))
 		p.plan.Metrics = &address
 	}
+	p.settleDataDir(node.DataDir)
+	return node
+}
+
+func (p *planner) settleDataDir(ofNode option.Path) {
 	beside := strings.TrimSuffix(p.Path, filepath.Ext(p.Path)) + ".data"
-	dir, err := filepath.Abs(cmp.Or(p.env.DataDir, os.Getenv("SKIDWAY_DATA_DIR"), string(node.DataDir), string(p.Settings.DataDir), beside))
+	dir, err := filepath.Abs(cmp.Or(p.env.DataDir, os.Getenv("SKIDWAY_DATA_DIR"), string(ofNode), string(p.Settings.DataDir), beside))
 	p.note(err)
 	p.plan.DataDir = option.Path(dir)
-	return node
 }
 
 // decode fills targets from table, and reports whether that went well.
@@ -178,6 +198,7 @@ func (p *planner) filled(table *option.Node) *option.Node {
 	if p.problems[len(p.problems)-1] != nil {
 		return nil
 	}
+	p.noteCertificates(table)
 	return table
 }
 
@@ -200,6 +221,8 @@ const (
 	InputsDir      = "inputs"
 	OutputsDir     = "outputs"
 	RuleStateDir   = "rule_state"
+	AccountsDir    = "accounts"
+	FleetDir       = "fleet"
 	// NameSuffix begins what tells apart several directories of one component.
 	NameSuffix = "@"
 )

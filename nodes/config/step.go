@@ -169,6 +169,7 @@ func (p *planner) filter(s *Step, table *option.Node) {
 type Broker struct {
 	Name, Topology, Fingerprint string
 	Report                      *observe.Reporter
+	Options                     *broker.Options
 	// New builds the broker. It can be called again, to start afresh.
 	New func() (*broker.Broker, error)
 }
@@ -179,7 +180,10 @@ func (p *planner) broker(name string) {
 	if table == nil || !p.decode(table, &options) {
 		return
 	}
-	b := &Broker{Name: name, Topology: options.Topology, Fingerprint: fingerprint(table), Report: p.env.Reporter("broker", name)}
+	if options.Topology == broker.Fleet && options.StateFile == "" {
+		options.StateFile = option.Path(p.dataPath(FleetDir, name))
+	}
+	b := &Broker{Name: name, Options: &options, Topology: options.Topology, Fingerprint: fingerprint(table), Report: p.env.Reporter("broker", name)}
 	b.New = func() (*broker.Broker, error) { return broker.New(&options, b.Report) }
 	_, err := b.New()
 	p.note(table.Locate(err))

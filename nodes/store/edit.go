@@ -36,12 +36,21 @@ func RemoveSpools(journalDir string) (err error) {
 // which may be nil, the count so far.
 func (s *Store) Purge(ctx context.Context, sel Selection, progress func(int64)) (int64, error) {
 	return s.edit(ctx, sel, purging, progress, func(_ context.Context, f *Found) error {
-		err := f.remove()
-		if err == nil && f.State == Waiting {
-			f.journal.Report().Counter("dropped_purged").Add(int64(f.Events.Len()))
-		}
-		return err
+		return s.removeAs(purgedCounter, f)
 	})
+}
+
+// removeAs takes found events out of their journal, and counts those that were not delivered.
+func (s *Store) removeAs(counter string, f *Found) error {
+	if f.State != Waiting && f.State != Dead {
+		return f.remove()
+	}
+	s.count(f.journal, counter, f.Events.Len())
+	err := f.remove()
+	if err != nil {
+		s.count(f.journal, counter, -f.Events.Len())
+	}
+	return err
 }
 
 // A SkipError is why some events cannot be replayed. It holds up no others.
@@ -58,10 +67,16 @@ func (s *Store) Replay(ctx context.Context, sel Selection, progress func(int64),
 		for i := 0; sel.NewIDs && i < f.Events.Len(); i++ {
 			f.Events.At(i).SetID(ids.Next())
 		}
-		if err := resend(ctx, f); err != nil || f.State != Dead {
+		if err := resend(ctx, f); err != nil {
 			return err
 		}
-		return f.remove()
+		if j := s.Journals().Outputs[f.Name]; j != nil {
+			s.count(j, storedAgainCounter, f.Events.Len())
+		}
+		if f.State != Dead {
+			return nil
+		}
+		return s.removeAs(movedCounter, f)
 	})
 }
 

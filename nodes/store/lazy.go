@@ -13,15 +13,16 @@ import (
 type lazyJournal struct {
 	mu      sync.Mutex
 	options journal.Options
+	opener  func(journal.Options) (*journal.Journal, error)
 	journal *journal.Journal
 	closed  bool
 }
 
 // lazyJournals returns the journals in these directories. The lock is held.
-func (s *Store) lazyJournals(options journal.Options, otherDirs []string) (all []*lazyJournal) {
+func (s *Store) lazyJournals(options journal.Options, otherDirs []string, opener func(journal.Options) (*journal.Journal, error)) (all []*lazyJournal) {
 	options.FS, options.Access = s.options.FS, s.options.Access
 	for _, options.Dir = range append([]string{options.Dir}, otherDirs...) {
-		j := cmp.Or(s.lazy[options.Dir], new(lazyJournal))
+		j := cmp.Or(s.lazy[options.Dir], &lazyJournal{opener: opener})
 		j.configure(options)
 		s.lazy[options.Dir], all = j, append(all, j)
 	}
@@ -35,7 +36,7 @@ func (l *lazyJournal) open() (_ *journal.Journal, err error) {
 		return nil, journal.ErrClosed
 	}
 	if l.journal == nil {
-		l.journal, err = journal.Open(l.options)
+		l.journal, err = l.opener(l.options)
 	}
 	return l.journal, err
 }
@@ -51,6 +52,12 @@ func (l *lazyJournal) existing() (*journal.Journal, error) {
 		}
 	}
 	return l.open()
+}
+
+func (l *lazyJournal) dir() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.options.Dir
 }
 
 func (l *lazyJournal) isOpen() bool {

@@ -84,7 +84,7 @@ func (s *Store) measure(o *Orphan) {
 	if j == nil {
 		options := s.unusedOptions(o.Dir)
 		options.Access = journal.WriteIfAllowed
-		opened, err := journal.Open(options)
+		opened, err := s.accounts.open(options)
 		if err != nil {
 			return
 		}

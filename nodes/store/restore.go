@@ -14,8 +14,8 @@ import (
 var ErrNoRoom = errors.New("the journal has no room for restored events")
 
 const (
-	// A restore fills a journal to one part in restoreShare. The rest is for live events.
-	restoreShare = 3
+	// restoreShare is the part of a journal that a restore may fill. The rest is for live events.
+	restoreShare = 1.0 / 3
 	// restorePriority gives restored events the smallest share of what is sent.
 	restorePriority = 100
 	restorePatience = time.Second
@@ -26,15 +26,36 @@ const (
 // It waits a moment for room, and then returns ErrNoRoom. Whatever when_full says, it
 // has no event dropped.
 func (s *Store) Restore(ctx context.Context, output string, record []byte) error {
-	b, err := event.Decode(record)
-	if err != nil {
-		return err
+	return s.storeWhenRoom(ctx, []MovedRecord{{Data: record, Priority: restorePriority}}, restoreShare, func() (*journal.Journal, error) {
+		if j := s.Journals().Outputs[output]; j != nil {
+			return j, nil
+		}
+		return nil, SelectionError("no route of the node leads to the output `" + output + "`; add one, or check --node")
+	})
+}
+
+// storeWhenRoom adds records to the journal that find returns, if they leave it no fuller
+// than share. It asks anew for each try, since a reload can replace the journal.
+func (s *Store) storeWhenRoom(ctx context.Context, records []MovedRecord, share float64, find func() (*journal.Journal, error)) error {
+	var decoded Write
+	defer decoded.Release()
+	for _, r := range records {
+		b, err := event.Decode(r.Data)
+		if err == nil && !decoded.Hold(b).Valid() {
+			err = event.ErrMalformed
+		}
+		if err != nil {
+			return err
+		}
+		decoded.Items = append(decoded.Items, &Item{Batch: b, Record: r.Data, Priority: r.Priority, Note: r.Note})
 	}
-	defer b.Release()
 	ctx, cancel := async.UntilEither(ctx, s.stopped)
 	defer cancel()
 	for began := time.Now(); ; async.Sleep(ctx, restorePoll) {
-		err := s.tryRestore(ctx, output, &Item{Batch: b, Record: record, Priority: restorePriority})
+		j, err := find()
+		if err == nil {
+			err = s.tryToStore(ctx, j, decoded.Items, share)
+		}
 		switch {
 		case err != nil && s.stopped.Err() != nil:
 			return ErrStopped
@@ -44,22 +65,23 @@ func (s *Store) Restore(ctx context.Context, output string, record []byte) error
 	}
 }
 
-func (s *Store) tryRestore(ctx context.Context, output string, item *Item) error {
-	j := s.Journals().Outputs[output]
-	if j == nil {
-		return SelectionError("no route of the node leads to the output `" + output + "`; add one, or check --node")
+func (s *Store) tryToStore(ctx context.Context, j *journal.Journal, items []*Item, share float64) error {
+	before, events, size := j.Stats(), 0, 0
+	for _, item := range items {
+		item.Journals, events, size = []*journal.Journal{j}, events+item.Batch.Len(), size+len(item.Record)
 	}
-	before := j.Stats()
-	if before.Records > 0 && (before.Full || before.Bytes+int64(len(item.Record)) > before.MaxSize/restoreShare) {
+	if before.Records > 0 && (before.Full || float64(before.Bytes)+float64(size) > float64(before.MaxSize)*share) {
 		return ErrNoRoom
 	}
-	item.Journals = []*journal.Journal{j}
-	w := Write{Items: []*Item{item}}
+	w := Write{Items: items}
 	defer w.Release()
 	err := w.Commit(ctx)
-	// A burst of live events can fill the journal after all, and a reload can replace it.
+	// A burst of live events can fill the journal after all.
 	if err == nil && j.Stats().DroppedFull > before.DroppedFull || errors.Is(err, journal.ErrClosed) {
 		return ErrNoRoom
+	}
+	if err == nil {
+		s.count(j, storedAgainCounter, events)
 	}
 	return err
 }

@@ -198,6 +198,17 @@ func (s *RuleState) Recover(ctx context.Context, emit func(SavedNote, *event.Bat
 	return errors.Join(errs...)
 }
 
+// IsRecovered reports whether Recover has left nothing of an earlier run.
+func (s *RuleState) IsRecovered() bool {
+	select {
+	case s.recovering <- struct{}{}:
+		defer func() { <-s.recovering }()
+		return s.recovered
+	default:
+		return false
+	}
+}
+
 func (s *RuleState) recoverFrom(ctx context.Context, j *journal.Journal, emit func(SavedNote, *event.Batch) error) error {
 	saves := newSaves()
 	defer saves.release()

@@ -56,6 +56,7 @@ type Store struct {
 	// undo each other.
 	editing   *semaphore.Weighted
 	ruleState *RuleState
+	accounts  accounts
 
 	// mu guards what is open, which includes the journals of outputs that a reload
 	// has removed and that are still delivering. It is never held during I/O.
@@ -71,6 +72,8 @@ type Journals struct {
 	Outputs map[string]*journal.Journal
 	// DeadLetters are by the name of an output or filter.
 	DeadLetters map[string]DeadLetters
+	// InputAccounts and RouteAccounts are by name.
+	InputAccounts, RouteAccounts map[string]*FlowAccount
 }
 
 // New returns a Store with nothing open. Searches and edits end when stopped does.
@@ -78,6 +81,7 @@ func New(stopped context.Context, o Options) *Store {
 	s := &Store{
 		options: o, stopped: stopped, editing: semaphore.NewWeighted(1),
 		outputs: map[string]*journal.Journal{}, lazy: map[string]*lazyJournal{}, ruleState: newRuleState(),
+		accounts: accounts{flows: map[string]*FlowAccount{}, journals: map[string]*journalAccount{}},
 	}
 	s.current.Store(&Journals{Plan: new(config.Plan)})
 	return s
@@ -90,6 +94,7 @@ func (s *Store) Journals() *Journals { return s.current.Load() }
 // then calls either Use or Discard.
 func (s *Store) Open(plan *config.Plan) (*Journals, error) {
 	next := &Journals{Plan: plan, Outputs: map[string]*journal.Journal{}, DeadLetters: map[string]DeadLetters{}}
+	s.accounts.setDataDir(string(plan.DataDir))
 	// In one order, or two starting processes could each hold what the other waits for.
 	for _, name := range slices.Sorted(maps.Keys(plan.Outputs)) {
 		j, err := s.openOutput(plan, plan.Outputs[name])
@@ -139,19 +144,21 @@ func (s *Store) Use(next *Journals) {
 	for name, out := range next.Plan.Outputs {
 		linkJournalDir(next.Plan, out)
 		next.Outputs[name].Configure(out.Queue)
+		s.accounts.of(out.Queue.Dir).follow(out.Report)
 	}
+	next.InputAccounts, next.RouteAccounts = s.accounts.use(next.Plan)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, out := range next.Plan.Outputs {
 		s.outputs[out.Queue.Dir] = next.Outputs[name]
-		next.DeadLetters[name] = DeadLetters{s.lazyJournals(out.DeadQueue, nil)}
+		next.DeadLetters[name] = DeadLetters{s.lazyJournals(out.DeadQueue, nil, s.accounts.open)}
 	}
 	for name, step := range next.Plan.Steps {
 		if step.Filter != nil {
-			next.DeadLetters[name] = DeadLetters{s.lazyJournals(step.DeadLetters, step.OtherDeadLetters)}
+			next.DeadLetters[name] = DeadLetters{s.lazyJournals(step.DeadLetters, step.OtherDeadLetters, s.accounts.open)}
 		}
 	}
-	s.ruleState.use(s.lazyJournals(next.Plan.RuleState, next.Plan.OtherRuleState))
+	s.ruleState.use(s.lazyJournals(next.Plan.RuleState, next.Plan.OtherRuleState, journal.Open))
 	s.current.Store(next)
 }
 
@@ -173,6 +180,7 @@ func (s *Store) Close() (err error) {
 	for _, j := range s.lazy {
 		err = errors.Join(err, j.close())
 	}
+	s.accounts.close()
 	return err
 }
 
@@ -188,6 +196,34 @@ func (s *Store) Totals(ctx context.Context) (written, waiting int64, _ error) {
 		written, waiting = written+stats.Written, waiting+stats.Events
 	}
 	return written, waiting, nil
+}
+
+// Written returns how many events have been written to the open journals of outputs, and
+// how many wait in those whose output a reload has removed.
+func (s *Store) Written() (written, leaving int64) {
+	s.mu.Lock()
+	open := slices.Collect(maps.Values(s.outputs))
+	s.mu.Unlock()
+	used := slices.Collect(maps.Values(s.Journals().Outputs))
+	for _, j := range open {
+		stats := j.Stats()
+		written += stats.Written
+		if !slices.Contains(used, j) {
+			leaving += stats.Events
+		}
+	}
+	return written, leaving
+}
+
+// ReadAll reads every record of the plan's journals and dead letters.
+func (s *Store) ReadAll(ctx context.Context) error {
+	journals, err := s.journalsOf(Selection{})
+	dead, deadErr := s.journalsOf(Selection{Dead: true})
+	err = errors.Join(err, deadErr)
+	for _, j := range append(journals, dead...) {
+		err = errors.Join(err, j.Scan(ctx, func(journal.Record, bool) error { return nil }))
+	}
+	return err
 }
 
 // A journal has one user at a time. A node that starts while a command holds its
@@ -208,7 +244,8 @@ func (s *Store) openWhenUnlocked(plan *config.Plan, out *config.Output) (*journa
 	options := out.Queue
 	options.FS, options.Access = s.options.FS, s.options.Access
 	deadline, isFirst := time.Now().Add(lockWait), s.Journals().Plan.File == nil
-	j, err := journal.Open(options)
+	account := s.accounts.of(options.Dir)
+	j, err := account.open(options, out.SendBuffer)
 	for errors.Is(err, journal.ErrLocked) && isFirst && time.Now().Before(deadline) {
 		out.Report.Warn("waiting for another process to let go of the journal", "dir", options.Dir)
 		if options.Access == journal.ReadWrite {
@@ -216,7 +253,7 @@ func (s *Store) openWhenUnlocked(plan *config.Plan, out *config.Output) (*journa
 			defer os.Remove(startRequestPath(plan))
 		}
 		time.Sleep(lockInterval)
-		j, err = journal.Open(options)
+		j, err = account.open(options, out.SendBuffer)
 	}
 	return j, err
 }

@@ -104,7 +104,7 @@ func (s *Store) openUnused(ctx context.Context, dir string, change bool) (_ cont
 	if change {
 		options.Access = journal.ReadWrite
 	}
-	j, err := journal.Open(options)
+	j, err := s.accounts.open(options)
 	if errors.Is(err, journal.ErrLocked) {
 		err = fmt.Errorf("%w; run the command again with that process's --node", err)
 	}

@@ -32,6 +32,9 @@ func (c *conn) Close() error {
 	return nil
 }
 
+// IsReluctant makes the conn a component.Reluctant.
+func (c *conn) IsReluctant() bool { return c.hub.PeerIsFailing() }
+
 func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 	if err := c.hub.AwaitRoom(ctx, c.subject); err != nil {
 		return err

@@ -86,6 +86,13 @@ func (in *input) Run(ctx context.Context, intake component.Intake) error {
 	var queue chan *wire.Transfer
 	receiver := wire.NewReceiver(in.bufferSize, in.InputEnv.Report, func(p *wire.Transfer) { queue <- p })
 	queue = make(chan *wire.Transfer, receiver.MaxTransfers())
+	if diagnosed, ok := intake.(component.Diagnosed); ok && in.Type == wire.Pull {
+		go func() {
+			for more := true; more; more = transport.Sleep(ctx, time.Second) {
+				receiver.SetFailing(diagnosed.OutputsFailing())
+			}
+		}()
+	}
 	go func() {
 		defer close(queue)
 		in.Socket.Run(ctx, func(c *wire.Conn) error {

@@ -85,7 +85,7 @@ func (s *sender) Traits() component.Traits {
 func (s *sender) Connect(ctx context.Context, to *component.Destination) (component.Conn, error) {
 	peer, err := wire.Dial(ctx, to.Endpoint, s.config)
 	if err != nil {
-		wire.CountMismatch(s.Report, err)
+		wire.CountMismatch(s.Report, to.String(), err)
 		return nil, err
 	}
 	hub := &wire.Hub{Report: s.Report}

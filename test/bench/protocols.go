@@ -74,7 +74,7 @@ func (l *lab) newShipment() (*shipment, error) {
 	if err != nil {
 		return nil, err
 	}
-	pair, err := authority.Issue("bench", time.Hour, "127.0.0.1")
+	pair, err := authority.Issue("bench", time.Hour, nil, "127.0.0.1")
 	return s, cmp.Or(err, os.WriteFile(s.ca, authority.Cert, 0o600), os.WriteFile(s.cert, pair.Cert, 0o600), os.WriteFile(s.key, pair.Key, 0o600))
 }
 

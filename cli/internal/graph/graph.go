@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/internal/pki"
 	"github.com/skidway/skidway/nodes/config"
 )
 
@@ -186,4 +187,21 @@ func (g *Graph) HostsOf(node *Node) (hosts []string) {
 		}
 	}
 	return slices.DeleteFunc(hosts, func(host string) bool { return port{host: host}.everywhere() })
+}
+
+// RolesOf returns the roles that the node needs where it dials. It is never nil.
+func (g *Graph) RolesOf(node *Node) []pki.Role {
+	roles := []pki.Role{}
+	for role, sends := range map[pki.Role]bool{pki.Send: true, pki.Receive: false} {
+		if slices.ContainsFunc(g.ports, func(p port) bool { return p.at.node == node && !p.listens() && p.Sends == sends && p.mayMeetSkidway() }) {
+			roles = append(roles, role)
+		}
+	}
+	slices.Sort(roles)
+	return roles
+}
+
+// HasFleetBroker reports whether any of the file's brokers is a fleet's.
+func (g *Graph) HasFleetBroker() bool {
+	return slices.ContainsFunc(g.file.Brokers.Items, func(table *option.Node) bool { return text(table.Get("topology")) == "fleet" })
 }

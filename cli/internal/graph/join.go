@@ -20,6 +20,10 @@ type port struct {
 func (p port) listens() bool { return p.Role == transport.Listening }
 func (p port) shown() string { return strings.TrimPrefix(p.String(), "://") }
 
+// mayMeetSkidway is false where the node takes events from a server such as Kafka.
+// It needs no role for that, and must not get the one to take other hosts' events.
+func (p port) mayMeetSkidway() bool { return p.Sends || p.Protocol == "zeromq" }
+
 // key is the same for a port that listens and those that may dial it.
 func (p port) key() [2]string {
 	if p.Scheme == "unix" {

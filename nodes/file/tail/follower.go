@@ -50,6 +50,7 @@ type follower struct {
 	deadlines     map[*tail]time.Time
 	deadlinesDue  time.Time
 	wokenAt       time.Time
+	countedAt     time.Time // when the unread bytes were last added up
 
 	builder   *component.Builder
 	unwrapper *container.Unwrapper // nil unless the files are containers' logs
@@ -107,6 +108,7 @@ func (f *follower) run(ctx context.Context, intake component.Intake) error {
 	for ctx.Err() == nil && !c.refused() {
 		f.keepUp()
 		f.fillOutbox()
+		f.countUnread()
 		if !f.Follow && f.exhausted() {
 			break
 		}
@@ -118,6 +120,7 @@ func (f *follower) run(ctx context.Context, intake component.Intake) error {
 	})
 	c.finish()
 	f.finish()
+	f.report.Counter(observe.UnreadBytes).Store(0)
 	return f.failure
 }
 
@@ -143,6 +146,32 @@ func (f *follower) fillOutbox() {
 		f.closeBatch()
 	}
 	f.saveIfNeeded()
+}
+
+// countUnread publishes how much is yet to be handed over, which includes unfinished lines
+// and records. While that is more than nothing, it is added up only a few times a second.
+func (f *follower) countUnread() {
+	const interval = 200 * time.Millisecond
+	gauge := f.report.Counter(observe.UnreadBytes)
+	busy := len(f.outbox)+len(f.queue)+len(f.parked)+len(f.deadlines) > 0
+	if !busy {
+		gauge.Store(0)
+		return
+	}
+	if gauge.Load() > 0 && f.now.Sub(f.countedAt) < interval {
+		return
+	}
+	f.countedAt = f.now
+	unread := int64(len(f.outbox))
+	for _, t := range slices.Concat(f.queue, f.parked) {
+		unread += t.unreadBytes()
+	}
+	for t := range f.deadlines {
+		if t.reader != nil {
+			unread += max(t.position()-t.holdsFrom(), 0)
+		}
+	}
+	gauge.Store(unread)
 }
 
 // saveIfNeeded reports whether events may be sent.

@@ -86,13 +86,18 @@ func (f *follower) listMatches(p Pattern, s *listing, wanted map[string]bool) {
 			f.unsteady = true
 		}
 	}, f.unreadable)
+	path, cause := filepath.Join(p.dir, p.rest), ""
+	if !matched {
+		cause = "no file matches"
+	}
+	f.report.SetMissing(path, cause)
 	if matched || f.scans > 1 || f.passes > 1 {
 		return
 	}
 	if err := p.checkLiteral(); err != nil && !absent(err) {
 		f.report.Log.Warn("a path cannot be read", "cause", err.Error())
 	} else {
-		f.report.Log.Warn("no file matches", "path", filepath.Join(p.dir, p.rest))
+		f.report.Log.Warn(cause, "path", path)
 	}
 }
 

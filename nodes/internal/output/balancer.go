@@ -26,7 +26,8 @@ const (
 //
 // The first group of destinations that has a live connection takes all the traffic.
 // Within it, the connection that has been sent least for its weight goes next. A
-// connection that has been failing gets one batch at a time until it works again.
+// connection that has been failing gets one batch at a time until it works again. One
+// whose peer says that its own outputs are failing gets what the others have no room for.
 type balancer struct {
 	plan        *config.Output
 	connections []*connection
@@ -109,6 +110,10 @@ func (b *balancer) chooseAmong(live []*connection) *connection {
 	// that the others keep their speed.
 	share := max(b.plan.SendBuffer/len(live), 1)
 	ready := func(c *connection) bool { return c.state == up && !c.busy && c.unansweredEvents < share }
+	// One that is only busy with a send will have room in a moment.
+	if slices.ContainsFunc(live, func(c *connection) bool { return c.state == up && !c.isReluctant() && c.unansweredEvents < share }) {
+		live = slices.DeleteFunc(live, (*connection).isReluctant)
+	}
 	weighted := slices.ContainsFunc(live, func(c *connection) bool { return c.destination.Weight != live[0].destination.Weight })
 	var best *connection
 	for _, c := range live {

@@ -37,9 +37,10 @@ type connection struct {
 	lastFailed       bool // its last send failed, whoever was at fault
 	worked           bool // the present Conn has delivered something
 	cancel           context.CancelCauseFunc
-	next             *delivery   // given, and not yet passed to Send
-	busy             bool        // from give until Send returns
-	unanswered       []*delivery // oldest first
+	reluctant        component.Reluctant // the present Conn, if it is one
+	next             *delivery           // given, and not yet passed to Send
+	busy             bool                // from give until Send returns
+	unanswered       []*delivery         // oldest first
 	unansweredEvents int
 	// waitingSince is when the destination last answered, or was given something to
 	// answer. Sends that wait behind others are not late while those progress.
@@ -82,7 +83,7 @@ func (c *connection) serve(sender component.Sender) error {
 	defer conn.Close()
 	ctx, cancel := context.WithCancelCause(d.ctx)
 	defer cancel(nil)
-	c.connected(cancel)
+	c.connected(conn, cancel)
 	for c.wake.Wait(ctx) {
 		d.mu.Lock()
 		next, flush, retrying, worked := c.next, c.flush, d.scheduler.retrying, c.worked
@@ -98,10 +99,11 @@ func (c *connection) serve(sender component.Sender) error {
 	return context.Cause(ctx)
 }
 
-func (c *connection) connected(cancel context.CancelCauseFunc) {
+func (c *connection) connected(conn component.Conn, cancel context.CancelCauseFunc) {
 	d := c.dispatcher
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	c.reluctant, _ = conn.(component.Reluctant)
 	c.state, c.cancel = up, cancel
 	c.destination.Connects++
 	if !c.failing {
@@ -233,6 +235,10 @@ func (c *connection) endOutage() {
 
 func (c *connection) isUp() bool    { return c.state == up }
 func (c *connection) healthy() bool { return c.state == up && !c.failing }
+
+func (c *connection) isReluctant() bool {
+	return c.state == up && c.reluctant != nil && c.reluctant.IsReluctant()
+}
 
 // reachable reports whether the destination may be taking events.
 func (c *connection) reachable() bool {

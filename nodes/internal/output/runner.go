@@ -74,8 +74,8 @@ type sink interface {
 }
 
 // Start starts the runner of one of the graph's outputs. If previous is not nil,
-// the runner first waits until that one has ended, and then until resume, if that
-// is not nil, is closed.
+// the runner first waits until that one has ended, and in any case until resume, if
+// that is not nil, is closed.
 func Start(g *route.Graph, name string, previous *Runner, resume <-chan struct{}) *Runner {
 	s := &shared{Output: g.Plan.Outputs[name], journal: g.Outputs[name], changed: async.NewSignal()}
 	s.graph.Store(g)
@@ -96,9 +96,11 @@ func Start(g *route.Graph, name string, previous *Runner, resume <-chan struct{}
 		defer close(r.done)
 		if previous != nil {
 			<-previous.done
-			if resume != nil && !async.Wait(s.reading, resume) {
-				return
-			}
+		}
+		if resume != nil && !async.Wait(s.reading, resume) {
+			return
+		}
+		if previous != nil {
 			s.journal.Rewind()
 		}
 		r.sink.run(r.reader)

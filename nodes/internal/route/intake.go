@@ -253,6 +253,9 @@ func (in *Intake) Flush(ctx context.Context) bool {
 // HeldBack makes the intake a component.Pressured.
 func (in *Intake) HeldBack() bool { return in.policy.heldBack.Load() }
 
+// OutputsFailing makes the intake a component.Diagnosed.
+func (in *Intake) OutputsFailing() bool { return in.router.FeedsFailingOutput(in.name) }
+
 // InputStopping lets what the input cannot read again use the journals' reserve.
 func (in *Intake) InputStopping() { in.policy.inputStopping() }
 

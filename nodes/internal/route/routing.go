@@ -25,6 +25,13 @@ type routing struct {
 	pass   *filter.Pass
 	policy *waitPolicy // nil waits for ever
 	saves  bool        // the write has rules' saved state in it
+	// flows are for the accounts, once the write is synced.
+	flows []accountedFlow
+}
+
+type accountedFlow struct {
+	account *store.FlowAccount
+	store.Flow
 }
 
 // routeCounts is what a route, or an output's pipeline, did with a batch.
@@ -42,19 +49,28 @@ func (r *routing) fromInput(name string, b *event.Batch, record []byte) error {
 		return fmt.Errorf("input %s is no longer in the file", name)
 	}
 	r.graph.Show(name, b, in.Pipeline, name)
-	return r.throughInput(name, in.Pipeline, b, record)
+	return r.throughInput(name, in.Pipeline, b, record, routeCounts{in: b.Len()})
 }
 
 // throughInput takes b through the last steps of an input's pipeline, and on.
-func (r *routing) throughInput(name string, steps []string, b *event.Batch, record []byte) (err error) {
+func (r *routing) throughInput(name string, steps []string, b *event.Batch, record []byte, counts routeCounts) (err error) {
 	if len(steps) > 0 {
 		record = nil
-		b, err = r.run(store.Place{Input: name}, steps, b.Clone(), new(routeCounts), nil)
+		b, err = r.run(store.Place{Input: name}, steps, b.Clone(), &counts, nil)
 	}
 	if err != nil {
 		return err
 	}
+	r.account(r.graph.InputAccounts[name], counts, b.Len(), len(r.graph.Plan.RoutesFrom(name)))
 	return r.fanOut(name, b, record)
+}
+
+// account notes that out events have left some steps, and that each goes on in several copies.
+func (r *routing) account(a *store.FlowAccount, counts routeCounts, out, copies int) {
+	flow := store.Flow{Received: counts.in, Added: counts.added + out*(copies-1), Delivered: out * copies, DeadLetters: counts.dead}
+	if flow != (store.Flow{}) {
+		r.flows = append(r.flows, accountedFlow{a, flow})
+	}
 }
 
 // fanOut sends b, which it only reads, down each route that an input or stream feeds.
@@ -95,6 +111,7 @@ func (r *routing) throughRoute(route *config.Route, steps []string, item *store.
 	if r.graph.Plan.File.KindOf(route.Name) == "" { // else a tap takes the name to mean the component
 		r.graph.Show(route.Name, item.Batch, nil, "")
 	}
+	r.account(r.graph.RouteAccounts[route.Name], counts, out, len(route.Outputs))
 	item.Priority = route.Priority
 	for _, name := range route.Outputs {
 		item.Journals = append(item.Journals, r.graph.Outputs[name])
@@ -122,6 +139,9 @@ func (r *routing) start(done func(error)) error {
 	err := r.Start(r.owner, queue, func(err error) {
 		if err == nil {
 			r.stateSynced()
+			for _, f := range r.flows {
+				f.account.Add(f.Flow)
+			}
 		}
 		done(err)
 	})

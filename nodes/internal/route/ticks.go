@@ -85,6 +85,23 @@ func (g *Graph) Flush(grace context.Context, next *Graph) {
 	}
 }
 
+// EndWindows is Flush for a node that goes on running. It waits for filters and for room
+// until ctx ends, and reports whether all that the states held is stored.
+func (g *Graph) EndWindows(ctx context.Context) bool {
+	for again := true; again; {
+		again = false
+		for _, at := range g.timedPositions() {
+			r := g.newRouting(ctx, nil)
+			b, diverted := g.Plan.Steps[at.steps[0]].Pipeline.Flush(r.pass, g.placeOf(at), nil)
+			again = again || r.pass.Emitted() > 0
+			if r.storeEmitted(at, b, diverted) != nil {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // pipelineAt returns the graph's pipeline at a position of another graph, or nil.
 func (g *Graph) pipelineAt(at position) *filter.Pipeline {
 	same := func(own position) bool { return own.steps[0] == at.steps[0] && own.key() == at.key() }
@@ -122,7 +139,7 @@ func (r *routing) storeEmitted(at position, b *event.Batch, diverted []filter.Di
 // goOn takes b through the last steps of a place that the graph has, and on.
 func (r *routing) goOn(place store.Place, steps []string, b *event.Batch, counts routeCounts) error {
 	if place.Input != "" {
-		return r.throughInput(place.Input, steps, b, nil)
+		return r.throughInput(place.Input, steps, b, nil, counts)
 	}
 	return r.throughRoute(r.graph.route(place.Route), steps, &store.Item{Batch: b}, counts)
 }

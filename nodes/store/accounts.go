@@ -1,0 +1,163 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/durable"
+	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/nodes/config"
+)
+
+// accounts are those of one data directory that have been used so far. The lock guards
+// the maps, and is taken before an account's own.
+type accounts struct {
+	mu       sync.Mutex
+	dataDir  string
+	flows    map[string]*FlowAccount    // by file name
+	journals map[string]*journalAccount // by the journal's directory
+}
+
+func (all *accounts) setDataDir(dir string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.dataDir = dir
+}
+
+// use returns the accounts of a plan's inputs and routes, and closes the files of others.
+func (all *accounts) use(plan *config.Plan) (inputs, routes map[string]*FlowAccount) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	used := map[*FlowAccount]bool{}
+	flow := func(name string) *FlowAccount {
+		a := all.flows[name]
+		if a == nil {
+			a = &FlowAccount{account{path: filepath.Join(all.dataDir, config.AccountsDir, name)}}
+			a.loadLocked() // nothing else has it yet
+			all.flows[name] = a
+		}
+		used[a] = true
+		return a
+	}
+	inputs, routes = map[string]*FlowAccount{}, map[string]*FlowAccount{}
+	for name, in := range plan.Inputs {
+		a := flow("input." + name)
+		a.mu.Lock()
+		a.followLocked(in.Report, inputCounters...)
+		a.mu.Unlock()
+		inputs[name] = a
+	}
+	for _, route := range plan.Routes {
+		routes[route.Name] = flow("route." + route.Name)
+	}
+	for _, a := range all.flows {
+		if !used[a] {
+			a.close()
+		}
+	}
+	return inputs, routes
+}
+
+// of returns the account of the journal in a directory. That goes by its place within the
+// data directory, which can therefore be moved.
+func (all *accounts) of(dir string) *journalAccount {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	a := all.journals[dir]
+	if a != nil {
+		return a
+	}
+	place, _ := filepath.Abs(dir) // it fails only without a working directory
+	name := "journal." + event.HashID([]byte(place)).String()
+	if within, err := filepath.Rel(all.dataDir, place); err == nil && filepath.IsLocal(within) && len(within) < 200 {
+		name = "journal." + strings.ReplaceAll(within, string(filepath.Separator), "+")
+	}
+	a = &journalAccount{account: account{path: filepath.Join(all.dataDir, config.AccountsDir, name)}, dir: dir}
+	a.loadLocked() // nothing else has it yet
+	all.journals[dir] = a
+	return a
+}
+
+// open is journal.Open for a journal that is not being sent from.
+func (all *accounts) open(options journal.Options) (*journal.Journal, error) {
+	if options.Access == journal.ReadOnly { // its owner may be at work
+		return journal.Open(options)
+	}
+	return all.of(options.Dir).open(options, 0)
+}
+
+func (all *accounts) close() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, a := range all.flows {
+		a.close()
+	}
+}
+
+// count adds to a counter of an open journal's account.
+func (s *Store) count(j *journal.Journal, counter string, events int) {
+	s.accounts.of(j.Dir()).count(counter, events)
+}
+
+// Books returns those of an output's journal.
+func (s *Store) Books(j *journal.Journal) Books { return s.accounts.of(j.Dir()).books() }
+
+// DeadLetterBooks returns those of an output's or filter's dead letters.
+func (s *Store) DeadLetterBooks(d DeadLetters) (sum Books) {
+	for i, lazy := range d.journals {
+		if i == 0 || lazy.isOpen() { // the others may be another node's
+			sum = sum.Plus(s.accounts.of(lazy.dir()).books())
+		}
+	}
+	return sum
+}
+
+// An Identity tells a data directory from every other, wherever it is moved.
+type Identity struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+	// Host is the machine that a node last ran on with it.
+	Host string `json:"host"`
+}
+
+// ReadIdentity returns that of a data directory, or the zero value if it has none yet.
+func ReadIdentity(dataDir string) (id Identity) {
+	content, _ := os.ReadFile(identityPath(dataDir))
+	_ = json.Unmarshal(bytes.TrimSpace(content), &id) // a damaged one is replaced
+	return id
+}
+
+// ClaimIdentity gives a data directory an identity if it has none, and notes this host in it.
+func ClaimIdentity(dataDir string) Identity {
+	host, _ := os.Hostname() // without it, the directory counts as another host's
+	stored := ReadIdentity(dataDir)
+	id := Identity{accountVersion, cmp.Or(stored.ID, rand.Text()), host}
+	if id == stored {
+		return id
+	}
+	// Nodes that share the directory may start at once, and must agree on the first id.
+	path := identityPath(dataDir)
+	draft := path + "." + rand.Text()
+	content, _ := json.Marshal(id) // strings always encode
+	defer os.Remove(draft)
+	if durable.MkdirAll(filepath.Dir(path), 0o700) != nil || durable.WriteFile(draft, content, 0o600) != nil {
+		os.Remove(draft + ".new")
+		return id // on a full disk, it lasts for this run
+	}
+	if os.Link(draft, path) != nil {
+		if other := ReadIdentity(dataDir); stored.ID == "" && other.ID != "" {
+			return other
+		}
+		_ = os.Rename(draft, path)
+	}
+	return id
+}
+
+func identityPath(dataDir string) string { return filepath.Join(dataDir, config.AccountsDir, "ID") }

@@ -1,0 +1,176 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/journal"
+)
+
+// These are counted on a journal's reporter, each before its events leave the journal or,
+// for the last, after they have entered it.
+const (
+	purgedCounter = "dropped_purged"
+	movedCounter  = "moved"
+	// storedAgainCounter is for replays, restores and what a drain has moved here.
+	storedAgainCounter = "stored_again"
+)
+
+var (
+	outputCounters = []string{
+		"sent", "resent", "added", "dropped_by_pipeline", "dead_letters", "dropped_no_payload", "dropped_no_subscriber",
+		purgedCounter, movedCounter, storedAgainCounter,
+	}
+	journalCounts = slices.Concat([]string{"written", "waiting", "dropped", "lost", "lost_at", "repeats"}, outputCounters)
+)
+
+// A journalAccount is that of an output's journal, or of dead letters. It is kept outside
+// the journal, and so notices when any of that has gone, be it the whole directory.
+type journalAccount struct {
+	account
+	dir     string
+	journal *journal.Journal // nil while it is closed
+	report  *observe.Reporter
+	// counted is what has been taken from the journal's counts since it was opened.
+	counted journal.Stats
+}
+
+// open opens the journal, and compares what it holds with what it should.
+func (a *journalAccount) open(options journal.Options, mostUnanswered int) (*journal.Journal, error) {
+	existed := journal.Exists(options.Dir)
+	j, err := journal.Open(options)
+	if err != nil {
+		return nil, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.followed, a.readOnly, a.saved = nil, j.IsReadOnly(), nil
+	a.loadLocked() // only now, since the journal's lock also guards its account
+	a.journal, a.counted, a.report = j, j.Durable(), j.Report()
+	a.followLocked(a.report, outputCounters...)
+	c, found := a.counts, a.counted.Events
+	lost := a.counted.Damaged
+	if a.isExactLocked() || !existed {
+		lost = max(lost, c["waiting"]-found)
+	}
+	if lost > a.counted.Damaged {
+		j.Report().Lost("events that were waiting are missing from the journal", lost-a.counted.Damaged, "dir", options.Dir)
+	}
+	switch {
+	case len(c) == 0: // the journal is older than its account
+		c["written"] = found + lost
+	case a.boot != "": // whatever was on its way at the crash is sent again
+		c["resent"] += min(found, int64(mostUnanswered))
+	}
+	c["waiting"] = found
+	a.loseLocked(lost)
+	a.settleLocked()
+	a.saveLocked(journalCounts, false)
+	j.Observe(a.observe)
+	return j, nil
+}
+
+func (a *journalAccount) loseLocked(events int64) {
+	if events > 0 {
+		a.counts["lost"], a.counts["lost_at"] = a.counts["lost"]+events, time.Now().Unix()
+	}
+}
+
+// settleLocked squares the books while no event is on its way. What was counted and is
+// still waiting will be counted again, and so is a repeat. What has left uncounted did so
+// just before a power cut.
+func (a *journalAccount) settleLocked() {
+	c := a.counts
+	c["repeats"] += a.booksLocked().Surplus()
+	if uncounted := -c["repeats"]; uncounted > 0 {
+		addedTwice := min(uncounted, c["added"])
+		c["added"], c["sent"], c["repeats"] = c["added"]-addedTwice, c["sent"]+uncounted-addedTwice, 0
+	}
+}
+
+func (a *journalAccount) observe(closed bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.journal == nil || !a.countLocked() && !closed {
+		return
+	}
+	a.saveLocked(journalCounts, closed)
+	if closed {
+		a.journal, a.followed = nil, nil
+	}
+}
+
+// countLocked takes over the journal's counts, and reports whether they had changed.
+func (a *journalAccount) countLocked() bool {
+	c, before, now := a.counts, a.counted, a.journal.Durable()
+	if now == before {
+		return false
+	}
+	c["written"] += now.Written + now.DroppedNew - before.Written - before.DroppedNew
+	c["dropped"] += now.DroppedFull + now.DroppedAge - before.DroppedFull - before.DroppedAge
+	c["waiting"], a.counted = now.Events, now
+	a.loseLocked(now.Damaged - before.Damaged)
+	return true
+}
+
+// follow goes on with another reporter, as when the output has been renamed.
+func (a *journalAccount) follow(report *observe.Reporter) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.report = report
+	a.followLocked(report, outputCounters...)
+}
+
+// count adds to one of the counters that the account follows.
+func (a *journalAccount) count(name string, events int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.report.Counter(name).Add(int64(events))
+}
+
+func (a *journalAccount) booksLocked() observe.Balance {
+	c := a.counts
+	return observe.Balance{
+		Received: c["written"] - c[storedAgainCounter], Added: c["added"] + c[storedAgainCounter], Repeats: c["repeats"],
+		Delivered: c["sent"] - c["dropped_no_subscriber"], Waiting: c["waiting"], Removed: c["dropped_by_pipeline"],
+		DeadLetters: c["dead_letters"], Moved: c[movedCounter], Lost: c["lost"],
+		Dropped: c["dropped"] + c["dropped_no_payload"] + c["dropped_no_subscriber"] + c[purgedCounter],
+	}
+}
+
+// Books are what a journal's account says.
+type Books struct {
+	observe.Balance
+	// Resent is the most events that can have been sent more than once.
+	Resent int64 `json:"resent"`
+	// LastLoss is when a loss was last found.
+	LastLoss time.Time `json:"last_loss,omitzero"`
+}
+
+// Plus returns the books of two journals together.
+func (b Books) Plus(other Books) Books {
+	return Books{b.Balance.Plus(other.Balance), b.Resent + other.Resent, slices.MaxFunc([]time.Time{b.LastLoss, other.LastLoss}, time.Time.Compare)}
+}
+
+func (a *journalAccount) books() Books {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.journal != nil && a.countLocked() {
+		defer a.saveLocked(journalCounts, false)
+	}
+	a.updateLocked()
+	b := Books{Balance: a.booksLocked(), Resent: a.counts["resent"] + a.counts["repeats"]}
+	if at := a.counts["lost_at"]; at != 0 {
+		b.LastLoss = time.Unix(at, 0)
+	}
+	if a.journal == nil && b.Waiting > 0 && !journal.Exists(a.dir) { // dead letters are opened only if they are there
+		b.Lost, b.Waiting, b.LastLoss = b.Lost+b.Waiting, 0, time.Now()
+	}
+	// A record waits in the journal until the last of its events is settled, though the
+	// others have been counted, and its pipeline may have made more of them.
+	surplus := b.Surplus()
+	settled := min(surplus, b.Waiting)
+	b.Waiting, b.Repeats = b.Waiting-settled, b.Repeats+surplus-settled
+	return b
+}
