@@ -19,6 +19,9 @@ import (
 type valueTest func(kind event.Kind, text []byte) bool
 
 func keyedPredicate(key, value string) (predicate, error) {
+	if key == idKey {
+		return idPredicate(value)
+	}
 	field := wellknown.NewField(key)
 	if value == "*" {
 		return func(e event.Event) bool {

@@ -40,6 +40,8 @@ func (t queryTerm) requiredText() (longest string) {
 	_, notBlock := netip.ParsePrefix(text)
 	field := wellknown.NewField(t.key)
 	switch {
+	case t.key == idKey: // an id is not among the values
+		return ""
 	case field.IsSeverity() || isEventTime(field.Ref): // these match by meaning, in any spelling
 		return ""
 	case t.key == "" && (len(parts) > 1 || !isASCII(parts[0])): // its k and s also match letters outside ASCII
