@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/skidway/skidway/event"
@@ -18,9 +19,10 @@ import (
 
 // The states of a stored event.
 const (
-	Waiting   = "waiting"
-	Delivered = "delivered"
-	Dead      = "dead"
+	Waiting = "waiting"
+	// Retained events have left the backlog, and are kept by journal.retain.
+	Retained = "retained"
+	Dead     = "dead"
 )
 
 // An Origin says where stored events are, and since when.
@@ -72,9 +74,14 @@ type search struct {
 	condition *filter.Condition
 	visit     func(*Found) error
 	count     int64
+	passed    int64   // events, for the Offset
+	copies    *copies // of the journal that is being replayed from
 }
 
 func (s *Store) search(ctx context.Context, sel Selection, purpose purpose, visit func(*Found) error) error {
+	if err := sel.check(purpose); err != nil {
+		return err
+	}
 	condition, err := sel.Condition()
 	if err != nil {
 		return err
@@ -116,6 +123,14 @@ func (q *search) scan(ctx context.Context, j namedJournal) error {
 		if err := RemoveSpools(j.dir); err != nil {
 			return err
 		}
+	}
+	q.copies = nil
+	if q.purpose == replaying && !j.dead {
+		found, err := findCopies(ctx, j.Journal)
+		if err != nil {
+			return err
+		}
+		q.copies = found
 	}
 	workers := min(2*runtime.GOMAXPROCS(0), mostSearchers)
 	ctx, end := context.WithCancelCause(ctx)
@@ -164,11 +179,25 @@ func (q *search) scan(ctx context.Context, j namedJournal) error {
 // skips reports whether a record can be passed over without decoding it.
 func (q *search) skips(f *Found) bool {
 	return q.purpose == replaying && f.State == Waiting || q.Reason != "" && f.Reason != q.Reason ||
+		q.State != "" && q.State != AnyState && f.State != q.State ||
+		!strings.Contains(strings.ToLower(f.Reason), strings.ToLower(q.ReasonPart)) ||
 		f.Stored.Before(q.Since) || !q.Until.IsZero() && f.Stored.After(q.Until)
 }
 
-// take visits what was found, as far as the limit allows.
+// take visits what was found, as far as the offset and the limit allow.
 func (q *search) take(f *Found) error {
+	if q.copies != nil {
+		q.copies.dropRepeats(f)
+	}
+	if q.passed < q.Offset {
+		f.keep(func(event.Event) bool {
+			q.passed++
+			return q.passed > q.Offset
+		})
+	}
+	if len(f.picked) == 0 {
+		return nil
+	}
 	if q.Limit > 0 && int64(len(f.picked)) >= q.Limit-q.count {
 		f.picked = f.picked[:q.Limit-q.count]
 		f.Events.Truncate(len(f.picked))
@@ -184,7 +213,7 @@ func (j namedJournal) found(r journal.Record, delivered bool) *Found {
 		f.Note = readNote(r.Note)
 		f.State, f.Reason = Dead, f.Note.Reason
 	} else if delivered {
-		f.State = Delivered
+		f.State = Retained
 	}
 	return f
 }
@@ -210,6 +239,19 @@ func (f *Found) pick(condition *filter.Condition, sieve func([]byte) bool) (err 
 		})
 	}
 	return nil
+}
+
+// keep narrows the picked events.
+func (f *Found) keep(wanted func(event.Event) bool) {
+	before := f.picked
+	f.picked = nil
+	f.Events.Keep(func(e event.Event) bool {
+		kept := wanted(e)
+		if kept {
+			f.picked = append(f.picked, before[e.Index()])
+		}
+		return kept
+	})
 }
 
 // Record returns the picked events, encoded.

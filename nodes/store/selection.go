@@ -17,6 +17,10 @@ type Selection struct {
 	Name string `json:"name"`
 	// Dead picks from dead letters and not from journals.
 	Dead bool `json:"dead"`
+	// State, unless empty, picks the events in this state or in AnyState, whatever Dead says.
+	State string `json:"state"`
+	// ReasonPart picks only the dead letters whose reason has this text, in any case.
+	ReasonPart string `json:"reason_part"`
 	// Reason, with Dead, picks only the dead letters that have exactly this one.
 	Reason string `json:"reason"`
 	// Everywhere has Search and Purge also reach the journals in the data directory
@@ -29,6 +33,8 @@ type Selection struct {
 	Until time.Time `json:"until,omitzero"`
 	// Limit is the most events to pick, unless 0.
 	Limit int64 `json:"limit"`
+	// Offset is how many matching events to pass over first.
+	Offset int64 `json:"offset"`
 	// DryRun has Replay and Purge only count.
 	DryRun bool `json:"dry_run"`
 	// Redacted has Search hide what an output's own pipeline is going to hide,
@@ -50,6 +56,23 @@ func (s Selection) Condition() (*filter.Condition, error) {
 	return condition, nil
 }
 
+// AnyState, as a Selection's State, picks from journals and dead letters alike.
+const AnyState = "any"
+
+func (s Selection) check(purpose purpose) error {
+	switch {
+	case !slices.Contains([]string{"", AnyState, Waiting, Retained, Dead}, s.State):
+		return SelectionError(fmt.Sprintf("there is no state `%s`; choose waiting, retained or dead", s.State))
+	case s.Offset < 0:
+		return SelectionError("the offset must be 0 or more")
+	case purpose == replaying && s.State == Waiting:
+		return SelectionError("waiting events will be sent anyway; replay retained or dead ones")
+	case purpose == replaying && s.State == AnyState: // a refused event can be both retained and dead
+		return SelectionError("replay either retained or dead events")
+	}
+	return nil
+}
+
 // A SelectionError is a mistake in a Selection.
 type SelectionError string
 
@@ -65,7 +88,13 @@ type namedJournal struct {
 
 // reaches reports whether s picks from the journal, or the dead letters, of name.
 func (s Selection) reaches(name string, dead bool) bool {
-	return (s.Name == "" || s.Name == name) && (dead == s.Dead || dead && s.AlsoDead())
+	switch {
+	case s.Name != "" && s.Name != name:
+		return false
+	case s.State != "":
+		return s.State == AnyState || dead == (s.State == Dead)
+	}
+	return dead == s.Dead || dead && s.AlsoDead()
 }
 
 // AlsoDead reports whether s picks from dead letters although Dead is not set.
@@ -83,7 +112,7 @@ func (s *Store) journalsOf(sel Selection) (all []namedJournal, _ error) {
 		}
 	}
 	kind, withDead := "output", slices.Sorted(maps.Keys(current.DeadLetters))
-	if sel.Dead {
+	if sel.Dead || sel.State == Dead || sel.State == AnyState {
 		kind, known = "output or filter", withDead
 	}
 	for _, name := range withDead {
