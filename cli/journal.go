@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,7 +38,8 @@ func journalCommand(catalog config.Catalog) *cobra.Command {
 		Long: `Look into, replay and purge journals and dead letters, whether or not the node
 is running. OUTPUT may be a filter with --dead, and without it all are meant,
 even those that the file no longer names. Search and purge with a QUERY and no
-OUTPUT reach dead letters too. QUERY is a condition, as in a rule.`,
+OUTPUT reach dead letters too. QUERY is a condition, as in a rule, and
+@id:ID finds an event by its id.`,
 		Example: `  skidway journal status topology.toml
   skidway journal search topology.toml siem 'status:>=500' --since 1h
   skidway journal replay topology.toml siem --dead
@@ -52,9 +54,12 @@ OUTPUT reach dead letters too. QUERY is a condition, as in a rule.`,
 		flags := sub.Flags()
 		flags.Func("since", "only events stored since this `TIME`: 2h, 2026-03-04 or 2026-03-04T09:00:00Z", timeInto(&c.Since))
 		flags.Func("until", "only events stored until this `TIME`", timeInto(&c.Until))
+		flags.StringVar(&c.State, "state", "", "only events in this `STATE`: waiting, retained or dead")
+		flags.StringVar(&c.ReasonPart, "reason", "", "only dead letters whose reason has this `TEXT`")
 		flags.Int64Var(&c.Limit, "limit", 0, "at most `N` events")
 		flags.BoolVar(&c.DryRun, "dry-run", false, "only count the events")
 	}
+	search.Flags().Int64Var(&c.Offset, "offset", 0, "pass over the first `N` events")
 	replay.Flags().BoolVar(&c.NewIDs, "new-ids", false, "give the events new ids, so that a store takes them as new")
 	purge.Flags().BoolVar(&c.yes, "yes", false, "do not ask first")
 	cmd.AddCommand(status, search, replay, purge)
@@ -70,7 +75,7 @@ func (c *journalCall) command(use, short string, run func(context.Context) error
 			return err
 		}
 		warnings := logging.Options{Level: slog.LevelWarn}.New(c.line)
-		client, err := admin.Connect(c.config(args[0], warnings), true)
+		client, err := admin.ConnectExisting(c.config(args[0], warnings))
 		if err != nil {
 			return err
 		}
@@ -109,6 +114,21 @@ func (c *journalCall) readArguments(cmd *cobra.Command, args []string) error {
 	case !c.Until.IsZero() && c.Since.After(c.Until):
 		return badCall{errors.New("--since is later than --until, so nothing can match")}
 	}
+	return c.readState(cmd)
+}
+
+// readState settles the flags that each say which state is meant. An empty value,
+// as from an unset variable, must not come to mean everything.
+func (c *journalCall) readState(cmd *cobra.Command) error {
+	c.Dead = c.Dead || c.State == store.Dead || c.ReasonPart != ""
+	switch {
+	case cmd.Flags().Changed("state") && !slices.Contains([]string{store.Waiting, store.Retained, store.Dead}, c.State):
+		return badCall{errors.New("--state must be waiting, retained or dead")}
+	case cmd.Flags().Changed("reason") && c.ReasonPart == "":
+		return badCall{errors.New("--reason is empty")}
+	case c.Dead && c.State != "" && c.State != store.Dead:
+		return badCall{fmt.Errorf("--dead and --reason pick dead letters, so nothing can match --state %s", c.State)}
+	}
 	return nil
 }
 
@@ -127,35 +147,6 @@ func timeInto(at *time.Time) func(string) error {
 		}
 		return nil
 	}
-}
-
-func (c *journalCall) search(ctx context.Context) error {
-	out := bufio.NewWriterSize(os.Stdout, 64<<10)
-	var count int64
-	var reason string
-	err := c.client.Search(ctx, c.Selection, func(f *store.Found) error {
-		count += int64(f.Events.Len())
-		if c.DryRun {
-			return nil
-		}
-		if f.Reason != reason && !c.json {
-			reason = f.Reason
-			say("# %s: %s", f.Name, logging.Printable(reason))
-		}
-		for _, e := range f.Events.All() {
-			if c.json {
-				_, _ = out.Write(append(admin.AppendFound(out.AvailableBuffer(), f, e), '\n'))
-			} else {
-				_, _ = out.Write(append(e.AppendJSON(out.AvailableBuffer()), '\n'))
-			}
-		}
-		return out.Flush() // which reports a failed write
-	})
-	if err == nil && (c.DryRun || count == 0) {
-		err = c.conclude("found", count)
-	}
-	c.sayWhatWasLeft(ctx)
-	return err
 }
 
 func (c *journalCall) replay(ctx context.Context) error {
@@ -178,9 +169,9 @@ func (c *journalCall) replay(ctx context.Context) error {
 
 // sayWhatWasLeft names the places outside the selection that may hold matches.
 func (c *journalCall) sayWhatWasLeft(ctx context.Context) {
-	if !c.Dead && !c.AlsoDead() {
+	if !c.Dead && c.State == "" && !c.AlsoDead() {
 		dead := c.Selection
-		dead.Dead, dead.Limit = true, 0
+		dead.Dead, dead.Limit, dead.Offset = true, 0, 0
 		count := 0
 		// An error means that the name has no dead letters, or that the node has gone.
 		_ = c.client.Search(ctx, dead, func(f *store.Found) error {

@@ -27,7 +27,7 @@ func TestJournalsAreSearchedOnAReadOnlyFilesystem(t *testing.T) {
 
 	// The second output has no journal yet.
 	testkit.WriteFile(t, s.file, topology+"outputs.new.type = 'stdout'\nroutes.r.path = 'in => out, new'")
-	if found := s.call("", "journal", "search", "site.toml").want(t, 0, "evidence"); found.stderr != "" {
+	if found := s.call("", "journal", "search", "site.toml").want(t, 0, "evidence"); found.stderr != "# out: waiting\n" {
 		t.Errorf("it complains: %s", found.stderr)
 	}
 	s.call("", "journal", "status", "site.toml").want(t, 0, "out")
