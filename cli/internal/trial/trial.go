@@ -2,6 +2,7 @@
 package trial
 
 import (
+	"cmp"
 	"errors"
 	"io"
 
@@ -28,14 +29,19 @@ type Runner struct {
 
 // New builds and opens one of the file's pipelines. Its error is a *config.Error.
 func New(file *config.File, pipeline string, parsers []string) (*Runner, error) {
+	return NewBehind(config.InputOptions{Parser: parsers}, file, pipeline)
+}
+
+// NewBehind is New with lines read as an input with these options reads them.
+func NewBehind(input config.InputOptions, file *config.File, pipeline string) (*Runner, error) {
 	step, err := file.Pipeline(pipeline)
 	if err != nil {
 		return nil, err
 	}
-	if len(parsers) == 0 {
-		parsers = DefaultParsers
+	if len(input.Parser) == 0 {
+		input.Parser = DefaultParsers
 	}
-	input := config.InputOptions{Parser: parsers, MaxEventSize: maxEventSize}
+	input.MaxEventSize = cmp.Or(input.MaxEventSize, maxEventSize)
 	records, err := input.Records(file.NewParsers(), observe.Discard())
 	if err == nil {
 		err = step.Pipeline.Open(nil)
