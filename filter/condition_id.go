@@ -14,7 +14,7 @@ func idPredicate(value string) (predicate, error) {
 	text, _ := unquote(value)
 	id, ok := event.ParseID([]byte(text))
 	if !ok {
-		return nil, errors.New("an event's id is 32 hexadecimal digits; for a field named @id, write [@id]")
+		return nil, errors.New("an event's id is 32 hexadecimal digits; for a field, write id or @@id")
 	}
 	return func(e event.Event) bool { return e.ID() == id }, nil
 }

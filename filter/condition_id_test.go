@@ -14,7 +14,7 @@ func TestAConditionFindsAnEventByItsID(t *testing.T) {
 	e.SetID(event.NewID())
 	id, other := e.ID().String(), e.ID().Plus(1).String()
 	for query, want := range map[string]bool{
-		"@id:" + id: true, `@id:"` + strings.ToUpper(id) + `"`: true, "@id:(" + other + " OR " + id + ")": true, "[@id]:own": true,
+		"@id:" + id: true, `@id:"` + strings.ToUpper(id) + `"`: true, "@id:(" + other + " OR " + id + ")": true, "@@id:own": true,
 		"@id:" + other: false, "NOT @id:" + id: false,
 	} {
 		condition, err := filter.ParseCondition(query)
@@ -23,7 +23,7 @@ func TestAConditionFindsAnEventByItsID(t *testing.T) {
 			t.Errorf("%s gave %v", query, got)
 		}
 	}
-	if _, err := filter.ParseCondition("@id:own"); err == nil || !strings.Contains(err.Error(), "[@id]") {
+	if _, err := filter.ParseCondition("@id:own"); err == nil || !strings.Contains(err.Error(), "@@id") {
 		t.Errorf("a value that is no id gave %v", err)
 	}
 }

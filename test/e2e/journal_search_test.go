@@ -34,7 +34,8 @@ func TestJournalsAreSearchedByIDStateAndReason(t *testing.T) {
 	var found struct{ ID string }
 	testkit.Must(t, json.Unmarshal([]byte(journal("search", "kept", "n:1", "--json").want(t, 0, `"state":"retained"`).stdout), &found))
 	byID := "@id:" + found.ID
-	if o := journal("search", byID).want(t, 0, "# down: waiting\n# kept: retained\n# small: dead: "); strings.Count(o.stdout, `{"n":1,`) != 3 || strings.Count(o.stdout, "\n") != 3 {
+	o := journal("search", byID).want(t, 0, "# down: waiting\n# kept: retained\n# small: dead: ")
+	if strings.Count(o.stdout, `{"n":1,`) != 3 || strings.Count(o.stdout, "\n") != 3 {
 		t.Errorf("it found %.300s", o.stdout)
 	}
 	for _, state := range []string{"waiting", "retained", "dead"} {
