@@ -42,8 +42,13 @@ type Console struct {
 	// opening is held while a stopped node's journals are, since only one may.
 	opening sync.Mutex
 
+	// These bound the waits for a node that hangs.
+	statusTimeout, reloadTimeout time.Duration
+
 	mu     sync.Mutex
 	client *admin.Client // of the node last seen running
+	// node names the node that was found first, which the console then stays with.
+	node *string
 }
 
 // Listen binds a loopback port, or with 0 a free one, for the node that c describes.
@@ -52,7 +57,9 @@ func Listen(c nodes.Config, port int) (*Console, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Console{config: c, token: rand.Text(), listener: l}, nil
+	console := &Console{config: c, token: rand.Text(), listener: l, statusTimeout: 5 * time.Second, reloadTimeout: 20 * time.Second}
+	_, _, _ = console.running(context.Background()) // the node that runs now is the one meant; a stopped one is waited for
+	return console, nil
 }
 
 // URL is the address to open. The token is in the part that browsers do not send.
@@ -67,6 +74,7 @@ func (c *Console) Serve(ctx context.Context) error {
 	api := http.NewServeMux()
 	api.HandleFunc("POST /api/status", answer(c.status))
 	api.HandleFunc("POST /api/search", answer(c.search))
+	api.HandleFunc("POST /api/event", answer(c.wholeEvent))
 	api.HandleFunc("POST /api/replay", answer(c.replay))
 	api.HandleFunc("POST /api/tap", c.tap)
 	api.HandleFunc("POST /api/pipelines", answer(c.pipelines))

@@ -23,10 +23,15 @@ const (
 
 // A draftRequest is a pipeline's rules as they stand in the page.
 type draftRequest struct {
-	Pipeline string      `json:"pipeline"`
-	Version  string      `json:"version"`
-	Rules    []draftRule `json:"rules"`
-	// Samples and Parser are for a preview.
+	Pipeline string `json:"pipeline"`
+	// Route, if set, is to get Pipeline as a new step.
+	Route   string      `json:"route"`
+	Version string      `json:"version"`
+	Rules   []draftRule `json:"rules"`
+	// The rest is for a preview. Samples are read as Input reads its records, but
+	// with Parser if there is one. Live says that some are events that a node has parsed.
+	Input   string   `json:"input"`
+	Live    bool     `json:"live"`
 	Samples string   `json:"samples"`
 	Parser  []string `json:"parser"`
 }
@@ -60,11 +65,17 @@ func (c *Console) readDraft(r draftRequest) (*draft, []problem, error) {
 		return nil, nil, err
 	}
 	d := &draft{vars: c.variables()}
-	d.source, err = t.source(r.Pipeline)
-	if err != nil {
+	if r.Route != "" {
+		d.source, err = t.proposedSource(r.Route)
+	} else {
+		d.source, err = t.source(r.Pipeline)
+	}
+	if errors.Is(err, errChanged) {
+		return nil, nil, err
+	} else if err != nil {
 		return nil, nil, d.vars.hideIn(err)
 	}
-	if d.version() != r.Version {
+	if d.version() != r.Version || d.pipeline != r.Pipeline {
 		return nil, nil, errChanged
 	}
 	var problems []problem
@@ -152,7 +163,11 @@ func (c *Console) preview(_ context.Context, r draftRequest) (reply previewReply
 	if err != nil || len(problems) > 0 {
 		return previewReply{Problems: problems}, err
 	}
-	runner, err := trial.New(d.file(d.withStandIns), d.pipeline, r.Parser)
+	input, err := d.sampleOptions(r)
+	if err != nil {
+		return previewReply{Problems: d.describe(option.Problems(err))}, nil
+	}
+	runner, err := trial.NewBehind(input, d.file(d.withStandIns), d.pipeline)
 	if err != nil {
 		return previewReply{Problems: d.describe(option.Problems(err))}, nil
 	}

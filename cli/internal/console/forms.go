@@ -2,6 +2,7 @@ package console
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/skidway/skidway/component/option"
@@ -51,7 +52,7 @@ func newField(spec option.Spec) field {
 	f := field{Key: spec.Key, Help: spec.Help, Widget: "text", Default: spec.Default, Choices: spec.OneOf, Required: spec.Required}
 	switch t := spec.Type; {
 	case t == reflect.TypeFor[option.Secret]():
-		f.secret = true
+		f.Widget, f.secret = "secret", true
 	case t == reflect.TypeFor[time.Duration]() || t == reflect.TypeFor[option.Path]():
 		f.steers = true
 	case spec.Key == "cases" || spec.Key == "on_success":
@@ -66,14 +67,26 @@ func newField(spec option.Spec) field {
 		f.Widget, f.steers = "numbers", true
 	case t.Kind() == reflect.Slice || t == reflect.TypeFor[*[]string]():
 		f.Widget = "list"
+		if holdsNames(spec.Key, t.Elem()) {
+			f.Widget = "names"
+		}
 	case len(spec.OneOf) > 0:
 		f.Widget, f.steers = "choice", true
 	case t.Kind() == reflect.Bool:
 		f.Widget, f.steers = "bool", true
 	case t.Kind() == reflect.Int || t.Kind() == reflect.Float64:
 		f.Widget, f.steers = "number", true
+	case holdsNames(spec.Key, t):
+		f.Widget = "name"
 	}
 	return f
+}
+
+// holdsNames reports whether values of this key and type are names. Those are
+// trimmed and split at commas, which would ruin a pattern or a time format.
+func holdsNames(key string, t reflect.Type) bool {
+	return slices.Contains([]string{"fieldName", "fieldPattern"}, t.Name()) ||
+		slices.Contains([]string{"name", "stream", "field", "fields", "except", "parser", "tags", "tag_on_failure"}, key)
 }
 
 // fieldOf returns the declaration of one of a rule's keys, or the zero field.

@@ -23,6 +23,8 @@ type saveReply struct {
 	Problems []problem     `json:"problems"`
 	Saved    *pipelineView `json:"saved"`
 	Applied  bool          `json:"applied"`
+	// Unresponsive is set if the node gave no answer in time. It may yet apply the rules.
+	Unresponsive bool `json:"unresponsive"`
 }
 
 func (c *Console) save(ctx context.Context, r draftRequest) (saveReply, error) {
@@ -30,7 +32,7 @@ func (c *Console) save(ctx context.Context, r draftRequest) (saveReply, error) {
 	defer c.saving.Unlock()
 	d, problems, err := c.readDraft(r)
 	if err == nil && len(problems) == 0 {
-		problems = d.validate(config.Env{Node: c.config.Node, DataDir: c.config.DataDir})
+		problems = d.validate(config.Env{Node: c.nodeConfig().Node, DataDir: c.config.DataDir})
 	}
 	if err == nil && len(problems) == 0 {
 		problems = d.failingTests()
@@ -51,28 +53,38 @@ func (c *Console) save(ctx context.Context, r draftRequest) (saveReply, error) {
 	ctx = context.WithoutCancel(ctx) // closing the page must not leave the job half done
 	client, _, err := c.running(ctx)
 	if err == nil {
-		err = client.Reload(ctx)
+		err = c.reload(ctx, client)
 	}
 	if _, rejected := errors.AsType[admin.Rejection](err); rejected {
 		if undone := replaceFile(d.path, content, d.content); undone != nil {
 			return saveReply{}, d.vars.hideIn(fmt.Errorf("the rules were saved, but the node refused them: %w", err))
 		}
-		_ = client.Reload(ctx) // so that it stops reporting a file that is gone
+		_ = c.reload(ctx, client) // so that it stops reporting a file that is gone
 		return saveReply{Problems: []problem{{0, "the node refused the file, so it was put back: " + d.vars.hide(err.Error())}}}, nil
 	}
 	if d.path == d.Path {
 		d.data = content
 	}
-	return d.saved(err == nil)
+	return d.saved(err)
 }
 
-func (d *draft) saved(applied bool) (saveReply, error) {
+func (c *Console) reload(ctx context.Context, client *admin.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, c.reloadTimeout)
+	defer cancel()
+	err := client.Reload(ctx)
+	if errors.Is(err, admin.ErrGone) && ctx.Err() != nil {
+		return errNoAnswer
+	}
+	return err
+}
+
+func (d *draft) saved(reloading error) (saveReply, error) {
 	file, err := config.Parse(d.Path, d.data, d.Catalog)
 	if err != nil {
 		return saveReply{}, err
 	}
 	view := topology{file, d.data}.view(d.pipeline, d.vars)
-	return saveReply{Saved: &view, Applied: applied}, nil
+	return saveReply{Saved: &view, Applied: reloading == nil, Unresponsive: errors.Is(reloading, errNoAnswer)}, nil
 }
 
 // validate checks the whole file with the draft in it. It lets pass only what

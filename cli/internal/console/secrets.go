@@ -12,7 +12,7 @@ import (
 // This file keeps from the browser the secrets that the file spells out.
 
 // placeholder stands for one. For a rule inside another, it says which of those held it.
-var placeholder = regexp.MustCompile(`^\[hidden(?: (\d+))?\]$`)
+var placeholder = regexp.MustCompile(`\[hidden(?: (\d+))?\]`)
 
 // withoutSecrets returns a copy of a rule for the browser.
 func (t topology) withoutSecrets(rule *option.Node) *option.Node {
@@ -40,6 +40,9 @@ func (t topology) restoreSecrets(rule, origin *option.Node) error {
 			found := placeholder.FindStringSubmatch(r.Items[i].Text)
 			if found == nil || !t.fieldOf(r, key).secret {
 				continue
+			}
+			if found[0] != r.Items[i].Text {
+				return fmt.Errorf("`%s` is hidden, so it cannot be edited in part; type its whole value", key)
 			}
 			number, _ := strconv.Atoi(found[1]) // none is the rule itself
 			if number >= len(originals) || originals[number].Get(key) == nil {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"net/http"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,6 +32,7 @@ func (c *Console) readTopology() (t topology, err error) {
 type source struct {
 	topology
 	pipeline  string
+	route     string // which is to get the pipeline, if the file does not have that yet
 	path      string
 	content   []byte
 	rulesFile bool
@@ -41,7 +42,7 @@ type source struct {
 func (t topology) source(pipeline string) (*source, error) {
 	table := t.Pipelines.Get(pipeline)
 	if table == nil {
-		return nil, refusal{http.StatusConflict, fmt.Sprintf("the file has no pipeline `%s`", pipeline)}
+		return nil, errChanged
 	}
 	s := &source{topology: t, pipeline: pipeline, path: t.Path, content: t.data, rules: table.Get("rules").AsList()}
 	path, err := rulesFileOf(table)
@@ -85,6 +86,9 @@ func (s *source) version() string {
 
 // rewritten returns the content of the source's file with these rules.
 func (s *source) rewritten(rules []rewrite.Item) ([]byte, error) {
+	if s.route != "" {
+		return rewrite.AddPipeline(s.content, s.route, s.pipeline, rules)
+	}
 	if s.rulesFile {
 		return rewrite.RulesFile(s.content, rules)
 	}
@@ -94,22 +98,27 @@ func (s *source) rewritten(rules []rewrite.Item) ([]byte, error) {
 // A pipelineView is a source as the page gets it. Each rule is JSON in a
 // string, with its variables unfilled.
 type pipelineView struct {
-	Name     string   `json:"name"`
-	File     string   `json:"file"`
-	Version  string   `json:"version"`
-	MatchAll bool     `json:"match_all"`
-	Rules    []string `json:"rules"`
-	Error    string   `json:"error,omitempty"`
+	Name     string      `json:"name"`
+	Route    string      `json:"route,omitempty"` // as in source
+	Inputs   []inputView `json:"inputs"`
+	File     string      `json:"file"`
+	Version  string      `json:"version"`
+	MatchAll bool        `json:"match_all"`
+	Rules    []string    `json:"rules"`
+	Error    string      `json:"error,omitempty"`
 }
 
 func (t topology) view(pipeline string, vars variables) pipelineView {
-	view := pipelineView{Name: pipeline, Rules: []string{}}
 	s, err := t.source(pipeline)
 	if err != nil {
-		view.Error = vars.hide(err.Error())
-		return view
+		return pipelineView{Name: pipeline, Rules: []string{}, Error: vars.hide(err.Error())}
 	}
-	table := t.Pipelines.Get(pipeline)
+	return s.view(vars)
+}
+
+func (s *source) view(vars variables) pipelineView {
+	view := pipelineView{Name: s.pipeline, Route: s.route, Inputs: s.inputViews(vars), Rules: []string{}}
+	table := s.Pipelines.Get(s.pipeline)
 	view.File, view.Version = filepath.Base(s.path), s.version()
 	if s.rulesFile {
 		view.File = table.Get("rules_file").Text
@@ -119,18 +128,21 @@ func (t topology) view(pipeline string, vars variables) pipelineView {
 		if rule.Kind != option.Table {
 			view.Error = vars.hide(rule.Errorf("a rule must be a table").Error())
 		}
-		view.Rules = append(view.Rules, string(t.withoutSecrets(rule).AppendJSON(nil)))
+		view.Rules = append(view.Rules, string(s.withoutSecrets(rule).AppendJSON(nil)))
 	}
 	return view
 }
 
 type pipelinesReply struct {
 	Pipelines []pipelineView `json:"pipelines"`
-	Forms     []form         `json:"forms"`
+	// Proposed has, for each route, the pipeline that saving a first rule would add to it.
+	Proposed []pipelineView `json:"proposed"`
+	Revision string         `json:"revision"`
+	Forms    []form         `json:"forms"`
 }
 
 func (c *Console) pipelines(context.Context, struct{}) (pipelinesReply, error) {
-	reply, vars := pipelinesReply{[]pipelineView{}, formsOf(c.config.Catalog)}, c.variables()
+	reply, vars := pipelinesReply{[]pipelineView{}, []pipelineView{}, c.revision(), formsOf(c.config.Catalog)}, c.variables()
 	t, err := c.readTopology()
 	if err != nil {
 		return reply, err
@@ -138,5 +150,32 @@ func (c *Console) pipelines(context.Context, struct{}) (pipelinesReply, error) {
 	for _, name := range t.Pipelines.Keys {
 		reply.Pipelines = append(reply.Pipelines, t.view(name, vars))
 	}
+	for _, route := range t.AllRoutes {
+		s, err := t.proposedSource(route.Name)
+		if err != nil {
+			return reply, vars.hideIn(err)
+		}
+		reply.Proposed = append(reply.Proposed, s.view(vars))
+	}
 	return reply, nil
+}
+
+// revision changes with the topology, and with any file that holds a pipeline or
+// a route. One that cannot be read counts as empty.
+func (c *Console) revision() string {
+	t, err := c.readTopology()
+	paths := map[string]bool{}
+	if err == nil {
+		for _, table := range slices.Concat(t.Pipelines.Items, t.Routes.Items) {
+			rulesFile, _ := rulesFileOf(table)
+			paths[table.File], paths[rulesFile] = true, true
+		}
+	}
+	sum := sha256.New()
+	sum.Write(t.data)
+	for _, path := range slices.Sorted(maps.Keys(paths)) {
+		content, _ := os.ReadFile(path)
+		sum.Write(content)
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
 }
