@@ -12,7 +12,7 @@ export function takeToken() {
 async function post(verb, body, signal) {
   const headers = { Authorization: `Bearer ${sessionStorage.getItem("token")}`, "Content-Type": "application/json" };
   const response = await fetch(`api/${verb}`, { method: "POST", headers, body: JSON.stringify(body), signal }).catch((error) => {
-    throw signal?.aborted ? error : new Error("the console has stopped; start `skidway console` again and open its new address");
+    throw signal?.aborted ? error : new Error("the console cannot be reached; if it has stopped, start `skidway console` again and open its new address");
   });
   if (!response.ok) throw Object.assign(new Error((await response.json()).error), { status: response.status });
   return response;

@@ -46,6 +46,9 @@ export const link = (...path) => "#/" + path.map(encodeURIComponent).join("/");
 
 export const button = (selector, label, onclick, attributes = {}) => h("button" + selector, { type: "button", onclick, ...attributes }, label);
 
+/** Ignores the second click of a double click, which would land on the item that has moved under the pointer. */
+export const singleClick = (listener) => (event) => event.detail > 1 || listener(event);
+
 export const labelled = (text, control, selector = "") => h("label.control" + selector, h("span", text), control);
 
 export const empty = (title, ...text) => h("div.empty", h("strong", title), h("p", ...text));

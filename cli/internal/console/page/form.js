@@ -1,5 +1,5 @@
 // The form of one rule. A rule's options are a Map from key to the value's JSON text.
-import { button, fill, h } from "./dom.js";
+import { button, fill, h, singleClick } from "./dom.js";
 import { elements, isJSON, members, object, plain } from "./json.js";
 
 const quote = JSON.stringify;
@@ -7,6 +7,9 @@ const code = { spellcheck: "false", autocomplete: "off" };
 const isLine = (value) => typeof value === "string" && !/[\r\n]/.test(value);
 const lines = (text) => text.split("\n").filter((line) => line.trim());
 const listOf = (json) => (json === undefined ? [] : [JSON.parse(json)].flat());
+// A comma between brackets is part of a key, and one in a variable is part of its default.
+const names = (rows) => rows.flatMap((row) => row.match(/(?:\[[^\]]*\]|\$\{[^}]*\}|[^,])+/g) ?? []).map((name) => name.trim()).filter(Boolean);
+const isHidden = (json) => /^"\[hidden( \d+)?\]"$/.test(json);
 const listJSON = (items) => (items.length ? quote(items) : undefined);
 
 /** Takes what was typed as JSON if it is, and otherwise as a string. */
@@ -31,9 +34,19 @@ function tableRow(line) {
   return [isJSON(quoted) ? JSON.parse(quoted) : (quoted ?? key).trim(), guess(value.trim())];
 }
 
+/** Is the control for a secret that the page does not have. It can be kept, replaced whole or removed. */
+function hiddenSecret(json) {
+  const box = h("input.code", { ...code, placeholder: "hidden; type to replace it", "aria-label": "New value" });
+  const removed = h("input", { type: "checkbox", oninput: () => (box.disabled = removed.checked) });
+  return [h("div", box, h("label.hint", removed, " remove it")), () => (removed.checked ? undefined : box.value ? quote(box.value) : json)];
+}
+
 // Each returns a control and a function that reads it, or nothing if the value does not fit.
 const widgets = {
   text: (field, json = '""') => isLine(JSON.parse(json)) && input(field, plain(json), quote),
+  name: (field, json = '""') => isLine(JSON.parse(json)) && input(field, plain(json), (text) => (text.trim() ? quote(text.trim()) : undefined)),
+  names: (field, json) => listOf(json).every(isLine) && area(listOf(json), "names, with commas or on separate lines", (rows) => listJSON(names(rows))),
+  secret: (field, json) => (isHidden(json) ? hiddenSecret(json) : widgets.text(field, json)),
   number: (field, json) => input(field, json && bare(json), guess),
   list: (field, json) => listOf(json).every(isLine) && area(listOf(json), "one on each line", quote),
   table: (field, json = "{}") => json[0] === "{" && area(
@@ -42,7 +55,7 @@ const widgets = {
   any: (field, json) => input(field, json && bare(json), guess),
   numbers: (field, json) => area(listOf(json).map(String), "one on each line", (rows) => `[${rows.map(guess)}]`),
   on_success: (field, json, forms) => nestedRules(json, forms),
-  cases: (field, json, forms) => nestedList(json, button("", "+ Add a case"), () => new Map(), (options, changed) => ruleForm(caseForm, options, changed, forms)),
+  cases: (field, json, forms) => nestedList(json, (add) => button("", "+ Add a case", () => add(new Map())), (options, changed) => ruleForm(caseForm, options, changed, forms)),
   bool(field, json = field.default || "false") {
     const box = h("input", { type: "checkbox", checked: json === "true" });
     return ["true", "false"].includes(json) && [box, () => (String(box.checked) === (field.default || "false") ? undefined : String(box.checked))];
@@ -67,20 +80,27 @@ const caseForm = {
   ],
 };
 
+/** Returns a menu of rule types with a button. Only the button adds, since each arrow key changes the menu's choice. */
+export function ruleAdder(forms, add) {
+  const menu = h("select", { "aria-label": "Type of the rule to add" }, forms.map((form) => h("option", { value: form.type }, `${form.type}: ${form.help}`)));
+  menu.addEventListener("input", (event) => event.stopPropagation()); // a choice is no change to the rule around it
+  return h("div.adder", menu, button("", "+ Add a rule", singleClick(() => add(menu.value))));
+}
+
 function nestedRules(json, forms) {
-  const adder = h("select", { "aria-label": "Add a rule" }, h("option", { value: "" }, "+ Add a rule"), forms.map((form) => h("option", form.type)));
-  return nestedList(json, adder, () => new Map([["type", quote(adder.value)]]), (options, changed) => [
+  const adder = (add) => ruleAdder(forms, (type) => add(new Map([["type", quote(type)]])));
+  return nestedList(json, adder, (options, changed) => [
     h("b", plain(options.get("type") ?? '""')),
     ruleForm(forms.find((form) => quote(form.type) === options.get("type")), options, changed, forms),
   ]);
 }
 
-/** Is a widget for a list of tables. The adder appends what newItem returns, and show draws one. */
-function nestedList(json = "[]", adder, newItem, show) {
+/** Is a widget for a list of tables. What adder builds appends an item, and show draws one. */
+function nestedList(json = "[]", adder, show) {
   const written = json[0] === "[" ? elements(json) : [json];
   if (written.some((item) => item[0] !== "{")) return false;
   const [items, list] = [written.map(members), h("ol.nested")];
-  const control = h("div", list, adder);
+  const control = h("div", list, adder((item) => edit(() => items.push(item))()));
   const changed = () => control.dispatchEvent(new Event("input"));
   const edit = (change) => () => {
     change();
@@ -88,13 +108,9 @@ function nestedList(json = "[]", adder, newItem, show) {
     changed();
   };
   const draw = () => fill(list, items.map((item, i) => h("li",
-    button(".icon.remove", "✕", edit(() => items.splice(i, 1)), { title: "Remove" }),
-    button(".icon.up", "↑", edit(() => items.splice(i - 1, 0, ...items.splice(i, 1))), { title: "Move up", disabled: i === 0 }),
+    button(".icon.remove", "✕", singleClick(edit(() => items.splice(i, 1))), { title: "Remove" }),
+    button(".icon.up", "↑", singleClick(edit(() => items.splice(i - 1, 0, ...items.splice(i, 1)))), { title: "Move up", disabled: i === 0 }),
     show(item, changed))));
-  adder.addEventListener(adder.tagName === "SELECT" ? "change" : "click", edit(() => {
-    items.push(newItem());
-    adder.value = "";
-  }));
   draw();
   return [control, () => (items.length ? `[${items.map(object)}]` : undefined)];
 }

@@ -1,96 +1,177 @@
 // Search and replay of journals and dead letters.
+import { writeAddress } from "./address.js";
 import { call } from "./api.js";
 import { button, count, counted, dateTime, empty, fill, h, labelled, notice, prose, update } from "./dom.js";
-import { fields, visible } from "./json.js";
+import { fields, isJSON, visible } from "./json.js";
 import { node, onStatus } from "./node.js";
 
-const AGES = [["at any time", 0], ["in the last minute", 60], ["in the last 15 minutes", 900], ["in the last hour", 3600], ["in the last day", 86400]];
+const AGES = [["at any time", ""], ["in the last minute", 60], ["in the last 15 minutes", 900], ["in the last hour", 3600], ["in the last day", 86400]];
+const STATES = [["any", ""], ["waiting", "waiting"], ["retained", "retained"], ["dead letters", "dead"]];
+const REPLAYABLE = { dead: "dead letter", retained: "retained event" };
+const UNLISTED_REASONS = "other reasons";
 
 const select = (name, options) => h("select", { name }, options.map(([text, value]) => h("option", { value }, text)));
 
-function causeTable(causes) {
+function causeTable(causes, choose) {
+  const reason = (c) => (c.reason === UNLISTED_REASONS ? c.reason : button(".cause", visible(c.reason), () => choose(c), { title: "List these" }));
   return h("table.causes",
     h("tr", ["Of", "Events", "Latest", "Reason"].map((title) => h("th", title))),
-    causes.map((c) => h("tr", h("td", c.name), h("td", count(c.events)), h("td", dateTime(c.latest)), h("td", visible(c.reason)))));
+    causes.map((c) => h("tr", h("td", c.name), h("td", count(c.events)), h("td", dateTime(c.latest)), h("td", reason(c)))));
 }
 
-function storedLine({ name, state, reason, stored, event }) {
-  const level = { dead: "bad", waiting: "warn", delivered: "good" }[state];
+function storedLine({ name, state, reason, stored, id, event }) {
+  const level = { dead: "bad", waiting: "warn", retained: "good" }[state];
+  const text = h("div", fields(event));
+  const expand = !isJSON(event) && button(".whole", "Show the whole event", async () => {
+    try {
+      fill(text, fields(await call("event", { name, stored, id })));
+      expand.remove();
+    } catch (error) {
+      expand.replaceWith(notice("bad", prose(error.message)));
+    }
+  });
   return h("div.line", h("time", dateTime(stored)), h("div.where", h("span.tag." + level, state), name),
-    h("div", fields(event), reason && h("p.reason", visible(reason))));
+    h("div", expand, text, reason && h("p.reason", visible(reason)), h("p.id.code", `@id:${id}`)));
 }
 
 export function journals(root) {
-  let searching, wantedName = "";
-  const place = select("place", [["Journals", ""], ["Dead letters", "dead"]]);
+  let searching, asking, wantedName = "", offset = 0, failed = false;
+  const state = select("state", STATES);
   const owner = h("select", { name: "owner", oninput: () => (wantedName = owner.value) });
   const age = select("age", AGES);
-  const query = h("input.code", { name: "query", type: "search", placeholder: "level:error", spellcheck: "false" });
+  const reason = h("input.code", { name: "reason", type: "search", placeholder: "any", spellcheck: "false" });
+  const query = h("input.code", { name: "query", type: "search", placeholder: "level:error, or @id:…", spellcheck: "false" });
+  const reasonControl = labelled("Reason has", reason);
   const [outcome, results] = [h("div", { role: "status" }), h("div")];
   const submit = (event) => {
     event.preventDefault();
+    if (event.target !== query && event.target !== reason) search(0);
+  };
+  // A question that is open was about the form as it stood before.
+  const edited = () => {
+    asking?.abort();
+    offset = 0;
     fill(outcome);
-    if (event.target !== query) search();
+    remember();
   };
   root.append(
-    h("form.toolbar", { onsubmit: submit, onchange: submit }, labelled("Look in", place), labelled("Of", owner), labelled("Stored", age),
-      labelled("Matching", query, ".wide"), h("button.primary", "Search")),
+    h("form.toolbar", { onsubmit: submit, onchange: submit, oninput: edited }, labelled("State", state), labelled("Of", owner), labelled("Stored", age),
+      reasonControl, labelled("Matching", query, ".wide"), h("button.primary", "Search"), button(".replay", "Replay all that match…", ask)),
     outcome, results);
 
-  function listOwners() {
-    const filters = node.status?.steps.filter((step) => place.value && step.type === "filter") ?? [];
-    const names = [...(node.status?.outputs ?? []), ...filters].map((part) => part.name);
-    update(owner, h("option", { value: "" }, "everything"), names.map((name) => h("option", name)));
-    const chosen = names.includes(wantedName) ? wantedName : "";
-    if (owner.value !== chosen) owner.value = chosen;
+  const reasonPart = () => (state.value === "dead" ? reason.value.trim() : "");
+
+  const selection = () => ({
+    name: wantedName, state: state.value || "any", reason_part: reasonPart(), query: query.value.trim(),
+    since: age.value ? new Date(Date.now() - 1000 * age.value) : undefined,
+  });
+
+  function remember() {
+    reasonControl.hidden = state.value !== "dead";
+    if (!root.hidden) writeAddress(["journals"], { name: wantedName, state: state.value, age: age.value, reason: reasonPart(), query: query.value, offset });
   }
 
-  async function search() {
+  function listOwners() {
+    const filters = node.status?.steps.filter((step) => step.type === "filter") ?? [];
+    const names = [...(node.status?.outputs ?? []), ...filters].map((part) => part.name);
+    update(owner, h("option", { value: "" }, "everything"), [...new Set([...names, wantedName])].filter(Boolean).map((name) => h("option", name)));
+    if (owner.value !== wantedName) owner.value = wantedName;
+  }
+
+  function chooseCause(cause) {
+    [wantedName, reason.value] = [cause.name, cause.reason];
+    edited();
+    search(0);
+  }
+
+  function pager({ events, more, page_size: pageSize }) {
+    const range = offset || more ? `Events ${count(offset + 1)} to ${count(offset + events.length)}` : counted(events.length, "event");
+    return h("div.toolbar", h("p.hint.wide", events.length > 0 && `${range}, oldest first in each journal.`),
+      offset > 0 && button(".previous", "Previous", () => search(Math.max(0, offset - pageSize))),
+      more && button(".next", "Next", () => search(offset + pageSize)));
+  }
+
+  async function search(from) {
+    [offset, failed] = [from, false];
     listOwners();
+    remember();
     searching?.abort();
     const { signal } = (searching = new AbortController());
-    const since = Number(age.value) ? new Date(Date.now() - 1000 * age.value) : undefined;
-    const selection = { name: owner.value, dead: Boolean(place.value), query: query.value, since };
     fill(results, h("p.hint", "Searching…"));
     try {
-      const { events, more, causes } = await call("search", selection, signal);
-      const kept = selection.dead ? "Events that a destination or filter refuses for good are kept here." : ["A journal holds what is waiting, and what ", h("code", "journal.retain"), " keeps."];
-      fill(results, causes && causeTable(causes), !events ? empty("Nothing found", kept) : [
-        h("div.toolbar", h("p.hint.wide", more ? `The first ${events.length}, oldest first. Narrow the search to see the rest.` : `${counted(events.length, "event")}, oldest first.`),
-          button(".replay", "Replay all that match…", () => replay({ ...selection, dry_run: true }))),
-        h("div.events", events.map(storedLine)),
-      ]);
+      const reply = await call("search", { ...selection(), offset }, signal);
+      const events = reply.events ?? [];
+      const kept = ["A journal holds what is waiting, and what ", h("code", "journal.retain"), " keeps. Dead letters are what a destination or filter refused for good."];
+      fill(results, reply.causes && causeTable(reply.causes, chooseCause), pager({ ...reply, events }),
+        events.length ? h("div.events", events.map(storedLine)) : empty("Nothing found", kept));
     } catch (error) {
-      if (!signal.aborted) fill(results, notice("bad", prose(error.message)));
+      if (signal.aborted) return;
+      failed = true;
+      fill(results, notice("bad", prose(error.message)));
     }
   }
 
-  function question(selection, events) {
-    if (!events) return notice("warn", "Nothing to replay: events that are waiting will be sent anyway.");
+  function question(picked, events, ageText) {
     const newIDs = h("input", { type: "checkbox" });
-    return notice("ask", h("strong.wide", `Send ${counted(events, "event")} again, through today's pipelines?`),
+    const terms = [
+      picked.name ? ` of ${picked.name}` : " of every output",
+      picked.query && [" matching ", h("code", visible(picked.query))],
+      picked.reason_part && [" with the reason ", h("code", visible(picked.reason_part))],
+      picked.since && `, stored ${ageText},`,
+    ];
+    return notice("ask", h("strong.wide", `Send ${counted(events, REPLAYABLE[picked.state])}`, terms, " again, through today's pipelines?"),
       h("label", { title: "So that a store which has them takes them as new" }, newIDs, " with new ids"),
-      button(".primary", "Replay", () => replay({ ...selection, dry_run: false, new_ids: newIDs.checked })), button("", "Cancel", () => fill(outcome)));
+      button(".primary", "Replay", () => replay({ ...picked, new_ids: newIDs.checked })), button("", "Cancel", () => fill(outcome)));
   }
 
-  async function replay(selection) {
-    fill(outcome, notice("ask", selection.dry_run ? "Counting…" : "Replaying…"));
+  // A refused event can be both dead and retained, so each state gets a question of its own.
+  async function ask() {
+    const [picked, ageText] = [selection(), age.selectedOptions[0].text];
+    asking?.abort();
+    const { signal } = (asking = new AbortController());
+    fill(outcome, notice("ask", "Counting…"));
+    search(0);
     try {
-      const { events, until, stopped } = await call("replay", selection);
-      if (selection.dry_run) return fill(outcome, question({ ...selection, until }, events));
+      const questions = [];
+      for (const each of Object.keys(REPLAYABLE).filter((one) => [one, "any"].includes(picked.state))) {
+        if (each === "retained" && picked.name && node.status?.steps.some((step) => step.name === picked.name)) continue; // a filter has no journal
+        const { events, until } = await call("replay", { ...picked, state: each, dry_run: true }, signal);
+        if (events) questions.push(question({ ...picked, state: each, until }, events, ageText));
+      }
+      fill(outcome, questions.length ? questions : notice("warn", "Nothing to replay: no dead letter or retained event matches. Events that are waiting will be sent anyway."));
+    } catch (error) {
+      if (!signal.aborted) fill(outcome, notice("bad", prose(error.message)));
+    }
+  }
+
+  async function replay(picked) {
+    fill(outcome, notice("ask", "Replaying…"));
+    try {
+      const { events, stopped } = await call("replay", picked);
       fill(outcome, notice("good", `Replayed ${counted(events, "event")}.`, stopped && " They will be sent when the node starts."));
-      search();
+      search(0);
     } catch (error) {
       fill(outcome, notice("bad", prose(error.message)));
     }
   }
 
-  onStatus(listOwners);
+  let wasRunning = true;
+  onStatus(() => {
+    listOwners();
+    if (failed && node.running && !wasRunning && !root.hidden) search(offset);
+    wasRunning = node.running;
+  });
   return {
-    show([name, dead = ""]) {
-      if (name) [wantedName, place.value] = [name, dead];
+    // A link with a path comes from the overview, and means all of that output's waiting events or dead letters.
+    show([name, linkedState = "waiting"], parameters) {
+      const wanted = name ? { name, state: linkedState } : parameters;
+      if (Object.keys(wanted).length) {
+        [wantedName, offset] = [wanted.name ?? "", Math.max(0, parseInt(wanted.offset) || 0)];
+        for (const control of [state, age, reason, query]) control.value = wanted[control.name] ?? "";
+        for (const menu of [state, age]) menu.selectedIndex = Math.max(0, menu.selectedIndex);
+      }
       fill(outcome);
-      search();
+      search(offset);
     },
     hide: () => searching?.abort(),
   };

@@ -3,9 +3,10 @@ import { call, sleep } from "./api.js";
 
 const KEPT = 60;
 const RATE_SPAN = 3;
+const TIMEOUT_MS = 15000; // longer than the console itself waits for the node
 const LISTS = ["inputs", "steps", "routes", "outputs", "brokers", "orphans"];
 
-export const node = { file: "", status: null, running: false, absent: "", error: "", history: [] };
+export const node = { file: "", revision: "", status: null, running: false, unresponsive: false, absent: "", error: "", history: [] };
 
 const listeners = [];
 
@@ -24,13 +25,13 @@ function complete(status) {
 /** Asks for the status. With journals, a stopped node's are opened for a moment. */
 export async function refresh(journals = false) {
   try {
-    const { file, status, absent = "" } = await call("status", { journals });
+    const { file, revision, status, absent = "", unresponsive = false } = await call("status", { journals }, AbortSignal.timeout(TIMEOUT_MS));
     if (!status?.running || status.started !== node.status?.started) node.history = [];
-    Object.assign(node, { file, absent, error: "", running: Boolean(status?.running) });
+    Object.assign(node, { file, revision, absent, unresponsive, error: "", running: Boolean(status?.running) });
     if (status) node.status = complete(status);
     if (node.running) node.history = [...node.history.slice(1 - KEPT), status];
   } catch (error) {
-    Object.assign(node, { error: error.message, running: false, history: [] });
+    Object.assign(node, { error: error.name === "TimeoutError" ? "the console does not answer" : error.message, running: false, history: [] });
   }
   for (const listener of listeners) listener();
 }
@@ -68,14 +69,14 @@ export const isStream = (name) => name.startsWith("stream:");
 /** Returns the routes that feed an output. */
 export const feeders = (output) => node.status.routes.filter((route) => route.outputs.includes(output));
 
-/** Returns the names to tap to see what enters a step. */
-export function upstream(step) {
+/** Returns the names to tap to see what enters a pipeline, which may only be proposed for a route. */
+export function upstream({ name: step, route: proposedFor }) {
   const { inputs = [], routes = [], outputs = [] } = node.status ?? {};
   const before = (chain, first) => (chain.includes(step) ? (chain[0] === step ? first : [chain[chain.indexOf(step) - 1]]) : []);
   const lastOf = (input) => named(inputs, input).pipeline.at(-1) ?? input;
   return [...new Set([
     ...inputs.flatMap((input) => before(input.pipeline, [input.name])),
-    ...routes.flatMap((route) => before(route.steps, route.inputs.filter((name) => !isStream(name)).map(lastOf))),
+    ...routes.flatMap((route) => before(route.name === proposedFor ? [...route.steps, step] : route.steps, route.inputs.filter((name) => !isStream(name)).map(lastOf))),
     ...outputs.flatMap((output) => before(output.pipeline, feeders(output.name).map((route) => route.name))),
   ])];
 }

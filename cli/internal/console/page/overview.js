@@ -5,7 +5,8 @@ import { node, onStatus, rate, sum } from "./node.js";
 import { drawLines, topology } from "./topology.js";
 
 const received = (status) => sum(status.inputs, (input) => input.counts.events);
-const delivered = (status) => sum(status.outputs, (output) => output.journal.delivered);
+// A journal's own count would include the events that the destination refused.
+const delivered = (status) => sum(status.outputs, (output) => output.counts.sent);
 const waiting = (status) => sum(status.outputs, (output) => output.journal.events);
 const deadLetters = (status) => sum([...status.outputs, ...status.steps], (part) => part.dead_letters?.events);
 

@@ -22,18 +22,27 @@ function story({ before, steps, after }) {
 
 /** Returns the panel. It calls changed when its samples have. */
 export function previewPanel(changed) {
-  let pipeline, taking;
+  let view, taking, live = [];
   const kept = new Map(); // samples by pipeline
   const edited = () => {
-    kept.set(pipeline, samples.value);
+    kept.set(view.name, [samples.value, live]);
     changed();
   };
-  const typed = () => {
+  const typed = (event) => {
     stop();
+    // Live events that are edited stay events, but what takes their place is read as the input reads it.
+    const replaced = event.inputType === "insertFromPaste" || !samples.value.includes('{"');
+    if (replaced && !live.some((line) => samples.value.includes(line))) live = [];
     edited();
   };
   const samples = h("textarea.code", { name: "samples", rows: 5, wrap: "off", spellcheck: "false", "aria-label": "Samples", placeholder: "Paste log lines or JSON events here, one on each line", oninput: typed });
   const parser = h("input.code", { name: "parser", placeholder: "json, text", size: 12, oninput: changed });
+  const input = h("select", { name: "input", oninput: () => {
+    showParser();
+    changed();
+  } });
+  const inputControl = labelled("Input", input, ".inline");
+  const showParser = () => (parser.placeholder = view.inputs?.[input.selectedIndex]?.parser || "json, text");
   const take = button(".take", "Take live events", () => (taking ? stop() : takeLive()));
   const [state, stories] = [h("p.hint", { role: "status" }), h("div.stories")];
 
@@ -45,7 +54,7 @@ export function previewPanel(changed) {
   }
 
   function takeLive() {
-    const sources = upstream(pipeline);
+    const sources = upstream(view);
     if (!sources.length) return stop("No input or route of the running node leads straight here.");
     const { signal } = (taking = new AbortController());
     const taken = [];
@@ -58,7 +67,8 @@ export function previewPanel(changed) {
         if (error) stop(error);
         if (!events) return;
         taken.push(...events.filter(isJSON));
-        [samples.value, parser.value] = [taken.slice(0, TAKEN).join("\n"), ""];
+        live = taken.slice(0, TAKEN);
+        samples.value = live.join("\n");
         edited();
         if (taken.length >= TAKEN) done();
       });
@@ -67,15 +77,19 @@ export function previewPanel(changed) {
   }
 
   return {
-    element: h("div.preview", h("div.toolbar", h("h2.wide", "Try them"), labelled("Parser", parser, ".inline"), take), samples, state, stories),
+    element: h("div.preview", h("div.toolbar", h("h2.wide", "Try them"), inputControl, labelled("Parser", parser, ".inline"), take), samples, state, stories),
     stop,
-    request: () => ({ samples: samples.value, parser: parser.value.split(/[\s,]+/).filter(Boolean) }),
-    open(name) {
+    request: () => ({ samples: samples.value, input: input.value, live: live.length > 0, parser: parser.value.split(/[\s,]+/).filter(Boolean) }),
+    open(shown, isAnother) {
+      view = shown;
+      update(input, view.inputs?.map(({ name }) => h("option", name)));
+      inputControl.hidden = !view.inputs;
+      showParser();
+      if (!isAnother) return;
       stop();
-      pipeline = name;
-      samples.value = kept.get(name) ?? "";
+      [samples.value, live] = kept.get(view.name) ?? ["", []];
       fill(stories);
-      if (!samples.value && upstream(name).length) takeLive();
+      if (!samples.value && upstream(view).length) takeLive();
     },
     show({ stories: all, problems }) {
       const elsewhere = (problems ?? []).filter((problem) => !problem.rule);

@@ -37,13 +37,14 @@ function inputCard(name, levelOf, held) {
 
 function routeCard({ name, steps }, levelOf) {
   const speed = perSecond(counterRate("routes", name, "out"));
-  return card("route " + name, "route", watch(name), "route", speed, chain(steps, levelOf) || h("div.row", h("span", "no steps")));
+  return card("route " + name, "route", watch(name), "route", speed, chain(steps, levelOf) || h("a.row.first", { href: link("pipelines", `route:${name}`) }, h("span", "no steps"), h("b", "add a rule")));
 }
 
 function outputCard(output, levelOf) {
   const { name, type, journal, dead_letters: dead, destinations, pipeline } = output;
   const age = waited(output);
-  return card("out " + name, levelOf(name), watch(name), type, perSecond(rate((status) => named(status.outputs, name)?.journal.delivered)),
+  return card("out " + name, levelOf(name), watch(name), type, perSecond(counterRate("outputs", name, "sent")),
+    row("delivered", count(output.counts.sent ?? 0)),
     h("a.row.backlog", { href: link("journals", name) }, h("span", "waiting"), h("b", count(journal.events), age >= 2 && `, oldest ${duration(age)}`)),
     h("div.row", h("span", "journal"), h("progress", { value: journal.full ? journal.max_size : journal.disk, max: journal.max_size }),
       h("b", journal.full ? "full" : `${size(journal.disk)} of ${size(journal.max_size)}`)),
