@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -14,30 +12,13 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/test/browsertest"
 )
 
 // A tab is the console in a real browser.
 type tab struct {
 	*site
 	ctx context.Context
-}
-
-func startBrowser(t *testing.T) context.Context {
-	path, err := exec.LookPath("chromium")
-	if err != nil {
-		testkit.Missing(t, "apt-get install chromium")
-	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WindowSize(1280, 1000),
-		chromedp.WSURLReadTimeout(testkit.Patience), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	for _, flag := range []string{"disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync"} {
-		options = append(options, chromedp.Flag(flag, true))
-	}
-	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
-	t.Cleanup(stop)
-	browser, quit := chromedp.NewContext(allocator)
-	t.Cleanup(quit)
-	testkit.Must(t, chromedp.Do(browser))
-	return browser
 }
 
 // openTab fails the test if the page throws or breaks its security policy.
@@ -81,11 +62,7 @@ func (p tab) typeIn(selector, text string) {
 	p.act(chromedp.Focus(chromedp.CSS(selector)), chromedp.Evaluate[chromedp.Void]("document.activeElement.select()"), chromedp.KeyEvent(text))
 }
 
-func (p tab) text(selector string) string {
-	text, err := chromedp.Run(p.ctx, chromedp.Evaluate[string](fmt.Sprintf("[...document.querySelectorAll(%q)].map(e => e.textContent).join('|')", selector)))
-	testkit.Must(p, err)
-	return text
-}
+func (p tab) text(selector string) string { return browsertest.Text(p.ctx, p, selector) }
 
 // await waits for text in what selector finds, and meanwhile keeps sending events.
 func (p tab) await(selector, text string, events ...string) {
@@ -100,10 +77,48 @@ func (p tab) await(selector, text string, events ...string) {
 	}
 }
 
-func (p tab) visit(view string) { p.click(`header nav [href="#/` + view + `"]`) }
+func (p tab) visit(view string) {
+	p.Helper()
+	p.click(`header nav [href="#/` + view + `"]`)
+	p.wantCount("#"+view+":not([hidden])", 1)
+}
+
+// choose sets a menu, as a choice with the mouse does.
+func (p tab) choose(selector, value string) {
+	p.Helper()
+	p.act(chromedp.Focus(chromedp.CSS(selector)), chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`document.activeElement.value = %q;
+		for (const type of ["input", "change"]) document.activeElement.dispatchEvent(new Event(type, { bubbles: true }))`, value)))
+}
+
+func (p tab) addRule(within, kind string) {
+	p.Helper()
+	p.choose(within+" > .adder select", kind)
+	p.click(within + " > .adder button")
+}
+
+// expect waits until a script gives true.
+func (p tab) expect(script string) {
+	p.Helper()
+	testkit.Eventually(p, script, func() bool {
+		holds, err := chromedp.Run(p.ctx, chromedp.Evaluate[bool](script))
+		return err == nil && holds // the page may not have loaded yet
+	})
+}
+
+func (p tab) wantCount(selector string, want int) {
+	p.Helper()
+	p.expect(fmt.Sprintf("document.querySelectorAll(%q).length === %d", selector, want))
+}
+
+// openOverview returns a tab that shows the site's running node.
+func openOverview(browser context.Context, s *site) tab {
+	p := openTab(browser, s, s.console.URL())
+	p.await(".findings", "Nothing is stuck")
+	return p
+}
 
 func TestInChromium(t *testing.T) {
-	browser := startBrowser(t)
+	browser := browsertest.Start(t)
 	for name, test := range map[string]func(tab){
 		"an edited rule changes new events":      editARule,
 		"rules are added, moved and removed":     arrangeRules,
@@ -115,10 +130,7 @@ func TestInChromium(t *testing.T) {
 		"the node restarts":                      restartTheNode,
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, twoRules).startNode()
-			p := openTab(browser, s, s.console.URL())
-			p.await(".findings", "Nothing is stuck")
-			test(p)
+			test(openOverview(browser, newSite(t, twoRules).startNode()))
 		})
 	}
 	t.Run("a silent filter is named with what it holds back", func(t *testing.T) {
@@ -172,7 +184,7 @@ func arrangeRules(p tab) {
 	before := p.read("node.toml")
 	p.visit("pipelines")
 	p.typeIn("[name=samples]", `{"level":"debug"}`+kb.Enter+`{"level":"warn"}`)
-	p.act(chromedp.SendKeys(chromedp.CSS(".add"), "f"))
+	p.addRule(".add", "filter")
 	p.typeIn("[name=condition]", "level:(")
 	p.await(".rule:nth-child(3) .problems", "has a mistake")
 	p.click(".save")
@@ -194,10 +206,10 @@ func arrangeRules(p tab) {
 func buildASwitch(p tab) {
 	p.visit("pipelines")
 	p.typeIn("[name=samples]", `{"level":"warn"}`)
-	p.act(chromedp.SendKeys(chromedp.CSS(".add"), "s"))
+	p.addRule(".add", "switch")
 	p.click("[name=cases] > button")
 	p.typeIn("[name=cases] [name=condition]", "level:warn")
-	p.act(chromedp.SendKeys(chromedp.CSS("[name=rules] > select"), "a"))
+	p.addRule("[name=rules]", "add")
 	p.typeIn("[name=rules] [name=fields]", "alert = yes")
 	p.await(".story ins", `alert "yes"`)
 	p.click(".save")
@@ -209,10 +221,7 @@ func changeTheFileMeanwhile(p tab) {
 	p.visit("pipelines")
 	p.click(".rule .remove")
 	testkit.WriteFile(p, p.config.Path, "# By hand.\n"+p.read("node.toml"))
-	p.click(".save")
-	p.await("#pipelines .notice", "The file has changed")
-	p.click(".reload")
-	p.await("#pipelines .notice", "Your changes are kept")
+	p.await("#pipelines .notice", "The file has changed on disk. Your changes are kept")
 	p.click(".save")
 	p.await("#pipelines .notice", "Saved")
 	if got := p.read("node.toml"); !strings.HasPrefix(got, "# By hand.") || strings.Contains(got, "staging") {
@@ -259,7 +268,7 @@ func replayDeadLetters(p tab) {
 	p.typeIn("#journals [name=query]", "n:2"+kb.Enter)
 	p.await("#journals .toolbar .hint", "1 event,")
 	p.click(".replay")
-	p.await(".notice.ask", "Send 1 event again")
+	p.await(".notice.ask", "Send 1 dead letter of store matching n:2 again")
 	p.click(".notice.ask .primary")
 	p.await("#journals .notice", "Replayed 1 event.")
 	p.awaitStored(`"n":2`)

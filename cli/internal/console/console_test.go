@@ -19,7 +19,7 @@ func TestOnlyItsOwnPageWithTheTokenIsAnswered(t *testing.T) {
 	if address := s.console.listener.Addr().(*net.TCPAddr); !address.IP.IsLoopback() {
 		t.Errorf("it listens on %s", address)
 	}
-	for _, verb := range []string{"status", "search", "replay", "tap", "pipelines", "preview", "save"} {
+	for _, verb := range []string{"status", "search", "event", "replay", "tap", "pipelines", "preview", "save"} {
 		for _, c := range []struct {
 			header, value string
 			want          int
@@ -129,6 +129,6 @@ func TestEveryRuleTypeHasAForm(t *testing.T) {
 			widgets += fmt.Sprintf("%s.%s:%s ", form.Type, field.Key, field.Widget)
 		}
 	}
-	wantText(t, widgets, "redact.detect:choices", "redact.fields:list", "add.fields:table", "convert.fields:table", "filter.action:choice",
+	wantText(t, widgets, "redact.detect:choices", "redact.fields:names", "remove.keep:names", "rename.to:name", "parse.grok:list", "timestamp.formats:list", "redact.key:secret", "add.fields:table", "convert.fields:table", "filter.action:choice",
 		"throttle.limit:number", "throttle.per:text", "route.move:bool", "set.template:text", "sample.condition:text")
 }

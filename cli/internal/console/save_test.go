@@ -162,3 +162,25 @@ func TestASaveThatBreaksATestIsRefused(t *testing.T) {
 		t.Errorf("%+v", reply)
 	}
 }
+
+func TestAHiddenKeyCannotBeEditedInPart(t *testing.T) {
+	s := newSite(t, keyedRule)
+	draft := s.draft()
+	draft.Rules[0].JSON = strings.Replace(draft.Rules[0].JSON, "[hidden]", "[hidden]2", 1)
+	reply := call[saveReply](s, "save", draft)
+	if reply.Saved != nil || !strings.Contains(reply.Problems[0].Text, "whole value") {
+		t.Errorf("%+v", reply)
+	}
+}
+
+func TestAFirstRuleGoesIntoTheFileThatHasItsRoute(t *testing.T) {
+	s := newSite(t, twoRules).edit("watch =", "include = ['more.toml']\nwatch =")
+	testkit.WriteFile(t, s.beside("more.toml"), "routes.more.path = 'app => store'\n")
+	before := s.startNode().read("node.toml")
+	view := call[pipelinesReply](s, "pipelines", nil).Proposed[1]
+	reply := call[saveReply](s, "save", draftRequest{Pipeline: view.Name, Route: view.Route, Version: view.Version, Rules: []draftRule{{-1, addRule}}})
+	if !reply.Applied || s.read("node.toml") != before {
+		t.Errorf("%+v", reply)
+	}
+	wantText(t, s.read("more.toml"), "app => more-rules => store", "[[pipelines.more-rules.rules]]")
+}

@@ -53,16 +53,17 @@ fields = ["password"]
 // A site is a real node, the store that it sends to, and its console.
 type site struct {
 	*testing.T
-	console  *Console
-	config   nodes.Config
-	input    string
-	stored   testkit.Buffer
-	answer   atomic.Int64 // the store's HTTP status; a 400 is only for "unwanted" events
-	stopNode func()
+	console     *Console
+	config      nodes.Config
+	input       string
+	stored      testkit.Buffer
+	answer      atomic.Int64 // the store's HTTP status; a 400 is only for "unwanted" events
+	stopNode    func()
+	stopConsole func()
 }
 
 func newSite(t *testing.T, pipeline string) *site {
-	s := &site{T: t, input: testkit.FreeAddress(t), stopNode: func() {}}
+	s := &site{T: t, input: testkit.FreeAddress(t), stopNode: func() {}, stopConsole: func() {}}
 	s.answer.Store(http.StatusOK)
 	store := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		status := int(s.answer.Load())
@@ -81,15 +82,38 @@ func newSite(t *testing.T, pipeline string) *site {
 		Path: testkit.WriteFile(t, filepath.Join(t.TempDir(), "node.toml"), text), Log: slog.New(slog.NewTextHandler(testkit.Log(t, "node"), nil)),
 		Catalog: config.Catalog{Inputs: []component.InputType{web.Input}, Outputs: []component.OutputType{web.Output}},
 	}
-	var err error
-	s.console, err = Listen(s.config, 0)
-	testkit.Must(t, err)
-	served := make(chan error)
-	go func() { served <- s.console.Serve(t.Context()) }()
 	t.Cleanup(func() {
 		s.stopNode()
-		testkit.Must(t, <-served)
+		s.stopConsole()
 	})
+	return s.startConsole(0)
+}
+
+// startConsole replaces the site's console with one on this port.
+func (s *site) startConsole(port int, prepare ...func(*Console)) *site {
+	s.Helper()
+	s.stopConsole()
+	console, err := Listen(s.config, port)
+	testkit.Must(s, err)
+	for _, change := range prepare {
+		change(console)
+	}
+	ctx, stop := context.WithCancel(s.Context())
+	served := make(chan error)
+	go func() { served <- console.Serve(ctx) }()
+	s.console, s.stopConsole = console, func() {
+		stop()
+		testkit.Must(s, <-served)
+		s.stopConsole = func() {}
+	}
+	return s
+}
+
+// edit replaces text in the topology file, in one step.
+func (s *site) edit(oldAndNew ...string) *site {
+	s.Helper()
+	next := testkit.WriteFile(s, s.beside("next"), strings.NewReplacer(oldAndNew...).Replace(s.read("node.toml")))
+	testkit.Must(s, os.Rename(next, s.config.Path))
 	return s
 }
 
@@ -97,7 +121,7 @@ func (s *site) startNode() *site {
 	s.Helper()
 	node, err := nodes.Start(s.config)
 	testkit.Must(s, err)
-	stopServing, err := admin.Serve(node, "")
+	stopServing, err := admin.Serve(node, s.config.Node)
 	testkit.Must(s, err)
 	ctx, stop := context.WithCancel(context.Background())
 	ended := make(chan error)
