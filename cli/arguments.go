@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -19,9 +20,21 @@ func declareArguments(parent *cobra.Command) {
 			declareArguments(cmd)
 			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand
 		} else if cmd.Args == nil {
-			cmd.Args = func(_ *cobra.Command, args []string) error { return checkArguments(words, args) }
+			cmd.Args = func(cmd *cobra.Command, args []string) error {
+				if cmd.Flags().Changed(fleetFlag) && words[0] == "FILE" {
+					return checkFleetArguments(cmd, words[1:], args)
+				}
+				return checkArguments(words, args)
+			}
 		}
 	}
+}
+
+func checkFleetArguments(cmd *cobra.Command, words, args []string) error {
+	if cmd.Flags().Changed("data-dir") || len(args) > 0 && isTopology(args[0]) {
+		return errors.New("--fleet takes the place of FILE and --data-dir")
+	}
+	return checkArguments(words, args)
 }
 
 func checkArguments(words, args []string) error {

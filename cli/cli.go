@@ -60,6 +60,9 @@ func Main(catalog config.Catalog, args []string) int {
 		consoleCommand(catalog),
 		journalCommand(catalog),
 		restoreCommand(catalog),
+		auditCommand(catalog),
+		drainCommand(catalog),
+		dismissCommand(),
 		keygenCommand(catalog),
 	)
 	began := false
@@ -100,6 +103,8 @@ func Main(catalog config.Catalog, args []string) int {
 type target struct {
 	catalog       config.Catalog
 	node, dataDir string
+	// fleet is used by the commands that add its flags.
+	fleet fleetFlags
 }
 
 func (t *target) addFlags(cmd *cobra.Command) {

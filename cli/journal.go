@@ -27,8 +27,17 @@ type journalCall struct {
 	store.Selection
 	json, yes bool
 	foundDir  string // the data directory, from the flag or the file
-	client    *admin.Client
+	client    journals
 	line      *progressLine
+}
+
+// journals are those of one node, or of several.
+type journals interface {
+	Search(context.Context, store.Selection, func(*store.Found) error) error
+	Replay(ctx context.Context, s store.Selection, progress func(int64)) (int64, error)
+	Purge(ctx context.Context, s store.Selection, progress func(int64)) (int64, error)
+	Offline() bool
+	Close() error
 }
 
 func journalCommand(catalog config.Catalog) *cobra.Command {
@@ -71,37 +80,69 @@ OUTPUT reach dead letters too. QUERY is a condition, as in a rule, and
 
 func (c *journalCall) command(use, short string, run func(context.Context) error) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, RunE: func(cmd *cobra.Command, args []string) error {
-		if err := c.readArguments(cmd, args); err != nil {
+		connect := c.connectNode
+		if c.fleet.given() {
+			connect = c.connectFleet
+		}
+		if err := connect(cmd, args); err != nil {
 			return err
 		}
-		warnings := logging.Options{Level: slog.LevelWarn}.New(c.line)
-		client, err := admin.ConnectExisting(c.config(args[0], warnings))
-		if err != nil {
-			return err
-		}
-		c.client = client
-		return errors.Join(run(cmd.Context()), client.Close())
+		return errors.Join(run(cmd.Context()), c.client.Close())
 	}}
 	c.addFlags(cmd)
+	c.fleet.add(cmd)
 	cmd.Flags().BoolVar(&c.Dead, "dead", false, "dead letters, not the journal")
 	cmd.Flags().BoolVar(&c.json, "json", false, "write JSON to stdout, with all details")
 	return cmd
 }
 
-func (c *journalCall) readArguments(cmd *cobra.Command, args []string) error {
+func (c *journalCall) connectNode(cmd *cobra.Command, args []string) error {
 	file, err := config.Load(args[0], c.catalog)
 	if err != nil {
 		return err
 	}
 	c.foundDir, _ = file.DataDir(c.env()) // connecting reports the error
+	if err := c.readArguments(cmd, args[1:], func(name string) bool { return file.KindOf(name) != "" }); err != nil {
+		return err
+	}
+	c.client, err = admin.ConnectExisting(c.config(args[0], logging.Options{Level: slog.LevelWarn}.New(c.line)))
+	return err
+}
+
+func (c *journalCall) connectFleet(cmd *cobra.Command, args []string) error {
+	all, err := c.fleet.look(cmd.Context(), c.node)
+	if err != nil {
+		return err
+	}
+	isKnown := func(name string) bool { return len(having(all.Processes, name)) > 0 }
+	if err := c.readArguments(cmd, args, isKnown); err != nil {
+		return err
+	}
+	if c.Name != "" && !isKnown(c.Name) {
+		return badCall{fmt.Errorf("no node has an output, or dead letters, named `%s`", c.Name)}
+	}
+	action := cmd.Name()
+	if action == "status" {
+		action = ""
+	}
+	group, err := c.fleet.group(having(all.Processes, c.Name), action)
+	if err == nil && c.Offset > 0 && len(group.Members) > 1 {
+		err = badCall{errors.New("--offset pages through one node; choose it with --node")}
+	}
+	c.client = group
+	return err
+}
+
+// readArguments takes those that follow FILE.
+func (c *journalCall) readArguments(cmd *cobra.Command, args []string, isKnown func(name string) bool) error {
 	switch len(args) {
-	case 3:
-		c.Name, c.Query = args[1], args[2]
 	case 2:
-		c.Name = args[1]
+		c.Name, c.Query = args[0], args[1]
+	case 1:
+		c.Name = args[0]
 		// A mistyped name must not become a query that changes every journal.
 		verb, oneWord := cmd.Name(), config.ValidName.MatchString(c.Name)
-		if file.KindOf(c.Name) == "" && (verb == "search" || verb != "status" && !oneWord) {
+		if !isKnown(c.Name) && (verb == "search" || verb != "status" && !oneWord) {
 			c.Name, c.Query = "", c.Name
 			if oneWord {
 				say("# no output is named `%s`, so that word is looked for in all of them", c.Query)
@@ -181,6 +222,9 @@ func (c *journalCall) sayWhatWasLeft(ctx context.Context) {
 		if count > 0 {
 			say("Left out %s; add --dead to reach them.", counted(count, "matching dead letter"))
 		}
+	}
+	if c.fleet.given() {
+		return
 	}
 	for _, dir := range store.DamagedDirs(c.foundDir) {
 		say("Left out the damaged files in %s, which cannot be searched. They can be deleted at any time.", dir)

@@ -43,7 +43,9 @@ func (c *journalCall) search(ctx context.Context) error {
 	if err == nil && (c.DryRun || count == 0) {
 		err = c.conclude("found", count)
 	}
-	if more {
+	if more && c.fleet.given() {
+		say("More events match.")
+	} else if more {
 		say("More events match; add --offset %d for the next page.", c.Offset+count)
 	}
 	c.sayWhatWasLeft(ctx)
@@ -53,6 +55,9 @@ func (c *journalCall) search(ctx context.Context) error {
 // headingOf says where the events below it are, and in which state.
 func headingOf(f *store.Found) string {
 	heading := "# " + f.Name + ": " + f.State
+	if f.Node != "" {
+		heading = "# " + logging.Printable(f.Node+", "+f.Name+": "+f.State)
+	}
 	if f.Reason != "" {
 		heading += ": " + logging.Printable(f.Reason)
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/internal/logging"
 	"github.com/skidway/skidway/nodes"
@@ -21,6 +23,7 @@ import (
 
 // journalStatus is what `journal status --json` writes.
 type journalStatus struct {
+	Node        string               `json:"node,omitempty"`
 	Running     bool                 `json:"running"`
 	Outputs     []nodes.OutputStatus `json:"outputs"`
 	DeadLetters []store.Cause        `json:"dead_letters"`
@@ -28,15 +31,32 @@ type journalStatus struct {
 }
 
 func (c *journalCall) status(ctx context.Context) error {
-	status, err := c.client.Status(ctx)
+	group, several := c.client.(*admin.Group)
+	if !several {
+		return c.statusOf(ctx, admin.Member{Client: c.client.(*admin.Client)})
+	}
+	errs := []error{group.LeftOut}
+	for _, m := range group.Members {
+		if err := errors.Join(c.statusOf(ctx, m), m.Close()); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", m.Name, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (c *journalCall) statusOf(ctx context.Context, node admin.Member) error {
+	status, err := node.Status(ctx)
 	if err != nil {
 		return err
 	}
-	causes, err := c.client.Causes(ctx, c.Name)
+	var causes []store.Cause
+	if node.Name == "" || slices.Contains(status.Allow, "search") { // a reason may quote an event
+		causes, err = node.Causes(ctx, c.Name)
+	}
 	if err != nil {
 		return err
 	}
-	s := journalStatus{status.Running, status.Outputs, causes, status.Orphans}
+	s := journalStatus{node.Name, status.Running, status.Outputs, causes, status.Orphans}
 	if c.Name != "" {
 		s.Outputs = slices.DeleteFunc(s.Outputs, func(out nodes.OutputStatus) bool { return out.Name != c.Name })
 	}
@@ -49,6 +69,9 @@ func (c *journalCall) status(ctx context.Context) error {
 }
 
 func (s journalStatus) write(w io.Writer, now time.Time) {
+	if s.Node != "" {
+		fmt.Fprintf(w, "# %s\n", logging.Printable(s.Node))
+	}
 	if !s.Running {
 		fmt.Fprintln(w, "The node is not running.")
 	}

@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,15 +32,12 @@ waits for a tap: what goes by too fast is skipped, and counted on stderr.`,
 		Example: `  skidway tap topology.toml web
   skidway tap topology.toml siem 'status:>=500' --limit 10`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, err := admin.Connect(t.config(args[0], nil), false)
+			client, args, err := tappedNodes(cmd.Context(), &t, args)
 			if err != nil {
 				return err
 			}
 			defer client.Close()
-			selection := store.Selection{Name: args[1]}
-			if len(args) == 3 {
-				selection.Query = args[2]
-			}
+			selection := store.Selection{Name: args[0], Query: strings.Join(args[1:], "")}
 			printer := tapPrinter{limit: limit}
 			defer printer.tellSkipped()
 			if err := client.Tap(cmd.Context(), selection, printer.show); !errors.Is(err, errEnough) && cmd.Context().Err() == nil {
@@ -47,8 +47,43 @@ waits for a tap: what goes by too fast is skipped, and counted on stderr.`,
 		},
 	}
 	t.addFlags(cmd)
+	t.fleet.add(cmd)
 	cmd.Flags().UintVar(&limit, "limit", 0, "exit after `N` events")
 	return cmd
+}
+
+// A tapper is one node or several.
+type tapper interface {
+	Tap(ctx context.Context, s store.Selection, show func(b *event.Batch, missed int64) error) error
+	Close() error
+}
+
+// tappedNodes also returns the arguments that follow FILE.
+func tappedNodes(ctx context.Context, t *target, args []string) (_ tapper, rest []string, _ error) {
+	const mostTapped = 100
+	if !t.fleet.given() {
+		client, err := admin.Connect(t.config(args[0], nil), false)
+		return client, args[1:], err
+	}
+	all, err := t.fleet.look(ctx, t.node)
+	if err != nil {
+		return nil, nil, err
+	}
+	processes := having(all.Processes, args[0])
+	if len(processes) == 0 { // reports do not name steps
+		processes = having(all.Processes, "")
+	}
+	group, err := t.fleet.group(processes, "tap")
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(group.Members) > mostTapped {
+		return nil, nil, badCall{fmt.Errorf("at most %d nodes can be tapped at once; choose some with --node", mostTapped)}
+	}
+	if group.LeftOut != nil {
+		say("# %s", strings.ReplaceAll(group.LeftOut.Error(), "\n", "\n# "))
+	}
+	return group, args, nil
 }
 
 type tapPrinter struct {

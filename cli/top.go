@@ -2,10 +2,12 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -15,7 +17,9 @@ import (
 
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/cli/internal/top"
+	"github.com/skidway/skidway/component/diagnosis"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/config"
 )
 
@@ -29,56 +33,108 @@ const (
 
 // A topCall is one run of top.
 type topCall struct {
-	client   *admin.Client
-	view     top.View
+	screen   screen
 	interval time.Duration
 	scrolled int
 }
 
+// A screen is what top shows: one node, or a fleet.
+type screen interface {
+	// sample takes the latest figures. If it fails, the screen says so beside the last ones.
+	sample(context.Context) error
+	Lines(width int, colour bool) []string
+	// value is for JSON.
+	value() any
+}
+
+type nodeScreen struct {
+	top.View
+	client *admin.Client
+}
+
+func (s *nodeScreen) sample(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	status, err := s.client.Status(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("the node is there, but has not answered for %s", statusTimeout)
+	}
+	s.Unreachable = err
+	if err == nil {
+		s.Add(status)
+	}
+	return err
+}
+
+func (s *nodeScreen) value() any {
+	return struct {
+		Well bool `json:"well"`
+		nodes.Status
+	}{!slices.ContainsFunc(s.Status().Findings, diagnosis.Finding.IsProblem), s.Status()}
+}
+
+type fleetScreen struct {
+	top.FleetView
+	target *target
+}
+
+func (s *fleetScreen) sample(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	all, err := s.target.fleet.look(ctx, s.target.node)
+	s.Unreachable = err
+	if err == nil {
+		s.Fleet = all
+	}
+	return err
+}
+
+func (s *fleetScreen) value() any { return s.Fleet }
+
 func topCommand(catalog config.Catalog) *cobra.Command {
 	t := target{catalog: catalog}
 	var c topCall
-	var once bool
+	var once, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "top FILE",
-		Short: "Show a running node's rates and backlogs, and what is stuck and why",
+		Short: "Show a node's or a fleet's rates and backlogs, and what is stuck and why",
 		Long: `Show a running node's rates and backlogs, and what is stuck and why.
+With --fleet, show every process that reports to a fleet broker.
 The arrow keys scroll and q quits. If stdout is no terminal, it prints once.`,
 		Example: `  skidway top topology.toml
-  skidway top topology.toml --node indexer --once`,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
+  skidway top topology.toml --node indexer --once
+  skidway top --fleet tls://fleet.example.com:5571 --tls-ca ca.pem --tls-cert me.pem --tls-key me.key`,
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if c.interval < 100*time.Millisecond {
 				return badCall{errors.New("--interval must be 100ms or more")}
 			}
-			c.client, err = admin.Connect(t.config(args[0], nil), false)
-			if err != nil {
+			c.screen = &fleetScreen{top.FleetView{Title: strings.Join(t.fleet.addresses, ", ")}, &t}
+			if !t.fleet.given() {
+				client, err := admin.Connect(t.config(args[0], nil), false)
+				if err != nil {
+					return err
+				}
+				defer client.Close()
+				c.screen = &nodeScreen{top.View{Title: args[0]}, client}
+			}
+			if err := c.screen.sample(cmd.Context()); err != nil {
 				return err
 			}
-			defer c.client.Close()
-			c.view.Title = args[0]
-			if err := c.sample(cmd.Context()); err != nil {
-				return err
+			if asJSON {
+				return json.NewEncoder(os.Stdout).Encode(c.screen.value())
 			}
 			if once || !isTerminal(os.Stdout) {
-				return c.print(cmd.Context())
+				return c.print(cmd.Context(), !t.fleet.given())
 			}
 			return c.follow(cmd.Context())
 		},
 	}
 	t.addFlags(cmd)
+	t.fleet.add(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "write JSON to stdout once, and exit")
 	cmd.Flags().DurationVar(&c.interval, "interval", time.Second, "the `TIME` that rates are taken over")
 	cmd.Flags().BoolVar(&once, "once", false, "print once and exit")
 	return cmd
-}
-
-func (c *topCall) sample(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
-	defer cancel()
-	status, err := c.client.Status(ctx)
-	if err == nil {
-		c.view.Add(status)
-	}
-	return err
 }
 
 func (c *topCall) lines() (lines []string, height int) {
@@ -86,13 +142,16 @@ func (c *topCall) lines() (lines []string, height int) {
 	if width <= 0 || height <= 0 {
 		width, height = printedWidth, 24
 	}
-	return c.view.Lines(width, isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == ""), height
+	return c.screen.Lines(width, isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == ""), height
 }
 
-func (c *topCall) print(ctx context.Context) error {
-	transport.Sleep(ctx, c.interval)
-	if err := c.sample(ctx); err != nil {
-		return err
+// print takes a second sample if the rates have to be worked out here.
+func (c *topCall) print(ctx context.Context, again bool) error {
+	if again {
+		transport.Sleep(ctx, c.interval)
+		if err := c.screen.sample(ctx); err != nil {
+			return err
+		}
 	}
 	lines, _ := c.lines()
 	_, err := fmt.Println(strings.Join(lines, "\n"))
@@ -123,7 +182,7 @@ func (c *topCall) follow(ctx context.Context) error {
 		case move := <-moves:
 			c.scrolled += move
 		case <-tick:
-			c.view.Unreachable = c.sample(ctx)
+			_ = c.screen.sample(ctx) // the screen shows a failure
 		}
 	}
 }

@@ -33,13 +33,13 @@ func (n *Node) Drain(on bool) error {
 		return store.ErrStopped
 	}
 	plan, before := n.Plan(), n.draining.Load()
-	if err := MarkDraining(plan, on); err != nil || on == before {
+	if err := markDraining(plan, on); err != nil || on == before {
 		return err
 	}
 	n.draining.Store(on)
 	if err := n.apply(plan); err != nil {
 		n.draining.Store(before)
-		return errors.Join(err, MarkDraining(plan, before))
+		return errors.Join(err, markDraining(plan, before))
 	}
 	if on {
 		n.config.Log.Info("draining; inputs take no events from the network", "remedy", "`skidway drain --cancel` undoes this")
@@ -49,8 +49,11 @@ func (n *Node) Drain(on bool) error {
 	return nil
 }
 
-// MarkDraining says in the data directory whether the node is to start drained.
-func MarkDraining(plan *config.Plan, on bool) error {
+// Drain sets whether the node starts drained.
+func (o *Offline) Drain(on bool) error { return markDraining(o.Plan(), on) }
+
+// markDraining says in the data directory whether the node is to start drained.
+func markDraining(plan *config.Plan, on bool) error {
 	dir := string(plan.DataDir)
 	if on { // an empty file fits on a full disk
 		return errors.Join(durable.MkdirAll(dir, 0o700), os.WriteFile(plan.DrainMarks[0], nil, 0o600), durable.Sync(dir))
@@ -81,6 +84,8 @@ type Remainder struct {
 	What  string `json:"what"`
 	Count int64  `json:"count"`
 	Unit  string `json:"unit"`
+	// Journal is the output or filter whose stored events it is, if it is any.
+	Journal string `json:"journal,omitempty"`
 	// Remedy is empty if waiting is enough.
 	Remedy string `json:"remedy,omitempty"`
 }
@@ -91,18 +96,15 @@ func (n *Node) Remaining(ctx context.Context) (all []Remainder, _ error) {
 	if !n.draining.Load() {
 		return nil, errors.New("the drain was cancelled")
 	}
-	add := func(count int64, unit, what, remedy string) {
-		if count > 0 {
-			all = append(all, Remainder{what, count, unit, remedy})
-		}
-	}
 	ctx, cancel := context.WithTimeout(ctx, inputGrace)
 	defer cancel()
 	n.changing.Lock()
 	g, intakes, leaving := n.router.Graph(), n.intakes, slices.ContainsFunc(n.removed, (*service).isRunning)
 	n.changing.Unlock()
 	for _, in := range byName(g.Plan.Inputs) {
-		add(in.Report.Count(observe.UnreadBytes), "byte", "unread by input "+in.Name, "")
+		if unread := in.Report.Count(observe.UnreadBytes); unread > 0 {
+			all = append(all, Remainder{What: "unread by input " + in.Name, Count: unread, Unit: "byte"})
+		}
 		if n.foreign && len(in.Ports) == 0 && in.Type != "stdin" {
 			all = append(all, Remainder{What: "whatever input " + in.Name + " had not read", Remedy: "that lies on the host " + n.identity.Host + ", where only a node can read it"})
 		}
@@ -123,26 +125,26 @@ func (n *Node) Remaining(ctx context.Context) (all []Remainder, _ error) {
 }
 
 func (n *Node) remainingOnDisk() (all []Remainder) {
-	add := func(count int64, what, remedy string) {
+	add := func(count int64, journal, what, remedy string) {
 		if count > 0 {
-			all = append(all, Remainder{what, count, "event", remedy})
+			all = append(all, Remainder{what, count, "event", journal, remedy})
 		}
 	}
 	const deadRemedy = "move them with --to, or use `skidway journal replay --dead` or `purge --dead`"
 	before, _ := n.store.Written()
 	s := n.Status()
 	for _, out := range s.Outputs {
-		add(out.Journal.Events, "waiting for output "+out.Name, "")
-		add(out.DeadLetters.Events, "among the dead letters of "+out.Name, deadRemedy)
+		add(out.Journal.Events, out.Name, "waiting for output "+out.Name, "")
+		add(out.DeadLetters.Events, out.Name, "among the dead letters of "+out.Name, deadRemedy)
 	}
 	for _, step := range s.Steps {
-		add(step.DeadLetters.Events, "among the dead letters of "+step.Name, deadRemedy)
+		add(step.DeadLetters.Events, step.Name, "among the dead letters of "+step.Name, deadRemedy)
 	}
 	for _, o := range s.Orphans {
-		add(o.Events, "in the orphan journal "+o.Dir, fmt.Sprintf("move them with --to a node that has `%s`, or use `skidway journal purge`", o.Name))
+		add(o.Events, o.Name, "in the orphan journal "+o.Dir, fmt.Sprintf("move them with --to a node that has `%s`, or use `skidway journal purge`", o.Name))
 	}
 	after, leaving := n.store.Written()
-	add(leaving, "waiting for outputs that have left the file", "")
+	add(leaving, "", "waiting for outputs that have left the file", "")
 	if len(all) == 0 && after != before { // one journal may have fed another that was looked at first
 		all = append(all, Remainder{What: "what is on its way between journals"})
 	}

@@ -27,6 +27,9 @@ func (n *Node) Status() Status {
 	s := n.status(n.outputs.destinations)
 	s.Running, s.Reloads, s.Draining = !n.Stopping(), *n.reloads.Load(), n.draining.Load()
 	s.Fleet = n.reporter("fleet", "reports").Health("fleet", "fleet")
+	if reporting := n.Plan().Reporting; reporting != nil {
+		s.Allow = reporting.Allow
+	}
 	for i, in := range s.Inputs {
 		s.Inputs[i].Stopped = n.isStoppedByDrain(n.Plan().Inputs[in.Name])
 	}

@@ -26,8 +26,10 @@ type Status struct {
 	Brokers []Health       `json:"brokers"`
 	Orphans []store.Orphan `json:"orphans"`
 	// Fleet is about the node's reports.
-	Fleet    Health `json:"fleet"`
-	Draining bool   `json:"draining"`
+	Fleet Health `json:"fleet"`
+	// Allow is its `fleet.allow`.
+	Allow    []string `json:"allow,omitempty"`
+	Draining bool     `json:"draining"`
 	// Findings are what needs attention, the worst first. A stopped node has none.
 	Findings []diagnosis.Finding `json:"findings"`
 }

@@ -64,6 +64,9 @@ func (s *storage) reporter(kind, name string) *observe.Reporter {
 // Plan returns the plan that is in use.
 func (s *storage) Plan() *config.Plan { return s.router.Graph().Plan }
 
+// Log returns the node's log.
+func (s *storage) Log() *slog.Logger { return s.config.Log }
+
 // Stopping reports whether a stop has begun. It never waits.
 func (s *storage) Stopping() bool { return s.running.Err() != nil }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -26,12 +27,6 @@ An ADDR is tcp://HOST:PORT, tls://HOST:PORT or unix://PATH; * is every interface
 
 `
 
-var tlsFlags = map[string]string{
-	"ca":   "Certificates (PEM `file`) that peers' certificates must be signed by. Without it none is asked for.",
-	"cert": "The broker's certificate (PEM `file`), for a tls:// address.",
-	"key":  "The certificate's private key (PEM `file`).",
-}
-
 // settings are what the flags say.
 type settings struct {
 	broker.Options
@@ -43,15 +38,15 @@ type settings struct {
 // as it would a [brokers.NAME] table. It gives pflag.ErrHelp if it has answered
 // --help or --version.
 func parseFlags(args []string, help io.Writer) (*settings, error) {
-	table, tls := &option.Node{Kind: option.Table}, &option.Node{Kind: option.Table}
+	table := &option.Node{Kind: option.Table}
 	var curve curveFlags
 	flags := pflag.NewFlagSet("skidway-broker", pflag.ContinueOnError)
 	flags.SortFlags = false
 	flags.Usage = func() { fmt.Fprint(help, usage, flags.FlagUsagesWrapped(100)) }
 	for _, spec := range option.Specs(reflect.TypeFor[settings]()) {
-		if spec.Key == "tls" {
-			for _, key := range []string{"ca", "cert", "key"} {
-				flags.Func("tls-"+key, tlsFlags[key], setter(tls, key))
+		if parts, isTable := tableFlags[spec.Key]; isTable {
+			for _, part := range parts {
+				flags.Func(part.name, part.help, part.setter(table))
 			}
 			continue
 		}
@@ -81,9 +76,6 @@ func parseFlags(args []string, help io.Writer) (*settings, error) {
 	if flags.NArg() > 0 {
 		return nil, errors.New("there are no arguments, only flags; give the addresses with --frontend and --backend")
 	}
-	if len(tls.Keys) > 0 {
-		table.Keys, table.Items = append(table.Keys, "tls"), append(table.Items, tls)
-	}
 	err := option.Decode(table, s)
 	if err == nil {
 		s.Curve, err = curve.options()
@@ -104,7 +96,7 @@ func setter(table *option.Node, key string) func(string) error {
 	}
 }
 
-var quotedKey = regexp.MustCompile("`(frontend|backend|topology|metrics|tls|ca|cert|key|curve\\.[a-z_.]+|[a-z]+_[a-z_]+)`")
+var quotedKey = regexp.MustCompile("`(frontend|backend|topology|metrics|tls|ca|cert|key|crl|fleet|curve\\.[a-z_.]+|[a-z]+_[a-z_]+)`")
 
 // inFlagTerms words a settings file's problems for the command line.
 func inFlagTerms(err error) string {
@@ -118,7 +110,7 @@ func inFlagTerms(err error) string {
 			if key == "curve.secret_key" {
 				return "the content of --" + secretKeyFlag
 			}
-			if tlsFlags[key] != "" {
+			if slices.Contains([]string{"ca", "cert", "key", "crl"}, key) {
 				key = "tls_" + key
 			}
 			return "--" + strings.NewReplacer("_", "-", ".", "-").Replace(key)

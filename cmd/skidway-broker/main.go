@@ -1,5 +1,5 @@
 // Skidway-broker is a fixed point between Skidway nodes or other ZeroMQ
-// programs. It has no settings file and uses no disk.
+// programs. It has no settings file and keeps no event on disk.
 package main
 
 import (
@@ -9,11 +9,14 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/skidway/skidway/broker"
+	"github.com/skidway/skidway/component/diagnosis"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/internal/heap"
@@ -48,21 +51,25 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintf(stderr, "%s\nRun skidway-broker --help for the flags.\n", inFlagTerms(err))
 		return exitUsage
 	}
-	if err := serve(ctx, b, options, report); err != nil {
+	if err := serve(ctx, b, options, report, args); err != nil {
 		fmt.Fprintln(stderr, "skidway-broker:", err)
 		return exitFailure
 	}
 	return 0
 }
 
-func serve(ctx context.Context, b *broker.Broker, s *settings, report *observe.Reporter) error {
+func serve(ctx context.Context, b *broker.Broker, s *settings, report *observe.Reporter, args []string) error {
 	if err := b.Open(); err != nil {
 		return err
 	}
 	defer b.Close()
+	m := &monitor{settings: s, report: report, started: time.Now()}
+	defer m.reportToFleet(strings.Join(args, " "))()
 	if s.Metrics != nil {
 		server := metrics.NewServer(func(scrape metrics.Scrape) {
-			scrape.Component("broker", s.Topology, report.Counts(), len(report.Troubles()))
+			health, findings := m.examine()
+			scrape.Component("broker", s.Topology, health.Counts, len(health.Troubles))
+			scrape.Problems(diagnosis.CountProblems(findings))
 		}, func() error {
 			if ctx.Err() != nil {
 				return errors.New("stopping")

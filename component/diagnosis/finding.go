@@ -69,3 +69,14 @@ func Span(d time.Duration) string {
 		return fmt.Sprintf("%dd%02dh", s/86400, s/3600%24)
 	}
 }
+
+// CountProblems counts them by state, severity, kind and name, for the metrics.
+func CountProblems(findings []Finding) map[[4]string]int {
+	counts := map[[4]string]int{}
+	for _, f := range findings {
+		if f.IsProblem() {
+			counts[[4]string{f.State, string(f.Severity), f.Kind, f.Name}]++
+		}
+	}
+	return counts
+}

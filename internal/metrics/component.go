@@ -66,3 +66,12 @@ func (s Scrape) Component(kind, name string, counts map[string]int64, faults int
 	}
 	return s
 }
+
+// Problems adds what the diagnosis has found, counted by state, severity, kind and name.
+func (s Scrape) Problems(counts map[[4]string]int) {
+	s.Flag("well", "1 while skidway top says that all is well.", len(counts) == 0)
+	for key, count := range counts {
+		s.With("state", key[0]).With("severity", key[1]).With("kind", key[2]).With("name", key[3]).
+			Gauge("problems", "What skidway top shows as needing attention.", float64(count))
+	}
+}

@@ -65,8 +65,23 @@ func (all *accounts) use(plan *config.Plan) (inputs, routes map[string]*FlowAcco
 	return inputs, routes
 }
 
-// of returns the account of the journal in a directory. That goes by its place within the
-// data directory, which can therefore be moved.
+// accountPath goes by a journal's place within the data directory, which can therefore be moved.
+func accountPath(dataDir, journalDir string) string {
+	place, _ := filepath.Abs(journalDir) // it fails only without a working directory
+	name := event.HashID([]byte(place)).String()
+	if within, err := filepath.Rel(dataDir, place); err == nil && filepath.IsLocal(within) && len(within) < 200 {
+		name = strings.ReplaceAll(within, string(filepath.Separator), "+")
+	}
+	return filepath.Join(dataDir, config.AccountsDir, "journal."+name)
+}
+
+// HasAccount reports whether a node has ever had a journal in this directory.
+func HasAccount(plan *config.Plan, journalDir string) bool {
+	_, err := os.Stat(accountPath(string(plan.DataDir), journalDir))
+	return err == nil
+}
+
+// of returns the account of the journal in a directory.
 func (all *accounts) of(dir string) *journalAccount {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -74,12 +89,7 @@ func (all *accounts) of(dir string) *journalAccount {
 	if a != nil {
 		return a
 	}
-	place, _ := filepath.Abs(dir) // it fails only without a working directory
-	name := "journal." + event.HashID([]byte(place)).String()
-	if within, err := filepath.Rel(all.dataDir, place); err == nil && filepath.IsLocal(within) && len(within) < 200 {
-		name = "journal." + strings.ReplaceAll(within, string(filepath.Separator), "+")
-	}
-	a = &journalAccount{account: account{path: filepath.Join(all.dataDir, config.AccountsDir, name)}, dir: dir}
+	a = &journalAccount{account: account{path: accountPath(all.dataDir, dir)}, dir: dir}
 	a.loadLocked() // nothing else has it yet
 	all.journals[dir] = a
 	return a

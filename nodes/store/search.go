@@ -27,6 +27,8 @@ const (
 
 // An Origin says where stored events are, and since when.
 type Origin struct {
+	// Node is set by a caller that asks several.
+	Node        string
 	Name, State string
 	Reason      string // why they are dead letters
 	Stored      time.Time

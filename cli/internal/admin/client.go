@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -40,9 +41,14 @@ func (g gone) Unwrap() error        { return g.error }
 
 // A Client calls one node. It is safe for concurrent use.
 type Client struct {
-	http    *http.Client
-	offline *nodes.Offline
+	http *http.Client
+	// direct is set in its place if the node's journals are open in this process.
+	direct journals
+	close  func() error
 }
+
+// notRunning is the error for a data directory that is right, but has no process.
+type notRunning struct{ error }
 
 // Connect finds the running node that c describes. If there is none, orOffline
 // has it open that node's journals, which the node cannot use until Close.
@@ -66,17 +72,18 @@ func Connect(c nodes.Config, orOffline bool) (*Client, error) {
 	case err != nil:
 		return nil, err
 	case path != "":
-		return &Client{http: &http.Client{Transport: &http.Transport{
-			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, path) },
-		}}}, nil
+		return Through(func(ctx context.Context) (net.Conn, error) { return dial(ctx, path) }), nil
 	case int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid():
 		// Or files would be left there that the node cannot open.
 		return nil, fmt.Errorf("%s belongs to another user; run this command as that user", dataDir)
 	case !orOffline:
-		return nil, fmt.Errorf("no node is running in %s; start it with `skidway run`, or check --node and --data-dir", dataDir)
+		return nil, notRunning{fmt.Errorf("no node is running in %s; start it with `skidway run`, or check --node and --data-dir", dataDir)}
 	}
 	node, err := nodes.OpenOffline(c)
-	return &Client{offline: node}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Client{direct: node, close: node.Close}, nil
 }
 
 // findSocket returns the socket of the process that runs node, or "".
@@ -103,26 +110,32 @@ func findSocket(dataDir, node string) (string, error) {
 }
 
 // Offline reports whether the node is stopped.
-func (c *Client) Offline() bool { return c.offline != nil }
+func (c *Client) Offline() bool { return c.direct != nil }
 
 // Close lets go of the node.
 func (c *Client) Close() error {
-	if c.offline != nil {
-		return c.offline.Close()
+	if c.direct != nil {
+		return c.close()
 	}
 	c.http.CloseIdleConnections()
 	return nil
 }
 
 func (c *Client) call(ctx context.Context, verb string, s request, each func(reply) error) error {
-	if c.offline != nil {
-		return ending(calls[verb](ctx, c.offline, s, each)).err()
+	if c.direct != nil {
+		return ending(calls[verb](ctx, c.direct, s, each)).err()
 	}
 	body, err := json.Marshal(s)
 	if err != nil {
 		return err
 	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://node/"+verb, bytes.NewReader(body))
+	var content io.Reader = bytes.NewReader(body)
+	if verb == verbMove {
+		later, confirmations := io.Pipe()
+		defer confirmations.Close()
+		content, each = io.MultiReader(content, later), confirming(each, json.NewEncoder(confirmations))
+	}
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://node/"+verb, content)
 	if err != nil {
 		return err
 	}
@@ -142,6 +155,18 @@ func (c *Client) call(ctx context.Context, verb string, s request, each func(rep
 		if err := each(r); err != nil {
 			return err
 		}
+	}
+}
+
+// confirming tells the node how each reply was taken.
+func confirming(each func(reply) error, out *json.Encoder) func(reply) error {
+	return func(r reply) error {
+		err := each(r)
+		skip, skipped := errors.AsType[store.SkipError](err)
+		if err != nil && !skipped {
+			return err
+		}
+		return out.Encode(confirmation{string(skip)})
 	}
 }
 
@@ -179,8 +204,8 @@ func (c *Client) Causes(ctx context.Context, name string) (causes []store.Cause,
 
 // Search is nodes.Node.Search.
 func (c *Client) Search(ctx context.Context, s store.Selection, visit func(*store.Found) error) error {
-	if c.offline != nil { // what is found need not be encoded
-		return ending(c.offline.Search(ctx, s, visit)).err()
+	if c.direct != nil { // what is found need not be encoded
+		return ending(c.direct.Search(ctx, s, visit)).err()
 	}
 	return c.call(ctx, "search", request{Selection: s}, withEvents(func(r reply, b *event.Batch) error { return visit(&store.Found{Origin: *r.Found, Events: b}) }))
 }
@@ -213,7 +238,7 @@ func (c *Client) Purge(ctx context.Context, s store.Selection, progress func(int
 
 // Restore is nodes.Node.Restore.
 func (c *Client) Restore(ctx context.Context, output string, record []byte) error {
-	return c.call(ctx, "restore", request{store.Selection{Name: output}, record}, func(reply) error { return nil })
+	return c.call(ctx, "restore", request{Selection: store.Selection{Name: output}, Record: record}, ignoreReply)
 }
 
 func (c *Client) edit(ctx context.Context, verb string, s store.Selection, progress func(int64)) (count int64, err error) {
@@ -229,7 +254,11 @@ func (c *Client) edit(ctx context.Context, verb string, s store.Selection, progr
 
 // AppendFound appends one found event as a JSON object, with where it was.
 func AppendFound(dst []byte, f *store.Found, e event.Event) []byte {
-	dst = event.AppendQuoted(append(dst, `{"name":`...), []byte(f.Name))
+	dst = append(dst, '{')
+	if f.Node != "" {
+		dst = append(event.AppendQuoted(append(dst, `"node":`...), []byte(f.Node)), ',')
+	}
+	dst = event.AppendQuoted(append(dst, `"name":`...), []byte(f.Name))
 	dst = event.AppendQuoted(append(dst, `,"state":`...), []byte(f.State))
 	if f.Reason != "" {
 		dst = event.AppendQuoted(append(dst, `,"reason":`...), []byte(f.Reason))

@@ -8,6 +8,7 @@ import (
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/config"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 // ConnectExisting is Connect with orOffline, for a caller that wants to see what
@@ -35,7 +36,7 @@ func checkJournalsExist(c nodes.Config) error {
 		return nil
 	}
 	for _, out := range plan.Outputs {
-		if journal.Exists(out.Queue.Dir) {
+		if journal.Exists(out.Queue.Dir) || store.HasAccount(plan, out.Queue.Dir) {
 			return nil
 		}
 	}

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/skidway/skidway/broker/fleet"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/store"
@@ -23,6 +25,16 @@ type request struct {
 	store.Selection
 	// Record is the encoded events to restore.
 	Record []byte `json:"record,omitempty"`
+	// Parcel is what a drain moves here, and Cancel ends a drain.
+	Parcel *store.Parcel `json:"parcel,omitempty"`
+	Cancel bool          `json:"cancel,omitempty"`
+}
+
+// A confirmation follows each reply to a move, in the request's body. Only then does the
+// node let go of the parcel.
+type confirmation struct {
+	// Skip, if not empty, is why the parcel's journal is to stay as it is.
+	Skip string `json:"skip"`
 }
 
 // A reply is one of the stream of values that answers a call. The last has End set.
@@ -33,11 +45,16 @@ type reply struct {
 	Record []byte
 	Count  int64
 
+	Remaining []nodes.Remainder
+	Parcel    *store.Parcel
+	Report    *fleet.Report
+
 	End, BadRequest, Stopped, NoRoom bool
 	Error                            string
 }
 
-// journals is a *nodes.Node or a *nodes.Offline. Only the first is tapped or reloaded.
+// journals is a *nodes.Node or a *nodes.Offline. Only the first is tapped, reloaded
+// or emptied.
 type journals interface {
 	Status() nodes.Status
 	Causes(ctx context.Context, name string) ([]store.Cause, error)
@@ -45,7 +62,17 @@ type journals interface {
 	Replay(ctx context.Context, s store.Selection, progress func(int64)) (int64, error)
 	Purge(ctx context.Context, s store.Selection, progress func(int64)) (int64, error)
 	Restore(ctx context.Context, output string, record []byte) error
+	ReadJournals(context.Context) error
+	Report() fleet.Report
+	Drain(on bool) error
 }
+
+const (
+	verbMove      = "move"
+	headerTimeout = 10 * time.Second
+	// maxRequest allows for the largest record, in base64.
+	maxRequest = 128 << 20
+)
 
 // A call answers one kind of request, sending any number of replies.
 type call func(ctx context.Context, node journals, s request, send func(reply) error) error
@@ -64,6 +91,25 @@ var calls = map[string]call{
 	},
 	"restore": func(ctx context.Context, node journals, s request, _ func(reply) error) error {
 		return node.Restore(ctx, s.Name, s.Record)
+	},
+	"audit": func(ctx context.Context, node journals, _ request, send func(reply) error) error {
+		if err := node.ReadJournals(ctx); err != nil {
+			return err
+		}
+		return send(reply{Report: new(node.Report())})
+	},
+	"drain": func(_ context.Context, node journals, s request, _ func(reply) error) error {
+		return node.Drain(!s.Cancel)
+	},
+	"remaining": func(ctx context.Context, node journals, _ request, send func(reply) error) error {
+		all, err := node.(*nodes.Node).Remaining(ctx)
+		return errors.Join(err, send(reply{Remaining: all}))
+	},
+	verbMove: func(ctx context.Context, node journals, _ request, send func(reply) error) error {
+		return node.(*nodes.Node).Move(ctx, func(p *store.Parcel) error { return send(reply{Parcel: p}) })
+	},
+	"put": func(ctx context.Context, node journals, s request, _ func(reply) error) error {
+		return node.(*nodes.Node).Put(ctx, cmp.Or(s.Parcel, new(store.Parcel)))
 	},
 	"reload": reload,
 	"replay": edit(journals.Replay),
@@ -93,26 +139,9 @@ func Serve(node *nodes.Node, name string) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	mux, answering := http.NewServeMux(), semaphore.NewWeighted(math.MaxInt64)
-	for verb, answer := range calls {
-		mux.HandleFunc("POST /"+verb, func(w http.ResponseWriter, r *http.Request) {
-			if verb != "tap" && answering.TryAcquire(1) { // a tap has no end to wait for
-				defer answering.Release(1)
-			}
-			out := gob.NewEncoder(w)
-			send := func(value reply) error { return errors.Join(out.Encode(value), http.NewResponseController(w).Flush()) }
-			var s request
-			body, err := io.ReadAll(r.Body) // to its end, or a client's going is not noticed
-			if err == nil {
-				err = json.Unmarshal(body, &s)
-			}
-			if err == nil {
-				err = answer(r.Context(), node, s, send)
-			}
-			_ = send(ending(err))
-		})
-	}
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	answering := semaphore.NewWeighted(math.MaxInt64)
+	permitAll := func(string, request) error { return nil }
+	server := &http.Server{Handler: newHandler(node, permitAll, answering), ReadHeaderTimeout: headerTimeout}
 	go func() { _ = server.Serve(l) }() // it fails only by being closed
 	return func() {
 		os.Remove(path)
@@ -122,6 +151,49 @@ func Serve(node *nodes.Node, name string) (stop func(), err error) {
 		_ = answering.Acquire(grace, math.MaxInt64)
 		server.Close()
 	}, nil
+}
+
+// newHandler answers the calls that permit returns nil for. Each holds one of answering.
+func newHandler(node *nodes.Node, permit func(verb string, r request) error, answering *semaphore.Weighted) http.Handler {
+	mux := http.NewServeMux()
+	for verb, answer := range calls {
+		mux.HandleFunc("POST /"+verb, func(w http.ResponseWriter, r *http.Request) {
+			if verb != "tap" && answering.TryAcquire(1) { // a tap has no end to wait for
+				defer answering.Release(1)
+			}
+			control := http.NewResponseController(w)
+			in, out := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest)), gob.NewEncoder(w)
+			send := func(value reply) error { return errors.Join(out.Encode(value), control.Flush()) }
+			sendPart := send
+			var s request
+			err := in.Decode(&s)
+			if verb == verbMove {
+				_ = control.EnableFullDuplex() // HTTP/1.1 has it
+				sendPart = func(value reply) error { return awaitConfirmation(in, send(value)) }
+			} else if err == nil {
+				_, err = io.Copy(io.Discard, r.Body) // to its end, or a client's going is not noticed
+			}
+			if err == nil {
+				err = permit(verb, s)
+			}
+			if err == nil {
+				err = answer(r.Context(), node, s, sendPart)
+			}
+			_ = send(ending(err))
+		})
+	}
+	return mux
+}
+
+func awaitConfirmation(in *json.Decoder, sendErr error) error {
+	if sendErr != nil {
+		return sendErr
+	}
+	var c confirmation
+	if err := in.Decode(&c); err != nil || c.Skip == "" {
+		return err
+	}
+	return store.SkipError(c.Skip)
 }
 
 func ending(err error) reply {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/skidway/skidway/component/diagnosis"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/internal/metrics"
@@ -37,12 +38,14 @@ func describe(s metrics.Scrape, status nodes.Status) {
 		maps.Copy(out.Counts, map[string]int64{"dropped_journal_full": j.DroppedFull, "dropped_max_age": j.DroppedAge, "dropped_damaged": j.Damaged})
 		labelled := component(s, "output", out.Health, "sent", "resent", "added", "dead_letters")
 		describeJournal(labelled, j, status.Time)
+		labelled.Counter("journal_lost_events", "Stored events that were damaged or deleted, over all restarts.", out.Books.Lost+out.DeadLetterBooks.Lost)
 		describeDestinations(labelled, out.Destinations)
 		describeDeadLetters(s, out.Name, out.DeadLetters)
 	}
 	for _, broker := range status.Brokers {
 		component(s, "broker", broker)
 	}
+	s.Problems(diagnosis.CountProblems(status.Findings))
 	var orphaned int64
 	for _, orphan := range status.Orphans {
 		orphaned += orphan.Events

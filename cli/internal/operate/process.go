@@ -44,6 +44,7 @@ func Start(c nodes.Config) (*Process, error) {
 	p := &Process{config: c, log: c.Log}
 	p.metrics = metrics.NewServer(p.collect, p.ready)
 	c.Vet, c.AroundReload, c.ServeMetrics = p.vet, p.aroundReload, p.serveMetrics
+	c.ServeOperator = admin.ServeOperator
 	p.watcher.Follow([]string{c.Path})
 	p.watcher.Reading()
 	node, err := nodes.Start(c)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/broker"
+	"github.com/skidway/skidway/broker/fleet"
 	"github.com/skidway/skidway/component/multiline"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/filter"
@@ -74,9 +75,14 @@ func (r *Reference) valueOf(spec option.Spec, t reflect.Type) value {
 		if spec.Key == "rules" || spec.Key == "on_success" {
 			return value{"[rule](#rules)", ref("rules")}
 		}
+		if spec.Key == "fleet" { // it is read later, with the variables of one node
+			return r.table("fleet", "", reflect.TypeFor[fleet.Options]())
+		}
 		return value{"any", object{}}
 	case reflect.TypeFor[broker.Curve]():
 		return r.table("broker_curve", spec.Help, t)
+	case reflect.TypeFor[broker.Names]():
+		return r.table("broker_allow", spec.Help, t)
 	case reflect.TypeFor[filter.Condition]():
 		tree := r.table("condition", "A condition as a tree, in place of a query.", reflect.TypeFor[filter.ConditionTree]())
 		return value{"query or " + tree.label, anyOf(anyString, tree.schema)}

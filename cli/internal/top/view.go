@@ -1,4 +1,4 @@
-// Package top shows a running node's rates, backlogs and faults on a terminal.
+// Package top shows a node's or a fleet's rates, backlogs and faults on a terminal.
 package top
 
 import (
@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/skidway/skidway/component/diagnosis"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/nodes"
 )
@@ -22,7 +23,6 @@ type View struct {
 	now            nodes.Status
 	elapsed        time.Duration
 	counts, before map[counter]int64
-	lastDelivery   map[string]time.Time // by output
 }
 
 type counter struct{ kind, component, name string }
@@ -30,7 +30,7 @@ type counter struct{ kind, component, name string }
 // Add takes the node's latest status.
 func (v *View) Add(s nodes.Status) {
 	if !s.Started.Equal(v.now.Started) {
-		v.counts, v.lastDelivery = nil, map[string]time.Time{}
+		v.counts = nil
 	}
 	v.now, v.elapsed, v.Unreachable = s, s.Time.Sub(v.now.Time), nil
 	v.before, v.counts = v.counts, map[counter]int64{}
@@ -56,12 +56,9 @@ func (v *View) Add(s nodes.Status) {
 	}
 	for _, out := range s.Outputs {
 		note("output", out.Health)
-		note("output", nodes.Health{Name: out.Name, Counts: map[string]int64{"written": out.Journal.Written, "delivered": out.Journal.Delivered}})
+		note("output", nodes.Health{Name: out.Name, Counts: map[string]int64{"written": out.Journal.Written}})
 		for i, d := range out.Destinations {
 			v.counts[counter{"destination", out.Name, fmt.Sprint(i)}] = d.Events
-		}
-		if v.growth("output", out.Name, "delivered") > 0 {
-			v.lastDelivery[out.Name] = s.Time
 		}
 	}
 }
@@ -79,56 +76,49 @@ func (v *View) rate(kind, component, name string) cell {
 	if v.before == nil || v.Unreachable != nil {
 		return cell{"-", faint}
 	}
-	perSecond := float64(v.growth(kind, component, name)) / v.elapsed.Seconds()
-	if perSecond > 0 {
-		perSecond = max(perSecond, 1)
+	return perSecond(float64(v.growth(kind, component, name)) / v.elapsed.Seconds())
+}
+
+// perSecond shows 0 only for none at all.
+func perSecond(rate float64) cell {
+	if rate > 0 {
+		rate = max(rate, 1)
 	}
-	return number(int64(perSecond+0.5), plain)
+	return number(int64(rate+0.5), plain)
+}
+
+// Status returns the latest that was added.
+func (v *View) Status() nodes.Status { return v.now }
+
+func (v *View) state(kind, name string) cell {
+	return stateOf(diagnosis.Of(v.now.Findings, kind, name))
 }
 
 // Lines returns the view for a width, with or without colours.
 func (v *View) Lines(width int, colour bool) []string {
 	p := &page{width: width, colour: colour}
-	findings := v.findings()
-	v.heading(p, findings)
-	for _, f := range findings {
-		p.paragraph(cell{fmt.Sprintf("%-6s ", f.state.text), f.state.tone}, cell{f.subject, strong})
-		for _, cause := range f.causes {
-			p.paragraph(cell{text: "       "}, cell{text: cause})
-		}
+	findings, title := v.now.Findings, v.Title
+	if v.Unreachable != nil {
+		findings = gone("the node does not answer; these are its last figures", v.Unreachable)
 	}
+	if v.now.Node != "" {
+		title += ", node " + v.now.Node
+	}
+	p.findings(findings, title, fmt.Sprintf("up %s   %s", diagnosis.Span(v.now.Time.Sub(v.now.Started)), v.now.Time.Format(time.TimeOnly)))
 	for _, t := range []table{v.outputs(), v.inputs(), v.routes(), v.filters(), v.brokers(), v.rules()} {
 		p.table(t)
 	}
 	return p.lines
 }
 
-func (v *View) heading(p *page, findings []finding) {
-	title := v.Title
-	if v.now.Node != "" {
-		title += ", node " + v.now.Node
-	}
-	verdict := cell{"all is well", good}
-	if len(findings) == 1 {
-		verdict = cell{"1 problem", findings[0].state.tone}
-	} else if len(findings) > 1 {
-		verdict = cell{fmt.Sprint(len(findings), " problems"), findings[0].state.tone}
-	}
-	p.line(verdict, cell{"   " + title, strong},
-		cell{fmt.Sprintf("   up %s   %s", span(v.now.Time.Sub(v.now.Started)), v.now.Time.Format(time.TimeOnly)), faint})
-	if len(findings) > 0 {
-		p.line()
-	}
-}
-
 func (v *View) outputs() table {
 	t := newTable("OUTPUT", "STATE", ">IN/S", ">OUT/S", ">BACKLOG", ">OLDEST", ">DISK?", ">DROPPED", ">DEAD", ">MAX SIZE?", ">SENT?", ">RESENT?", "TYPE?")
 	for _, out := range v.now.Outputs {
-		j, state := out.Journal, v.diagnoseOutput(out).state
+		j, state := out.Journal, v.state("output", out.Name)
 		backlog, oldest := number(j.Events, plain), cell{"-", faint}
 		if j.Events > 0 {
-			oldest = cell{text: span(v.now.Time.Sub(j.Oldest))}
-			if state != fine.state {
+			oldest = cell{text: diagnosis.Span(v.now.Time.Sub(j.Oldest))}
+			if state.tone != good {
 				backlog.tone, oldest.tone = state.tone, state.tone
 			}
 		}
@@ -157,7 +147,7 @@ func (v *View) inputs() table {
 		if bytes.tone == plain {
 			bytes.text = option.Size(float64(v.growth("input", in.Name, "bytes")) / v.elapsed.Seconds()).String()
 		}
-		t.add(cell{text: in.Name}, v.diagnoseInput(in).state, v.rate("input", in.Name, "events"), bytes, number(in.Counts["events"], plain),
+		t.add(cell{text: in.Name}, v.state("input", in.Name), v.rate("input", in.Name, "events"), bytes, number(in.Counts["events"], plain),
 			number(in.Counts["parse_failures"], warning), number(dropped(in.Health), warning), number(in.Counts["truncated"], warning), cell{in.Type, faint})
 	}
 	return t
@@ -176,7 +166,7 @@ func (v *View) filters() table {
 	t := newTable("FILTER", "STATE", ">IN/S", ">OUT/S", ">DROPPED", ">RETRIES", ">DEAD")
 	for _, f := range v.now.Steps {
 		if f.Type == "filter" {
-			t.add(cell{text: f.Name}, diagnose(f.Type, f.Health).state, v.rate("step", f.Name, "events_in"), v.rate("step", f.Name, "events_out"),
+			t.add(cell{text: f.Name}, v.state(f.Type, f.Name), v.rate("step", f.Name, "events_in"), v.rate("step", f.Name, "events_out"),
 				number(dropped(f.Health), plain), number(f.Counts["retries"], warning), number(f.DeadLetters.Events, warning))
 		}
 	}
@@ -190,7 +180,7 @@ func (v *View) brokers() table {
 		if _, reqrep := b.Counts["workers"]; reqrep {
 			in, out = "requests", "replies"
 		}
-		t.add(cell{text: b.Name}, diagnose("broker", b).state, number(b.Counts["peers"], plain), v.rate("broker", b.Name, in), v.rate("broker", b.Name, out),
+		t.add(cell{text: b.Name}, v.state("broker", b.Name), number(b.Counts["peers"], plain), v.rate("broker", b.Name, in), v.rate("broker", b.Name, out),
 			number(b.Counts["redelivered"], plain), number(dropped(b), warning))
 	}
 	return t
@@ -225,18 +215,4 @@ func number(n int64, ifAny tone) cell {
 		return cell{humanize.Comma(n), ifAny}
 	}
 	return cell{strings.ReplaceAll(humanize.SIWithDigits(float64(n), 1, ""), " ", ""), ifAny}
-}
-
-// span gives a duration in its two largest units.
-func span(d time.Duration) string {
-	switch s := int(max(d, 0).Seconds()); {
-	case s < 60:
-		return fmt.Sprintf("%ds", s)
-	case s < 3600:
-		return fmt.Sprintf("%dm%02ds", s/60, s%60)
-	case s < 86400:
-		return fmt.Sprintf("%dh%02dm", s/3600, s/60%60)
-	default:
-		return fmt.Sprintf("%dd%02dh", s/86400, s/3600%24)
-	}
 }

@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os/user"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skidway/skidway/broker/fleet"
+	"github.com/skidway/skidway/cli/internal/admin"
+	"github.com/skidway/skidway/cli/internal/overview"
+	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/transport"
+)
+
+const fleetFlag = "fleet"
+
+// fleetFlags are those by which a command reaches a fleet broker, in place of a FILE.
+type fleetFlags struct {
+	addresses []string
+	tls       transport.TLS
+	client    *fleet.Client
+}
+
+func (f *fleetFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.addresses, fleetFlag, nil, "the `ADDRESS` of a fleet broker's backend, or of several, in place of FILE")
+	flags.StringVar((*string)(&f.tls.CA), "tls-ca", "", "the authority (PEM `FILE`) that has signed the fleet broker's certificate")
+	flags.StringVar((*string)(&f.tls.Cert), "tls-cert", "", "the operator's certificate (PEM `FILE`)")
+	flags.StringVar((*string)(&f.tls.Key), "tls-key", "", "the certificate's private key (PEM `FILE`)")
+	if node := flags.Lookup("node"); node != nil {
+		node.Usage += "; with --fleet, a node or a role"
+	}
+}
+
+func (f *fleetFlags) given() bool { return f.addresses != nil }
+
+// connect checks the flags, and does no I/O.
+func (f *fleetFlags) connect() (*fleet.Client, error) {
+	if f.client != nil {
+		return f.client, nil
+	}
+	client := &fleet.Client{Operator: "unnamed"}
+	if self, err := user.Current(); err == nil {
+		client.Operator = self.Username
+	}
+	for _, text := range f.addresses {
+		address, err := transport.ParseAddress(text)
+		if err == nil {
+			err = address.Settle(fleet.Schemes...)
+		}
+		if err != nil {
+			return nil, badCall{fmt.Errorf("--fleet: %w", err)}
+		}
+		var settings *transport.TLS
+		if address.Secure() {
+			settings = &f.tls
+			if f.tls.Cert == "" || f.tls.Key == "" {
+				return nil, badCall{errors.New("a fleet broker at tls:// needs --tls-cert and --tls-key; `skidway keygen NAME --role operate` makes them")}
+			}
+		}
+		endpoints, err := transport.Endpoints("--fleet", []transport.Address{address}, settings, transport.Dialing, fleet.Schemes...)
+		if err != nil {
+			return nil, badCall{errors.New(option.Problems(err)[0].Text)}
+		}
+		client.Brokers = append(client.Brokers, endpoints...)
+	}
+	if len(client.Brokers) == 0 {
+		return nil, badCall{errors.New("--fleet is empty")}
+	}
+	f.client = client
+	return client, nil
+}
+
+// look returns the fleet as it is now, narrowed to node unless that is empty.
+func (f *fleetFlags) look(ctx context.Context, node string) (*overview.Fleet, error) {
+	client, err := f.connect()
+	if err != nil {
+		return nil, err
+	}
+	members, err := client.Members(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all := overview.New(members)
+	if err := all.Narrow(node); err != nil {
+		return nil, badCall{err}
+	}
+	return all, nil
+}
+
+func (f *fleetFlags) clientOf(p *overview.Process) *admin.Client {
+	return admin.Through(func(ctx context.Context) (net.Conn, error) { return f.client.Call(ctx, p.Member) })
+}
+
+// group returns those of the processes that answer and allow an action, which may be "".
+func (f *fleetFlags) group(processes []*overview.Process, action string) (*admin.Group, error) {
+	g := new(admin.Group)
+	var silent, closed []string
+	for _, p := range processes {
+		switch {
+		case p.Silent:
+			silent = append(silent, p.Title)
+		case action != "" && !slices.Contains(p.Allow, action):
+			closed = append(closed, p.Title)
+		default:
+			g.Members = append(g.Members, admin.Member{Name: p.Title, Client: f.clientOf(p)})
+		}
+	}
+	if silent != nil {
+		g.LeftOut = fmt.Errorf("left out what is silent: %s", overview.List(silent))
+	}
+	if closed != nil {
+		g.LeftOut = errors.Join(g.LeftOut, fmt.Errorf("left out what lacks %q in its `fleet.allow`: %s", action, overview.List(closed)))
+	}
+	if len(g.Members) == 0 {
+		return nil, cmp.Or(g.LeftOut, errors.New("no node that handles events reports to this fleet broker"))
+	}
+	return g, nil
+}
+
+// having returns the processes with an output, or with any component of this name.
+func having(processes []*overview.Process, name string) []*overview.Process {
+	return slices.DeleteFunc(slices.Clone(processes), func(p *overview.Process) bool {
+		return !slices.ContainsFunc(p.Components, func(c fleet.Component) bool { return name == "" && c.Kind == "output" || name != "" && c.Name == name })
+	})
+}
+
+func dismissCommand() *cobra.Command {
+	var flags fleetFlags
+	cmd := &cobra.Command{
+		Use:   "dismiss NODE",
+		Short: "Take a node that is gone for good off a fleet's list",
+		Long: `Take a silent node off a fleet's list. What it held no longer counts as at risk.
+If it ever reports again, it is listed again.`,
+		Example: `  skidway dismiss indexer-2 --fleet unix:///run/skidway/fleet.sock`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			all, err := flags.look(cmd.Context(), "")
+			if err != nil {
+				return err
+			}
+			p, err := all.One(args[0])
+			if err == nil && !p.Silent {
+				err = fmt.Errorf("%s still reports; `skidway top` has the names of those that are silent", p.Title)
+			}
+			if err != nil {
+				return badCall{err}
+			}
+			if err := flags.client.Dismiss(cmd.Context(), p.Member); err != nil {
+				return err
+			}
+			say("dismissed %s, which held %s", p.Title, counted(p.Waiting+p.DeadLetters, "event"))
+			return nil
+		},
+	}
+	flags.add(cmd)
+	_ = cmd.MarkFlagRequired(fleetFlag) // it has just been added
+	return cmd
+}

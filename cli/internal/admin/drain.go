@@ -1,0 +1,63 @@
+package admin
+
+import (
+	"context"
+	"errors"
+
+	"github.com/skidway/skidway/broker/fleet"
+	"github.com/skidway/skidway/nodes"
+	"github.com/skidway/skidway/nodes/store"
+)
+
+// ConnectOrRescue is Connect. If the node is not running, it is run here until Close, only
+// to empty its data directory.
+func ConnectOrRescue(c nodes.Config, rescue nodes.Rescue) (*Client, error) {
+	client, err := Connect(c, false)
+	if !errors.As(err, new(notRunning)) {
+		return client, err
+	}
+	if err := checkJournalsExist(c); err != nil {
+		return nil, err
+	}
+	c.Rescue = &rescue
+	node, err := nodes.Start(c)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{direct: node, close: node.Stop}, nil
+}
+
+// Drain is nodes.Node.Drain.
+func (c *Client) Drain(ctx context.Context, on bool) error {
+	return c.call(ctx, "drain", request{Cancel: !on}, ignoreReply)
+}
+
+// Remaining is nodes.Node.Remaining.
+func (c *Client) Remaining(ctx context.Context) (all []nodes.Remainder, err error) {
+	err = c.call(ctx, "remaining", request{}, func(r reply) error {
+		all = r.Remaining
+		return nil
+	})
+	return all, err
+}
+
+// Move is nodes.Node.Move.
+func (c *Client) Move(ctx context.Context, put func(*store.Parcel) error) error {
+	return c.call(ctx, verbMove, request{}, func(r reply) error { return put(r.Parcel) })
+}
+
+// Put is nodes.Node.Put.
+func (c *Client) Put(ctx context.Context, p *store.Parcel) error {
+	return c.call(ctx, "put", request{Parcel: p}, ignoreReply)
+}
+
+// Audit has the node read all its journals, and returns its report.
+func (c *Client) Audit(ctx context.Context) (report fleet.Report, err error) {
+	err = c.call(ctx, "audit", request{}, func(r reply) error {
+		report = *r.Report
+		return nil
+	})
+	return report, err
+}
+
+func ignoreReply(reply) error { return nil }

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/skidway/skidway/broker"
+	"github.com/skidway/skidway/broker/fleet"
+	"github.com/skidway/skidway/component/diagnosis"
+	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/event"
+)
+
+// A monitor diagnoses the broker, for its metrics and its fleet. The lock guards the examiner.
+type monitor struct {
+	settings *settings
+	report   *observe.Reporter
+	started  time.Time
+
+	mu       sync.Mutex
+	examiner diagnosis.Examiner
+}
+
+func (m *monitor) examine() (observe.Health, []diagnosis.Finding) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	health := m.report.Health(m.settings.Topology, "broker")
+	m.examiner.Begin(time.Now())
+	broker.Diagnose(&m.examiner, health)
+	if settings := m.settings.TLS; settings != nil {
+		m.examiner.Certificates([]transport.TLS{*settings})
+	}
+	if reporting := m.settings.Fleet; reporting != nil && reporting.TLS != nil && (m.settings.TLS == nil || reporting.TLS.Cert != m.settings.TLS.Cert) {
+		m.examiner.Certificates([]transport.TLS{{Cert: reporting.TLS.Cert}})
+	}
+	return health, m.examiner.End()
+}
+
+// reportToFleet does so, if the flags ask for it, until the returned function is called.
+func (m *monitor) reportToFleet(args string) (stop func()) {
+	if m.settings.Fleet == nil {
+		return func() {}
+	}
+	brokers, _ := m.settings.Fleet.Endpoints() // broker.New has checked them
+	host, _ := os.Hostname()                   // without it, it goes by its port alone
+	ctx, cancel := context.WithCancel(context.Background())
+	reporter := fleet.Reporter{
+		Brokers: brokers, Name: "broker", Instance: event.HashID([]byte(host + " " + m.settings.Frontend.Target())).String()[:16],
+		Report: observe.New(m.report.Log),
+		Describe: func() fleet.Report {
+			health, findings := m.examine()
+			return fleet.Report{
+				Role: "broker", Config: event.HashID([]byte(args)).String()[:8], Uptime: time.Since(m.started), Stopped: ctx.Err() != nil,
+				Findings: findings, Components: []fleet.Component{broker.Describe(&m.settings.Options, health)},
+			}
+		},
+	}
+	var running sync.WaitGroup
+	running.Go(func() { reporter.Run(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
