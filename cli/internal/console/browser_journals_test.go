@@ -15,6 +15,7 @@ import (
 )
 
 func TestJournalsInChromium(t *testing.T) {
+	t.Parallel()
 	browser := browsertest.Start(t)
 	for name, test := range map[string]func(tab){
 		"a replay takes the query in the box":    replayWhatIsTyped,
@@ -87,7 +88,7 @@ func followAnAlarm(p tab) {
 	p.answer.Store(http.StatusServiceUnavailable)
 	p.send(`{"message":"stuck"}`)
 	p.visit("overview")
-	p.await(".finding.bad", "Stuck at store")
+	p.await(".finding.bad", "STUCK output store")
 	p.click(".finding.bad a")
 	p.await("#journals .line", `waitingstoremessage "stuck"`)
 	p.wantCount("#journals .line", 1)

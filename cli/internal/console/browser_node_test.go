@@ -35,7 +35,7 @@ func TestConnectionsInChromium(t *testing.T) {
 		address := s.console.listener.Addr().String()
 		tunnel := nodetest.NewProxy(t, address)
 		p := openTab(browser, s, strings.Replace(s.console.URL(), address, tunnel.Address, 1))
-		p.await(".findings", "Nothing is stuck")
+		p.await(".findings", "All is well")
 		p.visit("live")
 		p.await("#live .line", "before", `{"message":"before"}`)
 		tunnel.Down()

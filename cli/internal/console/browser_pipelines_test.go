@@ -14,6 +14,7 @@ import (
 const keyedRule = "[[pipelines.tidy.rules]]\ntype = \"fingerprint\"\nfields = [\"a\"]\nkey = \"spelt-out\"\n"
 
 func TestPipelinesInChromium(t *testing.T) {
+	t.Parallel()
 	browser := browsertest.Start(t)
 	for name, c := range map[string]struct {
 		rules string

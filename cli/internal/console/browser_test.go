@@ -113,11 +113,12 @@ func (p tab) wantCount(selector string, want int) {
 // openOverview returns a tab that shows the site's running node.
 func openOverview(browser context.Context, s *site) tab {
 	p := openTab(browser, s, s.console.URL())
-	p.await(".findings", "Nothing is stuck")
+	p.await(".findings", "All is well")
 	return p
 }
 
 func TestInChromium(t *testing.T) {
+	t.Parallel()
 	browser := browsertest.Start(t)
 	for name, test := range map[string]func(tab){
 		"an edited rule changes new events":      editARule,
@@ -143,8 +144,8 @@ func TestInChromium(t *testing.T) {
 			}
 		}()
 		p := openTab(browser, s, s.console.URL())
-		p.await(".finding.bad", "Events wait for the filter tidy")
-		wantText(t, p.text(".finding.bad"), "Inputs held back: app.")
+		p.await(".finding.bad", "FAULT filter tidy")
+		p.await(".finding.warn", "input app waits for filter tidy")
 		wantText(t, p.text(".part.warn"), "app", "held back")
 	})
 	t.Run("without the token nothing is shown", func(t *testing.T) {
@@ -248,20 +249,20 @@ func showEventsAsText(p tab) {
 func findWhatIsStuck(p tab) {
 	p.answer.Store(http.StatusServiceUnavailable)
 	p.send(`{"message":"first"}`, "{}", "{}")
-	p.await(".finding.bad", "Stuck at store: 3 events")
+	p.await(".finding.bad", "STUCK output store: 3 waiting")
 	wantText(p, p.text(".finding.bad"), "503")
 	wantText(p, p.text(".part.bad"), "store", "waiting3")
 	p.click(".finding.bad a")
 	p.await("#journals .line", `waitingstoremessage "first"`)
 	p.answer.Store(http.StatusOK)
 	p.visit("overview")
-	p.await(".findings", "Nothing is stuck")
+	p.await(".findings", "All is well")
 }
 
 func replayDeadLetters(p tab) {
 	p.answer.Store(http.StatusBadRequest)
 	p.send(`{"n":1,"unwanted":true}`, "{}", `{"n":2,"unwanted":true}`)
-	p.await(".finding.warn", "store has 2 dead letters")
+	p.await(".finding.warn", "output store has dead letters: 2")
 	p.click(`.finding a[href$="dead"]`)
 	p.await(".causes", "400")
 	p.answer.Store(http.StatusOK)

@@ -56,6 +56,7 @@ type site struct {
 	console     *Console
 	config      nodes.Config
 	input       string
+	store       string // its URL
 	stored      testkit.Buffer
 	answer      atomic.Int64 // the store's HTTP status; a 400 is only for "unwanted" events
 	stopNode    func()
@@ -77,6 +78,7 @@ func newSite(t *testing.T, pipeline string) *site {
 		w.WriteHeader(status)
 	}))
 	t.Cleanup(store.Close)
+	s.store = store.URL
 	text := strings.NewReplacer("INPUT", s.input, "STORE", store.URL).Replace(around) + pipeline
 	s.config = nodes.Config{
 		Path: testkit.WriteFile(t, filepath.Join(t.TempDir(), "node.toml"), text), Log: slog.New(slog.NewTextHandler(testkit.Log(t, "node"), nil)),

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/skidway/skidway/cli/internal/admin"
+	"github.com/skidway/skidway/component/diagnosis"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/nodes"
@@ -56,16 +57,35 @@ func (v variables) hideIn(err error) error {
 	return errors.New(v.hide(err.Error()))
 }
 
+func (v variables) hideInCauses(bySubject map[string]string) map[string]string {
+	hidden := map[string]string{}
+	for subject, cause := range bySubject {
+		hidden[v.hide(subject)] = v.hide(cause)
+	}
+	return hidden
+}
+
+func (v variables) hideInFinding(f *diagnosis.Finding) {
+	f.Summary = v.hide(f.Summary)
+	for i, cause := range f.Causes {
+		f.Causes[i] = v.hide(cause)
+	}
+	if f.Kind == "certificate" { // whose name is its path
+		f.Name = v.hide(f.Name)
+	}
+}
+
 func (v variables) hideInStatus(s *nodes.Status) {
 	hideInHealth := func(h *nodes.Health) {
-		troubles := map[string]string{}
-		for subject, cause := range h.Troubles {
-			troubles[v.hide(subject)] = v.hide(cause)
-		}
-		h.Troubles, h.LastFailure.Text = troubles, v.hide(h.LastFailure.Text)
+		h.Troubles, h.Missing = v.hideInCauses(h.Troubles), v.hideInCauses(h.Missing)
+		h.LastFailure.Text, h.LastRefusal.Text = v.hide(h.LastFailure.Text), v.hide(h.LastRefusal.Text)
 		h.LastGap.Where, h.LastGap.Cause = v.hide(h.LastGap.Where), v.hide(h.LastGap.Cause)
 	}
 	s.Reloads.Error = v.hide(s.Reloads.Error)
+	hideInHealth(&s.Fleet)
+	for i := range s.Findings {
+		v.hideInFinding(&s.Findings[i])
+	}
 	for i := range s.Inputs {
 		hideInHealth(&s.Inputs[i].Health)
 	}

@@ -2,10 +2,9 @@
 import { readAddress } from "./address.js";
 import { takeToken } from "./api.js";
 import { button, duration, h, notice, prose, update } from "./dom.js";
-import { findings } from "./findings.js";
 import { journals } from "./journals.js";
 import { live } from "./live.js";
-import { node, onStatus, poll, refresh, secondsBetween } from "./node.js";
+import { findings, node, onStatus, poll, refresh, secondsBetween } from "./node.js";
 import { overview } from "./overview.js";
 import { pipelines } from "./pipelines.js";
 
@@ -33,7 +32,7 @@ function banner() {
 }
 
 onStatus(() => {
-  const stuck = node.running && findings().some((finding) => finding.level === "bad");
+  const stuck = findings().some((finding) => finding.severity === "critical");
   const state = node.running ? `up ${duration(secondsBetween(node.status.started, node.status.time))}` : node.error || node.unresponsive ? "unknown" : "stopped";
   document.title = `${stuck ? "⚠ " : ""}${node.status?.node || node.file} · Skidway`;
   update(document.getElementById("node"), h("span.code", node.file), node.status?.node && h("b", node.status.node), h("span.state." + (node.running ? "up" : "down"), state));

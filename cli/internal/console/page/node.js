@@ -43,6 +43,9 @@ export async function poll() {
   }
 }
 
+/** Returns the node's diagnosis, worst first. That of a node which has since stopped no longer holds. */
+export const findings = () => (node.running && node.status.findings) || [];
+
 export const named = (list, name) => list.find((part) => part.name === name);
 
 export const sum = (list, read) => list.reduce((total, item) => total + (read(item) ?? 0), 0);
@@ -67,7 +70,7 @@ export const waited = (output) => (output.journal.events ? secondsBetween(output
 export const isStream = (name) => name.startsWith("stream:");
 
 /** Returns the routes that feed an output. */
-export const feeders = (output) => node.status.routes.filter((route) => route.outputs.includes(output));
+const feeders = (output) => node.status.routes.filter((route) => route.outputs.includes(output));
 
 /** Returns the names to tap to see what enters a pipeline, which may only be proposed for a route. */
 export function upstream({ name: step, route: proposedFor }) {

@@ -1,12 +1,8 @@
 // Draws the node: inputs, routes and outputs in columns, with a line for each way between them.
-import { count, counted, duration, h, link, perSecond, size, update } from "./dom.js";
+import { card, row } from "./cards.js";
+import { count, counted, duration, h, link, perSecond, size } from "./dom.js";
+import { isProblem, levelOf as levelOfSeverity } from "./findings.js";
 import { counterRate, dropped, isStream, named, node, rate, waited } from "./node.js";
-
-const row = (label, ...value) => h("div.row", h("span", label), h("b", ...value));
-
-function card(id, level, title, kind, speed, ...body) {
-  return h("article.part." + level, { "data-part": id }, h("div.title", title, h("span.kind", kind), h("span.rate", speed)), body);
-}
 
 const watch = (name) => h("a.name", { href: link("live", name), title: "Watch its events" }, name);
 
@@ -14,9 +10,12 @@ function stepChip(name, levelOf) {
   const step = named(node.status.steps, name);
   const isFilter = step.type === "filter";
   const drops = rate((status) => dropped(named(status.steps, name)));
+  const failures = counterRate("steps", name, "rule_failures");
+  const dead = step.dead_letters?.events;
   const detail = isFilter ? `filter, ${perSecond(counterRate("steps", name, "events_in"))}` : counted(step.rules.length, "rule");
   return h("a.step." + levelOf(name), { href: link(isFilter ? "live" : "pipelines", name) },
-    h("b", name), h("span", detail, drops > 0 && `, drops ${perSecond(drops)}`));
+    h("b", name), h("span", detail, drops > 0 && `, drops ${perSecond(drops)}`),
+    failures > 0 && h("span.caution", `rules fail on ${perSecond(failures)}`), dead > 0 && h("span.caution", counted(dead, "dead letter")));
 }
 
 const chain = (steps, levelOf) => steps.length > 0 && h("div.steps", steps.map((name) => stepChip(name, levelOf)));
@@ -28,7 +27,7 @@ function inputCard(name, levelOf, held) {
     return card("in " + name, "stream", h("span.name", stream), "stream", "", row("from rules of", senders.join(", ") || "none"));
   }
   const { type, counts, pipeline } = named(node.status.inputs, name);
-  return card("in " + name, levelOf(name) || (held ? "warn" : ""), watch(name), type, perSecond(counterRate("inputs", name, "events")),
+  return card("in " + name, levelOf(name), watch(name), type, perSecond(counterRate("inputs", name, "events")),
     row("received", count(counts.events ?? 0)),
     counts.parse_failures > 0 && row("did not parse", count(counts.parse_failures)),
     held && h("span.tag.warn", "held back"),
@@ -64,8 +63,8 @@ function brokerCard({ name, counts }, levelOf) {
 
 export function topology(findings) {
   const { routes, outputs, brokers } = node.status;
-  const levelOf = (name) => findings.find((finding) => finding.name === name)?.level ?? "";
-  const held = findings.flatMap((finding) => finding.held ?? []);
+  const levelOf = (name) => levelOfSeverity(findings.find((finding) => finding.name === name && isProblem(finding))?.severity);
+  const held = findings.filter((finding) => finding.state === "HELD").map((finding) => finding.name);
   // In the routes' order, few lines cross.
   const inOrder = (end) => [...new Set(routes.flatMap((route) => route[end]))];
   const column = (title, cards) => h("div.column", h("h2", title), h("div.cards", cards));
@@ -78,19 +77,11 @@ export function topology(findings) {
   ];
 }
 
-/** Draws into svg the lines between the cards, once those are laid out. */
-export function drawLines(svg) {
-  const origin = svg.getBoundingClientRect();
-  const cards = new Map([...svg.parentNode.querySelectorAll("[data-part]")].map((card) => [card.dataset.part, card]));
-  const line = (from, to, speed) => {
-    const [a, b] = [cards.get(from).getBoundingClientRect(), cards.get(to).getBoundingClientRect()];
-    const [x1, y1, x2, y2] = [a.right - origin.x, a.y + a.height / 2 - origin.y, b.x - origin.x, b.y + b.height / 2 - origin.y];
-    const middle = (x1 + x2) / 2;
-    const state = cards.get(to).matches(".bad, :has(.step.bad)") ? "bad" : speed > 0 ? "flowing" : "";
-    return h("path." + state, { d: `M${x1} ${y1}C${middle} ${y1} ${middle} ${y2} ${x2} ${y2}m-6 -4l6 4l-6 4` });
-  };
-  update(svg, node.status.routes.map(({ name, inputs, outputs }) => [
-    inputs.map((input) => line("in " + input, "route " + name, isStream(input) ? counterRate("routes", name, "in") : counterRate("inputs", input, "events"))),
-    outputs.map((output) => line("route " + name, "out " + output, counterRate("routes", name, "out"))),
-  ]));
+/** Returns the lines between the cards. */
+export function ways() {
+  const way = (from, to, speed) => ({ from, to, flowing: speed > 0 });
+  return node.status.routes.flatMap(({ name, inputs, outputs }) => [
+    ...inputs.map((input) => way("in " + input, "route " + name, isStream(input) ? counterRate("routes", name, "in") : counterRate("inputs", input, "events"))),
+    ...outputs.map((output) => way("route " + name, "out " + output, counterRate("routes", name, "out"))),
+  ]);
 }
