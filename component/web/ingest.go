@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
 	"strings"
 
 	"github.com/skidway/skidway/component"
@@ -77,6 +78,9 @@ func (x *Exchange) submitBody(body *body, packed bool, most int, scheme string, 
 		defer l.leave()
 		u := l.unpackers.get()
 		defer l.unpackers.put(u)
+		if l == s.large && (packed || body.size > hugeBody) {
+			runtime.GC() // the buffers of the last large body would otherwise stay beside this one's
+		}
 		data, err := u.unpack(body, packed, min(most, l.longest))
 		if err != nil {
 			return err

@@ -13,6 +13,9 @@ import (
 // smallBody is the longest body, once decompressed, that is in the small class.
 const smallBody = 2 << 20
 
+// hugeBody is the length from which a garbage collection costs little beside a body's own work.
+const hugeBody = 8 << 20
+
 // A sizeClass is the memory and the turns for bodies up to some size. Large ones have
 // their own, so that they go one at a time and keep no small one waiting.
 type sizeClass struct {

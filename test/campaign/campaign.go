@@ -39,6 +39,7 @@ type campaign struct {
 	// was seen to time out and then move again.
 	slowSpells struct{ tried, shown atomic.Int64 }
 	crowds     crowds
+	audits     audits
 }
 
 // newCampaign sets everything up but starts no member. Whatever it returns must be closed.

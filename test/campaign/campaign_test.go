@@ -28,7 +28,7 @@ func TestShortCampaign(t *testing.T) {
 			t.Errorf("%s was not injected twice", name)
 		}
 	}
-	for _, shown := range []string{"poison events that are dead letters", "slow spells with timeouts and then progress"} {
+	for _, shown := range []string{"poison events that are dead letters", "slow spells with timeouts and then progress", "then lost with a deleted disk"} {
 		if !regexp.MustCompile(shown + ` +[1-9]`).Match(output) {
 			t.Errorf("there were no %s", shown)
 		}

@@ -21,6 +21,8 @@ func (c *campaign) report(sending, recovery time.Duration) error {
 	fmt.Fprintf(table, "acknowledged\t%d\narrived\t%d\nrepeats\t%d\n", tally.Acknowledged, tally.Arrived, tally.Repeats)
 	fmt.Fprintf(table, "lost in %d damaged files\t%d (the nodes reported %d)\n", c.damagedFiles.Load(), tally.Destroyed, c.reportedLost())
 	fmt.Fprintf(table, "lost otherwise\t%d\n", tally.Missing)
+	fmt.Fprintf(table, "the audit: lost, at risk, gaps\t%d, %d, %d\n", c.audits.afterFaults.Lost, c.audits.afterFaults.AtRisk, c.audits.afterFaults.Gaps)
+	fmt.Fprintf(table, "then lost with a deleted disk\t%d (the audit had %d at risk)\n", c.audits.deleted, c.audits.atRisk)
 	fmt.Fprintf(table, "poison events that are dead letters\t%d of %d\n", tally.DeadPoisons, tally.DeadPoisons+tally.LivePoisons)
 	fmt.Fprintf(table, "slow spells with timeouts and then progress\t%d of %d\n", c.slowSpells.shown.Load(), c.slowSpells.tried.Load())
 	fmt.Fprintf(table, "rotations while the collector was down\t%d\n\n", c.rotatedWhileDown.Load())

@@ -27,6 +27,9 @@ func (c *campaign) run(ctx context.Context) error {
 	ctx, c.abort = context.WithCancelCause(ctx)
 	defer c.abort(nil)
 	log.Printf("seed %d: %d faults over %d events, at %d a second, in %s", c.seed, c.faults, c.events, c.rate, c.dir)
+	if err := c.startFleetBroker(ctx); err != nil {
+		return err
+	}
 	for _, m := range c.members {
 		if err := m.start(); err != nil {
 			return err
@@ -58,9 +61,15 @@ func (c *campaign) run(ctx context.Context) error {
 		c.abortOn(c.members[broker].interrupt(syscall.SIGTERM, func() error { return c.checkFlow(ctx, "with only "+broker+" down") }))
 	}
 	c.drain(ctx)
+	if ctx.Err() == nil {
+		c.checkAudit(ctx)
+	} else {
+		c.stopAll(syscall.SIGTERM)
+	}
+	c.checkDeadLetters(context.WithoutCancel(ctx)) // also after a run that got stuck
+	c.deleteDisk(ctx)
 	c.stopAll(syscall.SIGTERM)
 	c.abortOn(c.store.Shutdown(context.Background()))
-	c.checkDeadLetters(context.WithoutCancel(ctx)) // also after a run that got stuck
 
 	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, errStuck) {
 		c.printFindings()

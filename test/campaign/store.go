@@ -19,6 +19,7 @@ type store struct {
 	ledger *check.Ledger
 	// endpoints are by indexer.
 	endpoints map[string]*endpoint
+	down      atomic.Bool
 }
 
 // An endpoint is the part of the store that one indexer sends to.
@@ -35,7 +36,7 @@ func startStore(address string, ledger *check.Ledger) (*store, error) {
 		return nil, err
 	}
 	routes := http.NewServeMux()
-	s := &store{http.Server{Handler: routes, ReadTimeout: time.Minute}, ledger, map[string]*endpoint{}}
+	s := &store{Server: http.Server{Handler: routes, ReadTimeout: time.Minute}, ledger: ledger, endpoints: map[string]*endpoint{}}
 	for _, name := range indexers {
 		e := new(endpoint)
 		s.endpoints[name] = e
@@ -52,7 +53,7 @@ func (s *store) serve(e *endpoint, w http.ResponseWriter, r *http.Request) {
 	body := bodies.Get().(*bytes.Buffer)
 	defer bodies.Put(body)
 	body.Reset()
-	if _, err := body.ReadFrom(r.Body); err != nil {
+	if _, err := body.ReadFrom(r.Body); err != nil || s.down.Load() {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}

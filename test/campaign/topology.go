@@ -91,7 +91,10 @@ func (c *campaign) writeTopology(node string, variant uint64) error {
 		return err
 	}
 	var text bytes.Buffer
-	values := map[string]any{"Name": node, "Self": self, "Filter": c.network.at("127.0.0.1", node), "SmallBatch": c.smallBatch()}
+	values := map[string]any{
+		"Name": node, "Self": self, "Filter": c.network.at("127.0.0.1", node), "SmallBatch": c.smallBatch(),
+		"Fleet": c.fleetAddress("reports"),
+	}
 	if err := t.Execute(&text, values); err != nil {
 		return err
 	}
@@ -120,6 +123,7 @@ func (c *campaign) command(host string) []string {
 	return []string{
 		filepath.Join(c.bin, "skidway-broker"), "--ack-timeout", "3s", "--keep-alive-interval", "1s", "--keep-alive-timeout", "4s",
 		"--frontend", "tcp://" + c.network.listen("front-"+letter), "--backend", "tcp://" + c.network.listen("back-"+letter),
+		"--fleet", c.fleetAddress("reports"),
 	}
 }
 

@@ -219,6 +219,15 @@ func (l *Ledger) Tally() Tally {
 	return t
 }
 
+// WriteOffMissing returns how many events are missing, and no longer counts them so.
+func (l *Ledger) WriteOffMissing() int {
+	missing := l.Tally().Missing
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.owed -= missing
+	return missing
+}
+
 // Close makes the checks that need the whole run, given the loss that the nodes
 // reported. Nothing may be received afterwards.
 func (l *Ledger) Close(reportedLost int) Tally {

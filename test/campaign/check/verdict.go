@@ -15,6 +15,7 @@ type Breach string
 const (
 	Lost       Breach = "lost"
 	Unreported Breach = "lost to damage and not reported"
+	Misaudited Breach = "the audit is wrong"
 	Unsynced   Breach = "acknowledged without an fsync"
 	Invented   Breach = "invented"
 	Altered    Breach = "altered"
