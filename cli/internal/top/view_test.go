@@ -1,93 +1,49 @@
 package top
 
 import (
+	"errors"
+	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/mattn/go-runewidth"
 
-	"github.com/skidway/skidway/component/observe"
-	"github.com/skidway/skidway/journal"
+	"github.com/skidway/skidway/component/diagnosis"
 	"github.com/skidway/skidway/nodes"
 )
 
-// viewOf shows one input feeding out for a second, in which out delivers so many.
-func viewOf(out nodes.OutputStatus, age time.Duration, delivered int64) *View {
-	now := time.Now()
-	out.Journal.Oldest = now.Add(-age)
-	s := nodes.Status{
-		Started: now.Add(-time.Hour), Time: now.Add(-time.Second), Outputs: []nodes.OutputStatus{out},
-		Inputs: []nodes.InputStatus{{Health: nodes.Health{Name: "web"}}},
-		Routes: []nodes.RouteStatus{{Inputs: []string{"web"}, Outputs: []string{out.Name}}},
-	}
+func viewOf(s nodes.Status) *View {
 	v := new(View)
-	v.Add(s)
-	out.Journal.Delivered += delivered
-	s.Time, s.Outputs = now, []nodes.OutputStatus{out}
 	v.Add(s)
 	return v
 }
 
-func TestStateOfAnOutput(t *testing.T) {
-	refused := map[string]string{"destination": "refused"}
-	for _, c := range []struct {
-		want      string
-		troubles  map[string]string
-		up        bool
-		stats     journal.Stats
-		age       time.Duration
-		delivered int64
-	}{
-		{"all is well", nil, true, journal.Stats{}, 0, 0},
-		{"all is well", nil, true, journal.Stats{Events: 5}, time.Second, 0},
-		{"DOWN   output siem\n       destination: refused", refused, false, journal.Stats{}, 0, 0},
-		{"FAULT  output siem\n", refused, true, journal.Stats{Events: 5}, time.Second, 9},
-		{"STUCK  output siem: 5 waiting, the oldest for 1s\n       destination: refused", refused, false, journal.Stats{Events: 5}, time.Second, 0},
-		{"STUCK  output siem: 5 waiting, the oldest for 1m00s\n       connected, but", nil, true, journal.Stats{Events: 5}, time.Minute, 0},
-		{"BEHIND output siem: 5 waiting, the oldest for 2h00m", nil, true, journal.Stats{Events: 5}, 2 * time.Hour, 9},
-		{"HELD   input web waits for the full journal of siem", refused, false, journal.Stats{Events: 5, Full: true}, time.Hour, 0},
-		{"1 problem ", refused, false, journal.Stats{Events: 5, Full: true, DroppedFull: 1}, time.Hour, 0},
+func TestAllIsWellOnlyWithoutProblems(t *testing.T) {
+	note := diagnosis.About("broker", "hub", "NOTE", diagnosis.Note, " is worth a word")
+	stuck := diagnosis.About("output", "siem", "STUCK", diagnosis.Critical, ": 5 waiting", "destination: refused")
+	for want, findings := range map[string][]diagnosis.Finding{
+		"all is well": nil,
+		"all is well(?s:.*)NOTE   broker hub is worth a word":                                          {note},
+		"1 problem(?s:.*)STUCK  output siem: 5 waiting\n       destination: refused(?s:.*)siem +STUCK": {stuck, note},
 	} {
-		out := nodes.OutputStatus{Health: nodes.Health{Name: "siem", Troubles: c.troubles}, Journal: c.stats, Destinations: []observe.Destination{{Up: c.up}}}
-		if got := strings.Join(viewOf(out, c.age, c.delivered).Lines(80, false), "\n"); !strings.Contains(got, c.want) {
-			t.Errorf("no %q in:\n%s", c.want, got)
-		}
-	}
-}
-
-func TestAllIsNotWellWhileEventsAreSetAsideOrLost(t *testing.T) {
-	out := nodes.OutputStatus{Health: nodes.Health{Name: "siem"}}
-	out.DeadLetters.Events = 1200
-	v := viewOf(out, 0, 0)
-	for _, want := range []string{"LOSING input web is discarding events\n       dropped_by_kernel: 7\nDEAD ", "1 problem "} {
-		s := v.now
-		s.Time, s.Inputs = s.Time.Add(time.Second), []nodes.InputStatus{{Health: nodes.Health{Name: "web", Counts: map[string]int64{"dropped_by_kernel": 7}}}}
-		v.Add(s)
-		if got := strings.Join(v.Lines(80, false), "\n"); !strings.Contains(got, want) || !strings.Contains(got, "output siem has dead letters: 1,200") {
-			t.Errorf("no %q, or no dead letters, in:\n%s", want, got)
-		}
-	}
-}
-
-func TestAGapIsAProblemForADay(t *testing.T) {
-	for age, want := range map[time.Duration]string{
-		time.Hour:      "GAP    input web may have missed events 1h00m ago (gaps so far: 2)\n       app.log: it vanished\n       keep it",
-		25 * time.Hour: "all is well",
-	} {
-		v := viewOf(nodes.OutputStatus{}, 0, 0)
-		in := &v.now.Inputs[0]
-		in.Counts = map[string]int64{observe.GapCounter: 2}
-		in.LastGap = observe.Gap{Where: "app.log", Cause: "it vanished", Remedy: "keep it", Time: v.now.Time.Add(-age)}
-		if got := strings.Join(v.Lines(80, false), "\n"); !strings.Contains(got, want) {
+		v := viewOf(nodes.Status{Findings: findings, Outputs: []nodes.OutputStatus{{Health: nodes.Health{Name: "siem"}}}})
+		if got := strings.Join(v.Lines(80, false), "\n"); !regexp.MustCompile(want).MatchString(got) {
 			t.Errorf("no %q in:\n%s", want, got)
+		}
+		v.Unreachable = errors.New("frozen")
+		if got := v.Lines(80, false); !strings.HasPrefix(got[0], "1 problem") || !strings.HasPrefix(got[2], "GONE") {
+			t.Errorf("a node that does not answer shows as %q", got)
 		}
 	}
 }
 
 func TestLinesFitAndHoldTheWholeCauseAsText(t *testing.T) {
 	cause := "\x1b[2J\n" + strings.Repeat("語", 100) + " the end"
-	v := viewOf(nodes.OutputStatus{Health: nodes.Health{Name: strings.Repeat("名", 60), Troubles: map[string]string{"peer": cause}}}, 0, 0)
+	name := strings.Repeat("名", 60)
+	v := viewOf(nodes.Status{
+		Outputs:  []nodes.OutputStatus{{Health: nodes.Health{Name: name}}},
+		Findings: []diagnosis.Finding{diagnosis.About("output", name, "DOWN", diagnosis.Critical, "", cause)},
+	})
 	for width := 1; width <= 200; width++ {
 		lines := v.Lines(width, false)
 		for _, line := range lines {

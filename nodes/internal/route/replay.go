@@ -46,7 +46,7 @@ func (r *routing) resume(f *store.Found) error {
 	}
 	b := r.Hold(f.Events.Clone())
 	r.pass.Resume(b)
-	return r.goOn(f.Note.Place, steps, b, routeCounts{added: b.Len()})
+	return r.goOn(f.Note.Place, steps, b, routeCounts{in: b.Len(), replayed: b.Len()})
 }
 
 // A replayTarget is a journal that a replay writes to, and how it stood before.

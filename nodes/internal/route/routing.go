@@ -35,7 +35,10 @@ type accountedFlow struct {
 }
 
 // routeCounts is what a route, or an output's pipeline, did with a batch.
-type routeCounts struct{ in, added, dead int }
+type routeCounts struct {
+	in, added, dead int
+	replayed        int // the part of in that had come in before
+}
 
 func (g *Graph) newRouting(owner context.Context, policy *waitPolicy) *routing {
 	ctx, cancel := async.UntilEither(owner, g.ctx)
@@ -67,7 +70,10 @@ func (r *routing) throughInput(name string, steps []string, b *event.Batch, reco
 
 // account notes that out events have left some steps, and that each goes on in several copies.
 func (r *routing) account(a *store.FlowAccount, counts routeCounts, out, copies int) {
-	flow := store.Flow{Received: counts.in, Added: counts.added + out*(copies-1), Delivered: out * copies, DeadLetters: counts.dead}
+	flow := store.Flow{
+		Received: counts.in - counts.replayed, Added: counts.added + counts.replayed + out*(copies-1),
+		Delivered: out * copies, DeadLetters: counts.dead,
+	}
 	if flow != (store.Flow{}) {
 		r.flows = append(r.flows, accountedFlow{a, flow})
 	}
