@@ -9,18 +9,16 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/skidway/skidway/broker/fleet"
 	"github.com/skidway/skidway/cli/internal/admin"
+	"github.com/skidway/skidway/cli/internal/operator"
 	"github.com/skidway/skidway/cli/internal/overview"
-	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/internal/logging"
 	"github.com/skidway/skidway/internal/plaintext"
 	"github.com/skidway/skidway/nodes/config"
@@ -45,7 +43,7 @@ For one FILE the node need not be running.`,
 			}
 			var audit *overview.Audit
 			if t.fleet.given() {
-				audit, err = auditFleet(cmd.Context(), &t)
+				audit, err = operator.Audit(cmd.Context(), func() (*overview.Fleet, error) { return t.fleet.look(cmd.Context(), t.node) })
 			} else {
 				audit, err = auditNode(cmd.Context(), &t, args[0])
 			}
@@ -96,29 +94,6 @@ func auditNode(ctx context.Context, t *target, path string) (*overview.Audit, er
 	node := overview.New([]fleet.Member{{Name: report.Role, Report: report}})
 	node.Links = nil // their other ends are not known
 	return overview.NewAudit(node, node), nil
-}
-
-// auditFleet takes two rounds of reports that were both made after it began.
-func auditFleet(ctx context.Context, t *target) (*overview.Audit, error) {
-	var rounds [2]*overview.Fleet
-	for i := range rounds {
-		for since := time.Now(); rounds[i] == nil; {
-			asked := time.Now()
-			all, err := t.fleet.look(ctx, t.node)
-			if err != nil {
-				return nil, err
-			}
-			if len(all.Processes) == 0 {
-				return nil, errors.New("no process reports to this fleet broker")
-			}
-			if !slices.ContainsFunc(all.Processes, func(p *overview.Process) bool { return !p.Silent && p.Age > asked.Sub(since) }) {
-				rounds[i] = all
-			} else if !transport.Sleep(ctx, fleet.ReportInterval/4) {
-				return nil, ctx.Err()
-			}
-		}
-	}
-	return overview.NewAudit(rounds[0], rounds[1]), nil
 }
 
 func writeAudit(w io.Writer, audit *overview.Audit) error {

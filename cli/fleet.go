@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os/user"
 	"slices"
 
@@ -13,6 +11,7 @@ import (
 
 	"github.com/skidway/skidway/broker/fleet"
 	"github.com/skidway/skidway/cli/internal/admin"
+	"github.com/skidway/skidway/cli/internal/operator"
 	"github.com/skidway/skidway/cli/internal/overview"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
@@ -95,33 +94,12 @@ func (f *fleetFlags) look(ctx context.Context, node string) (*overview.Fleet, er
 }
 
 func (f *fleetFlags) clientOf(p *overview.Process) *admin.Client {
-	return admin.Through(func(ctx context.Context) (net.Conn, error) { return f.client.Call(ctx, p.Member) })
+	return operator.ClientOf(f.client, p)
 }
 
 // group returns those of the processes that answer and allow an action, which may be "".
 func (f *fleetFlags) group(processes []*overview.Process, action string) (*admin.Group, error) {
-	g := new(admin.Group)
-	var silent, closed []string
-	for _, p := range processes {
-		switch {
-		case p.Silent:
-			silent = append(silent, p.Title)
-		case action != "" && !slices.Contains(p.Allow, action):
-			closed = append(closed, p.Title)
-		default:
-			g.Members = append(g.Members, admin.Member{Name: p.Title, Client: f.clientOf(p)})
-		}
-	}
-	if silent != nil {
-		g.LeftOut = fmt.Errorf("left out what is silent: %s", overview.List(silent))
-	}
-	if closed != nil {
-		g.LeftOut = errors.Join(g.LeftOut, fmt.Errorf("left out what lacks %q in its `fleet.allow`: %s", action, overview.List(closed)))
-	}
-	if len(g.Members) == 0 {
-		return nil, cmp.Or(g.LeftOut, errors.New("no node that handles events reports to this fleet broker"))
-	}
-	return g, nil
+	return operator.Group(f.client, processes, action)
 }
 
 // having returns the processes with an output, or with any component of this name.
