@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/cli/internal/admin"
+	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/nodes/store"
 )
 
@@ -25,6 +26,8 @@ func shown(text string) string {
 }
 
 type storedEvent struct {
+	// Node is set in a search of every node.
+	Node   string    `json:"node,omitempty"`
 	Name   string    `json:"name"`
 	State  string    `json:"state"`
 	Reason string    `json:"reason,omitempty"`
@@ -38,12 +41,22 @@ type searchReply struct {
 	More     bool          `json:"more"`
 	PageSize int           `json:"page_size"`
 	Causes   []store.Cause `json:"causes"`
+	// LeftOut says which nodes a search of every node could not ask, and why.
+	LeftOut string `json:"left_out,omitempty"`
 }
 
-func (c *Console) search(ctx context.Context, s store.Selection) (reply searchReply, err error) {
+// add lists an event, or notes that the page is full.
+func (r *searchReply) add(f *store.Found, e event.Event, vars variables) {
+	r.More = len(r.Events) == maxFound
+	if !r.More {
+		r.Events = append(r.Events, storedEvent{f.Node, f.Name, f.State, vars.hide(f.Reason), f.Stored, e.ID().String(), shown(e.String())})
+	}
+}
+
+func (v eventViews) search(ctx context.Context, s store.Selection) (reply searchReply, err error) {
 	s.Limit, s.Redacted, reply.PageSize = maxFound+1, true, maxFound
-	vars := c.variables()
-	err = c.withJournals(ctx, func(client *admin.Client) (err error) {
+	vars := v.node.variables()
+	err = v.node.with(ctx, "search", func(client *admin.Client) (err error) {
 		if s.Dead || s.State == store.Dead || s.ReasonPart != "" {
 			reply.Causes, err = client.Causes(ctx, s.Name)
 		}
@@ -53,10 +66,7 @@ func (c *Console) search(ctx context.Context, s store.Selection) (reply searchRe
 		s.ReasonPart = storedReason(s.ReasonPart, reply.Causes, vars)
 		return client.Search(ctx, s, func(f *store.Found) error {
 			for _, e := range f.Events.All() {
-				reply.More = len(reply.Events) == maxFound
-				if !reply.More {
-					reply.Events = append(reply.Events, storedEvent{f.Name, f.State, vars.hide(f.Reason), f.Stored, e.ID().String(), shown(e.String())})
-				}
+				reply.add(f, e, vars)
 			}
 			return nil
 		})
@@ -78,11 +88,11 @@ func storedReason(text string, causes []store.Cause, vars variables) string {
 }
 
 // wholeEvent returns the uncut JSON of an event that a search has listed.
-func (c *Console) wholeEvent(ctx context.Context, listed storedEvent) (text string, err error) {
+func (v eventViews) wholeEvent(ctx context.Context, listed storedEvent) (text string, err error) {
 	s := store.Selection{
 		Name: listed.Name, State: store.AnyState, Query: "@id:" + listed.ID, Since: listed.Stored, Until: listed.Stored, Limit: 1, Redacted: true,
 	}
-	err = c.withJournals(ctx, func(client *admin.Client) error {
+	err = v.node.with(ctx, "search", func(client *admin.Client) error {
 		return client.Search(ctx, s, func(f *store.Found) error {
 			text = f.Events.At(0).String()
 			return nil
@@ -101,18 +111,18 @@ type replayReply struct {
 	Stopped bool      `json:"stopped"`
 }
 
-func (c *Console) replay(ctx context.Context, s store.Selection) (reply replayReply, err error) {
+func (v eventViews) replay(ctx context.Context, s store.Selection) (reply replayReply, err error) {
 	if now := time.Now(); s.Until.IsZero() || s.Until.After(now) {
 		s.Until = now
 	}
 	reply.Until = s.Until
-	err = c.withJournals(ctx, func(client *admin.Client) (err error) {
+	err = v.node.with(ctx, "replay", func(client *admin.Client) (err error) {
 		if s.ReasonPart != "" {
 			causes, err := client.Causes(ctx, s.Name)
 			if err != nil {
 				return err
 			}
-			s.ReasonPart = storedReason(s.ReasonPart, causes, c.variables())
+			s.ReasonPart = storedReason(s.ReasonPart, causes, v.node.variables())
 		}
 		reply.Stopped = client.Offline()
 		reply.Events, err = client.Replay(ctx, s, nil)

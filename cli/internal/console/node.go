@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/nodes"
@@ -30,7 +31,7 @@ func (c *Console) running(ctx context.Context) (*admin.Client, nodes.Status, err
 	client := c.client
 	c.mu.Unlock()
 	if client != nil {
-		status, err := c.askStatus(ctx, client)
+		status, err := askStatus(ctx, client, c.statusTimeout)
 		if err == nil || errors.Is(err, errNoAnswer) {
 			return client, status, err
 		}
@@ -39,7 +40,7 @@ func (c *Console) running(ctx context.Context) (*admin.Client, nodes.Status, err
 	if err != nil {
 		return nil, nodes.Status{}, err
 	}
-	status, err := c.askStatus(ctx, client)
+	status, err := askStatus(ctx, client, c.statusTimeout)
 	if err == nil {
 		err = c.adopt(client, status.Node)
 	}
@@ -50,8 +51,8 @@ func (c *Console) running(ctx context.Context) (*admin.Client, nodes.Status, err
 	return client, status, nil
 }
 
-func (c *Console) askStatus(ctx context.Context, client *admin.Client) (nodes.Status, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, c.statusTimeout, errNoAnswer)
+func askStatus(ctx context.Context, client *admin.Client, timeout time.Duration) (nodes.Status, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errNoAnswer)
 	defer cancel()
 	status, err := client.Status(ctx)
 	if err != nil && ctx.Err() != nil {
@@ -76,6 +77,18 @@ func (c *Console) adopt(client *admin.Client, node string) error {
 	}
 	c.client = client
 	return nil
+}
+
+// with is that of a reachableNode. Only a tap needs the node to run.
+func (c *Console) with(ctx context.Context, action string, use func(*admin.Client) error) error {
+	if action != "tap" {
+		return c.withJournals(ctx, use)
+	}
+	client, _, err := c.running(ctx)
+	if err == nil {
+		err = use(client)
+	}
+	return c.variables().hideIn(err)
 }
 
 // withJournals calls use with the node, running or not. A stopped node's

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -24,9 +25,8 @@ type tapLine struct {
 
 var errEnough = errors.New("enough for this second")
 
-// tap streams a sample of live events. Past the rate it lets go of the node for
-// the rest of the second, which then copies nothing for it.
-func (c *Console) tap(w http.ResponseWriter, r *http.Request) {
+// tap streams a sample of live events.
+func (v eventViews) tap(w http.ResponseWriter, r *http.Request) {
 	var s store.Selection
 	if err := readRequest(w, r, &s); err != nil {
 		respond(w, nil, err)
@@ -36,14 +36,19 @@ func (c *Console) tap(w http.ResponseWriter, r *http.Request) {
 	send := func(line tapLine) error {
 		return errors.Join(json.NewEncoder(w).Encode(line), http.NewResponseController(w).Flush())
 	}
-	client, _, err := c.running(r.Context())
-	if err == nil {
-		err = send(tapLine{})
-	}
+	err := v.node.with(r.Context(), "tap", func(client *admin.Client) error { return sendSample(r.Context(), client, s, send) })
+	final := errors.Is(err, admin.ErrBadRequest) || errors.As(err, new(refusal))
+	_ = send(tapLine{Error: err.Error(), Retry: !final})
+}
+
+// sendSample ends only with an error. Past the rate it lets go of the node for the rest
+// of the second, which then copies nothing for it.
+func sendSample(ctx context.Context, client *admin.Client, s store.Selection, send func(tapLine) error) error {
+	err := send(tapLine{})
 	var secondEnds time.Time
 	var left int
 	for err == nil {
-		err = client.Tap(r.Context(), s, func(b *event.Batch, missed int64) error {
+		err = client.Tap(ctx, s, func(b *event.Batch, missed int64) error {
 			if now := time.Now(); now.After(secondEnds) {
 				secondEnds, left = now.Add(time.Second), maxTapRate
 			}
@@ -62,5 +67,5 @@ func (c *Console) tap(w http.ResponseWriter, r *http.Request) {
 			err = nil
 		}
 	}
-	_ = send(tapLine{Error: c.variables().hideIn(err).Error(), Retry: !errors.Is(err, admin.ErrBadRequest)})
+	return err
 }

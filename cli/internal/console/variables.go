@@ -21,9 +21,11 @@ var reference = regexp.MustCompile(`\$\$\{|\$\{([^}]*?)(?::-([^}]*))?\}`)
 // variables holds, filled in, each variable whose value must not reach the browser.
 type variables struct{ filled *option.Node }
 
+func noVariables() variables { return variables{new(option.Node)} }
+
 // variables returns those of the topology file, as far as it can be read.
 func (c *Console) variables() variables {
-	v := variables{new(option.Node)}
+	v := noVariables()
 	data, _ := os.ReadFile(c.config.Path)
 	if root, err := option.ParseTOML(c.config.Path, data); err == nil {
 		v.add(root)

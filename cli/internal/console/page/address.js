@@ -8,6 +8,9 @@ export function readAddress() {
   return [path.split("/").slice(1).map(decode), Object.fromEntries(new URLSearchParams(parameters))];
 }
 
+/** Returns the address of a view of one node of a fleet. */
+export const nodeLink = (name, view = link("overview")) => `node.html?${new URLSearchParams({ node: name })}${view}`;
+
 /** Changes the address without showing the view anew. Empty parameters are left out. */
 export function writeAddress(path, parameters = {}) {
   const text = String(new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)));

@@ -1,5 +1,11 @@
 // Calls to the console's server.
 
+/** Is the name of the node that the page shows through a fleet, or else null. */
+export const member = new URLSearchParams(location.search).get("node");
+
+/** Returns the verb with which a fleet's console passes a call on to one of its nodes. */
+export const through = (name, verb) => (name ? `nodes/${encodeURIComponent(name)}/${verb}` : verb);
+
 /** Moves a token from the address into this tab's storage. */
 export function takeToken() {
   const token = location.hash.match(/^#token=(\w+)/)?.[1];
@@ -11,7 +17,7 @@ export function takeToken() {
 
 async function post(verb, body, signal) {
   const headers = { Authorization: `Bearer ${sessionStorage.getItem("token")}`, "Content-Type": "application/json" };
-  const response = await fetch(`api/${verb}`, { method: "POST", headers, body: JSON.stringify(body), signal }).catch((error) => {
+  const response = await fetch(`api/${through(member, verb)}`, { method: "POST", headers, body: JSON.stringify(body), signal }).catch((error) => {
     throw signal?.aborted ? error : new Error("the console cannot be reached; if it has stopped, start `skidway console` again and open its new address");
   });
   if (!response.ok) throw Object.assign(new Error((await response.json()).error), { status: response.status });
@@ -20,7 +26,21 @@ async function post(verb, body, signal) {
 
 export const call = async (verb, body = {}, signal) => (await post(verb, body, signal)).json();
 
-export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const POLL_TIMEOUT_MS = 15000; // longer than the console itself waits for an answer
+
+/** Is call for what is asked every second, which must not hang. */
+export const ask = (verb, body) => call(verb, body, AbortSignal.timeout(POLL_TIMEOUT_MS)).catch((error) => {
+  throw error.name === "TimeoutError" ? new Error("the console does not answer") : error;
+});
+
+export async function poll(refresh) {
+  for (;;) {
+    await sleep(1000);
+    await refresh();
+  }
+}
+
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** Gives each line of a tap to take until signal aborts, through restarts of the node. */
 export async function tap(selection, signal, take) {

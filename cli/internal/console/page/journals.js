@@ -1,9 +1,8 @@
 // Search and replay of journals and dead letters.
-import { writeAddress } from "./address.js";
-import { call } from "./api.js";
-import { button, count, counted, dateTime, empty, fill, h, labelled, notice, prose, update } from "./dom.js";
+import { nodeLink, writeAddress } from "./address.js";
+import { call, through } from "./api.js";
+import { button, count, counted, dateTime, empty, fill, h, labelled, link, notice, prose, update } from "./dom.js";
 import { fields, isJSON, visible } from "./json.js";
-import { node, onStatus } from "./node.js";
 
 const AGES = [["at any time", ""], ["in the last minute", 60], ["in the last 15 minutes", 900], ["in the last hour", 3600], ["in the last day", 86400]];
 const STATES = [["any", ""], ["waiting", "waiting"], ["retained", "retained"], ["dead letters", "dead"]];
@@ -19,22 +18,23 @@ function causeTable(causes, choose) {
     causes.map((c) => h("tr", h("td", c.name), h("td", count(c.events)), h("td", dateTime(c.latest)), h("td", reason(c)))));
 }
 
-function storedLine({ name, state, reason, stored, id, event }) {
+function storedLine({ node, name, state, reason, stored, id, event }) {
   const level = { dead: "bad", waiting: "warn", retained: "good" }[state];
   const text = h("div", fields(event));
   const expand = !isJSON(event) && button(".whole", "Show the whole event", async () => {
     try {
-      fill(text, fields(await call("event", { name, stored, id })));
+      fill(text, fields(await call(through(node, "event"), { name, stored, id })));
       expand.remove();
     } catch (error) {
       expand.replaceWith(notice("bad", prose(error.message)));
     }
   });
-  return h("div.line", h("time", dateTime(stored)), h("div.where", h("span.tag." + level, state), name),
+  return h("div.line", h("time", dateTime(stored)), h("div.where", h("span.tag." + level, state), node && h("a", { href: nodeLink(node, link("journals")) }, node), name),
     h("div", expand, text, reason && h("p.reason", visible(reason)), h("p.id.code", `@id:${id}`)));
 }
 
-export function journals(root) {
+/** Shows the journals of scope, which is one node or, with everyNode, a fleet. Replays are for one node at a time. */
+export function journals(root, scope) {
   let searching, asking, wantedName = "", offset = 0, failed = false;
   const state = select("state", STATES);
   const owner = h("select", { name: "owner", oninput: () => (wantedName = owner.value) });
@@ -56,7 +56,8 @@ export function journals(root) {
   };
   root.append(
     h("form.toolbar", { onsubmit: submit, onchange: submit, oninput: edited }, labelled("State", state), labelled("Of", owner), labelled("Stored", age),
-      reasonControl, labelled("Matching", query, ".wide"), h("button.primary", "Search"), button(".replay", "Replay all that match…", ask)),
+      reasonControl, labelled("Matching", query, ".wide"), h("button.primary", "Search"),
+      !scope.everyNode && button(".replay", "Replay all that match…", ask)),
     outcome, results);
 
   const reasonPart = () => (state.value === "dead" ? reason.value.trim() : "");
@@ -72,8 +73,7 @@ export function journals(root) {
   }
 
   function listOwners() {
-    const filters = node.status?.steps.filter((step) => step.type === "filter") ?? [];
-    const names = [...(node.status?.outputs ?? []), ...filters].map((part) => part.name);
+    const names = [...scope.outputs(), ...scope.filters()];
     update(owner, h("option", { value: "" }, "everything"), [...new Set([...names, wantedName])].filter(Boolean).map((name) => h("option", name)));
     if (owner.value !== wantedName) owner.value = wantedName;
   }
@@ -102,7 +102,8 @@ export function journals(root) {
       const reply = await call("search", { ...selection(), offset }, signal);
       const events = reply.events ?? [];
       const kept = ["A journal holds what is waiting, and what ", h("code", "journal.retain"), " keeps. Dead letters are what a destination or filter refused for good."];
-      fill(results, reply.causes && causeTable(reply.causes, chooseCause), pager({ ...reply, events }),
+      fill(results, reply.left_out && notice("warn", h("strong", "Not every node was searched."), reply.left_out.split("\n").map((line) => h("p", prose(line)))),
+        reply.causes && causeTable(reply.causes, chooseCause), pager({ ...reply, events }),
         events.length ? h("div.events", events.map(storedLine)) : empty("Nothing found", kept));
     } catch (error) {
       if (signal.aborted) return;
@@ -134,7 +135,7 @@ export function journals(root) {
     try {
       const questions = [];
       for (const each of Object.keys(REPLAYABLE).filter((one) => [one, "any"].includes(picked.state))) {
-        if (each === "retained" && picked.name && node.status?.steps.some((step) => step.name === picked.name)) continue; // a filter has no journal
+        if (each === "retained" && scope.filters().includes(picked.name)) continue; // a filter has no journal
         const { events, until } = await call("replay", { ...picked, state: each, dry_run: true }, signal);
         if (events) questions.push(question({ ...picked, state: each, until }, events, ageText));
       }
@@ -155,11 +156,11 @@ export function journals(root) {
     }
   }
 
-  let wasRunning = true;
-  onStatus(() => {
+  let answered = true;
+  scope.onChange(() => {
     listOwners();
-    if (failed && node.running && !wasRunning && !root.hidden) search(offset);
-    wasRunning = node.running;
+    if (failed && scope.answers() && !answered && !root.hidden) search(offset);
+    answered = scope.answers();
   });
   return {
     // A link with a path comes from the overview, and means all of that output's waiting events or dead letters.

@@ -1,9 +1,8 @@
 // What is known of the node: its latest status, and a minute of earlier ones.
-import { call, sleep } from "./api.js";
+import { ask } from "./api.js";
 
 const KEPT = 60;
 const RATE_SPAN = 3;
-const TIMEOUT_MS = 15000; // longer than the console itself waits for the node
 const LISTS = ["inputs", "steps", "routes", "outputs", "brokers", "orphans"];
 
 export const node = { file: "", revision: "", status: null, running: false, unresponsive: false, absent: "", error: "", history: [] };
@@ -25,22 +24,15 @@ function complete(status) {
 /** Asks for the status. With journals, a stopped node's are opened for a moment. */
 export async function refresh(journals = false) {
   try {
-    const { file, revision, status, absent = "", unresponsive = false } = await call("status", { journals }, AbortSignal.timeout(TIMEOUT_MS));
+    const { file, revision, status, absent = "", unresponsive = false } = await ask("status", { journals });
     if (!status?.running || status.started !== node.status?.started) node.history = [];
     Object.assign(node, { file, revision, absent, unresponsive, error: "", running: Boolean(status?.running) });
     if (status) node.status = complete(status);
     if (node.running) node.history = [...node.history.slice(1 - KEPT), status];
   } catch (error) {
-    Object.assign(node, { error: error.name === "TimeoutError" ? "the console does not answer" : error.message, running: false, history: [] });
+    Object.assign(node, { error: error.message, running: false, history: [] });
   }
   for (const listener of listeners) listener();
-}
-
-export async function poll() {
-  for (;;) {
-    await sleep(1000);
-    await refresh();
-  }
 }
 
 /** Returns the node's diagnosis, worst first. That of a node which has since stopped no longer holds. */

@@ -1,4 +1,5 @@
 // The first screen: totals, what is wrong, and the topology.
+import { member } from "./api.js";
 import { drawLines } from "./cards.js";
 import { count, empty, h, perSecond, update } from "./dom.js";
 import { allIsWell, findingRow, followUp } from "./findings.js";
@@ -21,7 +22,7 @@ export function overview(root) {
   root.append(lines, content);
   const draw = () => {
     if (root.hidden) return;
-    if (!node.status) return update(content, node.file && empty("No node to show yet", "The topology appears here when the node starts. Its ", h("a", { href: "#/pipelines" }, "pipelines"), " can be edited now."));
+    if (!node.status) return update(content, node.file && !member && empty("No node to show yet", "The topology appears here when the node starts. Its ", h("a", { href: "#/pipelines" }, "pipelines"), " can be edited now."));
     const all = findings();
     root.classList.toggle("stopped", !node.running);
     update(content,

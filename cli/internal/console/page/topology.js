@@ -1,4 +1,5 @@
 // Draws the node: inputs, routes and outputs in columns, with a line for each way between them.
+import { member } from "./api.js";
 import { card, row } from "./cards.js";
 import { count, counted, duration, h, link, perSecond, size } from "./dom.js";
 import { isProblem, levelOf as levelOfSeverity } from "./findings.js";
@@ -13,7 +14,7 @@ function stepChip(name, levelOf) {
   const failures = counterRate("steps", name, "rule_failures");
   const dead = step.dead_letters?.events;
   const detail = isFilter ? `filter, ${perSecond(counterRate("steps", name, "events_in"))}` : counted(step.rules.length, "rule");
-  return h("a.step." + levelOf(name), { href: link(isFilter ? "live" : "pipelines", name) },
+  return h("a.step." + levelOf(name), { href: link(isFilter || member ? "live" : "pipelines", name) },
     h("b", name), h("span", detail, drops > 0 && `, drops ${perSecond(drops)}`),
     failures > 0 && h("span.caution", `rules fail on ${perSecond(failures)}`), dead > 0 && h("span.caution", counted(dead, "dead letter")));
 }
@@ -36,7 +37,8 @@ function inputCard(name, levelOf, held) {
 
 function routeCard({ name, steps }, levelOf) {
   const speed = perSecond(counterRate("routes", name, "out"));
-  return card("route " + name, "route", watch(name), "route", speed, chain(steps, levelOf) || h("a.row.first", { href: link("pipelines", `route:${name}`) }, h("span", "no steps"), h("b", "add a rule")));
+  const none = member ? row("no steps") : h("a.row.first", { href: link("pipelines", `route:${name}`) }, h("span", "no steps"), h("b", "add a rule"));
+  return card("route " + name, "route", watch(name), "route", speed, chain(steps, levelOf) || none);
 }
 
 function outputCard(output, levelOf) {

@@ -1,0 +1,99 @@
+package console
+
+import (
+	"slices"
+	"time"
+
+	"github.com/skidway/skidway/broker/fleet"
+	"github.com/skidway/skidway/cli/internal/overview"
+	"github.com/skidway/skidway/component/diagnosis"
+)
+
+// A picture is what the fleet's page shows. It leaves out the components, which would make
+// up most of a large fleet's reply.
+type picture struct {
+	Time     time.Time          `json:"time"`
+	Findings []overview.Finding `json:"findings"`
+	// Received and Delivered are the events a second that enter and leave the fleet.
+	Received  float64       `json:"received"`
+	Delivered float64       `json:"delivered"`
+	Processes []processView `json:"processes"`
+	Links     []linkView    `json:"links"`
+	// Journals are the names under which any process stores events.
+	Journals []string `json:"journals"`
+	layout
+}
+
+type processView struct {
+	Name        string             `json:"name"`
+	Instance    string             `json:"instance"`
+	Role        string             `json:"role"`
+	Group       string             `json:"group"`
+	State       string             `json:"state"`
+	Severity    diagnosis.Severity `json:"severity,omitempty"`
+	In          float64            `json:"in"`
+	Out         float64            `json:"out"`
+	Waiting     int64              `json:"waiting"`
+	DeadLetters int64              `json:"dead_letters"`
+	// Stores says that it has journals, as a broker does not.
+	Stores  bool   `json:"stores"`
+	Version string `json:"version"`
+	Config  string `json:"config"`
+	Silent  bool   `json:"silent"`
+	// Age is that of its report, in seconds.
+	Age float64 `json:"age"`
+}
+
+type linkView struct {
+	Name    string  `json:"name"`
+	Rate    float64 `json:"rate"`
+	Guessed bool    `json:"guessed"`
+}
+
+func newPicture(all *overview.Fleet) *picture {
+	pic := &picture{Time: all.Time, Findings: all.Findings, Processes: []processView{}, Links: []linkView{}, Journals: []string{}, layout: newLayout(all)}
+	for _, p := range all.Processes {
+		journals := journalsOf(p)
+		pic.Journals = append(pic.Journals, journals...)
+		pic.Processes = append(pic.Processes, processView{
+			Name: p.Title, Instance: p.Instance, Role: p.Role, Group: groupOf(p), State: p.State, Severity: p.Severity,
+			In: p.In, Out: p.Out, Waiting: p.Waiting, DeadLetters: p.DeadLetters, Stores: len(journals) > 0,
+			Version: p.Version, Config: p.Config, Silent: p.Silent, Age: p.Age.Seconds(),
+		})
+	}
+	slices.Sort(pic.Journals)
+	pic.Journals = slices.Compact(pic.Journals)
+	for _, l := range all.Links {
+		pic.Links = append(pic.Links, linkView{l.Name, l.Rate, l.Guessed})
+	}
+	pic.Received, pic.Delivered = outerRates(all)
+	return pic
+}
+
+// outerRates leaves out what passes from one of the processes to another, which would count twice.
+func outerRates(all *overview.Fleet) (received, delivered float64) {
+	shown, inner := map[string]bool{}, map[[2]string]bool{}
+	for _, p := range all.Processes {
+		shown[p.Title] = true
+	}
+	isShown := func(e *overview.End) bool { return shown[e.Node] }
+	for _, l := range all.Links {
+		if slices.ContainsFunc(l.From, isShown) && slices.ContainsFunc(l.To, isShown) {
+			for _, e := range slices.Concat(l.From, l.To) {
+				inner[[2]string{e.Node, e.Name}] = true
+			}
+		}
+	}
+	rate := func(p *overview.Process, c fleet.Component, kind string) float64 {
+		if c.Kind != kind || inner[[2]string{p.Title, c.Name}] {
+			return 0
+		}
+		return c.Rate
+	}
+	for _, p := range all.Processes {
+		for _, c := range p.Components {
+			received, delivered = received+rate(p, c, "input"), delivered+rate(p, c, "output")
+		}
+	}
+	return received, delivered
+}
