@@ -3,7 +3,6 @@ package demo
 import (
 	"bytes"
 	"context"
-	_ "embed"
 	"fmt"
 	"io"
 	"net"
@@ -18,9 +17,6 @@ import (
 	"github.com/skidway/skidway/internal/child"
 	"github.com/skidway/skidway/nodes"
 )
-
-//go:embed demo.toml
-var topology []byte
 
 // A cluster is the demo's processes, and the directory that they work in.
 type cluster struct {
@@ -37,7 +33,7 @@ type process struct {
 	log    bytes.Buffer
 }
 
-func newCluster() (*cluster, error) {
+func newCluster(topology []byte) (*cluster, error) {
 	dir, err := os.MkdirTemp("", "skidway-demo")
 	if err != nil {
 		return nil, err
@@ -52,6 +48,30 @@ func newCluster() (*cluster, error) {
 		c.addresses[name] = "tcp://" + l.Addr().String()
 	}
 	return c, os.WriteFile(c.path, topology, 0o600)
+}
+
+// A member is the name of a process, and the node that it runs.
+type member struct{ name, node string }
+
+// startAll starts the filter and then the processes. Brokers come first, so that no
+// outgoing connection takes one of their ports.
+func (c *cluster) startAll(ctx context.Context, brokers, others []member) error {
+	if err := startFilter(ctx, c.addresses["FILTER"]); err != nil {
+		return err
+	}
+	for _, wave := range [][]member{brokers, others} {
+		for _, m := range wave {
+			if err := c.start(m.name, m.node); err != nil {
+				return err
+			}
+		}
+		for _, p := range c.processes {
+			if err := p.await(ctx, func(nodes.Status) bool { return true }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // start runs a node of the topology as a process of its own.

@@ -1,9 +1,11 @@
 // Package demo sends a log through a small cluster of real processes, kills one
-// of them on the way, and counts what the outputs wrote.
+// of them on the way, and counts what the outputs wrote. It can also keep the cluster
+// running, to be watched in the console.
 package demo
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +19,9 @@ import (
 	"github.com/skidway/skidway/internal/plaintext"
 	"github.com/skidway/skidway/nodes"
 )
+
+//go:embed demo.toml
+var topology []byte
 
 const picture = `
   collector ─┬─ broker a ─┬─ indexer-1 ─ filter ─ journal ─► indexer-1.jsonl
@@ -35,18 +40,19 @@ type demo struct {
 func Run(ctx context.Context, log *Log, out io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c, err := newCluster()
+	c, err := newCluster(topology)
 	if c != nil {
 		defer c.close()
 	}
 	if err != nil {
 		return err
 	}
-	d := &demo{cluster: c, out: out}
 	fmt.Fprint(out, picture)
-	if err := d.startAll(ctx); err != nil {
+	brokers := []member{{"broker-a", "a"}, {"broker-b", "b"}}
+	if err := c.startAll(ctx, brokers, []member{{"indexer-1", "indexer"}, {"indexer-2", "indexer"}, {"collector", "collector"}}); err != nil {
 		return err
 	}
+	d := &demo{cluster: c, out: out, brokerA: c.processes[0], indexers: c.processes[2:4], collector: c.processes[4]}
 	fmt.Fprintf(out, "Started 5 processes and a filter on loopback. Sending %s.\n", log.name)
 	sent, err := d.send(ctx, log)
 	if err == nil {
@@ -60,30 +66,6 @@ func Run(ctx context.Context, log *Log, out io.Writer) error {
 		return err
 	}
 	return t.report(out, sent)
-}
-
-func (d *demo) startAll(ctx context.Context) error {
-	if err := startFilter(ctx, d.addresses["FILTER"]); err != nil {
-		return err
-	}
-	// Brokers first, so that no outgoing connection takes one of their ports.
-	for _, wave := range [][][2]string{
-		{{"broker-a", "a"}, {"broker-b", "b"}},
-		{{"indexer-1", "indexer"}, {"indexer-2", "indexer"}, {"collector", "collector"}},
-	} {
-		for _, member := range wave {
-			if err := d.start(member[0], member[1]); err != nil {
-				return err
-			}
-		}
-		for _, p := range d.processes {
-			if err := p.await(ctx, func(nodes.Status) bool { return true }); err != nil {
-				return err
-			}
-		}
-	}
-	d.brokerA, d.indexers, d.collector = d.processes[0], d.processes[2:4], d.processes[4]
-	return nil
 }
 
 // send feeds the collector at a pace that can be watched, kills a broker

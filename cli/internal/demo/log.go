@@ -37,14 +37,18 @@ func Open(path string) (*Log, error) {
 func Sample() *Log {
 	const lines = 20000
 	r := rand.New(rand.NewPCG(1, 1))
-	paths := []string{"/", "/", "/search", "/cart", "/api/orders", "/static/app.js"}
-	statuses := []int{200, 200, 200, 200, 200, 200, 304, 302, 404, 500}
 	at := time.Now().Add(-lines * time.Second / 10)
 	var log bytes.Buffer
 	for range lines {
 		at = at.Add(time.Second / 10)
-		fmt.Fprintf(&log, "192.0.2.%d - - [%s] \"GET %s HTTP/1.1\" %d %d \"-\" \"curl/8.%d\"\n", r.IntN(255),
-			at.Format("02/Jan/2006:15:04:05 -0700"), paths[r.IntN(len(paths))], statuses[r.IntN(len(statuses))], r.IntN(50000), r.IntN(10))
+		writeAccessLine(&log, r, at, "-")
 	}
 	return &Log{io.NopCloser(&log), "a made-up access log", int64(log.Len())}
+}
+
+func writeAccessLine(log *bytes.Buffer, r *rand.Rand, at time.Time, referrer string) {
+	paths := []string{"/", "/", "/search", "/cart", "/api/orders", "/static/app.js"}
+	statuses := []int{200, 200, 200, 200, 200, 200, 304, 302, 404, 500}
+	fmt.Fprintf(log, "192.0.2.%d - - [%s] \"GET %s HTTP/1.1\" %d %d %q \"curl/8.%d\"\n", r.IntN(255),
+		at.Format("02/Jan/2006:15:04:05 -0700"), paths[r.IntN(len(paths))], statuses[r.IntN(len(statuses))], r.IntN(50000), referrer, r.IntN(10))
 }
