@@ -205,8 +205,11 @@ func (c *drainCall) empty(ctx context.Context) (left []nodes.Remainder, _ error)
 		if movable {
 			err = c.source.Move(ctx, func(p *store.Parcel) error { return c.put(ctx, p) })
 		}
-		if err != nil || !transport.Sleep(ctx, drainPoll) {
-			return left, ignoreEnd(ctx, left, err)
+		if err != nil {
+			return nil, err // what is left is no longer known
+		}
+		if !transport.Sleep(ctx, drainPoll) {
+			return left, ignoreEnd(ctx, left, nil)
 		}
 	}
 	return left, nil

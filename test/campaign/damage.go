@@ -62,7 +62,7 @@ func findFrames(b []byte) (frames []frame) {
 // An injury changes a file that holds these frames, and returns the range that it hurt.
 type injury func(r *rand.Rand, file []byte, frames []frame) (changed []byte, from, to int)
 
-// flipInLog spares headers: the manual says that a log's loss cannot be counted without them.
+// flipInLog spares headers, without which the checker cannot tell which events were hurt.
 func flipInLog(r *rand.Rand, file []byte, frames []frame) ([]byte, int, int) {
 	f := frames[len(frames)-1-r.IntN(min(len(frames), 5))]
 	at := f.start + frameHeader + r.IntN(f.end-f.start-frameHeader)

@@ -167,3 +167,9 @@ func TestTheAuditOfAFleetKnowsWhatADeletedDiskHeld(t *testing.T) {
 	s.operate("dismiss", "indexer-1#"+title[:6]).want(t, 0, "held 5,000 events")
 	s.operate("audit").want(t, 0, "Nothing is lost or at risk")
 }
+
+func TestKeygenNamesTheHostThatAFleetReportsTo(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, strings.ReplaceAll(fleetTopology, `address = "tls://${REPORTS}"`, `address = "tls://fleet.example.com:5570"`))
+	s.call("", "keygen", "site.toml").want(t, 0, "watch.key: for 127.0.0.1, ::1, fleet.example.com, localhost, watch;")
+}

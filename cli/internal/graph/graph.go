@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/internal/pki"
 	"github.com/skidway/skidway/nodes/config"
 )
@@ -186,7 +187,26 @@ func (g *Graph) HostsOf(node *Node) (hosts []string) {
 			hosts = append(append(hosts, p.host), p.dialedAs...)
 		}
 	}
+	if slices.ContainsFunc(node.vertices, func(v *vertex) bool { return v.kind == "broker" && v.detail == "fleet" }) {
+		hosts = append(hosts, g.fleetHosts()...)
+	}
 	return slices.DeleteFunc(hosts, func(host string) bool { return port{host: host}.everywhere() })
+}
+
+// fleetHosts returns those that processes report to.
+func (g *Graph) fleetHosts() (hosts []string) {
+	tables := []*option.Node{g.file.Fleet}
+	for _, owner := range slices.Concat(g.file.Nodes.Items, g.file.Brokers.Items) {
+		tables = append(tables, owner.Get("fleet"))
+	}
+	for _, table := range tables {
+		for _, written := range texts(table.Get("address")) {
+			if address, err := transport.ParseAddress(written); err == nil && address.Host != "" {
+				hosts = append(hosts, address.Host)
+			}
+		}
+	}
+	return hosts
 }
 
 // RolesOf returns the roles that the node needs where it dials. It is never nil.
