@@ -1,8 +1,9 @@
 package console
 
 import (
+	"cmp"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/skidway/skidway/broker/fleet"
 	"github.com/skidway/skidway/cli/internal/overview"
@@ -38,13 +39,16 @@ type line struct {
 	Guessed bool   `json:"guessed"`
 }
 
+// ordinal is the number or letter at the end of a name such as web12 or broker-a.
+var ordinal = regexp.MustCompile(`[-_]?\d+$|[-_][a-z]$`)
+
 // groupOf returns a process's role. Where that is only its own name, as on a Unix socket,
 // web-1 and web-2 are taken together as web.
 func groupOf(p *overview.Process) string {
-	if i := strings.LastIndexAny(p.Role, "-_"); p.Name == p.Role && i > 0 {
-		return p.Role[:i]
+	if p.Name != p.Role {
+		return p.Role
 	}
-	return p.Role
+	return cmp.Or(ordinal.ReplaceAllString(p.Role, ""), p.Role)
 }
 
 func newLayout(all *overview.Fleet) layout {

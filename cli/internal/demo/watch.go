@@ -26,8 +26,8 @@ const instructions = `A collector, two brokers, two indexers and a fleet broker 
 Open %s
 
 Type 1 or 2 and press Enter to get that indexer stuck, and again to let it go on.
-With one stuck, its journal fills and the other takes over. With both, the stall
-reaches the collector, and the page traces it to its cause.
+With one stuck, the other takes over. With both, their journals soon fill, the
+stall reaches the collector, and the page traces it to its cause.
 
 In another terminal, try: skidway top --fleet %s
 Press Ctrl-C to stop it all.

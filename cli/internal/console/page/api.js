@@ -40,7 +40,7 @@ export async function poll(refresh) {
   }
 }
 
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** Gives each line of a tap to take until signal aborts, through restarts of the node. */
 export async function tap(selection, signal, take) {

@@ -12,7 +12,7 @@ const COLUMNS = [
   loss("Lost", "lost"), loss("At risk", "at_risk"), loss("Gaps", "gaps"), loss("Missed", "missed"),
   figure("Received", "received"), figure("Added", "added"), figure("Repeats", "repeats"), figure("Delivered", "delivered"), figure("Waiting", "waiting"),
   figure("Removed", "removed"), figure("Dead", "dead_letters"), figure("Dropped", "dropped"), figure("Moved", "moved"),
-  ["Note", (row) => [row.kind === "link" && row.name, row.note].filter(Boolean).join(": ")],
+  ["Note", (row) => [row.kind === "link" && row.name, row.note].filter(Boolean).join(": "), ".text"],
 ];
 
 function verdict({ clean, lost, at_risk: atRisk, gaps, missed, time }) {

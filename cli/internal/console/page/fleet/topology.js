@@ -56,6 +56,6 @@ export function topology({ processes, stages, aside, links }) {
   };
   return [
     h("div.stages", stages.map((stage) => h("div.stage", stage.map((group) => section(group, true))))),
-    h("div.aside", aside.map((group) => section(group, false)), links.length > 0 && h("div.links", h("h2", "Links"), h("div.part", links.map(linkRow)))),
+    h("div.aside", aside.map((group) => section(group, false)), links.length > 0 && h("div.links", h("h2", "Links"), h("div.part", { tabindex: 0, role: "region", "aria-label": "Links" }, links.map(linkRow)))),
   ];
 }
