@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/component/diagnosis"
-	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 )
 
 // A monitor diagnoses the node. Its lock is held through each examination, so that they
@@ -58,7 +58,7 @@ func (n *Node) examineUnlessDone(age time.Duration) {
 
 // keepExamining lets the diagnosis know since when counters stand still, although nobody asks.
 func (n *Node) keepExamining() {
-	for transport.Sleep(n.running, diagnosis.Interval) {
+	for async.SleepToTick(n.running, diagnosis.Interval) {
 		n.examineUnlessDone(diagnosis.Interval / 2)
 	}
 }

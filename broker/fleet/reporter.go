@@ -81,7 +81,7 @@ func (r *Reporter) report(ctx context.Context, broker *transport.Endpoint, conn 
 		_ = conn.SetWriteDeadline(time.Now().Add(timeout)) // the write reports a closed socket
 		return send(conn, report)
 	}
-	for more := true; more; more = transport.Sleep(connected, ReportInterval) {
+	for more := true; more; more = async.SleepToTick(connected, ReportInterval) {
 		if err := write(answerTimeout); err != nil {
 			return err
 		}

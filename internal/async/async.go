@@ -86,3 +86,22 @@ func (b *Broadcast) Notify() {
 
 // Sleep waits for d, and reports whether ctx is still live.
 func Sleep(ctx context.Context, d time.Duration) bool { return Wait(ctx, time.After(d)) }
+
+// tick is the grain of periodic work. Waking an idle process costs more than most of that
+// work, so all of it is done at the same moments.
+const tick = 500 * time.Millisecond
+
+var firstTick = time.Now()
+
+// UntilTick returns the time until the tick that is nearest to d from now. It returns d
+// itself if that is shorter than a tick.
+func UntilTick(d time.Duration) time.Duration {
+	if d < tick {
+		return d
+	}
+	elapsed := time.Since(firstTick)
+	return (elapsed + d).Round(tick) - elapsed
+}
+
+// SleepToTick is Sleep for periodic work, which may be done a little earlier or later.
+func SleepToTick(ctx context.Context, d time.Duration) bool { return Sleep(ctx, UntilTick(d)) }

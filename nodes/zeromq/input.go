@@ -13,6 +13,7 @@ import (
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/async"
 )
 
 // InputOptions are the keys of a zeromq input.
@@ -88,7 +89,7 @@ func (in *input) Run(ctx context.Context, intake component.Intake) error {
 	queue = make(chan *wire.Transfer, receiver.MaxTransfers())
 	if diagnosed, ok := intake.(component.Diagnosed); ok && in.Type == wire.Pull {
 		go func() {
-			for more := true; more; more = transport.Sleep(ctx, time.Second) {
+			for more := true; more; more = async.SleepToTick(ctx, time.Second) {
 				receiver.SetFailing(diagnosed.OutputsFailing())
 			}
 		}()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/cli/internal/trial"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/watch"
 	"github.com/skidway/skidway/nodes/config"
 )
@@ -28,7 +29,7 @@ func (p *Process) followFiles(ctx context.Context, signals <-chan os.Signal) {
 		case <-signals:
 		case <-poll.C:
 			seen := p.poll()
-			poll.Reset(seen.Next)
+			poll.Reset(async.UntilTick(seen.Next))
 			if seen.Unfinished != "" && awaited == "" {
 				awaited = seen.Unfinished
 				p.log.Info("the reload waits for a program to finish writing", "file", awaited, "remedy", "close the file, or send SIGHUP")
