@@ -93,10 +93,6 @@ func (f *fleetFlags) look(ctx context.Context, node string) (*overview.Fleet, er
 	return all, nil
 }
 
-func (f *fleetFlags) clientOf(p *overview.Process) *admin.Client {
-	return operator.ClientOf(f.client, p)
-}
-
 // group returns those of the processes that answer and allow an action, which may be "".
 func (f *fleetFlags) group(processes []*overview.Process, action string) (*admin.Group, error) {
 	return operator.Group(f.client, processes, action)
