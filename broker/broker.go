@@ -150,6 +150,8 @@ func (b *Broker) checkFleet() (err error) {
 		return option.At("state_file", errors.New("is only for a fleet broker; the others keep nothing on disk"))
 	case o.Topology != Fleet:
 		return err
+	case back.Secure() && o.TLS != nil && o.TLS.Allow != nil && o.Allow.Backend == nil:
+		return option.At("tls", errors.New("its `allow` would let each of those nodes operate; use allow = { frontend = [...], backend = [...] } beside it"))
 	case o.Curve != nil:
 		return option.At("curve", errors.New("does not work with a fleet broker, which knows each peer by its certificate"))
 	}

@@ -35,6 +35,7 @@ type drainCall struct {
 	line         *progressLine
 	source, peer *admin.Client
 	moved        int64
+	noRoom       string // the journal that the peer last had no room in
 	// refused has, by output or filter, why the peer takes nothing of it.
 	refused map[string]string
 }
@@ -75,6 +76,11 @@ node of the fleet or, without --fleet, one on this host or its data directory.`,
 }
 
 func (c *drainCall) run(ctx context.Context) (err error) {
+	if c.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, c.timeout)
+		defer cancel()
+	}
 	if c.to != "" {
 		c.peer, err = c.connectPeer(ctx)
 		if err != nil {
@@ -174,17 +180,18 @@ func (c *drainCall) checkPeer(ctx context.Context) error {
 	case other.Draining:
 		return fmt.Errorf("%s is being drained itself", c.to)
 	}
+	for _, out := range own.Outputs {
+		i := slices.IndexFunc(other.Outputs, func(same nodes.OutputStatus) bool { return same.Name == out.Name })
+		if i >= 0 && slices.ContainsFunc(out.Redactions, func(rule string) bool { return !slices.Contains(other.Outputs[i].Redactions, rule) }) {
+			return fmt.Errorf("the pipeline of output %s has a redact rule that it lacks on %s, which would send the events as they are stored; add it there", out.Name, c.to)
+		}
+	}
 	return nil
 }
 
 // empty returns when waiting is of no more use, with what the node then holds. It looks
 // twice, so that a line which was written just before is noticed.
 func (c *drainCall) empty(ctx context.Context) (left []nodes.Remainder, _ error) {
-	if c.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, c.timeout)
-		defer cancel()
-	}
 	for settled := 0; settled < 2; {
 		now, err := c.source.Remaining(ctx)
 		if err != nil {
@@ -206,13 +213,27 @@ func (c *drainCall) empty(ctx context.Context) (left []nodes.Remainder, _ error)
 			err = c.source.Move(ctx, func(p *store.Parcel) error { return c.put(ctx, p) })
 		}
 		if err != nil {
-			return nil, err // what is left is no longer known
+			return c.afterFailedMove(ctx, err)
 		}
 		if !transport.Sleep(ctx, drainPoll) {
 			return left, ignoreEnd(ctx, left, nil)
 		}
 	}
 	return left, nil
+}
+
+// afterFailedMove asks once more what is left, since some of it has been moved.
+func (c *drainCall) afterFailedMove(ctx context.Context, cause error) ([]nodes.Remainder, error) {
+	if ctx.Err() != nil {
+		cause = fmt.Errorf("the wait ended before %s had taken all", c.to)
+		if c.noRoom != "" {
+			cause = fmt.Errorf("%s has no room in %s", c.to, c.noRoom)
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), statusTimeout)
+	defer cancel()
+	left, _ := c.source.Remaining(ctx) // the cause says enough of a node that has gone
+	return left, cause
 }
 
 // ignoreEnd leaves out an error that only says that the wait was ended, if something is
@@ -227,6 +248,7 @@ func ignoreEnd(ctx context.Context, left []nodes.Remainder, err error) error {
 func (c *drainCall) put(ctx context.Context, p *store.Parcel) error {
 	err := c.peer.Put(ctx, p)
 	for errors.Is(err, store.ErrNoRoom) && ctx.Err() == nil {
+		c.noRoom = p.Name
 		c.line.show(fmt.Sprintf("moved %s; waiting for room in %s on %s", counted(c.moved, "event"), p.Name, c.to))
 		err = c.peer.Put(ctx, p)
 	}
@@ -237,7 +259,7 @@ func (c *drainCall) put(ctx context.Context, p *store.Parcel) error {
 	case err != nil:
 		return fmt.Errorf("%s: %w", c.to, err)
 	}
-	c.moved += int64(p.Events())
+	c.moved, c.noRoom = c.moved+int64(p.Events()), ""
 	c.line.show("moved " + counted(c.moved, "event"))
 	return nil
 }

@@ -130,6 +130,9 @@ func (j *Journal) Report() *observe.Reporter { return j.report }
 // MaxRecord returns the length of the largest Data that Write accepts.
 func (j *Journal) MaxRecord() int { return j.limits().maxRecord }
 
+// Capacity returns the bytes that records may take, which is less than MaxSize.
+func (j *Journal) Capacity() int64 { return j.limits().capacity }
+
 // Stats returns the journal's figures without touching the disk.
 func (j *Journal) Stats() Stats {
 	s := j.index.stats()

@@ -64,6 +64,10 @@ func diagnose(x *diagnosis.Examiner, s *Status) {
 	for _, b := range s.Brokers {
 		broker.Diagnose(x, b)
 	}
+	for _, f := range s.Formers {
+		e.losses(f.Kind, f.Name, f.Books)
+	}
+	e.losses("rule", "state", s.Summaries)
 	e.node()
 }
 

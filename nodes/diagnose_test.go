@@ -137,8 +137,11 @@ func TestACertificateIsAProblemNearItsEnd(t *testing.T) {
 	var files transport.TLS
 	files.CA = option.Path(testkit.WriteFile(t, filepath.Join(t.TempDir(), "ca.pem"), string(old.Cert)+string(authority.Cert)))
 	files.Cert = option.Path(testkit.WriteFile(t, filepath.Join(t.TempDir(), "node.pem"), string(pair.Cert)))
+	files.Key = option.Path(testkit.WriteFile(t, filepath.Join(t.TempDir(), "node.key"), string(pair.Key)))
 	p := newPatient()
 	wantFindings(t, p.after(790*day, files, files))
 	wantFindings(t, p.after(10*day, files, files), "CERT the certificate in "+string(files.Cert)+" expires in 2")
 	wantFindings(t, p.after(30*day, files), "CERT the certificate in "+string(files.Cert)+" expired ")
+	files.CRL = files.Key
+	wantFindings(t, newPatient().after(0, files), "CERT TLS files cannot be used, so what they last held still applies: "+string(files.Key)+" is not a list")
 }

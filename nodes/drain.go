@@ -1,14 +1,19 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
+	"time"
 
+	"github.com/skidway/skidway/component/diagnosis"
 	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/durable"
 	"github.com/skidway/skidway/nodes/config"
 	"github.com/skidway/skidway/nodes/store"
@@ -17,6 +22,11 @@ import (
 // A node that is being drained stops the inputs that take events from the network, since
 // their senders can go elsewhere. The others read on: what lies on this host has no other
 // way out. A file in the data directory keeps the node so over a restart.
+
+var errCancelled = errors.New("the drain was cancelled")
+
+// cancelPoll is how often a move looks whether it is still wanted.
+const cancelPoll = 100 * time.Millisecond
 
 // A Rescue has a node run only to empty a data directory. It is drained from the start,
 // serves no broker and no metrics, and reports to no fleet.
@@ -94,7 +104,7 @@ type Remainder struct {
 // It looks in the order in which events flow, so that none slips from one place to the next.
 func (n *Node) Remaining(ctx context.Context) (all []Remainder, _ error) {
 	if !n.draining.Load() {
-		return nil, errors.New("the drain was cancelled")
+		return nil, errCancelled
 	}
 	ctx, cancel := context.WithTimeout(ctx, inputGrace)
 	defer cancel()
@@ -104,6 +114,9 @@ func (n *Node) Remaining(ctx context.Context) (all []Remainder, _ error) {
 	for _, in := range byName(g.Plan.Inputs) {
 		if unread := in.Report.Count(observe.UnreadBytes); unread > 0 {
 			all = append(all, Remainder{What: "unread by input " + in.Name, Count: unread, Unit: "byte"})
+		}
+		if faults := in.Report.Troubles(); len(faults) > 0 && !n.isStoppedByDrain(in) {
+			all = append(all, Remainder{What: "what input " + in.Name + " cannot read", Remedy: strings.Join(diagnosis.Causes(faults), "; ")})
 		}
 		if n.foreign && len(in.Ports) == 0 && in.Type != "stdin" {
 			all = append(all, Remainder{What: "whatever input " + in.Name + " had not read", Remedy: "that lies on the host " + n.identity.Host + ", where only a node can read it"})
@@ -152,11 +165,28 @@ func (n *Node) remainingOnDisk() (all []Remainder) {
 }
 
 // Move passes all that the node has stored to put. See store.Store.Move.
+// It ends when the drain is cancelled, although put may still be waiting then.
 func (n *Node) Move(ctx context.Context, put func(*store.Parcel) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		for n.draining.Load() && async.Sleep(ctx, cancelPoll) {
+		}
+		cancel(errCancelled)
+	}()
 	if !n.draining.Load() {
-		return errors.New("the drain was cancelled")
+		return errCancelled
 	}
-	return n.store.Move(ctx, put)
+	err := n.store.Move(ctx, func(p *store.Parcel) error {
+		return store.Await(ctx, func(done func(error)) error {
+			go func() { done(put(p)) }()
+			return nil
+		})
+	})
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return nil
 }
 
 // Put stores a parcel from a node that is being drained. It returns store.ErrNoRoom rather

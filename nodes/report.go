@@ -10,7 +10,6 @@ import (
 	"github.com/skidway/skidway/broker"
 	"github.com/skidway/skidway/broker/fleet"
 	"github.com/skidway/skidway/component/observe"
-	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/nodes/config"
 	"github.com/skidway/skidway/nodes/store"
@@ -42,7 +41,7 @@ func (n *Node) switchReporting(next *config.Reporting) {
 		Brokers: next.Brokers, Name: cmp.Or(n.config.Node, "node"), Instance: n.instance(), Report: n.reporter("fleet", "reports"),
 		Describe: func() fleet.Report {
 			report := n.Report()
-			report.Stopped = n.stopped.Load()
+			report.Stopped, report.DataDir = n.stopped.Load(), n.identity.ID
 			return report
 		},
 	}
@@ -106,7 +105,7 @@ func reportOf(plan *config.Plan, s Status) fleet.Report {
 	for _, in := range s.Inputs {
 		c := fleet.Component{Kind: "input", Name: in.Name, Type: in.Type, Events: in.Counts["events"], Balance: in.Balance}
 		if planned := plan.Inputs[in.Name]; planned != nil { // else a reload came between
-			c.Ports, c.Fanout = fleetPorts(planned.Ports), planned.Fanout
+			c.Ports, c.Fanout = config.FleetPorts(planned.Ports), planned.Fanout
 		}
 		add(c)
 	}
@@ -122,7 +121,7 @@ func reportOf(plan *config.Plan, s Status) fleet.Report {
 			Resent: out.Books.Resent, Balance: out.Books.Balance,
 		}
 		if planned := plan.Outputs[out.Name]; planned != nil {
-			c.Ports = fleetPorts(planned.Ports)
+			c.Ports = config.FleetPorts(planned.Ports)
 		}
 		add(c)
 		addDeadLetters(out.Name, out.DeadLetterBooks)
@@ -132,17 +131,19 @@ func reportOf(plan *config.Plan, s Status) fleet.Report {
 			add(broker.Describe(planned.Options, b))
 		}
 	}
-	for _, o := range s.Orphans {
-		add(fleet.Component{Kind: "orphan", Name: o.Name, Balance: observe.Balance{Received: o.Events, Waiting: o.Events}})
+	if s.Summaries.Balance != (observe.Balance{}) {
+		add(fleet.Component{Kind: "summaries", Name: "open", Balance: s.Summaries.Balance})
 	}
-	return r
-}
-
-func fleetPorts(ports []config.Port) (all []fleet.Port) {
-	for _, p := range ports {
-		if port := fleet.PortAt(p.Protocol, p.Address, p.Role == transport.Listening, p.Sends); !slices.Contains(all, port) {
-			all = append(all, port)
+	for _, f := range s.Formers {
+		add(fleet.Component{
+			Kind: f.Kind, Name: f.Name + " (removed)", Type: f.Type, Ports: f.Ports, Removed: true, Idle: r.Uptime,
+			Resent: f.Books.Resent, Balance: f.Books.Balance,
+		})
+	}
+	for _, o := range s.Orphans {
+		if !slices.ContainsFunc(s.Formers, func(f store.Former) bool { return f.Dir == o.Dir && f.Books.Waiting > 0 }) {
+			add(fleet.Component{Kind: "orphan", Name: o.Name, Balance: observe.Balance{Received: o.Events, Waiting: o.Events}})
 		}
 	}
-	return all
+	return r
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/skidway/skidway/component/diagnosis"
 	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes/store"
@@ -25,6 +26,9 @@ type Status struct {
 	Outputs []OutputStatus `json:"outputs"`
 	Brokers []Health       `json:"brokers"`
 	Orphans []store.Orphan `json:"orphans"`
+	// Formers have left the file, and Summaries are the saves of open ones.
+	Formers   []store.Former `json:"-"`
+	Summaries store.Books    `json:"summaries,omitzero"`
 	// Fleet is about the node's reports.
 	Fleet Health `json:"fleet"`
 	// Allow is its `fleet.allow`.
@@ -79,6 +83,8 @@ type OutputStatus struct {
 	Destinations    []observe.Destination `json:"destinations"`
 	Books           store.Books           `json:"balance"`
 	DeadLetterBooks store.Books           `json:"dead_letter_balance,omitzero"`
+	// Redactions has a hash for each redact rule of its pipeline.
+	Redactions []string `json:"-"`
 	// Gathers is how long its settings have it keep events back, and Idle how long it has
 	// delivered nothing.
 	Gathers, Idle time.Duration `json:"-"`
@@ -99,6 +105,7 @@ func (o *Offline) Status() Status {
 func (s *storage) status(destinations func(journalDir string) []observe.Destination) Status {
 	g := s.router.Graph()
 	all := Status{Node: s.config.Node, Started: s.started, Time: time.Now(), Orphans: s.store.Orphans()}
+	all.Formers, all.Summaries = s.store.Formers(), s.store.SummaryBooks()
 	for _, in := range byName(g.Plan.Inputs) {
 		all.Inputs = append(all.Inputs, InputStatus{
 			Health: in.Report.Health(in.Name, in.Type), Pipeline: in.Pipeline, Outputs: in.Outputs, Balance: g.InputAccounts[in.Name].Balance(),
@@ -124,6 +131,11 @@ func (s *storage) status(destinations func(journalDir string) []observe.Destinat
 		status := OutputStatus{Health: out.Report.Health(out.Name, out.Type), Pipeline: out.Pipeline, Journal: j.Stats(), Gathers: out.Gathers}
 		status.DeadLetters, status.Destinations = deadLetterStats(dead, status.Troubles), destinations(out.Queue.Dir)
 		status.Books, status.DeadLetterBooks = s.store.Books(j), s.store.DeadLetterBooks(dead)
+		for _, pipeline := range g.Plan.OutputRedactions(out.Name) {
+			for _, rule := range pipeline.RedactRules() {
+				status.Redactions = append(status.Redactions, event.HashID([]byte(rule)).String()[:6])
+			}
+		}
 		all.Outputs = append(all.Outputs, status)
 	}
 	for _, b := range byName(g.Plan.Brokers) {

@@ -54,7 +54,7 @@ func (c *Client) Members(ctx context.Context) ([]Member, error) {
 		if err := receive(in, maxMessage+2*maxRequest, &e); err != nil {
 			return nil, fmt.Errorf("the fleet broker stopped answering: %w", err)
 		}
-		m := Member{Name: e.Name, Instance: e.Instance, Age: e.Age, Silent: e.Silent, Dismissed: e.Dismissed}
+		m := Member{Name: e.Name, Instance: e.Instance, Age: e.Age, Silent: e.Silent, Dismissed: e.Dismissed, Outdated: e.Outdated}
 		if err := decode(e.Report, &m.Report); err != nil {
 			m.Findings = []diagnosis.Finding{{State: "FAULT", Severity: diagnosis.Critical, Summary: "its report cannot be read", Causes: []string{err.Error()}}}
 		}

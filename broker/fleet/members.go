@@ -34,6 +34,7 @@ type member struct {
 	reported  time.Time
 	conn      *transport.Conn // nil while it is not connected
 	dismissed bool
+	outdated  bool
 }
 
 func (m *member) isSilent() bool { return m.conn == nil || time.Since(m.reported) > silentAfter }
@@ -43,8 +44,8 @@ type members struct {
 	mu     sync.Mutex
 	all    map[memberKey]*member
 	stored int
-	// departures counts those that were disconnected or dismissed.
-	departures int
+	// changes counts those that have come, gone or been dismissed.
+	changes int
 }
 
 // join makes conn the member's connection, in place of one that has fallen silent.
@@ -78,7 +79,10 @@ func (ms *members) update(key memberKey, conn *transport.Conn, report []byte) er
 	if stored > maxStored {
 		return errFleetFull
 	}
-	ms.stored, m.report, m.reported, m.dismissed = stored, report, time.Now(), false
+	if m.report == nil || m.dismissed || m.outdated {
+		ms.changes++
+	}
+	ms.stored, m.report, m.reported, m.dismissed, m.outdated = stored, report, time.Now(), false, false
 	return nil
 }
 
@@ -87,7 +91,7 @@ func (ms *members) leave(key memberKey, conn *transport.Conn) {
 	defer ms.mu.Unlock()
 	if m := ms.all[key]; m != nil && m.conn == conn {
 		m.conn = nil
-		ms.departures++
+		ms.changes++
 		if m.report == nil {
 			delete(ms.all, key)
 			ms.stored -= memberOverhead
@@ -103,7 +107,7 @@ func (ms *members) dismiss(key memberKey) error {
 		return errors.New("only a member that has fallen silent can be dismissed")
 	}
 	m.dismissed = true
-	ms.departures++
+	ms.changes++
 	return nil
 }
 
@@ -117,15 +121,15 @@ func (ms *members) connection(key memberKey) *transport.Conn {
 	return nil
 }
 
-func (ms *members) entries() (all []entry, departures int) {
+func (ms *members) entries() (all []entry, changes int) {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
 	for key, m := range ms.all {
 		if m.report != nil {
-			all = append(all, entry{key.name, key.instance, time.Since(m.reported), m.isSilent(), m.dismissed, m.report})
+			all = append(all, entry{key.name, key.instance, time.Since(m.reported), m.isSilent(), m.dismissed, m.outdated, m.report})
 		}
 	}
-	return all, ms.departures
+	return all, ms.changes
 }
 
 // A stateHeader begins the state file. Entries follow, as for an operator.
@@ -133,11 +137,13 @@ type stateHeader struct {
 	Version int       `json:"version"`
 	Saved   time.Time `json:"saved"`
 	Entries int       `json:"entries"`
+	// Final says that it was saved when the broker stopped.
+	Final bool `json:"final"`
 }
 
-func saveState(path string, entries []entry) error {
+func saveState(path string, entries []entry, final bool) error {
 	var content bytes.Buffer
-	err := send(&content, stateHeader{stateVersion, time.Now(), len(entries)})
+	err := send(&content, stateHeader{stateVersion, time.Now(), len(entries), final})
 	for _, e := range entries {
 		err = errors.Join(err, send(&content, e))
 	}
@@ -171,7 +177,9 @@ func (ms *members) load(path string) error {
 		if err := receive(in, maxMessage+maxRequest, &e); err != nil {
 			return err
 		}
-		ms.all[memberKey{e.Name, e.Instance}] = &member{report: e.Report, reported: header.Saved.Add(-e.Age), dismissed: e.Dismissed}
+		ms.all[memberKey{e.Name, e.Instance}] = &member{
+			report: e.Report, reported: header.Saved.Add(-e.Age), dismissed: e.Dismissed, outdated: e.Outdated || !header.Final && !e.Silent,
+		}
 		ms.stored += memberOverhead + len(e.Report)
 	}
 	return nil

@@ -64,6 +64,7 @@ type entry struct {
 	Age       time.Duration `json:"age"`
 	Silent    bool          `json:"silent"`
 	Dismissed bool          `json:"dismissed"`
+	Outdated  bool          `json:"outdated"`
 	Report    []byte        `json:"report"`
 }
 

@@ -33,6 +33,8 @@ type Report struct {
 	// Addresses are the host's IP addresses, if the process listens.
 	Addresses []string `json:"addresses,omitempty"`
 	Version   string   `json:"version"`
+	// DataDir is the id of its data directory, which several nodes may share.
+	DataDir string `json:"data_dir,omitempty"`
 	// Config is the same for processes that run the same topology.
 	Config string        `json:"config"`
 	Uptime time.Duration `json:"uptime"`
@@ -52,6 +54,8 @@ type Component struct {
 	Name  string `json:"name"`
 	Type  string `json:"type,omitempty"`
 	Ports []Port `json:"ports,omitempty"`
+	// Removed says that it has left the file, and is kept for its balance.
+	Removed bool `json:"removed,omitempty"`
 	// Fanout says that each receiver gets its own copy of what is sent.
 	Fanout bool `json:"fanout,omitempty"`
 	// Events counts what it has passed on in this run, and Rate is that by the second.
@@ -99,5 +103,7 @@ type Member struct {
 	Silent bool          `json:"silent"`
 	// Dismissed members are kept for an audit, whose links would not balance without them.
 	Dismissed bool `json:"dismissed,omitempty"`
+	// Outdated says that the broker crashed, and may have lost a later report.
+	Outdated bool `json:"outdated,omitempty"`
 	Report
 }

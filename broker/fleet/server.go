@@ -20,8 +20,8 @@ import (
 const (
 	// abandonAfter is how long a silent member's connection is kept.
 	abandonAfter = time.Minute
-	// saveInterval is how often the state file is written while no member departs.
-	saveInterval = time.Minute
+	// saveInterval is how often the state file is written while no member comes or goes.
+	saveInterval = 15 * time.Second
 )
 
 // A Server is a fleet broker.
@@ -52,16 +52,16 @@ func (s *Server) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { s.serve(ctx, s.Frontend, s.serveMember) })
 	running.Go(func() { s.serve(ctx, s.Backend, s.serveOperator) })
-	saved, savedDepartures := time.Time{}, 0
+	saved, savedChanges := time.Time{}, 0
 	for more := true; more; {
 		more = transport.Sleep(ctx, ReportInterval)
-		entries, departures := s.members.entries()
+		entries, changes := s.members.entries()
 		s.Report.Counter("members").Store(int64(len(entries)))
-		if s.StateFile == "" || more && departures == savedDepartures && time.Since(saved) < saveInterval {
+		if s.StateFile == "" || more && changes == savedChanges && time.Since(saved) < saveInterval {
 			continue
 		}
-		saved, savedDepartures = time.Now(), departures
-		if err := saveState(s.StateFile, entries); err != nil {
+		saved, savedChanges = time.Now(), changes
+		if err := saveState(s.StateFile, entries, !more); err != nil {
 			s.Report.Broken("state file", err, "a restart of this broker would forget the members that are silent")
 		} else {
 			s.Report.Healed("state file")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"sync"
@@ -30,12 +31,13 @@ func (m *monitor) examine() (observe.Health, []diagnosis.Finding) {
 	health := m.report.Health(m.settings.Topology, "broker")
 	m.examiner.Begin(time.Now())
 	broker.Diagnose(&m.examiner, health)
-	if settings := m.settings.TLS; settings != nil {
-		m.examiner.Certificates([]transport.TLS{*settings})
+	var certificates []transport.TLS
+	for _, settings := range []*transport.TLS{m.settings.TLS, cmp.Or(m.settings.Fleet, new(fleet.Options)).TLS} {
+		if settings != nil {
+			certificates = append(certificates, *settings)
+		}
 	}
-	if reporting := m.settings.Fleet; reporting != nil && reporting.TLS != nil && (m.settings.TLS == nil || reporting.TLS.Cert != m.settings.TLS.Cert) {
-		m.examiner.Certificates([]transport.TLS{{Cert: reporting.TLS.Cert}})
-	}
+	m.examiner.Certificates(certificates)
 	return health, m.examiner.End()
 }
 

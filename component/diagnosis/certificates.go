@@ -25,7 +25,11 @@ type certificateFile struct {
 // Certificates finds those in these settings that have expired or soon will.
 func (x *Examiner) Certificates(all []transport.TLS) {
 	var paths []string
+	var causes []string
 	for _, settings := range all {
+		if cause := x.unusable(settings); cause != "" && !slices.Contains(causes, cause) {
+			causes = append(causes, cause)
+		}
 		for _, path := range []string{string(settings.Cert), string(settings.CA)} {
 			if path != "" && !slices.Contains(paths, path) {
 				paths = append(paths, path)
@@ -33,6 +37,41 @@ func (x *Examiner) Certificates(all []transport.TLS) {
 			}
 		}
 	}
+	if causes != nil {
+		x.Add(Finding{State: "CERT", Severity: Critical, Summary: "TLS files cannot be used, so what they last held still applies", Causes: causes})
+	}
+}
+
+// A verdict is what was last found of one set of files.
+type verdict struct {
+	checked      time.Time
+	stamp, cause string
+}
+
+// unusable reads the files again only once they have changed.
+func (x *Examiner) unusable(settings transport.TLS) string {
+	paths := [4]string{string(settings.CA), string(settings.Cert), string(settings.Key), string(settings.CRL)}
+	known := x.verdicts[paths]
+	if x.Now.Sub(known.checked) < Interval {
+		return known.cause
+	}
+	stamp := "stamp"
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			stamp += fmt.Sprint(info.ModTime().UnixNano(), info.Size(), info.Mode())
+		}
+	}
+	if stamp != known.stamp {
+		known.cause = ""
+		if err := settings.Unusable(); err != nil {
+			known.cause = err.Error()
+		}
+	}
+	if x.verdicts == nil {
+		x.verdicts = map[[4]string]verdict{}
+	}
+	x.verdicts[paths] = verdict{x.Now, stamp, known.cause}
+	return known.cause
 }
 
 func (x *Examiner) checkExpiry(path string, cert *x509.Certificate) {

@@ -31,6 +31,7 @@ type Examiner struct {
 	findings     []Finding
 	counters     map[[3]string]*Activity
 	certificates map[string]certificateFile
+	verdicts     map[[4]string]verdict
 }
 
 // An Activity is what has been seen of one counter.

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -99,12 +101,12 @@ func readRevocations(file string) (revocations, error) {
 	}
 	all := revocations{}
 	for _, der := range lists {
-		list, err := x509.ParseRevocationList(der)
+		list, err := x509.ParseDERCRL(der) //nolint:staticcheck // its successor refuses version 1, which `openssl ca` writes by default
 		if err != nil {
-			return nil, fmt.Errorf("%s is not a version 2 list of revoked certificates: %w", file, err)
+			return nil, fmt.Errorf("%s is not a list of revoked certificates: %w", file, err)
 		}
-		for _, entry := range list.RevokedCertificateEntries {
-			all[revoked{string(list.RawIssuer), entry.SerialNumber.String()}] = true
+		for _, entry := range list.TBSCertList.RevokedCertificates {
+			all[revoked{list.TBSCertList.Issuer.String(), entry.SerialNumber.String()}] = true
 		}
 	}
 	return all, nil
@@ -112,7 +114,11 @@ func readRevocations(file string) (revocations, error) {
 
 func (r revocations) check(chain []*x509.Certificate) error {
 	for _, cert := range chain {
-		if r[revoked{string(cert.RawIssuer), cert.SerialNumber.String()}] {
+		var issuer pkix.RDNSequence
+		if len(r) > 0 {
+			_, _ = asn1.Unmarshal(cert.RawIssuer, &issuer) // it has been parsed before
+		}
+		if r[revoked{issuer.String(), cert.SerialNumber.String()}] {
 			return fmt.Errorf("the certificate of %q is revoked", pki.NamesOf(cert)[0])
 		}
 	}

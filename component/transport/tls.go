@@ -55,7 +55,9 @@ func (c *credentials) load() (*tls.Config, error) {
 		if listErr == nil {
 			c.revoked = revoked
 		}
-		err = cmp.Or(err, listErr)
+		if c.last == nil {
+			err = cmp.Or(err, listErr)
+		}
 		if err == nil {
 			c.last, c.stamp = fresh, stamp
 		} else if c.last == nil {
@@ -76,6 +78,14 @@ func (c *credentials) recentRevocations() revocations {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.revoked
+}
+
+// Unusable returns why the files cannot be used as they are now, or nil. Until they can, a
+// running component goes on with what they last held.
+func (t TLS) Unusable() error {
+	_, err := t.read()
+	_, listErr := readRevocations(string(t.CRL))
+	return cmp.Or(listErr, err)
 }
 
 func (t TLS) read() (*tls.Config, error) {

@@ -72,3 +72,13 @@ func (p *planner) noteCertificates(table *option.Node) {
 		}
 	}
 }
+
+// FleetPorts returns ports as a report gives them.
+func FleetPorts(ports []Port) (all []fleet.Port) {
+	for _, p := range ports {
+		if port := fleet.PortAt(p.Protocol, p.Address, p.Role == transport.Listening, p.Sends); !slices.Contains(all, port) {
+			all = append(all, port)
+		}
+	}
+	return all
+}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -34,6 +35,9 @@ type journalAccount struct {
 	report  *observe.Reporter
 	// counted is what has been taken from the journal's counts since it was opened.
 	counted journal.Stats
+	// inherited is what the journal held when its account was begun.
+	inherited int64
+	missedAt  time.Time // when its directory was first found missing
 }
 
 // open opens the journal, and compares what it holds with what it should.
@@ -59,7 +63,7 @@ func (a *journalAccount) open(options journal.Options, mostUnanswered int) (*jou
 	}
 	switch {
 	case len(c) == 0: // the journal is older than its account
-		c["written"] = found + lost
+		c["written"], a.inherited = found+lost, found+lost
 	case a.boot != "": // whatever was on its way at the crash is sent again
 		c["resent"] += min(found, int64(mostUnanswered))
 	}
@@ -164,8 +168,9 @@ func (a *journalAccount) books() Books {
 	if at := a.counts["lost_at"]; at != 0 {
 		b.LastLoss = time.Unix(at, 0)
 	}
-	if a.journal == nil && b.Waiting > 0 && !journal.Exists(a.dir) { // dead letters are opened only if they are there
-		b.Lost, b.Waiting, b.LastLoss = b.Lost+b.Waiting, 0, time.Now()
+	if a.journal == nil && b.Waiting > 0 && !journal.Exists(a.dir) { // some journals are opened only if they are there
+		a.missedAt = cmp.Or(a.missedAt, time.Now())
+		b.Lost, b.Waiting, b.LastLoss = b.Lost+b.Waiting, 0, a.missedAt
 	}
 	// A record waits in the journal until the last of its events is settled, though the
 	// others have been counted, and its pipeline may have made more of them.

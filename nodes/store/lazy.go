@@ -19,10 +19,10 @@ type lazyJournal struct {
 }
 
 // lazyJournals returns the journals in these directories. The lock is held.
-func (s *Store) lazyJournals(options journal.Options, otherDirs []string, opener func(journal.Options) (*journal.Journal, error)) (all []*lazyJournal) {
+func (s *Store) lazyJournals(options journal.Options, otherDirs []string) (all []*lazyJournal) {
 	options.FS, options.Access = s.options.FS, s.options.Access
 	for _, options.Dir = range append([]string{options.Dir}, otherDirs...) {
-		j := cmp.Or(s.lazy[options.Dir], &lazyJournal{opener: opener})
+		j := cmp.Or(s.lazy[options.Dir], &lazyJournal{opener: s.accounts.open})
 		j.configure(options)
 		s.lazy[options.Dir], all = j, append(all, j)
 	}

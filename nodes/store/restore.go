@@ -70,7 +70,7 @@ func (s *Store) tryToStore(ctx context.Context, j *journal.Journal, items []*Ite
 	for _, item := range items {
 		item.Journals, events, size = []*journal.Journal{j}, events+item.Batch.Len(), size+len(item.Record)
 	}
-	if before.Records > 0 && (before.Full || float64(before.Bytes)+float64(size) > float64(before.MaxSize)*share) {
+	if before.Records > 0 && (before.Full || float64(before.Bytes)+float64(size) > float64(j.Capacity())*share) {
 		return ErrNoRoom
 	}
 	w := Write{Items: items}

@@ -74,6 +74,8 @@ type Journals struct {
 	DeadLetters map[string]DeadLetters
 	// InputAccounts and RouteAccounts are by name.
 	InputAccounts, RouteAccounts map[string]*FlowAccount
+
+	formers []Former
 }
 
 // New returns a Store with nothing open. Searches and edits end when stopped does.
@@ -147,18 +149,19 @@ func (s *Store) Use(next *Journals) {
 		s.accounts.of(out.Queue.Dir).follow(out.Report)
 	}
 	next.InputAccounts, next.RouteAccounts = s.accounts.use(next.Plan)
+	next.formers = s.accounts.rememberComponents(next.Plan, s.options.Node)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, out := range next.Plan.Outputs {
 		s.outputs[out.Queue.Dir] = next.Outputs[name]
-		next.DeadLetters[name] = DeadLetters{s.lazyJournals(out.DeadQueue, nil, s.accounts.open)}
+		next.DeadLetters[name] = DeadLetters{s.lazyJournals(out.DeadQueue, nil)}
 	}
 	for name, step := range next.Plan.Steps {
 		if step.Filter != nil {
-			next.DeadLetters[name] = DeadLetters{s.lazyJournals(step.DeadLetters, step.OtherDeadLetters, s.accounts.open)}
+			next.DeadLetters[name] = DeadLetters{s.lazyJournals(step.DeadLetters, step.OtherDeadLetters)}
 		}
 	}
-	s.ruleState.use(s.lazyJournals(next.Plan.RuleState, next.Plan.OtherRuleState, journal.Open))
+	s.ruleState.use(s.lazyJournals(next.Plan.RuleState, next.Plan.OtherRuleState))
 	s.current.Store(next)
 }
 

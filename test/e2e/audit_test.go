@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -98,4 +99,29 @@ func TestAnAuditCountsWhatDamageHasCost(t *testing.T) {
 			s.audit(0, "--baseline", testkit.WriteFile(t, s.path("known.json"), early.stdout))
 		})
 	}
+}
+
+func TestWhatHasLeftTheFileStaysInTheBooks(t *testing.T) {
+	t.Parallel()
+	const topology = `
+		inputs.in = { type = "tcp", address = "${IN}" }
+		pipelines.count.rules = [{ type = "aggregate", condition = "message:counted", by = ["message"], window = "1h", fields = { n = "count" } }]
+		outputs.%s = { type = "tcp", address = "${METRICS}" }
+		routes.main.path = "in => count => %[1]s"`
+	s := listeningSite(t, fmt.Sprintf(topology, "old"))
+	node := s.startAndAwait()
+	fmt.Fprint(s.dialInput(), "counted\n"+noisyLines(100))
+	s.awaitAuditRow(auditRow{Node: "node", Kind: "output", Name: "old", Received: 100, Waiting: 100})
+	s.awaitAuditRow(auditRow{Node: "node", Kind: "summaries", Name: "open", Received: 1, Waiting: 1})
+	node.Kill()
+	testkit.WriteFile(t, s.file, fmt.Sprintf(topology, "renamed"))
+	testkit.Must(t, os.Rename(s.path("site.data/stream_output/old"), s.path("site.data/stream_output/renamed")))
+	s.audit(0).wantRow(t, auditRow{Node: "node", Kind: "output", Name: "old (removed)", Received: 100, Moved: 100})
+
+	testkit.WriteFile(t, s.file, fmt.Sprintf(topology, "other"))
+	s.audit(0).wantRow(t, auditRow{Node: "node", Kind: "output", Name: "renamed (removed)", Received: 100, Waiting: 100})
+	testkit.Must(t, errors.Join(os.RemoveAll(s.path("site.data/stream_output/renamed")), os.RemoveAll(s.path("site.data/rule_state"))))
+	a := s.audit(1)
+	a.wantRow(t, auditRow{Node: "node", Kind: "output", Name: "renamed (removed)", Received: 100, Lost: 100})
+	a.wantRow(t, auditRow{Node: "node", Kind: "summaries", Name: "open", Received: 1, Lost: 1})
 }

@@ -1,12 +1,16 @@
 package e2e
 
 import (
+	"archive/zip"
+	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -82,4 +86,52 @@ func TestAHostCanGoOnlyWhenNothingIsLeftOnIt(t *testing.T) {
 	s.call("", "drain", "site.toml", "--cancel").want(t, 0)
 	s.startAndAwait()
 	s.dialInput()
+}
+
+func TestAFileThatCannotBeReadKeepsItsHost(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "inputs.in = { type = 'file', paths = '*.log*' }\noutputs.out.type = 'stdout'\nroutes.main.path = 'in => out'")
+	var archive bytes.Buffer
+	w := zip.NewWriter(&archive)
+	_, err := w.Create("a.log")
+	testkit.Must(t, errors.Join(err, w.Close()))
+	testkit.WriteFile(t, s.path("a.log.zip"), archive.String())
+	awaitLog(t, s.startAndAwait(), "cannot be read")
+	s.call("", "top", "site.toml").want(t, 0, "FAULT  input in")
+	s.call("", "drain", "site.toml").want(t, 1, "what input in cannot read", "a.log.zip")
+}
+
+func TestAMoveNeverOverfillsOrUnredactsAndCanBeCancelled(t *testing.T) {
+	t.Parallel()
+	const topology = `
+		inputs.in = { type = "tcp", address = "${IN}" }
+		pipelines.hide.rules = [{ type = "redact", fields = "password" }]
+		routes.main.path = "in => out"
+		outputs.out = { type = "file", path = "${NAME}/out", %s }`
+	s := listeningSite(t, fmt.Sprintf(topology, `pipeline = "hide"`), "OTHER")
+	peer := *s
+	s.env, peer.env = append(s.env, "NAME=a"), slices.Concat(s.env, []string{"NAME=b", "IN=" + s.variable("OTHER")})
+	testkit.WriteFile(t, s.path("a"), "")
+	testkit.WriteFile(t, s.path("b"), "")
+	const small = `journal = { max_size = "4MiB", when_full = "drop_oldest" }`
+	other := testkit.StartCmd(t, peer.command("run", testkit.WriteFile(t, s.path("b.toml"), fmt.Sprintf(topology, small))))
+	awaitRunning(t, other)
+	s.startAndAwait()
+	const events = 100_000
+	fmt.Fprint(s.dialInput(), noisyLines(events))
+	s.awaitAuditRow(auditRow{Node: "node", Kind: "output", Name: "out", Received: events, Waiting: events})
+	s.call("", "drain", "site.toml", "--to", "b.data").want(t, 1, "has a redact rule that it lacks")
+
+	testkit.WriteFile(t, s.path("b.toml"), fmt.Sprintf(topology, small+`, pipeline = "hide"`))
+	awaitLog(t, other, "reloaded")
+	waiting := testkit.StartCmd(t, s.command("drain", "site.toml", "--to", "b.data"))
+	testkit.Eventually(t, "the move to begin", func() bool {
+		return !strings.Contains(peer.call("", "audit", "b.toml", "--json").stdout, `"out","received":0,"added":0`)
+	})
+	s.call("", "drain", "site.toml", "--cancel").want(t, 0)
+	testkit.Must(t, os.Remove(s.path("a")))
+	testkit.Eventually(t, "the output to go on", func() bool { return strings.Contains(s.textOf("a/out"), fmt.Sprint("line ", events-1, " ")) })
+	waiting.Kill()
+	peer.call("", "audit", "b.toml", "--json").want(t, 0)
+	wantNone(t, other.Stderr.String(), "drops events")
 }

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/skidway/skidway/broker/fleet"
 	"github.com/skidway/skidway/nodes"
@@ -43,7 +44,15 @@ func (c *Client) Remaining(ctx context.Context) (all []nodes.Remainder, err erro
 
 // Move is nodes.Node.Move.
 func (c *Client) Move(ctx context.Context, put func(*store.Parcel) error) error {
-	return c.call(ctx, verbMove, request{}, func(r reply) error { return put(r.Parcel) })
+	var putting sync.Mutex // a node in this process does not wait for put once ctx ends
+	defer putting.Lock()
+	return c.call(ctx, verbMove, request{}, func(r reply) error {
+		if !putting.TryLock() {
+			return context.Canceled
+		}
+		defer putting.Unlock()
+		return put(r.Parcel)
+	})
 }
 
 // Put is nodes.Node.Put.

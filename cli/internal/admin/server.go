@@ -8,8 +8,10 @@ import (
 	"errors"
 	"io"
 	"math"
+	"net"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -163,12 +165,24 @@ func newHandler(node *nodes.Node, permit func(verb string, r request) error, ans
 			}
 			control := http.NewResponseController(w)
 			in, out := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest)), gob.NewEncoder(w)
-			send := func(value reply) error { return errors.Join(out.Encode(value), control.Flush()) }
+			var sending sync.Mutex // a move that is cancelled may still be sending
+			var ended bool
+			send := func(value reply) error {
+				sending.Lock()
+				defer sending.Unlock()
+				if ended {
+					return net.ErrClosed
+				}
+				ended = value.End
+				return errors.Join(out.Encode(value), control.Flush())
+			}
 			sendPart := send
 			var s request
 			err := in.Decode(&s)
 			if verb == verbMove {
 				_ = control.EnableFullDuplex() // HTTP/1.1 has it
+				w.Header().Set("Connection", "close")
+				defer func() { _ = control.SetReadDeadline(time.Now()) }() // which ends a wait for a confirmation
 				sendPart = func(value reply) error { return awaitConfirmation(in, send(value)) }
 			} else if err == nil {
 				_, err = io.Copy(io.Discard, r.Body) // to its end, or a client's going is not noticed

@@ -49,6 +49,10 @@ func NewAudit(earlier, now *Fleet) *Audit {
 		}
 	}
 	for _, p := range now.Processes {
+		if p.Outdated && slices.ContainsFunc(p.Components, func(c fleet.Component) bool { return c.Kind == "output" }) {
+			const note = "it has not reported since the fleet broker crashed, so it may have held more than is shown"
+			a.Rows = append(a.Rows, Row{Node: p.Title, Role: p.Role, Instance: p.Instance, Kind: "node", Name: p.Role, Balance: observe.Balance{Gaps: 1}, Note: note})
+		}
 		for i, c := range p.Components {
 			if c.Kind != "broker" { // which holds nothing that its senders do not
 				a.Rows = append(a.Rows, rowOf(p, c, counted[&p.Components[i]]))
@@ -154,11 +158,11 @@ func (l *Link) isClosed() bool {
 	return len(l.To) > 0 && !slices.ContainsFunc(slices.Concat(l.From, l.Via), func(e *End) bool {
 		var receivers int64
 		for _, next := range e.next {
-			if !next.process.Dismissed {
+			if !next.Dismissed {
 				receivers++
 			}
 		}
-		return e.leadsOutside || !e.process.Silent && e.component.Receivers > receivers
+		return e.leadsOutside && !e.Dismissed || !e.process.Silent && e.component.Receivers > receivers
 	})
 }
 

@@ -35,7 +35,7 @@ func findings(processes []*Process, net *network) []Finding {
 		if p.Silent {
 			own = []diagnosis.Finding{silence(p, processes)}
 		}
-		if len(own) > 0 && own[0].IsProblem() {
+		if len(own) > 0 && own[0].IsProblem() && (p.Severity == "" || own[0].State == "FULL") {
 			p.State, p.Severity = own[0].State, own[0].Severity
 		}
 		for _, f := range own {
@@ -98,7 +98,7 @@ func traceStalls(processes []*Process, net *network) []Finding {
 	for _, p := range processes { // the first roles come first
 		for i := range p.Components {
 			c := &p.Components[i]
-			if p.Silent || c.Kind != "output" || t.passed[c] || !isStalled(p, c) {
+			if p.Silent || c.Kind != "output" || c.Removed || t.passed[c] || !isStalled(p, c) {
 				continue
 			}
 			sources := t.after(c)
@@ -132,7 +132,7 @@ func isStalled(p *Process, output *fleet.Component) bool {
 func (t *tracer) after(c *fleet.Component) (sources []string) {
 	if end := t.net.of[c]; end != nil {
 		for _, next := range end.next {
-			if !next.process.Dismissed {
+			if !next.Dismissed {
 				sources = append(sources, t.at(next.process, next.component)...)
 			}
 		}

@@ -26,8 +26,9 @@ type End struct {
 	Node string `json:"node"`
 	Name string `json:"name"`
 	// SendsTo are the nodes that it passes events to.
-	SendsTo   []string `json:"sends_to,omitempty"`
-	Dismissed bool     `json:"dismissed,omitempty"`
+	SendsTo []string `json:"sends_to,omitempty"`
+	// Dismissed ends, which include components that have left their file, count only in an audit.
+	Dismissed bool `json:"dismissed,omitempty"`
 
 	process        *Process
 	component      *fleet.Component
@@ -57,7 +58,7 @@ func connect(processes []*Process) *network {
 			if len(c.Ports) == 0 || c.Type == "reqrep" {
 				continue
 			}
-			end := &End{Node: p.Title, Name: c.Name, Dismissed: p.Dismissed, process: p, component: c}
+			end := &End{Node: p.Title, Name: c.Name, Dismissed: p.Dismissed || c.Removed, process: p, component: c}
 			n.ends, n.of[c] = append(n.ends, end), end
 			for _, port := range c.Ports {
 				if port.Listens {
@@ -93,7 +94,7 @@ func (e *End) dial(port fleet.Port, listeners []listener) {
 		}
 		if !slices.Contains(to.previous, from) {
 			from.next, to.previous = append(from.next, to), append(to.previous, from)
-			if !to.process.Dismissed {
+			if !to.Dismissed && !from.Dismissed {
 				from.SendsTo = append(from.SendsTo, to.Node)
 			}
 		}
@@ -159,7 +160,9 @@ func newLink(ends []*End) *Link {
 	for _, side := range [][]*End{l.From, l.Via, l.To} {
 		var names []string
 		for _, e := range side {
-			names = append(names, e.process.Role+"/"+e.Name)
+			if !e.component.Removed {
+				names = append(names, e.process.Role+"/"+e.Name)
+			}
 		}
 		slices.Sort(names)
 		if len(names) > 0 {

@@ -47,7 +47,7 @@ type Process struct {
 // New returns the picture of these members.
 func New(members []fleet.Member) *Fleet {
 	f := &Fleet{Time: time.Now(), Roles: []string{}, Processes: []*Process{}}
-	for _, m := range members {
+	for _, m := range withoutSuperseded(members) {
 		f.Processes = append(f.Processes, newProcess(m))
 	}
 	giveTitles(f.Processes)
@@ -59,6 +59,23 @@ func New(members []fleet.Member) *Fleet {
 	f.Findings = findings(f.Processes, net)
 	f.judge()
 	return f
+}
+
+// withoutSuperseded takes from silent members the components that have since run under
+// another choice of node, in the same data directory and so with the same counts.
+func withoutSuperseded(members []fleet.Member) []fleet.Member {
+	members = slices.Clone(members)
+	slices.SortStableFunc(members, func(a, b fleet.Member) int { return cmp.Compare(a.Age, b.Age) })
+	seen := map[[3]string]bool{}
+	for i, m := range members {
+		members[i].Components = slices.DeleteFunc(slices.Clone(m.Components), func(c fleet.Component) bool {
+			key := [3]string{m.DataDir, c.Kind, c.Name}
+			superseded := seen[key] && m.Silent && m.DataDir != ""
+			seen[key] = true
+			return superseded
+		})
+	}
+	return members
 }
 
 func newProcess(m fleet.Member) *Process {

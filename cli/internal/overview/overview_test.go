@@ -113,3 +113,21 @@ func TestNoProcessCanTakeAnothersName(t *testing.T) {
 		t.Error("a certificate that two share names one")
 	}
 }
+
+func TestRemovedComponentsAndSharedDirectoriesAreCountedOnce(t *testing.T) {
+	renamed, before, receiver := collector("web", "idx", 100), collector("whole", "idx", 60), indexer("idx", 1100)
+	old := collector("web", "idx", 1000).Components[0]
+	old.Name, old.Removed = "old", true
+	renamed.Components = append(renamed.Components, old)
+	renamed.DataDir, before.DataDir, before.Silent, before.Age, before.Components[0].Balance.Waiting = "a", "a", true, time.Hour, 40
+	f := New([]fleet.Member{before, renamed, receiver})
+	a := NewAudit(f, f)
+	if link := a.Rows[len(a.Rows)-1]; !a.Clean || link.Balance != (observe.Balance{Received: 1100, Delivered: 1100}) {
+		t.Errorf("%+v", a)
+	}
+	receiver.Silent, receiver.Outdated = true, true
+	f = New([]fleet.Member{renamed, receiver})
+	if a := NewAudit(f, f); a.Clean {
+		t.Errorf("a report from before the broker's crash gives %+v", a)
+	}
+}

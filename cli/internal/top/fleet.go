@@ -1,8 +1,9 @@
 package top
 
 import (
-	"fmt"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/skidway/skidway/cli/internal/overview"
 	"github.com/skidway/skidway/component/diagnosis"
@@ -27,7 +28,7 @@ func (v *FleetView) Lines(width int, colour bool) []string {
 	if v.Unreachable != nil {
 		findings = gone("the fleet broker does not answer; these are its last figures", v.Unreachable)
 	}
-	p.findings(findings, v.Title, fmt.Sprintf("%d processes   %s", len(v.Fleet.Processes), v.Fleet.Time.Format(time.TimeOnly)))
+	p.findings(findings, v.Title, english.Plural(len(v.Fleet.Processes), "process", "processes")+"   "+v.Fleet.Time.Format(time.TimeOnly))
 	links := newTable("LINK", ">EVENTS/S", ">SENDERS", ">RECEIVERS")
 	for _, l := range v.Fleet.Links {
 		links.add(cell{text: l.Name}, perSecond(l.Rate), number(shown(l.From), plain), number(shown(l.To), plain))

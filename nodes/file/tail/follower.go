@@ -17,6 +17,9 @@ import (
 // writer's every line does not cost a read of its own.
 const gatherTime = 5 * time.Millisecond
 
+// subjectReading names the fault of a file or directory that cannot be read.
+const subjectReading = "reading"
+
 // A follower reads all the files of one input. Only run and await wait for
 // anything; a test can drive the rest step by step, with a system of its own.
 type follower struct {
@@ -73,7 +76,9 @@ type follower struct {
 	unsaved bool
 	// strayCopies says that a rescued file may no longer be needed.
 	strayCopies bool
-	failure     error
+	// hadUnreadable says that something could not be read since the last scan ended.
+	hadUnreadable bool
+	failure       error
 }
 
 // newFollower loads the saved state and takes a first look at the files.
@@ -96,6 +101,8 @@ func newFollower(options *Options, env component.InputEnv, system system, watche
 func (f *follower) unreadable(path string, err error) {
 	f.report.Counter("read_failures").Add(1)
 	f.report.Warn("a file cannot be read", "file", path, "cause", err.Error(), "remedy", "check it and its permissions, or add it to `exclude`")
+	f.hadUnreadable = true
+	f.report.Broken(subjectReading, fmt.Errorf("%s: %w", path, err), "what cannot be read is tried again at each scan")
 	if !f.Follow && f.failure == nil {
 		f.failure = fmt.Errorf("%s was not read to its end: %w", path, err)
 	}

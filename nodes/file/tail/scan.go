@@ -51,6 +51,10 @@ func (f *follower) scan() {
 	}
 	f.settle()
 	f.resumeParked()
+	if !f.hadUnreadable {
+		f.report.Healed(subjectReading)
+	}
+	f.hadUnreadable = false
 	if !f.unsteady || f.looked == 0 {
 		f.looked = started.UnixNano()
 		f.state.setLooked(f.looked)
