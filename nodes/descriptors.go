@@ -7,11 +7,10 @@ import (
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes/config"
 	"github.com/skidway/skidway/nodes/internal/output"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 const (
-	// journalDescriptors covers a journal and its account.
-	journalDescriptors = journal.Descriptors + 1
 	// inputDescriptors covers an input's listeners, or its offsets and the files
 	// that it opens for a moment. It also covers a broker's two listeners.
 	inputDescriptors = 6
@@ -26,17 +25,18 @@ const (
 // descriptorsFor returns how many descriptors a plan needs in order to store and
 // deliver events. Accepted connections and files share what the limit leaves.
 func descriptorsFor(plan *config.Plan) int {
-	total := (len(plan.Inputs)+len(plan.Brokers))*inputDescriptors + len(plan.Inputs) + len(plan.Routes) // each has an account
+	total := (len(plan.Inputs) + len(plan.Brokers)) * inputDescriptors
+	total += min(len(plan.Inputs)+len(plan.Routes)+2*len(plan.Outputs), store.MostOpenAccounts)
 	if plan.Reporting != nil {
 		total += fleetDescriptors * len(plan.Reporting.Brokers)
 	}
 	for _, step := range plan.Steps {
 		if step.Filter != nil {
-			total += filterDescriptors + journalDescriptors*(1+len(step.OtherDeadLetters))
+			total += filterDescriptors + journal.Descriptors*(1+len(step.OtherDeadLetters))
 		}
 	}
 	if slices.ContainsFunc(byName(plan.Steps), (*config.Step).Ticks) {
-		total += journalDescriptors // for what their rules save
+		total += journal.Descriptors // for what their rules save
 	}
 	for _, out := range plan.Outputs {
 		connections := max(len(out.Destinations), 1)
@@ -47,7 +47,7 @@ func descriptorsFor(plan *config.Plan) int {
 			connections = max(connections, clusterConnections)
 		}
 		// The second journal is for dead letters. Few connections look up a name at once.
-		total += 2*journalDescriptors + connections + 1
+		total += 2*journal.Descriptors + connections + 1
 	}
 	return total
 }

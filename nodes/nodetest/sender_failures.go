@@ -3,6 +3,8 @@ package nodetest
 import (
 	"strings"
 	"time"
+
+	"github.com/skidway/skidway/component/testkit"
 )
 
 // This file has the parts of the sender contract in which a destination works,
@@ -48,6 +50,10 @@ func (s *senderTest) oneEventFails(applies bool, fail func(), keys ...string) {
 	failing := strings.Replace(Numbered(0, 1)[0], Message(0), mark, 1)
 	s.node.Feed("in", append(append(Numbered(0, 5), failing), Numbered(5, 23)...)...)
 	s.fed = 23
+	// Blaming an event takes many tries, and each of those may have to time out.
+	for end := time.Now().Add(3 * testkit.Patience); len(s.node.Dead("out")) == 0 && time.Now().Before(end); {
+		time.Sleep(50 * time.Millisecond)
+	}
 	s.awaitAll()
 	dead := s.node.Dead("out")
 	if len(dead) != 1 || dead[0].JSON != failing || dead[0].Reason == "" {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/skidway/skidway/component/observe"
 )
@@ -17,6 +18,12 @@ const (
 	// accountSize is written whole at first, so that later saves need no free disk.
 	accountSize = 1024
 )
+
+// MostOpenAccounts is how many accounts of a process keep their file open. The others open
+// it for each save.
+const MostOpenAccounts = 16
+
+var openAccounts atomic.Int32
 
 // An account is counts that outlive the process. Its file is overwritten in place after
 // each change, and is never synced: it is exact after any end of the process, and may lag
@@ -86,12 +93,14 @@ func (a *account) followLocked(report *observe.Reporter, names ...string) {
 	}
 }
 
-func (a *account) updateLocked() {
+// updateLocked reports whether a followed counter had changed.
+func (a *account) updateLocked() (changed bool) {
 	for name, c := range a.followed {
 		if now := c.load(); now != c.last {
-			a.counts[name], c.last = a.counts[name]+now-c.last, now
+			a.counts[name], c.last, changed = a.counts[name]+now-c.last, now, true
 		}
 	}
+	return changed
 }
 
 // saveLocked writes the counts with these names, unless the file has them already.
@@ -133,6 +142,9 @@ func (a *account) write() (err error) {
 		if err != nil {
 			return err
 		}
+		if openAccounts.Add(1) > MostOpenAccounts {
+			defer a.closeFile()
+		}
 	}
 	_, err = a.file.WriteAt(a.buffer, 0)
 	return err
@@ -144,5 +156,6 @@ func (a *account) closeFile() {
 	if a.file != nil {
 		a.file.Close()
 		a.file = nil
+		openAccounts.Add(-1)
 	}
 }

@@ -36,10 +36,9 @@ func (a *FlowAccount) Add(f Flow) {
 func (a *FlowAccount) Balance() observe.Balance {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.updateLocked()
 	c := a.counts
-	if len(c) > 0 {
-		a.saveLocked(flowCounts, a.file == nil)
+	if a.updateLocked() {
+		a.saveLocked(flowCounts, false)
 	}
 	b := observe.Balance{Received: c["received"], Added: c["added"], Delivered: c["delivered"], DeadLetters: c["dead_letters"], Gaps: c[observe.GapCounter]}
 	b.Removed = -b.Surplus()

@@ -71,6 +71,7 @@ func (a *journalAccount) open(options journal.Options, mostUnanswered int) (*jou
 	a.loseLocked(lost)
 	a.settleLocked()
 	a.saveLocked(journalCounts, false)
+	a.closeFile() // until the journal is used
 	j.Observe(a.observe)
 	return j, nil
 }

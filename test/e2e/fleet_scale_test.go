@@ -96,7 +96,7 @@ func TestAFleetBrokerServesAThousandNodes(t *testing.T) {
 		reporter := fleet.Reporter{Brokers: brokers, Name: "another", Instance: "data", Describe: busyCollector, Report: observe.Discard()}
 		reporters.Go(func() { reporter.Run(ctx) })
 	}
-	s.awaitTop("all is well", "1000 processes", "web-999 ok")
+	s.awaitTop("all is well", "1,000 processes", "web-999 ok")
 
 	proc := fmt.Sprint("/proc/", broker.Cmd.Process.Pid)
 	cpu := func() time.Duration {

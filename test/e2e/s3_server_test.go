@@ -98,7 +98,8 @@ func (w *seaweed) download(t *testing.T, prefix, dir string) {
 		}
 		object, err := fetchFromSeaweed(http.MethodGet, w.filer+(&url.URL{Path: key}).EscapedPath())
 		testkit.Must(t, err)
-		testkit.WriteFile(t, filepath.Join(dir, key), string(object))
+		// DuckDB would take a question mark for the start of a query, and miss the extension.
+		testkit.WriteFile(t, filepath.Join(dir, strings.ReplaceAll(key, "?", "_")), string(object))
 	}
 }
 

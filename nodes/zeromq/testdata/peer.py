@@ -27,6 +27,8 @@ if "heartbeat" in options:
     socket.reconnect_ivl = -1
 if kind == "SUB":
     socket.subscribe("".join(topic))
+if kind == "XPUB":
+    socket.sndhwm = 0  # or it discards what a busy machine has not read yet
 getattr(socket, side)(address)
 if direction == "send":
     if kind == "XPUB":
