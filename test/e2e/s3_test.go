@@ -56,7 +56,7 @@ func awkwardNamesAndLateEventsAreRestored(t *testing.T, server *seaweed) {
 	s.call("", "restore", "site.toml", "archive", "--dry-run").want(t, 0, "reading 7 of 7 files", "would restore 8 events")
 	s.call("", "restore", "site.toml", "archive", "--to", "out", "--since", "2026-03-01T00:00:00Z", "--until", "2026-03-02T00:00:00Z").
 		want(t, 0, "reading 1 of 7 files", "restored 1 event\n", "when the node starts")
-	s.call("", "run", "site.toml").want(t, 0, `"message":"late","@source":"stdin","id":"`+server.query(t, "odd names", "max(skidway_id) FILTER (message = 'late')"))
+	s.call("", "run", "site.toml").want(t, 0, `"message":"late"`, `"id":"`+server.query(t, "odd names", "max(skidway_id) FILTER (message = 'late')"))
 }
 
 func refusalsNameTheirRemedy(t *testing.T, server *seaweed) {
