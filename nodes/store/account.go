@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/skidway/skidway/component/observe"
 )
 
@@ -38,17 +40,16 @@ type account struct {
 	// boot is the run of the kernel in which it was last saved, or "" if it was closed.
 	boot     string
 	readOnly bool
-	// followed are a reporter's counters, whose growth is added to the counts.
-	followed map[string]*followedCounter
+	// followed are counters of report, whose growth is added to the counts, and last their
+	// values when that was last done.
+	report   *observe.Reporter
+	followed []string
+	last     []int64
 	file     *os.File
-	saved    []byte
-	buffer   []byte
+	saved    uint64 // a hash of what the file holds
 }
 
-type followedCounter struct {
-	load func() int64
-	last int64
-}
+var accountBuffers = sync.Pool{New: func() any { return new([accountSize]byte) }}
 
 // bootID tells one run of the kernel from the next, where the system offers that.
 var bootID = sync.OnceValue(func() string {
@@ -86,18 +87,17 @@ func (a *account) isExactLocked() bool {
 // followLocked has the account count what these counters gain from now on.
 func (a *account) followLocked(report *observe.Reporter, names ...string) {
 	a.updateLocked()
-	a.followed = map[string]*followedCounter{}
-	for _, name := range names {
-		load := func() int64 { return report.Count(name) }
-		a.followed[name] = &followedCounter{load, load()}
+	a.report, a.followed, a.last = report, names, make([]int64, len(names))
+	for i, name := range names {
+		a.last[i] = report.Count(name)
 	}
 }
 
 // updateLocked reports whether a followed counter had changed.
 func (a *account) updateLocked() (changed bool) {
-	for name, c := range a.followed {
-		if now := c.load(); now != c.last {
-			a.counts[name], c.last, changed = a.counts[name]+now-c.last, now, true
+	for i, name := range a.followed {
+		if now := a.report.Count(name); now != a.last[i] {
+			a.counts[name], a.last[i], changed = a.counts[name]+now-a.last[i], now, true
 		}
 	}
 	return changed
@@ -115,30 +115,34 @@ func (a *account) saveLocked(names []string, closed bool) {
 		defer a.closeFile()
 	}
 	// This runs for every batch, so it does without reflection.
-	b := append(strconv.AppendInt(append(a.buffer[:0], `{"version":`...), accountVersion, 10), `,"boot":"`...)
+	buffer := accountBuffers.Get().(*[accountSize]byte)
+	defer accountBuffers.Put(buffer)
+	b := append(strconv.AppendInt(append(buffer[:0], `{"version":`...), accountVersion, 10), `,"boot":"`...)
 	b = append(append(b, a.boot...), `","counts":{`...)
 	for _, name := range names {
 		if count := a.counts[name]; count != 0 {
 			b = append(strconv.AppendInt(append(append(append(b, '"'), name...), `":`...), count, 10), ',')
 		}
 	}
-	a.buffer = append(bytes.TrimSuffix(b, []byte(",")), "}}"...)
-	if bytes.Equal(a.buffer, a.saved) {
+	b = append(bytes.TrimSuffix(b, []byte(",")), "}}"...)
+	hash := xxh3.Hash(b)
+	if hash == a.saved {
 		return
 	}
-	a.saved = append(a.saved[:0], a.buffer...)
-	if a.write() != nil {
+	a.saved = hash
+	if a.write(append(b, accountPadding[min(len(b), accountSize):]...)) != nil {
 		a.closeFile()
-		a.saved = a.saved[:0]
+		a.saved = 0
 		os.Remove(a.path) // stale counts would pass for a loss
 	}
 }
 
-func (a *account) write() (err error) {
-	a.buffer = append(a.buffer, accountPadding[min(len(a.buffer), accountSize):]...)
+func (a *account) write(content []byte) (err error) {
 	if a.file == nil {
-		_ = os.MkdirAll(filepath.Dir(a.path), 0o700) // opening reports a failure
 		a.file, err = os.OpenFile(a.path, os.O_WRONLY|os.O_CREATE, 0o600)
+		if os.IsNotExist(err) && os.MkdirAll(filepath.Dir(a.path), 0o700) == nil {
+			a.file, err = os.OpenFile(a.path, os.O_WRONLY|os.O_CREATE, 0o600)
+		}
 		if err != nil {
 			return err
 		}
@@ -146,7 +150,7 @@ func (a *account) write() (err error) {
 			defer a.closeFile()
 		}
 	}
-	_, err = a.file.WriteAt(a.buffer, 0)
+	_, err = a.file.WriteAt(content, 0)
 	return err
 }
 

@@ -32,7 +32,6 @@ type journalAccount struct {
 	account
 	dir     string
 	journal *journal.Journal // nil while it is closed
-	report  *observe.Reporter
 	// counted is what has been taken from the journal's counts since it was opened.
 	counted journal.Stats
 	// inherited is what the journal held when its account was begun.
@@ -49,10 +48,10 @@ func (a *journalAccount) open(options journal.Options, mostUnanswered int) (*jou
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.followed, a.readOnly, a.saved = nil, j.IsReadOnly(), nil
+	a.followed, a.readOnly, a.saved = nil, j.IsReadOnly(), 0
 	a.loadLocked() // only now, since the journal's lock also guards its account
-	a.journal, a.counted, a.report = j, j.Durable(), j.Report()
-	a.followLocked(a.report, outputCounters...)
+	a.journal, a.counted = j, j.Durable()
+	a.followLocked(j.Report(), outputCounters...)
 	c, found := a.counts, a.counted.Events
 	lost := a.counted.Damaged
 	if a.isExactLocked() || !existed {
@@ -123,7 +122,6 @@ func (a *journalAccount) countLocked() bool {
 func (a *journalAccount) follow(report *observe.Reporter) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.report = report
 	a.followLocked(report, outputCounters...)
 }
 
