@@ -25,7 +25,7 @@ var (
 	runs       = flag.Int("runs", 3, "runs of each shipper; the median is shown")
 	events     = flag.Int("n", 3000000, "events in a run")
 	only       = flag.String("shippers", "", "comma-separated `names` to run (default: all that are installed)")
-	rows       = flag.String("rows", "", "in outputs, inputs and wide, run only the rows whose names match this `regexp`")
+	rows       = flag.String("rows", "", "in everyday, outputs, inputs and wide, run only the rows whose names match this `regexp`")
 	journalMiB = flag.Int("journal", 5120, "in commands, the size of the full journal in `MiB`")
 )
 
@@ -44,7 +44,7 @@ var suites = []suite{
 	{"scan", scan},
 	{"slow-disk", slowDisk},
 	{"quiet", quiet},
-	{"trickle", trickle},
+	{"everyday", everyday},
 	{"latency", latency},
 	{"outputs", outputs},
 	{"inputs", inputs},

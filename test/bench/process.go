@@ -88,7 +88,7 @@ func (p *process) hasExited() bool {
 func (p *process) until(what string, done func() bool) error {
 	for deadline := time.Now().Add(patience); ; time.Sleep(2 * time.Millisecond) {
 		exited := p.hasExited()
-		p.peakKiB.Store(max(p.peakKiB.Load(), p.status("VmHWM:")))
+		p.peakKiB.Store(max(p.peakKiB.Load(), p.figure("status", "VmHWM:")))
 		if done() {
 			return nil
 		}
@@ -99,8 +99,9 @@ func (p *process) until(what string, done func() bool) error {
 	}
 }
 
-func (p *process) status(key string) (n int64) {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+// figure returns the number after key in one of the process's files in /proc.
+func (p *process) figure(file, key string) (n int64) {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.cmd.Process.Pid, file))
 	_, rest, _ := strings.Cut(string(text), key)
 	_, _ = fmt.Sscan(rest, &n) // 0 once it has gone
 	return n

@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 )
@@ -51,69 +50,10 @@ func quiet(l *lab) error {
 		time.Sleep(settle)
 		before := p.cpu()
 		time.Sleep(watch)
-		fmt.Printf("| %s | %.2f | %.0f |\n", name, 100*(p.cpu()-before)/watch.Seconds(), float64(p.status("VmHWM:"))/1024)
+		fmt.Printf("| %s | %.2f | %.0f |\n", name, 100*(p.cpu()-before)/watch.Seconds(), float64(p.figure("status", "VmHWM:"))/1024)
 		return err
 	}
 	return cmp.Or(err,
 		row("one output", 1, 1, ""), row("ten outputs", 10, 1, ""), row("5,000 connections", 1, crowd, ""),
 		row("5,000 files", 1, 0, fmt.Sprintf("type = 'file'\npaths = '%s/*.log'", files)))
 }
-
-// trickle has 1,000 connections send a line at a time, 20 times a second each.
-func trickle(l *lab) error {
-	const connections, rounds, pause = 1000, 200, 50 * time.Millisecond
-	lines, err := l.generated("relay", 50000)
-	if err != nil {
-		return err
-	}
-	shippers := slices.DeleteFunc(l.shippers("relay"), func(s shipper) bool { return s.harness != nil })
-	var jobs []func() (result, error)
-	for _, s := range shippers {
-		jobs = append(jobs, func() (result, error) {
-			var received lineCounter
-			sink, err := countingSink(&received)
-			if err != nil {
-				return nil, err
-			}
-			defer sink.Close()
-			address := freeAddress()
-			settings, err := os.ReadFile(l.conf(s, "relay"))
-			if err != nil {
-				return nil, err
-			}
-			p, err := l.start(s, strings.NewReplacer("{{IN_PORT}}", port(address), "{{OUT_PORT}}", port(sink.Addr().String())).Replace(string(settings)))
-			if err != nil {
-				return nil, err
-			}
-			defer p.close()
-			conns := make([]net.Conn, connections)
-			err = p.listening(address)
-			for i := 0; i < connections && err == nil; i++ {
-				conns[i], err = net.Dial("tcp", address)
-				if err == nil {
-					defer conns[i].Close()
-				}
-				time.Sleep(200 * time.Microsecond) // rsyslog's accept queue is short
-			}
-			before, began := p.cpu(), time.Now()
-			for i := 0; i < connections*rounds && err == nil; i++ {
-				time.Sleep(time.Until(began.Add(time.Duration(i) * pause / connections)))
-				_, err = fmt.Fprintln(conns[i%connections], lines[i%len(lines)])
-			}
-			if err == nil {
-				err = p.until("every line", func() bool { return received.Load() >= connections*rounds })
-			}
-			r := p.spent()
-			r["cpu"] -= before
-			return r, err
-		})
-	}
-	results, err := medians(jobs...)
-	fmt.Println("\n| 1,000 connections, 20,000 lines a second | thousand events per CPU-second | peak MiB |\n|---|--:|--:|")
-	for i, r := range results {
-		fmt.Printf("| %s | %.0f | %.0f |\n", shippers[i].name, connections*rounds/r["cpu"]/1000, r["peak"])
-	}
-	return err
-}
-
-func port(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }
