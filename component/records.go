@@ -225,6 +225,9 @@ func (b *Builder) SetArrival(t time.Time) {
 	b.arrival = batch.Commit(event.String, t.UTC().AppendFormat(batch.Arena(), TimeLayout))
 }
 
+// RenewArrival has the clock read again for the next event, in a batch that stays open.
+func (b *Builder) RenewArrival() { b.arrival = event.Value{} }
+
 // arrivalTime reads the clock once for a batch.
 func (b *Builder) arrivalTime() event.Value {
 	if b.arrival.Len == 0 {

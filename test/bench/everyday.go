@@ -35,7 +35,7 @@ func everyday(l *lab) error {
 		if !wanted(load.name) {
 			continue
 		}
-		lines, err := l.generated(load.workload(), 50000)
+		lines, err := l.generated(strings.Replace(load.workload(), "tail", "parse", 1), 50000)
 		if err != nil {
 			return err
 		}

@@ -86,7 +86,7 @@ func (f *follower) openCandidate(c *candidate) (err error) {
 	if inodeOf(info) != inodeOf(c.info) { // renamed since the scan saw it
 		return fs.ErrNotExist
 	}
-	c.info, c.born = info, f.system.born(c.file)
+	c.info, c.born = info, f.system.born(c.file.File)
 	if err := c.readHead(f.buffer); err != nil && (len(c.head.text) == 0 || f.mayGrow(modified(info))) {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/skidway/skidway/internal/plaintext"
+	"github.com/skidway/skidway/internal/rawio"
 )
 
 // An inode names a file while it exists. The zero value names none.
@@ -31,7 +32,7 @@ var errReplaced = errors.New("the file's content was replaced")
 // A content is an open file, read as its text.
 type content struct {
 	io.ReaderAt
-	file *os.File
+	file rawio.File
 	// known is text that has been read already, which spares reading it again.
 	known textRange
 }
@@ -42,14 +43,15 @@ func openContent(path string) (*content, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &content{ReaderAt: file, file: file}, nil
+	raw := rawio.NewFile(file)
+	return &content{ReaderAt: raw, file: raw}, nil
 }
 
 func (c *content) close() { _ = c.file.Close() }
 
 // decompress makes c give the text of an archive. It also frees the memory of an
 // earlier decompression.
-func (c *content) decompress() { c.ReaderAt = &decompressor{file: c.file} }
+func (c *content) decompress() { c.ReaderAt = &decompressor{file: c.file.File} }
 
 // read fills buf from offset on, as far as the text goes.
 func (c *content) read(offset int64, buf []byte) (textRange, error) {

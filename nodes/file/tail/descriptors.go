@@ -18,7 +18,7 @@ func (f *follower) hold(t *tail) (os.FileInfo, error) {
 		return nil, err
 	}
 	info, err := c.file.Stat()
-	born := f.system.born(c.file)
+	born := f.system.born(c.file.File)
 	switch {
 	case err != nil:
 	case inodeOf(info) != t.Inode:

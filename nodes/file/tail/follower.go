@@ -13,10 +13,6 @@ import (
 	"github.com/skidway/skidway/internal/container"
 )
 
-// gatherTime is the least time between two wakings by notices, so that a
-// writer's every line does not cost a read of its own.
-const gatherTime = 5 * time.Millisecond
-
 // subjectReading names the fault of a file or directory that cannot be read.
 const subjectReading = "reading"
 
@@ -52,7 +48,6 @@ type follower struct {
 	unpacking     *tail
 	deadlines     map[*tail]time.Time
 	deadlinesDue  time.Time
-	wokenAt       time.Time
 	countedAt     time.Time // when the unread bytes were last added up
 
 	builder   *component.Builder
@@ -60,6 +55,7 @@ type follower struct {
 	buffer    []byte
 	// touched have progress that goes with the batch being built.
 	touched []*tail
+	trickle trickle
 	outbox  []pendingBatch
 
 	// scans counts the scans, and passes those of the present one. looked is when
@@ -134,6 +130,7 @@ func (f *follower) run(ctx context.Context, intake component.Intake) error {
 // keepUp takes the notices, and scans and wakes tails when it is time.
 func (f *follower) keepUp() {
 	f.now = f.system.now()
+	f.builder.RenewArrival()
 	f.watcher.take(f.notice)
 	if !f.now.Before(f.nextScan()) {
 		f.scan()
@@ -149,7 +146,7 @@ func (f *follower) fillOutbox() {
 	f.removeStrayCopies()
 	for len(f.outbox) == 0 && f.nextTurn() {
 	}
-	if len(f.outbox) == 0 {
+	if len(f.outbox) == 0 && !f.mayGather() {
 		f.closeBatch()
 	}
 	f.saveIfNeeded()
@@ -160,7 +157,7 @@ func (f *follower) fillOutbox() {
 func (f *follower) countUnread() {
 	const interval = 200 * time.Millisecond
 	gauge := f.report.Counter(observe.UnreadBytes)
-	busy := len(f.outbox)+len(f.queue)+len(f.parked)+len(f.deadlines) > 0
+	busy := len(f.touched)+len(f.outbox)+len(f.queue)+len(f.parked)+len(f.deadlines) > 0
 	if !busy {
 		gauge.Store(0)
 		return
@@ -169,7 +166,7 @@ func (f *follower) countUnread() {
 		return
 	}
 	f.countedAt = f.now
-	unread := int64(len(f.outbox))
+	unread := int64(len(f.touched) + len(f.outbox))
 	for _, t := range slices.Concat(f.queue, f.parked) {
 		unread += t.unreadBytes()
 	}
@@ -213,6 +210,9 @@ func (f *follower) await(ctx context.Context, c *submitter, timer *time.Timer) {
 	if len(f.deadlines) > 0 {
 		wait = min(wait, time.Until(f.deadlinesDue))
 	}
+	if len(f.touched) > 0 && len(f.outbox) == 0 && !f.unsaved {
+		wait = min(wait, time.Until(f.trickle.batchDue))
+	}
 	if f.unsaved {
 		wait = min(wait, saveInterval)
 	}
@@ -224,10 +224,6 @@ func (f *follower) await(ctx context.Context, c *submitter, timer *time.Timer) {
 	case outlet <- next:
 		f.outbox = slices.Delete(f.outbox, 0, 1)
 	case <-f.watcher.ready:
-		if outlet == nil || len(c.batches) == cap(c.batches) {
-			time.Sleep(gatherTime - time.Since(f.wokenAt))
-		}
-		f.wokenAt = time.Now()
 	}
 }
 

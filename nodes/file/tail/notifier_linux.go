@@ -3,19 +3,29 @@ package tail
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"os"
 	"path/filepath"
+	"time"
 
+	"github.com/skidway/skidway/internal/async"
+	"github.com/skidway/skidway/internal/rawio"
 	"golang.org/x/sys/unix"
 )
+
+// wakeInterval is the least time between two wakings by notices, so that a fast
+// writer's every line does not cost a read of its own.
+const wakeInterval = 5 * time.Millisecond
 
 // A notifier is an inotify instance. The follower reads it itself, so that it
 // has every notice before it reads a file; a goroutine only says when to.
 type notifier struct {
-	fd   int
-	file *os.File
+	fd    int
+	file  *os.File
+	timer *rawio.Timer
 	// ready has no buffer, so that the kernel merges repeats until it is received from.
 	ready, closed chan struct{}
+	taken         async.Signal
 	dirs          map[int32]string
 	watches       map[string]int32
 	buffer        [16 << 10]byte
@@ -28,7 +38,11 @@ func newNotifier() (*notifier, error) {
 	}
 	n := &notifier{
 		fd: fd, file: os.NewFile(uintptr(fd), "inotify"), ready: make(chan struct{}), closed: make(chan struct{}),
-		dirs: map[int32]string{}, watches: map[string]int32{},
+		taken: async.NewSignal(), dirs: map[int32]string{}, watches: map[string]int32{},
+	}
+	n.timer, err = rawio.NewTimer()
+	if err != nil {
+		return nil, errors.Join(err, n.file.Close())
 	}
 	go n.signal()
 	return n, nil
@@ -36,13 +50,20 @@ func newNotifier() (*notifier, error) {
 
 func (n *notifier) signal() {
 	conn, err := n.file.SyscallConn()
-	for err == nil {
-		err = conn.Read(func(fd uintptr) bool {
-			waiting, _ := unix.IoctlGetUint32(int(fd), unix.TIOCINQ)
-			return waiting > 0
-		})
+	for woken := (time.Time{}); err == nil; woken = time.Now() {
+		err = conn.Read(func(fd uintptr) bool { return rawio.Unread(int(fd)) > 0 })
+		n.timer.Sleep(time.Until(woken.Add(wakeInterval)))
+		select {
+		case <-n.taken: // of earlier notices
+		default:
+		}
 		select {
 		case n.ready <- struct{}{}:
+		case <-n.closed:
+			return
+		}
+		select {
+		case <-n.taken:
 		case <-n.closed:
 			return
 		}
@@ -84,10 +105,11 @@ func (n *notifier) remove(dir string) {
 }
 
 func (n *notifier) take(handle func(notice)) {
+	defer n.taken.Raise()
 	// The reads are limited, so that a storm of notices cannot keep files from their turns.
 	for range 64 {
-		size, _ := unix.Read(n.fd, n.buffer[:])
-		for data := n.buffer[:max(size, 0)]; len(data) >= unix.SizeofInotifyEvent; {
+		size, _ := rawio.Read(n.fd, n.buffer[:])
+		for data := n.buffer[:size]; len(data) >= unix.SizeofInotifyEvent; {
 			watch, mask := int32(binary.NativeEndian.Uint32(data)), binary.NativeEndian.Uint32(data[4:])
 			end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(data[12:]))
 			name := bytes.TrimRight(data[unix.SizeofInotifyEvent:end], "\x00")
@@ -109,5 +131,6 @@ func (n *notifier) take(handle func(notice)) {
 
 func (n *notifier) close() {
 	close(n.closed)
+	n.timer.Close()
 	_ = n.file.Close()
 }

@@ -85,8 +85,11 @@ func (f *follower) turn(t *tail) {
 			f.unpacking = nil
 		}
 		f.reachedEnd(t)
-	case t.Packed:
-		f.unpacking = t
+	default:
+		f.trickle.restart(f.now) // the end of a backlog waits for nothing
+		if t.Packed {
+			f.unpacking = t
+		}
 	}
 }
 

@@ -71,7 +71,7 @@ func (f *follower) rescue(t *tail, room int64) (used int64, _ error) {
 	}
 	// The head has the encoding and a table's header row.
 	head := min(from, fullyMarked)
-	copied, err := f.copyParts(t.content.file, [2]int64{0, head}, [2]int64{from, end})
+	copied, err := f.copyParts(t.content.file.File, [2]int64{0, head}, [2]int64{from, end})
 	if err != nil {
 		return 0, err
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/durable"
 )
 
@@ -57,6 +58,8 @@ type state struct {
 	header  header
 	records map[uint64]record
 	changed map[uint64]bool
+	// dirty is raised when there is something to save.
+	dirty async.Signal
 
 	saving sync.Mutex
 	lines  int // in the file; 0 if it must be replaced
@@ -65,7 +68,7 @@ type state struct {
 func newState(dir string, report *observe.Reporter) *state {
 	return &state{
 		dir: dir, rescueDir: filepath.Join(dir, rescueName), report: report,
-		records: map[uint64]record{}, changed: map[uint64]bool{}, version1: map[uint64]bool{},
+		records: map[uint64]record{}, changed: map[uint64]bool{}, version1: map[uint64]bool{}, dirty: async.NewSignal(),
 	}
 }
 
@@ -149,7 +152,15 @@ func parseLine(line []byte, value any) bool {
 func (s *state) add(r record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.records[r.Rank], s.changed[r.Rank] = r, true
+	s.records[r.Rank] = r
+	s.noteChangeLocked(r.Rank)
+}
+
+func (s *state) noteChangeLocked(rank uint64) {
+	if len(s.changed) == 0 {
+		s.dirty.Raise()
+	}
+	s.changed[rank] = true
 }
 
 // update changes a record, unless it has been forgotten.
@@ -166,7 +177,7 @@ func (s *state) update(rank uint64, change func(*record)) {
 	} else {
 		s.records[rank] = r
 	}
-	s.changed[rank] = true
+	s.noteChangeLocked(rank)
 }
 
 // confirm takes the progress of a batch that is journaled. No save has only part of it.
@@ -176,7 +187,8 @@ func (s *state) confirm(checkpoints []checkpoint) {
 	for _, point := range checkpoints {
 		if r, ok := s.records[point.rank]; ok && r.progress != point.progress && r.Rewinds == point.Rewinds {
 			r.progress = point.progress
-			s.records[point.rank], s.changed[point.rank] = r, true
+			s.records[point.rank] = r
+			s.noteChangeLocked(point.rank)
 		}
 	}
 }
@@ -221,6 +233,7 @@ func (s *state) save() bool {
 	}
 	if err := s.write(data, whole); err != nil {
 		s.lines = 0
+		s.dirty.Raise()
 		s.report.Broken(subject, err, "free space in the data directory, and check that it can be written")
 		return false
 	}

@@ -37,6 +37,7 @@ func (f *follower) touch(t *tail) {
 
 // include has t's progress saved with the batch being built.
 func (f *follower) include(t *tail) {
+	f.trickle.add(f.now, len(f.touched) == 0)
 	if !t.touched {
 		t.touched, f.touched = true, append(f.touched, t)
 	}
@@ -107,7 +108,7 @@ func startSubmitter(ctx context.Context, intake component.Intake, state *state) 
 		c.submit(context.WithoutCancel(ctx), intake)
 	})
 	c.workers.Go(func() {
-		for tick := time.Tick(saveInterval); async.Wait(saving, tick); {
+		for state.dirty.Wait(saving) && async.Sleep(saving, saveInterval) {
 			state.save()
 		}
 	})
