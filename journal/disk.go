@@ -8,11 +8,6 @@ import (
 	"time"
 )
 
-const (
-	firstRetryWait   = 20 * time.Millisecond
-	longestRetryWait = time.Second
-)
-
 // The disk is a journal's files, and the goroutine that writes them.
 //
 // Its lock guarantees that files are made, renamed and removed by one goroutine
@@ -36,16 +31,9 @@ type disk struct {
 	upkeep     upkeepState
 }
 
-// commitState belongs to the journal's goroutine.
-type commitState struct {
-	group     []queued // reused from one commit to the next
-	failure   error    // why the last commit failed
-	retryWait time.Duration
-	retryAt   time.Time
-}
-
 func newDisk(q *queue, dir *directory) *disk {
 	d := &disk{shared: q.shared, queue: q, index: q.index, dir: dir}
+	d.commits.syncTimer = time.NewTimer(0)
 	d.damaged = &damagedFiles{index: d.index, dir: dir}
 	d.tables = &tables{shared: d.shared, index: d.index, dir: dir, damaged: d.damaged}
 	d.head = &head{shared: d.shared, index: d.index, dir: dir, tables: d.tables, damaged: d.damaged, checkDir: d.restoreDir, syncLedger: d.syncLedger}
@@ -86,71 +74,6 @@ func earliest(a, b time.Time) time.Time {
 		return b
 	}
 	return a
-}
-
-// commitDue returns when the queue is to be written, or zero if it is empty.
-func (d *disk) commitDue() time.Time {
-	due := d.queue.due()
-	if !due.IsZero() && d.commits.failure != nil {
-		return d.commits.retryAt
-	}
-	return due
-}
-
-// commit syncs as much of the queue as the head has room for, and tells the reader
-// and the writers. If that fails, the records stay queued for another try.
-func (d *disk) commit() {
-	c := &d.commits
-	d.mu.Lock()
-	c.failure = d.writeGroup()
-	d.failing.Store(c.failure != nil)
-	if c.failure == nil {
-		d.lastChange = time.Now()
-		d.queue.publish(c.group)
-	}
-	d.mu.Unlock()
-	defer clear(c.group)
-	if c.failure != nil {
-		c.retryWait = min(max(2*c.retryWait, firstRetryWait), longestRetryWait)
-		c.retryAt = time.Now().Add(c.retryWait)
-		return
-	}
-	c.retryWait = 0
-	d.readable.Raise()
-	d.tellObserver(false)
-	for _, item := range c.group {
-		item.receipt.settle(true)
-	}
-}
-
-// writeGroup chooses the group of records, and makes it durable. Whatever has to
-// hold after a crash if they do is written before them.
-func (d *disk) writeGroup() error {
-	c, segmentSize := &d.commits, d.limits().SegmentSize
-	var size int64
-	c.group, size = d.queue.front(c.group[:0], segmentSize)
-	if len(c.group) == 0 || !d.head.hasRoom() {
-		if err := d.head.rotate(); err != nil {
-			return err
-		}
-		c.group, size = d.queue.front(c.group[:0], segmentSize)
-	}
-	if err := d.makeRoom(size); err != nil {
-		return err
-	}
-	last := c.group[len(c.group)-1].Seq
-	if err := d.reserveSeq(last); err != nil {
-		return err
-	}
-	if err := d.saveOrder(); err != nil {
-		return err
-	}
-	d.tellObserver(false) // the log may be written over an old one
-	if err := d.head.append(c.group, segmentSize); err != nil {
-		return err
-	}
-	d.ledger.noteSynced(last + 1)
-	return nil
 }
 
 // saveLedger writes down what has been delivered. It syncs only when the ceiling

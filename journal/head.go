@@ -68,20 +68,38 @@ func (h *head) isSmall() bool {
 	return h.store != nil && h.store.written <= small || h.store == nil && h.isOpen() && h.log.length <= small
 }
 
-// append stores records with one fsync. If that fails, the head is closed.
-func (h *head) append(group []queued, segmentSize int64) error {
-	if err := h.open(segmentSize); err != nil {
-		return err
+// append writes records to the log, where they outlive the process. If they begin a
+// commit, it opens the head. Until sync ends the commit, nothing else may be done with
+// the head. If either fails, the head is closed.
+func (h *head) append(group []queued, beginsCommit bool, segmentSize int64) (err error) {
+	var mark []byte
+	if beginsCommit {
+		if err := h.open(segmentSize); err != nil {
+			return err
+		}
+		mark = commitMark
+		if h.index.usage().head == 0 {
+			h.since = time.Now()
+		}
 	}
-	began := time.Now()
-	if h.index.usage().head == 0 {
-		h.since = began
-	}
-	var err error
 	if h.store != nil {
-		err = h.store.append(group)
+		err = h.store.append(mark, group)
 	} else {
-		err = h.log.append(group)
+		err = h.log.append(mark, group)
+	}
+	if err != nil {
+		h.close()
+	}
+	return err
+}
+
+// sync makes what has been appended durable.
+func (h *head) sync() (err error) {
+	began := time.Now()
+	if h.store != nil {
+		err = cmp.Or(h.store.Sync(), h.store.currentLog.Load().check())
+	} else {
+		err = cmp.Or(h.log.file.SyncData(), h.log.name.check())
 	}
 	h.syncTime.Store((3*h.syncTime.Load() + int64(time.Since(began))) / 4)
 	if err != nil {
@@ -90,22 +108,22 @@ func (h *head) append(group []queued, segmentSize int64) error {
 	return err
 }
 
-func (s *headStore) append(group []queued) error {
+func (s *headStore) append(mark []byte, group []queued) error {
 	for i := range group {
 		r := &group[i].Record
-		put := pebblestore.Put{KeySize: keySize, ValueSize: frameSize(r), Sync: i == len(group)-1, Fill: func(key, value []byte) {
+		put := pebblestore.Put{KeySize: keySize, ValueSize: frameSize(r), Write: i == len(group)-1, Fill: func(key, value []byte) {
 			appendKey(key, r.Priority, r.Seq)
 			s.hasMarkInRecord = bytes.Contains(appendFrame(value, r)[1:], frameMark) || s.hasMarkInRecord
 		}}
 		if i == 0 {
-			put.Mark = commitMark
+			put.Mark = mark
 		}
 		if err := s.Put(put); err != nil {
 			return err
 		}
 		s.written += int64(put.ValueSize)
 	}
-	return s.currentLog.Load().check()
+	return nil
 }
 
 // open opens an empty head. It first replaces a store that no longer suits the

@@ -81,7 +81,7 @@ func (m *model) run() {
 
 func (m *model) newRecord(size int) Record {
 	m.lastID++
-	return Record{Count: 1 + m.rng.IntN(9), Priority: []int{10, 10, 1, 50}[m.rng.IntN(4)], Data: payload(m.lastID, size)}
+	return Record{Count: 1 + m.rng.IntN(9), Priority: []int{10, 10, 1, 50}[m.rng.IntN(4)], Data: payload(m.lastID, size), SyncMayWait: m.lastID%3 == 0}
 }
 
 func (m *model) owe(r Record) {

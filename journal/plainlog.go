@@ -52,11 +52,11 @@ func createPlainLog(fs vfs.FS, dir string) (*plainLog, error) {
 	return &plainLog{file: file, name: nameOf(fs, path)}, nil
 }
 
-// append stores records with one fsync, and notes in each where it is.
-func (l *plainLog) append(items []queued) error {
+// append writes a mark and records, and notes in each where it is.
+func (l *plainLog) append(mark []byte, items []queued) error {
 	w := logWriters.Get().(*bufio.Writer)
 	w.Reset(l.file)
-	l.write(w, commitMark)
+	l.write(w, mark)
 	for i := range items {
 		r := &items[i].Record
 		r.logged = logPlace{l.length, len(r.Data)}
@@ -66,14 +66,8 @@ func (l *plainLog) append(items []queued) error {
 	err := w.Flush()
 	w.Reset(nil)
 	logWriters.Put(w)
-	if err != nil {
-		return err
-	}
 	l.records += len(items)
-	if err := l.file.SyncData(); err != nil {
-		return err
-	}
-	return l.name.check()
+	return err
 }
 
 // write adds b, leaving room for a header at the start of each block. A failed

@@ -169,7 +169,7 @@ func (q *queue) due() time.Time {
 	return q.items[0].since.Add(q.limits().FlushInterval)
 }
 
-// front appends to group the first records, as far as they fit in a head of this
+// front extends group to be the first records, as far as they fit in a head of this
 // size, and returns the disk that they will take. An empty head takes one record
 // of any size. The records stay queued until publish.
 func (q *queue) front(group []queued, headSize int64) (_ []queued, size int64) {
@@ -177,19 +177,29 @@ func (q *queue) front(group []queued, headSize int64) (_ []queued, size int64) {
 	defer q.mu.Unlock()
 	used := q.index.usage()
 	var counted [maxPriority + 1]bool
-	for _, item := range q.items {
+	for i, item := range q.items {
 		more := item.diskCost()
 		if !counted[item.Priority] && !q.index.hasOpenSegment(item.Priority) {
 			more += tableOverhead
 		}
 		filled := used.head - used.deferred + size
-		if filled > 0 && filled+more > headSize {
-			break
+		if i == len(group) {
+			if filled > 0 && filled+more > headSize {
+				break
+			}
+			group = append(group, item)
 		}
-		counted[item.Priority] = true
-		group, size = append(group, item), size+more
+		counted[item.Priority], size = true, size+more
 	}
 	return group, size
+}
+
+// holdsMoreThan reports whether more records than this are queued, or a writer waits for
+// the queue to empty.
+func (q *queue) holdsMoreThan(records int) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.items) > records || q.crowded
 }
 
 // publish moves the first records, which have been synced, to the index.

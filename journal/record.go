@@ -25,6 +25,9 @@ type Record struct {
 	// Source, which is optional and never stored, names a series of records that
 	// stay in order even if their Priority changes.
 	Source string
+	// SyncMayWait, which is never stored, says that nobody waits for the record. It is
+	// written at once, but may wait a few milliseconds for others to share its fsync.
+	SyncMayWait bool
 
 	logged logPlace // set if it was written to the plain log
 }

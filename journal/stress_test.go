@@ -25,7 +25,7 @@ func TestWritersReaderAndScansAtOnce(t *testing.T) {
 	for w := range writers {
 		others.Go(func() {
 			for i := range each {
-				if _, err := start(ctx, j, Record{Count: 2, Priority: 1 + w%3, Data: payload(w*each+i, 100+i*37%20_000)}); err != nil {
+				if _, err := start(ctx, j, Record{Count: 2, Priority: 1 + w%3, Data: payload(w*each+i, 100+i*37%20_000), SyncMayWait: i%50 > 0}); err != nil {
 					t.Error(err)
 				}
 			}

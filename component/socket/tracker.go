@@ -111,9 +111,11 @@ func (l *tracker) review(now time.Time) (time.Duration, error) {
 	case l.flushing:
 		hold, from = l.leastHold, l.opened.Add(min(refusalTime, l.hold))
 	}
+	// Holding ends for many deliveries at once, since each answer is written to the journal.
+	step := hold / 8
 	var cutoff time.Time
 	if !now.Before(from) && (!closing || !waiting) {
-		cutoff = now.Add(-hold)
+		cutoff = l.opened.Add(now.Sub(l.opened).Truncate(step) - hold)
 	}
 	l.window.release(cutoff)
 
@@ -121,7 +123,8 @@ func (l *tracker) review(now time.Time) (time.Duration, error) {
 	case waiting:
 		return min(max(now.Sub(since)/2, firstPoll), lastPoll), nil
 	case len(l.window.held) > 0:
-		return max(l.window.held[0].since.Add(hold).Sub(now), from.Sub(now), firstPoll), nil
+		due := l.opened.Add((l.window.held[0].since.Sub(l.opened) + hold).Truncate(step) + step)
+		return max(due.Sub(now), from.Sub(now), firstPoll), nil
 	case closing:
 		l.finish(nil)
 	}

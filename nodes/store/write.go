@@ -14,6 +14,8 @@ import (
 // end with Release.
 type Write struct {
 	Items []*Item
+	// SyncMayWait is as in a journal.Record.
+	SyncMayWait bool
 
 	held    []*event.Batch
 	entries []journal.Entry
@@ -91,6 +93,7 @@ func (item *Item) limit(j *journal.Journal) int { return j.MaxRecord() - len(ite
 func (w *Write) add(item *Item, j *journal.Journal, b *event.Batch, record []byte) {
 	w.entries = append(w.entries, journal.Entry{Journal: j, Record: journal.Record{
 		Count: b.Len(), Priority: item.Priority, Source: item.Source, Note: item.Note, Data: record, Memo: memo{b},
+		SyncMayWait: w.SyncMayWait,
 	}})
 }
 

@@ -25,6 +25,7 @@ type errorLatchFS struct {
 	failure    atomic.Pointer[error]
 	committing atomic.Bool // the log is taking records, and not just deletions
 	newLog     atomic.Bool // a log has been made since the directory was synced
+	log        atomic.Pointer[latchedLog]
 }
 
 func (f *errorLatchFS) err() error {
@@ -66,12 +67,14 @@ func (f *errorLatchFS) Create(name string, category vfs.DiskWriteCategory) (vfs.
 	if file == nil {
 		file, err = vfs.NewMem().Create("nowhere", category)
 	}
-	needsSync := func() bool { return IsTable(name) }
-	if IsLog(name) {
-		needsSync = f.committing.Load
-		f.onNewLog(name)
+	latched := &latchedFile{File: file, fs: f, needsSync: IsTable(name)}
+	if !IsLog(name) {
+		return latched, err
 	}
-	return &latchedFile{file, f, needsSync}, err
+	log := &latchedLog{latchedFile: latched}
+	f.log.Store(log)
+	f.onNewLog(name)
+	return log, err
 }
 
 // ReuseForWrite makes a new file. Pebble cannot know when an old log is no longer
@@ -137,7 +140,7 @@ func SyncDir(fs vfs.FS, dir string) error {
 type latchedFile struct {
 	vfs.File
 	fs        *errorLatchFS
-	needsSync func() bool
+	needsSync bool
 }
 
 func (f *latchedFile) Write(b []byte) (int, error) {
@@ -151,7 +154,7 @@ func (f *latchedFile) Sync() error     { return f.sync(f.File.Sync) }
 func (f *latchedFile) SyncData() error { return f.sync(f.File.SyncData) }
 
 func (f *latchedFile) sync(op func() error) error {
-	if !f.needsSync() {
+	if !f.needsSync {
 		return nil
 	}
 	return f.fs.try(op)
@@ -164,4 +167,29 @@ func (f *latchedFile) Preallocate(_, _ int64) error { return nil }
 func (f *latchedFile) Close() error {
 	f.fs.latch(f.File.Close())
 	return nil
+}
+
+// A latchedLog puts off the syncs that Pebble asks for until Store.Sync, so that several
+// writes can share one. A log that Pebble leaves for a new one is synced at once.
+type latchedLog struct {
+	*latchedFile
+	owesSync atomic.Bool
+}
+
+func (l *latchedLog) Write(b []byte) (int, error) {
+	if l.fs.committing.Load() {
+		l.owesSync.Store(true)
+	}
+	return l.latchedFile.Write(b)
+}
+
+func (l *latchedLog) syncIfOwed() {
+	if l.owesSync.Swap(false) {
+		_ = l.fs.try(l.File.SyncData) // the latch has the error
+	}
+}
+
+func (l *latchedLog) Close() error {
+	l.syncIfOwed()
+	return l.latchedFile.Close()
 }

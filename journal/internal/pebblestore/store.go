@@ -106,8 +106,9 @@ type Put struct {
 	Fill               func(key, value []byte)
 	// Mark, unless nil, is written to the log just before the value.
 	Mark []byte
-	// Sync makes this and all earlier puts durable.
-	Sync bool
+	// Write has this and all earlier puts written to the log, where they outlive the
+	// process. Sync makes them durable.
+	Write bool
 }
 
 // Put adds a key, which the store must never have had. Each key is a batch of
@@ -122,10 +123,16 @@ func (s *Store) Put(p Put) error {
 	op := batch.SetDeferred(p.KeySize, p.ValueSize)
 	p.Fill(op.Key[:0], op.Value[:0])
 	sync := pebble.NoSync
-	if p.Sync {
-		sync = pebble.Sync
+	if p.Write {
+		sync = pebble.Sync // the filesystem leaves the sync itself to Sync
 	}
 	return s.firstError(cmp.Or(op.Finish(), batch.Commit(sync), batch.Close()))
+}
+
+// Sync makes all that has been written durable.
+func (s *Store) Sync() error {
+	s.fs.log.Load().syncIfOwed()
+	return s.fs.err()
 }
 
 // Flush starts a new log, and writes all that is in memory to tables, except the

@@ -2,6 +2,7 @@ package pebblestore
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -27,10 +28,10 @@ func create(t *testing.T, fs vfs.FS) *Store {
 }
 
 func put(s *Store, key string, value []byte) error {
-	return s.Put(Put{KeySize: len(key), ValueSize: len(value), Sync: true, Fill: func(k, v []byte) {
+	return cmp.Or(s.Put(Put{KeySize: len(key), ValueSize: len(value), Write: true, Fill: func(k, v []byte) {
 		copy(k[:len(key)], key)
 		copy(v[:len(value)], value)
-	}})
+	}}), s.Sync())
 }
 
 func noise(size int) []byte {
@@ -141,5 +142,32 @@ func TestFailedWriteIsReturnedAndEndsAllWriting(t *testing.T) {
 	failure.Off()
 	if later := s.Flush(nil); !errors.Is(first, syscall.ENOSPC) || !errors.Is(later, syscall.ENOSPC) {
 		t.Errorf("got %v, and then %v", first, later)
+	}
+}
+
+func TestALogThatPebbleLeavesBetweenTwoSyncsIsDurable(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	s := create(t, fs)
+	testkit.Must(t, SyncDir(fs, ""))
+	sizes := []int{100, 2 << 20, 200} // the second is too large for the memory, and so begins a log
+	for i, size := range sizes {
+		testkit.Must(t, s.Put(Put{KeySize: 1, ValueSize: size, Write: true, Fill: func(k, v []byte) {
+			k[:1][0] = byte('a' + i)
+			copy(v[:size], noise(size))
+		}}))
+	}
+	testkit.Must(t, s.Sync())
+	after := fs.CrashClone(vfs.CrashCloneCfg{})
+	var logs []byte
+	for _, name := range list(after, IsLog) {
+		logs = append(logs, StripBlockHeaders(read(t, after, name))...)
+	}
+	if len(list(after, IsLog)) < 2 {
+		t.Error("Pebble did not begin a new log")
+	}
+	for _, size := range sizes {
+		if !bytes.Contains(logs, noise(size)) {
+			t.Errorf("the value of %d bytes is in no log", size)
+		}
 	}
 }

@@ -17,7 +17,8 @@ const (
 	// windowBytes bounds the compressed events that are read and unsettled, where
 	// send_buffer alone would let large ones take too much memory.
 	windowBytes = 8 << 20
-	// timeoutInterval is how often unanswered sends are looked at.
+	// timeoutInterval is how often unanswered sends are looked at, once they are
+	// overdue or batches wait behind them.
 	timeoutInterval = 100 * time.Millisecond
 )
 
@@ -226,8 +227,14 @@ func (d *dispatcher) assign() {
 			c.askForAnswers()
 		}
 	}
-	if d.balancer.unanswered() {
-		s.wakeAt(time.Now().Add(min(timeoutInterval, d.AckTimeout)))
+	for _, c := range d.balancer.connections {
+		if len(c.unanswered) > 0 {
+			wait := min(timeoutInterval, d.AckTimeout)
+			if len(s.queue)+len(s.suspects) == 0 {
+				wait = max(wait, time.Until(c.waitingSince.Add(c.destination.timeout)))
+			}
+			s.wakeAt(time.Now().Add(wait))
+		}
 	}
 	d.setTimer(s.takeWakeTime())
 	d.changed.Raise()

@@ -28,6 +28,8 @@ const (
 	// leastToGather events that no sender waits on, the next waits for gatherTime.
 	gatherTime    = 2 * time.Millisecond
 	leastToGather = 4
+	// Smaller batches than those are written at once, and up to mostSharing share an fsync.
+	mostSharing = 8
 )
 
 // An Intake carries one input's batches, in order, through its routes into the
@@ -50,6 +52,8 @@ type Intake struct {
 	mu     sync.Mutex
 	queue  []*submission
 	closed bool
+	// syncWaits says that the last batch to leave the queue did not ask for an fsync at once.
+	syncWaits bool
 }
 
 // A submission is one or more submitted batches, merged.
@@ -58,6 +62,8 @@ type submission struct {
 	record   []byte // the batch as it was received, if nothing has changed it
 	weight   int64  // its part of intakeBytes
 	receipts []component.Receipt
+	// syncMayWait is as in a journal.Record.
+	syncMayWait bool
 }
 
 // StartIntake starts the intake of the input with this name. It runs until Abort.
@@ -145,10 +151,12 @@ func (in *Intake) take() (_ *submission, more bool) {
 	in.closed = in.ctx.Err() != nil
 	// A small batch would wait for the fsync under way in any case, so it waits
 	// here, where others can join it.
-	if len(in.queue) == 0 || len(in.queue) == 1 && !in.closed && in.queue[0].batch.Size() < SmallBatch && !in.receipts.idle() {
+	if len(in.queue) == 0 || len(in.queue) == 1 && !in.closed && in.queue[0].batch.Size() < SmallBatch && !in.receipts.idle() && !in.syncWaits {
 		return nil, !in.closed
 	}
 	s := in.queue[0]
+	s.syncMayWait = len(s.receipts) == 0 && s.batch.Len() < leastToGather && s.batch.Size() < SmallBatch && in.receipts.open.Load()+1 < mostSharing
+	in.syncWaits = s.syncMayWait
 	in.queue[0], in.queue = nil, in.queue[1:]
 	in.memory.Release(s.weight)
 	return s, true
@@ -209,6 +217,7 @@ func (in *Intake) route(s *submission) *routing {
 			err = r.divertOverflow()
 		}
 		if err == nil {
+			r.SyncMayWait = s.syncMayWait && !r.saves
 			return r
 		}
 		r.release()
