@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Scan visits the records that are stored when it begins, oldest first: those
@@ -11,7 +12,20 @@ import (
 // visit runs, and returns the first error of visit. When it returns nil, what
 // Rewrite replaced meanwhile is gone from the files too.
 func (j *Journal) Scan(ctx context.Context, visit func(r Record, delivered bool) error) error {
-	scan := j.index.newScanner()
+	return j.ScanPeriod(ctx, Period{}, visit)
+}
+
+// A Period bounds the Time of records. It includes both ends, and a zero end is open.
+type Period struct{ Since, Until time.Time }
+
+func (p Period) overlaps(oldest, newest time.Time) bool {
+	return !newest.Before(p.Since) && (p.Until.IsZero() || !oldest.After(p.Until))
+}
+
+// ScanPeriod is Scan for the records that were written in a period. It does not read
+// the segments that have none of those, and so does not notice damage to them.
+func (j *Journal) ScanPeriod(ctx context.Context, period Period, visit func(r Record, delivered bool) error) error {
+	scan := j.index.newScanner(period)
 	for ctx.Err() == nil {
 		if j.closed.Load() {
 			return ErrClosed
@@ -28,7 +42,7 @@ func (j *Journal) Scan(ctx context.Context, visit func(r Record, delivered bool)
 		if !more {
 			return j.Erase()
 		}
-		if r.Count == 0 {
+		if r.Count == 0 || !period.overlaps(r.Time, r.Time) {
 			continue
 		}
 		if err := visit(r, delivered); err != nil {
@@ -42,6 +56,7 @@ func (j *Journal) Scan(ctx context.Context, visit func(r Record, delivered bool)
 // take the index's lock.
 type scanner struct {
 	index       *index
+	period      Period
 	end         uint64 // it visits only records below this seq
 	cursors     []*scanCursor
 	mergedEdits int // the index's count when the cursors' records were read
@@ -53,10 +68,10 @@ type scanCursor struct {
 	records []Record // read, and not yet visited
 }
 
-func (x *index) newScanner() *scanner {
+func (x *index) newScanner(period Period) *scanner {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	s := &scanner{index: x, end: x.syncedSeq}
+	s := &scanner{index: x, period: period, end: x.syncedSeq}
 	for _, l := range x.lanes {
 		s.cursors = append(s.cursors, &scanCursor{lane: l})
 	}
@@ -86,7 +101,9 @@ func (s *scanner) refill() (*scanCursor, *readRequest) {
 				break
 			}
 			segment := c.lane.segments[i]
-			if segment.waiting.records > 0 || x.limits().Retain > 0 {
+			// The clock may have stepped back, so a segment says nothing about the next.
+			inPeriod := s.period.overlaps(time.Unix(0, segment.oldest), time.Unix(0, segment.newest))
+			if inPeriod && (segment.waiting.records > 0 || x.limits().Retain > 0) {
 				held := segment.copyHeld(c.from, budget)
 				if segment.sealed || slices.ContainsFunc(held, func(r Record) bool { return r.onlyInLog() }) {
 					return c, x.requestLocked(segment, c.from, budget)
