@@ -5,14 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
-	"github.com/skidway/skidway/internal/async"
+	"github.com/skidway/skidway/internal/budget"
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes/config"
 )
@@ -47,10 +46,8 @@ type Found struct {
 	record     journal.Record
 	redactions []*filter.Pipeline
 	picked     []int // the places of Events in the record
+	unreadable error // why the record could not be decoded
 }
-
-// mostSearchers bounds the records that a search has unpacked at once.
-const mostSearchers = 8
 
 var errEnough = errors.New("the limit is reached")
 
@@ -134,9 +131,6 @@ func (q *search) scan(ctx context.Context, j namedJournal) error {
 		}
 		q.copies = found
 	}
-	workers := min(2*runtime.GOMAXPROCS(0), mostSearchers)
-	ctx, end := context.WithCancelCause(ctx)
-	defer end(nil)
 	sieve := q.condition.Sieve()
 	var redactions []*filter.Pipeline
 	if q.Redacted && q.purpose == searching {
@@ -145,31 +139,19 @@ func (q *search) scan(ctx context.Context, j namedJournal) error {
 	if len(redactions) > 0 {
 		sieve = new(filter.Condition).Sieve() // the query is about text that is not stored
 	}
-	var searchers async.Ordered
-	var failure error
-	err := j.Scan(ctx, func(r journal.Record, delivered bool) error {
+	// A search may hold as much as the outputs may read ahead, which follows the memory limit.
+	workers := newSearchers(ctx, budget.ProcessMemory().Sending.Size(), func(f *Found) { f.pick(q.condition, sieve) }, q.finish)
+	err := j.ScanPeriod(workers.ctx, journal.Period{Since: q.Since, Until: q.Until}, func(r journal.Record, delivered bool) error {
 		f := j.found(r, delivered)
 		f.redactions = redactions
 		if q.skips(f) {
-			return nil
+			workers.flush() // the next record that is wanted may be far off
+		} else {
+			workers.add(f)
 		}
-		var err error
-		searchers.Do(workers, func() { err = f.pick(q.condition, sieve) }, func() {
-			if f.Events != nil {
-				defer f.Events.Release()
-			}
-			err = cmp.Or(err, context.Cause(ctx))
-			if err == nil && len(f.picked) > 0 {
-				err = q.take(f)
-			}
-			failure = cmp.Or(failure, err)
-			if failure != nil {
-				end(failure)
-			}
-		})
 		return nil
 	})
-	searchers.Wait()
+	failure := workers.wait()
 	_ = j.Erase() // the last visits outlast the scan; it fails only once closed
 	if err != nil || failure != nil || !q.erases() {
 		return cmp.Or(failure, context.Cause(ctx), err)
@@ -182,8 +164,21 @@ func (q *search) scan(ctx context.Context, j namedJournal) error {
 func (q *search) skips(f *Found) bool {
 	return q.purpose == replaying && f.State == Waiting || q.Reason != "" && f.Reason != q.Reason ||
 		q.State != "" && q.State != AnyState && f.State != q.State ||
-		!strings.Contains(strings.ToLower(f.Reason), strings.ToLower(q.ReasonPart)) ||
-		f.Stored.Before(q.Since) || !q.Until.IsZero() && f.Stored.After(q.Until)
+		!strings.Contains(strings.ToLower(f.Reason), strings.ToLower(q.ReasonPart))
+}
+
+// finish deals with a record in its turn, so that how far the workers have run
+// ahead of a limit has no effect on the journal.
+func (q *search) finish(f *Found) error {
+	switch {
+	case errors.Is(f.unreadable, event.ErrVersion):
+		return fmt.Errorf("%w; upgrade Skidway on this node", f.unreadable) // it is not damage
+	case f.unreadable != nil:
+		f.journal.SetAside(f.record.Seq, f.unreadable)
+	case len(f.picked) > 0:
+		return q.take(f)
+	}
+	return nil
 }
 
 // take visits what was found, as far as the offset and the limit allow.
@@ -220,27 +215,31 @@ func (j namedJournal) found(r journal.Record, delivered bool) *Found {
 	return f
 }
 
-// pick sets Events to those of the record that meet the condition.
-func (f *Found) pick(condition *filter.Condition, sieve func([]byte) bool) (err error) {
-	f.Events, err = event.DecodeIf(f.record.Data, sieve)
-	switch {
-	case errors.Is(err, event.ErrVersion):
-		return fmt.Errorf("%w; upgrade Skidway on this node", err) // it is not damage
-	case err != nil:
-		f.journal.SetAside(f.record.Seq, err)
-	case len(f.redactions) > 0:
-		filter.Redact(f.Events, f.redactions...)
-		fallthrough
-	default:
-		f.Events.Keep(func(e event.Event) bool {
-			matches := condition.Match(e)
-			if matches {
-				f.picked = append(f.picked, e.Index())
-			}
-			return matches
-		})
+// pick sets Events to those of the record that meet the condition, if any does.
+// It runs for several records at once.
+func (f *Found) pick(condition *filter.Condition, sieve func([]byte) bool) {
+	f.Events, f.unreadable = event.DecodeIf(f.record.Data, sieve)
+	if f.unreadable != nil {
+		return
 	}
-	return nil
+	filter.Redact(f.Events, f.redactions...)
+	f.Events.Keep(func(e event.Event) bool {
+		matches := condition.Match(e)
+		if matches {
+			f.picked = append(f.picked, e.Index())
+		}
+		return matches
+	})
+	if len(f.picked) == 0 {
+		f.release() // the next record can use the batch while it is in the cache
+	}
+}
+
+func (f *Found) release() {
+	if f.Events != nil {
+		f.Events.Release()
+		f.Events = nil
+	}
 }
 
 // keep narrows the picked events.
