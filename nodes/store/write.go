@@ -39,12 +39,13 @@ func (w *Write) Hold(b *event.Batch) *event.Batch {
 	return b
 }
 
-// Release releases the batches that were held.
+// Release releases the batches that were held, and empties the Write, since whoever
+// waits for its sync may keep it in memory.
 func (w *Write) Release() {
 	for _, b := range w.held {
 		b.Release()
 	}
-	w.held = nil
+	w.Items, w.held, w.entries = nil, nil, nil
 }
 
 // Encode compresses each item once, for all the journals that can take it whole.
