@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/skidway/skidway/cli/internal/operate"
@@ -9,6 +11,9 @@ import (
 	"github.com/skidway/skidway/internal/logging"
 	"github.com/skidway/skidway/nodes/config"
 )
+
+// warmUp is about how long a node takes to connect and to send its first events.
+const warmUp = 5 * time.Second
 
 func runCommand(catalog config.Catalog) *cobra.Command {
 	t := target{catalog: catalog}
@@ -31,6 +36,7 @@ SIGTERM stops it within drain_timeout; what is undelivered stays in the journals
 			if err != nil {
 				return err
 			}
+			defer time.AfterFunc(warmUp, heap.ReleaseProgramPages).Stop()
 			if !log.JSON {
 				defer line.followRun(process.Node())()
 			}

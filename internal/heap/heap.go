@@ -1,4 +1,4 @@
-// Package heap sets the garbage collector up for a long-running process.
+// Package heap keeps the memory of a long-running process small.
 package heap
 
 import (

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package heap
+
+// ReleaseProgramPages does something only on Linux.
+func ReleaseProgramPages() {}
