@@ -36,6 +36,7 @@ SIGTERM stops it within drain_timeout; what is undelivered stays in the journals
 			if err != nil {
 				return err
 			}
+			heap.ReleaseProgramPages()
 			defer time.AfterFunc(warmUp, heap.ReleaseProgramPages).Stop()
 			if !log.JSON {
 				defer line.followRun(process.Node())()
