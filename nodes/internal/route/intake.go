@@ -28,8 +28,6 @@ const (
 	// leastToGather events that no sender waits on, the next waits for gatherTime.
 	gatherTime    = 2 * time.Millisecond
 	leastToGather = 4
-	// Smaller batches than those are written at once, and up to mostSharing share an fsync.
-	mostSharing = 8
 )
 
 // An Intake carries one input's batches, in order, through its routes into the
@@ -155,11 +153,22 @@ func (in *Intake) take() (_ *submission, more bool) {
 		return nil, !in.closed
 	}
 	s := in.queue[0]
-	s.syncMayWait = len(s.receipts) == 0 && s.batch.Len() < leastToGather && s.batch.Size() < SmallBatch && in.receipts.open.Load()+1 < mostSharing
+	s.syncMayWait = len(s.receipts) == 0 && int(in.receipts.open.Load())+1 < mostSharing(s.batch)
 	in.syncWaits = s.syncMayWait
 	in.queue[0], in.queue = nil, in.queue[1:]
 	in.memory.Release(s.weight)
 	return s, true
+}
+
+// mostSharing returns how many batches like b, that no sender waits on, may share an fsync.
+func mostSharing(b *event.Batch) int {
+	switch {
+	case b.Size() >= SmallBatch: // more would not stay decoded for the sender
+		return 4
+	case b.Len() < leastToGather:
+		return 8
+	}
+	return 1 // it has been gathered, and has waited enough
 }
 
 // run routes one batch at a time, since rules may have state. Compressing them
