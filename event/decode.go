@@ -21,35 +21,51 @@ var (
 
 // A Header is what a record tells without being unpacked.
 type Header struct {
+	Version int
 	Count   int // events
-	RawSize int // bytes once uncompressed
+	// RawSize is its bytes once uncompressed, with a compact record's repeats written out.
+	RawSize int
+}
+
+// An envelope is a record that is still packed.
+type envelope struct {
+	Header
+	codec    int
+	bodySize int
+	packed   []byte
 }
 
 // Peek checks a record's envelope and returns its header.
 func Peek(record []byte) (Header, error) {
-	h, _, err := openEnvelope(record)
-	return h, err
+	e, err := openEnvelope(record)
+	return e.Header, err
 }
 
-func openEnvelope(record []byte) (h Header, packed []byte, err error) {
+func openEnvelope(record []byte) (envelope, error) {
 	u := newUnpacker(record)
 	defer u.close()
 	parts, version := u.array(), u.number()
-	if !u.failed && version > FormatVersion {
-		return h, nil, fmt.Errorf("%w (format %d)", ErrVersion, version)
+	if !u.failed && version > CompactVersion {
+		return envelope{}, fmt.Errorf("%w (format %d)", ErrVersion, version)
 	}
 	codec, count, size := u.number(), u.number(), u.number()
-	packed = u.bytes(u.bin())
-	if !u.done() || parts != envelopeParts || version != FormatVersion || codec != codecS2 || count > size {
-		return h, nil, ErrMalformed
+	packed := u.bytes(u.bin())
+	known := version == FormatVersion && codec == codecS2 || version == CompactVersion && codec != codecS2 && codec <= codecHistory
+	if !u.done() || parts != envelopeParts || !known || count > size {
+		return envelope{}, ErrMalformed
 	}
 	if size > MaxSize {
-		return h, nil, ErrTooLarge
+		return envelope{}, ErrTooLarge
 	}
-	if n, err := s2.DecodedLen(packed); err != nil || uint64(n) != size {
-		return h, nil, ErrMalformed
+	// An S2 block begins with its length too.
+	bodySize, n := binary.Uvarint(packed)
+	if n <= 0 || n > binary.MaxVarintLen32 || bodySize > size || version == FormatVersion && bodySize != size {
+		return envelope{}, ErrMalformed
 	}
-	return Header{int(count), int(size)}, packed, nil
+	if version == CompactVersion {
+		packed = packed[n:]
+	}
+	return envelope{Header{int(version), int(count), int(size)}, int(codec), int(bodySize), packed}, nil
 }
 
 // Decode unpacks a record into a new batch. It checks the record's structure;
@@ -59,18 +75,23 @@ func Decode(record []byte) (*Batch, error) { return DecodeIf(record, nil) }
 // DecodeIf is Decode, but returns an empty batch if wanted is false of some text
 // that holds every value of the record.
 func DecodeIf(record []byte, wanted func(text []byte) bool) (*Batch, error) {
-	h, packed, err := openEnvelope(record)
+	e, err := openEnvelope(record)
 	if err != nil {
 		return nil, err
 	}
 	b := NewBatch()
 	// The slack is for the keys, which would otherwise move the whole arena.
-	b.arena = slices.Grow(b.arena, h.RawSize+1024)[:h.RawSize]
-	_, err = s2.Decode(b.arena, packed)
-	if err != nil {
+	b.arena = slices.Grow(b.arena, e.bodySize+1024)[:e.bodySize]
+	switch {
+	case !e.expand(b.arena):
 		err = ErrMalformed
-	} else if wanted == nil || wanted(b.arena) {
-		err = b.unpack(h.Count)
+	case e.Version == CompactVersion:
+		// Its values may be escaped, and are whole only once unpacked.
+		if err = b.unpackColumns(e.Header); err == nil && wanted != nil && !wanted(b.arena) {
+			b.Reset()
+		}
+	case wanted == nil || wanted(b.arena):
+		err = b.unpack(e.Count)
 	}
 	if err != nil {
 		b.Release()
@@ -79,17 +100,42 @@ func DecodeIf(record []byte, wanted func(text []byte) bool) (*Batch, error) {
 	return b, nil
 }
 
+// expand reports whether it has filled body with the record's.
+func (e envelope) expand(body []byte) bool {
+	switch e.codec {
+	case codecNone:
+		return copy(body, e.packed) == len(body) && len(e.packed) == len(body)
+	case codecS2:
+		_, err := s2.Decode(body, e.packed)
+		return err == nil
+	case codecZstd:
+		return expandAlone(body, e.packed)
+	}
+	return false // it needs its connection's Recall
+}
+
+// tooManyParts reports whether so many events and fields would take too much memory.
+func tooManyParts(events, fields int) bool { return events*rowSize+fields*fieldSize > 2*MaxSize }
+
+// addStoredKey gives b a record's next key, whose number is then also its Key.
+func (b *Batch) addStoredKey(name []byte) error {
+	if next := Key(b.Keys()); b.KeyOf(name) != next {
+		return ErrMalformed
+	}
+	if b.Size() > 2*MaxSize {
+		return ErrTooLarge
+	}
+	return nil
+}
+
 // unpack builds the rows and fields for the body that fills b's arena.
 func (b *Batch) unpack(count int) error {
 	u := newUnpacker(b.arena)
 	defer u.close()
 	parts, keys := u.array(), u.array()
 	for i := 0; i < keys && !u.failed; i++ {
-		if b.KeyOf(u.bytes(u.bin())) != Key(i) {
-			return ErrMalformed
-		}
-		if b.Size() > 2*MaxSize {
-			return ErrTooLarge
+		if err := b.addStoredKey(u.bytes(u.bin())); err != nil {
+			return err
 		}
 	}
 	ids, shapes, lengths := u.bytes(u.bin()), u.bytes(u.bin()), u.bytes(u.bin())
@@ -98,7 +144,7 @@ func (b *Batch) unpack(count int) error {
 		return ErrMalformed
 	}
 	// Every field takes a byte of lengths or more.
-	if count*rowSize+len(lengths)*fieldSize > 2*MaxSize {
+	if tooManyParts(count, len(lengths)) {
 		return ErrTooLarge
 	}
 	if !b.unpackIDs(count, ids) || !b.unpackFields(shapes, lengths, values) {

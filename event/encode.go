@@ -12,10 +12,17 @@ import (
 // A record is a batch as journals store it and links carry it. Its layout is
 // in docs/wire-format.md.
 const (
-	// FormatVersion is the version of the records that Encode writes.
+	// FormatVersion is the version of the records that Encode writes, which every
+	// Skidway reads.
 	FormatVersion = 1
+	// CompactVersion is that of the records that Compact and a History write.
+	CompactVersion = 2
 
-	codecS2 = 1
+	// Version 1 has only codecS2, and version 2 has the others.
+	codecNone    = 0
+	codecS2      = 1
+	codecZstd    = 2
+	codecHistory = 3
 
 	envelopeParts = 5
 	bodyParts     = 5
@@ -44,19 +51,23 @@ type storedKey struct {
 
 var encoders = Spares[encoder]{Most: 4}
 
+func spareEncoder() *encoder {
+	enc := encoders.Get()
+	if enc.pack == nil {
+		enc.pack = msgpack.NewEncoder(&enc.out)
+	}
+	return enc
+}
+
 // Encode returns b as a compressed record, and only reads b. The record holds
 // the keys and values that events have now, and none that they once had.
 func (b *Batch) Encode() []byte {
-	enc := encoders.Get()
-	if enc.pack == nil {
-		enc.pack = msgpack.NewEncoder(nil)
-	}
+	enc := spareEncoder()
 	enc.listIDs(b)
 	enc.listFields(b)
 
 	// Writes to a bytes.Buffer cannot fail.
 	enc.out.Reset()
-	enc.pack.ResetWriter(&enc.out)
 	_ = enc.pack.EncodeArrayLen(bodyParts)
 	_ = enc.pack.EncodeArrayLen(len(enc.used))
 	for _, k := range enc.used {
@@ -68,17 +79,36 @@ func (b *Batch) Encode() []byte {
 	enc.packed = slices.Grow(enc.packed[:0], s2.MaxEncodedLen(len(body)))
 	enc.packed = s2.Encode(enc.packed[:cap(enc.packed)], body)
 
-	enc.out.Reset()
-	_ = enc.pack.EncodeArrayLen(envelopeParts)
-	for _, n := range [...]int{FormatVersion, codecS2, b.Len(), len(body)} {
-		_ = enc.pack.EncodeUint(uint64(n))
-	}
-	_ = enc.pack.EncodeBytesLen(len(enc.packed))
-	record := bytes.Join([][]byte{enc.out.Bytes(), enc.packed}, nil)
+	record := enc.seal(envelope{Header: Header{FormatVersion, b.Len(), len(body)}, codec: codecS2, packed: enc.packed})
 	if max(cap(enc.values), len(body)) <= maxPooled {
 		encoders.Put(enc)
 	}
 	return record
+}
+
+// Portable returns b as a record that every Skidway reads: known, which is b already
+// encoded or nil, if that is one. Whatever passes a stored record to a peer that
+// has not announced CompactVersion gets it from here. It only reads b.
+func (b *Batch) Portable(known []byte) []byte {
+	if known == nil || IsCompact(known) {
+		return b.Encode()
+	}
+	return known
+}
+
+// seal returns the record that has this envelope.
+func (enc *encoder) seal(e envelope) []byte {
+	var bodySize []byte
+	if e.Version == CompactVersion {
+		bodySize = binary.AppendUvarint(nil, uint64(e.bodySize))
+	}
+	enc.out.Reset()
+	_ = enc.pack.EncodeArrayLen(envelopeParts)
+	for _, n := range [...]int{e.Version, e.codec, e.Count, e.RawSize} {
+		_ = enc.pack.EncodeUint(uint64(n))
+	}
+	_ = enc.pack.EncodeBytesLen(len(bodySize) + len(e.packed))
+	return bytes.Join([][]byte{enc.out.Bytes(), bodySize, e.packed}, nil)
 }
 
 // prepend returns head followed by the values. Those are most of a body, and are

@@ -261,15 +261,15 @@ func TestRecordHoldsNothingThatWasRemoved(t *testing.T) {
 	e := parsed(t, b, `{"hunter2key":1,"password":"hunter2","user":"ann"}`)
 	e.Delete(NameOf("hunter2key"))
 	e.Set(NameOf("password"), b.PutString("hidden"))
-	_, packed, _ := openEnvelope(b.Encode())
-	if body, err := s2.Decode(nil, packed); err != nil || bytes.Contains(body, []byte("hunter2")) || !bytes.Contains(body, []byte("ann")) {
+	sealed, _ := openEnvelope(b.Encode())
+	if body, err := s2.Decode(nil, sealed.packed); err != nil || bytes.Contains(body, []byte("hunter2")) || !bytes.Contains(body, []byte("ann")) {
 		t.Errorf("body is %q, %v", body, err)
 	}
 }
 
 func TestNewerRecordIsToldApart(t *testing.T) {
 	record := NewBatch().Encode()
-	record[1]++
+	record[1] = CompactVersion + 1
 	if _, err := Decode(record); !errors.Is(err, ErrVersion) {
 		t.Errorf("got %v", err)
 	}
@@ -279,8 +279,8 @@ func FuzzDecode(f *testing.F) {
 	b := NewBatch()
 	parsed(f, b, `{"a":"text","b":[1]}`)
 	parsed(f, b, `{"b":null}`)
-	_, packed, _ := openEnvelope(b.Encode())
-	body, _ := s2.Decode(nil, packed)
+	sealed, _ := openEnvelope(b.Encode())
+	body, _ := s2.Decode(nil, sealed.packed)
 	f.Add(b.Encode(), 2)
 	f.Add(body, 2)
 	f.Fuzz(func(t *testing.T, data []byte, count int) {

@@ -18,7 +18,7 @@ func TestSearchKeepsABatchOfANewerVersion(t *testing.T) {
 	j, err := journal.Open(journal.Options{Dir: filepath.Join(n.Dir, "node.data", "stream_output", "out")})
 	testkit.Must(t, err)
 	data := testkit.Batch(t, `{"n":1}`).Encode()
-	data[1]++ // its version
+	data[1] = event.CompactVersion + 1
 	testkit.Must(t, journal.Write(t.Context(), []journal.Entry{{Journal: j, Record: journal.Record{Count: 1, Data: data}}}, nil))
 	testkit.Must(t, j.Close())
 	testkit.Must(t, n.Start())
