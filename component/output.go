@@ -2,11 +2,14 @@ package component
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/skidway/skidway/component/format"
 	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
 )
@@ -54,6 +57,16 @@ type OutputEnv struct {
 	Stdout   io.Writer
 	// StateDir is the output's own directory, which may not exist yet.
 	StateDir string
+}
+
+// CheckCompressions refuses a destination whose compression is none of those known.
+func (env OutputEnv) CheckCompressions(known ...string) error {
+	for _, to := range env.Destinations {
+		if to.Compression != "" && !slices.Contains(known, to.Compression) {
+			return option.At("destinations", fmt.Errorf("unknown compression `%s`; %s", to.Compression, option.Suggest(to.Compression, known)))
+		}
+	}
+	return nil
 }
 
 // Timeouts are the waits that every output has. The node applies all but the
@@ -149,9 +162,12 @@ type Delivery interface {
 	Payload(i int) []byte
 	// Lines returns all the payloads, each followed by a newline.
 	Lines() []byte
-	// Record returns the encoded batch: the journal's own bytes if nothing
-	// changed. Call it within Send; the result may be kept.
+	// Record returns the encoded batch, in the version that every Skidway reads: the
+	// journal's own bytes if it can. Call it within Send; the result may be kept.
 	Record() []byte
+	// CompactRecord is Record for a peer that has announced event.CompactVersion.
+	// With a nil history, the record decodes alone.
+	CompactRecord(history *event.History) []byte
 
 	// Accept marks events from up to but not including to as delivered.
 	Accept(from, to int)

@@ -52,3 +52,6 @@ func (m memory) readAhead() int {
 // may hold now. It may always hold one record. The answer is larger while the
 // reader acknowledges records, and smaller while other journals' readers do.
 func (j *Journal) ReadAhead() int { return j.memory.readAhead() }
+
+// Delivering reports whether the reader has lately acknowledged records.
+func (j *Journal) Delivering() bool { return j.memory.sending.Member() }

@@ -41,8 +41,8 @@ func (x *Exchange) Stream(serve func(*Stream)) {
 func (s *Stream) Stopping() bool { return s.ctx.Err() != nil }
 
 // SubmitRecord submits the next size bytes, and returns where their receipt
-// will arrive.
-func (s *Stream) SubmitRecord(size int) (<-chan error, error) {
+// will arrive. The recall is nil unless the sender may keep a history.
+func (s *Stream) SubmitRecord(size int, recall *event.Recall) (<-chan error, error) {
 	body, err := s.receive(s.ctx, size, size, math.MaxInt64)
 	defer body.release()
 	if err != nil {
@@ -66,6 +66,12 @@ func (s *Stream) SubmitRecord(size int) (<-chan error, error) {
 		record = body.appendTo(nil) // the first copy was not kept while waiting
 	}
 	body.release()
+	if recall != nil {
+		if record, err = recall.Resolve(record); err != nil {
+			l.leave()
+			return nil, err
+		}
+	}
 	done := s.holdOpen()
 	if l == s.server.small {
 		defer l.leave()

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/observe"
@@ -25,11 +28,12 @@ var Input = component.DeclareInput(component.InputType{
 type inputOptions struct {
 	web.Listen
 	ReceiveBuffer option.Size `key:"receive_buffer" default:"256KiB" min:"64KiB" max:"3MiB" help:"Most compressed bytes that one sender may have on their way. Raise it for a long, fast link."`
+	MaxHistories  int         `key:"max_histories" default:"8" min:"0" help:"Most senders at once whose batches may refer to their earlier ones, which saves bytes. Each takes about 3 MiB here."`
 }
 
 func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) {
 	return web.NewServer(o.Listen, web.Service{
-		Serve: receiver{env.Report}.serve,
+		Serve: receiver{env.Report, semaphore.NewWeighted(int64(o.MaxHistories))}.serve,
 		HTTP2: &http.HTTP2Config{
 			MaxConcurrentStreams: 1, MaxReadFrameSize: 16 << 10, // so max_connections bounds memory
 			MaxReceiveBufferPerConnection: int(o.ReceiveBuffer), MaxReceiveBufferPerStream: int(o.ReceiveBuffer),
@@ -38,7 +42,10 @@ func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) 
 	}, env)
 }
 
-type receiver struct{ report *observe.Reporter }
+type receiver struct {
+	report    *observe.Reporter
+	histories *semaphore.Weighted
+}
 
 // A verdict is a record's answer, which is due once settled gives nil.
 type verdict struct {
@@ -54,11 +61,19 @@ func (r receiver) serve(x *web.Exchange) error {
 		return &web.Failure{Status: http.StatusUnsupportedMediaType, Text: "this is a forward input, which takes " + mediaType}
 	}
 	x.Writer.Header().Set("Content-Type", mediaType)
+	x.Writer.Header().Set(versionHeader, strconv.Itoa(event.CompactVersion))
+	var recall *event.Recall
+	if x.Request.Header.Get(historyHeader) == yes && r.histories.TryAcquire(1) {
+		recall = new(event.Recall)
+		defer r.histories.Release(1)
+		defer recall.Forget()
+		x.Writer.Header().Set(historyHeader, yes)
+	}
 	x.Stream(func(s *web.Stream) {
 		verdicts := make(chan verdict, mostUnanswered)
 		var answering sync.WaitGroup
 		answering.Go(func() { answer(s, verdicts) })
-		r.read(s, verdicts)
+		r.read(s, recall, verdicts)
 		s.Request.Body.Close() // frees what it has buffered
 		close(verdicts)
 		answering.Wait()
@@ -66,7 +81,7 @@ func (r receiver) serve(x *web.Exchange) error {
 	return nil
 }
 
-func (r receiver) read(s *web.Stream, verdicts chan<- verdict) {
+func (r receiver) read(s *web.Stream, recall *event.Recall, verdicts chan<- verdict) {
 	var length [lengthSize]byte
 	for {
 		if _, err := io.ReadFull(s.Request.Body, length[:]); err != nil {
@@ -77,7 +92,7 @@ func (r receiver) read(s *web.Stream, verdicts chan<- verdict) {
 			verdicts <- r.refuse(s, tooLarge, event.ErrTooLarge)
 			return
 		}
-		switch settled, err := s.SubmitRecord(int(size)); {
+		switch settled, err := s.SubmitRecord(int(size), recall); {
 		case err == nil:
 			verdicts <- verdict{journaled, settled}
 		case errors.Is(err, event.ErrMalformed):
@@ -87,14 +102,21 @@ func (r receiver) read(s *web.Stream, verdicts chan<- verdict) {
 		case errors.Is(err, event.ErrVersion):
 			verdicts <- r.refuse(s, tooNew, err)
 			return
+		case errors.Is(err, event.ErrHistory):
+			r.noteEnd(s, err.Error())
+			return
 		default:
 			if failure, ok := errors.AsType[*web.Failure](err); ok && failure.Status != http.StatusBadRequest && !s.Stopping() {
-				r.report.Counter("streams_ended").Add(1)
-				r.report.Warn("ended a stream; its sender will connect again", "peer", s.Request.RemoteAddr, "cause", failure.Text)
+				r.noteEnd(s, failure.Text)
 			}
 			return
 		}
 	}
+}
+
+func (r receiver) noteEnd(s *web.Stream, cause string) {
+	r.report.Counter("streams_ended").Add(1)
+	r.report.Warn("ended a stream; its sender will connect again", "peer", s.Request.RemoteAddr, "cause", cause)
 }
 
 func (r receiver) refuse(s *web.Stream, answer byte, cause error) verdict {

@@ -1,12 +1,14 @@
 package forward
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/format"
@@ -26,17 +28,23 @@ var Output = component.DeclareOutput(component.OutputType{
 type outputOptions struct {
 	web.Headers
 	web.Proxying
+	Compression string `key:"compression" default:"zstd" oneof:"zstd,s2" help:"zstd sends about half the bytes to a receiver that takes it. s2 takes less CPU at both ends, for a link whose bytes are free."`
 }
 
 type sender struct {
 	web.Proxying
 	component.Timeouts
-	header http.Header
+	header      http.Header
+	compression string
+	// doubted has the destinations that announced compact records and then refused one,
+	// as a proxy with several receivers behind it may. Their next connection sends none.
+	doubted sync.Map
 }
 
 func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
 	header, err := o.Header(mediaType)
-	return &sender{o.Proxying, env.Timeouts, header}, errors.Join(err, o.CheckProxy())
+	s := &sender{Proxying: o.Proxying, Timeouts: env.Timeouts, header: header, compression: o.Compression}
+	return s, errors.Join(err, o.CheckProxy(), env.CheckCompressions(compressZstd, compressS2))
 }
 
 func (*sender) Traits() component.Traits { return component.Traits{DetectsDeadPeers: true} }
@@ -55,7 +63,10 @@ func (s *sender) Connect(ctx context.Context, to *component.Destination) (compon
 	}
 	body, records := io.Pipe()
 	c := &conn{link: link, records: records, unanswered: make(chan component.Delivery, mostUnanswered), ended: make(chan struct{})}
-	stop := context.AfterFunc(ctx, func() { c.Close() })
+	_, doubted := s.doubted.LoadAndDelete(to)
+	c.packer.compact = !doubted && cmp.Or(to.Compression, s.compression) == compressZstd
+	c.doubt = func() { s.doubted.Store(to, true) }
+	stop := context.AfterFunc(ctx, c.hangUp)
 	answers, err := c.open(client, body)
 	if !stop() {
 		err = errors.New("no reply within connect_timeout; a proxy on the way must pass HTTP/2 streams without buffering them")
@@ -72,6 +83,8 @@ func (s *sender) Connect(ctx context.Context, to *component.Destination) (compon
 type conn struct {
 	link       *http.ClientConn
 	records    *io.PipeWriter
+	packer     packer
+	doubt      func()
 	unanswered chan component.Delivery
 	ended      chan struct{}
 	err        error // why, once ended
@@ -82,11 +95,13 @@ func (c *conn) open(client *web.Client, body io.Reader) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.packer.offer(request)
 	response, err := c.link.RoundTrip(request)
 	if err != nil {
 		return nil, fmt.Errorf("no reply over HTTP/2 (is it a forward input, and do both ends use the same scheme?): %w", err)
 	}
 	if response.StatusCode == http.StatusOK && response.Header.Get("Content-Type") == mediaType {
+		c.packer.agree(response.Header)
 		return response.Body, nil
 	}
 	defer response.Body.Close()
@@ -97,7 +112,7 @@ func (c *conn) open(client *web.Client, body io.Reader) (io.ReadCloser, error) {
 }
 
 func (c *conn) Send(ctx context.Context, d component.Delivery) error {
-	record := d.Record()
+	record := c.packer.pack(d)
 	select {
 	case c.unanswered <- d:
 	case <-c.ended:
@@ -105,10 +120,12 @@ func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	defer context.AfterFunc(ctx, func() { c.Close() })()
-	_, err := c.records.Write(binary.BigEndian.AppendUint32(nil, uint32(len(record))))
-	if err == nil {
-		_, err = c.records.Write(record)
+	defer context.AfterFunc(ctx, c.hangUp)()
+	// Each write is a frame and a packet, so a small record goes with its length.
+	start := min(len(record), 4<<10)
+	_, err := c.records.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(record))), record[:start]...))
+	if err == nil && start < len(record) {
+		_, err = c.records.Write(record[start:])
 	}
 	if err == nil && !async.IsClosed(c.ended) {
 		return nil
@@ -140,7 +157,8 @@ func (c *conn) settle(answers io.Reader) error {
 		case len(c.unanswered) == 0 || answer[0] > tooNew:
 			return errors.New("the server gave an answer that makes no sense")
 		case answer[0] == tooNew:
-			return errors.New("the receiver is an older Skidway that cannot read these batches; upgrade it")
+			c.doubt()
+			return component.Failure{Kind: component.Unavailable, Err: errors.New("the receiver is an older Skidway that cannot read these batches; upgrade it")}
 		}
 		d := <-c.unanswered
 		if cause, refused := refusals[answer[0]]; refused {
@@ -154,7 +172,14 @@ func (c *conn) settle(answers io.Reader) error {
 
 var refusals = map[byte]error{malformed: event.ErrMalformed, tooLarge: event.ErrTooLarge}
 
-func (c *conn) Close() error {
+// hangUp may be called at any time, and more than once.
+func (c *conn) hangUp() {
 	c.records.CloseWithError(io.ErrClosedPipe)
-	return c.link.Close()
+	_ = c.link.Close() // nothing more is wanted of it
+}
+
+func (c *conn) Close() error {
+	c.hangUp()
+	c.packer.dropHistory()
+	return nil
 }

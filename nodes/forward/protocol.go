@@ -16,6 +16,12 @@ const (
 	maxRecord = event.MaxSize + 1<<20
 	// mostUnanswered is how many records may await their answers.
 	mostUnanswered = 1024
+
+	// versionHeader, in the reply, is the newest version of record that the input reads.
+	versionHeader = "Skidway-Record-Version"
+	// historyHeader asks, and in the reply allows, that records refer to earlier ones.
+	historyHeader = "Skidway-History"
+	yes           = "1"
 )
 
 // The answers.

@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"fmt"
-	"slices"
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/format"
-	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
 )
@@ -39,11 +36,8 @@ type sender struct {
 }
 
 func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
-	known := []string{compressFrames, compressSocket, compressNone}
-	for _, to := range env.Destinations {
-		if to.Compression != "" && !slices.Contains(known, to.Compression) {
-			return nil, option.At("destinations", fmt.Errorf("unknown compression `%s`; %s", to.Compression, option.Suggest(to.Compression, known)))
-		}
+	if err := env.CheckCompressions(compressFrames, compressSocket, compressNone); err != nil {
+		return nil, err
 	}
 	return &sender{
 		Timeouts: env.Timeouts, version: '0' + byte(o.Version), compression: o.Compression,

@@ -10,7 +10,7 @@ import (
 	"github.com/skidway/skidway/journal"
 )
 
-// This file moves stored events to another node, as they are. A record leaves here only
+// This file moves stored events to another node, which may be older. A record leaves here only
 // once it is synced there, so a move that is cut short makes repeats and loses nothing.
 
 // A Parcel is records from the journal, or the dead letters, of one output or filter.
@@ -99,6 +99,7 @@ func (s *Store) moveJournal(ctx context.Context, j namedJournal, put func(*Parce
 				j.SetAside(r.Seq, err)
 				continue
 			} else if err == nil {
+				r.Data = b.Portable(r.Data)
 				b.Release()
 			}
 			p.Records, seqs, size = append(p.Records, MovedRecord{r.Data, r.Count, r.Priority, r.Note}), append(seqs, r.Seq), size+len(r.Data)

@@ -26,6 +26,8 @@ type Item struct {
 	// Record is the batch already encoded, or nil.
 	Record   []byte
 	Journals []*journal.Journal
+	// ForOutputs says that the journals are those that senders read.
+	ForOutputs bool
 	// These are as in a journal.Record.
 	Priority     int
 	Source, Note string
@@ -57,16 +59,21 @@ func (w *Write) encodeParts(item *Item, journals []*journal.Journal, b *event.Ba
 	if b.Len() == 0 || len(journals) == 0 {
 		return
 	}
-	if record == nil {
-		record = b.Encode()
-	}
+	record = b.Portable(record)
 	_, unreadable := event.Peek(record)
+	var compact []byte
 	var tooSmall []*journal.Journal
 	for _, j := range journals {
-		if unreadable == nil && len(record) <= item.limit(j) {
-			w.add(item, j, b, record)
-		} else {
+		switch {
+		case unreadable != nil || len(record) > item.limit(j):
 			tooSmall = append(tooSmall, j)
+		case item.ForOutputs && len(record) >= tinyRecord && hasBacklog(j):
+			if compact == nil {
+				compact = b.Compact(record)
+			}
+			w.add(item, j, b, compact)
+		default:
+			w.add(item, j, b, record)
 		}
 	}
 	if half := b.Len() / 2; half > 0 && len(tooSmall) > 0 {
@@ -197,5 +204,9 @@ func KeepOnly(j *journal.Journal, r journal.Record, keep func(event.Event) bool)
 	}
 	defer b.Release()
 	b.Keep(keep)
-	return j.Rewrite(r.Seq, b.Encode(), b.Len())
+	data := b.Encode()
+	if event.IsCompact(r.Data) { // or it might outgrow a full journal
+		data = b.Compact(data)
+	}
+	return j.Rewrite(r.Seq, data, b.Len())
 }

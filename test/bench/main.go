@@ -50,6 +50,7 @@ var suites = []suite{
 	{"inputs", inputs},
 	{"wide", wide},
 	{"commands", commands},
+	{"bytes", bytesAnEvent},
 }
 
 // A lab is the built programs, and a place to work.

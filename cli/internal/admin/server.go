@@ -89,7 +89,9 @@ var calls = map[string]call{
 		return errors.Join(err, send(reply{Causes: causes}))
 	},
 	"search": func(ctx context.Context, node journals, s request, send func(reply) error) error {
-		return node.Search(ctx, s.Selection, func(f *store.Found) error { return send(reply{Found: &f.Origin, Record: f.Record()}) })
+		return node.Search(ctx, s.Selection, func(f *store.Found) error {
+			return send(reply{Found: &f.Origin, Record: f.Events.Portable(f.Record())})
+		})
 	},
 	"restore": func(ctx context.Context, node journals, s request, _ func(reply) error) error {
 		return node.Restore(ctx, s.Name, s.Record)

@@ -39,7 +39,14 @@ const (
 func (d *delivery) Len() int            { return d.count }
 func (d *delivery) Batch() *event.Batch { return d.batch.batch }
 func (d *delivery) Lines() []byte       { return d.batch.formatted().lines }
-func (d *delivery) Record() []byte      { return d.batch.encoded() }
+func (d *delivery) Record() []byte      { return d.batch.encodeWith((*event.Batch).Portable) }
+
+func (d *delivery) CompactRecord(history *event.History) []byte {
+	if history != nil {
+		return d.batch.encodeWith(history.Compact)
+	}
+	return d.batch.encodeWith((*event.Batch).Compact)
+}
 
 func (d *delivery) Payload(i int) []byte {
 	out, start := d.batch.formatted(), 0

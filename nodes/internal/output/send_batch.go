@@ -22,6 +22,8 @@ type sendBatch struct {
 	hasIDs bool // the record has id_field already
 	// places, if not nil, says which of the record's events are this batch's.
 	places []int32
+	// recordSent is the length of the record that a sender was last given.
+	recordSent int
 
 	// These are nil while it is packed.
 	batch    *event.Batch
@@ -51,6 +53,8 @@ func (b *sendBatch) sentBytes() int {
 	switch {
 	case b.payloads != nil:
 		return len(b.payloads.lines)
+	case b.recordSent > 0:
+		return b.recordSent
 	case b.places == nil:
 		return len(b.record)
 	}
@@ -70,16 +74,22 @@ func (b *sendBatch) formatted() *payloads {
 	return b.payloads
 }
 
-// encoded returns the events as a record: the journal's own, if nothing has changed them.
-func (b *sendBatch) encoded() []byte {
-	if b.places != nil {
-		return b.batch.Encode()
+// encodeWith returns the events as a record for a sender. It gives encode the
+// journal's own, if nothing has changed them.
+func (b *sendBatch) encodeWith(encode func(b *event.Batch, known []byte) []byte) []byte {
+	var known []byte
+	if b.places == nil {
+		if b.record == nil || b.output.idField != nil && !b.hasIDs {
+			b.encode()
+		}
+		known = b.record
 	}
-	if b.record == nil || b.output.idField != nil && !b.hasIDs {
-		b.record, b.hasIDs = b.batch.Encode(), true
-	}
-	return b.record
+	record := encode(b.batch, known)
+	b.recordSent = len(record)
+	return record
 }
+
+func (b *sendBatch) encode() { b.record, b.hasIDs = b.batch.Encode(), true }
 
 // pack frees all but the record, which it makes only if keep is set.
 func (b *sendBatch) pack(keep bool) {
@@ -87,7 +97,7 @@ func (b *sendBatch) pack(keep bool) {
 		return
 	}
 	if keep && b.record == nil {
-		b.encoded()
+		b.encode()
 	}
 	if b.payloads != nil && cap(b.payloads.lines) <= largestMerge {
 		payloadPool.Put(b.payloads)

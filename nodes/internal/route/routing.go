@@ -118,7 +118,7 @@ func (r *routing) throughRoute(route *config.Route, steps []string, item *store.
 		r.graph.Show(route.Name, item.Batch, nil, "")
 	}
 	r.account(r.graph.RouteAccounts[route.Name], counts, out, len(route.Outputs))
-	item.Priority = route.Priority
+	item.Priority, item.ForOutputs = route.Priority, true
 	for _, name := range route.Outputs {
 		item.Journals = append(item.Journals, r.graph.Outputs[name])
 	}
