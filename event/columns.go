@@ -30,7 +30,7 @@ type columnWriter struct {
 	body []byte
 	// blocks are the places in body at which the kind of content changes.
 	blocks []int
-	// repeated is how many bytes the references stand for.
+	// repeated is how many bytes the references and the pieces stand for.
 	repeated int
 
 	// These are of the column being written.
@@ -53,7 +53,8 @@ func (w *columnWriter) write(b *Batch) {
 	w.shapes(b, numbers)
 	w.ids(b)
 	for _, k := range used {
-		w.column(b.arena, len(places[k]), func(i int) Value { return b.fields[places[k][i]].Value })
+		w.references(b.arena, len(places[k]), func(i int) Value { return b.fields[places[k][i]].Value })
+		w.pieces(b.arena)
 	}
 }
 
@@ -140,6 +141,13 @@ func (s *idBases) of(hi uint64) uint64 {
 
 // column writes count values, which lie in text.
 func (w *columnWriter) column(text []byte, count int, value func(i int) Value) {
+	w.references(text, count, value)
+	w.values(text)
+}
+
+// references writes the first part of a column, and finds its distinct values. It
+// returns how many values differ from the one before.
+func (w *columnWriter) references(text []byte, count int, value func(i int) Value) (changes int) {
 	slots := 2 << bits.Len(uint(count))
 	w.distinct, w.table = w.distinct[:0], slices.Grow(w.table[:0], slots)[:slots]
 	clear(w.table)
@@ -149,6 +157,7 @@ func (w *columnWriter) column(text []byte, count int, value func(i int) Value) {
 		data, ref := text[v.Off:v.Off+v.Len], uint32(refSame)
 		if i == 0 || !bytes.Equal(data, last) {
 			ref = w.refer(text, v)
+			changes++
 		}
 		if ref != refNew {
 			w.repeated += len(data)
@@ -156,6 +165,10 @@ func (w *columnWriter) column(text []byte, count int, value func(i int) Value) {
 		w.body, last = binary.AppendUvarint(w.body, uint64(ref)), data
 	}
 	w.endPart()
+	return changes
+}
+
+func (w *columnWriter) values(text []byte) {
 	for _, v := range w.distinct {
 		w.body = appendMarked(w.body, text[v.Off:v.Off+v.Len])
 	}

@@ -34,6 +34,11 @@ func randomBatch(t testing.TB, r *rand.Rand, events int) *Batch {
 			raw[i] = "\x00\x01\xfe\xffa"[r.IntN(5)]
 		}
 		e.Set(Message, b.Put(String, raw))
+		var line []byte
+		for range r.IntN(20) {
+			line = append(line, []string{" ", "  ", `"`, "\xff ", "WARN ", fmt.Sprint(r.IntN(9)), strings.Repeat("long", 80) + " "}[r.IntN(7)]...)
+		}
+		e.Set(Source, b.Put(String, line))
 		e.Delete(NameOf("a"))
 	}
 	b.Add(ID{})
@@ -92,6 +97,8 @@ func TestCompactRecordsRoundTrip(t *testing.T) {
 		events := r.IntN(60)
 		if i%30 == 0 { // past a block, and the sources that ids keep track of
 			events = 6000
+		} else if i%3 == 0 { // enough to be cut into pieces
+			events = 200
 		}
 		b := randomBatch(t, r, events)
 		wantDecoded(t, alone.compress(b, codecZstd), b)
@@ -128,6 +135,24 @@ func TestCompactRecordsAreSmaller(t *testing.T) {
 	}
 	if compact > plain/2 {
 		t.Errorf("a trickle takes %d bytes with history, %d without", compact, plain)
+	}
+}
+
+func TestTextIsCutOnlyWhereThatPays(t *testing.T) {
+	for layout, want := range map[string]int{
+		`host%[2]d  "job %[1]d" has ended without any error, as it was expected to`: 3,
+		`%[3]x %[1]d %[3]o`: 1,
+	} {
+		b, r := NewBatch(), rand.New(rand.NewPCG(1, 1))
+		var values []Value
+		for i := range 200 {
+			values = append(values, b.PutString(fmt.Sprintf(layout, i, i/50, r.Uint64())))
+			b.Add(ID{}).Set(Message, values[i])
+		}
+		if got := bestPieces(b.arena, values); got != want {
+			t.Errorf("%s: %d pieces", layout, got)
+		}
+		wantDecoded(t, b.Compact(nil), b)
 	}
 }
 
@@ -258,7 +283,9 @@ func FuzzCompact(f *testing.F) {
 	var c compressor
 	f.Add(c.compress(b, codecZstd), 0, 0)
 	f.Add(c.compress(b, codecHistory), 0, 0)
-	f.Add(c.columns.body, b.Len(), c.columns.repeated)
+	f.Add(bytes.Clone(c.columns.body), b.Len(), c.columns.repeated)
+	c.columns.write(logLines(0, leastToCut))
+	f.Add(c.columns.body, leastToCut, c.columns.repeated)
 	f.Fuzz(func(t *testing.T, data []byte, count, repeated int) {
 		var recall Recall
 		defer recall.Forget()

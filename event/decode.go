@@ -23,7 +23,7 @@ var (
 type Header struct {
 	Version int
 	Count   int // events
-	// RawSize is its bytes once uncompressed, with a compact record's repeats written out.
+	// RawSize is its bytes once uncompressed, with all that a compact record stands for.
 	RawSize int
 }
 
