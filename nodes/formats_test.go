@@ -51,6 +51,19 @@ func TestDataOfTheFirstVersionIsRead(t *testing.T) {
 	}
 }
 
+// testdata/format2 has a backlog of two compact records: lines of text that were
+// cut into pieces, and parsed ones.
+func TestCompactRecordsOfTheSecondVersionAreRead(t *testing.T) {
+	n := nodetest.New(t, `data_dir = "data"
+		inputs.in.type = "feed"
+		outputs.out = { type = "capture", id_field = "id" }
+		routes.main.path = "in => out"`)
+	testkit.Must(t, os.CopyFS(n.Dir, os.DirFS("testdata/format2")))
+	testkit.Must(t, n.Start())
+	sent := linesOf(t, "testdata/format2/sent.jsonl")
+	wantEqual(t, n.Await("out", len(sent)), sent...)
+}
+
 // moveOffsets makes the saved state name the copy of web.log in dir. Its path,
 // inode and birth time cannot be copied; all else is left as it was written.
 func moveOffsets(t *testing.T, dir string) {

@@ -11,10 +11,19 @@ import (
 	"github.com/skidway/skidway/event"
 )
 
-func TestTheManualsRecordDecodes(t *testing.T) {
+func TestTheManualsRecordsDecode(t *testing.T) {
 	page, err := os.ReadFile(testkit.Root("docs", "wire-format.md"))
 	testkit.Must(t, err)
-	listing := regexp.MustCompile("(?s)```hex(.*?)```").FindSubmatch(page)[1]
+	listings := regexp.MustCompile("(?s)```hex(.*?)```").FindAllSubmatch(page, -1)
+	if len(listings) != event.CompactVersion {
+		t.Errorf("%d versions have an example", len(listings))
+	}
+	for _, listing := range listings {
+		checkExample(t, listing[1])
+	}
+}
+
+func checkExample(t *testing.T, listing []byte) {
 	record, err := hex.AppendDecode(nil, regexp.MustCompile(`#.*|\s`).ReplaceAll(listing, nil))
 	testkit.Must(t, err)
 	b, err := event.Decode(record)

@@ -27,11 +27,19 @@ import (
 func keys(address string) string { return fmt.Sprintf("type = 'forward'\naddress = %q\n", address) }
 
 // exchange sends a whole stream over h2c, and returns the answers.
-func exchange(address string, stream []byte) ([]byte, error) {
+func exchange(address string, stream []byte, header ...string) ([]byte, error) {
 	transport := &http.Transport{Protocols: new(http.Protocols)}
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	defer transport.CloseIdleConnections()
-	response, err := (&http.Client{Transport: transport}).Post("http://"+address, "application/vnd.skidway.forward.v1", bytes.NewReader(stream))
+	request, err := http.NewRequest(http.MethodPost, "http://"+address, bytes.NewReader(stream))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/vnd.skidway.forward.v1")
+	for pair := range slices.Chunk(header, 2) {
+		request.Header.Set(pair[0], pair[1])
+	}
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}

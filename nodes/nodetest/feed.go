@@ -8,6 +8,7 @@ import (
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/async"
+	"github.com/skidway/skidway/nodes/store"
 )
 
 type feed struct {
@@ -64,6 +65,28 @@ func (n *Node) Feed(input string, objects ...string) (ids []event.ID) {
 	testkit.Eventually(n.t, "the receipt", func() bool { return async.IsClosed(settled) })
 	testkit.Must(n.t, failure)
 	return ids
+}
+
+// FeedBacklog is Feed once an output is failing, and checks that its journal keeps the
+// events in compact form.
+func (n *Node) FeedBacklog(input, output string, objects ...string) []event.ID {
+	n.t.Helper()
+	testkit.Eventually(n.t, "the output to fail", func() bool { return len(n.Output(output).Troubles) > 0 })
+	ids := n.Feed(input, objects...)
+	if !n.IsLastCompact(output) {
+		n.t.Fatal("the backlog is not compact")
+	}
+	return ids
+}
+
+// IsLastCompact reports whether the newest record in an output's journal is compact.
+func (n *Node) IsLastCompact(output string) (compact bool) {
+	n.t.Helper()
+	testkit.Must(n.t, n.Search(context.Background(), store.Selection{Name: output}, func(f *store.Found) error {
+		compact = event.IsCompact(f.Record())
+		return nil
+	}))
+	return compact
 }
 
 // Message returns the text of numbered event i.

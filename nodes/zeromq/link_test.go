@@ -173,6 +173,21 @@ func TestEverySubscriberGetsItsTopics(t *testing.T) {
 	}
 }
 
+func TestACompactBacklogLeavesInTheFirstVersion(t *testing.T) {
+	t.Parallel()
+	at := "tcp://" + testkit.FreeAddress(t)
+	sender := collector(t, keys("pushpull", "client", at))
+	sender.FeedBacklog("in", "out", nodetest.Numbered(0, 300)...)
+	receiver := wire.NewReceiver(1<<20, observe.Discard(), func(p *wire.Transfer) {
+		if h, err := event.Peek(p.Record); h.Version != event.FormatVersion {
+			t.Errorf("got %+v, %v", h, err)
+		}
+		p.Done(nil)
+	})
+	runSocket(t, wire.Config{Type: wire.Pull}, transport.Listening, at, receiver.Serve)
+	sender.AwaitDrained("out")
+}
+
 func TestRefusedBatchBecomesDeadLetters(t *testing.T) {
 	t.Parallel()
 	_, frontend, backend := hub(t, "pushpull", "")
