@@ -2,6 +2,7 @@ package event
 
 import (
 	"bytes"
+	"encoding/binary"
 	"io"
 	"time"
 
@@ -96,9 +97,21 @@ func (c *compressor) shed() {
 }
 
 func (e envelope) record() []byte {
+	record := e.withRoom(len(e.packed))
+	copy(record[len(record)-len(e.packed):], e.packed)
+	return record
+}
+
+// withRoom returns a compact record that ends with room for its packed body.
+func (e envelope) withRoom(room int) []byte {
 	enc := spareEncoder()
 	defer encoders.Put(enc)
-	return enc.seal(e)
+	bodySize := binary.AppendUvarint(nil, uint64(e.bodySize))
+	enc.beginRecord(e.Header, e.codec, len(bodySize)+room)
+	enc.out.Write(bodySize)
+	record := make([]byte, enc.out.Len()+room)
+	copy(record, enc.out.Bytes())
+	return record
 }
 
 // An expander reads a zstd frame piece by piece. It takes about 2.5 MiB once used.

@@ -79,7 +79,8 @@ func (b *Batch) Encode() []byte {
 	enc.packed = slices.Grow(enc.packed[:0], s2.MaxEncodedLen(len(body)))
 	enc.packed = s2.Encode(enc.packed[:cap(enc.packed)], body)
 
-	record := enc.seal(envelope{Header: Header{FormatVersion, b.Len(), len(body)}, codec: codecS2, packed: enc.packed})
+	enc.beginRecord(Header{FormatVersion, b.Len(), len(body)}, codecS2, len(enc.packed))
+	record := bytes.Join([][]byte{enc.out.Bytes(), enc.packed}, nil)
 	if max(cap(enc.values), len(body)) <= maxPooled {
 		encoders.Put(enc)
 	}
@@ -96,19 +97,14 @@ func (b *Batch) Portable(known []byte) []byte {
 	return known
 }
 
-// seal returns the record that has this envelope.
-func (enc *encoder) seal(e envelope) []byte {
-	var bodySize []byte
-	if e.Version == CompactVersion {
-		bodySize = binary.AppendUvarint(nil, uint64(e.bodySize))
-	}
+// beginRecord leaves in out the envelope, up to the content of its last part.
+func (enc *encoder) beginRecord(h Header, codec, size int) {
 	enc.out.Reset()
 	_ = enc.pack.EncodeArrayLen(envelopeParts)
-	for _, n := range [...]int{e.Version, e.codec, e.Count, e.RawSize} {
+	for _, n := range [...]int{h.Version, codec, h.Count, h.RawSize} {
 		_ = enc.pack.EncodeUint(uint64(n))
 	}
-	_ = enc.pack.EncodeBytesLen(len(bodySize) + len(e.packed))
-	return bytes.Join([][]byte{enc.out.Bytes(), bodySize, e.packed}, nil)
+	_ = enc.pack.EncodeBytesLen(size)
 }
 
 // prepend returns head followed by the values. Those are most of a body, and are

@@ -54,13 +54,12 @@ func (r *Recall) Resolve(record []byte) ([]byte, error) {
 		x = orNew(x)
 		x.begin()
 	}
-	body := make([]byte, e.bodySize)
-	if x == nil || !x.fill(body, e.packed) {
+	resolved := envelope{Header: e.Header, codec: codecNone, bodySize: e.bodySize}.withRoom(e.bodySize)
+	if x == nil || !x.fill(resolved[len(resolved)-e.bodySize:], e.packed) {
 		return nil, ErrHistory
 	}
 	r.expander.keep(x, 3*keptIdle) // well after the sender has begun anew
-	e.codec, e.packed = codecNone, body
-	return e.record(), nil
+	return resolved, nil
 }
 
 // Forget frees the history's memory.

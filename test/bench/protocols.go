@@ -40,6 +40,7 @@ var protocols = []protocol{
 	{"lumberjack, v1", "lumberjack", "tcp", "version = 1", lumberjackSink, true},
 	{"forward", "forward", "http", "", forwardSink, true},
 	{"forward, TLS", "forward", "https", "", forwardSink, true},
+	{"forward, s2", "forward", "http", "compression = 's2'", forwardSink, true},
 	{"http", "http", "http", "", storeSink("\n", jsonType, always("{}")), true},
 	{"http, TLS", "http", "https", "", storeSink("\n", jsonType, always("{}")), true},
 	{"otlp", "otlp", "http", "", storeSink("referrer", "application/x-protobuf", always("")), true},

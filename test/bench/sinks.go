@@ -131,6 +131,8 @@ func bulkReply(events int) string {
 func forwardSink(ctx context.Context, p *post) error {
 	return p.serveHTTP(ctx, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", r.Header.Get("Content-Type"))
+		w.Header().Set("Skidway-Record-Version", "2")
+		w.Header().Set("Skidway-History", "1")
 		var size uint32
 		for http.NewResponseController(w).Flush() == nil && binary.Read(r.Body, binary.BigEndian, &size) == nil {
 			record, _ := io.ReadAll(io.LimitReader(r.Body, int64(size)))
