@@ -44,7 +44,7 @@ func (b *Batch) Compact(known []byte) []byte {
 	return record
 }
 
-// A compressor makes compact records. It takes about 6 MiB once used.
+// A compressor makes compact records. It takes about 3 MiB once used.
 type compressor struct {
 	columns columnWriter
 	zstd    *zstd.Encoder
@@ -67,8 +67,8 @@ func (c *compressor) compress(b *Batch, codec int) []byte {
 	// The options are valid, and writes to a bytes.Buffer cannot fail.
 	c.packed.Reset()
 	if c.zstd == nil {
-		// The next level saves a twentieth, for three times the work and over 30 MiB.
-		c.zstd, _ = zstd.NewWriter(&c.packed, zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithWindowSize(window),
+		// The next level saves less than a tenth, and takes twice the memory.
+		c.zstd, _ = zstd.NewWriter(&c.packed, zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithWindowSize(window),
 			zstd.WithEncoderConcurrency(1), zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false), zstd.WithAllLitEntropyCompression(true))
 	}
 	start := 0

@@ -16,9 +16,9 @@ const (
 	compressS2   = "s2"
 )
 
-// histories bounds the connections of this process that keep one, at about 6 MiB each.
+// histories bounds the connections of this process that keep one, at about 3 MiB each.
 // The others send compact records that stand alone.
-var histories = semaphore.NewWeighted(4)
+var histories = semaphore.NewWeighted(8)
 
 // A packer makes one connection's records, in the smallest form that both ends agree on.
 type packer struct {

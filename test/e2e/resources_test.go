@@ -73,7 +73,7 @@ func manyOutputs(count int, address string) (tables string, names []string) {
 
 // Each journal gets more than a segment, so that all write tables at one moment.
 func TestTwoHundredOutputsThatAreDownStayWithin200MiB(t *testing.T) {
-	const outputs, posts, linesInPost = 200, 12, 2000
+	const outputs, posts, linesInPost = 200, 24, 2000
 	for _, routes := range []int{1, outputs} {
 		t.Run(fmt.Sprint(routes, " routes"), func(t *testing.T) {
 			in := testkit.FreeAddress(t)
@@ -91,7 +91,7 @@ func TestTwoHundredOutputsThatAreDownStayWithin200MiB(t *testing.T) {
 				post(t, in, randomLines(rng, linesInPost))
 			}
 			status := s.call("", "journal", "status", "site.toml").want(t, 0).stdout
-			if got := strings.Count(status, " 24,000 "); got != outputs {
+			if got := strings.Count(status, " 48,000 "); got != outputs {
 				t.Errorf("%d outputs have the whole backlog:\n%.1000s", got, status)
 			}
 			if segments := s.segmentsOf(names[outputs-1]); segments == 0 {
