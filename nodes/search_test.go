@@ -32,7 +32,7 @@ func newWithRecords(t *testing.T, topology string, records ...journal.Record) *n
 
 func TestSearchKeepsABatchOfANewerVersion(t *testing.T) {
 	data := testkit.Batch(t, `{"n":1}`).Encode()
-	data[1]++ // its version
+	data[1] = event.CompactVersion + 1 // its version
 	n := newWithRecords(t, oneRoute, journal.Record{Count: 1, Data: data})
 	testkit.Must(t, n.Start())
 	err := n.Search(t.Context(), store.Selection{}, func(*store.Found) error { return nil })
