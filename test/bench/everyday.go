@@ -35,6 +35,7 @@ func everyday(l *lab) error {
 		if !wanted(load.name) {
 			continue
 		}
+		// The tail workload has the lines of the parse workload.
 		lines, err := l.generated(strings.Replace(load.workload(), "tail", "parse", 1), 50000)
 		if err != nil {
 			return err
@@ -100,7 +101,7 @@ func (load steadyLoad) measure(l *lab, s shipper, lines []string) (result, error
 		time.Sleep(200 * time.Microsecond) // rsyslog's accept queue is short
 	}
 
-	const settleSeconds, watchSeconds = 3, 10
+	const settleSeconds, watchSeconds = 6, 10
 	sent, began := 0, time.Now()
 	send := func(seconds int) (bytes int) {
 		for end := sent + seconds*load.rate; sent < end && err == nil; sent++ {
