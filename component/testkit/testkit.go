@@ -4,6 +4,7 @@ package testkit
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -126,6 +127,19 @@ func FreeAddress(t testing.TB) string {
 	}
 	t.Fatal("no free port")
 	return ""
+}
+
+// Listen listens on a TCP address that the test may have closed a moment ago. A program
+// that another test is starting holds every port of this process until it has loaded.
+func Listen(t testing.TB, address string) (l net.Listener) {
+	t.Helper()
+	var err error
+	Eventually(t, address+" to be free", func() bool {
+		l, err = net.Listen("tcp", address)
+		return !errors.Is(err, syscall.EADDRINUSE)
+	})
+	Must(t, err)
+	return l
 }
 
 // A Buffer collects text from many goroutines.

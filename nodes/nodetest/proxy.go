@@ -38,8 +38,7 @@ func NewProxy(t testing.TB, target string) *Proxy {
 
 // Up accepts connections.
 func (p *Proxy) Up() {
-	l, err := net.Listen("tcp", p.Address)
-	testkit.Must(p.t, err)
+	l := testkit.Listen(p.t, p.Address)
 	p.mu.Lock()
 	p.listener = l
 	p.mu.Unlock()

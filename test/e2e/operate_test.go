@@ -42,8 +42,7 @@ func (s *site) dialInput() net.Conn {
 // discardAt waits for one connection, and reads it for the rest of the test.
 func discardAt(t *testing.T, address string) {
 	t.Helper()
-	l, err := net.Listen("tcp", address)
-	testkit.Must(t, err)
+	l := testkit.Listen(t, address)
 	t.Cleanup(func() { l.Close() })
 	testkit.Must(t, l.(*net.TCPListener).SetDeadline(time.Now().Add(testkit.Patience)))
 	c, err := l.Accept()

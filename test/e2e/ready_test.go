@@ -65,8 +65,7 @@ func wantFields(t *testing.T, e, want map[string]any) {
 
 // collectStream returns what the first connection to address sends.
 func collectStream(t *testing.T, address string) *testkit.Buffer {
-	l, err := net.Listen("tcp", address)
-	testkit.Must(t, err)
+	l := testkit.Listen(t, address)
 	t.Cleanup(func() { l.Close() })
 	received := testkit.Log(t, "received")
 	go func() {
