@@ -137,6 +137,12 @@ type Diagnosed interface {
 	OutputsFailing() bool
 }
 
+// A Patient is an Intake that tells an input whether it may keep what it has read for a
+// moment, to submit fewer batches.
+type Patient interface {
+	MayGather() bool
+}
+
 // A FileReader is an Input that reads files. With FileWriter it lets the node
 // refuse a route that would read what it writes.
 type FileReader interface {

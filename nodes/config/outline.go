@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"os"
+	"slices"
 
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/filter"
@@ -22,6 +23,20 @@ func (f *File) OutlineError() error {
 		}
 	}
 	return AsError(problems...)
+}
+
+// hasRule reports whether a pipeline of any node has a rule of this type.
+func (f *File) hasRule(ruleType string) bool {
+	return slices.ContainsFunc(f.Pipelines.Items, func(pipeline *option.Node) bool {
+		rules, _ := OutlineRules(pipeline)
+		return slices.ContainsFunc(rules, func(rule *option.Node) bool {
+			written := rule.Get("type")
+			if written != nil {
+				written, _, _ = written.Expand()
+			}
+			return written != nil && written.Text == ruleType
+		})
+	})
 }
 
 // OutlineRules returns a pipeline's rules, nested ones too, and the files that it names, as far

@@ -49,6 +49,8 @@ type Plan struct {
 	Certificates []transport.TLS
 	// DrainMarks are the files that say that the node is being drained. It makes the first.
 	DrainMarks []string
+	// Throttles says that the file has a throttle rule, which may be another node's.
+	Throttles bool
 
 	routesFrom map[string][]*Route
 }
@@ -146,6 +148,7 @@ func (p *planner) build() {
 	p.reporting(node)
 	own, others := p.dirOfNode(p.dataPath("draining", ""))
 	p.plan.DrainMarks = append([]string{own}, others...)
+	p.plan.Throttles = p.hasRule("throttle")
 	p.checkFlow()
 	p.checkRules()
 	p.plan.Files = slices.Compact(slices.Sorted(slices.Values(append(p.read, p.Path))))

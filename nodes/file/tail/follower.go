@@ -56,6 +56,7 @@ type follower struct {
 	// touched have progress that goes with the batch being built.
 	touched []*tail
 	trickle trickle
+	patient component.Patient // nil if the intake has no say in gathering
 	outbox  []pendingBatch
 
 	// scans counts the scans, and passes those of the present one. looked is when
@@ -105,6 +106,7 @@ func (f *follower) unreadable(path string, err error) {
 }
 
 func (f *follower) run(ctx context.Context, intake component.Intake) error {
+	f.patient, _ = intake.(component.Patient)
 	c := startSubmitter(ctx, intake, f.state)
 	timer := time.NewTimer(0)
 	defer timer.Stop()

@@ -41,6 +41,6 @@ func (tr *trickle) restart(now time.Time) { tr.began, tr.batchDue = now, now }
 // mayGather reports whether the open batch can wait for more lines. It cannot if it may be
 // their only copy, because a file has been truncated, renamed or deleted.
 func (f *follower) mayGather() bool {
-	return f.Follow && f.now.Before(f.trickle.batchDue) && !f.scanWanted &&
+	return f.Follow && f.now.Before(f.trickle.batchDue) && !f.scanWanted && (f.patient == nil || f.patient.MayGather()) &&
 		!slices.ContainsFunc(f.touched, func(t *tail) bool { return t.Path != t.Home })
 }

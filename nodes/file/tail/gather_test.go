@@ -87,6 +87,20 @@ func TestTheFirstLineAfterASilenceGoesAtOnce(t *testing.T) {
 	tr.want(tr.written)
 }
 
+type impatient struct{}
+
+func (impatient) MayGather() bool { return false }
+
+func TestNothingIsGatheredAgainstTheIntakesWish(t *testing.T) {
+	tr := newTrickler(t)
+	tr.leaveGathered()
+	tr.f.patient = impatient{}
+	for range 3 {
+		tr.trickle(1)
+		tr.want(tr.written)
+	}
+}
+
 func TestTheEndOfABacklogGoesAtOnce(t *testing.T) {
 	tr := newTrickler(t)
 	tr.leaveGathered()

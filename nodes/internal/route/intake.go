@@ -274,6 +274,10 @@ func (in *Intake) HeldBack() bool { return in.policy.heldBack.Load() }
 // OutputsFailing makes the intake a component.Diagnosed.
 func (in *Intake) OutputsFailing() bool { return in.router.FeedsFailingOutput(in.name) }
 
+// MayGather makes the intake a component.Patient. A throttle would take gathered events
+// for a burst, and drop some.
+func (in *Intake) MayGather() bool { return !in.router.Graph().Plan.Throttles }
+
 // InputStopping lets what the input cannot read again use the journals' reserve.
 func (in *Intake) InputStopping() { in.policy.inputStopping() }
 
