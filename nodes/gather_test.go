@@ -24,3 +24,13 @@ func TestInputsDoNotGatherWhileTheFileHasAThrottle(t *testing.T) {
 		}
 	}
 }
+
+func TestInputsDoNotGatherWhileTheNodeIsDrained(t *testing.T) {
+	n := nodetest.Start(t, oneRoute)
+	for _, drained := range []bool{true, false} {
+		testkit.Must(t, n.Drain(drained))
+		if got := mayGather(n); got == drained {
+			t.Errorf("drained is %v, and gathering is %v", drained, got)
+		}
+	}
+}

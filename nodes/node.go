@@ -123,7 +123,7 @@ func Start(c Config) (*Node, error) {
 	}
 	n.changing.Lock()
 	defer n.changing.Unlock()
-	n.router.FeedsFailingOutput = n.feedsFailingOutput
+	n.router.FeedsFailingOutput, n.router.Draining = n.feedsFailingOutput, n.draining.Load
 	n.adoptDataDir(plan)
 	err = n.serveMetricsEarly(plan)
 	if err == nil {

@@ -275,8 +275,10 @@ func (in *Intake) HeldBack() bool { return in.policy.heldBack.Load() }
 func (in *Intake) OutputsFailing() bool { return in.router.FeedsFailingOutput(in.name) }
 
 // MayGather makes the intake a component.Patient. A throttle would take gathered events
-// for a burst, and drop some.
-func (in *Intake) MayGather() bool { return !in.router.Graph().Plan.Throttles }
+// for a burst and drop some, and a drain would never find the input empty.
+func (in *Intake) MayGather() bool {
+	return !in.router.Graph().Plan.Throttles && !in.router.Draining()
+}
 
 // InputStopping lets what the input cannot read again use the journals' reserve.
 func (in *Intake) InputStopping() { in.policy.inputStopping() }

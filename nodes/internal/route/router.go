@@ -28,8 +28,9 @@ import (
 
 // A Router holds a node's present Graph. It is safe for concurrent use.
 type Router struct {
-	// FeedsFailingOutput answers for the intakes. It is set before the first one starts.
+	// These answer for the intakes, and are set before the first one starts.
 	FeedsFailingOutput func(input string) bool
+	Draining           func() bool
 
 	store    *store.Store
 	reporter func(kind, name string) *observe.Reporter
