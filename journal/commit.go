@@ -109,6 +109,7 @@ func (d *disk) extendGroup(segmentSize int64) error {
 	c.syncTimer.Reset(wait)
 	defer c.syncTimer.Stop()
 	defer d.work.Raise() // it may have been raised for something else
+	d.work.Raise()       // a writer may have been waiting since before the commit
 	for !d.closed.Load() {
 		select {
 		case <-d.work:

@@ -67,6 +67,18 @@ func TestAnAwaitedRecordIsSyncedAtOnceWithThoseBeforeIt(t *testing.T) {
 	})
 }
 
+func TestAWriterThatWaitsForTheQueueToEmptyHasItSyncedAtOnce(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		o := small()
+		o.BufferSize, o.FlushInterval = 1, time.Second // so the writer is waiting before the commit begins
+		j := open(t, o)
+		put(t, j, record(0, 100))
+		began := time.Now()
+		startUnawaited(t, j, 1, 3, 100)
+		equal(t, "wait", time.Since(began), 0)
+	})
+}
+
 func TestTheFirstRecordAfterAPauseIsSyncedAtOnce(t *testing.T) {
 	onBothHeads(t, func(t *testing.T, j *Journal, _ Options, _ *faultyFS) {
 		time.Sleep(syncInterval)
