@@ -53,7 +53,7 @@ func (j *Journal) Rewrite(seq uint64, data []byte, count int) error {
 func (j *Journal) mayGrow(from, to int) bool {
 	_, queued := j.queue.position()
 	lim, used := j.limits(), j.index.usage()
-	room := lim.capacity + bookkeeping/8 - used.live - queued - used.edits
+	room := lim.capacity + bookkeeping/8 - used.live - queued - used.growth
 	return to <= from || to <= lim.maxRecord && int64(to-from) <= room
 }
 

@@ -43,6 +43,22 @@ func TestPurgeWorksOnAFullJournalAndLeavesNoTrace(t *testing.T) {
 	equal(t, "too large", errors.Is(j.Rewrite(r.Seq, payload(0, j.MaxRecord()+1), 1), ErrTooLarge), true)
 }
 
+func TestRecordsOfAFullJournalMayGrowALittleButNotPastItsSize(t *testing.T) {
+	const size = 10_000
+	j := open(t, small())
+	fill(t, j, size)
+	rewriteAll := func(newSize func(id int) int) error {
+		return j.Scan(t.Context(), func(r Record, _ bool) error {
+			id := idOf(t, r)
+			return j.Rewrite(r.Seq, payload(id, newSize(id)), 1)
+		})
+	}
+	must(t, rewriteAll(func(id int) int { return size + 50 - id%2*100 }))
+	equal(t, "too large", errors.Is(rewriteAll(func(int) int { return 2 * size }), ErrTooLarge), true)
+	must(t, j.Erase())
+	equal(t, "within max_size", j.Stats().Disk <= j.Stats().MaxSize, true)
+}
+
 func TestRewriteIsSyncedOnReturn(t *testing.T) {
 	o := small()
 	j := open(t, o)

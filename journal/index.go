@@ -48,6 +48,7 @@ type usage struct {
 	head     int64 // segments that are not sealed
 	deferred int64 // the part of those in logs that take no more records
 	edits    int64
+	growth   int64 // the most that merging the edits adds to the segments
 	damaged  int64
 }
 

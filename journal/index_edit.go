@@ -43,6 +43,7 @@ func (x *index) applyEdit(old, edited Record) (waiting int64) {
 		return 0 // it has been delivered and forgotten since it was read
 	}
 	x.edits[old.Seq], x.editedSegments[s] = edited, struct{}{}
+	x.totals.growth += max(edited.diskCost()-old.diskCost(), 0)
 	change := edited.info().amount()
 	change.add(old.info().amount().times(-1))
 	x.updateLocked(s, func() {
@@ -103,6 +104,6 @@ func (x *index) clearEdits() {
 	defer x.mu.Unlock()
 	clear(x.edits)
 	clear(x.editedSegments)
-	x.totals.edits = 0
+	x.totals.edits, x.totals.growth = 0, 0
 	x.mergedEdits++
 }

@@ -90,7 +90,7 @@ func (r *recovery) readEdits([]string) error {
 		r.index.edits[edit.Seq] = edit
 		r.noteSeq(edit.Seq)
 	}
-	r.index.totals.edits = int64(found.end)
+	r.index.totals.edits, r.index.totals.growth = int64(found.end), int64(found.end)
 	if len(found.broken) > 0 {
 		r.report.Warn("a change to a journal record is damaged or was cut short; the record stays as it was", "dir", r.dir.path)
 	}
