@@ -2,6 +2,7 @@ package event
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"io"
 	"time"
@@ -20,6 +21,7 @@ const (
 
 var (
 	compressors = newLender[compressor](2)
+	squeezers   = newLender[compressor](1)
 	expanders   = newLender[expander](4)
 )
 
@@ -44,9 +46,22 @@ func (b *Batch) Compact(known []byte) []byte {
 	return record
 }
 
+// Squeeze is Compact with more work and memory, for a few bytes less. It only reads b.
+func (b *Batch) Squeeze() (record []byte) {
+	squeezers.lend(func(c *compressor) {
+		c.level = zstd.SpeedBetterCompression
+		record = c.compress(b, codecZstd)
+	})
+	if record == nil {
+		return b.Encode()
+	}
+	return record
+}
+
 // A compressor makes compact records. It takes about 3 MiB once used.
 type compressor struct {
 	columns columnWriter
+	level   zstd.EncoderLevel // zero for the default
 	zstd    *zstd.Encoder
 	packed  bytes.Buffer
 }
@@ -68,7 +83,7 @@ func (c *compressor) compress(b *Batch, codec int) []byte {
 	c.packed.Reset()
 	if c.zstd == nil {
 		// The next level saves less than a tenth, and takes twice the memory.
-		c.zstd, _ = zstd.NewWriter(&c.packed, zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithWindowSize(window),
+		c.zstd, _ = zstd.NewWriter(&c.packed, zstd.WithEncoderLevel(cmp.Or(c.level, zstd.SpeedDefault)), zstd.WithWindowSize(window),
 			zstd.WithEncoderConcurrency(1), zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false), zstd.WithAllLitEntropyCompression(true))
 	}
 	start := 0

@@ -118,6 +118,7 @@ func TestRecordsLongerThanTheWindowRoundTrip(t *testing.T) {
 	for i := range 3 {
 		b := logLines(i*1000, 30_000)
 		wantDecoded(t, b.Compact(nil), b)
+		wantDecoded(t, b.Squeeze(), b)
 		wantResolved(t, &recall, history.Compact(b, nil), b)
 	}
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/option"
@@ -212,5 +213,9 @@ func KeepOnly(j *journal.Journal, r journal.Record, keep func(event.Event) bool)
 	if event.IsCompact(r.Data) { // or it might outgrow a full journal
 		data = b.Compact(data)
 	}
-	return j.Rewrite(r.Seq, data, b.Len())
+	err = j.Rewrite(r.Seq, data, b.Len())
+	if errors.Is(err, journal.ErrTooLarge) { // fewer events can compress worse
+		err = j.Rewrite(r.Seq, b.Squeeze(), b.Len())
+	}
+	return err
 }
