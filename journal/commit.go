@@ -110,7 +110,7 @@ func (d *disk) extendGroup(segmentSize int64) error {
 	defer c.syncTimer.Stop()
 	defer d.work.Raise() // it may have been raised for something else
 	d.work.Raise()       // a writer may have been waiting since before the commit
-	for !d.closed.Load() {
+	for !d.closed.Load() && d.contenders.Load() == 0 {
 		select {
 		case <-d.work:
 		case <-c.syncTimer.C:

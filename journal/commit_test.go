@@ -125,3 +125,13 @@ func TestRecordsThatShareAnFsyncAreWrittenAgainIfTheDiskFails(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEditDoesNotWaitForRecordsThatShareAnFsync(t *testing.T) {
+	onBothHeads(t, func(t *testing.T, j *Journal, _ Options, _ *faultyFS) {
+		first, began := next(t, j), time.Now()
+		startUnawaited(t, j, 1, 3, 100)
+		must(t, j.Rewrite(first.Seq, nil, 0))
+		equal(t, "wait", time.Since(began), 0)
+		sameIDs(t, drain(t, j), span(1, 3))
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,6 +19,9 @@ type disk struct {
 	*shared
 	queue *queue
 	index *index
+
+	// contenders counts those who wait for the lock, so that no commit lingers with it.
+	contenders atomic.Int32
 
 	mu      sync.Mutex
 	dir     *directory
@@ -133,7 +137,7 @@ func (d *disk) read(request *readRequest) ([]Record, error) {
 			return records, nil
 		}
 	}
-	d.mu.Lock()
+	d.lockSoon()
 	defer d.mu.Unlock()
 	return d.load(request.segment, request.from, request.budget)
 }
@@ -150,9 +154,20 @@ func (d *disk) load(s *segment, from uint64, budget int) ([]Record, error) {
 	return d.head.load(s, from, budget)
 }
 
+// lockSoon takes the lock, and ends the wait of a commit that has it.
+func (d *disk) lockSoon() {
+	if d.mu.TryLock() {
+		return
+	}
+	d.contenders.Add(1)
+	defer d.contenders.Add(-1)
+	d.work.Raise()
+	d.mu.Lock()
+}
+
 // change runs f with the lock held, if the journal can still be changed.
 func (d *disk) change(f func() error) error {
-	d.mu.Lock()
+	d.lockSoon()
 	defer d.mu.Unlock()
 	switch {
 	case d.readOnly:
