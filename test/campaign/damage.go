@@ -12,9 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/klauspost/compress/s2"
-	"github.com/vmihailenco/msgpack/v5"
-
 	"github.com/skidway/skidway/test/campaign/check"
 )
 
@@ -36,26 +33,27 @@ type frame struct {
 }
 
 // findFrames returns the intact batches in b.
-func findFrames(b []byte) (frames []frame) {
+func findFrames(b []byte) (frames []frame, _ error) {
 	le := binary.LittleEndian
 	for at := 0; ; at++ {
 		skip := bytes.Index(b[at:], []byte(frameMark))
 		at += skip
 		if skip < 0 || at+frameHeader > len(b) {
-			return frames
+			return frames, nil
 		}
 		end := at + frameHeader + int(le.Uint32(b[at+32:]))
 		if end > len(b) || le.Uint32(b[at+8:]) != crc32.Checksum(b[at+frameHeader:end], castagnoli) {
 			continue
 		}
-		var record struct {
-			Version, Codec, Count, Size int
-			Packed                      []byte
+		record := b[at+frameHeader+int(le.Uint16(b[at+36:])) : end] // after its note
+		if len(record) == 0 {
+			continue
 		}
-		if msgpack.Unmarshal(b[at+frameHeader:end], &record) == nil {
-			text, _ := s2.Decode(nil, record.Packed) // with no text, nothing is excused
-			frames = append(frames, frame{at, end, text})
+		text, err := textOf(record)
+		if err != nil {
+			return nil, err
 		}
+		frames = append(frames, frame{at, end, text})
 	}
 }
 
@@ -106,7 +104,10 @@ func damageJournal(r *rand.Rand, dir string, ledger *check.Ledger) (done []strin
 				stored = append(stored, block[min(logBlockHeader, len(block)):]...)
 			}
 		}
-		frames := findFrames(stored)
+		frames, err := findFrames(stored)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
 		if len(file) == 0 || isLog && len(frames) == 0 {
 			continue
 		}
