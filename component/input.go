@@ -137,10 +137,13 @@ type Diagnosed interface {
 	OutputsFailing() bool
 }
 
-// A Patient is an Intake that tells an input whether it may keep what it has read for a
-// moment, to submit fewer batches.
+// A Patient is an Intake for an input whose receipts no sender waits for, such as a file's.
 type Patient interface {
+	// MayGather reports whether the input may keep what it has read for a moment, to
+	// submit fewer batches.
 	MayGather() bool
+	// SubmitUnawaited is Submit, but the receipt may come a few milliseconds later.
+	SubmitUnawaited(context.Context, *event.Batch, Receipt) error
 }
 
 // A FileReader is an Input that reads files. With FileWriter it lets the node

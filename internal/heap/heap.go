@@ -14,7 +14,8 @@ import (
 // cheap.
 func KeepSmall() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(35)
+		debug.SetGCPercent(usualPercent)
+		paceCollections(usualPercent)
 	}
 	// Near its control group's limit, the process should collect sooner and give
 	// freed memory back at once. The budget is worked out from the limit itself.

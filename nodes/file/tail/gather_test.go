@@ -87,7 +87,7 @@ func TestTheFirstLineAfterASilenceGoesAtOnce(t *testing.T) {
 	tr.want(tr.written)
 }
 
-type impatient struct{}
+type impatient struct{ component.Patient }
 
 func (impatient) MayGather() bool { return false }
 

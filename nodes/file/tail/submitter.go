@@ -57,6 +57,10 @@ func (f *follower) closeBatch() {
 }
 
 func (c *submitter) submit(ctx context.Context, intake component.Intake) {
+	submit := intake.Submit
+	if patient, ok := intake.(component.Patient); ok {
+		submit = patient.SubmitUnawaited
+	}
 	var receipts sync.WaitGroup
 	for s := range c.batches {
 		if c.refused() { // a later receipt would save an offset past the refused lines
@@ -72,12 +76,11 @@ func (c *submitter) submit(ctx context.Context, intake component.Intake) {
 			}
 			c.state.confirm(s.checkpoints)
 		}
-		if err := intake.Submit(ctx, s.batch, receipt); err != nil {
+		if err := submit(ctx, s.batch, receipt); err != nil {
 			receipt(err)
 		}
 	}
 	receipts.Wait()
-
 }
 
 func (c *submitter) refused() bool { return c.accepting.Err() != nil }

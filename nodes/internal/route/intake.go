@@ -60,6 +60,7 @@ type submission struct {
 	record   []byte // the batch as it was received, if nothing has changed it
 	weight   int64  // its part of intakeBytes
 	receipts []component.Receipt
+	awaited  bool // a sender waits for one of them
 	// syncMayWait is as in a journal.Record.
 	syncMayWait bool
 }
@@ -77,6 +78,11 @@ func (r *Router) StartIntake(name string, report *observe.Reporter) *Intake {
 
 // Submit is that of a component.Intake.
 func (in *Intake) Submit(ctx context.Context, b *event.Batch, receipt component.Receipt) error {
+	return in.submit(ctx, &submission{batch: b, awaited: receipt != nil}, receipt)
+}
+
+// SubmitUnawaited is that of a component.Patient.
+func (in *Intake) SubmitUnawaited(ctx context.Context, b *event.Batch, receipt component.Receipt) error {
 	return in.submit(ctx, &submission{batch: b}, receipt)
 }
 
@@ -99,7 +105,7 @@ func (in *Intake) SubmitRecord(ctx context.Context, record []byte, receipt compo
 			}
 		}
 	}
-	return in.submit(ctx, &submission{batch: b, record: record}, receipt)
+	return in.submit(ctx, &submission{batch: b, record: record, awaited: receipt != nil}, receipt)
 }
 
 // submit waits for memory, and then queues s or adds it to the last one in the queue.
@@ -129,7 +135,7 @@ func (in *Intake) submit(ctx context.Context, s *submission, receipt component.R
 		last := in.queue[n-1]
 		last.batch.AddAll(s.batch)
 		s.batch.Release()
-		last.record, last.weight, s = nil, last.weight+s.weight, last
+		last.record, last.weight, last.awaited, s = nil, last.weight+s.weight, last.awaited || s.awaited, last
 	} else {
 		in.queue = append(in.queue, s)
 	}
@@ -153,7 +159,7 @@ func (in *Intake) take() (_ *submission, more bool) {
 		return nil, !in.closed
 	}
 	s := in.queue[0]
-	s.syncMayWait = len(s.receipts) == 0 && int(in.receipts.open.Load())+1 < mostSharing(s.batch)
+	s.syncMayWait = !s.awaited && int(in.receipts.open.Load())+1 < mostSharing(s.batch)
 	in.syncWaits = s.syncMayWait
 	in.queue[0], in.queue = nil, in.queue[1:]
 	in.memory.Release(s.weight)
@@ -274,7 +280,7 @@ func (in *Intake) HeldBack() bool { return in.policy.heldBack.Load() }
 // OutputsFailing makes the intake a component.Diagnosed.
 func (in *Intake) OutputsFailing() bool { return in.router.FeedsFailingOutput(in.name) }
 
-// MayGather makes the intake a component.Patient. A throttle would take gathered events
+// MayGather is that of a component.Patient. A throttle would take gathered events
 // for a burst and drop some, and a drain would never find the input empty.
 func (in *Intake) MayGather() bool {
 	return !in.router.Graph().Plan.Throttles && !in.router.Draining()
