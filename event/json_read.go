@@ -3,6 +3,8 @@ package event
 import (
 	"bytes"
 	"unicode/utf8"
+
+	"github.com/skidway/skidway/event/swar"
 )
 
 // ParseJSON adds the members of the JSON object in text, a value of e's batch,
@@ -37,7 +39,7 @@ func (e Event) members(s *scanner, text Value) int {
 		if int(k) < len(t.entries) {
 			guess = b.Bytes(t.entries[k].member)[1:]
 		}
-		if guess != nil && bytes.HasPrefix(s.text[i:], guess) {
+		if guess != nil && swar.HasPrefix(s.text[i:], guess) {
 			i = s.space(i + len(guess))
 		} else {
 			var name []byte
@@ -53,7 +55,15 @@ func (e Event) members(s *scanner, text Value) int {
 			}
 		}
 		var v Value
-		v, i = b.readValue(s, text, i)
+		end := -1
+		if s.at(i, '"') {
+			end = skipPlain(s.text, i+1)
+		}
+		if s.at(end, '"') { // the usual value is a string with no escapes
+			v, i = text.Slice(i+1, end), end+1
+		} else {
+			v, i = b.readValue(s, text, i)
+		}
 		if i < 0 {
 			return -1
 		}

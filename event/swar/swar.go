@@ -28,6 +28,20 @@ func Zeros(word uint64) uint64 { return (word - Ones) &^ word & HighBits }
 // First returns the position of the first byte that mask marks, or 8 if it marks none.
 func First(mask uint64) int { return bits.TrailingZeros64(mask) >> 3 }
 
+// HasPrefix is bytes.HasPrefix, and is faster for a prefix of 4 to 16 bytes.
+func HasPrefix(text, prefix []byte) bool {
+	le, n := binary.LittleEndian, len(prefix)
+	switch {
+	case n > len(text):
+		return false
+	case n > 16 || n < 4:
+		return string(text[:n]) == string(prefix)
+	case n >= 8:
+		return (Load(text)^Load(prefix))|(Load(text[n-8:n])^Load(prefix[n-8:])) == 0
+	}
+	return (le.Uint32(text)^le.Uint32(prefix))|(le.Uint32(text[n-4:n])^le.Uint32(prefix[n-4:])) == 0
+}
+
 // Contains is bytes.Contains for a part that is not empty, and is faster where the
 // answer is no. It first compares the part's first and last byte at every place.
 func Contains(text, part []byte) bool {

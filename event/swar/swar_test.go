@@ -23,3 +23,20 @@ func TestSearchesAgreeWithPackageBytes(t *testing.T) {
 		}
 	}
 }
+
+func TestHasPrefixNoticesAnyByteThatDiffers(t *testing.T) {
+	whole := []byte("abcdefghijklmnopqrstuvwxyz")
+	for size := range len(whole) {
+		prefix := whole[:size]
+		if !HasPrefix(whole, prefix) || !HasPrefix(prefix, prefix) || HasPrefix(prefix, whole[:size+1]) {
+			t.Errorf("wrong answer for %q", prefix)
+		}
+		for i := range size {
+			other := bytes.Clone(prefix)
+			other[i]++
+			if HasPrefix(whole, other) {
+				t.Errorf("%q is taken for a prefix", other)
+			}
+		}
+	}
+}
