@@ -146,10 +146,13 @@ func TestWhatTheReserveCannotTakeIsSentLater(t *testing.T) {
 			output, c := n.Plan().Outputs["out"].Report, dial(t, address)
 			fmt.Fprintln(c, lines[0])
 			testkit.Eventually(t, "the connection", func() bool { return n.Count("in", "connections") == 1 })
+			rest, writing := []byte(strings.Join(lines[1:], "\n")+"\n"), make(chan struct{})
 			go func() { // what the kernels do not hold is written while the input stops
-				_, _ = io.WriteString(c, strings.Join(lines[1:], "\n")+"\n") // a failure shows as missing lines
+				close(writing)
+				_, _ = c.Write(rest) // a failure shows as missing lines
 				c.Close()
 			}()
+			<-writing // or the stop may find the connection quiet
 			if how == "stop" {
 				n.Restart()
 			} else {

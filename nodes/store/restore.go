@@ -69,7 +69,7 @@ func (s *Store) tryToStore(ctx context.Context, j *journal.Journal, items []*Ite
 	before, events, size := j.Stats(), 0, 0
 	isOutput := s.output(j.Dir()) == j
 	for _, item := range items {
-		item.ForOutputs = isOutput
+		item.MayCompact = isOutput
 		item.Journals, events, size = []*journal.Journal{j}, events+item.Batch.Len(), size+len(item.Record)
 	}
 	if before.Records > 0 && (before.Full || float64(before.Bytes)+float64(size) > float64(j.Capacity())*share) {

@@ -29,8 +29,8 @@ type Item struct {
 	// Record is the batch already encoded, or nil.
 	Record   []byte
 	Journals []*journal.Journal
-	// ForOutputs says that the journals are those that senders read.
-	ForOutputs bool
+	// MayCompact allows a compact record in a journal whose sender is far behind.
+	MayCompact bool
 	// These are as in a journal.Record.
 	Priority     int
 	Source, Note string
@@ -71,7 +71,7 @@ func (w *Write) encodeParts(item *Item, journals []*journal.Journal, b *event.Ba
 		switch {
 		case unreadable != nil || len(record) > item.limit(j):
 			tooSmall = append(tooSmall, j)
-		case item.ForOutputs && len(record) >= tinyRecord && hasBacklog(j):
+		case item.MayCompact && len(record) >= tinyRecord && hasBacklog(j):
 			if compact == nil {
 				compact = b.Compact(record)
 			}

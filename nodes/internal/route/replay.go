@@ -35,7 +35,7 @@ func (r *Router) Resend(ctx context.Context, f *store.Found) error {
 // the filter that failed on them.
 func (r *routing) resume(f *store.Found) error {
 	if j := r.graph.Outputs[f.Name]; j != nil {
-		item := &store.Item{Batch: f.Events, Journals: []*journal.Journal{j}, ForOutputs: true, Priority: f.Priority, Note: f.ReplayNote()}
+		item := &store.Item{Batch: f.Events, Journals: []*journal.Journal{j}, MayCompact: true, Priority: f.Priority, Note: f.ReplayNote()}
 		r.Items = append(r.Items, item)
 		return nil
 	}

@@ -118,7 +118,8 @@ func (r *routing) throughRoute(route *config.Route, steps []string, item *store.
 		r.graph.Show(route.Name, item.Batch, nil, "")
 	}
 	r.account(r.graph.RouteAccounts[route.Name], counts, out, len(route.Outputs))
-	item.Priority, item.ForOutputs = route.Priority, true
+	// A stopping input has little time to read what its peers have sent.
+	item.Priority, item.MayCompact = route.Priority, !r.policy.isHurried()
 	for _, name := range route.Outputs {
 		item.Journals = append(item.Journals, r.graph.Outputs[name])
 	}

@@ -92,6 +92,9 @@ func (p *waitPolicy) spaceContext() context.Context {
 	return p.forSpace
 }
 
+// isHurried reports whether an input is stopping whose source cannot give its events again.
+func (p *waitPolicy) isHurried() bool { return p != nil && p.spaceContext().Err() != nil }
+
 func (p *waitPolicy) hasExpired() bool { return p != nil && p.unexpired.Err() != nil }
 
 // write is journal.Write, but turns to the reserve when the wait for space ends.
