@@ -102,14 +102,14 @@ func (l *persistentRule) leave(pass *Pass) {
 	l.left.Broadcast()
 }
 
-// awaitPasses waits for the passes that are using the rule now. With closing set,
-// no other pass may follow them.
-func (l *persistentRule) awaitPasses(closing bool) {
+// awaitPasses waits for the passes that are using the rule now, but for the caller's own,
+// which may be nil. With closing set, no other pass may follow them.
+func (l *persistentRule) awaitPasses(own *Pass, closing bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.closed = l.closed || closing
 	for pass := range maps.Clone(l.passes) {
-		for !l.passes[pass].IsZero() {
+		for pass != own && !l.passes[pass].IsZero() {
 			l.left.Wait()
 		}
 	}
@@ -154,7 +154,7 @@ func (p *Pipeline) Close(successor *Pipeline) { closeRules(p.persistent, success
 func closeRules(rules []*pipelineRule, except *Pipeline) {
 	for _, r := range rules {
 		if l := r.persistent; !except.has(l) {
-			l.awaitPasses(true)
+			l.awaitPasses(nil, true)
 			if l.Close != nil {
 				l.Close()
 			}
@@ -178,7 +178,7 @@ func (p *Pipeline) Tick(pass *Pass, place Place) (*event.Batch, []Diverted) {
 func (p *Pipeline) Flush(pass *Pass, place Place, successor *Pipeline) (*event.Batch, []Diverted) {
 	ending := slices.DeleteFunc(slices.Clone(p.persistent), func(r *pipelineRule) bool { return r.NewState == nil || successor.has(r.persistent) })
 	for _, r := range ending {
-		r.persistent.awaitPasses(false)
+		r.persistent.awaitPasses(pass, false)
 	}
 	return p.tick(pass, place, ending, true)
 }

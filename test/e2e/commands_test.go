@@ -175,3 +175,12 @@ func TestFailingTestShowsADiff(t *testing.T) {
         the field user.id should be absent
 1 passed, 1 failed`)
 }
+
+func TestTryEndsWithWhatRulesHaveHeldBack(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `pipelines.counted.rules = [
+  { type = "aggregate", by = "message", window = "1h", fields = { n = "count" } },
+  { type = "aggregate", by = "n", window = "1h", fields = { groups = "count" } },
+]`)
+	s.call("a\na\nb\nb\n", "try", "site.toml", "counted").want(t, 0, `"n":2,"groups":2`)
+}
