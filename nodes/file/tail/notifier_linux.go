@@ -8,9 +8,10 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/rawio"
-	"golang.org/x/sys/unix"
 )
 
 // wakeInterval is the least time between two wakings by notices, so that a fast

@@ -293,7 +293,7 @@ func (in *Intake) InputStopping() { in.policy.inputStopping() }
 // replaces one which has ended. What that one read is stored first, since it alone
 // may use the reserve.
 func (in *Intake) InputStarting(running context.Context) {
-	if in.policy.spaceContext().Err() != nil {
+	if in.policy.isHurried() {
 		in.Flush(running)
 	}
 	in.policy.inputStarting(running)
