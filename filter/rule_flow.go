@@ -3,11 +3,8 @@ package filter
 import (
 	"encoding/binary"
 	"errors"
-	"hash/maphash"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -96,79 +93,4 @@ func keptIf(keep bool) Outcome {
 		return Unchanged
 	}
 	return Dropped
-}
-
-type throttleOptions struct {
-	Limit int           `key:"limit" required:"true" min:"1" help:"The most events that pass in one period."`
-	Per   time.Duration `key:"per" default:"1s" min:"1ms" help:"The period."`
-	Key   []fieldName   `key:"key" help:"Fields whose values each get a limit of their own. An event that lacks one passes."`
-}
-
-func newThrottle(o *throttleOptions, _ RuleEnv) (r Rule, _ error) {
-	t := &throttle{limit: o.Limit, per: o.Per, epoch: time.Now(), recent: map[uint64]period{}}
-	key, seed, refund := refs(o.Key), maphash.MakeSeed(), t.refund
-	r.ReadOnly, r.Stateful = true, true
-	r.Apply = func(run *Run, e event.Event) Outcome {
-		var hash uint64
-		for _, field := range key {
-			kind, value, exists := field.Get(e)
-			if !exists || kind == event.Null {
-				return Unchanged
-			}
-			hash = 31*hash + maphash.Bytes(seed, value)
-		}
-		if !t.admit(hash) {
-			return Dropped
-		}
-		run.undo = append(run.undo, deferredCall{refund, hash})
-		return Unchanged
-	}
-	return r, nil
-}
-
-// throttleKeys is how many of the latest keys a throttle is sure to remember.
-const throttleKeys = 1 << 16
-
-// A throttle counts events by key. It forgets the keys that have been quiet
-// longest, which can only let more events through, never fewer.
-type throttle struct {
-	limit int
-	per   time.Duration
-	epoch time.Time
-
-	// mu makes testing and counting an event one step, so that batches on several
-	// threads cannot pass the limit together. When recent is full it replaces older.
-	mu            sync.Mutex
-	recent, older map[uint64]period
-}
-
-func (t *throttle) refund(key uint64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if current := t.recent[key]; current.passed > 0 {
-		t.recent[key] = period{current.start, current.passed - 1}
-	}
-}
-
-type period struct {
-	start  time.Duration // since epoch
-	passed int
-}
-
-func (t *throttle) admit(key uint64) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	now := time.Since(t.epoch)
-	current, known := t.recent[key]
-	if !known {
-		current, known = t.older[key]
-		if len(t.recent) >= throttleKeys {
-			t.recent, t.older = map[uint64]period{}, t.recent
-		}
-	}
-	if !known || now-current.start >= t.per {
-		current = period{start: now}
-	}
-	t.recent[key] = period{current.start, min(current.passed+1, t.limit)}
-	return current.passed < t.limit
 }

@@ -189,6 +189,36 @@ func TestSampleDecidesFromTheID(t *testing.T) {
 	}
 }
 
+func TestThrottleDoesNotTakeGatheredLinesForABurst(t *testing.T) {
+	// Each second brings one batch of lines, which were written evenly during it.
+	for _, c := range []struct {
+		name, per, layout  string
+		limit, rate, wants int
+	}{
+		{"under the limit", "100ms", time.RFC3339Nano, 10, 90, 1800},
+		{"under it, with times in whole seconds", "100ms", time.RFC3339, 10, 90, 1800},
+		{"over the limit", "100ms", time.RFC3339Nano, 10, 500, 2000},
+		{"with no usable time", "100ms", "2006", 10, 90, 200},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			p, passed := compile(t, rules(fmt.Sprintf(`type="throttle", limit=%d, per=%q`, c.limit, c.per))), 0
+			for range 20 {
+				lines := make([]string, c.rate)
+				for i := range lines {
+					lines[i] = `{"@timestamp":"` + time.Now().Add(time.Duration(i)*time.Second/time.Duration(c.rate)).UTC().Format(c.layout) + `"}`
+				}
+				time.Sleep(time.Second - time.Microsecond)
+				b, _ := p.Run(testkit.Batch(t, lines...))
+				passed += b.Len()
+				time.Sleep(time.Microsecond)
+			}
+			if passed != c.wants {
+				t.Errorf("%s: %d passed, want %d", c.name, passed, c.wants)
+			}
+		})
+	}
+}
+
 func TestThrottle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := compile(t, rules(`type="throttle", limit=2, per="1m", key="k"`))
