@@ -7,6 +7,7 @@ package event
 
 import (
 	"iter"
+	"slices"
 	"sync/atomic"
 )
 
@@ -141,6 +142,20 @@ func (b *Batch) AddCopy(from Event) Event {
 	return e
 }
 
+// AddTwin appends a copy of one of b's own events. Only long values are copied, as in a
+// record, so that Size still tells how large the events are once formatted.
+func (b *Batch) AddTwin(e Event) Event {
+	r := b.rows[e.i]
+	r.first, b.fields = uint32(len(b.fields)), append(b.fields, e.Fields()...)
+	for i := r.first; i < r.first+r.count; i++ {
+		if v := &b.fields[i].Value; v.Len > maxRepeated {
+			*v = b.Put(v.Kind, b.Bytes(*v))
+		}
+	}
+	b.rows = append(b.rows, r)
+	return Event{b, len(b.rows) - 1}
+}
+
 // Slice returns a new batch with copies of the events from up to but not including to.
 func (b *Batch) Slice(from, to int) *Batch {
 	part := NewBatch()
@@ -193,6 +208,18 @@ func (b *Batch) Keep(keep func(Event) bool) {
 		}
 	}
 	b.rows = b.rows[:kept]
+}
+
+// Select leaves only the events at these distinct indexes, in this order.
+func (b *Batch) Select(indexes []int) {
+	from := b.rows
+	if !slices.IsSorted(indexes) {
+		from = slices.Clone(from)
+	}
+	for i, at := range indexes {
+		b.rows[i] = from[at]
+	}
+	b.rows = b.rows[:len(indexes)]
 }
 
 // Truncate removes all but the first n events.

@@ -56,6 +56,14 @@ func Elements(array []byte) iter.Seq[Item] {
 	}
 }
 
+// CountElements returns how many values an Array's bytes have.
+func CountElements(array []byte) (n int) {
+	for range Elements(array) {
+		n++
+	}
+	return n
+}
+
 // pass is value for JSON that was checked before: it only matches brackets.
 func (s *scanner) pass(i int) (int, Kind) {
 	kind := Object

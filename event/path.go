@@ -132,7 +132,7 @@ func (b *Batch) element(list Value, part string) (Value, bool) {
 		return Value{}, false
 	}
 	if index < 0 {
-		index += countElements(b.Bytes(list))
+		index += CountElements(b.Bytes(list))
 	}
 	for item := range Elements(b.Bytes(list)) {
 		if index == 0 {
@@ -151,13 +151,6 @@ func listIndex(part string) (int, bool) {
 	}
 	index, err := strconv.Atoi(part)
 	return index, err == nil
-}
-
-func countElements(list []byte) (n int) {
-	for range Elements(list) {
-		n++
-	}
-	return n
 }
 
 // inside returns where in the arena an item of outer stands. A String keeps its

@@ -192,7 +192,7 @@ func (p *pruning) appendPruned(dst []byte, outer Item, from int) []byte {
 		return CloseJSON(dst, '}')
 	}
 	var digits [20]byte
-	index, length := int64(0), int64(countElements(outer.JSON))
+	index, length := int64(0), int64(CountElements(outer.JSON))
 	for item := range Elements(outer.JSON) {
 		whole := p.advance(from, to, strconv.AppendInt(digits[:0], index, 10))
 		whole = p.advance(from, to, strconv.AppendInt(digits[:0], index-length, 10)) || whole

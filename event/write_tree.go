@@ -204,7 +204,7 @@ func (w *write) visit(node int, at location, v Value, splits uint64) {
 	case Array:
 		index, length := 0, 0
 		if n.countsFromEnd {
-			length = countElements(w.b.Bytes(v))
+			length = CountElements(w.b.Bytes(v))
 		}
 		for item := range Elements(w.b.Bytes(v)) {
 			element := location{at.field, w.b.inside(v, item)}

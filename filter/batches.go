@@ -113,6 +113,8 @@ func (p *Pipeline) runIn(pass *Pass, place Place, b *event.Batch, work func(*Run
 		pass.hashed = redact.Hashes{}
 	}
 	work(r.withHistory(redact.History{Given: pass.hashes(), Made: r.made}))
+	b.Select(r.staying)
+	r.staying = r.staying[:0]
 	for _, rule := range p.persistent {
 		r.save(rule)
 	}

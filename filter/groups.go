@@ -1,7 +1,7 @@
 package filter
 
 import (
-	"container/list"
+	"container/heap"
 	"encoding/binary"
 	"math/rand/v2"
 	"slices"
@@ -49,7 +49,7 @@ type grouping struct {
 func (g *grouping) rule() Rule {
 	g.baseRefs = slices.Concat(baseFields, g.by)
 	return Rule{ReadOnly: true, Remembers: true, NewState: func() State {
-		return &groups{grouping: g, seed: rand.Uint64(), open: map[xxh3.Uint128]*group{}, shares: map[*Pass]*[]*share{}}
+		return &groups{grouping: g, seed: rand.Uint64(), open: map[xxh3.Uint128]*group{}, passes: map[*Pass]*passChanges{}}
 	}}
 }
 
@@ -58,12 +58,23 @@ type groups struct {
 	seed uint64
 	ids  event.Minter
 	open map[xxh3.Uint128]*group
-	// queue has the groups that are not emitted: the ended ones, and then the oldest first.
-	queue list.List
+	// queue has the groups that are not emitted.
+	queue groupQueue
 	// count and size also cover the groups that are being emitted.
 	count, size int
-	shares      map[*Pass]*[]*share
-	sum         totals // room to add up shares in
+	// firsts are a dedupe rule's keys that have had no repeat, and so need no group.
+	firsts firstEvents
+	passes map[*Pass]*passChanges
+	sum    totals // room to add up shares in
+	// spareShares are reused, since with many groups nearly every event needs one.
+	spareShares []*share
+}
+
+// passChanges is what a pass has done that is not sure to stand yet.
+type passChanges struct {
+	shares []*share
+	// passed are the keys whose first event it has let pass.
+	passed []xxh3.Uint128
 }
 
 type group struct {
@@ -72,7 +83,8 @@ type group struct {
 	// crash with another count, and a store would drop that as a repeat.
 	id     event.ID
 	opened time.Time
-	queued *list.Element // nil once it is emitted
+	place  int // in the queue, or notQueued
+	ended  bool
 	size   int
 	// written is the sum of its sizes at each save.
 	written int
@@ -81,7 +93,8 @@ type group struct {
 	// hashes are those that redact rules have put in base.
 	hashes []byte
 	totals totals
-	shares []*share
+	// shares begins the list of those that passes have in it, oldest first.
+	shares *share
 
 	awaitsFirst bool
 	// saved says that some pass has saved the group, and baseSaved that such a pass was kept.
@@ -93,6 +106,7 @@ type share struct {
 	group  *group
 	pass   *Pass
 	totals totals
+	next   *share // in the same group
 }
 
 func (s *groups) Apply(run *Run, e event.Event) Outcome {
@@ -105,8 +119,11 @@ func (s *groups) Apply(run *Run, e event.Event) Outcome {
 		s.endGroup(g)
 		g = nil
 	}
-	if s.dedupes && s.passes(run, key, g) {
-		return Unchanged
+	if s.dedupes && (g == nil || g.awaitsFirst) {
+		g = s.groupForRepeat(run, key, g)
+		if g == nil {
+			return Unchanged
+		}
 	}
 	ends, shown := s.end != nil && s.end.Match(e), e
 	if !s.dedupes || g.base == nil {
@@ -118,13 +135,13 @@ func (s *groups) Apply(run *Run, e event.Event) Outcome {
 		}
 	}
 	if g == nil {
-		ends, g = ends || s.isFull(), s.startGroup(run, key)
+		ends, g = ends || s.isFull(), s.startGroup(key, run.Now())
 	}
 	grown := s.holdBase(run, g, shown) + s.shareOf(run, g).totals.add(run, s.columns, shown)
 	g.size, s.size = g.size+grown, s.size+grown
 	if ends || !s.dedupes && grown > 0 && (g.isTooLarge() || s.size >= maxGroupsSize) {
 		s.endGroup(g)
-		if len(g.shares) == 1 {
+		if g.shares.next == nil {
 			s.emit(run, g)
 		}
 	}
@@ -148,59 +165,45 @@ func (s *groups) keyOf(run *Run, e event.Event) (xxh3.Uint128, bool) {
 	return xxh3.Hash128Seed(run.text, s.seed), true
 }
 
-func (s *groups) isFull() bool { return s.count > s.maxKeys-1 || s.size >= maxGroupsSize }
-
-// passes reports whether a dedupe rule lets an event of the group g, which may be
-// nil, go on: because it is the first, or because there is no room to hold it.
-func (s *groups) passes(run *Run, key xxh3.Uint128, g *group) bool {
-	if g != nil && !g.awaitsFirst {
-		return g.base == nil && s.size >= maxGroupsSize
-	}
-	if g != nil {
-		g.awaitsFirst = false
-	} else if s.makeRoom() {
-		g = s.startGroup(run, key)
-	} else {
-		return true
-	}
-	run.Undo(func() { g.awaitsFirst = true })
-	return true
+func (s *groups) isFull() bool {
+	return s.count+s.firsts.count >= s.maxKeys || s.size+s.firsts.count*firstEventSize >= maxGroupsSize
 }
 
-// makeRoom forgets the oldest group that has had no repeat, if it has to and finds one soon.
-func (s *groups) makeRoom() bool {
-	const mostTries = 16
-	oldest := s.queue.Front()
-	for tries := 0; s.isFull() && oldest != nil && tries < mostTries; tries++ {
-		g := oldest.Value.(*group)
-		oldest = oldest.Next()
-		if g.base == nil {
-			s.dequeue(g)
-			s.release(g)
-		}
+// groupForRepeat starts a dedupe rule's group if an event is its key's first repeat. It
+// returns nil if the event is to pass: because it is the first, or there is no room to
+// hold it. waiting is the key's group if the pass with its first event was undone.
+func (s *groups) groupForRepeat(run *Run, key xxh3.Uint128, waiting *group) *group {
+	seen, isKnown := s.firsts.take(key)
+	for s.isFull() && s.firsts.count > 0 {
+		s.firsts.forgetOldest()
 	}
-	return !s.isFull()
+	switch {
+	case waiting != nil:
+		waiting.awaitsFirst = false
+	case s.isFull():
+		return nil
+	case isKnown && run.Now().Sub(seen) < s.window:
+		return s.startGroup(key, seen)
+	default:
+		s.firsts.add(key, run.Now())
+	}
+	changes := s.changesOf(run)
+	changes.passed = append(changes.passed, key)
+	return nil
 }
 
-func (s *groups) startGroup(run *Run, key xxh3.Uint128) *group {
-	g := &group{key: key, id: s.ids.Next(), opened: run.Now(), size: groupOverhead}
-	g.queued, s.open[key] = s.queue.PushBack(g), g
-	s.count, s.size = s.count+1, s.size+g.size
+func (s *groups) startGroup(key xxh3.Uint128, opened time.Time) *group {
+	g := &group{key: key, id: s.ids.Next(), opened: opened, size: groupOverhead}
+	heap.Push(&s.queue, g)
+	s.open[key], s.count, s.size = g, s.count+1, s.size+g.size
 	return g
 }
 
 // endGroup lets no more events join g, and makes it due.
 func (s *groups) endGroup(g *group) {
 	delete(s.open, g.key)
-	s.queue.MoveToFront(g.queued)
-}
-
-func (s *groups) dequeue(g *group) {
-	if s.open[g.key] == g {
-		delete(s.open, g.key)
-	}
-	s.queue.Remove(g.queued)
-	g.queued = nil
+	g.ended = true
+	heap.Fix(&s.queue, g.place)
 }
 
 func (s *groups) release(g *group) { s.count, s.size = s.count-1, s.size-g.size }
@@ -228,46 +231,78 @@ func (s *groups) holdBase(run *Run, g *group, e event.Event) (size int) {
 	return len(g.base) + len(g.hashes)
 }
 
-func (s *groups) shareOf(run *Run, g *group) *share {
+func (s *groups) changesOf(run *Run) *passChanges {
 	pass := run.pass
-	for _, own := range g.shares {
-		if own.pass == pass {
-			return own
-		}
-	}
-	if s.shares[pass] == nil {
-		s.shares[pass] = new([]*share)
+	changes := s.passes[pass]
+	if changes == nil {
+		changes = new(passChanges)
+		s.passes[pass] = changes
 		run.Keep(func() { s.settle(pass, true) })
 		run.Undo(func() { s.settle(pass, false) })
 	}
-	own, all := &share{group: g, pass: pass}, s.shares[pass]
-	g.shares, *all = append(g.shares, own), append(*all, own)
+	return changes
+}
+
+func (s *groups) shareOf(run *Run, g *group) *share {
+	link := g.linkTo(run.pass)
+	if *link != nil {
+		return *link
+	}
+	if len(s.spareShares) == 0 {
+		s.spareShares = append(s.spareShares, new(share))
+	}
+	last, changes := len(s.spareShares)-1, s.changesOf(run)
+	own := s.spareShares[last]
+	own.group, own.pass, s.spareShares = g, run.pass, s.spareShares[:last]
+	*link, changes.shares = own, append(changes.shares, own)
 	return own
 }
 
-// settle takes a pass's shares out of their groups, and adds them up if it was kept.
+// linkTo returns what points to a pass's share, or else the end of the list.
+func (g *group) linkTo(pass *Pass) **share {
+	link := &g.shares
+	for *link != nil && (*link).pass != pass {
+		link = &(*link).next
+	}
+	return link
+}
+
+// settle takes a pass's shares out of their groups, and adds them up if it was kept. If
+// not, the first events that it let pass will come again.
 func (s *groups) settle(pass *Pass, kept bool) {
-	for _, own := range *s.shares[pass] {
+	changes := s.passes[pass]
+	for i := 0; !kept && i < len(changes.passed); i++ {
+		s.firsts.take(changes.passed[i])
+		if g := s.open[changes.passed[i]]; g != nil {
+			g.awaitsFirst = true
+		}
+	}
+	for _, own := range changes.shares {
 		g := own.group
-		g.shares = slices.DeleteFunc(g.shares, func(other *share) bool { return other == own })
+		*g.linkTo(pass) = own.next
 		if kept {
 			g.totals.merge(s.columns, &own.totals)
 			g.baseSaved = true
 			// The values that the share has replaced take no more room.
 			size := groupOverhead + len(g.base) + len(g.hashes) + g.totals.size()
-			if g.queued != nil && len(g.shares) == 0 {
+			if g.place != notQueued && g.shares == nil {
 				g.size, s.size = size, s.size+size-g.size
 			}
 		}
+		own.totals.reset()
+		*own, s.spareShares = share{totals: own.totals}, append(s.spareShares, own)
 	}
-	delete(s.shares, pass)
+	delete(s.passes, pass)
 }
 
 // emit emits g's summary. If the pass is undone, g is open again.
 func (s *groups) emit(run *Run, g *group) {
-	wasOpen := s.open[g.key] == g || len(g.shares) > 0
-	s.dequeue(g)
-	if g.totals.events > 0 || len(g.shares) > 0 {
+	wasOpen := !g.ended || g.shares != nil
+	if !g.ended {
+		delete(s.open, g.key)
+	}
+	heap.Remove(&s.queue, g.place)
+	if g.totals.events > 0 || g.shares != nil {
 		s.summarize(run.Emit(), g)
 	}
 	if g.saved {
@@ -275,41 +310,42 @@ func (s *groups) emit(run *Run, g *group) {
 	}
 	run.Keep(func() { s.release(g) })
 	run.Undo(func() {
-		g.queued = s.queue.PushFront(g)
-		if wasOpen {
-			s.open[g.key] = g
+		if later := s.open[g.key]; wasOpen && later != nil {
+			s.endGroup(later)
 		}
+		if wasOpen {
+			s.open[g.key], g.ended = g, false
+		}
+		heap.Push(&s.queue, g)
 	})
 }
 
 // Tick emits at most a full batch, so that many groups ending at once take little memory.
 func (s *groups) Tick(run *Run, last bool) {
-	for next := s.queue.Front(); next != nil && (run.emitting == nil || !run.emitting.Full()); {
-		g := next.Value.(*group)
-		next = next.Next()
-		switch isDue := last || s.open[g.key] != g || run.Now().Sub(g.opened) >= s.window; {
-		case !isDue && g.opened.Before(run.Now()) && next != nil && next.Value.(*group).opened.Before(g.opened):
-			// An undone pass has put g before older groups.
-		case !isDue:
-			return
-		case g.base == nil:
-			s.dequeue(g)
-			s.release(g)
-		case len(g.shares) == 0:
+	isDue := func(opened time.Time) bool { return last || run.Now().Sub(opened) >= s.window }
+	s.firsts.forgetDue(isDue)
+	var shared []*group
+	for len(s.queue) > 0 && (s.queue[0].ended || isDue(s.queue[0].opened)) && (run.emitting == nil || !run.emitting.Full()) {
+		if g := s.queue[0]; g.shares == nil {
 			s.emit(run, g)
+		} else {
+			shared = append(shared, heap.Pop(&s.queue).(*group))
 		}
+	}
+	for _, g := range shared {
+		heap.Push(&s.queue, g)
 	}
 }
 
 // Save includes other passes' shares. If one of those is undone and then the node
 // crashes, the summary counts too many, but never too few.
 func (s *groups) Save(run *Run, saved *event.Batch) {
-	if s.shares[run.pass] == nil {
+	if s.passes[run.pass] == nil {
 		return
 	}
-	for _, own := range *s.shares[run.pass] {
+	for _, own := range s.passes[run.pass].shares {
 		switch g := own.group; {
-		case g.queued == nil && !g.saved: // it was opened and emitted in this pass
+		case g.place == notQueued && !g.saved: // it was opened and emitted in this pass
 		case s.dedupes && g.baseSaved:
 			s.writeTotals(run.SavedChanges().Add(g.id), g, nil)
 		default:
@@ -356,10 +392,9 @@ func (s *groups) writeBase(e event.Event, packed []byte) {
 
 func (s *groups) writeTotals(e event.Event, g *group, hashes []byte) {
 	all := &s.sum
-	all.events = 0
-	clear(all.cells)
+	all.reset()
 	all.merge(s.columns, &g.totals)
-	for _, own := range g.shares {
+	for own := g.shares; own != nil; own = own.next {
 		all.merge(s.columns, &own.totals)
 	}
 	listHashes(e, all.write(e, s.columns, hashes))

@@ -52,11 +52,13 @@ func (l *persistentRule) apply(run *Run, e event.Event) Outcome {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.states[run.place.Name] == nil {
-		l.states[run.place.Name] = l.NewState()
+	state := l.states[run.place.Name]
+	if state == nil {
+		state = l.NewState()
+		l.states[run.place.Name] = state
 	}
 	defer l.lockCalls(run, len(run.undo), len(run.kept))
-	return l.states[run.place.Name].Apply(run, e)
+	return state.Apply(run, e)
 }
 
 // tick gives the state at the run's place a time that no open pass is behind.
@@ -191,7 +193,7 @@ func (p *Pipeline) tick(pass *Pass, place Place, rules []*pipelineRule, last boo
 			run.current = r
 			r.persistent.tick(run, last)
 			run.noteEmitted(r, cursor{r.next, unclaimed}.after(r))
-			run.followEmitted(0)
+			run.followEmitted(0, 0)
 		}
 	})
 }

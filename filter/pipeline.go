@@ -35,19 +35,17 @@ type PipelineOptions struct {
 
 // A Pipeline is a compiled list of rules. It is safe for concurrent use.
 type Pipeline struct {
-	env         Env
-	rules       []*pipelineRule
-	named       map[string]bool
-	redactions  []*pipelineRule // the redact rules among them
-	streams     []string
-	files       []string
-	workers     int
-	persistent  []*pipelineRule // those that are kept over reloads
-	emits       bool            // some rule makes events of its own
-	addsToBatch bool            // and does so in Apply
-	stateful    bool            // some rule must see the events in order
-	remembers   bool            // some rule calls Run.Redacted
-	hasBlocks   bool            // some rule has others inside it
+	env        Env
+	rules      []*pipelineRule
+	named      map[string]bool
+	redactions []*pipelineRule // the redact rules among them
+	streams    []string
+	files      []string
+	workers    int
+	persistent []*pipelineRule // those that are kept over reloads
+	stateful   bool            // some rule must see the events in order
+	remembers  bool            // some rule calls Run.Redacted
+	hasBlocks  bool            // some rule has others inside it
 	// nestedWrites counts the rules that write inside an object.
 	nestedWrites int
 	runs         sync.Pool
@@ -86,7 +84,6 @@ func NewPipeline(table *option.Node, env Env) (*Pipeline, error) {
 		redactsAbove := p.Redacts() && p.redactions[0].index < r.index
 		redactsBelow := p.Redacts() && p.redactions[len(p.redactions)-1].index > r.index
 		r.guarded = redactsBelow && (r.edits() || r.redactor != nil) || redactsAbove && r.reveals()
-		p.emits, p.addsToBatch = p.emits || r.Emits, p.addsToBatch || r.Emits && !r.emitsOnlyOnTick
 		if r.persistent != nil {
 			p.persistent = append(p.persistent, r)
 		}

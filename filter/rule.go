@@ -110,8 +110,6 @@ type builtIn struct {
 	keepsTime bool
 	// emitsCopies says that what it emits has a @timestamp only if the event has.
 	emitsCopies bool
-	// emitsOnlyOnTick says that Apply adds no event to the batch.
-	emitsOnlyOnTick bool
 	// neverClaims has the rules below run even if its condition matched.
 	neverClaims bool
 	// dropsOthers drops the events that do not meet its condition.

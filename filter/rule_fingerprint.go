@@ -35,6 +35,10 @@ func newFingerprint(o *fingerprintOptions, env RuleEnv) (r Rule, _ error) {
 		r.hashesOpenly, newHash = fields, func() any { return sha256.New() }
 	}
 	hashes, targets := &sync.Pool{New: newHash}, r.Writes
+	var names [][]byte
+	for _, field := range fields {
+		names = append(names, append(binary.BigEndian.AppendUint32(nil, uint32(len(field.Path()))), field.Path()...))
+	}
 	r.Apply = func(run *Run, e event.Event) Outcome {
 		// Each part has its length before it, so that no two events give the same text.
 		text := run.text[:0]
@@ -43,9 +47,7 @@ func newFingerprint(o *fingerprintOptions, env RuleEnv) (r Rule, _ error) {
 			if !exists || kind == event.Null {
 				return Unchanged
 			}
-			name := fields[i].Path()
-			text = append(binary.BigEndian.AppendUint32(text, uint32(len(name))), name...)
-			text = append(binary.BigEndian.AppendUint32(append(text, byte(kind)), uint32(len(value))), value...)
+			text = append(binary.BigEndian.AppendUint32(append(append(text, names[i]...), byte(kind)), uint32(len(value))), value...)
 		}
 		h := hashes.Get().(hash.Hash)
 		h.Reset()

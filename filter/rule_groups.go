@@ -29,9 +29,7 @@ func newDedupe(o *dedupeOptions, _ RuleEnv) (Rule, error) {
 		{target: event.NewRef("repeated"), function: countOf},
 		{target: when, source: when, function: lastOf},
 	}}
-	r := g.rule()
-	r.emitsOnlyOnTick = true
-	return r, nil
+	return g.rule(), nil
 }
 
 type aggregateOptions struct {

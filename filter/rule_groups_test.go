@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
@@ -118,5 +120,62 @@ func TestAListThatGrowsSlowlyIsNotSavedOverAndOver(t *testing.T) {
 	}
 	if written > events*size*200 {
 		t.Errorf("%d bytes were saved", written)
+	}
+}
+
+func TestDedupeAgreesWithAPlainModel(t *testing.T) {
+	const window = 10 * time.Second
+	type key struct {
+		name    string
+		opened  time.Time
+		repeats int
+	}
+	for seed := range uint64(30) {
+		synctest.Test(t, func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 2))
+			maxKeys, names := 1+random.IntN(400), 1+random.IntN(600)
+			p := compile(t, rules(fmt.Sprintf(`type = "dedupe", fields = "k", window = "10s", max_keys = %d`, maxKeys)))
+			var open []*key // oldest first
+			for range 40 {
+				var in, want []string
+				for range random.IntN(100) {
+					name := fmt.Sprintf(`{"k":%d`, random.IntN(names))
+					in = append(in, name+"}")
+					if i := slices.IndexFunc(open, func(k *key) bool { return k.name == name }); i >= 0 {
+						open[i].repeats++
+						continue
+					}
+					if i := slices.IndexFunc(open, func(k *key) bool { return k.repeats == 0 }); i >= 0 && len(open) == maxKeys {
+						open = slices.Delete(open, i, i+1)
+					}
+					if len(open) < maxKeys {
+						open = append(open, &key{name, time.Now(), 0})
+					}
+					want = append(want, name+"}")
+				}
+				if got := results(p.Run(testkit.Batch(t, in...))); !slices.Equal(got, want) {
+					t.Fatalf("seed %d: %s passed, want %s", seed, got, want)
+				}
+
+				time.Sleep(time.Duration(random.IntN(3000)) * time.Millisecond)
+				for want = nil; len(open) > 0 && time.Since(open[0].opened) >= window; open = open[1:] {
+					if open[0].repeats > 0 {
+						want = append(want, fmt.Sprintf(`%s,"repeated":%d`, open[0].name, open[0].repeats))
+					}
+				}
+				var pass filter.Pass
+				got := results(p.Tick(&pass, filter.Place{}))
+				pass.Keep()
+				pass.End()
+				for i := range got {
+					got[i], _, _ = strings.Cut(got[i], `,"@timestamp"`)
+				}
+				slices.Sort(got)
+				slices.Sort(want)
+				if !slices.Equal(got, want) {
+					t.Fatalf("seed %d: the summaries are %s, want %s", seed, got, want)
+				}
+			}
+		})
 	}
 }

@@ -28,7 +28,8 @@ func newSplit(o *splitOptions, env RuleEnv) (r Rule, _ error) {
 		if kind != event.Array || len(list) == len("[]") {
 			return Unchanged
 		}
-		if isTooLargeToSplit(e, list) {
+		parts := event.CountElements(list)
+		if isTooLargeToSplit(e, list, parts) {
 			return run.Fail("its parts would be too large together")
 		}
 		// The list goes first, so that no part has to be given a copy of it.
@@ -37,38 +38,48 @@ func newSplit(o *splitOptions, env RuleEnv) (r Rule, _ error) {
 		} else {
 			field.Set(e, run.batch.PutString(""))
 		}
-		var first event.Item
-		id, index := e.ID(), 0
+		for i := 1; i < parts; i++ {
+			run.batch.AddTwin(e)
+		}
+		run.twins = parts - 1
+		part, id, index := e, e.ID(), 0
 		for element := range event.Elements(list) {
-			if index == 0 {
-				first = element
-			} else {
-				part := run.Emit().AddCopy(e)
-				part.SetID(partID(run, id, env.ID, index))
-				target.Set(part, part.Batch().Put(element.Kind, element.Text()))
+			if index > 0 {
+				part = run.batch.At(run.batch.Len() - parts + index)
 			}
+			part.SetID(run.parts.of(id, env.ID, index))
+			target.Set(part, run.batch.Put(element.Kind, element.Text()))
 			index++
 		}
-		e.SetID(partID(run, id, env.ID, 0))
-		target.Set(e, run.batch.Put(first.Kind, first.Text()))
 		return Changed
 	}
 	return r, nil
 }
 
-func partID(run *Run, parent event.ID, rule string, index int) event.ID {
-	run.text = binary.BigEndian.AppendUint32(append(run.text[:0], rule...), uint32(index))
-	return parent.Derive(string(run.text))
+// partIDs derives the ids of an event's parts. Neighbours mostly share the high half of
+// their ids, and so the hashes are kept from one event to the next.
+type partIDs struct {
+	hi    uint64
+	rule  string
+	bases []event.ID // by index
 }
 
-func isTooLargeToSplit(e event.Event, list []byte) bool {
+// of is called with each index in turn.
+func (p *partIDs) of(parent event.ID, rule string, index int) event.ID {
+	if parent.Hi != p.hi || rule != p.rule {
+		p.hi, p.rule, p.bases = parent.Hi, rule, p.bases[:0]
+	}
+	if index == len(p.bases) {
+		p.bases = append(p.bases, event.ID{Hi: p.hi}.Derive(string(binary.BigEndian.AppendUint32([]byte(rule), uint32(index)))))
+	}
+	return p.bases[index].Plus(parent.Lo)
+}
+
+func isTooLargeToSplit(e event.Event, list []byte, parts int) bool {
 	const fieldOverhead = 16
-	size, parts := 0, 0
+	size := 0
 	for _, f := range e.Fields() {
 		size += int(f.Value.Len) + fieldOverhead
-	}
-	for range event.Elements(list) {
-		parts++
 	}
 	return parts*(size-len(list)) > min(mostSplitGrowth*size, event.MaxSize)
 }

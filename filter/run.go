@@ -36,8 +36,11 @@ type Run struct {
 	changes *event.Batch
 
 	emitting *event.Batch // what the rule that is running has emitted; nil if nothing
+	twins    int          // or how many events it has added to the batch itself
 	emitted  []emission   // for the present event
 	added    int          // how many events have been emitted in all
+	// staying has the indexes of the events that have come through, in order.
+	staying []int
 
 	// Room for rules to work in.
 	before []event.Field // the fields that the last rule may have taken away
@@ -45,13 +48,14 @@ type Run struct {
 	keys   []event.Key
 	marked []bool // by key; all false between events
 	text   []byte
+	parts  partIDs
 }
 
 // An emission is what one call of a rule emitted.
 type emission struct {
-	events *event.Batch
-	rule   *pipelineRule
-	from   cursor
+	first, end int // the events' indexes in the batch
+	rule       *pipelineRule
+	from       cursor
 }
 
 // A cursor is how far an event has come through the rules.
@@ -81,7 +85,7 @@ func (r *Run) Fail(reason string) Outcome {
 // Emit returns a batch for a rule to add its own events to. They follow the
 // present event through the rules below, and get a @timestamp if they have none.
 func (r *Run) Emit() *event.Batch {
-	if !r.pipeline.emits {
+	if !r.current.Emits {
 		panic("filter: a rule that calls Emit must set Rule.Emits")
 	}
 	if r.emitting == nil {
@@ -153,34 +157,21 @@ func (r *Run) end() (diverted []Diverted) {
 
 // all takes the batch's events through the rules.
 func (r *Run) all() {
-	start := func(e event.Event) bool {
+	for i := range r.batch.Len() {
+		e := r.batch.At(i)
 		r.forget()
 		if r.trace != nil {
 			r.trace.start(e)
 		}
-		return r.through(e, cursor{0, unclaimed})
-	}
-	if !r.pipeline.addsToBatch {
-		r.batch.Keep(start)
-		return
-	}
-	// The batch is built again, so that emitted events stand right after their cause.
-	given := r.batch.Clone()
-	defer given.Release()
-	r.batch.Reset()
-	for _, h := range r.hiders {
-		h.Begin(r.batch)
-	}
-	for _, e := range given.All() {
-		if !start(r.batch.AddCopy(e)) {
-			r.batch.Truncate(r.batch.Len() - 1)
+		r.through(e, cursor{0, unclaimed})
+		if len(r.emitted) > 0 {
+			r.followEmitted(0, e.Origin())
 		}
-		r.followEmitted(e.Origin())
 	}
 }
 
-// through takes e through the rest of the rules, and reports whether it stays in the batch.
-func (r *Run) through(e event.Event, at cursor) bool {
+// through takes e through the rest of the rules, and notes it if it stays in the batch.
+func (r *Run) through(e event.Event, at cursor) {
 	for rules := r.pipeline.rules; at.next < len(rules); {
 		rule := rules[at.next]
 		did, tally := passedBy, &r.tally[at.next]
@@ -206,7 +197,9 @@ func (r *Run) through(e event.Event, at cursor) bool {
 		if rule.blocks != nil {
 			at.next = r.enter(rule, e, did)
 		}
-		r.noteEmitted(rule, at)
+		if rule.Emits {
+			r.noteEmitted(rule, at)
+		}
 		tally[did]++
 		if did == failed {
 			for _, tag := range rule.failureTags {
@@ -217,45 +210,50 @@ func (r *Run) through(e event.Event, at cursor) bool {
 			r.trace.record(r, rule, did, e)
 		}
 		if did == Dropped || did == moved {
-			return false
+			return
 		}
 	}
-	return true
+	r.staying = append(r.staying, e.Index())
 }
 
+// noteEmitted puts what a rule has just emitted at the end of the batch.
 func (r *Run) noteEmitted(rule *pipelineRule, from cursor) {
+	first := r.batch.Len() - r.twins
 	if r.emitting != nil {
-		r.emitted, r.emitting = append(r.emitted, emission{r.emitting, rule, from}), nil
+		for _, e := range r.emitting.All() {
+			r.batch.AddCopy(e)
+		}
+		r.emitting.Release()
 	}
+	if first < r.batch.Len() {
+		r.emitted = append(r.emitted, emission{first, r.batch.Len(), rule, from})
+	}
+	r.emitting, r.twins = nil, 0
 }
 
-// followEmitted adds what has been emitted to the batch, and takes each event
-// through the rules below its own. The redact rules still know the secrets of the
-// event that caused it.
-func (r *Run) followEmitted(origin int) {
-	emitted, trace := r.emitted, r.trace
-	r.emitted, r.trace = nil, nil
-	for _, from := range emitted {
-		for _, made := range from.events.All() {
-			e := r.batch.AddCopy(made)
+// followEmitted takes the events of the emissions from start on through the rules below
+// their own. The redact rules still know the secrets of the event that caused them.
+func (r *Run) followEmitted(start, origin int) {
+	end, trace := len(r.emitted), r.trace
+	r.trace = nil
+	for _, made := range r.emitted[start:] {
+		for i := made.first; i < made.end; i++ {
+			e := r.batch.At(i)
 			e.SetOrigin(origin)
-			if _, timed := e.Get(event.Timestamp); !timed && !from.rule.emitsCopies {
+			if _, timed := e.Get(event.Timestamp); !timed && !made.rule.emitsCopies {
 				e.Set(event.Timestamp, r.batch.PutString(time.Now().UTC().Format(component.TimeLayout)))
 			}
-			if from.rule.NewState == nil {
-				r.hideAgain(from.rule, e)
+			if made.rule.NewState == nil {
+				r.hideAgain(made.rule, e)
 			} else { // what a State holds was redacted as it came
 				r.pass.resume(e)
 			}
-			if !r.through(e, from.from) {
-				r.batch.Truncate(r.batch.Len() - 1)
-			}
-			r.followEmitted(origin)
+			r.through(e, made.from)
+			r.followEmitted(end, origin)
 		}
-		r.added += from.events.Len()
-		from.events.Release()
+		r.added += made.end - made.first
 	}
-	r.trace = trace
+	r.emitted, r.trace = r.emitted[:start], trace
 }
 
 // count adds a run's tally to the shared counters.

@@ -54,7 +54,14 @@ func (w workload) batch(t testing.TB) *event.Batch {
 
 // BenchmarkPipeline includes a copy of the batch, which "copy" shows alone.
 func BenchmarkPipeline(b *testing.B) {
-	for _, w := range append(workloads, workload{"copy", "", order}) {
+	more := []workload{
+		{"copy", "", order},
+		{"replace", rules(`type="replace", field="path", regex='\d+', with=":id"`), order},
+		{"fingerprint", rules(`type="fingerprint", fields=["host","msg","trace_id"]`), order},
+		{"dedupe", rules(`type="dedupe", fields="trace_id", max_keys=400`), order},
+		{"split", rules(`type="split", field="l"`), func(g generator, i int) string { return `{"l":[1,2],` + order(g, i)[1:] }},
+	}
+	for _, w := range slices.Concat(workloads, more) {
 		b.Run(w.name, func(b *testing.B) {
 			p, source, work := compile(b, w.table), w.batch(b), event.NewBatch()
 			for b.Loop() {

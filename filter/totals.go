@@ -77,6 +77,19 @@ type cell struct {
 	heldValue
 }
 
+// reset empties t, and keeps the room of short values.
+func (t *totals) reset() {
+	const mostKept = 256
+	t.events = 0
+	for i := range t.cells {
+		text := t.cells[i].text
+		t.cells[i] = cell{}
+		if cap(text) <= mostKept {
+			t.cells[i].text = text[:0]
+		}
+	}
+}
+
 func (t *totals) size() (size int) {
 	for i := range t.cells {
 		size += t.cells[i].size()
@@ -157,10 +170,18 @@ func (t *totals) merge(columns []column, later *totals) {
 		case f == listOf:
 			own.text, own.hashes = append(own.text, other.text...), append(own.hashes, other.hashes...)
 		case own.givesWayTo(f, other.text):
-			own.heldValue = other.heldValue
+			own.kind, own.text, own.hashes = other.kind, append(reused(own.text, other.text), other.text...), other.hashes
 		}
 		own.isSet = true
 	}
+}
+
+// reused returns old emptied, unless it has far more room than the next value needs.
+func reused(old, next []byte) []byte {
+	if cap(old) > 2*len(next) {
+		return nil
+	}
+	return old[:0]
 }
 
 // write sets the columns' fields in e, and appends their hashes.
