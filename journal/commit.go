@@ -13,7 +13,7 @@ const (
 
 	// syncInterval is the least time from one fsync to the next, if nobody waits for it.
 	// It is what a steady trickle from a socket adds to its latency.
-	syncInterval = 4 * time.Millisecond
+	syncInterval = 6 * time.Millisecond
 )
 
 // commitState belongs to the journal's goroutine.
