@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/test/campaign/check"
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // This file compares `skidway audit` with what the checker has seen.
@@ -39,15 +39,12 @@ type audits struct {
 }
 
 // startFleetBroker runs one that no fault touches, until ctx ends.
-func (c *campaign) startFleetBroker(ctx context.Context) error {
+func (c *campaign) startFleetBroker(ctx context.Context) {
 	broker := exec.CommandContext(ctx, filepath.Join(c.bin, "skidway-broker"), "--topology", "fleet", "--log-level", "error",
 		"--frontend", c.fleetAddress("reports"), "--backend", c.fleetAddress("operators"))
 	broker.Stderr, broker.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	if err := broker.Start(); err != nil {
-		return err
-	}
+	must.Do(broker.Start())
 	go func() { _ = broker.Wait() }() // it ends by being killed
-	return nil
 }
 
 func (c *campaign) fleetAddress(side string) string { return "unix://" + c.path(side+".sock") }
@@ -57,7 +54,7 @@ func (c *campaign) audit(ctx context.Context) (a audit) {
 	command := exec.CommandContext(ctx, filepath.Join(c.bin, "skidway"), "audit", "--json", "--fleet", c.fleetAddress("operators"))
 	output, failure := command.Output()
 	if err := json.Unmarshal(output, &a); err != nil {
-		c.abortOn(fmt.Errorf("cannot audit: %w", errors.Join(failure, err)))
+		must.Failf("cannot audit: %w", errors.Join(failure, err))
 	}
 	if clean := a.Lost+a.AtRisk+a.Gaps == 0; clean != (failure == nil) {
 		c.ledger.Fail(check.Misaudited, "it ended with %v, and gave %s", failure, output)
@@ -67,7 +64,7 @@ func (c *campaign) audit(ctx context.Context) (a audit) {
 			c.ledger.Fail(check.Misaudited, "this does not balance: %+v", r)
 		}
 	}
-	c.abortOn(os.WriteFile(c.path("audit.json"), output, 0o600))
+	must.Do(os.WriteFile(c.path("audit.json"), output, 0o600))
 	return a
 }
 
@@ -89,17 +86,14 @@ func (c *campaign) deleteDisk(ctx context.Context) {
 	}
 	c.store.down.Store(true)
 	for range 40 {
-		_, err := c.logs[0].send(10)
-		c.abortOn(err)
+		c.logs[0].send(10)
 		sleep(ctx, 100*time.Millisecond)
 	}
-	c.abortOn(c.members[indexer2].interrupt(syscall.SIGKILL, func() (err error) {
-		entries, _ := filepath.Glob(c.path(indexer2, "data", "*"))
-		for _, path := range entries {
-			err = errors.Join(err, os.RemoveAll(path))
+	c.members[indexer2].interrupt(syscall.SIGKILL, func() {
+		for _, path := range must.Get(filepath.Glob(c.path(indexer2, "data", "*"))) {
+			must.Do(os.RemoveAll(path))
 		}
-		return err
-	}))
+	})
 	c.store.down.Store(false)
 	var a audit
 	for began, waiting := time.Now(), 1; waiting > 0 && ctx.Err() == nil && time.Since(began) < c.patience; {

@@ -4,26 +4,19 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
 	"syscall"
+
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // withFreshPrograms builds Skidway, and runs this program again with -bin.
-func withFreshPrograms() error {
+func withFreshPrograms() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	bin, err := os.MkdirTemp("", "skidway-campaign-bin")
-	if err != nil {
-		return err
-	}
+	bin := must.Get(os.MkdirTemp("", "skidway-campaign-bin"))
 	defer os.RemoveAll(bin)
 	run := func(program string, args ...string) error {
 		cmd := exec.CommandContext(ctx, program, args...)
@@ -33,10 +26,9 @@ func withFreshPrograms() error {
 		return cmd.Run()
 	}
 	if err := run("go", "build", "-o", bin, "github.com/skidway/skidway/cmd/..."); err != nil {
-		return fmt.Errorf("cannot build Skidway; run this in its repository, or give -bin: %w", err)
+		must.Failf("cannot build Skidway; run this in its repository, or give -bin: %w", err)
 	}
-	if run(self, append(os.Args[1:], "-bin", bin)...) != nil {
-		return errors.New("did not pass")
+	if run(must.Get(os.Executable()), append(os.Args[1:], "-bin", bin)...) != nil {
+		must.Failf("did not pass")
 	}
-	return nil
 }

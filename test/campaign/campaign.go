@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/test/campaign/check"
+	"github.com/skidway/skidway/test/campaign/must"
 	"github.com/skidway/skidway/test/campaign/sandbox"
 )
 
@@ -42,35 +43,31 @@ type campaign struct {
 	audits     audits
 }
 
-// newCampaign sets everything up but starts no member. Whatever it returns must be closed.
-func newCampaign(o options, box *sandbox.Sandbox, noBox error) (c *campaign, err error) {
-	c = &campaign{
+func newCampaign(o options, box *sandbox.Sandbox, noBox error) *campaign {
+	return &campaign{
 		options: o, box: box, lacks: map[need]error{ownDisk: noBox, firewall: noBox},
 		network: network{private: noBox == nil, firstPort: 20000 + rand.IntN(10000)},
 		ledger:  check.NewLedger(o.events), members: map[string]*member{}, injected: map[string]int{},
 	}
-	c.bin, err = filepath.Abs(o.bin)
-	if err != nil {
-		return c, err
-	}
-	c.dir, err = os.MkdirTemp("", "skidway-campaign")
-	if err != nil {
-		return c, err
-	}
-	if noBox == nil {
-		_, c.lacks[firewall] = box.Impose(sandbox.Reset("127.0.0.2"))
+}
+
+// setUp starts no member. The campaign must be closed even if it fails.
+func (c *campaign) setUp() {
+	c.bin = must.Get(filepath.Abs(c.bin))
+	c.dir = must.Get(os.MkdirTemp("", "skidway-campaign"))
+	if c.lacks[firewall] == nil {
+		_, c.lacks[firewall] = c.box.Impose(sandbox.Reset("127.0.0.2"))
 	}
 	for _, name := range hosts[1:] {
-		if err := c.addMember(name); err != nil {
-			return c, err
-		}
+		m := &member{name: name, command: c.command(name), log: must.Get(os.Create(c.path(name + ".log"))), verdict: &c.ledger.Verdict, patience: c.patience}
+		m.gate, c.lacks[syncGate] = sandbox.NewGate()
+		c.members[name] = m
 	}
 	for _, name := range nodes {
-		if err := errors.Join(os.MkdirAll(c.path(name, "data"), 0o700), c.writeTopology(name, 0)); err != nil {
-			return c, err
-		}
+		must.Do(os.MkdirAll(c.path(name, "data"), 0o700))
+		c.writeTopology(name, 0)
 		if c.lacks[ownDisk] == nil {
-			c.members[name].disk, c.lacks[ownDisk] = box.Mount(c.path(name, "data"), diskSize)
+			c.members[name].disk, c.lacks[ownDisk] = c.box.Mount(c.path(name, "data"), diskSize)
 		}
 	}
 	chains := new(atomic.Int32)
@@ -78,22 +75,12 @@ func newCampaign(o options, box *sandbox.Sandbox, noBox error) (c *campaign, err
 		c.logs = append(c.logs, &logFile{scheme: s, path: c.path("logs", s.log), ledger: c.ledger, chains: chains})
 	}
 	c.logs[0].chains = nil // it is spread over the brokers
-	c.store, err = startStore(c.network.listen("store"), c.ledger)
-	return c, errors.Join(err, os.MkdirAll(c.path("logs", "many"), 0o700), c.writeNeighbour())
+	c.store = startStore(c.network.listen("store"), c.ledger)
+	must.Do(os.MkdirAll(c.path("logs", "many"), 0o700))
+	c.writeNeighbour()
 }
 
 func (c *campaign) path(parts ...string) string { return filepath.Join(c.dir, filepath.Join(parts...)) }
-
-func (c *campaign) addMember(name string) error {
-	log, err := os.Create(c.path(name + ".log"))
-	if err != nil {
-		return err
-	}
-	m := &member{name: name, command: c.command(name), log: log, verdict: &c.ledger.Verdict, patience: c.patience}
-	m.gate, c.lacks[syncGate] = sandbox.NewGate()
-	c.members[name] = m
-	return nil
-}
 
 func (c *campaign) newPoster() *poster {
 	p := &poster{
@@ -106,8 +93,10 @@ func (c *campaign) newPoster() *poster {
 	return p
 }
 
-// abortOn ends the run if the campaign itself has failed at something.
-func (c *campaign) abortOn(err error) {
+// attempt ends the run if the campaign itself fails at some work. Every goroutine that can
+// fail must do so in here.
+func (c *campaign) attempt(work func()) {
+	err := must.Try(work)
 	if err != nil {
 		c.abort(err)
 	}

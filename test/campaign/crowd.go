@@ -3,7 +3,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/test/campaign/check"
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 const (
@@ -54,7 +54,7 @@ func (c *crowds) recent() bool {
 
 // manyClients has more clients than the collector has descriptors connect at
 // once. Each posts until it is answered, and then keeps its connection a while.
-func manyClients(c *campaign, f *fault) error {
+func manyClients(c *campaign, f *fault) {
 	defer c.crowds.begin()()
 	var lastServed atomic.Int64
 	lastServed.Store(time.Now().UnixNano())
@@ -65,7 +65,8 @@ func manyClients(c *campaign, f *fault) error {
 			p := c.newPoster()
 			defer p.client.CloseIdleConnections()
 			for f.hold(0) {
-				if acknowledged, _ := p.send(1); acknowledged { // a poster has no errors
+				acknowledged := p.send(1)
+				if acknowledged {
 					lastServed.Store(time.Now().UnixNano())
 					f.hold(f.length)
 					return
@@ -81,37 +82,32 @@ func manyClients(c *campaign, f *fault) error {
 	if unserved.Load() > 0 {
 		c.ledger.Fail(check.Stuck, "%d of %d clients never had their turn", unserved.Load(), crowdSize)
 	}
-	return nil
 }
 
 // manyFiles gives the collector more new files than it has descriptors.
-func manyFiles(c *campaign, _ *fault) error {
+func manyFiles(c *campaign, _ *fault) {
 	defer c.crowds.begin()()
 	c.crowds.mu.Lock()
 	defer c.crowds.mu.Unlock()
 	for range crowdSize {
 		c.crowds.made++
 		file := rotation{c.path("logs", "many", fmt.Sprint("job", c.crowds.made, "x.log")), c.ledger.Issue(1, 0)}
-		if err := os.WriteFile(file.path, appendLines(nil, file.last), 0o600); err != nil {
-			return err
-		}
+		must.Do(os.WriteFile(file.path, appendLines(nil, file.last), 0o600))
 		c.ledger.Acknowledge(file.last)
 		c.crowds.files = append(c.crowds.files, file)
 	}
-	return nil
 }
 
 // deleteRead deletes the files whose events are all accounted for.
-func (c *crowds) deleteRead(ledger *check.Ledger) (err error) {
+func (c *crowds) deleteRead(ledger *check.Ledger) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.files = slices.DeleteFunc(c.files, func(file rotation) bool {
 		if !ledger.Settled(file.last) {
 			return false
 		}
-		err = errors.Join(err, os.Remove(file.path))
+		must.Do(os.Remove(file.path))
 		c.ended.Store(time.Now().Unix())
 		return true
 	})
-	return err
 }

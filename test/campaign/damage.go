@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/skidway/skidway/test/campaign/check"
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // The little that must be known of the journal's format, to say exactly which
@@ -84,7 +85,7 @@ func cutShort(r *rand.Rand, file []byte, _ []frame) ([]byte, int, int) {
 
 // damageJournal hurts up to three files of a stopped node's journal, tells the
 // ledger which events lay there, and says what it did.
-func damageJournal(r *rand.Rand, dir string, ledger *check.Ledger) (done []string, err error) {
+func damageJournal(r *rand.Rand, dir string, ledger *check.Ledger) (done []string) {
 	for range 3 {
 		pattern := pick(r, "head/*.log", "head/*.log", "*.sst", "*.sst", "*.sst", "LEDGER", "head/MANIFEST*")
 		paths, _ := filepath.Glob(filepath.Join(dir, pattern))
@@ -92,10 +93,7 @@ func damageJournal(r *rand.Rand, dir string, ledger *check.Ledger) (done []strin
 			continue
 		}
 		path := pick(r, paths...)
-		file, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
+		file := must.Get(os.ReadFile(path))
 		stored, hurt := file, pick[injury](r, scribble, scribble, cutShort)
 		isLog := filepath.Ext(path) == ".log"
 		if isLog {
@@ -106,7 +104,7 @@ func damageJournal(r *rand.Rand, dir string, ledger *check.Ledger) (done []strin
 		}
 		frames, err := findFrames(stored)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+			must.Failf("%s: %w", path, err)
 		}
 		if len(file) == 0 || isLog && len(frames) == 0 {
 			continue
@@ -120,23 +118,16 @@ func damageJournal(r *rand.Rand, dir string, ledger *check.Ledger) (done []strin
 				ledger.Damage(check.Numbers(f.text))
 			}
 		}
-		if err := overwrite(path, changed); err != nil {
-			return nil, err
-		}
+		overwrite(path, changed)
 		done = append(done, fmt.Sprintf("%s bytes %d-%d of %d", path, from, to, len(file)))
 	}
-	return done, nil
+	return done
 }
 
 // overwrite works in place, and so on a full disk.
-func overwrite(path string, content []byte) error {
-	f, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
+func overwrite(path string, content []byte) {
+	f := must.Get(os.OpenFile(path, os.O_WRONLY, 0))
 	defer f.Close()
-	if _, err := f.Write(content); err != nil {
-		return err
-	}
-	return f.Truncate(int64(len(content)))
+	must.Get(f.Write(content))
+	must.Do(f.Truncate(int64(len(content))))
 }

@@ -7,10 +7,12 @@ import (
 	"log"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/skidway/skidway/test/campaign/check"
+	"github.com/skidway/skidway/test/campaign/must"
 	"github.com/skidway/skidway/test/campaign/sandbox"
 )
 
@@ -29,7 +31,7 @@ type kind struct {
 	name    string
 	needs   need
 	targets []string
-	inject  func(*campaign, *fault) error
+	inject  func(*campaign, *fault)
 }
 
 var kinds = []kind{
@@ -94,35 +96,30 @@ func planFaults(seed uint64, count int, kinds []kind) (plan []*fault) {
 	return plan
 }
 
-func (f *fault) last() error {
-	f.hold(f.length)
-	return nil
-}
+func (f *fault) last() { f.hold(f.length) }
 
 // lastUntil lets a fault that has begun last, and then ends it.
-func (f *fault) lastUntil(end func() error, err error) error {
-	if err != nil {
-		return err
-	}
-	f.hold(f.length)
-	return end()
+func (f *fault) lastUntil(end func() error, err error) {
+	must.Do(err)
+	f.last()
+	must.Do(end())
 }
 
-func stopWith(signal syscall.Signal) func(*campaign, *fault) error {
-	return func(c *campaign, f *fault) error {
+func stopWith(signal syscall.Signal) func(*campaign, *fault) {
+	return func(c *campaign, f *fault) {
 		if f.random.IntN(2) == 0 {
 			f.length = 0
 		}
-		return c.members[f.target].interrupt(signal, f.last)
+		c.members[f.target].interrupt(signal, f.last)
 	}
 }
 
 // signalIfAlive allows for another fault having ended the process.
-func (p *process) signalIfAlive(signal syscall.Signal) error {
-	if err := p.Signal(signal); !errors.Is(err, os.ErrProcessDone) {
-		return err
+func (p *process) signalIfAlive(signal syscall.Signal) {
+	err := p.Signal(signal)
+	if !errors.Is(err, os.ErrProcessDone) {
+		must.Do(err)
 	}
-	return nil
 }
 
 // alive waits out any fault that has the member down.
@@ -132,35 +129,38 @@ func (m *member) alive() *process {
 	return m.current.Load()
 }
 
-func freeze(c *campaign, f *fault) error {
+func freeze(c *campaign, f *fault) {
 	p := c.members[f.target].alive()
-	return f.lastUntil(func() error { return p.signalIfAlive(syscall.SIGCONT) }, p.signalIfAlive(syscall.SIGSTOP))
+	p.signalIfAlive(syscall.SIGSTOP)
+	f.last()
+	p.signalIfAlive(syscall.SIGCONT)
 }
 
-func reload(c *campaign, f *fault) error {
+func reload(c *campaign, f *fault) {
 	m := c.members[f.target]
 	m.alive()
 	p := m.awaitRunning()
-	return errors.Join(c.writeTopology(f.target, f.random.Uint64()), p.signalIfAlive(syscall.SIGHUP))
+	c.writeTopology(f.target, f.random.Uint64())
+	p.signalIfAlive(syscall.SIGHUP)
 }
 
-func fillDisk(c *campaign, f *fault) error {
-	return f.lastUntil(c.members[f.target].disk.Fill(pick[int64](f.random, 0, 4<<10, 256<<10)))
+func fillDisk(c *campaign, f *fault) {
+	f.lastUntil(c.members[f.target].disk.Fill(pick[int64](f.random, 0, 4<<10, 256<<10)))
 }
 
-func failSyncs(c *campaign, f *fault) error {
+func failSyncs(c *campaign, f *fault) {
 	defer c.members[f.target].gate.Fail()()
-	return f.last()
+	f.last()
 }
 
-func slowSyncs(c *campaign, f *fault) error {
+func slowSyncs(c *campaign, f *fault) {
 	defer c.members[f.target].gate.Slow(f.length / pick[time.Duration](f.random, 1, 4, 20))()
-	return f.last()
+	f.last()
 }
 
 // damage first cuts the node off from where it delivers, if it can, so that its
 // journals have something to lose.
-func damage(c *campaign, f *fault) error {
+func damage(c *campaign, f *fault) {
 	if c.lacks[firewall] == nil {
 		var rules []sandbox.Rule
 		for _, l := range linksOf(f.target) {
@@ -168,48 +168,38 @@ func damage(c *campaign, f *fault) error {
 				rules = append(rules, sandbox.DropTo(l.address()))
 			}
 		}
-		lift, err := c.box.Impose(rules...)
-		if err != nil {
-			return err
-		}
-		defer func() { c.abortOn(lift()) }()
-		f.hold(f.length)
+		lift := must.Get(c.box.Impose(rules...))
+		defer func() { must.Do(lift()) }()
+		f.last()
 	}
-	return c.members[f.target].interrupt(syscall.SIGKILL, func() error {
+	c.members[f.target].interrupt(syscall.SIGKILL, func() {
 		journals := c.journals(f.target)
 		if len(journals) == 0 {
-			return nil
+			return
 		}
-		done, err := damageJournal(f.random, pick(f.random, journals...), c.ledger)
-		for _, what := range done {
+		for _, what := range damageJournal(f.random, pick(f.random, journals...), c.ledger) {
 			log.Print("  damaged ", what)
+			c.damagedFiles.Add(1)
 		}
-		c.damagedFiles.Add(int64(len(done)))
-		return err
 	})
 }
 
-func linksOf(host string) (own []link) {
-	for _, l := range links {
-		if l.from == host || l.to == host {
-			own = append(own, l)
-		}
-	}
-	return own
+func linksOf(host string) []link {
+	return slices.DeleteFunc(slices.Clone(links), func(l link) bool { return l.from != host && l.to != host })
 }
 
-func reset(c *campaign, f *fault) error {
-	return f.lastUntil(c.box.Impose(sandbox.Reset(pick(f.random, linksOf(f.target)...).address())))
+func reset(c *campaign, f *fault) {
+	f.lastUntil(c.box.Impose(sandbox.Reset(pick(f.random, linksOf(f.target)...).address())))
 }
 
 // blackHole loses the packets that go one way on one link.
-func blackHole(c *campaign, f *fault) error {
+func blackHole(c *campaign, f *fault) {
 	drop := pick(f.random, sandbox.DropTo, sandbox.DropFrom)
-	return f.lastUntil(c.box.Impose(drop(pick(f.random, linksOf(f.target)...).address())))
+	f.lastUntil(c.box.Impose(drop(pick(f.random, linksOf(f.target)...).address())))
 }
 
 // partition parts a host, and half the time another with it, from all the rest.
-func partition(c *campaign, f *fault) error {
+func partition(c *campaign, f *fault) {
 	inside := map[string]bool{f.target: true, pick(f.random, f.target, pick(f.random, hosts...)): true}
 	var rules []sandbox.Rule
 	for _, l := range links {
@@ -217,40 +207,38 @@ func partition(c *campaign, f *fault) error {
 			rules = append(rules, sandbox.DropTo(l.address()), sandbox.DropFrom(l.address()))
 		}
 	}
-	return f.lastUntil(c.box.Impose(rules...))
+	f.lastUntil(c.box.Impose(rules...))
 }
 
-func upsetFilter(c *campaign, f *fault) error {
+func upsetFilter(c *campaign, f *fault) {
 	defer c.ledger.DoubtFilter()()
 	path := c.path(f.target, moodFile)
-	return f.lastUntil(func() error { return replaceFile(path, nil) }, replaceFile(path, []byte(f.name)))
+	replaceFile(path, []byte(f.name))
+	f.last()
+	replaceFile(path, nil)
 }
 
-func rotate(c *campaign, f *fault) error {
-	_, err := c.rotateLogs(f, pick(f.random, c.logs...))
-	return err
-}
+func rotate(c *campaign, f *fault) { c.rotateLogs(f, pick(f.random, c.logs...)) }
 
-func rotateWhileDown(c *campaign, f *fault) error {
-	return c.members[f.target].interrupt(pick(f.random, syscall.SIGKILL, syscall.SIGTERM), func() error {
-		rotations, err := c.rotateLogs(f, c.logs...)
-		c.rotatedWhileDown.Add(int64(rotations))
-		return err
+func rotateWhileDown(c *campaign, f *fault) {
+	c.members[f.target].interrupt(pick(f.random, syscall.SIGKILL, syscall.SIGTERM), func() {
+		c.rotatedWhileDown.Add(int64(c.rotateLogs(f, c.logs...)))
 	})
 }
 
 // rotateLogs rotates each log up to three times in a row, with new lines before
 // each time, while the neighbour goes on writing.
-func (c *campaign) rotateLogs(f *fault, logs ...*logFile) (rotations int, err error) {
+func (c *campaign) rotateLogs(f *fault, logs ...*logFile) (rotations int) {
 	for range 1 + f.random.IntN(3) {
 		for _, file := range logs {
 			way := pick(f.random, renamed, truncated, compressed)
 			log.Print("  rotating ", file.log, " by ", way)
-			_, sendErr := file.send(1)
-			err = errors.Join(err, sendErr, file.rotate(way), c.writeNeighbour())
+			file.send(1)
+			file.rotate(way)
+			c.writeNeighbour()
 			rotations++
 		}
 		f.hold(f.length / 3)
 	}
-	return rotations, err
+	return rotations
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/test/campaign/check"
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // rotationSize is where a log is rotated by renaming, faults or none.
@@ -44,26 +45,20 @@ type rotation struct {
 	last check.Span
 }
 
-func (f *logFile) send(blocks int) (bool, error) {
-	err := f.write(blocks, func(check.Span) {})
-	return err == nil, err
+func (f *logFile) send(blocks int) bool {
+	f.write(blocks, func(check.Span) {})
+	return true
 }
 
 // write shows the new events to issued, and then appends them.
-func (f *logFile) write(blocks int, issued func(check.Span)) error {
+func (f *logFile) write(blocks int, issued func(check.Span)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.size > rotationSize {
-		if err := f.rotateLocked(renamed); err != nil {
-			return err
-		}
+		f.rotateLocked(renamed)
 	}
 	if f.file == nil {
-		var err error
-		f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-		if err != nil {
-			return err
-		}
+		f.file = openLog(f.path)
 	}
 	if f.size == 0 && f.chains != nil {
 		f.chain = check.Chain(f.chains.Add(1))
@@ -71,84 +66,71 @@ func (f *logFile) write(blocks int, issued func(check.Span)) error {
 	f.last = f.ledger.Issue(blocks, f.chain)
 	issued(f.last)
 	f.text = appendLines(f.text[:0], f.last)
-	if _, err := f.file.Write(f.text); err != nil {
-		return err
-	}
-	f.size += len(f.text)
+	f.size += must.Get(f.file.Write(f.text))
 	f.ledger.Acknowledge(f.last)
-	return f.deleteRead()
+	f.deleteRead()
 }
 
 // deleteRead deletes the old rotations that have been read to their ends.
-func (f *logFile) deleteRead() (err error) {
+func (f *logFile) deleteRead() {
 	var kept []rotation
 	for i, r := range f.rotated {
 		if i < len(f.rotated)-2 && f.ledger.Reached(check.Span{First: r.last.End - check.BlockSize, End: r.last.End}) {
-			err = errors.Join(err, os.Remove(r.path))
+			must.Do(os.Remove(r.path))
 		} else {
 			kept = append(kept, r)
 		}
 	}
 	f.rotated = kept
-	return err
 }
 
-func (f *logFile) rotate(way string) error {
+func (f *logFile) rotate(way string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.rotateLocked(way)
+	f.rotateLocked(way)
 }
 
-func (f *logFile) rotateLocked(way string) (err error) {
+func (f *logFile) rotateLocked(way string) {
 	if f.size == 0 {
-		return nil
+		return
 	}
 	f.rotations++
 	old := filepath.Join(filepath.Dir(f.path), f.name(f.rotations))
 	if way == truncated {
-		err = errors.Join(copyFile(f.path, old, nil), f.file.Truncate(0))
+		copyFile(f.path, old, nil)
+		must.Do(f.file.Truncate(0))
 	} else {
-		err = errors.Join(f.file.Close(), os.Rename(f.path, old))
+		must.Do(errors.Join(f.file.Close(), os.Rename(f.path, old)))
 		f.file = nil
 	}
 	if way == compressed {
-		err = errors.Join(err, copyFile(old, old+f.suffix, f.pack), os.Remove(old))
+		copyFile(old, old+f.suffix, f.pack)
+		must.Do(os.Remove(old))
 		old += f.suffix
 	}
 	f.size, f.rotated = 0, append(f.rotated, rotation{old, f.last})
-	return err
 }
 
 // copyFile compresses too, unless pack is nil.
-func copyFile(from, to string, pack func(io.Writer) (io.WriteCloser, error)) error {
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
+func copyFile(from, to string, pack func(io.Writer) (io.WriteCloser, error)) {
+	source := must.Get(os.Open(from))
 	defer source.Close()
-	target, err := os.Create(to)
-	if err != nil {
-		return err
-	}
+	var target io.WriteCloser = must.Get(os.Create(to))
 	defer target.Close()
-	if pack == nil {
-		_, err = io.Copy(target, source)
-		return err
+	if pack != nil {
+		target = must.Get(pack(target))
 	}
-	packer, err := pack(target)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(packer, source)
-	return errors.Join(err, packer.Close())
+	must.Get(io.Copy(target, source))
+	must.Do(target.Close())
 }
 
 // writeNeighbour adds a line to the log that is not the collector's to read.
-func (c *campaign) writeNeighbour() error {
-	file, err := os.OpenFile(c.path("logs", neighbour), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(file, "a line of another program's log, at %v\n", time.Now())
-	return errors.Join(err, file.Close())
+func (c *campaign) writeNeighbour() {
+	file := openLog(c.path("logs", neighbour))
+	defer file.Close()
+	must.Get(fmt.Fprintf(file, "a line of another program's log, at %v\n", time.Now()))
+}
+
+func openLog(path string) *os.File {
+	return must.Get(os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
 }

@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/skidway/skidway/test/campaign/must"
 	"github.com/skidway/skidway/test/campaign/sandbox"
 )
 
@@ -80,14 +81,14 @@ func main() {
 
 func buildAndRun(o options) error {
 	if o.bin == "" { // out here, where modules can be downloaded
-		return withFreshPrograms()
+		return must.Try(withFreshPrograms)
 	}
 	box, noBox := sandbox.Enter()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
-	c, err := newCampaign(o, box, noBox)
-	if err == nil {
-		err = c.run(ctx)
-	}
-	return c.close(err)
+	c := newCampaign(o, box, noBox)
+	return c.close(must.Try(func() {
+		c.setUp()
+		c.run(ctx)
+	}))
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/test/campaign/check"
+	"github.com/skidway/skidway/test/campaign/must"
 	"github.com/skidway/skidway/test/campaign/sandbox"
 )
 
@@ -51,17 +52,13 @@ type process struct {
 	doomed        atomic.Bool
 }
 
-func (m *member) start() error {
+func (m *member) start() {
 	output, input, err := os.Pipe()
-	if err != nil {
-		return err
-	}
+	must.Do(err)
 	defer input.Close()
 	cmd := exec.Command(m.command[0], m.command[1:]...)
 	cmd.Stdout, cmd.Stderr = input, input
-	if err := m.gate.Start(cmd); err != nil {
-		return err
-	}
+	must.Do(m.gate.Start(cmd))
 	p := &process{Process: cmd.Process, started: time.Now(), running: make(chan struct{}), over: make(chan struct{})}
 	m.current.Store(p)
 	fmt.Fprintln(m.log, "--- started", p.started.Format("15:04:05.000"))
@@ -75,7 +72,6 @@ func (m *member) start() error {
 			m.revive(p)
 		}
 	}()
-	return nil
 }
 
 // revive does what a service manager would.
@@ -84,7 +80,7 @@ func (m *member) revive(dead *process) {
 	m.life.Lock()
 	defer m.life.Unlock()
 	if !dead.doomed.Load() {
-		if err := m.start(); err != nil {
+		if err := must.Try(m.start); err != nil {
 			m.verdict.Fail(check.Crashed, "%s: %v", m.name, err)
 		}
 	}
@@ -149,12 +145,10 @@ func (m *member) stop(signal syscall.Signal) {
 }
 
 // interrupt stops the process, calls meanwhile, and starts another.
-func (m *member) interrupt(signal syscall.Signal, meanwhile func() error) error {
+func (m *member) interrupt(signal syscall.Signal, meanwhile func()) {
 	m.life.Lock()
 	defer m.life.Unlock()
 	m.stop(signal)
-	if err := meanwhile(); err != nil {
-		return err
-	}
-	return m.start()
+	meanwhile()
+	m.start()
 }

@@ -10,13 +10,14 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/test/campaign/check"
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // poisonWith writes a line to one of the logs that the store will fail on for
 // ever, and with it on any request that holds it.
-func poisonWith(symptom check.Symptom) func(*campaign, *fault) error {
-	return func(c *campaign, f *fault) error {
-		return pick(f.random, c.logs[:2]...).write(1, func(s check.Span) {
+func poisonWith(symptom check.Symptom) func(*campaign, *fault) {
+	return func(c *campaign, f *fault) {
+		pick(f.random, c.logs[:2]...).write(1, func(s check.Span) {
 			n := s.First + f.random.IntN(s.End-s.First)
 			log.Print("  event ", n, " is poison")
 			c.ledger.Poison(n, symptom)
@@ -29,7 +30,7 @@ func poisonWith(symptom check.Symptom) func(*campaign, *fault) error {
 func (c *campaign) awaitPoisons(ctx context.Context) {
 	before := c.ledger.Tally()
 	for moved := time.Now(); before.LivePoisons > 0 && ctx.Err() == nil && time.Since(moved) < c.patience; sleep(ctx, time.Second) {
-		c.abortOn(c.checkFlow(ctx, "behind a poison event"))
+		c.checkFlow(ctx, "behind a poison event")
 		for _, name := range indexers {
 			c.members[name].awaitRunning()
 			_ = c.readDeadLetters(ctx, name) // checkDeadLetters has the last word
@@ -45,7 +46,7 @@ func (c *campaign) awaitPoisons(ctx context.Context) {
 // checkDeadLetters reads the dead letters of every output, once all has stopped.
 func (c *campaign) checkDeadLetters(ctx context.Context) {
 	for _, name := range nodes {
-		c.abortOn(c.readDeadLetters(ctx, name))
+		c.attempt(func() { must.Do(c.readDeadLetters(ctx, name)) })
 	}
 }
 

@@ -3,17 +3,18 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
-// report prints the run's figures, and returns an error if a promise was broken.
-func (c *campaign) report(sending, recovery time.Duration) error {
+// report prints the run's figures, and fails if a promise was broken.
+func (c *campaign) report(sending, recovery time.Duration) {
 	tally := c.ledger.Close(c.reportedLost())
 	fmt.Printf("\nSeed %d: %v under faults, at most %d at once; drained %v after the last.\n\n",
 		c.seed, sending.Round(time.Second), c.mostAtOnce, recovery.Round(time.Second))
@@ -39,14 +40,11 @@ func (c *campaign) report(sending, recovery time.Duration) error {
 		fmt.Fprintf(table, "%s\t%d\t%d\t%.1f\t%d\t%d, %d\t%s\n", name, m.peakMemory>>20, m.peakDescriptors,
 			float64(m.peakJournal)/(1<<20), m.reloads.Load(), m.gate.Failed.Load(), m.gate.Delayed.Load(), m.judgeTrend())
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
+	must.Do(table.Flush())
 	if c.printFindings() {
-		return errors.New("a promise was broken")
+		must.Failf("a promise was broken")
 	}
 	fmt.Println("\nEvery promise held.")
-	return nil
 }
 
 func (c *campaign) printFindings() (found bool) {

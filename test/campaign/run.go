@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/test/campaign/check"
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // mostFaults is how many may be under way at once.
@@ -23,59 +24,60 @@ const mostFaults = 6
 var errStuck = errors.New("the topology is stuck")
 
 // run sends events under faults, lets the topology recover, and reports.
-func (c *campaign) run(ctx context.Context) error {
+func (c *campaign) run(ctx context.Context) {
 	ctx, c.abort = context.WithCancelCause(ctx)
 	defer c.abort(nil)
 	log.Printf("seed %d: %d faults over %d events, at %d a second, in %s", c.seed, c.faults, c.events, c.rate, c.dir)
-	if err := c.startFleetBroker(ctx); err != nil {
-		return err
-	}
+	c.startFleetBroker(ctx)
 	for _, m := range c.members {
-		if err := m.start(); err != nil {
-			return err
-		}
+		m.start()
 	}
 	// A log that is rotated before the collector's very first run is not its to read.
-	c.abortOn(c.checkFlow(ctx, "before any fault"))
+	c.attempt(func() { c.checkFlow(ctx, "before any fault") })
 	c.drain(ctx)
-	c.showSchemes(ctx)
+	c.attempt(func() { c.showSchemes(ctx) })
 	started := time.Now()
 	watching, stopWatching := context.WithCancel(ctx)
 	var watcher, traffic sync.WaitGroup
 	watcher.Go(func() { c.watch(watching) })
 
 	for i, percent := range []int{57, 15, 1, 1, 1} {
-		traffic.Go(func() { c.abortOn(c.pace(ctx, c.logs[i], percent)) })
+		traffic.Go(func() { c.attempt(func() { c.pace(ctx, c.logs[i], percent) }) })
 	}
-	traffic.Go(func() { c.abortOn(c.pace(ctx, c.newPoster(), 25)) })
+	traffic.Go(func() { c.attempt(func() { c.pace(ctx, c.newPoster(), 25) }) })
 	c.injectFaults(ctx)
 	traffic.Wait()
 	healed := time.Now()
 	defer c.ledger.DoubtFilter()() // a busy machine can time it out too
-	c.awaitPoisons(ctx)
+	c.attempt(func() { c.awaitPoisons(ctx) })
 	c.drain(ctx)
 	recovery := time.Since(healed)
 	stopWatching()
 	watcher.Wait()
-	for _, broker := range []string{brokerA, brokerB} { // every link to the other must have recovered
-		c.abortOn(c.members[broker].interrupt(syscall.SIGTERM, func() error { return c.checkFlow(ctx, "with only "+broker+" down") }))
-	}
+	c.attempt(func() { c.checkRecovery(ctx) })
 	c.drain(ctx)
 	if ctx.Err() == nil {
-		c.checkAudit(ctx)
+		c.attempt(func() { c.checkAudit(ctx) })
 	} else {
 		c.stopAll(syscall.SIGTERM)
 	}
 	c.checkDeadLetters(context.WithoutCancel(ctx)) // also after a run that got stuck
-	c.deleteDisk(ctx)
+	c.attempt(func() { c.deleteDisk(ctx) })
 	c.stopAll(syscall.SIGTERM)
-	c.abortOn(c.store.Shutdown(context.Background()))
+	c.attempt(func() { must.Do(c.store.Shutdown(context.Background())) })
 
 	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, errStuck) {
 		c.printFindings()
-		return fmt.Errorf("the run was cut short: %w", cause)
+		must.Failf("the run was cut short: %w", cause)
 	}
-	return c.report(healed.Sub(started), recovery)
+	c.report(healed.Sub(started), recovery)
+}
+
+// checkRecovery stops each broker in turn, since every link to the other must have recovered.
+func (c *campaign) checkRecovery(ctx context.Context) {
+	for _, broker := range []string{brokerA, brokerB} {
+		c.members[broker].interrupt(syscall.SIGTERM, func() { c.checkFlow(ctx, "with only "+broker+" down") })
+	}
 }
 
 // showSchemes rotates each log once while the collector has read all of it. That
@@ -83,23 +85,24 @@ func (c *campaign) run(ctx context.Context) error {
 func (c *campaign) showSchemes(ctx context.Context) {
 	sendToAll := func() {
 		for _, file := range c.logs {
-			_, err := file.send(1)
-			c.abortOn(err)
+			file.send(1)
 		}
 		c.drain(ctx)
 	}
 	sendToAll()
 	for _, file := range c.logs {
-		c.abortOn(file.rotate(renamed))
+		file.rotate(renamed)
 	}
 	sendToAll()
 }
 
-func sleep(ctx context.Context, d time.Duration) {
+// sleep waits, and reports whether the run goes on.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
 	case <-ctx.Done():
 	}
+	return ctx.Err() == nil
 }
 
 // injectFaults begins each fault when its share of the events is acknowledged,
@@ -125,13 +128,10 @@ func (c *campaign) injectFaults(ctx context.Context) {
 		c.injected[f.name]++
 		c.mostAtOnce = max(c.mostAtOnce, int(active.Add(1)))
 		log.Printf("fault %d: %s, %s, %v", i+1, f.name, f.target, f.length)
-		f.hold = func(d time.Duration) bool {
-			sleep(ctx, d)
-			return ctx.Err() == nil
-		}
+		f.hold = func(d time.Duration) bool { return sleep(ctx, d) }
 		all.Go(func() {
 			defer active.Add(-1)
-			c.abortOn(f.inject(c, f))
+			c.attempt(func() { f.inject(c, f) })
 		})
 	}
 }
@@ -144,7 +144,7 @@ func (c *campaign) watch(ctx context.Context) {
 		for _, m := range c.members {
 			c.measure(m)
 		}
-		c.abortOn(c.crowds.deleteRead(c.ledger))
+		c.attempt(func() { c.crowds.deleteRead(c.ledger) })
 		now := c.ledger.Tally()
 		if now.Acknowledged+now.Arrived > before.Acknowledged+before.Arrived {
 			before, moved = now, time.Now()
@@ -192,16 +192,13 @@ func (c *campaign) drain(ctx context.Context) {
 }
 
 // checkFlow sends new events until each indexer has had some through a broker.
-func (c *campaign) checkFlow(ctx context.Context, when string) error {
+func (c *campaign) checkFlow(ctx context.Context, when string) {
 	first := int64(c.ledger.Issue(0, 0).First)
 	sources := []source{c.logs[0], c.logs[1], c.newPoster()}
 	for start := time.Now(); ctx.Err() == nil; sleep(ctx, 5*tick) {
 		flowing := true
 		for _, s := range sources {
-			acknowledged, err := s.send(2)
-			if err != nil {
-				return err
-			}
+			acknowledged := s.send(2)
 			flowing = flowing && acknowledged
 		}
 		for _, e := range c.store.endpoints {
@@ -215,7 +212,6 @@ func (c *campaign) checkFlow(ctx context.Context, when string) error {
 			break
 		}
 	}
-	return nil
 }
 
 func (c *campaign) reportedLost() (events int) {

@@ -80,11 +80,11 @@ func (s *slowness) forgive() {
 
 // slowStore lasts until the indexer's sends, having timed out, are answered. If
 // traffic ends first, or other faults keep the indexer down, it shows nothing.
-func slowStore(c *campaign, f *fault) error {
+func slowStore(c *campaign, f *fault) {
 	slow := &slowness{perEvent: ackTimeout * 3 / 2 / time.Duration(c.smallBatch()), over: make(chan struct{}), answered: map[int]bool{}}
 	e, m := c.store.endpoints[f.target], c.members[f.target]
 	if !e.slowness.CompareAndSwap(nil, slow) {
-		return nil // it is slow already
+		return // it is slow already
 	}
 	defer close(slow.over)
 	defer e.slowness.Store(nil)
@@ -109,7 +109,6 @@ func slowStore(c *campaign, f *fault) error {
 			break
 		}
 	}
-	return nil
 }
 
 // smallBatch is the smaller of the store output's values of batch_size.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/test/campaign/check"
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // A store is where the indexers deliver. It keeps nothing.
@@ -30,11 +31,8 @@ type endpoint struct {
 	slowness atomic.Pointer[slowness]
 }
 
-func startStore(address string, ledger *check.Ledger) (*store, error) {
-	listener, err := net.Listen("tcp4", address)
-	if err != nil {
-		return nil, err
-	}
+func startStore(address string, ledger *check.Ledger) *store {
+	listener := must.Get(net.Listen("tcp4", address))
 	routes := http.NewServeMux()
 	s := &store{Server: http.Server{Handler: routes, ReadTimeout: time.Minute}, ledger: ledger, endpoints: map[string]*endpoint{}}
 	for _, name := range indexers {
@@ -43,7 +41,7 @@ func startStore(address string, ledger *check.Ledger) (*store, error) {
 		routes.HandleFunc("POST /"+name, func(w http.ResponseWriter, r *http.Request) { s.serve(e, w, r) })
 	}
 	go func() { _ = s.Serve(listener) }() // until Close
-	return s, nil
+	return s
 }
 
 var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}

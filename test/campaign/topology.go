@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"text/template"
+
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // The hosts. The world is this program: the sources and the store.
@@ -41,8 +43,6 @@ var (
 // A link is the connections that one host makes to another.
 type link struct{ from, to string }
 
-func (l link) String() string { return l.from + ">" + l.to }
-
 // address is the loopback address that only this link dials, by which a
 // firewall can tell its packets.
 func (l link) address() string {
@@ -72,12 +72,8 @@ func (n network) dial(from, service string) string {
 var topologyTemplate string
 
 // writeTopology saves a node's file. Each bit of variant picks one setting.
-func (c *campaign) writeTopology(node string, variant uint64) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	t, err := template.New("").Funcs(template.FuncMap{
+func (c *campaign) writeTopology(node string, variant uint64) {
+	t := must.Get(template.New("").Funcs(template.FuncMap{
 		"listen":      c.network.listen,
 		"dial":        func(service string) string { return c.network.dial(node, service) },
 		"journalSize": func() string { return fmt.Sprintf(`"%dMiB"`, journalSize>>20) },
@@ -86,32 +82,22 @@ func (c *campaign) writeTopology(node string, variant uint64) error {
 			variant >>= 1
 			return []int{usual, other}[variant&1]
 		},
-	}).Parse(topologyTemplate)
-	if err != nil {
-		return err
-	}
+	}).Parse(topologyTemplate))
 	var text bytes.Buffer
 	values := map[string]any{
-		"Name": node, "Self": self, "Filter": c.network.at("127.0.0.1", node), "SmallBatch": c.smallBatch(),
+		"Name": node, "Self": must.Get(os.Executable()), "Filter": c.network.at("127.0.0.1", node), "SmallBatch": c.smallBatch(),
 		"Fleet": c.fleetAddress("reports"),
 	}
-	if err := t.Execute(&text, values); err != nil {
-		return err
-	}
-	return replaceFile(c.path(node, "topology.toml"), text.Bytes())
+	must.Do(t.Execute(&text, values))
+	replaceFile(c.path(node, "topology.toml"), text.Bytes())
 }
 
 // replaceFile never lets a reader see half of the content.
-func replaceFile(path string, content []byte) error {
-	f, err := os.CreateTemp(filepath.Dir(path), "new")
-	if err != nil {
-		return err
-	}
+func replaceFile(path string, content []byte) {
+	f := must.Get(os.CreateTemp(filepath.Dir(path), "new"))
 	defer f.Close()
-	if _, err := f.Write(content); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	must.Get(f.Write(content))
+	must.Do(os.Rename(f.Name(), path))
 }
 
 // command returns the arguments that run a host's process.

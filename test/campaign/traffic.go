@@ -25,7 +25,7 @@ const (
 
 // A source sends so many blocks of new events, and says if they were acknowledged.
 type source interface {
-	send(blocks int) (acknowledged bool, err error)
+	send(blocks int) (acknowledged bool)
 }
 
 func appendLines(dst []byte, s check.Span) []byte {
@@ -37,17 +37,14 @@ func appendLines(dst []byte, s check.Span) []byte {
 
 // pace has a source send its share of the events at its share of the rate. What
 // an outage delays it makes up for.
-func (c *campaign) pace(ctx context.Context, s source, percent int) error {
+func (c *campaign) pace(ctx context.Context, s source, percent int) {
 	quota := (c.events*percent/100)/check.BlockSize + 1
 	perSecond := float64(c.rate*percent) / 100 / check.BlockSize
 	for sent, start := 0, time.Now(); sent < quota && ctx.Err() == nil; {
 		due := min(int(time.Since(start).Seconds()*perSecond), quota) - sent
 		if _, owed := c.ledger.Progress(); due > 0 && owed < mostOwed {
 			blocks := min(due, largestSend)
-			acknowledged, err := s.send(blocks)
-			if err != nil {
-				return err
-			}
+			acknowledged := s.send(blocks)
 			if acknowledged {
 				sent += blocks
 				if due > blocks {
@@ -57,7 +54,6 @@ func (c *campaign) pace(ctx context.Context, s source, percent int) error {
 		}
 		time.Sleep(tick)
 	}
-	return nil
 }
 
 // A poster is a client of the collector's http input. It never sends an event
@@ -70,7 +66,7 @@ type poster struct {
 	unsent check.Span
 }
 
-func (p *poster) send(blocks int) (bool, error) {
+func (p *poster) send(blocks int) bool {
 	if p.unsent.End-p.unsent.First != blocks*check.BlockSize {
 		p.unsent = p.ledger.Issue(blocks, 0)
 	}
@@ -85,13 +81,13 @@ func (p *poster) send(blocks int) (bool, error) {
 	}
 	if err != nil || reply.StatusCode != http.StatusOK {
 		time.Sleep(10 * tick)
-		return false, nil
+		return false
 	}
 	if p.syncs != nil && p.countSyncs() == syncs {
 		p.ledger.Fail(check.Unsynced, "events %v", span)
 	}
 	p.ledger.Acknowledge(span)
-	return true, nil
+	return true
 }
 
 func (p *poster) countSyncs() int64 {
