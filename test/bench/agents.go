@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
 	"log"
@@ -16,24 +15,23 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/skidway/skidway/nodes/journald/journaldtest"
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // This file times the inputs that no output of Skidway's can send to.
 
-func (s *shipment) agents() error {
-	lines, err := s.generated("parse", 50000)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(s.row("fluent", func() (result, error) { return s.fromFluent(lines) }), s.journald(lines))
+func (s *shipment) agents() {
+	lines := s.generated("parse", 50000)
+	s.row("fluent", func() result { return s.fromFluent(lines) })
+	s.journald(lines)
 }
 
-func (s *shipment) receive(input string) (*process, error) {
+func (s *shipment) receive(input string) *process {
 	return s.start(s.skidway(), "routes.r.path = 'in => out'\noutputs.out.type = 'stdout'\n[inputs.in]\n"+input)
 }
 
 // fromFluent sends chunks of 1,000 records with Docker's fields, and asks for acknowledgements.
-func (s *shipment) fromFluent(lines []string) (result, error) {
+func (s *shipment) fromFluent(lines []string) result {
 	const chunkSize = 1000
 	var chunks [][]byte
 	for part := range slices.Chunk(lines, chunkSize) {
@@ -41,44 +39,29 @@ func (s *shipment) fromFluent(lines []string) (result, error) {
 		for _, line := range part {
 			entries = append(entries, []any{time.Now().Unix(), map[string]string{"log": line, "source": "stdout", "container_name": "/web", "container_id": fmt.Sprintf("%064x", 7)}})
 		}
-		chunk, err := msgpack.Marshal([]any{"docker.web", entries, map[string]string{"chunk": "c"}})
-		if err != nil {
-			return nil, err
-		}
-		chunks = append(chunks, chunk)
+		chunks = append(chunks, must.Get(msgpack.Marshal([]any{"docker.web", entries, map[string]string{"chunk": "c"}})))
 	}
 	address := freeAddress()
-	receiver, err := s.receive(fmt.Sprintf("type = 'fluent'\naddress = %q", address))
-	if err != nil {
-		return nil, err
-	}
+	receiver := s.receive(fmt.Sprintf("type = 'fluent'\naddress = %q", address))
 	defer receiver.close()
-	if err := receiver.listening(address); err != nil {
-		return nil, err
-	}
-	conn, err := net.Dial("tcp", address)
-	if err != nil {
-		return nil, err
-	}
+	receiver.listening(address)
+	conn := must.Get(net.Dial("tcp", address))
 	defer conn.Close()
 	go func() { _, _ = io.Copy(io.Discard, conn) }() // the count on stdout shows what arrived
 	for i := range s.count / chunkSize {
-		if _, err := conn.Write(chunks[i%len(chunks)]); err != nil {
-			return nil, err
-		}
+		must.Get(conn.Write(chunks[i%len(chunks)]))
 	}
-	err = receiver.until("the last events", s.allArrived(receiver.lines.Load))
-	return receiver.spent(), err
+	return s.spentBy(receiver)
 }
 
 // journald reads journal files whose entries have the 20 fields of a service's output.
 // journalctl is slow, so there are fewer of them, and its own CPU is not counted.
-func (s *shipment) journald(lines []string) error {
+func (s *shipment) journald(lines []string) {
 	if _, err := exec.LookPath(journaldtest.Importer); err != nil || !wanted("journald") {
 		log.Print("journald is left out")
-		return nil
+		return
 	}
-	fewer, dir := *s, filepath.Join(s.dir, "journal")
+	fewer, dir := *s, s.path("journal")
 	fewer.count = s.count / 5
 	entries, feed := io.Pipe()
 	go func() {
@@ -91,16 +74,11 @@ func (s *shipment) journald(lines []string) error {
 		}
 		feed.CloseWithError(w.Flush())
 	}()
-	if err := cmp.Or(os.Mkdir(dir, 0o700), journaldtest.Import(filepath.Join(dir, "a.journal"), entries)); err != nil {
-		return err
-	}
-	return fewer.row("journald", func() (result, error) {
-		receiver, err := s.receive(fmt.Sprintf("type = 'journald'\ndirectory = %q", dir))
-		if err != nil {
-			return nil, err
-		}
+	must.Do(os.Mkdir(dir, 0o700))
+	must.Do(journaldtest.Import(filepath.Join(dir, "a.journal"), entries))
+	fewer.row("journald", func() result {
+		receiver := s.receive(fmt.Sprintf("type = 'journald'\ndirectory = %q", dir))
 		defer receiver.close()
-		err = receiver.until("the last events", fewer.allArrived(receiver.lines.Load))
-		return receiver.spent(), err
+		return fewer.spentBy(receiver)
 	})
 }

@@ -1,9 +1,8 @@
 package main
 
 import (
-	"context"
-
 	"github.com/skidway/skidway/broker/curve"
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // The key pairs are the published ones of ZeroMQ's manual, which protect nothing.
@@ -23,10 +22,6 @@ func curveInputKeys(p protocol) string {
 	return ""
 }
 
-func curveSink(ctx context.Context, p *post) error {
-	keys, err := (&curve.Options{SecretKey: curveServerSecret, Allow: []string{curveClientPublic}}).Keys()
-	if err != nil {
-		return err
-	}
-	return serveZeromq(ctx, p, keys)
+func curveSink(p *post) {
+	serveZeromq(p, must.Get((&curve.Options{SecretKey: curveServerSecret, Allow: []string{curveClientPublic}}).Keys()))
 }

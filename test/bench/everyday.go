@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // A steadyLoad is lines that are written one at a time, at a fixed rate.
@@ -29,31 +31,20 @@ var steadyLoads = []steadyLoad{
 }
 
 // everyday measures what a collector costs at the loads that most have all day.
-func everyday(l *lab) error {
+func everyday(l *lab) {
 	fmt.Println("\n| load | shipper | % of a core | bytes to disk for each byte | resident MiB |\n|---|---|--:|--:|--:|")
 	for _, load := range steadyLoads {
 		if !wanted(load.name) {
 			continue
 		}
 		// The tail workload has the lines of the parse workload.
-		lines, err := l.generated(strings.Replace(load.workload(), "tail", "parse", 1), 50000)
-		if err != nil {
-			return err
-		}
+		lines := l.generated(strings.Replace(load.workload(), "tail", "parse", 1), 50000)
 		shippers := slices.DeleteFunc(l.shippers(load.workload()), func(s shipper) bool { return s.harness != nil })
-		var jobs []func() (result, error)
-		for _, s := range shippers {
-			jobs = append(jobs, func() (result, error) { return load.measure(l, s, lines) })
-		}
-		results, err := medians(jobs...)
-		if err != nil {
-			return err
-		}
+		results := mediansOf(shippers, func(s shipper) result { return load.measure(l, s, lines) })
 		for i, r := range results {
 			fmt.Printf("| %s | %s | %.2f | %.1f | %.0f |\n", load.name, shippers[i].name, r["core"], r["disk"], r["resident"])
 		}
 	}
-	return nil
 }
 
 func (load steadyLoad) workload() string {
@@ -63,40 +54,25 @@ func (load steadyLoad) workload() string {
 	return "relay"
 }
 
-func (load steadyLoad) measure(l *lab, s shipper, lines []string) (result, error) {
+func (load steadyLoad) measure(l *lab, s shipper, lines []string) result {
 	var received lineCounter
-	sink, err := countingSink(&received)
-	if err != nil {
-		return nil, err
-	}
+	sink := countingSink(&received)
 	defer sink.Close()
-	settings, err := os.ReadFile(l.conf(s, load.workload()))
-	if err != nil {
-		return nil, err
-	}
-	file, err := os.CreateTemp(l.dir, "steady*.log")
-	if err != nil {
-		return nil, err
-	}
+	file := must.Get(os.CreateTemp(l.dir, "steady*.log"))
 	defer os.Remove(file.Name())
 	defer file.Close()
 	address := freeAddress()
 	fill := strings.NewReplacer("{{FILE}}", file.Name(), "{{IN_PORT}}", port(address), "{{OUT_PORT}}", port(sink.Addr().String()))
-	p, err := l.start(s, fill.Replace(string(settings)))
-	if err != nil {
-		return nil, err
-	}
+	p := l.start(s, fill.Replace(l.settings(s, load.workload())))
 	defer p.close()
 	writers := []io.Writer{file}
 	if load.connections > 0 {
-		writers, err = nil, p.listening(address)
+		writers = nil
+		p.listening(address)
 	}
-	for len(writers) < load.connections && err == nil {
-		var c net.Conn
-		c, err = net.Dial("tcp", address)
-		if err == nil {
-			defer c.Close()
-		}
+	for range load.connections {
+		c := must.Get(net.Dial("tcp", address))
+		defer c.Close()
 		writers = append(writers, c)
 		time.Sleep(200 * time.Microsecond) // rsyslog's accept queue is short
 	}
@@ -104,11 +80,9 @@ func (load steadyLoad) measure(l *lab, s shipper, lines []string) (result, error
 	const settleSeconds, watchSeconds = 6, 10
 	sent, began := 0, time.Now()
 	send := func(seconds int) (bytes int) {
-		for end := sent + seconds*load.rate; sent < end && err == nil; sent++ {
+		for end := sent + seconds*load.rate; sent < end; sent++ {
 			time.Sleep(time.Until(began.Add(time.Duration(sent) * time.Second / time.Duration(load.rate))))
-			var n int
-			n, err = fmt.Fprintln(writers[sent%len(writers)], lines[sent%len(lines)])
-			bytes += n
+			bytes += must.Get(fmt.Fprintln(writers[sent%len(writers)], lines[sent%len(lines)]))
 		}
 		return bytes
 	}
@@ -120,10 +94,8 @@ func (load steadyLoad) measure(l *lab, s shipper, lines []string) (result, error
 		"disk":     float64(p.figure("io", "\nwrite_bytes:")-disk) / float64(bytes),
 		"resident": float64(p.figure("status", "VmRSS:")) / 1024,
 	}
-	if err != nil {
-		return nil, err
-	}
-	return r, p.until("every line", func() bool { return received.Load() >= int64(sent) })
+	p.until("every line", func() bool { return received.Load() >= int64(sent) })
+	return r
 }
 
 func port(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }

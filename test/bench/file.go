@@ -1,36 +1,25 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // toFile counts the lines of every file that the output, with these keys, leaves.
-func (s *shipment) toFile(keys string) (result, error) {
-	dir := filepath.Join(s.dir, "written")
+func (s *shipment) toFile(keys string) result {
+	dir := s.path("written")
 	defer os.RemoveAll(dir)
-	r, err := s.send(fmt.Sprintf("type = 'file'\npath = %q\n%s", filepath.Join(dir, "out.jsonl"), keys))
-	if err != nil {
-		return nil, err
-	}
-	files, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
+	r := s.send(fmt.Sprintf("type = 'file'\npath = %q\n%s", filepath.Join(dir, "out.jsonl"), keys))
 	var lines lineCounter
-	for _, file := range files {
-		f, err := os.Open(filepath.Join(dir, file.Name()))
-		if err != nil {
-			return nil, err
-		}
-		_, err = io.Copy(&lines, f)
-		if err := errors.Join(err, f.Close()); err != nil {
-			return nil, err
-		}
+	for _, file := range must.Get(os.ReadDir(dir)) {
+		f := must.Get(os.Open(filepath.Join(dir, file.Name())))
+		defer f.Close()
+		must.Get(io.Copy(&lines, f))
 	}
 	r["lines"] = float64(lines.Load())
-	return r, nil
+	return r
 }

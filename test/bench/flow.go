@@ -1,89 +1,69 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"log"
 	"strconv"
 	"time"
 
+	"github.com/skidway/skidway/test/campaign/must"
 	"github.com/skidway/skidway/test/campaign/sandbox"
 )
 
 // flow times a workload with its destination up, for every shipper.
-func flow(workload string) func(*lab) error {
-	return func(l *lab) error {
+func flow(workload string) func(*lab) {
+	return func(l *lab) {
 		shippers := l.shippers(workload)
-		var jobs []func() (result, error)
-		for _, s := range shippers {
-			jobs = append(jobs, func() (result, error) {
-				return l.measure(s, workload, "-workload", workload, "-n", strconv.Itoa(*events))
-			})
-		}
-		results, err := medians(jobs...)
-		if err != nil {
-			return err
-		}
+		results := mediansOf(shippers, func(s shipper) result {
+			return l.measure(s, workload, "-workload", workload, "-n", strconv.Itoa(*events))
+		})
 		fmt.Printf("\n| %s | thousand events/s | thousand events per CPU-second | peak MiB | Skidway per CPU-second | Skidway per second |\n", workload)
 		fmt.Println("|---|--:|--:|--:|--:|--:|")
 		for i, r := range results {
 			fmt.Printf("| %s | %.0f | %.0f | %.0f | %.1fx | %.1fx |\n", shippers[i].name, r["events_per_s"]/1000, r["events_per_cpu_s"]/1000, r["peak_rss_mib"],
 				results[0]["events_per_cpu_s"]/r["events_per_cpu_s"], results[0]["events_per_s"]/r["events_per_s"])
 		}
-		return nil
 	}
 }
 
 // backlog times the relay workload with its destination down, then through a
 // kill -9 and the drain that follows.
-func backlog(l *lab) error {
+func backlog(l *lab) {
 	fmt.Println("\n| backlog | intake, thousand events/s | disk bytes an event | peak MiB | ms from restart to delivery | lost to kill -9 |")
 	fmt.Println("|---|--:|--:|--:|--:|--:|")
 	for _, size := range []int{1e6, 10e6} {
-		results, err := medians(func() (result, error) {
+		r := medians(func() result {
 			return l.measure(l.skidway(), "relay", "-scenario", "crash", "-idle", "2s", "-n", strconv.Itoa(size))
 		})
-		if err != nil {
-			return err
-		}
-		r := results[0]
 		fmt.Printf("| %dM events | %.0f | %.1f | %.0f | %.0f | %.0f |\n", size/1e6,
 			r["intake_events_per_s"]/1000, r["disk_bytes_per_event"], r["peak_rss_mib"], r["restart_to_delivery_ms"], r["lost"])
 	}
-	return nil
 }
 
 // scan times relay with a rule that looks for e-mails and cards, and finds none.
-func scan(l *lab) error { return l.besideRelay("looking for e-mails and cards", l.skidway(), "scan") }
+func scan(l *lab) { l.besideRelay("looking for e-mails and cards", l.skidway(), "scan") }
 
 // slowDisk times relay with every fsync made 10 ms longer.
-func slowDisk(l *lab) error {
+func slowDisk(l *lab) {
 	gate, err := sandbox.NewGate()
 	if err != nil {
 		log.Printf("fsync cannot be slowed, so the slow disk is left out: %v", err)
-		return nil
+		return
 	}
 	defer gate.Slow(10 * time.Millisecond)()
 	s := l.skidway()
 	s.start = gate.Start
-	err = l.besideRelay("fsync slowed by 10 ms", s, "relay")
-	if err == nil && gate.Delayed.Load() == 0 {
-		err = errors.New("no fsync was slowed")
+	l.besideRelay("fsync slowed by 10 ms", s, "relay")
+	if gate.Delayed.Load() == 0 {
+		must.Failf("no fsync was slowed")
 	}
-	return err
 }
 
-func (l *lab) besideRelay(name string, s shipper, conf string) error {
-	count := strconv.Itoa(*events)
-	r, err := medians(
-		func() (result, error) { return l.measure(l.skidway(), "relay", "-n", count) },
-		func() (result, error) { return l.measure(s, conf, "-n", count) })
-	if err != nil {
-		return err
-	}
+func (l *lab) besideRelay(name string, s shipper, conf string) {
+	shippers, confs := []shipper{l.skidway(), s}, []string{"relay", conf}
+	r := mediansOf([]int{0, 1}, func(i int) result { return l.measure(shippers[i], confs[i], "-n", strconv.Itoa(*events)) })
 	fmt.Println("\n| relay | thousand events/s | thousand events per CPU-second | peak MiB |\n|---|--:|--:|--:|")
 	for i, name := range []string{"as it is", name} {
 		fmt.Printf("| %s | %.0f | %.0f | %.0f |\n", name, r[i]["events_per_s"]/1000, r[i]["events_per_cpu_s"]/1000, r[i]["peak_rss_mib"])
 	}
-	return nil
 }

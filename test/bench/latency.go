@@ -2,31 +2,29 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"net"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // latency times 1,000 events a second through collector, broker and indexer.
-func latency(l *lab) error {
-	r, err := medians(l.timeEvents)
-	if err == nil {
-		fmt.Println("\n| latency | median ms | 99th percentile | most |\n|---|--:|--:|--:|")
-		fmt.Printf("| collector, broker, indexer | %.1f | %.1f | %.1f |\n", r[0]["median"], r[0]["p99"], r[0]["most"])
-	}
-	return err
+func latency(l *lab) {
+	r := medians(l.timeEvents)
+	fmt.Println("\n| latency | median ms | 99th percentile | most |\n|---|--:|--:|--:|")
+	fmt.Printf("| collector, broker, indexer | %.1f | %.1f | %.1f |\n", r["median"], r["p99"], r["most"])
 }
 
-func (l *lab) timeEvents() (result, error) {
+func (l *lab) timeEvents() result {
 	const count = 10000
 	var mu sync.Mutex
 	var delays []float64
 	began := time.Now()
-	sink, err := serve(func(c net.Conn) {
+	sink := serve(func(c net.Conn) {
 		for lines := bufio.NewScanner(c); lines.Scan(); {
 			sent, _ := strconv.ParseInt(lines.Text(), 10, 64)
 			mu.Lock()
@@ -34,9 +32,6 @@ func (l *lab) timeEvents() (result, error) {
 			mu.Unlock()
 		}
 	})
-	if err != nil {
-		return nil, err
-	}
 	defer sink.Close()
 	in, front, back := freeAddress(), freeAddress(), freeAddress()
 	var last *process
@@ -45,32 +40,22 @@ func (l *lab) timeEvents() (result, error) {
 		fmt.Sprintf("inputs.in = { type = 'zeromq', mode = 'client', address = %q }\noutputs.out = { type = 'tcp', format = 'message', address = %q }\nroutes.r.path = 'in => out'", back, sink.Addr()),
 		fmt.Sprintf("inputs.in = { type = 'tcp', address = %q }\noutputs.out = { type = 'zeromq', address = %q }\nroutes.r.path = 'in => out'", in, front),
 	} {
-		last, err = l.start(l.skidway(), settings)
-		if err != nil {
-			return nil, err
-		}
+		last = l.start(l.skidway(), settings)
 		defer last.close()
-		if err := last.running(); err != nil {
-			return nil, err
-		}
+		last.running()
 	}
-	c, err := net.Dial("tcp", in)
-	if err != nil {
-		return nil, err
-	}
+	c := must.Get(net.Dial("tcp", in))
 	defer c.Close()
-	for i, first := 0, time.Now(); i < count && err == nil; i++ {
+	first := time.Now()
+	for i := range count {
 		time.Sleep(time.Until(first.Add(time.Duration(i) * time.Millisecond)))
-		_, err = fmt.Fprintln(c, int64(time.Since(began)))
+		must.Get(fmt.Fprintln(c, int64(time.Since(began))))
 	}
-	err = cmp.Or(err, last.until("every event", func() bool {
+	last.until("every event", func() bool {
 		mu.Lock()
 		defer mu.Unlock()
 		return len(delays) >= count
-	}))
-	if err != nil {
-		return nil, err
-	}
+	})
 	slices.Sort(delays)
-	return result{"median": delays[count/2], "p99": delays[count*99/100], "most": delays[count-1]}, nil
+	return result{"median": delays[count/2], "p99": delays[count*99/100], "most": delays[count-1]}
 }

@@ -10,7 +10,6 @@ package main
 import (
 	"cmp"
 	"flag"
-	"fmt"
 	"log"
 	"os"
 	"os/exec"
@@ -19,6 +18,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 var (
@@ -32,7 +33,7 @@ var (
 // A suite is a workload, or another set of measurements, that can be asked for.
 type suite struct {
 	name string
-	run  func(*lab) error
+	run  func(*lab)
 }
 
 var suites = []suite{
@@ -54,17 +55,21 @@ var suites = []suite{
 }
 
 // A lab is the built programs, and a place to work.
-type lab struct{ root, dir string }
+type lab struct {
+	root, dir string
+	// failedRow is the first that failed, of a table that goes on with its other rows.
+	failedRow error
+}
 
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
-	if err := run(flag.Args()); err != nil {
+	if err := must.Try(func() { run(flag.Args()) }); err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
 
-func run(names []string) error {
+func run(names []string) {
 	var known []string
 	for _, s := range suites {
 		known = append(known, s.name)
@@ -76,39 +81,28 @@ func run(names []string) error {
 	}
 	for _, name := range names {
 		if !slices.Contains(known, name) {
-			return fmt.Errorf("there is no workload %q; choose from %s, or all", name, strings.Join(known, ", "))
+			must.Failf("there is no workload %q; choose from %s, or all", name, strings.Join(known, ", "))
 		}
 	}
-	l, err := newLab()
-	if l != nil {
-		defer os.RemoveAll(l.dir)
-	}
+	module := must.Get(exec.Command("go", "env", "GOMOD").Output())
+	l := &lab{root: filepath.Dir(strings.TrimSpace(string(module))), dir: must.Get(os.MkdirTemp("", "skidway-bench"))}
+	defer os.RemoveAll(l.dir)
+	l.build()
 	for _, name := range names {
-		if err == nil {
-			err = suites[slices.Index(known, name)].run(l)
-		}
+		err := must.Try(func() { suites[slices.Index(known, name)].run(l) })
+		must.Do(cmp.Or(l.failedRow, err))
 	}
-	return err
 }
 
-func newLab() (*lab, error) {
-	module, err := exec.Command("go", "env", "GOMOD").Output()
-	if err != nil {
-		return nil, err
-	}
-	dir, err := os.MkdirTemp("", "skidway-bench")
-	if err != nil {
-		return nil, err
-	}
-	l := &lab{filepath.Dir(strings.TrimSpace(string(module))), dir}
+func (l *lab) build() {
 	// They are installed as a package would be. Straight from the linker, a file is
 	// cached in pieces so large that megabytes never used count as resident.
-	build := exec.Command("sh", "-ec", `go build -o "$0/built/" ./cmd/... ./test/bench/shipbench; install "$0"/built/* "$0"`, dir)
+	build := exec.Command("sh", "-ec", `go build -o "$0/built/" ./cmd/... ./test/bench/shipbench; install "$0"/built/* "$0"`, l.dir)
 	build.Dir, build.Env, build.Stderr = l.root, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	defer syscall.Sync() // or the first fsyncs wait for the new programs to be written
-	return l, build.Run()
+	must.Do(build.Run())
+	syscall.Sync() // or the first fsyncs wait for the new programs to be written
 }
 
-func wanted(row string) bool { return regexp.MustCompile(*rows).MatchString(row) }
+func (l *lab) path(name string) string { return filepath.Join(l.dir, name) }
 
-func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }
+func wanted(row string) bool { return regexp.MustCompile(*rows).MatchString(row) }

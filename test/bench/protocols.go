@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/skidway/skidway/internal/pki"
 	"github.com/skidway/skidway/nodes/kafka/kafkatest"
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // A protocol is an output, the sink that counts what it sends, and whether there
@@ -61,25 +60,18 @@ type shipment struct {
 	ca, cert, key string
 }
 
-func (l *lab) newShipment() (*shipment, error) {
-	s := &shipment{lab: l, count: *events / 3, ca: filepath.Join(l.dir, "ca.pem"), cert: filepath.Join(l.dir, "cert.pem"), key: filepath.Join(l.dir, "key.pem")}
-	lines, err := l.generated("parse", 50000)
-	if err != nil {
-		return nil, err
-	}
-	s.file, err = l.writeLines("access.log", s.count, cycle(lines))
-	if err != nil {
-		return nil, err
-	}
-	authority, err := pki.NewAuthority("bench", time.Hour)
-	if err != nil {
-		return nil, err
-	}
-	pair, err := authority.Issue("bench", time.Hour, nil, "127.0.0.1")
-	return s, cmp.Or(err, os.WriteFile(s.ca, authority.Cert, 0o600), os.WriteFile(s.cert, pair.Cert, 0o600), os.WriteFile(s.key, pair.Key, 0o600))
+func (l *lab) newShipment() *shipment {
+	s := &shipment{lab: l, count: *events / 3, ca: l.path("ca.pem"), cert: l.path("cert.pem"), key: l.path("key.pem")}
+	s.file = l.writeLines("access.log", s.count, cycle(l.generated("parse", 50000)))
+	authority := must.Get(pki.NewAuthority("bench", time.Hour))
+	pair := must.Get(authority.Issue("bench", time.Hour, nil, "127.0.0.1"))
+	writeFile(s.ca, string(authority.Cert))
+	writeFile(s.cert, string(pair.Cert))
+	writeFile(s.key, string(pair.Key))
+	return s
 }
 
-func (s *shipment) send(output string) (result, error) {
+func (s *shipment) send(output string) result {
 	return s.finite(s.file, "parser = 'access'", "", output)
 }
 
@@ -99,74 +91,63 @@ func (s *shipment) keys(p protocol, address string) string {
 }
 
 // row prints a job's figures. Only UDP may lose events, and then says how many.
-func (s *shipment) row(name string, job func() (result, error)) error {
+func (s *shipment) row(name string, job func() result) {
 	if !wanted(name) {
-		return nil
+		return
 	}
-	results, err := medians(job)
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	r := results[0]
-	if arrived := r["lines"]; arrived != float64(s.count) {
-		if !strings.Contains(strings.ToLower(name), "udp") {
-			return fmt.Errorf("%s: %.0f of %d events arrived", name, arrived, s.count)
+	err := must.Try(func() {
+		r := medians(job)
+		if arrived := r["lines"]; arrived != float64(s.count) {
+			if !strings.Contains(strings.ToLower(name), "udp") {
+				must.Failf("%.0f of %d events arrived", arrived, s.count)
+			}
+			name += fmt.Sprintf(" (%.1f%% arrived)", 100*arrived/float64(s.count))
 		}
-		name += fmt.Sprintf(" (%.1f%% arrived)", 100*arrived/float64(s.count))
+		handled := cmp.Or(r["handled"], float64(s.count))
+		fmt.Printf("| %s | %.0f | %.0f | %.0f |\n", name, handled/r["cpu"]/1000, handled/r["wall"]/1000, r["peak"])
+	})
+	if err != nil && s.failedRow == nil {
+		s.failedRow = fmt.Errorf("%s: %w", name, err)
 	}
-	handled := cmp.Or(r["handled"], float64(s.count))
-	fmt.Printf("| %s | %.0f | %.0f | %.0f |\n", name, handled/r["cpu"]/1000, handled/r["wall"]/1000, r["peak"])
-	return nil
 }
 
 const protocolColumns = "\n| %s | thousand events per CPU-second | thousand events/s | peak MiB |\n|---|--:|--:|--:|\n"
 
 // outputs sends a shipment through each output, to a sink that only counts.
-func outputs(l *lab) error {
-	s, err := l.newShipment()
-	if err != nil {
-		return err
-	}
+func outputs(l *lab) {
+	s := l.newShipment()
 	fmt.Printf(protocolColumns, "output")
-	err = cmp.Or(
-		s.row("stdout", func() (result, error) { return s.send("type = 'stdout'") }),
-		s.row("file", func() (result, error) { return s.toFile("") }),
-		s.row("file, max_file_size and keep", func() (result, error) { return s.toFile("max_file_size = '8MiB'\nkeep = '1h'") }),
-		s.row("kafka", s.toKafka),
-		s.row("restore", s.restore),
-	)
+	s.row("stdout", func() result { return s.send("type = 'stdout'") })
+	s.row("file", func() result { return s.toFile("") })
+	s.row("file, max_file_size and keep", func() result { return s.toFile("max_file_size = '8MiB'\nkeep = '1h'") })
+	s.row("kafka", s.toKafka)
+	s.row("restore", s.restore)
 	for _, p := range protocols {
-		err = cmp.Or(err, s.row(p.name, func() (result, error) { return s.toSink(p) }))
+		s.row(p.name, func() result { return s.toSink(p) })
 	}
-	return err
 }
 
 // inputs times a second Skidway that receives a shipment and writes it to stdout.
-func inputs(l *lab) error {
-	s, err := l.newShipment()
-	if err != nil {
-		return err
-	}
+func inputs(l *lab) {
+	s := l.newShipment()
 	fmt.Printf(protocolColumns, "input")
 	for _, p := range protocols {
 		if p.hasInput {
-			err = cmp.Or(err, s.row(p.name, func() (result, error) { return s.toSkidway(p) }))
+			s.row(p.name, func() result { return s.toSkidway(p) })
 		}
 	}
-	return cmp.Or(err, s.relpToRsyslog(), s.agents())
+	s.relpToRsyslog()
+	s.agents()
 }
 
 // finite runs a file through Skidway to its end. The arguments are keys of the
 // input, of a pipeline and of the output.
-func (l *lab) finite(file, input, pipeline, output string) (result, error) {
+func (l *lab) finite(file, input, pipeline, output string) result {
 	path := "in => out"
 	if pipeline != "" {
 		path, pipeline = "in => p => out", "[pipelines.p]\n"+pipeline
 	}
-	p, err := l.start(l.skidway(), fmt.Sprintf("routes.r.path = %q\n[outputs.out]\n%s\n[inputs.in]\ntype = 'file'\nfollow = false\npaths = %q\n%s\n%s", path, output, file, input, pipeline))
-	if err != nil {
-		return nil, err
-	}
+	p := l.start(l.skidway(), fmt.Sprintf("routes.r.path = %q\n[outputs.out]\n%s\n[inputs.in]\ntype = 'file'\nfollow = false\npaths = %q\n%s\n%s", path, output, file, input, pipeline))
 	defer p.close()
 	return p.finish()
 }
@@ -183,61 +164,48 @@ func (s *shipment) allArrived(count func() int64) func() bool {
 	}
 }
 
-func (s *shipment) toSink(p protocol) (result, error) {
-	at := &post{scheme: p.scheme, address: freeAddress()}
+func (s *shipment) toSink(p protocol) result {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	at := &post{ctx: ctx, scheme: p.scheme, address: freeAddress()}
 	if p.secure() {
 		at.cert, at.key = s.cert, s.key
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
-	if err := p.sink(ctx, at); err != nil {
-		return nil, err
-	}
-	r, err := s.send(s.keys(p, at.address) + p.more)
-	if err != nil {
-		return nil, err
-	}
+	p.sink(at)
+	r := s.send(s.keys(p, at.address) + p.more)
 	for arrived := s.allArrived(at.events.Load); !arrived(); {
 		time.Sleep(10 * time.Millisecond)
 	}
 	r["lines"] = float64(at.events.Load())
-	return r, nil
+	return r
 }
 
-func (s *shipment) toSkidway(p protocol) (result, error) {
+func (s *shipment) toSkidway(p protocol) result {
 	keys := s.keys(p, freeAddress())
-	receiver, err := s.receive(keys + curveInputKeys(p))
-	if err != nil {
-		return nil, err
-	}
+	receiver := s.receive(keys + curveInputKeys(p))
 	defer receiver.close()
-	if err := receiver.running(); err != nil {
-		return nil, err
-	}
+	receiver.running()
 	return s.sendTo(receiver, keys+p.more)
 }
 
 // sendTo returns what a receiver spends on a shipment from this output.
-func (s *shipment) sendTo(receiver *process, output string) (result, error) {
-	sent, err := s.send(output)
-	if err != nil {
-		return nil, err
-	}
-	err = receiver.until("the last events", s.allArrived(receiver.lines.Load))
-	r := receiver.spent()
+func (s *shipment) sendTo(receiver *process, output string) result {
+	sent := s.send(output)
+	r := s.spentBy(receiver)
 	r["wall"], r["handled"] = sent["wall"], r["lines"]
-	return r, err
+	return r
 }
 
-func (s *shipment) toKafka() (result, error) {
-	sink, err := kafkatest.NewSink()
-	if err != nil {
-		return nil, err
-	}
+// spentBy waits until a receiver has written all that it will.
+func (s *shipment) spentBy(receiver *process) result {
+	receiver.until("the last events", s.allArrived(receiver.lines.Load))
+	return receiver.spent()
+}
+
+func (s *shipment) toKafka() result {
+	sink := must.Get(kafkatest.NewSink())
 	defer sink.Close()
-	r, err := s.send(fmt.Sprintf("type = 'kafka'\nbrokers = %q\ntopic = %q", sink.Address(), kafkatest.Topic))
-	if err == nil {
-		r["lines"] = float64(sink.Count())
-	}
-	return r, err
+	r := s.send(fmt.Sprintf("type = 'kafka'\nbrokers = %q\ntopic = %q", sink.Address(), kafkatest.Topic))
+	r["lines"] = float64(sink.Count())
+	return r
 }

@@ -8,52 +8,45 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 const crowd = 5000
 
 // quiet measures a node that has nothing to do.
-func quiet(l *lab) error {
-	sink, err := countingSink(new(lineCounter))
-	if err != nil {
-		return err
-	}
+func quiet(l *lab) {
+	sink := countingSink(new(lineCounter))
 	defer sink.Close()
-	files := filepath.Join(l.dir, "quiet")
-	err = os.Mkdir(files, 0o700)
-	for i := 0; i < crowd && err == nil; i++ {
-		err = os.WriteFile(filepath.Join(files, fmt.Sprint(i, ".log")), fmt.Appendln(nil, "file", i), 0o600)
+	files := l.path("quiet")
+	must.Do(os.Mkdir(files, 0o700))
+	for i := range crowd {
+		writeFile(filepath.Join(files, fmt.Sprint(i, ".log")), fmt.Sprintln("file", i))
 	}
 	fmt.Println("\n| quiet node | % of a core | peak MiB |\n|---|--:|--:|")
-	row := func(name string, outputs, connections int, input string) error {
+	row := func(name string, outputs, connections int, input string) {
 		address, names := freeAddress(), []string{}
 		settings := "[inputs.in]\n" + cmp.Or(input, fmt.Sprintf("type = 'syslog'\naddress = 'tcp://%s'", address))
 		for i := range outputs {
 			names = append(names, fmt.Sprint("out", i))
 			settings += fmt.Sprintf("\n[outputs.out%d]\ntype = 'tcp'\naddress = %q", i, sink.Addr())
 		}
-		p, err := l.start(l.skidway(), settings+"\n[routes.r]\npath = 'in => "+strings.Join(names, ", ")+"'")
-		if err != nil {
-			return err
-		}
+		p := l.start(l.skidway(), settings+"\n[routes.r]\npath = 'in => "+strings.Join(names, ", ")+"'")
 		defer p.close()
-		err = p.running()
-		for i := 0; i < connections && err == nil; i++ {
-			var c net.Conn
-			c, err = net.Dial("tcp", address)
-			if err == nil {
-				defer c.Close()
-				_, err = fmt.Fprintln(c, "<30>1 - web1 app - - - hello")
-			}
+		p.running()
+		for range connections {
+			c := must.Get(net.Dial("tcp", address))
+			defer c.Close()
+			must.Get(fmt.Fprintln(c, "<30>1 - web1 app - - - hello"))
 		}
 		const settle, watch = 8 * time.Second, 10 * time.Second
 		time.Sleep(settle)
 		before := p.cpu()
 		time.Sleep(watch)
 		fmt.Printf("| %s | %.2f | %.0f |\n", name, 100*(p.cpu()-before)/watch.Seconds(), float64(p.figure("status", "VmHWM:"))/1024)
-		return err
 	}
-	return cmp.Or(err,
-		row("one output", 1, 1, ""), row("ten outputs", 10, 1, ""), row("5,000 connections", 1, crowd, ""),
-		row("5,000 files", 1, 0, fmt.Sprintf("type = 'file'\npaths = '%s/*.log'", files)))
+	row("one output", 1, 1, "")
+	row("ten outputs", 10, 1, "")
+	row("5,000 connections", 1, crowd, "")
+	row("5,000 files", 1, 0, fmt.Sprintf("type = 'file'\npaths = '%s/*.log'", files))
 }

@@ -3,29 +3,23 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"fmt"
 	"log"
 	"net"
-	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 )
 
-func relpSink(ctx context.Context, p *post) error {
-	l, err := p.listen(ctx)
-	if err == nil {
-		go accept(l, func(c net.Conn) {
-			r, w := bufio.NewReaderSize(c, 256<<10), bufio.NewWriterSize(c, 64<<10)
-			for answerRELP(r, w, p) {
-				if r.Buffered() == 0 {
-					_ = w.Flush() // the next read fails too
-				}
+func relpSink(p *post) {
+	go accept(p.listen(), func(c net.Conn) {
+		r, w := bufio.NewReaderSize(c, 256<<10), bufio.NewWriterSize(c, 64<<10)
+		for answerRELP(r, w, p) {
+			if r.Buffered() == 0 {
+				_ = w.Flush() // the next read fails too
 			}
-			c.Close()
-		})
-	}
-	return err
+		}
+	})
 }
 
 // answerRELP accepts one frame, and reports whether the session goes on.
@@ -50,27 +44,17 @@ func answerRELP(r *bufio.Reader, w *bufio.Writer, p *post) bool {
 
 // relpToRsyslog is the relp input's row with imrelp in its place, which parses the
 // same messages and writes them to stdout as JSON, with no journal.
-func (s *shipment) relpToRsyslog() error {
+func (s *shipment) relpToRsyslog() {
 	peers := s.shippers("relp")
 	if modules, _ := filepath.Glob("/usr/lib/*/rsyslog/imrelp.so"); len(modules) == 0 || len(peers) == 0 {
 		log.Print("rsyslog's imrelp is left out")
-		return nil
+		return
 	}
-	settings, err := os.ReadFile(s.conf(peers[0], "relp"))
-	if err != nil {
-		return err
-	}
-	return s.row("relp, rsyslog's imrelp", func() (result, error) {
+	s.row("relp, rsyslog's imrelp", func() result {
 		address := freeAddress()
-		_, port, _ := net.SplitHostPort(address)
-		receiver, err := s.start(peers[0], string(bytes.ReplaceAll(settings, []byte("{{IN_PORT}}"), []byte(port))))
-		if err != nil {
-			return nil, err
-		}
+		receiver := s.start(peers[0], strings.ReplaceAll(s.settings(peers[0], "relp"), "{{IN_PORT}}", port(address)))
 		defer receiver.close()
-		if err := receiver.listening(address); err != nil {
-			return nil, err
-		}
+		receiver.listening(address)
 		return s.sendTo(receiver, fmt.Sprintf("type = 'relp'\naddress = 'tcp://%s'", address))
 	})
 }

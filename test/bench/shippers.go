@@ -4,13 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // A shipper is a program under test. Its settings for a workload are in
@@ -23,7 +24,7 @@ type shipper struct {
 }
 
 func (l *lab) skidway() shipper {
-	return shipper{"skidway", ".toml", []string{filepath.Join(l.dir, "skidway"), "run", "{{CONF}}", "--data-dir", "{{DIR}}"}, nil, nil}
+	return shipper{"skidway", ".toml", []string{l.path("skidway"), "run", "{{CONF}}", "--data-dir", "{{DIR}}"}, nil, nil}
 }
 
 // shippers returns those that can run the workload, Skidway first.
@@ -55,13 +56,17 @@ func (l *lab) conf(s shipper, workload string) string {
 	return filepath.Join(l.root, "test", "bench", "conf", s.name+"-"+workload+s.ext)
 }
 
+func (l *lab) settings(s shipper, workload string) string {
+	return string(must.Get(os.ReadFile(l.conf(s, workload))))
+}
+
 // A result is shipbench's figures, by name.
 type result map[string]float64
 
 // measure runs shipbench once. A lost or wrong event is an error.
-func (l *lab) measure(s shipper, conf string, flags ...string) (result, error) {
+func (l *lab) measure(s shipper, conf string, flags ...string) result {
 	args := slices.Concat([]string{"-conf", l.conf(s, conf), "-ext", s.ext, "-timeout", "5m"}, s.harness, flags, []string{"--"}, s.command)
-	cmd := exec.Command(filepath.Join(l.dir, "shipbench"), args...)
+	cmd := exec.Command(l.path("shipbench"), args...)
 	var out bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &out, os.Stderr
 	if s.start == nil {
@@ -73,7 +78,7 @@ func (l *lab) measure(s shipper, conf string, flags ...string) (result, error) {
 		err = cmp.Or(cmd.Wait(), json.Unmarshal(out.Bytes(), &fields))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s on %s: %w: %s", s.name, conf, err, &out)
+		must.Failf("%s on %s: %w: %s", s.name, conf, err, &out)
 	}
 	r := result{}
 	for name, value := range fields {
@@ -81,33 +86,40 @@ func (l *lab) measure(s shipper, conf string, flags ...string) (result, error) {
 			r[name] = number
 		}
 	}
-	return r, nil
+	return r
 }
 
-// medians runs each job in turn, again and again, so that a change in the
+// mediansOf runs a job on each item in turn, again and again, so that a change in the
 // machine's speed falls on all alike.
-func medians(jobs ...func() (result, error)) ([]result, error) {
-	values := make([]map[string][]float64, len(jobs))
+func mediansOf[T any](items []T, job func(T) result) []result {
+	all := make([][]result, len(items))
 	for range *runs {
-		for i, job := range jobs {
-			r, err := job()
-			if err != nil {
-				return nil, err
-			}
-			if values[i] == nil {
-				values[i] = map[string][]float64{}
-			}
-			for name, value := range r {
-				values[i][name] = append(values[i][name], value)
-			}
+		for i, item := range items {
+			all[i] = append(all[i], job(item))
 		}
 	}
-	results := make([]result, len(jobs))
+	results := make([]result, len(items))
 	for i := range results {
-		results[i] = result{}
-		for name, all := range values[i] {
-			results[i][name] = median(all)
+		results[i] = medianOf(all[i])
+	}
+	return results
+}
+
+// medians is mediansOf for a job that is compared with no other.
+func medians(job func() result) result {
+	return mediansOf([]int{0}, func(int) result { return job() })[0]
+}
+
+func medianOf(results []result) result {
+	values, middle := map[string][]float64{}, result{}
+	for _, r := range results {
+		for name, value := range r {
+			values[name] = append(values[name], value)
 		}
 	}
-	return results, nil
+	for name, all := range values {
+		slices.Sort(all)
+		middle[name] = all[len(all)/2]
+	}
+	return middle
 }

@@ -25,90 +25,76 @@ import (
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // A post is where a sink listens, and what it has counted.
 type post struct {
+	ctx             context.Context // which ends the sink
 	scheme, address string
 	cert, key       string // paths; empty without TLS
 	events          atomic.Int64
 }
 
-// A sink starts a receiver that only counts, and answers where it must. It runs
-// until ctx ends.
-type sink func(ctx context.Context, p *post) error
+// A sink starts a receiver that only counts, and answers where it must.
+type sink func(p *post)
 
-func (p *post) listen(ctx context.Context) (net.Listener, error) {
-	l, err := net.Listen("tcp", p.address)
-	if err != nil {
-		return nil, err
-	}
-	context.AfterFunc(ctx, func() { l.Close() })
+func (p *post) listen() net.Listener {
+	l := must.Get(net.Listen("tcp", p.address))
+	context.AfterFunc(p.ctx, func() { l.Close() })
 	if p.cert == "" {
-		return l, nil
+		return l
 	}
-	pair, err := tls.LoadX509KeyPair(p.cert, p.key)
-	return tls.NewListener(l, &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"}}), err
+	pair := must.Get(tls.LoadX509KeyPair(p.cert, p.key))
+	return tls.NewListener(l, &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"}})
 }
 
 // streamSink counts a byte that each event has once.
 func streamSink(mark byte) sink {
-	return func(ctx context.Context, p *post) error {
-		l, err := p.listen(ctx)
-		if err == nil {
-			go accept(l, func(c net.Conn) {
-				buffer := make([]byte, 256<<10)
-				for {
-					n, err := c.Read(buffer)
-					p.events.Add(int64(bytes.Count(buffer[:n], []byte{mark})))
-					if err != nil {
-						return
-					}
+	return func(p *post) {
+		go accept(p.listen(), func(c net.Conn) {
+			buffer := make([]byte, 256<<10)
+			for {
+				n, err := c.Read(buffer)
+				p.events.Add(int64(bytes.Count(buffer[:n], []byte{mark})))
+				if err != nil {
+					return
 				}
-			})
-		}
-		return err
+			}
+		})
 	}
 }
 
 // datagramSink naps between reads. On loopback the sender's CPU would otherwise
 // pay for waking it at each datagram, as it would not for another machine.
-func datagramSink(ctx context.Context, p *post) error {
-	c, err := net.ListenPacket("udp4", p.address)
-	if err != nil {
-		return err
-	}
-	context.AfterFunc(ctx, func() { c.Close() })
+func datagramSink(p *post) {
+	c := must.Get(net.ListenPacket("udp4", p.address))
+	context.AfterFunc(p.ctx, func() { c.Close() })
 	messages := make([]ipv4.Message, 1024)
 	for i := range messages {
 		messages[i].Buffers = [][]byte{make([]byte, 1)}
 	}
 	go func() {
-		for reader := ipv4.NewPacketConn(c); ctx.Err() == nil; time.Sleep(100 * time.Microsecond) {
+		for reader := ipv4.NewPacketConn(c); p.ctx.Err() == nil; time.Sleep(100 * time.Microsecond) {
 			n, _ := reader.ReadBatch(messages, 0) // what is lost shows in the count
 			p.events.Add(int64(max(n, 0)))
 		}
 	}()
-	return c.(*net.UDPConn).SetReadBuffer(16 << 20)
+	must.Do(c.(*net.UDPConn).SetReadBuffer(16 << 20))
 }
 
-func (p *post) serveHTTP(ctx context.Context, handle http.HandlerFunc) error {
-	l, err := p.listen(ctx)
-	if err != nil {
-		return err
-	}
-	server := &http.Server{Handler: handle, Protocols: new(http.Protocols)}
+func (p *post) serveHTTP(handle http.HandlerFunc) {
+	l, server := p.listen(), &http.Server{Handler: handle, Protocols: new(http.Protocols)}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
 	go func() { _ = server.Serve(l) }() // ends with the listener
-	return nil
 }
 
 // storeSink counts a mark in each request, and accepts all.
 func storeSink(mark, replyType string, reply func(events int) string) sink {
-	return func(ctx context.Context, p *post) error {
-		return p.serveHTTP(ctx, func(w http.ResponseWriter, r *http.Request) {
+	return func(p *post) {
+		p.serveHTTP(func(w http.ResponseWriter, r *http.Request) {
 			var body io.Reader = r.Body
 			if r.Header.Get("Content-Encoding") == "gzip" {
 				body, _ = gzip.NewReader(body)
@@ -128,8 +114,21 @@ func bulkReply(events int) string {
 	return `{"errors":false,"items":[` + strings.Repeat(`,{"create":{"status":201}}`, events)[1:] + "]}"
 }
 
-func forwardSink(ctx context.Context, p *post) error {
-	return p.serveHTTP(ctx, func(w http.ResponseWriter, r *http.Request) {
+// grpcSink counts a mark in each call, and answers with an empty message.
+func grpcSink(mark string) sink {
+	return func(p *post) {
+		p.serveHTTP(func(w http.ResponseWriter, r *http.Request) {
+			call, _ := io.ReadAll(r.Body) // what is cut short shows in the count
+			p.events.Add(int64(bytes.Count(call, []byte(mark))))
+			w.Header().Set("Content-Type", "application/grpc")
+			w.Header().Set(http.TrailerPrefix+"Grpc-Status", "0")
+			_, _ = w.Write(make([]byte, 5)) // the sender tries again
+		})
+	}
+}
+
+func forwardSink(p *post) {
+	p.serveHTTP(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", r.Header.Get("Content-Type"))
 		w.Header().Set("Skidway-Record-Version", "2")
 		w.Header().Set("Skidway-History", "1")
@@ -143,47 +142,31 @@ func forwardSink(ctx context.Context, p *post) error {
 	})
 }
 
-func zeromqSink(ctx context.Context, p *post) error { return serveZeromq(ctx, p, nil) }
+func zeromqSink(p *post) { serveZeromq(p, nil) }
 
-func serveZeromq(ctx context.Context, p *post, keys *curve.Keys) error {
-	address, err := transport.ParseAddress(p.scheme + "://" + p.address)
-	if err != nil {
-		return err
-	}
+func serveZeromq(p *post, keys *curve.Keys) {
+	address := must.Get(transport.ParseAddress(p.scheme + "://" + p.address))
 	var settings *transport.TLS
 	if p.cert != "" {
 		settings = &transport.TLS{Cert: option.Path(p.cert), Key: option.Path(p.key)}
 	}
 	socket := &wire.Socket{Config: wire.Config{Type: wire.Pull, Curve: keys}, MaxConnections: 16, Report: observe.Discard()}
-	socket.Wanted, err = transport.Endpoints("address", []transport.Address{address}, settings, transport.Listening, transport.Streams...)
-	if err != nil {
-		return err
-	}
-	if err := socket.Open(); err != nil {
-		return err
-	}
+	socket.Wanted = must.Get(transport.Endpoints("address", []transport.Address{address}, settings, transport.Listening, transport.Streams...))
+	must.Do(socket.Open())
 	receiver := wire.NewReceiver(8<<20, socket.Report, func(transfer *wire.Transfer) {
 		p.events.Add(int64(transfer.Events))
 		transfer.Done(nil)
 	})
-	go socket.Run(ctx, func(c *wire.Conn) error { return receiver.Serve(ctx, c) })
-	return nil
+	go socket.Run(p.ctx, func(c *wire.Conn) error { return receiver.Serve(p.ctx, c) })
 }
 
-func lumberjackSink(ctx context.Context, p *post) error {
-	l, err := p.listen(ctx)
-	if err != nil {
-		return err
-	}
+func lumberjackSink(p *post) {
 	lumberlog.Logger = log.New(io.Discard, "", 0)
-	server, err := lumberjack.NewWithListener(l, lumberjack.V1(true), lumberjack.V2(true), lumberjack.JSONDecoder(func([]byte, any) error { return nil }))
-	if err == nil {
-		go func() {
-			for batch := range server.ReceiveChan() {
-				p.events.Add(int64(len(batch.Events)))
-				batch.ACK()
-			}
-		}()
-	}
-	return err
+	server := must.Get(lumberjack.NewWithListener(p.listen(), lumberjack.V1(true), lumberjack.V2(true), lumberjack.JSONDecoder(func([]byte, any) error { return nil })))
+	go func() {
+		for batch := range server.ReceiveChan() {
+			p.events.Add(int64(len(batch.Events)))
+			batch.ACK()
+		}
+	}()
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/skidway/skidway/filter/ruletest"
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // A trial is a file through one parser, rule or format, to stdout.
@@ -22,11 +22,8 @@ type trial struct {
 }
 
 // wide times each feature on a small input, and on ten times as much.
-func wide(l *lab) error {
-	trials, err := l.trials()
-	if err != nil {
-		return err
-	}
+func wide(l *lab) {
+	trials := l.trials()
 	fmt.Println("\n| feature | bytes an event | thousand events per CPU-second | MB per CPU-second | CPU at 10 times the size | peak MiB, small | large |")
 	fmt.Println("|---|--:|--:|--:|--:|--:|--:|")
 	for _, t := range trials {
@@ -39,25 +36,15 @@ func wide(l *lab) error {
 			size += len(t.line(i)) + 1
 		}
 		small := min(int(smallBytes*sample/float64(size)), 100_000)
-		var jobs []func() (result, error)
-		for _, count := range []int{small, 10 * small} {
-			file, err := l.writeLines(fmt.Sprint("wide", len(jobs), ".log"), count, t.line)
-			if err != nil {
-				return err
-			}
-			jobs = append(jobs, func() (result, error) { return l.runTrial(t, file, count) })
-		}
-		r, err := medians(jobs...)
-		if err != nil {
-			return fmt.Errorf("%s: %w", t.name, err)
-		}
+		counts := []int{small, 10 * small}
+		files := []string{l.writeLines("wide0.log", counts[0], t.line), l.writeLines("wide1.log", counts[1], t.line)}
+		r := mediansOf([]int{0, 1}, func(i int) result { return l.runTrial(t, files[i], counts[i]) })
 		rate := float64(10*small) / r[1]["cpu"]
 		fmt.Printf("| %s | %d | %.0f | %.0f | %.1fx | %.0f | %.0f |\n", t.name, size/sample, rate/1000, rate*float64(size)/sample/1e6, r[1]["cpu"]/r[0]["cpu"], r[0]["peak"], r[1]["peak"])
 	}
-	return nil
 }
 
-func (l *lab) runTrial(t trial, file string, count int) (result, error) {
+func (l *lab) runTrial(t trial, file string, count int) (r result) {
 	var pipeline string
 	if t.rule != "" {
 		pipeline = "rules = [{ " + t.rule + " }]"
@@ -65,26 +52,26 @@ func (l *lab) runTrial(t trial, file string, count int) (result, error) {
 	if strings.Contains(t.rule, "stream") {
 		pipeline += "\n[routes.s]\npath = 'stream:s => out'"
 	}
-	r, err := l.finite(file, t.input, pipeline, "type = 'stdout'\n"+t.output)
-	if err == nil && (r["lines"] < float64(count) && !t.drops || r["lines"] == 0) {
-		err = fmt.Errorf("%.0f of %d events arrived", r["lines"], count)
+	err := must.Try(func() { r = l.finite(file, t.input, pipeline, "type = 'stdout'\n"+t.output) })
+	if err != nil {
+		must.Failf("%s: %w", t.name, err)
 	}
-	return r, err
+	if r["lines"] < float64(count) && !t.drops || r["lines"] == 0 {
+		must.Failf("%s: %.0f of %d events arrived", t.name, r["lines"], count)
+	}
+	return r
 }
 
-func (l *lab) trials() ([]trial, error) {
-	syslogLines, err1 := l.generated("relay", 50000)
-	accessLines, err2 := l.generated("parse", 50000)
-	jsonLines, err3 := l.generated("json", 50000)
-	hosts, err4 := l.writeLines("hosts.csv", 41, func(i int) string {
+func (l *lab) trials() []trial {
+	accessLines := l.generated("parse", 50000)
+	hosts := l.writeLines("hosts.csv", 41, func(i int) string {
 		if i == 0 {
 			return "host,team"
 		}
 		return fmt.Sprintf("host-%02d,team-%[1]d", i-1)
 	})
-	syslog, access, object := cycle(syslogLines), cycle(accessLines), cycle(jsonLines)
-	cities, err5 := l.writeCities()
-	nameServer, err6 := ruletest.ServeNames()
+	syslog, access, object := cycle(l.generated("relay", 50000)), cycle(accessLines), cycle(l.generated("json", 50000))
+	cities, nameServer := l.writeCities(), must.Get(ruletest.ServeNames())
 	addressed := func(i int) string { return fmt.Sprintf(`{"ip":"81.%d.%d.7",`, i*7%61, i*13%53) + object(i)[1:] }
 	named := func(keys string) string { return "parser = 'x'\n[parsers.x]\n" + keys }
 	const json = "parser = 'json'"
@@ -163,7 +150,7 @@ func (l *lab) trials() ([]trial, error) {
 		enriched.name, enriched.rule = "access, geoip and useragent, a real log", "type = 'useragent', field = 'agent' }, { type = 'geoip', field = 'client', database = "+strconv.Quote(cities)
 		all = append(all, enriched)
 	}
-	return all, cmp.Or(err1, err2, err3, err4, err5, err6)
+	return all
 }
 
 func words(seed, count int, from string) string {
@@ -176,12 +163,13 @@ func words(seed, count int, from string) string {
 }
 
 // writeCities writes a stand-in for a GeoIP database, with a city for every IPv4 address.
-func (l *lab) writeCities() (string, error) {
-	path := filepath.Join(l.dir, "cities.mmdb")
-	return path, ruletest.WriteCities(path, func(yield func(block, city string) bool) {
+func (l *lab) writeCities() string {
+	path := l.path("cities.mmdb")
+	must.Do(ruletest.WriteCities(path, func(yield func(block, city string) bool) {
 		for i := 0; i < 1<<14 && yield(fmt.Sprintf("%d.%d.0.0/14", i>>6, i&63<<2), fmt.Sprint("Town ", i)); i++ {
 		}
-	})
+	}))
+	return path
 }
 
 // jsonWorkloadRules are the four that no single rule should cost more than.

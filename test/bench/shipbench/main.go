@@ -52,6 +52,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 var (
@@ -112,7 +114,7 @@ func main() {
 		}
 		return
 	}
-	err := b.run()
+	err := must.Try(b.run)
 	if err != nil {
 		b.result["error"] = err.Error()
 	}
@@ -121,37 +123,34 @@ func main() {
 	}
 }
 
-func (b *bench) run() error {
-	work, err := os.MkdirTemp("", "shipbench")
-	if err != nil {
-		return err
-	}
+func (b *bench) run() {
+	work := must.Get(os.MkdirTemp("", "shipbench"))
 	if *keep {
 		b.result["work_dir"] = work
 	} else {
 		defer os.RemoveAll(work)
 	}
-	if err := b.prepare(work); err != nil {
-		return err
-	}
+	b.prepare(work)
 	defer func() { b.peer.kill() }()
-	if *scenario == "flow" {
-		err = b.flow()
-	} else {
-		err = b.backlog()
-	}
-	if err == nil && b.peer != nil {
-		err = b.spotCheck()
-	}
+	err := must.Try(func() {
+		if *scenario == "flow" {
+			b.flow()
+		} else {
+			b.backlog()
+		}
+		if b.peer != nil {
+			b.spotCheck()
+		}
+	})
 	if err != nil {
 		log, _ := os.ReadFile(b.log.Name())
 		_, _ = os.Stderr.Write(log[max(0, len(log)-2000):])
 	}
-	return err
+	must.Do(err)
 }
 
 // prepare picks the ports and writes the config and, for tail, the input file.
-func (b *bench) prepare(work string) error {
+func (b *bench) prepare(work string) {
 	b.sink = &sink{want: *events, binary: *binary != "", decoder: strings.Fields(*decoder)}
 	if b.drops && flag.NArg() > 0 {
 		b.sink.want -= *events / 10
@@ -159,15 +158,10 @@ func (b *bench) prepare(work string) error {
 	if *scenario != "flow" {
 		b.sink.seen = make([]bool, *events)
 	}
-	if err := b.sink.reserve(); err != nil {
-		return err
-	}
+	b.sink.reserve()
 	b.inPort = b.sink.port
 	if flag.NArg() > 0 {
-		ln, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return err
-		}
+		ln := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 		b.inPort = ln.Addr().(*net.TCPAddr).Port
 		ln.Close()
 	}
@@ -181,46 +175,34 @@ func (b *bench) prepare(work string) error {
 		b.argv = append(b.argv, fill(arg))
 	}
 	if *template != "" {
-		text, err := os.ReadFile(*template)
-		if err != nil {
-			return err
-		}
-		if err := os.WriteFile(conf, []byte(fill(string(text))), 0o600); err != nil {
-			return err
-		}
+		text := must.Get(os.ReadFile(*template))
+		must.Do(os.WriteFile(conf, []byte(fill(string(text))), 0o600))
 	}
 	if b.file {
-		f, err := os.Create(file)
-		if err != nil {
-			return err
-		}
-		size, err := b.pools[0].send(f, 0, *events)
-		b.set("in_bytes_per_event", float64(size), float64(*events))
-		if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-			return err
-		}
+		f := must.Get(os.Create(file))
+		b.set("in_bytes_per_event", float64(must.Get(b.pools[0].send(f, 0, *events))), float64(*events))
+		must.Do(errors.Join(f.Sync(), f.Close()))
 	}
-	var err error
-	b.log, err = os.Create(filepath.Join(work, "peer.log"))
-	return errors.Join(err, os.Mkdir(b.dir, 0o700))
+	b.log = must.Get(os.Create(filepath.Join(work, "peer.log")))
+	must.Do(os.Mkdir(b.dir, 0o700))
 }
 
 // start starts the shipper, if there is one, and waits until it listens.
-func (b *bench) start() (err error) {
+func (b *bench) start() {
 	if len(b.argv) == 0 {
-		return nil
+		return
 	}
-	b.peer, err = startPeer(b.argv, b.log)
-	if err != nil || b.file {
-		return err
+	b.peer = startPeer(b.argv, b.log)
+	if b.file {
+		return
 	}
-	return b.until("the shipper to listen", func() bool {
+	must.Do(b.until("the shipper to listen", func() bool {
 		c, err := b.dial()
 		if err == nil {
 			c.Close()
 		}
 		return err == nil
-	})
+	}))
 }
 
 func (b *bench) dial() (*net.TCPConn, error) {
@@ -255,12 +237,10 @@ func (b *bench) feed() error {
 			return err
 		}
 		_ = c.SetDeadline(b.deadline) // fails only on a closed connection
-		wg.Add(1)
-		go func() {
-			defer wg.Done()
+		wg.Go(func() {
 			defer c.Close()
 			sizes[i], errs[i] = p.send(c, i*each, each)
-		}()
+		})
 	}
 	wg.Wait()
 	b.set("in_bytes_per_event", float64(sizes[0]), float64(each))
@@ -309,45 +289,32 @@ func (b *bench) checkCount(t tally) error {
 	return nil
 }
 
-func (b *bench) flow() error {
-	if err := b.sink.listen(*useHTTP); err != nil {
-		return err
-	}
-	if err := b.start(); err != nil {
-		return err
-	}
+func (b *bench) flow() {
+	b.sink.listen(*useHTTP)
+	b.start()
 	began, cpu := time.Now(), b.peer.cpu()
 	fed := b.feed()
 	t, err := b.await(b.sink.want)
-	if err := errors.Join(fed, err, b.checkCount(t)); err != nil {
-		return err
-	}
+	must.Do(errors.Join(fed, err, b.checkCount(t)))
 	b.report("", t.last.Sub(began), b.peer.cpu()-cpu)
 	// The rate up to 99% leaves out the wait for a last, timer-driven flush.
 	b.set("events_per_s_to_99pct", 0.99*float64(*events), t.at99.Sub(began).Seconds())
-	return nil
 }
 
 // backlog runs the three scenarios that begin with the sink down.
-func (b *bench) backlog() error {
-	if err := b.start(); err != nil {
-		return err
-	}
+func (b *bench) backlog() {
+	b.start()
 	began, cpu := time.Now(), b.peer.cpu()
-	if err := b.feed(); err != nil {
-		return err
-	}
+	must.Do(b.feed())
 	// Intake ends when the queue stops growing; 2.5 s of quiet confirms it.
 	grew, size := time.Now(), int64(0)
-	if err := b.until("the queue to stop growing", func() bool {
+	must.Do(b.until("the queue to stop growing", func() bool {
 		if now := diskUsage(b.dir); now > size {
 			grew, size = time.Now(), now
 		}
 		time.Sleep(40 * time.Millisecond)
 		return time.Since(grew) > 2500*time.Millisecond
-	}); err != nil {
-		return err
-	}
+	}))
 	b.report("intake_", grew.Sub(began), b.peer.cpu()-cpu)
 	b.set("disk_bytes_per_event", float64(size), float64(b.sink.want))
 
@@ -355,74 +322,60 @@ func (b *bench) backlog() error {
 		b.peer.kill()
 	}
 	cpu = b.peer.cpu()
-	if err := b.sink.listen(*useHTTP); err != nil {
-		return err
-	}
+	b.sink.listen(*useHTTP)
 	restarted := time.Now()
 	if *scenario == "crash" {
-		if err := b.start(); err != nil {
-			return err
-		}
+		b.start()
 	}
 	if *scenario == "crash-drain" {
 		t, err := b.await(b.sink.want / 2)
 		b.result["killed_after"] = t.events
 		b.peer.kill()
-		if err := errors.Join(err, b.start()); err != nil {
-			return err
-		}
+		must.Do(err)
+		b.start()
 	}
 	t, err := b.await(b.sink.want)
-	if err != nil {
-		b.result["received"] = t.events
-		return err
-	}
+	b.result["received"] = t.events
+	must.Do(err)
 	if *scenario == "backlog" {
-		if err := b.checkCount(t); err != nil {
-			return err
-		}
+		must.Do(b.checkCount(t))
 		// Timed from the first event out, leaving out reconnection back-off.
 		b.report("drain_", t.last.Sub(t.first), b.peer.cpu()-cpu)
-		return nil
+		return
 	}
 	if *scenario == "crash" {
 		b.set("restart_to_delivery_ms", float64(t.first.Sub(restarted).Microseconds()), 1000)
 	}
 	b.notePeak()
 	if t.unique == b.sink.want { // duplicates may still follow
-		t, err = b.await(math.MaxInt)
-		if err != nil {
-			return err
-		}
+		t = must.Get(b.await(math.MaxInt))
 	}
 	b.result["received"], b.result["lost"], b.result["duplicated"] = t.events, b.sink.want-t.unique, t.duplicated
-	return nil
 }
 
 // spotCheck verifies that the sampled output was parsed as the workload asks.
-func (b *bench) spotCheck() error {
+func (b *bench) spotCheck() {
 	_, samples := b.sink.snapshot()
 	for _, line := range samples {
 		if *binary != "" {
 			if !bytes.Contains(line, []byte(*binary)) {
-				return fmt.Errorf("no %q in %q", *binary, line)
+				must.Failf("no %q in %q", *binary, line)
 			}
 			continue
 		}
 		var event map[string]any
 		if err := json.Unmarshal(line, &event); err != nil {
-			return fmt.Errorf("%w: %s", err, line)
+			must.Failf("%w: %s", err, line)
 		}
 		for field, pattern := range b.want {
 			if v, ok := event[field]; !ok || !regexp.MustCompile(pattern).MatchString(fmt.Sprint(v)) {
-				return fmt.Errorf("field %s does not match %s: %s", field, pattern, line)
+				must.Failf("field %s does not match %s: %s", field, pattern, line)
 			}
 		}
 		for _, field := range b.absent {
 			if _, ok := event[field]; ok {
-				return fmt.Errorf("field %s should be gone: %s", field, line)
+				must.Failf("field %s should be gone: %s", field, line)
 			}
 		}
 	}
-	return nil
 }

@@ -12,54 +12,35 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/skidway/skidway/internal/child"
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // A peer is the shipper under test. It must stay in the foreground as one
 // process: a wrapper script has to exec it. A nil peer has used nothing.
-type peer struct {
-	cmd    *exec.Cmd
-	exited chan struct{}
-}
+type peer struct{ *child.Process }
 
-func startPeer(argv []string, log *os.File) (*peer, error) {
-	p := &peer{exec.Command(argv[0], argv[1:]...), make(chan struct{})}
-	p.cmd.Stdout, p.cmd.Stderr = log, log
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // never outlive us
-	if err := p.cmd.Start(); err != nil {
-		return nil, err
-	}
-	go func() {
-		_ = p.cmd.Wait() // it is meant to be killed
-		close(p.exited)
-	}()
-	return p, nil
+func startPeer(argv []string, log *os.File) *peer {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Stdout, cmd.Stderr = log, log
+	return &peer{must.Get(child.Start(cmd))}
 }
 
 // kill sends SIGKILL and waits for the process to go.
 func (p *peer) kill() {
 	if p != nil {
-		_ = p.cmd.Process.Kill() // it may have gone already
-		<-p.exited
+		p.Kill()
 	}
 }
 
-func (p *peer) died() bool {
-	if p == nil {
-		return false
-	}
-	select {
-	case <-p.exited:
-		return true
-	default:
-		return false
-	}
-}
+func (p *peer) died() bool { return p != nil && p.HasExited() }
 
 func (p *peer) proc(name string) []byte {
 	if p == nil {
 		return nil
 	}
-	b, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.cmd.Process.Pid, name))
+	b, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.Cmd.Process.Pid, name))
 	return b
 }
 

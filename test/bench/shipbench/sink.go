@@ -14,6 +14,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // tally is what a sink has received so far.
@@ -42,35 +44,20 @@ type sink struct {
 }
 
 // reserve binds a free loopback port without listening on it.
-func (s *sink) reserve() error {
-	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
+func (s *sink) reserve() {
+	fd := must.Get(syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0))
 	s.socket = os.NewFile(uintptr(fd), "sink")
-	if err := syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err != nil {
-		return err
-	}
-	addr, err := syscall.Getsockname(fd)
-	if err != nil {
-		return err
-	}
-	s.port = addr.(*syscall.SockaddrInet4).Port
-	return nil
+	must.Do(syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	s.port = must.Get(syscall.Getsockname(fd)).(*syscall.SockaddrInet4).Port
 }
 
 // listen brings the sink up, for the rest of the process's life.
-func (s *sink) listen(useHTTP bool) error {
-	if err := syscall.Listen(int(s.socket.Fd()), 1024); err != nil {
-		return err
-	}
-	ln, err := net.FileListener(s.socket)
-	if err != nil {
-		return err
-	}
+func (s *sink) listen(useHTTP bool) {
+	must.Do(syscall.Listen(int(s.socket.Fd()), 1024))
+	ln := must.Get(net.FileListener(s.socket))
 	if useHTTP {
 		go func() { _ = http.Serve(ln, s) }()
-		return nil
+		return
 	}
 	go func() {
 		for {
@@ -81,7 +68,6 @@ func (s *sink) listen(useHTTP bool) error {
 			go s.readLines(c)
 		}
 	}()
-	return nil
 }
 
 var lineBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
