@@ -151,10 +151,10 @@ func readHolders(args []string, roles []pki.Role, dir string, catalog config.Cat
 				return nil, err
 			}
 			for _, h := range holdersIn(topology) {
-				if existing(dir, h.name) == "" {
+				if path := certificateFiles(dir, h.name).existing(); path == "" {
 					holders = append(holders, h)
 				} else {
-					say("kept  %s", existing(dir, h.name))
+					say("kept  %s", path)
 				}
 			}
 		case !config.ValidName.MatchString(name):
@@ -171,7 +171,7 @@ func readHolders(args []string, roles []pki.Role, dir string, catalog config.Cat
 	for _, h := range holders {
 		if slices.Contains(names, h.name) {
 			return nil, badCall{fmt.Errorf("the name `%s` is taken; give each certificate its own", h.name)}
-		} else if path := existing(dir, h.name); path != "" {
+		} else if path := certificateFiles(dir, h.name).existing(); path != "" {
 			return nil, alreadyExists(path)
 		}
 		names = append(names, h.name)
@@ -179,19 +179,34 @@ func readHolders(args []string, roles []pki.Role, dir string, catalog config.Cat
 	return holders, nil
 }
 
-func pairPaths(dir, name string) (cert, key string) {
-	return filepath.Join(dir, name+".pem"), filepath.Join(dir, name+".key")
+// keyFiles are the paths of a certificate or a public key, and of its secret.
+type keyFiles struct{ public, secret string }
+
+func certificateFiles(dir, name string) keyFiles {
+	return keyFiles{filepath.Join(dir, name+".pem"), filepath.Join(dir, name+".key")}
 }
 
-// existing returns a file of the pair that is there, or "".
-func existing(dir, name string) string {
-	cert, key := pairPaths(dir, name)
-	for _, path := range []string{cert, key} {
+// existing returns one of the two that is there, or "".
+func (f keyFiles) existing() string {
+	for _, path := range []string{f.public, f.secret} {
 		if _, err := os.Lstat(path); err == nil {
 			return path
 		}
 	}
 	return ""
+}
+
+// write writes both or neither.
+func (f keyFiles) write(public, secret []byte, purpose string) error {
+	if err := createFile(f.secret, secret, 0o600); err != nil {
+		return err
+	}
+	if err := createFile(f.public, public, 0o644); err != nil {
+		os.Remove(f.secret)
+		return err
+	}
+	say("wrote %s and %s: %s", f.public, f.secret, purpose)
+	return nil
 }
 
 func issue(dir string, holders []holder, life time.Duration) error {
@@ -203,22 +218,22 @@ func issue(dir string, holders []holder, life time.Duration) error {
 	for _, h := range holders {
 		pair, err := authority.Issue(h.name, life, h.roles, h.hosts...)
 		if err == nil {
-			err = writePair(dir, h.name, pair, h.purpose()+"; until "+time.Now().Add(life).Format(time.DateOnly))
+			err = certificateFiles(dir, h.name).write(pair.Cert, pair.Key, h.purpose()+"; until "+time.Now().Add(life).Format(time.DateOnly))
 		}
 		if err != nil {
 			return err
 		}
 	}
 	if len(holders) > 0 {
-		ca, _ := pairPaths(dir, authorityName)
-		cert, key := pairPaths(dir, holders[0].name)
-		say("\nBeside a tls:// address, with paths that start at the topology file:\n  tls = { ca = %q, cert = %q, key = %q }", ca, cert, key)
+		ca, first := certificateFiles(dir, authorityName), certificateFiles(dir, holders[0].name)
+		say("\nBeside a tls:// address, with paths that start at the topology file:\n  tls = { ca = %q, cert = %q, key = %q }", ca.public, first.public, first.secret)
 	}
 	return nil
 }
 
 func openAuthority(dir string) (authority *pki.Authority, err error) {
-	if existing(dir, authorityName) == "" {
+	files := certificateFiles(dir, authorityName)
+	if files.existing() == "" {
 		authority, err = pki.NewAuthority("Skidway authority", authorityDays*day)
 		if err != nil {
 			return nil, err
@@ -226,32 +241,18 @@ func openAuthority(dir string) (authority *pki.Authority, err error) {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return nil, err
 		}
-		return authority, writePair(dir, authorityName, authority.Pair, "a new authority; no node needs its key")
+		return authority, files.write(authority.Cert, authority.Key, "a new authority; no node needs its key")
 	}
-	certPath, keyPath := pairPaths(dir, authorityName)
-	cert, certErr := os.ReadFile(certPath)
-	key, keyErr := os.ReadFile(keyPath)
+	cert, certErr := os.ReadFile(files.public)
+	key, keyErr := os.ReadFile(files.secret)
 	err = errors.Join(certErr, keyErr)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w; signing needs both %s and %s", err, certPath, keyPath)
+		return nil, fmt.Errorf("%w; signing needs both %s and %s", err, files.public, files.secret)
 	} else if err == nil {
 		authority, err = pki.LoadAuthority(pki.Pair{Cert: cert, Key: key})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot sign with %s: %w", certPath, err)
+		return nil, fmt.Errorf("cannot sign with %s: %w", files.public, err)
 	}
 	return authority, nil
-}
-
-func writePair(dir, name string, pair pki.Pair, purpose string) error {
-	cert, key := pairPaths(dir, name)
-	if err := createFile(key, pair.Key, 0o600); err != nil {
-		return err
-	}
-	if err := createFile(cert, pair.Cert, 0o644); err != nil {
-		os.Remove(key)
-		return err
-	}
-	say("wrote %s and %s: %s", cert, key, purpose)
-	return nil
 }

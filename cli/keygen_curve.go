@@ -6,14 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/skidway/skidway/broker/curve"
 	"github.com/skidway/skidway/nodes/config"
 )
 
-func curvePaths(dir, name string) (public, secret string) {
-	return filepath.Join(dir, name+".curve.pub"), filepath.Join(dir, name+".curve.key")
+func curveFiles(dir, name string) keyFiles {
+	return keyFiles{filepath.Join(dir, name+".curve.pub"), filepath.Join(dir, name+".curve.key")}
 }
 
 // makeCurveKeys writes a key pair for each name, once it has checked them all.
@@ -22,45 +21,28 @@ func makeCurveKeys(dir string, names []string) error {
 		return badCall{errors.New("give a NAME for each key pair, as in `skidway keygen --curve hub collector`")}
 	}
 	for i, name := range names {
-		if !config.ValidName.MatchString(name) || strings.HasSuffix(name, ".toml") {
+		if !config.ValidName.MatchString(name) || isTopology(name) {
 			return badCall{fmt.Errorf("--curve takes names of letters, digits, `_`, `-` and `.`, and no file or hosts; %q is not one", name)}
 		}
 		if slices.Contains(names[:i], name) {
 			return badCall{fmt.Errorf("the name `%s` is taken; give each key pair its own", name)}
 		}
-		public, secret := curvePaths(dir, name)
-		for _, path := range []string{public, secret} {
-			if _, err := os.Lstat(path); err == nil {
-				return alreadyExists(path)
-			}
+		if path := curveFiles(dir, name).existing(); path != "" {
+			return alreadyExists(path)
 		}
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	for _, name := range names {
-		if err := writeCurvePair(dir, name); err != nil {
+		pair := curve.NewPair()
+		if err := curveFiles(dir, name).write([]byte(pair.Public+"\n"), []byte(pair.Secret+"\n"), "the public key is "+pair.Public); err != nil {
 			return err
 		}
 	}
-	_, secret := curvePaths(dir, names[0])
-	peer, _ := curvePaths(dir, "PEER")
+	secret, peer := curveFiles(dir, names[0]).secret, curveFiles(dir, "PEER").public
 	say("\nFor a server and for a client, with paths that start at the topology file:")
 	say("  curve = { secret_key = \"${file:%s}\", allow = [\"${file:%s}\"] }", secret, peer)
 	say("  curve = { secret_key = \"${file:%s}\", server_key = \"${file:%s}\" }", secret, peer)
-	return nil
-}
-
-func writeCurvePair(dir, name string) error {
-	pair := curve.NewPair()
-	public, secret := curvePaths(dir, name)
-	if err := createFile(secret, []byte(pair.Secret+"\n"), 0o600); err != nil {
-		return err
-	}
-	if err := createFile(public, []byte(pair.Public+"\n"), 0o644); err != nil {
-		os.Remove(secret)
-		return err
-	}
-	say("wrote %s and %s: the public key is %s", public, secret, pair.Public)
 	return nil
 }
