@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"strings"
 	"text/tabwriter"
@@ -21,11 +20,9 @@ import (
 	"github.com/skidway/skidway/cli/internal/overview"
 	"github.com/skidway/skidway/internal/logging"
 	"github.com/skidway/skidway/internal/plaintext"
-	"github.com/skidway/skidway/nodes/config"
 )
 
-func auditCommand(catalog config.Catalog) *cobra.Command {
-	t := target{catalog: catalog}
+func auditCommand(t *target) *cobra.Command {
 	var asJSON bool
 	var baselinePath string
 	cmd := &cobra.Command{
@@ -45,7 +42,7 @@ For one FILE the node need not be running.`,
 			if t.fleet.given() {
 				audit, err = operator.Audit(cmd.Context(), func() (*overview.Fleet, error) { return t.fleet.look(cmd.Context(), t.node) })
 			} else {
-				audit, err = auditNode(cmd.Context(), &t, args[0])
+				audit, err = auditNode(cmd.Context(), t, args[0])
 			}
 			if err != nil {
 				return err
@@ -59,8 +56,6 @@ For one FILE the node need not be running.`,
 			return cmp.Or(err, verdictOf(audit))
 		},
 	}
-	t.addFlags(cmd)
-	t.fleet.add(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "write JSON to stdout")
 	cmd.Flags().StringVar(&baselinePath, "baseline", "", "fail only for what is new since the audit in this JSON `FILE`")
 	return cmd
@@ -83,7 +78,7 @@ func readBaseline(path string) (*overview.Audit, error) {
 }
 
 func auditNode(ctx context.Context, t *target, path string) (*overview.Audit, error) {
-	client, err := admin.ConnectExisting(t.config(path, logging.Options{Level: slog.LevelWarn}.New(os.Stderr)))
+	client, err := admin.ConnectExisting(t.quietConfig(path, os.Stderr))
 	if err != nil {
 		return nil, err
 	}

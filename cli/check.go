@@ -7,8 +7,7 @@ import (
 	"github.com/skidway/skidway/nodes/config"
 )
 
-func checkCommand(catalog config.Catalog) *cobra.Command {
-	t := target{catalog: catalog}
+func checkCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check FILE",
 		Short: "Validate a topology file, and list where events are stored unredacted",
@@ -18,7 +17,7 @@ It takes every flag that run does.`,
 		Example: `  skidway check topology.toml
   skidway check topology.toml --node collector`,
 		RunE: func(_ *cobra.Command, args []string) error {
-			file, err := config.Load(args[0], catalog)
+			file, err := config.Load(args[0], t.catalog)
 			if err != nil {
 				return err
 			}
@@ -35,7 +34,6 @@ It takes every flag that run does.`,
 			return nil
 		},
 	}
-	t.addFlags(cmd)
 	new(logging.Options).AddFlags(cmd.Flags()) // so that a service can check with the flags it runs with
 	return cmd
 }

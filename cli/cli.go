@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/internal/hangup"
+	"github.com/skidway/skidway/internal/logging"
 	"github.com/skidway/skidway/internal/plaintext"
 	"github.com/skidway/skidway/internal/version"
 	"github.com/skidway/skidway/nodes"
@@ -35,7 +37,8 @@ type badCall struct{ error }
 // Main runs a command line, without the program's name, and returns its exit code.
 // Topology files may use the types in catalog.
 func Main(catalog config.Catalog, args []string) int {
-	run := runCommand(catalog)
+	t := &target{catalog: catalog}
+	run := t.onFile(runCommand(t))
 	root := &cobra.Command{
 		Use:   "skidway",
 		Short: "Move logs over a ZeroMQ topology without losing them",
@@ -51,17 +54,17 @@ func Main(catalog config.Catalog, args []string) int {
 		initCommand(),
 		importCommand(catalog),
 		run,
-		checkCommand(catalog),
-		tryCommand(catalog),
-		testCommand(catalog),
-		graphCommand(catalog),
-		topCommand(catalog),
-		tapCommand(catalog),
-		consoleCommand(catalog),
-		journalCommand(catalog),
-		restoreCommand(catalog),
-		auditCommand(catalog),
-		drainCommand(catalog),
+		t.onFile(checkCommand(t)),
+		t.onFile(tryCommand(t)),
+		t.onFile(testCommand(t)),
+		t.onFile(graphCommand(t)),
+		t.onFileOrFleet(topCommand(t)),
+		t.onFileOrFleet(tapCommand(t)),
+		t.onFileOrFleet(consoleCommand(t)),
+		journalCommand(t),
+		t.onFile(restoreCommand(t)),
+		t.onFileOrFleet(auditCommand(t)),
+		t.onFileOrFleet(drainCommand(t)),
 		dismissCommand(),
 		keygenCommand(catalog),
 	)
@@ -99,17 +102,27 @@ func Main(catalog config.Catalog, args []string) int {
 	return exitFailure
 }
 
-// A target is the flags of every command that takes a FILE.
+// A target is the flags of every command that takes a FILE. Only one command runs, so
+// they share it.
 type target struct {
 	catalog       config.Catalog
 	node, dataDir string
-	// fleet is used by the commands that add its flags.
+
 	fleet fleetFlags
 }
 
-func (t *target) addFlags(cmd *cobra.Command) {
+// onFile gives a command the flags that go with its FILE.
+func (t *target) onFile(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringVar(&t.node, "node", "", "the `NAME` of one node in the file (default: all of them in one process)")
 	cmd.Flags().StringVar(&t.dataDir, "data-dir", "", "the `DIR` for journals and offsets (default: NAME.data beside NAME.toml)")
+	return cmd
+}
+
+// onFileOrFleet also lets --fleet take the place of FILE.
+func (t *target) onFileOrFleet(cmd *cobra.Command) *cobra.Command {
+	t.onFile(cmd).Flags().Lookup("node").Usage += "; with --fleet, a node or a role"
+	t.fleet.add(cmd)
+	return cmd
 }
 
 // load reads the file, which must have the node that is named.
@@ -127,6 +140,11 @@ func (t *target) env() config.Env {
 
 func (t *target) config(path string, log *slog.Logger) nodes.Config {
 	return nodes.Config{Path: path, Node: t.node, DataDir: t.dataDir, Catalog: t.catalog, Log: log, Stdin: plaintext.NewReader(os.Stdin)}
+}
+
+// quietConfig is for a node that a command opens, and of which only faults are of interest.
+func (t *target) quietConfig(path string, log io.Writer) nodes.Config {
+	return t.config(path, logging.Options{Level: slog.LevelWarn}.New(log))
 }
 
 // say writes a line for a person. Stdout is for events.

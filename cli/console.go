@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"strings"
 
@@ -12,12 +11,9 @@ import (
 
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/cli/internal/console"
-	"github.com/skidway/skidway/internal/logging"
-	"github.com/skidway/skidway/nodes/config"
 )
 
-func consoleCommand(catalog config.Catalog) *cobra.Command {
-	t := target{catalog: catalog}
+func consoleCommand(t *target) *cobra.Command {
 	var port uint16
 	cmd := &cobra.Command{
 		Use:   "console FILE",
@@ -31,13 +27,11 @@ With --fleet, show every process that reports to a fleet broker, without the edi
   skidway console --fleet unix:///run/skidway/fleet.sock`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if t.fleet.given() {
-				return serveFleetConsole(cmd.Context(), &t, int(port))
+				return serveFleetConsole(cmd.Context(), t, int(port))
 			}
-			return serveNodeConsole(cmd.Context(), &t, args[0], int(port))
+			return serveNodeConsole(cmd.Context(), t, args[0], int(port))
 		},
 	}
-	t.addFlags(cmd)
-	t.fleet.add(cmd)
 	cmd.Flags().Uint16Var(&port, "port", 0, "the `PORT` to listen on (default: a free one)")
 	return cmd
 }
@@ -46,7 +40,7 @@ func serveNodeConsole(ctx context.Context, t *target, path string, port int) err
 	if _, err := t.load(path); err != nil {
 		return err
 	}
-	node := t.config(path, logging.Options{Level: slog.LevelWarn}.New(os.Stderr))
+	node := t.quietConfig(path, os.Stderr)
 	// A stopped node is waited for, but which of several is meant must be said.
 	if client, err := admin.Connect(node, false); err == nil {
 		client.Close()

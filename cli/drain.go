@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -16,9 +15,7 @@ import (
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/cli/internal/overview"
 	"github.com/skidway/skidway/component/transport"
-	"github.com/skidway/skidway/internal/logging"
 	"github.com/skidway/skidway/nodes"
-	"github.com/skidway/skidway/nodes/config"
 	"github.com/skidway/skidway/nodes/store"
 )
 
@@ -27,7 +24,7 @@ const drainPoll = 250 * time.Millisecond
 
 // A drainCall is one run of drain.
 type drainCall struct {
-	target
+	*target
 	path, to string
 	cancel   bool
 	timeout  time.Duration
@@ -40,8 +37,8 @@ type drainCall struct {
 	refused map[string]string
 }
 
-func drainCommand(catalog config.Catalog) *cobra.Command {
-	c := &drainCall{target: target{catalog: catalog}, line: newProgressLine(), refused: map[string]string{}}
+func drainCommand(t *target) *cobra.Command {
+	c := &drainCall{target: t, line: newProgressLine(), refused: map[string]string{}}
 	cmd := &cobra.Command{
 		Use:   "drain [FILE]",
 		Short: "Empty a node, so that its host can go",
@@ -67,8 +64,6 @@ node of the fleet or, without --fleet, one on this host or its data directory.`,
 			return c.run(cmd.Context())
 		},
 	}
-	c.addFlags(cmd)
-	c.fleet.add(cmd)
 	cmd.Flags().StringVar(&c.to, "to", "", "move what the node holds to this `NODE`")
 	cmd.Flags().BoolVar(&c.cancel, "cancel", false, "put the node back in service")
 	cmd.Flags().DurationVar(&c.timeout, "timeout", 0, "give up waiting after this `TIME`; the node stays drained")
@@ -122,7 +117,7 @@ func (c *drainCall) connectSource(ctx context.Context) (*admin.Client, error) {
 	if c.path == "" {
 		return c.member(ctx, c.node)
 	}
-	node := c.config(c.path, logging.Options{Level: slog.LevelWarn}.New(c.line))
+	node := c.quietConfig(c.path, c.line)
 	if !c.cancel {
 		return admin.ConnectOrRescue(node, nodes.Rescue{Hold: c.to != ""})
 	}
@@ -150,13 +145,9 @@ func (c *drainCall) connectPeer(ctx context.Context) (*admin.Client, error) {
 
 // member goes by certificates alone, since a role is only what a process says of itself.
 func (c *drainCall) member(ctx context.Context, name string) (*admin.Client, error) {
-	all, err := c.fleet.look(ctx, "")
+	p, err := c.fleet.one(ctx, name)
 	if err != nil {
 		return nil, err
-	}
-	p, err := all.One(name)
-	if err != nil {
-		return nil, badCall{err}
 	}
 	group, err := c.fleet.group([]*overview.Process{p}, "drain")
 	if err != nil {

@@ -32,9 +32,7 @@ func (f *fleetFlags) add(cmd *cobra.Command) {
 	flags.StringVar((*string)(&f.tls.CA), "tls-ca", "", "the authority (PEM `FILE`) that has signed the fleet broker's certificate")
 	flags.StringVar((*string)(&f.tls.Cert), "tls-cert", "", "the operator's certificate (PEM `FILE`)")
 	flags.StringVar((*string)(&f.tls.Key), "tls-key", "", "the certificate's private key (PEM `FILE`)")
-	if node := flags.Lookup("node"); node != nil {
-		node.Usage += "; with --fleet, a node or a role"
-	}
+
 }
 
 func (f *fleetFlags) given() bool { return f.addresses != nil }
@@ -93,6 +91,19 @@ func (f *fleetFlags) look(ctx context.Context, node string) (*overview.Fleet, er
 	return all, nil
 }
 
+// one returns the process that a name stands for.
+func (f *fleetFlags) one(ctx context.Context, name string) (*overview.Process, error) {
+	all, err := f.look(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	p, err := all.One(name)
+	if err != nil {
+		return nil, badCall{err}
+	}
+	return p, nil
+}
+
 // group returns those of the processes that answer and allow an action, which may be "".
 func (f *fleetFlags) group(processes []*overview.Process, action string) (*admin.Group, error) {
 	return operator.Group(f.client, processes, action)
@@ -114,16 +125,12 @@ func dismissCommand() *cobra.Command {
 If it ever reports again, it is listed again.`,
 		Example: `  skidway dismiss indexer-2 --fleet unix:///run/skidway/fleet.sock`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			all, err := flags.look(cmd.Context(), "")
+			p, err := flags.one(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
-			p, err := all.One(args[0])
-			if err == nil && !p.Silent {
-				err = fmt.Errorf("%s still reports; `skidway top` has the names of those that are silent", p.Title)
-			}
-			if err != nil {
-				return badCall{err}
+			if !p.Silent {
+				return badCall{fmt.Errorf("%s still reports; `skidway top` has the names of those that are silent", p.Title)}
 			}
 			if err := flags.client.Dismiss(cmd.Context(), p.Member); err != nil {
 				return err

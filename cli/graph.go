@@ -9,13 +9,11 @@ import (
 
 	"github.com/skidway/skidway/cli/internal/graph"
 	"github.com/skidway/skidway/component/option"
-	"github.com/skidway/skidway/nodes/config"
 )
 
 var drawings = map[string]func(*graph.Graph) string{"text": (*graph.Graph).Text, "mermaid": (*graph.Graph).Mermaid, "dot": (*graph.Graph).DOT}
 
-func graphCommand(catalog config.Catalog) *cobra.Command {
-	t := target{catalog: catalog}
+func graphCommand(t *target) *cobra.Command {
 	var format string
 	formats := slices.Sorted(maps.Keys(drawings))
 	cmd := &cobra.Command{
@@ -32,7 +30,7 @@ With --node, only that node and its neighbours are drawn.`,
 			if draw == nil {
 				return badCall{fmt.Errorf("there is no format `%s`; %s", format, option.Suggest(format, formats))}
 			}
-			topology, err := graph.Load(args[0], catalog)
+			topology, err := graph.Load(args[0], t.catalog)
 			if err == nil && t.node != "" {
 				err = topology.Focus(t.node)
 			}
@@ -42,7 +40,6 @@ With --node, only that node and its neighbours are drawn.`,
 			return err
 		},
 	}
-	t.addFlags(cmd)
 	cmd.Flags().StringVar(&format, "format", "text", "the `FORMAT`: text, mermaid or dot")
 	_ = cmd.RegisterFlagCompletionFunc("format", choices(formats)) // the flag is there
 	return cmd

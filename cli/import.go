@@ -71,15 +71,18 @@ func (c *importCall) settleFlags() (err error) {
 	if c.ECS != "" && !slices.Contains(ecsModes, c.ECS) {
 		return errors.New("--ecs must be disabled or v8")
 	}
-	for _, path := range append([]*string{&c.out, &c.Patterns}, pointers(c.databases)...) {
+	settle := func(path *string) {
 		if *path != "" && err == nil {
 			*path, err = filepath.Abs(*path)
 		}
 	}
+	settle(&c.out)
+	settle(&c.Patterns)
 	if _, missing := os.Stat(c.Patterns); c.Patterns != "" {
 		err = errors.Join(err, missing)
 	}
 	for _, path := range c.databases {
+		settle(&path)
 		if db, bad := geoip.Open(path); bad != nil {
 			return bad
 		} else if db.IsOfNetworks() {
@@ -90,13 +93,6 @@ func (c *importCall) settleFlags() (err error) {
 	}
 	c.Programs = c.out != ""
 	return err
-}
-
-func pointers(texts []string) (all []*string) {
-	for i := range texts {
-		all = append(all, &texts[i])
-	}
-	return all
 }
 
 func (c *importCall) write(result *logstash.Result) error {

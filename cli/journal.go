@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -16,14 +15,13 @@ import (
 
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/component/option"
-	"github.com/skidway/skidway/internal/logging"
 	"github.com/skidway/skidway/nodes/config"
 	"github.com/skidway/skidway/nodes/store"
 )
 
 // A journalCall is one of the journal commands, with its flags.
 type journalCall struct {
-	target
+	*target
 	store.Selection
 	json, yes bool
 	foundDir  string // the data directory, from the flag or the file
@@ -40,7 +38,7 @@ type journals interface {
 	Close() error
 }
 
-func journalCommand(catalog config.Catalog) *cobra.Command {
+func journalCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "journal",
 		Short: "Look into, replay and purge journals and dead letters",
@@ -54,7 +52,7 @@ OUTPUT reach dead letters too. QUERY is a condition, as in a rule, and
   skidway journal replay topology.toml siem --dead
   skidway journal purge topology.toml siem 'level:debug' --dry-run`,
 	}
-	c := &journalCall{target: target{catalog: catalog}, line: newProgressLine(), Selection: store.Selection{Everywhere: true}}
+	c := &journalCall{target: t, line: newProgressLine(), Selection: store.Selection{Everywhere: true}}
 	status := c.command("status FILE [OUTPUT]", "Show each journal's backlog, disk, last error and dead letters", c.status)
 	search := c.command("search FILE [OUTPUT] [QUERY]", "Write stored events to stdout", c.search)
 	replay := c.command("replay FILE [OUTPUT] [QUERY]", "Send dead letters, or delivered events kept by journal.retain, again", c.replay)
@@ -89,11 +87,9 @@ func (c *journalCall) command(use, short string, run func(context.Context) error
 		}
 		return errors.Join(run(cmd.Context()), c.client.Close())
 	}}
-	c.addFlags(cmd)
-	c.fleet.add(cmd)
 	cmd.Flags().BoolVar(&c.Dead, "dead", false, "dead letters, not the journal")
 	cmd.Flags().BoolVar(&c.json, "json", false, "write JSON to stdout, with all details")
-	return cmd
+	return c.onFileOrFleet(cmd)
 }
 
 func (c *journalCall) connectNode(cmd *cobra.Command, args []string) error {
@@ -105,7 +101,7 @@ func (c *journalCall) connectNode(cmd *cobra.Command, args []string) error {
 	if err := c.readArguments(cmd, args[1:], func(name string) bool { return file.KindOf(name) != "" }); err != nil {
 		return err
 	}
-	c.client, err = admin.ConnectExisting(c.config(args[0], logging.Options{Level: slog.LevelWarn}.New(c.line)))
+	c.client, err = admin.ConnectExisting(c.quietConfig(args[0], c.line))
 	return err
 }
 

@@ -31,7 +31,7 @@ const (
 
 // A restoreCall is the restore command, with its flags.
 type restoreCall struct {
-	target
+	*target
 	reader archive.Reader
 	to     string
 	dryRun bool
@@ -46,8 +46,8 @@ type restoreCall struct {
 	waited            bool
 }
 
-func restoreCommand(catalog config.Catalog) *cobra.Command {
-	c := &restoreCall{target: target{catalog: catalog}, line: newProgressLine(), logged: time.Now()}
+func restoreCommand(t *target) *cobra.Command {
+	c := &restoreCall{target: t, line: newProgressLine(), logged: time.Now()}
 	cmd := &cobra.Command{
 		Use:   "restore FILE ARCHIVE [QUERY]",
 		Short: "Send the events in an s3 or file output's archive to another output",
@@ -70,7 +70,6 @@ a store that drops repeats keeps one copy. QUERY is a condition, as in a rule.`,
 			return c.run(cmd.Context())
 		},
 	}
-	c.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&c.to, "to", "", "the `OUTPUT` that gets the events")
 	flags.Func("since", "only events whose own time is this `TIME` or later: 2h, 2026-03-04 or 2026-03-04T09:00:00Z", timeInto(&c.reader.Period.Since))

@@ -9,14 +9,12 @@ import (
 	"github.com/skidway/skidway/internal/hangup"
 	"github.com/skidway/skidway/internal/heap"
 	"github.com/skidway/skidway/internal/logging"
-	"github.com/skidway/skidway/nodes/config"
 )
 
 // warmUp is about how long a node takes to connect and to send its first events.
 const warmUp = 5 * time.Second
 
-func runCommand(catalog config.Catalog) *cobra.Command {
-	t := target{catalog: catalog}
+func runCommand(t *target) *cobra.Command {
 	var log logging.Options
 	cmd := &cobra.Command{
 		Use:   "run FILE",
@@ -44,7 +42,6 @@ SIGTERM stops it within drain_timeout; what is undelivered stays in the journals
 			return process.Run(cmd.Context(), hangup.Signals)
 		},
 	}
-	t.addFlags(cmd)
 	log.AddFlags(cmd.Flags())
 	return cmd
 }

@@ -12,14 +12,12 @@ import (
 
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/nodes/config"
 	"github.com/skidway/skidway/nodes/store"
 )
 
 var errEnough = errors.New("the limit is reached")
 
-func tapCommand(catalog config.Catalog) *cobra.Command {
-	t := target{catalog: catalog}
+func tapCommand(t *target) *cobra.Command {
 	var limit uint
 	cmd := &cobra.Command{
 		Use:   "tap FILE NAME [QUERY]",
@@ -32,7 +30,7 @@ waits for a tap: what goes by too fast is skipped, and counted on stderr.`,
 		Example: `  skidway tap topology.toml web
   skidway tap topology.toml siem 'status:>=500' --limit 10`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, args, err := tappedNodes(cmd.Context(), &t, args)
+			client, args, err := tappedNodes(cmd.Context(), t, args)
 			if err != nil {
 				return err
 			}
@@ -46,8 +44,6 @@ waits for a tap: what goes by too fast is skipped, and counted on stderr.`,
 			return nil
 		},
 	}
-	t.addFlags(cmd)
-	t.fleet.add(cmd)
 	cmd.Flags().UintVar(&limit, "limit", 0, "exit after `N` events")
 	return cmd
 }

@@ -20,7 +20,6 @@ import (
 	"github.com/skidway/skidway/component/diagnosis"
 	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/nodes"
-	"github.com/skidway/skidway/nodes/config"
 )
 
 const (
@@ -91,8 +90,7 @@ func (s *fleetScreen) sample(ctx context.Context) error {
 
 func (s *fleetScreen) value() any { return s.Fleet }
 
-func topCommand(catalog config.Catalog) *cobra.Command {
-	t := target{catalog: catalog}
+func topCommand(t *target) *cobra.Command {
 	var c topCall
 	var once, asJSON bool
 	cmd := &cobra.Command{
@@ -108,7 +106,7 @@ The arrow keys scroll and q quits. If stdout is no terminal, it prints once.`,
 			if c.interval < 100*time.Millisecond {
 				return badCall{errors.New("--interval must be 100ms or more")}
 			}
-			c.screen = &fleetScreen{top.FleetView{Title: strings.Join(t.fleet.addresses, ", ")}, &t}
+			c.screen = &fleetScreen{top.FleetView{Title: strings.Join(t.fleet.addresses, ", ")}, t}
 			if !t.fleet.given() {
 				client, err := admin.Connect(t.config(args[0], nil), false)
 				if err != nil {
@@ -129,8 +127,6 @@ The arrow keys scroll and q quits. If stdout is no terminal, it prints once.`,
 			return c.follow(cmd.Context())
 		},
 	}
-	t.addFlags(cmd)
-	t.fleet.add(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "write JSON to stdout once, and exit")
 	cmd.Flags().DurationVar(&c.interval, "interval", time.Second, "the `TIME` that rates are taken over")
 	cmd.Flags().BoolVar(&once, "once", false, "print once and exit")

@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -13,8 +12,7 @@ import (
 	"github.com/skidway/skidway/nodes/config"
 )
 
-func tryCommand(catalog config.Catalog) *cobra.Command {
-	t := target{catalog: catalog}
+func tryCommand(t *target) *cobra.Command {
 	var parsers []string
 	var explain bool
 	cmd := &cobra.Command{
@@ -47,7 +45,6 @@ that come out as JSON. Nothing is stored or sent.`,
 			return err
 		},
 	}
-	t.addFlags(cmd)
 	cmd.Flags().StringSliceVar(&parsers, "parser", trial.DefaultParsers, "the `NAMES` of the parsers to try on each line")
 	cmd.Flags().BoolVar(&explain, "explain", false, "show on stderr which rule did what")
 	return cmd
@@ -74,9 +71,8 @@ func show(out *bufio.Writer, r trial.Result) error {
 	return out.Flush()
 }
 
-func testCommand(catalog config.Catalog) *cobra.Command {
-	t := target{catalog: catalog}
-	cmd := &cobra.Command{
+func testCommand(t *target) *cobra.Command {
+	return &cobra.Command{
 		Use:     "test FILE",
 		Short:   "Run the file's [[tests]] through its pipelines",
 		Example: `  skidway test topology.toml`,
@@ -89,27 +85,25 @@ func testCommand(catalog config.Catalog) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return report(os.Stderr, results)
+			return report(results)
 		},
 	}
-	t.addFlags(cmd)
-	return cmd
 }
 
-func report(w io.Writer, results []trial.TestResult) error {
+func report(results []trial.TestResult) error {
 	failed := 0
 	for _, v := range results {
 		if len(v.Faults) == 0 {
-			fmt.Fprintf(w, "ok    %s\n", v.Name)
+			say("ok    %s", v.Name)
 			continue
 		}
 		failed++
-		fmt.Fprintf(w, "FAIL  %s (%s:%d)\n", v.Name, v.File, v.Line)
+		say("FAIL  %s (%s:%d)", v.Name, v.File, v.Line)
 		for _, line := range v.Faults {
-			fmt.Fprintf(w, "      %s\n", line)
+			say("      %s", line)
 		}
 	}
-	fmt.Fprintf(w, "%d passed, %d failed\n", len(results)-failed, failed)
+	say("%d passed, %d failed", len(results)-failed, failed)
 	if failed > 0 {
 		return fmt.Errorf("%s failed", counted(failed, "test"))
 	}
