@@ -2,6 +2,7 @@ package admin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"encoding/json"
@@ -25,19 +26,18 @@ import (
 // ErrBadRequest is in the error for a name or query that the node does not know.
 var ErrBadRequest = errors.New("bad request")
 
-type badRequest string
-
-func (b badRequest) Error() string        { return string(b) }
-func (b badRequest) Is(target error) bool { return target == ErrBadRequest }
-
 // ErrGone is in the error of a call that failed because the node stopped, or because
 // it started while its journals were open here.
 var ErrGone = errors.New("the node has gone")
 
-type gone struct{ error }
+// marked is an error that also counts as mark, whose text it leaves out.
+type marked struct {
+	error
+	mark error
+}
 
-func (g gone) Is(target error) bool { return target == ErrGone }
-func (g gone) Unwrap() error        { return g.error }
+func (m marked) Is(target error) bool { return target == m.mark }
+func (m marked) Unwrap() error        { return m.error }
 
 // A Client calls one node. It is safe for concurrent use.
 type Client struct {
@@ -47,8 +47,8 @@ type Client struct {
 	close  func() error
 }
 
-// notRunning is the error for a data directory that is right, but has no process.
-type notRunning struct{ error }
+// errNotRunning is in the error for a data directory that is right, but has no process.
+var errNotRunning = errors.New("not running")
 
 // Connect finds the running node that c describes. If there is none, orOffline
 // has it open that node's journals, which the node cannot use until Close.
@@ -77,7 +77,7 @@ func Connect(c nodes.Config, orOffline bool) (*Client, error) {
 		// Or files would be left there that the node cannot open.
 		return nil, fmt.Errorf("%s belongs to another user; run this command as that user", dataDir)
 	case !orOffline:
-		return nil, notRunning{fmt.Errorf("no node is running in %s; start it with `skidway run`, or check --node and --data-dir", dataDir)}
+		return nil, marked{fmt.Errorf("no node is running in %s; start it with `skidway run`, or check --node and --data-dir", dataDir), errNotRunning}
 	}
 	node, err := nodes.OpenOffline(c)
 	if err != nil {
@@ -106,7 +106,7 @@ func findSocket(dataDir, node string) (string, error) {
 	case 1:
 		return socketPath(dataDir, running[0]), nil
 	}
-	return "", badRequest("several nodes are running; choose one with --node " + strings.Join(running, ", --node "))
+	return "", marked{errors.New("several nodes are running; choose one with --node " + strings.Join(running, ", --node ")), ErrBadRequest}
 }
 
 // Offline reports whether the node is stopped.
@@ -141,13 +141,13 @@ func (c *Client) call(ctx context.Context, verb string, s request, each func(rep
 	}
 	response, err := c.http.Do(post)
 	if err != nil {
-		return gone{fmt.Errorf("cannot reach the node: %w", errors.Unwrap(err))}
+		return marked{fmt.Errorf("cannot reach the node: %w", errors.Unwrap(err)), ErrGone}
 	}
 	defer response.Body.Close()
 	for in := gob.NewDecoder(response.Body); ; {
 		var r reply
 		if err := in.Decode(&r); err != nil {
-			return gone{fmt.Errorf("the node stopped answering: %w", err)}
+			return marked{fmt.Errorf("the node stopped answering: %w", err), ErrGone}
 		}
 		if r.End {
 			return r.err()
@@ -173,9 +173,9 @@ func confirming(each func(reply) error, out *json.Encoder) func(reply) error {
 func (r reply) err() error {
 	switch {
 	case r.BadRequest:
-		return badRequest(r.Error)
+		return marked{errors.New(r.Error), ErrBadRequest}
 	case r.Stopped:
-		return gone{errors.New(r.Error)}
+		return marked{errors.New(r.Error), ErrGone}
 	case r.NoRoom:
 		return store.ErrNoRoom
 	case r.Error != "":
@@ -184,22 +184,25 @@ func (r reply) err() error {
 	return nil
 }
 
-// Status is nodes.Node.Status.
-func (c *Client) Status(ctx context.Context) (status nodes.Status, err error) {
-	err = c.call(ctx, "status", request{}, func(r reply) error {
-		status = *r.Status
+// ask makes a call that has one reply at most.
+func (c *Client) ask(ctx context.Context, verb string, s request) (answer reply, err error) {
+	err = c.call(ctx, verb, s, func(r reply) error {
+		answer = r
 		return nil
 	})
-	return status, err
+	return answer, err
+}
+
+// Status is nodes.Node.Status.
+func (c *Client) Status(ctx context.Context) (nodes.Status, error) {
+	r, err := c.ask(ctx, "status", request{})
+	return *cmp.Or(r.Status, new(nodes.Status)), err
 }
 
 // Causes is nodes.Node.Causes.
-func (c *Client) Causes(ctx context.Context, name string) (causes []store.Cause, err error) {
-	err = c.call(ctx, "causes", request{Selection: store.Selection{Name: name}}, func(r reply) error {
-		causes = r.Causes
-		return nil
-	})
-	return causes, err
+func (c *Client) Causes(ctx context.Context, name string) ([]store.Cause, error) {
+	r, err := c.ask(ctx, "causes", request{Selection: store.Selection{Name: name}})
+	return r.Causes, err
 }
 
 // Search is nodes.Node.Search.

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -14,7 +15,7 @@ import (
 // to empty its data directory.
 func ConnectOrRescue(c nodes.Config, rescue nodes.Rescue) (*Client, error) {
 	client, err := Connect(c, false)
-	if !errors.As(err, new(notRunning)) {
+	if !errors.Is(err, errNotRunning) {
 		return client, err
 	}
 	if err := checkJournalsExist(c); err != nil {
@@ -34,12 +35,9 @@ func (c *Client) Drain(ctx context.Context, on bool) error {
 }
 
 // Remaining is nodes.Node.Remaining.
-func (c *Client) Remaining(ctx context.Context) (all []nodes.Remainder, err error) {
-	err = c.call(ctx, "remaining", request{}, func(r reply) error {
-		all = r.Remaining
-		return nil
-	})
-	return all, err
+func (c *Client) Remaining(ctx context.Context) ([]nodes.Remainder, error) {
+	r, err := c.ask(ctx, "remaining", request{})
+	return r.Remaining, err
 }
 
 // Move is nodes.Node.Move.
@@ -61,12 +59,9 @@ func (c *Client) Put(ctx context.Context, p *store.Parcel) error {
 }
 
 // Audit has the node read all its journals, and returns its report.
-func (c *Client) Audit(ctx context.Context) (report fleet.Report, err error) {
-	err = c.call(ctx, "audit", request{}, func(r reply) error {
-		report = *r.Report
-		return nil
-	})
-	return report, err
+func (c *Client) Audit(ctx context.Context) (fleet.Report, error) {
+	r, err := c.ask(ctx, "audit", request{})
+	return *cmp.Or(r.Report, new(fleet.Report)), err
 }
 
 func ignoreReply(reply) error { return nil }
