@@ -30,10 +30,7 @@ func (f *File) hasRule(ruleType string) bool {
 	return slices.ContainsFunc(f.Pipelines.Items, func(pipeline *option.Node) bool {
 		rules, _ := OutlineRules(pipeline)
 		return slices.ContainsFunc(rules, func(rule *option.Node) bool {
-			written := rule.Get("type")
-			if written != nil {
-				written, _, _ = written.Expand()
-			}
+			written := Outline(rule.Get("type"))
 			return written != nil && written.Text == ruleType
 		})
 	})

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/skidway/skidway/broker/fleet"
@@ -33,8 +33,7 @@ type Fleet struct {
 	server
 	config FleetConfig
 
-	mu     sync.Mutex
-	latest *overview.Fleet // which is never changed
+	latest atomic.Pointer[overview.Fleet] // which is never changed
 }
 
 // ListenFleet binds a loopback port, or with 0 a free one.
@@ -69,9 +68,7 @@ func (f *Fleet) look(ctx context.Context) (*overview.Fleet, error) {
 	if err := all.Narrow(f.config.Node); err != nil {
 		return nil, err
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.latest = all
+	f.latest.Store(all)
 	return all, nil
 }
 
@@ -79,10 +76,7 @@ var errNoBroker = errors.New("the fleet broker does not answer")
 
 // recent is look, unless that was called a moment ago.
 func (f *Fleet) recent(ctx context.Context) (*overview.Fleet, error) {
-	f.mu.Lock()
-	latest := f.latest
-	f.mu.Unlock()
-	if latest != nil && time.Since(latest.Time) < pictureLife {
+	if latest := f.latest.Load(); latest != nil && time.Since(latest.Time) < pictureLife {
 		return latest, nil
 	}
 	return f.look(ctx)

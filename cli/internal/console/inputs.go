@@ -48,10 +48,8 @@ func (t topology) inputOptions(name string) (options config.InputOptions, _ erro
 		return options, nil
 	}
 	others := rewrite.Without(table, "parser", "fields", "store_full_message", "max_event_size", "timezone")
-	own := rewrite.Without(table, others.Keys...)
-	if at := slices.Index(own.Keys, "fields"); at >= 0 {
-		own.Items[at] = standIn(own.Items[at])
-	}
+	own := cloneNode(rewrite.Without(table, others.Keys...))
+	putStandIns(own.Get("fields"))
 	filled, _, err := own.Expand()
 	if err == nil {
 		err = option.Decode(filled, &options)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/skidway/skidway/broker/fleet"
 	"github.com/skidway/skidway/cli/internal/overview"
-	"github.com/skidway/skidway/component/diagnosis"
 )
 
 // A picture is what the fleet's page shows. It leaves out the components, which would make
@@ -25,16 +24,10 @@ type picture struct {
 }
 
 type processView struct {
-	Name        string             `json:"name"`
-	Instance    string             `json:"instance"`
-	Role        string             `json:"role"`
-	Group       string             `json:"group"`
-	State       string             `json:"state"`
-	Severity    diagnosis.Severity `json:"severity,omitempty"`
-	In          float64            `json:"in"`
-	Out         float64            `json:"out"`
-	Waiting     int64              `json:"waiting"`
-	DeadLetters int64              `json:"dead_letters"`
+	overview.Summary
+	Instance string `json:"instance"`
+	Role     string `json:"role"`
+	Group    string `json:"group"`
 	// Stores says that it has journals, as a broker does not.
 	Stores  bool   `json:"stores"`
 	Version string `json:"version"`
@@ -56,8 +49,7 @@ func newPicture(all *overview.Fleet) *picture {
 		journals := journalsOf(p)
 		pic.Journals = append(pic.Journals, journals...)
 		pic.Processes = append(pic.Processes, processView{
-			Name: p.Title, Instance: p.Instance, Role: p.Role, Group: groupOf(p), State: p.State, Severity: p.Severity,
-			In: p.In, Out: p.Out, Waiting: p.Waiting, DeadLetters: p.DeadLetters, Stores: len(journals) > 0,
+			Summary: p.Summary, Instance: p.Instance, Role: p.Role, Group: groupOf(p), Stores: len(journals) > 0,
 			Version: p.Version, Config: p.Config, Silent: p.Silent, Age: p.Age.Seconds(),
 		})
 	}

@@ -115,20 +115,20 @@ func (t topology) withStandIns(rule *option.Node) *option.Node {
 	for _, r := range filter.AllRules([]*option.Node{result}) {
 		for i, key := range r.Keys {
 			if !t.fieldOf(r, key).steers {
-				r.Items[i] = standIn(r.Items[i])
+				putStandIns(r.Items[i])
 			}
 		}
 		for _, c := range r.Get("cases").AsList() {
-			if condition := c.Get("condition"); condition != nil {
-				*condition = *standIn(condition)
-			}
+			putStandIns(c.Get("condition"))
 		}
 	}
 	return result
 }
 
-func standIn(n *option.Node) *option.Node {
-	result := *n
+func putStandIns(n *option.Node) {
+	if n == nil {
+		return
+	}
 	text := reference.ReplaceAllStringFunc(n.Text, func(text string) string {
 		if parts := reference.FindStringSubmatch(text); text != "$${" {
 			return cmp.Or(parts[2], "$"+parts[1])
@@ -136,13 +136,11 @@ func standIn(n *option.Node) *option.Node {
 		return "${"
 	})
 	if text != n.Text {
-		result.Text = strings.ReplaceAll(text, "${", "$${") // so that nothing is left to fill in
+		n.Text = strings.ReplaceAll(text, "${", "$${") // so that nothing is left to fill in
 	}
-	result.Items = nil
 	for _, item := range n.Items {
-		result.Items = append(result.Items, standIn(item))
+		putStandIns(item)
 	}
-	return &result
 }
 
 func cloneNode(n *option.Node) *option.Node {

@@ -33,21 +33,22 @@ type process struct {
 	log    bytes.Buffer
 }
 
-func newCluster(topology []byte) (*cluster, error) {
-	dir, err := os.MkdirTemp("", "skidway-demo")
+// prepare makes the directory and picks the addresses. The cluster must be closed even if it fails.
+func (c *cluster) prepare(topology []byte) (err error) {
+	c.dir, err = os.MkdirTemp("", "skidway-demo")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	c := &cluster{dir: dir, path: filepath.Join(dir, "demo.toml"), addresses: map[string]string{}}
+	c.path, c.addresses = filepath.Join(c.dir, "demo.toml"), map[string]string{}
 	for _, name := range []string{"A_FRONT", "A_BACK", "B_FRONT", "B_BACK", "FILTER"} {
 		l, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
-			return c, err
+			return err
 		}
 		defer l.Close() // only at the end, so that the five differ
 		c.addresses[name] = "tcp://" + l.Addr().String()
 	}
-	return c, os.WriteFile(c.path, topology, 0o600)
+	return os.WriteFile(c.path, topology, 0o600)
 }
 
 // A member is the name of a process, and the node that it runs.

@@ -40,11 +40,9 @@ type demo struct {
 func Run(ctx context.Context, log *Log, out io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c, err := newCluster(topology)
-	if c != nil {
-		defer c.close()
-	}
-	if err != nil {
+	c := new(cluster)
+	defer c.close()
+	if err := c.prepare(topology); err != nil {
 		return err
 	}
 	fmt.Fprint(out, picture)

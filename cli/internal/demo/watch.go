@@ -43,11 +43,9 @@ func Watch(ctx context.Context, in io.Reader, out io.Writer) error {
 		return err
 	}
 	defer destination.server.Close()
-	c, err := newCluster(watchTopology)
-	if c != nil {
-		defer c.close()
-	}
-	if err != nil {
+	c := new(cluster)
+	defer c.close()
+	if err := c.prepare(watchTopology); err != nil {
 		return err
 	}
 	backend := "unix://" + filepath.Join(c.dir, "fleet.sock")

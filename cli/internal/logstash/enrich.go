@@ -188,15 +188,17 @@ var (
 
 func (p *plugin) syslogPriority() []*table {
 	priority := cmp.Or(p.text("syslog_pri_field_name"), p.named("syslog_pri", "[log][syslog][priority]"))
-	facilities, severities := p.textsOr("facility_labels", facilityLabels...), p.textsOr("severity_labels", severityLabels...)
-	if !p.flag(true, "use_labels") {
-		facilities, severities = nil, nil
-	}
-	return append(p.decodePriority(priority, [4]string{"syslog_facility_code", "syslog_facility", "syslog_severity_code", "syslog_severity"}, facilities, severities), p.decorations()...)
+
+	return append(p.decodePriority(priority, [4]string{"syslog_facility_code", "syslog_facility", "syslog_severity_code", "syslog_severity"}, facilityLabels, severityLabels), p.decorations()...)
 }
 
 // decodePriority is given the names, without ECS, of the facility's code and label and then the severity's.
+// The plugin's settings may replace the labels, or turn them off.
 func (p *plugin) decodePriority(priority string, names [4]string, facilities, severities []string) (all []*table) {
+	facilities, severities = p.textsOr("facility_labels", facilities...), p.textsOr("severity_labels", severities...)
+	if !p.flag(true, "use_labels") {
+		facilities, severities = nil, nil
+	}
 	if p.ecs {
 		names = [4]string{"[log][syslog][facility][code]", "[log][syslog][facility][name]", "[log][syslog][severity][code]", "[log][syslog][severity][name]"}
 	}

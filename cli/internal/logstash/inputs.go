@@ -218,12 +218,9 @@ func (p *plugin) syslogInput() input {
 	p.note("lines are read with Logstash's pattern, to keep its fields; Skidway's `syslog` input knows more dialects, under other names")
 	priority := p.named("priority", "[log][syslog][priority]")
 	pattern, _ := p.grokPattern(cmp.Or(p.text("grok_pattern"), "<%{POSINT:"+priority+":int}>%{SYSLOGLINE}"))
-	facilities, severities := p.textsOr("facility_labels", inputFacilityLabels...), p.textsOr("severity_labels", inputSeverityLabels...)
-	if !p.flag(true, "use_labels") {
-		facilities, severities = nil, nil
-	}
+
 	after := append(rules(newRule("convert", "fields", newTable(field(priority), "int"))),
-		p.decodePriority(priority, [4]string{"facility", "facility_label", "severity", "severity_label"}, facilities, severities)...)
+		p.decodePriority(priority, [4]string{"facility", "facility_label", "severity", "severity_label"}, inputFacilityLabels, inputSeverityLabels)...)
 	for _, written := range []string{"timestamp", "timestamp8601"} {
 		after = append(after, newRule("timestamp", "field", written, "timezone", p.text("timezone"), "tag_on_failure", []string{"_dateparsefailure"}))
 	}

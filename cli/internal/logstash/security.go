@@ -96,11 +96,10 @@ func (p *plugin) kafka() *table {
 	case !strings.HasPrefix(protocol, "SASL"):
 	case !hasVariable(mechanism) && !slices.Contains([]string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}, mechanism):
 		p.refuse("only the SASL mechanisms PLAIN and SCRAM are spoken; give this client such a login")
-	case hasVariable(mechanism):
-		p.note("the mechanism's name must be in lower case")
-		fallthrough
 	default:
-		if !hasVariable(mechanism) {
+		if hasVariable(mechanism) {
+			p.note("the mechanism's name must be in lower case")
+		} else {
 			mechanism = strings.ToLower(mechanism)
 		}
 		t.with("sasl", mechanism, "user", login["username"], "password", p.login("password", login["password"]))

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/skidway/skidway/broker/fleet"
 	"github.com/skidway/skidway/component/diagnosis"
 	"github.com/skidway/skidway/component/option"
@@ -28,6 +30,15 @@ type Fleet struct {
 
 // A Process is a member, with what is worked out about it.
 type Process struct {
+	Summary
+	fleet.Member
+
+	// lastRates are those of a silent process's inputs, in its last report.
+	lastRates map[string]float64
+}
+
+// A Summary is what a list shows of a process.
+type Summary struct {
 	// Title is its certificate's name, and more where that is needed to tell it from others.
 	Title string `json:"name"`
 	// State and Severity are those of its worst problem. State is "ok" if it has none.
@@ -38,10 +49,6 @@ type Process struct {
 	Out         float64 `json:"out"`
 	Waiting     int64   `json:"waiting"`
 	DeadLetters int64   `json:"dead_letters"`
-	fleet.Member
-
-	// lastRates are those of a silent process's inputs, in its last report.
-	lastRates map[string]float64
 }
 
 // New returns the picture of these members.
@@ -79,7 +86,7 @@ func withoutSuperseded(members []fleet.Member) []fleet.Member {
 }
 
 func newProcess(m fleet.Member) *Process {
-	p := &Process{Member: m, State: "ok", lastRates: map[string]float64{}}
+	p := &Process{Member: m, Summary: Summary{State: "ok"}, lastRates: map[string]float64{}}
 	for i, c := range p.Components {
 		if p.Silent && c.Kind == "input" {
 			p.lastRates[c.Name] = c.Rate
@@ -165,10 +172,9 @@ func (f *Fleet) orderRoles(net *network) {
 func (f *Fleet) judge() {
 	f.Well, f.Roles = !slices.ContainsFunc(f.Findings, Finding.IsProblem), f.Roles[:0]
 	for _, p := range f.Processes {
-		if len(f.Roles) == 0 || f.Roles[len(f.Roles)-1] != p.Role {
-			f.Roles = append(f.Roles, p.Role)
-		}
+		f.Roles = append(f.Roles, p.Role)
 	}
+	f.Roles = slices.Compact(f.Roles)
 }
 
 // Named returns the processes with this title or else with this certificate.
@@ -237,12 +243,8 @@ func Titles(processes []*Process) (titles []string) {
 // List gives the first few names, and the number of the rest.
 func List(names []string) string {
 	const most = 4
-	switch last := len(names) - 1; {
-	case last < 1:
-		return strings.Join(names, "")
-	case last >= most:
+	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
-	default:
-		return strings.Join(names[:last], ", ") + " and " + names[last]
 	}
+	return english.WordSeries(names, "and")
 }

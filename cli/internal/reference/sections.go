@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/skidway/skidway/broker"
 	"github.com/skidway/skidway/cli/internal/trial"
 	"github.com/skidway/skidway/component"
@@ -147,14 +149,9 @@ func (r *Reference) key(spec option.Spec) key {
 
 // choices returns "a, b or c", each in the given format.
 func choices(names []string, format string) string {
-	var text strings.Builder
-	for i, name := range names {
-		if i > 0 && i == len(names)-1 {
-			text.WriteString(" or ")
-		} else if i > 0 {
-			text.WriteString(", ")
-		}
-		fmt.Fprintf(&text, format, name)
+	var words []string
+	for _, name := range names {
+		words = append(words, fmt.Sprintf(format, name))
 	}
-	return text.String()
+	return english.WordSeries(words, "or")
 }
