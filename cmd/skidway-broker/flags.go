@@ -6,7 +6,6 @@ import (
 	"io"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -61,7 +60,7 @@ func parseFlags(args []string, help io.Writer) (*settings, error) {
 		if spec.Default != "" {
 			text += " (default " + spec.Default + ")"
 		}
-		flags.Func(strings.ReplaceAll(spec.Key, "_", "-"), text, setter(table, spec.Key))
+		flags.Func(strings.ReplaceAll(spec.Key, "_", "-"), text, tableFlag{path: []string{spec.Key}}.setter(table))
 	}
 	s := new(settings)
 	s.log.AddFlags(flags)
@@ -86,16 +85,6 @@ func parseFlags(args []string, help io.Writer) (*settings, error) {
 	return s, err
 }
 
-func setter(table *option.Node, key string) func(string) error {
-	return func(text string) error {
-		if table.Get(key) != nil {
-			return errors.New("it is given twice")
-		}
-		table.Keys, table.Items = append(table.Keys, key), append(table.Items, &option.Node{Text: text})
-		return nil
-	}
-}
-
 var quotedKey = regexp.MustCompile("`(frontend|backend|topology|metrics|tls|ca|cert|key|crl|fleet|curve\\.[a-z_.]+|[a-z]+_[a-z_]+)`")
 
 // inFlagTerms words a settings file's problems for the command line.
@@ -104,13 +93,12 @@ func inFlagTerms(err error) string {
 	for _, problem := range option.Problems(err) {
 		lines = append(lines, "skidway-broker: "+quotedKey.ReplaceAllStringFunc(problem.Text, func(quoted string) string {
 			key := strings.Trim(quoted, "`")
-			if key == "tls" {
+			switch key {
+			case "tls":
 				return "TLS"
-			}
-			if key == "curve.secret_key" {
+			case "curve.secret_key":
 				return "the content of --" + secretKeyFlag
-			}
-			if slices.Contains([]string{"ca", "cert", "key", "crl"}, key) {
+			case "ca", "cert", "key", "crl":
 				key = "tls_" + key
 			}
 			return "--" + strings.NewReplacer("_", "-", ".", "-").Replace(key)

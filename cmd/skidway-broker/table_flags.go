@@ -1,6 +1,10 @@
 package main
 
-import "github.com/skidway/skidway/component/option"
+import (
+	"errors"
+
+	"github.com/skidway/skidway/component/option"
+)
 
 // A tableFlag sets a key within a table of the broker's options.
 type tableFlag struct {
@@ -37,11 +41,15 @@ func (f tableFlag) setter(root *option.Node) func(string) error {
 		for _, part := range f.path[:len(f.path)-1] {
 			table = child(table, part, option.Table)
 		}
-		if !f.repeats {
-			return setter(table, key)(text)
+		switch {
+		case f.repeats:
+			list := child(table, key, option.List)
+			list.Items = append(list.Items, &option.Node{Text: text})
+		case table.Get(key) != nil:
+			return errors.New("it is given twice")
+		default:
+			child(table, key, option.Text).Text = text
 		}
-		list := child(table, key, option.List)
-		list.Items = append(list.Items, &option.Node{Text: text})
 		return nil
 	}
 }
