@@ -31,12 +31,8 @@ func (n *Node) captureType() component.OutputType {
 
 // Capture returns the destination of the "capture" output with this name.
 func (n *Node) Capture(output string) *Capture {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.captures[output] == nil {
-		n.captures[output] = new(Capture)
-	}
-	return n.captures[output]
+	c, _ := n.captures.LoadOrStore(output, new(Capture))
+	return c.(*Capture)
 }
 
 // Await returns a "capture" output's payloads once there are count or more.

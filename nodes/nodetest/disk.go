@@ -1,7 +1,6 @@
 package nodetest
 
 import (
-	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -47,33 +46,19 @@ func (d *Disk) Thaw() { d.frozen.open() }
 func (d *Disk) Syncing() bool { return d.waiting.Load() > 0 }
 
 // A gate holds goroutines while it is shut. The zero value is open.
-type gate struct {
-	mu     sync.Mutex
-	opened chan struct{}
-}
+type gate struct{ opened atomic.Pointer[chan struct{}] }
 
-func (g *gate) shut() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.opened == nil {
-		g.opened = make(chan struct{})
-	}
-}
+func (g *gate) shut() { g.opened.CompareAndSwap(nil, new(make(chan struct{}))) }
 
 func (g *gate) open() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.opened != nil {
-		close(g.opened)
-		g.opened = nil
+	opened := g.opened.Swap(nil)
+	if opened != nil {
+		close(*opened)
 	}
 }
 
 func (g *gate) pass() {
-	g.mu.Lock()
-	opened := g.opened
-	g.mu.Unlock()
-	if opened != nil {
-		<-opened
+	if opened := g.opened.Load(); opened != nil {
+		<-*opened
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
-	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/nodes/store"
 )
 
@@ -26,13 +25,9 @@ func (feed) Open() error  { return nil }
 func (feed) Close() error { return nil }
 
 func (f feed) Run(ctx context.Context, intake component.Intake) error {
-	f.node.mu.Lock()
-	f.node.intakes[f.name] = intake
-	f.node.mu.Unlock()
+	f.node.intakes.Store(f.name, intake)
 	<-ctx.Done()
-	f.node.mu.Lock()
-	defer f.node.mu.Unlock()
-	delete(f.node.intakes, f.name)
+	f.node.intakes.Delete(f.name)
 	return nil
 }
 
@@ -40,9 +35,8 @@ func (f feed) Run(ctx context.Context, intake component.Intake) error {
 func (n *Node) Intake(input string) (intake component.Intake) {
 	n.t.Helper()
 	testkit.Eventually(n.t, input+" to start", func() bool {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		intake = n.intakes[input]
+		running, _ := n.intakes.Load(input)
+		intake, _ = running.(component.Intake)
 		return intake != nil
 	})
 	return intake
@@ -56,14 +50,13 @@ func (n *Node) Feed(input string, objects ...string) (ids []event.ID) {
 	for _, e := range b.All() {
 		ids = append(ids, e.ID())
 	}
-	settled := make(chan struct{})
-	var failure error
+	receipt := make(chan error, 1)
 	testkit.Must(n.t, n.Intake(input).Submit(context.Background(), b, func(err error) {
-		failure = err
-		close(settled)
+		receipt <- err
+		close(receipt) // so that a second one panics
 	}))
-	testkit.Eventually(n.t, "the receipt", func() bool { return async.IsClosed(settled) })
-	testkit.Must(n.t, failure)
+	testkit.Eventually(n.t, "the receipt", func() bool { return len(receipt) > 0 })
+	testkit.Must(n.t, <-receipt)
 	return ids
 }
 

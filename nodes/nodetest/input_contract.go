@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/component/testkit"
-	"github.com/skidway/skidway/internal/async"
 )
 
 // A Source is something that sends to an input, set up by a test.
@@ -99,18 +98,14 @@ func (in *inputTest) wantAll() {
 func (in *inputTest) whileFrozen(send func() error) (early bool) {
 	in.node.AwaitDrained("out")
 	in.node.Disk.Freeze()
-	done := make(chan struct{})
-	var err error
-	go func() {
-		defer close(done)
-		err = send()
-	}()
+	done := make(chan error, 1)
+	go func() { done <- send() }()
 	testkit.Eventually(in, "the journal to try an fsync", in.node.Disk.Syncing)
 	time.Sleep(300 * time.Millisecond) // a slow machine can hide a fault here, but not invent one
-	early = async.IsClosed(done)
+	early = len(done) > 0
 	in.node.Disk.Thaw()
-	testkit.Eventually(in, "the source to finish", func() bool { return async.IsClosed(done) })
-	testkit.Must(in, err)
+	testkit.Eventually(in, "the source to finish", func() bool { return len(done) > 0 })
+	testkit.Must(in, <-done)
 	in.wantAll()
 	return early
 }

@@ -40,9 +40,8 @@ type Node struct {
 	ended chan struct{}
 	err   error
 
-	mu       sync.Mutex
-	intakes  map[string]component.Intake
-	captures map[string]*Capture
+	// These are by the component's name.
+	intakes, captures sync.Map
 }
 
 // Start runs a topology. Each extra is a component.InputType, a
@@ -57,10 +56,7 @@ func Start(t testing.TB, topology string, extras ...any) *Node {
 
 // New is Start without starting.
 func New(t testing.TB, topology string, extras ...any) *Node {
-	n := &Node{
-		Dir: t.TempDir(), Log: testkit.Log(t, "node"), Stdout: new(testkit.Buffer), Disk: newDisk(), t: t,
-		intakes: map[string]component.Intake{}, captures: map[string]*Capture{},
-	}
+	n := &Node{Dir: t.TempDir(), Log: testkit.Log(t, "node"), Stdout: new(testkit.Buffer), Disk: newDisk(), t: t}
 	n.Path = testkit.WriteFile(t, filepath.Join(n.Dir, "node.toml"), topology)
 	n.Config = nodes.Config{Path: n.Path, Log: slog.New(slog.NewTextHandler(n.Log, nil)), Stdin: strings.NewReader(""), Stdout: n.Stdout, FS: n.Disk.fs}
 	catalog := &n.Config.Catalog

@@ -130,6 +130,13 @@ func (s *senderTest) wantOnceInOrder() {
 	}
 }
 
+func (s *senderTest) wantOnlyDead(object string) {
+	s.Helper()
+	if dead := s.node.Dead("out"); len(dead) != 1 || dead[0].JSON != object || dead[0].Reason == "" {
+		s.Errorf("want the one dead letter with its reason, got %.300v", dead)
+	}
+}
+
 func (s *senderTest) deliversOnce() {
 	s.start(true)
 	s.feed(10)
@@ -185,10 +192,7 @@ func (s *senderTest) partialRefusal() {
 	s.fed = 49
 	s.awaitAll()
 	s.wantOnceInOrder()
-	dead := s.node.Dead("out")
-	if len(dead) != 1 || dead[0].JSON != s.Refused || dead[0].Reason == "" {
-		s.Errorf("want the one dead letter with its reason, got %.300v", dead)
-	}
+	s.wantOnlyDead(s.Refused)
 }
 
 func (s *senderTest) stopWhileSending() {

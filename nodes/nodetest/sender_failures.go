@@ -55,10 +55,7 @@ func (s *senderTest) oneEventFails(applies bool, fail func(), keys ...string) {
 		time.Sleep(50 * time.Millisecond)
 	}
 	s.awaitAll()
-	dead := s.node.Dead("out")
-	if len(dead) != 1 || dead[0].JSON != failing || dead[0].Reason == "" {
-		s.Errorf("want the one dead letter with its reason, got %.300v", dead)
-	}
+	s.wantOnlyDead(failing)
 	if strings.Contains(s.node.Log.String(), mark) {
 		s.Error("the log quotes the event")
 	}
