@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -39,10 +40,11 @@ type acceptor struct {
 	ctx       context.Context // ends with Close
 	cancel    context.CancelFunc
 
-	mu      sync.Mutex
-	open    map[*socket]*idleness
-	waiting bool        // a client in the kernel's queue has no descriptor
-	watch   *time.Timer // runs closeIdle while connections are open
+	waiting atomic.Bool // a client in the kernel's queue has no descriptor
+
+	mu    sync.Mutex
+	open  map[*socket]*idleness
+	watch *time.Timer // runs closeIdle while connections are open
 }
 
 // Budgeted returns a listener that takes each connection's descriptor from the
@@ -96,8 +98,8 @@ func (a *acceptor) accept() (*socket, error) {
 func (a *acceptor) takeDescriptor() error {
 	for !a.account.TakeSpare() {
 		if HasBacklog(a.Listener) {
-			a.setWaiting(true)
-			defer a.setWaiting(false)
+			a.waiting.Store(true)
+			defer a.waiting.Store(false)
 			return a.account.Take(a.ctx)
 		}
 		if !Sleep(a.ctx, backlogInterval) {
@@ -105,12 +107,6 @@ func (a *acceptor) takeDescriptor() error {
 		}
 	}
 	return nil
-}
-
-func (a *acceptor) setWaiting(waiting bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.waiting = waiting
 }
 
 func (a *acceptor) release(s *socket) {
@@ -161,7 +157,7 @@ func (a *acceptor) closeIdle() {
 	wanted := a.account.Excess()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.waiting {
+	if a.waiting.Load() {
 		wanted += backlogLength(a.Listener)
 	}
 	now := time.Now()

@@ -2,7 +2,6 @@ package transport
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -155,13 +154,12 @@ func (t TLS) checkAdmission(role Role) error {
 	case t.Allow != nil && len(t.Allow) == 0:
 		return errors.New("`allow` is empty; name a certificate, or leave it out to let in all that have the role")
 	}
-	var err error
 	for _, pattern := range t.Allow {
-		if _, bad := path.Match(pattern, ""); bad != nil {
-			err = cmp.Or(err, fmt.Errorf("%q in `allow` is neither a name nor a pattern such as \"*.example.com\"", pattern))
+		if _, err := path.Match(pattern, ""); err != nil {
+			return fmt.Errorf("%q in `allow` is neither a name nor a pattern such as \"*.example.com\"", pattern)
 		}
 	}
-	return err
+	return nil
 }
 
 // PeerName returns the name in the peer's certificate, or "" if it showed none.

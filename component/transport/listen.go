@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/budget"
 )
 
@@ -36,11 +37,42 @@ func (e *Endpoint) Listen() (*Listener, error) {
 	if err := e.CheckServerCertificates(); err != nil {
 		return nil, err
 	}
-	l, err := e.listenStream()
+	l, err := openSocket(e, net.FileListener, new(net.ListenConfig).Listen)
 	if err != nil {
 		return nil, err
 	}
+	if e.port == nil && e.SocketMode != 0 && e.HasFile() {
+		if err := os.Chmod(e.Path, e.SocketMode); err != nil {
+			return nil, errors.Join(e.BindError(err), l.Close())
+		}
+	}
 	return &Listener{l, e}, nil
+}
+
+// ListenPacket returns the endpoint's datagram socket.
+func (e *Endpoint) ListenPacket() (net.PacketConn, error) {
+	return openSocket(e, net.FilePacketConn, new(net.ListenConfig).ListenPacket)
+}
+
+// openSocket duplicates the socket that Ports holds for e, or else binds one.
+func openSocket[S any](e *Endpoint, duplicate func(*os.File) (S, error), listen func(context.Context, string, string) (S, error)) (S, error) {
+	if e.port == nil {
+		return bind(e.Address, e.key().network, listen)
+	}
+	socket, err := duplicate(e.port.socket)
+	if err != nil {
+		err = e.BindError(err)
+	}
+	return socket, err
+}
+
+// Accept applies the endpoint's KeepAlive, which a duplicated socket cannot be given.
+func (l *Listener) Accept() (net.Conn, error) {
+	c, err := l.Listener.Accept()
+	if tcp, ok := c.(*net.TCPConn); ok && l.Endpoint.KeepAlive.Enable {
+		_ = tcp.SetKeepAliveConfig(l.Endpoint.KeepAlive) // if it is closed, the first read says so
+	}
+	return c, err
 }
 
 // CheckServerCertificates reads the certificates of an endpoint that listens
@@ -94,7 +126,7 @@ func RemoveStaleSocket(network, path string) {
 // returns. One past maxConnections is closed at once. When ctx ends Serve
 // closes the listener and waits for the handlers, which watch ctx themselves.
 func (l *Listener) Serve(ctx context.Context, maxConnections int, report *observe.Reporter, handle func(*Conn)) {
-	acceptor := newAcceptor(l.Listener, budget.ProcessDescriptors(), report)
+	acceptor := newAcceptor(l, budget.ProcessDescriptors(), report)
 	defer context.AfterFunc(ctx, func() { acceptor.Close() })()
 	defer acceptor.account.Close()
 	var config *tls.Config
@@ -165,6 +197,20 @@ func (s *Listeners) Open() error {
 		s.Bound = append(s.Bound, l)
 	}
 	return nil
+}
+
+// ServeAll is Serve on all that Open has bound. It tells handle where each connection came in.
+func (s *Listeners) ServeAll(ctx context.Context, maxConnections int, report *observe.Reporter, handle func(*Conn, Address)) {
+	async.Each(s.Bound, func(l *Listener) {
+		l.Serve(ctx, maxConnections, report, func(c *Conn) { handle(c, l.Endpoint.Address) })
+	})
+}
+
+// Grace returns a context that ends d after ctx does, for what a stop lets finish.
+func Grace(ctx context.Context, d time.Duration) context.Context {
+	grace, end := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(d, end) })
+	return grace
 }
 
 // Close frees what Open took.

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"net"
 	"os"
@@ -21,11 +22,6 @@ type port struct {
 	createdMode fs.FileMode
 }
 
-type boundSocket interface {
-	syscall.Conn
-	Close() error
-}
-
 // bindPort binds e although the leaving sockets, which are still served, overlap
 // it. An IP socket allows that while both have SO_REUSEPORT, and another
 // program's socket still refuses it. A Unix socket's file is moved aside.
@@ -42,7 +38,7 @@ func bindPort(e *Endpoint, leaving []*port) (*port, error) {
 			defer old.share(0)
 		}
 	}
-	var bound any
+	var bound io.Closer
 	var err error
 	if network := e.key().network; network == "udp" || network == "unixgram" {
 		bound, err = bind(e.Address, network, config.ListenPacket)
@@ -52,7 +48,7 @@ func bindPort(e *Endpoint, leaving []*port) (*port, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := keep(e, bound.(boundSocket))
+	p, err := keep(e, bound)
 	if err != nil {
 		return nil, e.BindError(err)
 	}
@@ -63,9 +59,9 @@ func bindPort(e *Endpoint, leaving []*port) (*port, error) {
 }
 
 // keep makes a port of a socket that package net has bound, and closes that.
-func keep(e *Endpoint, bound boundSocket) (*port, error) {
+func keep(e *Endpoint, bound io.Closer) (*port, error) {
 	defer bound.Close()
-	raw, err := bound.SyscallConn()
+	raw, err := bound.(syscall.Conn).SyscallConn()
 	if err != nil {
 		return nil, err
 	}
@@ -99,15 +95,6 @@ func keep(e *Endpoint, bound boundSocket) (*port, error) {
 		return nil, err
 	}
 	return p, nil
-}
-
-// duplicate returns a descriptor of e's port, as a listener or a connection.
-func duplicate[S any](e *Endpoint, open func(*os.File) (S, error)) (S, error) {
-	socket, err := open(e.port.socket)
-	if err != nil {
-		err = e.BindError(err)
-	}
-	return socket, err
 }
 
 // share sets or clears SO_REUSEPORT. If that fails, so does the bind after it.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"os"
 	"slices"
 )
 
@@ -23,9 +22,9 @@ type portKey struct{ network, target string }
 
 // A PortChange holds the new sockets beside the old, until Commit or Undo.
 type PortChange struct {
-	ports     *Ports
-	next      map[portKey]*port
-	endpoints []*Endpoint
+	ports    *Ports
+	next     map[portKey]*port
+	requests []request
 }
 
 // A request is an endpoint and the component that wants it.
@@ -39,7 +38,6 @@ type request struct {
 // endpoint's Listen or ListenPacket gives the socket that is held for it.
 func (p *Ports) Change(wanted map[string][]*Endpoint) (*PortChange, error) {
 	c := &PortChange{ports: p, next: map[portKey]*port{}}
-	var unbound []request
 	owners := map[portKey]string{}
 	for _, owner := range slices.Sorted(maps.Keys(wanted)) {
 		for _, e := range wanted[owner] {
@@ -48,28 +46,18 @@ func (p *Ports) Change(wanted map[string][]*Endpoint) (*PortChange, error) {
 				return nil, fmt.Errorf("%s: cannot listen on %s: address already in use by %s; give each its own", owner, e.Address, other)
 			}
 			owners[key] = owner
-			c.endpoints = append(c.endpoints, e)
+			c.requests = append(c.requests, request{owner, e})
 			e.port = p.held[key]
 			e.inherited = e.port != nil
 			if e.inherited {
 				c.next[key] = e.port
-			} else {
-				unbound = append(unbound, request{owner, e})
 			}
 		}
 	}
 	// A socket that overlaps an old one draws its peers at once, so those are
 	// bound only when all the others have been.
-	var free, overlapping []request
-	for _, cl := range unbound {
-		if len(c.inTheWay(cl.Endpoint)) == 0 {
-			free = append(free, cl)
-		} else {
-			overlapping = append(overlapping, cl)
-		}
-	}
-	for _, requests := range [][]request{free, overlapping} {
-		if err := c.bind(requests); err != nil {
+	for _, overlapping := range []bool{false, true} {
+		if err := c.bind(overlapping); err != nil {
 			c.Undo()
 			return nil, err
 		}
@@ -77,15 +65,20 @@ func (p *Ports) Change(wanted map[string][]*Endpoint) (*PortChange, error) {
 	return c, nil
 }
 
-func (c *PortChange) bind(requests []request) error {
+// bind binds the new endpoints that overlap an old socket, or else the other new ones.
+func (c *PortChange) bind(overlapping bool) error {
 	var errs []error
-	for _, cl := range requests {
-		bound, err := bindPort(cl.Endpoint, c.inTheWay(cl.Endpoint))
-		if err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", cl.owner, err))
+	for _, r := range c.requests {
+		leaving := c.inTheWay(r.Endpoint)
+		if r.inherited || (len(leaving) > 0) != overlapping {
 			continue
 		}
-		cl.port, c.next[cl.key()] = bound, bound
+		bound, err := bindPort(r.Endpoint, leaving)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", r.owner, err))
+			continue
+		}
+		r.port, c.next[r.key()] = bound, bound
 	}
 	return errors.Join(errs...)
 }
@@ -115,7 +108,7 @@ func portNumber(key portKey) string {
 func (c *PortChange) Commit() {
 	closeExcept(c.ports.held, c.next)
 	c.ports.held = c.next
-	for _, e := range c.endpoints {
+	for _, e := range c.requests {
 		if e.inherited && e.port.file != "" {
 			_ = e.port.setMode(cmp.Or(e.SocketMode, e.port.createdMode)) // fails only if someone took the file away
 		}
@@ -157,45 +150,3 @@ func (e *Endpoint) Listens() bool { return e.role == Listening }
 // Inherited reports whether the endpoint's socket was bound before the change
 // that gave it to the endpoint, so that another component may still serve it.
 func (e *Endpoint) Inherited() bool { return e.inherited }
-
-// ListenPacket returns the endpoint's datagram socket.
-func (e *Endpoint) ListenPacket() (net.PacketConn, error) {
-	if e.port != nil {
-		return duplicate(e, net.FilePacketConn)
-	}
-	return bind(e.Address, e.key().network, new(net.ListenConfig).ListenPacket)
-}
-
-// listenStream returns the endpoint's stream socket.
-func (e *Endpoint) listenStream() (net.Listener, error) {
-	if e.port == nil {
-		config := net.ListenConfig{KeepAliveConfig: e.KeepAlive}
-		l, err := bind(e.Address, e.Network(), config.Listen)
-		if err == nil && e.SocketMode != 0 && e.HasFile() {
-			if err := os.Chmod(e.Path, e.SocketMode); err != nil {
-				return nil, errors.Join(e.BindError(err), l.Close())
-			}
-		}
-		return l, err
-	}
-	l, err := duplicate(e, net.FileListener)
-	if tcp, ok := l.(*net.TCPListener); ok && e.KeepAlive.Enable {
-		return keepAliveListener{tcp, e.KeepAlive}, nil
-	}
-	return l, err
-}
-
-// A keepAliveListener applies settings that net.FileListener cannot be given.
-type keepAliveListener struct {
-	*net.TCPListener
-	keepAlive net.KeepAliveConfig
-}
-
-func (l keepAliveListener) Accept() (net.Conn, error) {
-	c, err := l.AcceptTCP()
-	if err != nil {
-		return nil, err
-	}
-	_ = c.SetKeepAliveConfig(l.keepAlive) // if it is closed, the first read says so
-	return c, nil
-}
