@@ -158,6 +158,25 @@ func (c *Conn) ReadReady(p []byte) (total int, err error) {
 // Plain returns the connection underneath any TLS, for its socket options.
 func (c *Conn) Plain() net.Conn { return c.socket.Conn }
 
+// EndWrites closes the sending half, underneath any TLS.
+func (c *Conn) EndWrites() error { return c.socket.CloseWrite() }
+
+// WriteWithin writes data, unless that takes longer than timeout.
+func (c *Conn) WriteWithin(data []byte, timeout time.Duration) error {
+	_ = c.SetWriteDeadline(time.Now().Add(timeout)) // fails only as Write will
+	_, err := c.Write(data)
+	return err
+}
+
+// Linger gives a peer that is still writing up to d to read our last answers.
+// Closing on unread bytes would reset the connection instead.
+func (c *Conn) Linger(d time.Duration) {
+	_ = c.SetReadDeadline(time.Now().Add(d))
+	if n, _ := c.ReadReady(make([]byte, 1)); n > 0 && c.EndWrites() == nil {
+		_, _ = io.Copy(io.Discard, c.Plain())
+	}
+}
+
 // Abort closes the connection at once. Close, with TLS, first says goodbye,
 // which can wait on a peer that has stopped reading.
 func (c *Conn) Abort() { c.socket.Close() }

@@ -61,17 +61,9 @@ func newInput(o *options, env component.InputEnv) (component.Input, error) {
 }
 
 func (in *input) Run(ctx context.Context, intake component.Intake) error {
-	grace, endGrace := context.WithCancel(context.WithoutCancel(ctx))
-	defer endGrace()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, endGrace) })()
-	var servers sync.WaitGroup
-	for _, l := range in.Bound {
-		servers.Go(func() {
-			l.Serve(ctx, in.MaxConnections, in.env.Report, func(conn *transport.Conn) {
-				(&session{input: in, conn: conn, intake: intake, running: ctx, grace: grace}).serve(l.Endpoint.Address)
-			})
-		})
-	}
-	servers.Wait()
+	grace := transport.Grace(ctx, stopGrace)
+	in.ServeAll(ctx, in.MaxConnections, in.env.Report, func(conn *transport.Conn, on transport.Address) {
+		(&session{input: in, conn: conn, intake: intake, running: ctx, grace: grace}).serve(on)
+	})
 	return nil
 }

@@ -70,9 +70,9 @@ func (s *session) serve(on transport.Address) {
 	case errors.Is(err, errProtocol):
 		s.env.Report.Counter("protocol_errors").Add(1)
 		s.env.Report.Warn("closed a Fluent connection", "peer", peer, "cause", err.Error())
-		s.linger()
+		s.conn.Linger(stopGrace)
 	case s.running.Err() != nil:
-		s.linger()
+		s.conn.Linger(stopGrace)
 	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, transport.ErrSlow):
 		s.env.Report.Counter("connections_stalled").Add(1)
 		s.env.Report.Warn("closed a connection that stalled in the handshake or in the middle of a chunk", "peer", peer, "cause", err.Error())
@@ -201,16 +201,4 @@ func (s *session) write(data []byte) error {
 	defer context.AfterFunc(s.grace, func() { _ = s.conn.SetWriteDeadline(time.Now().Add(stopQuiet)) })()
 	_, err := s.conn.Write(data)
 	return err
-}
-
-// linger lets a sender that is still writing read its last acknowledgements.
-// Closing on unread bytes would reset the connection instead.
-func (s *session) linger() {
-	_ = s.conn.SetReadDeadline(time.Now().Add(stopGrace))
-	if n, _ := s.conn.ReadReady(s.small); n == 0 {
-		return
-	}
-	if half, ok := s.conn.Plain().(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
-		_, _ = io.Copy(io.Discard, s.conn.Plain())
-	}
 }

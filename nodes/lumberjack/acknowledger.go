@@ -86,8 +86,7 @@ func (a *acknowledger) write(sequence int) {
 	if a.failed {
 		return
 	}
-	_ = a.conn.SetWriteDeadline(time.Now().Add(a.timeout)) // fails only as Write will
-	if _, err := a.conn.Write(appendHeader(make([]byte, 0, headerSize), a.version, frameAck, sequence)); err != nil {
+	if err := a.conn.WriteWithin(appendHeader(make([]byte, 0, headerSize), a.version, frameAck, sequence), a.timeout); err != nil {
 		a.fail()
 	}
 }

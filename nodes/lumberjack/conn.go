@@ -84,11 +84,8 @@ func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 		return err
 	}
 	if c.write(size, c.frames) != nil {
-		select {
-		case <-c.broken:
-		case <-time.After(lastAcksWait):
-			c.socket.Abort()
-		}
+		defer time.AfterFunc(lastAcksWait, c.socket.Abort).Stop()
+		<-c.broken
 	}
 	return nil // readAcks ends d either way
 }

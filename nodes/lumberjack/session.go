@@ -3,7 +3,6 @@ package lumberjack
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"os"
 	"sync"
@@ -54,7 +53,7 @@ func (s *session) serve(on transport.Address) {
 
 	switch {
 	case s.running.Err() != nil:
-		s.linger()
+		s.conn.Linger(stopGrace)
 	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, transport.ErrSlow):
 		s.env.Report.Counter("connections_stalled").Add(1)
 		s.env.Report.Warn("closed a connection that stalled in the middle of a window", "peer", peer, "cause", err.Error())
@@ -103,16 +102,4 @@ func (s *session) flush() error {
 		s.acks.steps <- step{sequence: s.sequence, closes: s.expected == 0, stored: stored}
 	}
 	return s.refused
-}
-
-// linger lets a sender that is still writing read its last acknowledgements.
-// Closing on unread bytes would reset the connection instead.
-func (s *session) linger() {
-	_ = s.conn.SetReadDeadline(time.Now().Add(stopGrace))
-	if n, _ := s.conn.ReadReady(make([]byte, 1)); n == 0 {
-		return
-	}
-	if half, ok := s.conn.Plain().(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
-		_, _ = io.Copy(io.Discard, s.conn.Plain())
-	}
 }

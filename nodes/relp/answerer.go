@@ -60,11 +60,5 @@ func (a *answerer) acknowledge(first, count int) error {
 	for i := range count {
 		frames = appendFrame(frames, numberAfter(first, i), commandAnswer, statusOK)
 	}
-	return a.write(frames)
-}
-
-func (a *answerer) write(frames []byte) error {
-	_ = a.conn.SetWriteDeadline(time.Now().Add(a.timeout)) // fails only as Write will
-	_, err := a.conn.Write(frames)
-	return err
+	return a.conn.WriteWithin(frames, a.timeout)
 }

@@ -174,8 +174,7 @@ func (c *conn) Close() error {
 	var wait time.Duration
 	if idle {
 		wait = closeWait
-		_ = c.socket.SetWriteDeadline(time.Now().Add(closeWait))
-		_, _ = c.socket.Write(appendFrame(nil, numberAfter(c.number, 1), commandClose, "")) // nothing depends on it
+		_ = c.socket.WriteWithin(appendFrame(nil, numberAfter(c.number, 1), commandClose, ""), closeWait) // nothing depends on it
 	}
 	c.abortAfter(wait)
 	return nil

@@ -3,7 +3,6 @@ package relp
 import (
 	"context"
 	"runtime"
-	"sync"
 	"time"
 
 	"github.com/skidway/skidway/component"
@@ -77,21 +76,12 @@ func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) 
 }
 
 func (in *input) Run(ctx context.Context, intake component.Intake) error {
-	grace, endGrace := context.WithCancel(context.WithoutCancel(ctx))
-	defer endGrace()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, endGrace) })()
-	in.intake, in.running, in.grace = intake, ctx, grace
+	in.intake, in.running, in.grace = intake, ctx, transport.Grace(ctx, stopGrace)
 	for range cap(in.turns) {
 		in.turns <- &turn{in.env.Records.NewBuilder(""), make([]byte, largeRead)}
 	}
-	var servers sync.WaitGroup
-	for _, l := range in.Bound {
-		servers.Go(func() {
-			l.Serve(ctx, in.MaxConnections, in.env.Report, func(conn *transport.Conn) {
-				in.newSession(conn, socket.PeerAt(l.Endpoint.Address, conn.RemoteAddr())).serve()
-			})
-		})
-	}
-	servers.Wait()
+	in.ServeAll(ctx, in.MaxConnections, in.env.Report, func(conn *transport.Conn, on transport.Address) {
+		in.newSession(conn, socket.PeerAt(on, conn.RemoteAddr())).serve()
+	})
 	return nil
 }

@@ -167,7 +167,7 @@ func (s *session) open(f frame) error {
 		version = "1"
 	}
 	// Nothing else has been written, so this cannot wait on the sender.
-	return s.answers.write(appendFrame(nil, f.number, commandAnswer, statusOK+"\nrelp_version="+version+offers))
+	return s.conn.WriteWithin(appendFrame(nil, f.number, commandAnswer, statusOK+"\nrelp_version="+version+offers), s.StallTimeout)
 }
 
 // submit hands over the turn's events so far. Receipts come in order, and none
@@ -191,8 +191,7 @@ func (s *session) submit() error {
 func (s *session) leave(last []byte) {
 	const quiet = 100 * time.Millisecond
 	end := time.Now().Add(stopGrace)
-	_ = s.conn.SetWriteDeadline(end) // fails only as Write will
-	_, err := s.conn.Write(last)
+	err := s.conn.WriteWithin(last, stopGrace)
 	for err == nil && time.Now().Before(end) {
 		_ = s.conn.SetReadDeadline(time.Now().Add(quiet))
 		_, err = s.conn.Read(s.small[:])
