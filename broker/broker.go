@@ -191,7 +191,7 @@ func (b *Broker) Open() error {
 func (b *Broker) Run(ctx context.Context) error {
 	switch o := &b.options; o.Topology {
 	case "reqrep":
-		return b.runReqRep(ctx)
+		b.runReqRep(ctx)
 	case Fleet:
 		server := fleet.Server{Frontend: b.frontend.Bound[0], Backend: b.backend.Bound[0], MaxConnections: o.MaxConnections, StateFile: string(o.StateFile), Report: b.report}
 		server.Run(ctx)

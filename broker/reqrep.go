@@ -28,7 +28,7 @@ type exchange struct {
 
 // runReqRep passes requests from b.frontend, a ROUTER, to the workers on
 // b.backend, a DEALER, and their replies back, until ctx ends.
-func (b *Broker) runReqRep(ctx context.Context) error {
+func (b *Broker) runReqRep(ctx context.Context) {
 	x := &exchange{b, reqrep.NewPool(workerWindow, b.report), semaphore.NewWeighted(int64(b.options.BufferSize)), unread{byClient: map[*requester]int{}}}
 	for _, side := range []*wire.Socket{b.frontend, b.backend} {
 		side.MaxSize, side.ReadBuffer = reqrep.MaxMessage, reqRepReadBuffer
@@ -43,7 +43,6 @@ func (b *Broker) runReqRep(ctx context.Context) error {
 	b.frontend.Run(ctx, func(c *wire.Conn) error { return x.serveClient(ctx, c) })
 	stopWorkers()
 	backend.Wait()
-	return nil
 }
 
 func (x *exchange) serveWorker(ctx context.Context, c *wire.Conn) error {

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -126,8 +127,18 @@ func ask(ctx context.Context, broker *transport.Endpoint, r request) (_ *transpo
 		return nil, a, err
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	a, err = exchange(conn, r)
-	if err != nil {
+	r.Version = protocolVersion
+	_ = conn.SetDeadline(time.Now().Add(answerTimeout + time.Second)) // the read reports a closed socket
+	// A broker that refuses the certificate says why, though the write may fail first.
+	sendErr := send(conn, r)
+	err = receive(conn, maxRequest, &a)
+	switch {
+	case errors.Is(err, io.EOF):
+		err = errors.New("the peer closed the connection; is it a fleet broker?")
+	case err == nil && a.Error != "":
+		err = refusal(a.Error)
+	}
+	if err := cmp.Or(err, sendErr); err != nil {
 		conn.Close()
 		return nil, a, err
 	}
@@ -138,19 +149,3 @@ func ask(ctx context.Context, broker *transport.Endpoint, r request) (_ *transpo
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
-
-func exchange(conn *transport.Conn, r request) (a answer, _ error) {
-	r.Version = protocolVersion
-	_ = conn.SetDeadline(time.Now().Add(answerTimeout + time.Second)) // the read reports a closed socket
-	// A broker that refuses the certificate says why, though the write may fail first.
-	sendErr := send(conn, r)
-	switch err := receive(conn, maxRequest, &a); {
-	case errors.Is(err, io.EOF):
-		return a, errors.New("the peer closed the connection; is it a fleet broker?")
-	case err != nil:
-		return a, err
-	case a.Error != "":
-		return a, refusal(a.Error)
-	}
-	return a, sendErr
-}

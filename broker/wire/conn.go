@@ -46,9 +46,8 @@ type Conn struct {
 	end         context.CancelFunc
 	reservation *transport.Reservation // nil if its messages are not counted
 
-	// Both are nil without CURVE.
-	unsealer *unsealer
-	sealer   *sealer
+	unsealer *unsealer // nil without CURVE
+	sink     io.Writer // the socket, or with CURVE a sealer
 
 	in     *bufio.Reader
 	body   []byte
@@ -107,10 +106,7 @@ func (c *Conn) receive() (Message, error) {
 	}
 	c.body, c.ends, c.frames = c.body[:0], c.ends[:0], c.frames[:0]
 	for more := true; more; {
-		h, err := c.readHeader()
-		if err == nil {
-			err = c.check(h, len(c.body), len(c.ends))
-		}
+		h, err := c.readCheckedHeader(len(c.body), len(c.ends))
 		if err == nil {
 			err = c.reserveMemory(beyond(len(c.body)+int(h.size)+frameCost*len(c.ends), c.in.Size()))
 		}
@@ -152,6 +148,14 @@ func (c *Conn) readHeader() (header, error) {
 	h := parseHeader(data)
 	_, err = c.in.Discard(len(data))
 	return h, err
+}
+
+func (c *Conn) readCheckedHeader(size, frames int) (header, error) {
+	h, err := c.readHeader()
+	if err != nil {
+		return h, err
+	}
+	return h, c.check(h, size, frames)
 }
 
 // check judges a frame, given the size and the frames of its message so far.

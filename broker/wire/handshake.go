@@ -61,9 +61,8 @@ type Config struct {
 	Curve *curve.Keys
 	// Timeout bounds the handshake; the default is 10 s.
 	Timeout time.Duration
-	// MaxSize and MaxFrames bound one incoming message. The defaults are
-	// MaxMessageSize and 65,536.
-	MaxSize, MaxFrames int
+	// MaxSize bounds one incoming message; the default is MaxMessageSize.
+	MaxSize int
 	// ReadBuffer is held as long as the connection lives; the default is 1 KiB.
 	// Larger frames bypass it, so raise it only to read many small messages.
 	ReadBuffer int
@@ -92,9 +91,10 @@ func Dial(ctx context.Context, to *transport.Endpoint, config Config) (*Conn, er
 func Open(ctx context.Context, socket *transport.Conn, config Config) (*Conn, error) {
 	c := &Conn{
 		socket:    socket,
+		sink:      socket,
 		kind:      config.Type,
 		maxSize:   cmp.Or(config.MaxSize, MaxMessageSize),
-		maxFrames: cmp.Or(config.MaxFrames, defaultMaxFrames),
+		maxFrames: defaultMaxFrames,
 	}
 	c.alive, c.end = context.WithCancel(context.Background())
 	c.in = bufio.NewReaderSize(timedReader{c}, cmp.Or(config.ReadBuffer, 1<<10))

@@ -68,7 +68,7 @@ func (s server) dialRaw(t testing.TB, data []byte) net.Conn {
 func (s server) dialStock(t testing.TB, kind Type) *Conn {
 	socket, err := s.Wanted[0].Dial(t.Context())
 	testkit.Must(t, err)
-	c := &Conn{socket: socket, kind: kind, maxSize: MaxMessageSize, maxFrames: defaultMaxFrames, silence: testkit.Patience}
+	c := &Conn{socket: socket, sink: socket, kind: kind, maxSize: MaxMessageSize, maxFrames: defaultMaxFrames, silence: testkit.Patience}
 	c.alive, c.end = context.WithCancel(context.Background())
 	c.in = bufio.NewReader(timedReader{c})
 	t.Cleanup(c.Close)

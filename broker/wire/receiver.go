@@ -59,10 +59,7 @@ func (r *Receiver) Serve(ctx context.Context, c *Conn) error {
 		l.stop()
 	})()
 	for {
-		h, err := c.readHeader()
-		if err == nil {
-			err = c.check(h, 0, 0)
-		}
+		h, err := c.readCheckedHeader(0, 0)
 		if err == nil && h.command() {
 			err = l.readCommand(h)
 		} else if err == nil {
@@ -133,10 +130,7 @@ func (c *Conn) readTopic(h header) (topic []byte, next header, err error) {
 	}
 	topic, err = c.readBody(nil, int(h.size))
 	if err == nil {
-		next, err = c.readHeader()
-		if err == nil {
-			err = c.check(next, 0, 1)
-		}
+		next, err = c.readCheckedHeader(0, 1)
 	}
 	return topic, next, err
 }

@@ -181,7 +181,7 @@ func (s *sealer) flush(out *byteQueue) (err error) {
 // seal puts the layer in place, once the handshake is over.
 func (c *Conn) seal(session *curve.Session) {
 	c.unsealer = &unsealer{session: session, source: timedReader{c}}
-	c.sealer = &sealer{session: session, sink: c.socket}
+	c.sink = &sealer{session: session, sink: c.socket}
 	early, _ := c.in.Peek(c.in.Buffered()) // it cannot fail
 	c.unsealer.sealed.add(early)
 	c.unsealer.unseal()
@@ -196,12 +196,4 @@ func (c *Conn) readReady(p []byte) (total int, err error) {
 	total = c.unsealer.take(p)
 	n, err := c.unsealer.readFrom(c.socket.ReadReady, p[total:])
 	return total + n, err
-}
-
-// sink is where frames are written.
-func (c *Conn) sink() io.Writer {
-	if c.sealer == nil {
-		return c.socket
-	}
-	return c.sealer
 }

@@ -113,7 +113,7 @@ func TestLimitsApplyBeforeASealedBodyIsCollected(t *testing.T) {
 		c, err := Dial(t.Context(), s.Wanted[0], Config{Type: Push, Curve: client})
 		testkit.Must(t, err)
 		t.Cleanup(c.Close)
-		_, err = c.socket.Write(c.sealer.session.Seal(appendHeader(nil, 0, size), []byte{0}))
+		_, err = c.socket.Write(c.unsealer.session.Seal(appendHeader(nil, 0, size), []byte{0}))
 		testkit.Must(t, err)
 		testkit.Eventually(t, want, func() bool { return strings.Contains(s.log.String(), want) })
 	}

@@ -42,7 +42,7 @@ func (c *Conn) write(data []byte) {
 	}
 	if c.out == nil {
 		c.out = writers.Get().(*bufio.Writer)
-		c.out.Reset(c.sink())
+		c.out.Reset(c.sink)
 	}
 	_, c.writeErr = c.out.Write(data)
 }
@@ -105,9 +105,7 @@ func (c *Conn) Finish(linger time.Duration) {
 	c.timing.Unlock()
 	time.AfterFunc(2*linger, c.end)
 	c.flushPosted()
-	if half, ok := c.socket.Plain().(interface{ CloseWrite() error }); ok {
-		_ = half.CloseWrite()
-	}
+	_ = c.socket.EndWrites()
 }
 
 // maxSpare is the largest buffer that a SendQueue keeps for reuse.

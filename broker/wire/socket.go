@@ -45,28 +45,23 @@ func (s *Socket) Run(ctx context.Context, handle func(*Conn) error) {
 	var mismatches mismatchLog
 	// A stock peer sends as soon as its own side of the handshake is done, so one
 	// that is under way when ctx ends gets a moment to finish.
-	greeting, stopGreeting := context.WithCancel(context.WithoutCancel(ctx))
-	context.AfterFunc(ctx, func() { time.AfterFunc(greetingGrace, stopGreeting) })
-	for _, l := range s.Bound {
-		running.Go(func() {
-			l.Serve(ctx, s.MaxConnections, s.Report, func(socket *transport.Conn) {
-				var c *Conn
-				var err error
-				var handshake sync.WaitGroup // on a stack of its own, or this one would stay twice the size
-				handshake.Go(func() { c, err = Open(greeting, socket, s.Config) })
-				handshake.Wait()
-				if err == nil {
-					err = s.serve(c, handle)
-				}
-				if CountMismatch(s.Report, socket.RemoteAddr().String(), err) {
-					mismatches.add(s.Report, socket.RemoteAddr().String(), err)
-				} else if ctx.Err() == nil && !Left(err) {
-					s.Report.Counter("connections_broken").Add(1)
-					s.Report.Warn("closed a ZeroMQ connection", "peer", socket.RemoteAddr().String(), "cause", err.Error())
-				}
-			})
-		})
-	}
+	greeting := transport.Grace(ctx, greetingGrace)
+	s.ServeAll(ctx, s.MaxConnections, s.Report, func(socket *transport.Conn, _ transport.Address) {
+		var c *Conn
+		var err error
+		var handshake sync.WaitGroup // on a stack of its own, or this one would stay twice the size
+		handshake.Go(func() { c, err = Open(greeting, socket, s.Config) })
+		handshake.Wait()
+		if err == nil {
+			err = s.serve(c, handle)
+		}
+		if CountMismatch(s.Report, socket.RemoteAddr().String(), err) {
+			mismatches.add(s.Report, socket.RemoteAddr().String(), err)
+		} else if ctx.Err() == nil && !Left(err) {
+			s.Report.Counter("connections_broken").Add(1)
+			s.Report.Warn("closed a ZeroMQ connection", "peer", socket.RemoteAddr().String(), "cause", err.Error())
+		}
+	})
 }
 
 func (s *Socket) serve(c *Conn, handle func(*Conn) error) error {

@@ -37,6 +37,7 @@ type sender struct {
 	config  wire.Config
 	topic   *format.Template // nil unless it depends on the event
 	subject wire.Subject
+	shared  bool // it is part of a sharedSender
 }
 
 func newSender(o *OutputOptions, env component.OutputEnv) (component.Sender, error) {
@@ -55,17 +56,17 @@ func newSender(o *OutputOptions, env component.OutputEnv) (component.Sender, err
 		}
 		err = errors.Join(err, checkTopic(prefix))
 	}
-	shared := o.Role() == transport.Listening || pattern.hasTopics()
+	s.shared = o.Role() == transport.Listening || pattern.hasTopics()
 	var endpoints []*transport.Endpoint
 	var misplaced error
 	for _, to := range env.Destinations {
 		endpoints = append(endpoints, to.Endpoint)
-		if shared && (to.Group != "" || to.Weight != 1) {
+		if s.shared && (to.Group != "" || to.Weight != 1) {
 			misplaced = errors.New(`groups and weights need mode = "client" and topology = "pushpull"`)
 		}
 	}
 	err = errors.Join(err, option.At("destinations", misplaced))
-	if !shared {
+	if !s.shared {
 		return s, err
 	}
 	return &sharedSender{
@@ -79,7 +80,7 @@ func newSender(o *OutputOptions, env component.OutputEnv) (component.Sender, err
 }
 
 func (s *sender) Traits() component.Traits {
-	return component.Traits{DetectsDeadPeers: true, Payloads: s.Format != format.JSON}
+	return component.Traits{DetectsDeadPeers: true, Payloads: s.Format != format.JSON, SingleConn: s.shared}
 }
 
 func (s *sender) Connect(ctx context.Context, to *component.Destination) (component.Conn, error) {
@@ -116,12 +117,6 @@ type sharedSender struct {
 	socket  wire.Socket
 	stop    context.CancelFunc // nil until the socket is open
 	running sync.WaitGroup
-}
-
-func (s *sharedSender) Traits() component.Traits {
-	traits := s.sender.Traits()
-	traits.SingleConn = true
-	return traits
 }
 
 func (s *sharedSender) Connect(ctx context.Context, _ *component.Destination) (component.Conn, error) {
