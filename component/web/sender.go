@@ -25,66 +25,51 @@ type Protocol struct {
 	ContentType string
 	// Start returns the Request of a new connection.
 	Start func(*Client) Request
+	// Open takes the place of Start if a reply does not yet say that events were
+	// delivered. Its Conn closes the client.
+	Open func(*Client) component.Conn
 }
 
-// A Connector makes the clients of an output that posts bodies.
-type Connector struct {
-	options Posting
-	header  http.Header
+type sender struct {
+	protocol Protocol
+	header   http.Header
 }
 
-// NewConnector checks the options, and what the destinations override of them.
-func NewConnector(o Posting, contentType string, env component.OutputEnv) (*Connector, error) {
-	header, err := o.Header(contentType)
+// NewSender returns a sender with a Client for each connection. It checks the
+// options, and what the destinations override of them.
+func NewSender(p Protocol, env component.OutputEnv) (component.Sender, error) {
+	header, err := p.Header(p.ContentType)
 	for _, to := range env.Destinations {
 		if c := cmp.Or(to.Compression, "none"); c != "none" && c != "gzip" {
 			err = errors.Join(err, option.At("destinations", fmt.Errorf(`there is no compression %q here; use "gzip" or "none"`, c)))
 		}
 	}
-	return &Connector{options: o, header: header}, errors.Join(err, o.CheckProxy())
-}
-
-// Connect returns a client for a destination that takes connections.
-func (c *Connector) Connect(ctx context.Context, to *component.Destination) (*Client, error) {
-	client := NewClient(to, c.header)
-	client.Proxying, client.Gzip = c.options.Proxying, cmp.Or(to.Compression, c.options.Compression) == "gzip"
-	if err := client.Reach(ctx); err != nil {
-		return nil, err
-	}
-	return client, nil
-}
-
-type sender struct {
-	protocol  Protocol
-	connector *Connector
-}
-
-// NewSender returns a sender with a Client for each connection.
-func NewSender(p Protocol, env component.OutputEnv) (component.Sender, error) {
-	connector, err := NewConnector(p.Posting, p.ContentType, env)
-	if err != nil {
-		return nil, err
-	}
-	return &sender{protocol: p, connector: connector}, nil
+	return &sender{p, header}, errors.Join(err, p.CheckProxy())
 }
 
 func (s *sender) Traits() component.Traits { return s.protocol.Traits }
 
 func (s *sender) Connect(ctx context.Context, to *component.Destination) (component.Conn, error) {
-	client, err := s.connector.Connect(ctx, to)
-	if err != nil {
+	p, client := &s.protocol, NewClient(to, s.header)
+	client.Proxying, client.Gzip = p.Proxying, cmp.Or(to.Compression, p.Compression) == "gzip"
+	if err := client.Reach(ctx); err != nil {
 		return nil, err
 	}
-	return &conn{client, s.protocol.Start(client)}, nil
+	if p.Open != nil {
+		return p.Open(client), nil
+	}
+	return &Conn{client, p.Start(client)}, nil
 }
 
-type conn struct {
+// A Conn is a component.Conn that makes one Request for each delivery.
+type Conn struct {
 	*Client
-	request Request
+	Request Request
 }
 
-func (c *conn) Send(ctx context.Context, d component.Delivery) error {
-	err := c.request(ctx, d)
+// Send ends d if its request succeeds.
+func (c *Conn) Send(ctx context.Context, d component.Delivery) error {
+	err := c.Request(ctx, d)
 	if err == nil {
 		d.Done(nil)
 	}

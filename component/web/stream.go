@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"math"
-	"sync"
 	"time"
 
 	"github.com/skidway/skidway/component"
@@ -23,18 +22,11 @@ func (x *Exchange) Stream(serve func(*Stream)) {
 	_ = x.control.SetReadDeadline(time.Time{})
 	ctx, cancel := context.WithCancel(x.Request.Context())
 	defer cancel()
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		select {
-		case <-ctx.Done():
-		case <-x.server.running.Done():
-			cancel()
-			x.Request.Body.Close()
-		}
-	})
+	defer context.AfterFunc(x.server.running, func() {
+		cancel()
+		x.Request.Body.Close()
+	})()
 	serve(&Stream{x, ctx})
-	cancel()
-	watcher.Wait()
 }
 
 // Stopping reports whether the input or the client has ended the stream.

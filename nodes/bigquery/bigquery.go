@@ -90,5 +90,5 @@ func (s *sender) Connect(ctx context.Context, _ *component.Destination) (compone
 	if err := c.Reach(ctx); err != nil {
 		return nil, err
 	}
-	return c, nil
+	return &web.Conn{Client: c.Client, Request: c.insert}, nil
 }

@@ -43,14 +43,6 @@ type conn struct {
 	body         []byte
 }
 
-func (c *conn) Send(ctx context.Context, d component.Delivery) error {
-	err := c.insert(ctx, d)
-	if err == nil {
-		d.Done(nil)
-	}
-	return err
-}
-
 func (c *conn) insert(ctx context.Context, d component.Delivery) error {
 	c.rows.documents.Start(d.Batch())
 	c.body = append(c.body[:0], `{"rows":[`...)

@@ -36,7 +36,10 @@ type conn struct {
 	broken error
 }
 
-func newConn(s *sender, client *web.Client) *conn {
+func (s *sender) open(client *web.Client) component.Conn {
+	client.Header.Set("Authorization", "Splunk "+string(s.Token))
+	// A token without acknowledgement ignores the channel, so it is always sent.
+	client.Header.Set("X-Splunk-Request-Channel", newChannel())
 	ctx, stop := context.WithCancel(context.Background())
 	c := &conn{encoder: encoder{sender: s}, client: client, sent: async.NewSignal(), stop: stop}
 	c.eventsPath, c.acksPath = paths(client.Path("/"))

@@ -2,7 +2,6 @@
 package splunk
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -45,35 +44,22 @@ func (o *options) indexVaries() bool {
 
 type sender struct {
 	*options
-	connector      *web.Connector
 	isJSON         bool
 	requestTimeout time.Duration
 }
 
 func newSender(o *options, env component.OutputEnv) (component.Sender, error) {
-	posting := web.Posting{Headers: web.Headers{Extra: o.Headers, Token: o.Token}, Proxying: o.Proxying, Compression: o.Compression}
-	connector, err := web.NewConnector(posting, "application/json", env)
+	s := &sender{options: o, isJSON: env.Format == format.JSON || env.Format == format.Pretty, requestTimeout: env.AckTimeout}
+	poster, err := web.NewSender(web.Protocol{
+		// Indexing may take far longer than ack_timeout, so a conn applies that to each of its requests.
+		Traits:      component.Traits{Payloads: true, Unordered: true, DetectsDeadPeers: true},
+		Posting:     web.Posting{Headers: web.Headers{Extra: o.Headers, Token: o.Token}, Proxying: o.Proxying, Compression: o.Compression},
+		ContentType: "application/json", Open: s.open,
+	}, env)
 	if o.Token == "" || strings.Contains(string(o.Token), " ") {
 		err = errors.Join(err, option.At("token", errors.New(`must be the token alone, without "Splunk" or spaces`)))
 	}
-	return &sender{options: o, connector: connector, isJSON: env.Format == format.JSON || env.Format == format.Pretty, requestTimeout: env.AckTimeout}, err
-}
-
-// Traits has DetectsDeadPeers because indexing may take far longer than
-// ack_timeout. A conn applies that to each of its requests instead.
-func (*sender) Traits() component.Traits {
-	return component.Traits{Payloads: true, Unordered: true, DetectsDeadPeers: true}
-}
-
-func (s *sender) Connect(ctx context.Context, to *component.Destination) (component.Conn, error) {
-	client, err := s.connector.Connect(ctx, to)
-	if err != nil {
-		return nil, err
-	}
-	client.Header.Set("Authorization", "Splunk "+string(s.Token))
-	// A token without acknowledgement ignores the channel, so it is always sent.
-	client.Header.Set("X-Splunk-Request-Channel", newChannel())
-	return newConn(s, client), nil
+	return poster, err
 }
 
 // newChannel returns a random GUID.
