@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -33,7 +33,7 @@ var errSilent = errors.New("the server made no progress within ack_timeout")
 type client struct {
 	root      url.URL // the bucket's, ending in a slash
 	endpoint  *transport.Endpoint
-	transport *http.Transport
+	web       *web.Client
 	signer    *aws.Signer
 	timeouts  component.Timeouts
 	doublings int
@@ -49,15 +49,14 @@ func newClient(o *Options, timeouts component.Timeouts) (*client, error) {
 	if err == nil && (address.User != nil || strings.Contains(address.Path, "?")) {
 		err = option.At("endpoint", errors.New("takes no user, password or query; use `access_key_id` and `secret_access_key`"))
 	}
-	c := &client{root: urlOf(endpoints[0].Address), endpoint: endpoints[0], signer: signer, timeouts: timeouts, transport: &http.Transport{
-		DialContext:            (&net.Dialer{Timeout: timeouts.ConnectTimeout}).DialContext,
-		TLSHandshakeTimeout:    timeouts.ConnectTimeout,
-		DisableCompression:     true,
-		IdleConnTimeout:        15 * time.Second, // Amazon closes them after 20
-		ExpectContinueTimeout:  time.Second,
-		MaxResponseHeaderBytes: largestError,
-	}}
-	c.transport.Proxy = http.ProxyURL(o.ProxyURL())
+	to := &component.Destination{Endpoint: endpoints[0]}
+	to.ConnectTimeout = timeouts.ConnectTimeout
+	c := &client{root: urlOf(to.Address), endpoint: to.Endpoint, web: web.NewClient(to, nil), signer: signer, timeouts: timeouts}
+	c.web.Proxying = o.Proxying
+	// Amazon closes an idle connection after 20 s. With TLS none is kept, so that each
+	// request uses the certificates as they are now.
+	t := c.web.Transport
+	t.IdleConnTimeout, t.DisableKeepAlives, t.MaxResponseHeaderBytes = 15*time.Second, to.Secure(), largestError
 	return c, errors.Join(err, o.CheckProxy())
 }
 
@@ -118,11 +117,8 @@ func (c *client) do(ctx context.Context, r request) (*http.Response, error) {
 func (c *client) send(r request, watch *watchdog) (*http.Response, error) {
 	target := c.root
 	target.Path, target.RawQuery = target.Path+r.key, r.query.Encode()
-	out := (&http.Request{Method: r.method, URL: &target, Header: r.header.Clone(), ContentLength: r.size}).WithContext(watch.ctx)
-	if out.Header == nil {
-		out.Header = http.Header{}
-	}
-	out.Header.Set("User-Agent", "skidway")
+	out := (&http.Request{Method: r.method, URL: &target, Header: c.web.Header.Clone(), ContentLength: r.size}).WithContext(watch.ctx)
+	maps.Copy(out.Header, r.header)
 	if r.body != nil {
 		out.Body = io.NopCloser(&requestBody{r.body, watch})
 		out.Header.Set("Expect", "100-continue") // or a refusal could be lost with the connection
@@ -130,28 +126,11 @@ func (c *client) send(r request, watch *watchdog) (*http.Response, error) {
 	if err := c.signer.Sign(out, cmp.Or(r.sha256, aws.PayloadSHA256(nil))); err != nil {
 		return nil, err
 	}
-	if err := c.loadCertificates(); err != nil {
-		return nil, err
-	}
-	response, err := c.transport.RoundTrip(out)
+	response, err := c.web.Transport.RoundTrip(out)
 	if err != nil {
 		return nil, fmt.Errorf("no reply from %s: %w", c.endpoint, err)
 	}
 	return response, nil
-}
-
-// loadCertificates has each request use the files as they are now. A transport in use may
-// not be changed, so that takes a new one, and a new connection for each object.
-func (c *client) loadCertificates() error {
-	if !c.endpoint.Secure() {
-		return nil
-	}
-	config, err := c.endpoint.ClientTLS()
-	if err == nil {
-		c.transport = c.transport.Clone()
-		c.transport.TLSClientConfig, c.transport.DisableKeepAlives = config, true
-	}
-	return err
 }
 
 // A refusal is an answer with a status other than 2xx.

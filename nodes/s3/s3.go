@@ -62,7 +62,4 @@ func (b *bucket) Limits() component.ObjectLimits {
 	return component.ObjectLimits{Size: int64(b.options.ObjectSize), Age: b.options.ObjectAge}
 }
 
-func (b *bucket) Close() error {
-	b.client.transport.CloseIdleConnections()
-	return nil
-}
+func (b *bucket) Close() error { return b.client.web.Close() }
