@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
 )
 
@@ -15,69 +16,65 @@ import (
 // more than a quarter of its life.
 const expiryWarning = 30 * 24 * time.Hour
 
-// A certificateFile is what was last read from one.
-type certificateFile struct {
-	read, modified time.Time
-	// decisive is the certificate whose end makes the file useless, or nil.
-	decisive *x509.Certificate
+// tlsFiles is what was last found of one `tls` table's files.
+type tlsFiles struct {
+	checked time.Time
+	stamp   string
+	// unusable says why they cannot be used, if that is so.
+	unusable error
+	// cert and ca are the certificates whose end makes those files useless, or nil.
+	cert, ca *x509.Certificate
 }
 
 // Certificates finds those in these settings that have expired or soon will.
 func (x *Examiner) Certificates(all []transport.TLS) {
-	var paths []string
 	var causes []string
+	seen := map[option.Path]bool{}
+	check := func(path option.Path, cert *x509.Certificate) {
+		if cert != nil && !seen[path] { // the component reports a file that it cannot read
+			seen[path] = true
+			x.checkExpiry(string(path), cert)
+		}
+	}
 	for _, settings := range all {
-		if cause := x.unusable(settings); cause != "" && !slices.Contains(causes, cause) {
-			causes = append(causes, cause)
+		files := x.inspect(settings)
+		if files.unusable != nil && !slices.Contains(causes, files.unusable.Error()) {
+			causes = append(causes, files.unusable.Error())
 		}
-		for _, path := range []string{string(settings.Cert), string(settings.CA)} {
-			if path != "" && !slices.Contains(paths, path) {
-				paths = append(paths, path)
-				x.checkExpiry(path, x.certificate(path, path == string(settings.CA)))
-			}
-		}
+		check(settings.Cert, files.cert)
+		check(settings.CA, files.ca)
 	}
 	if causes != nil {
 		x.Add(Finding{State: "CERT", Severity: Critical, Summary: "TLS files cannot be used, so what they last held still applies", Causes: causes})
 	}
 }
 
-// A verdict is what was last found of one set of files.
-type verdict struct {
-	checked      time.Time
-	stamp, cause string
-}
-
-// unusable reads the files again only once they have changed.
-func (x *Examiner) unusable(settings transport.TLS) string {
-	paths := [4]string{string(settings.CA), string(settings.Cert), string(settings.Key), string(settings.CRL)}
-	known := x.verdicts[paths]
+// inspect reads the files again only once they have changed.
+func (x *Examiner) inspect(settings transport.TLS) tlsFiles {
+	paths := [4]option.Path{settings.CA, settings.Cert, settings.Key, settings.CRL}
+	known := x.tlsFiles[paths]
 	if x.Now.Sub(known.checked) < Interval {
-		return known.cause
+		return known
 	}
 	stamp := "stamp"
 	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil {
+		if info, err := os.Stat(string(path)); err == nil {
 			stamp += fmt.Sprint(info.ModTime().UnixNano(), info.Size(), info.Mode())
 		}
 	}
 	if stamp != known.stamp {
-		known.cause = ""
-		if err := settings.Unusable(); err != nil {
-			known.cause = err.Error()
-		}
+		known.unusable = settings.Unusable()
+		known.cert, known.ca = decisive(settings.Cert, settings.Cert == settings.CA, known.cert), decisive(settings.CA, true, known.ca)
 	}
-	if x.verdicts == nil {
-		x.verdicts = map[[4]string]verdict{}
+	if x.tlsFiles == nil {
+		x.tlsFiles = map[[4]option.Path]tlsFiles{}
 	}
-	x.verdicts[paths] = verdict{x.Now, stamp, known.cause}
-	return known.cause
+	known.checked, known.stamp = x.Now, stamp
+	x.tlsFiles[paths] = known
+	return known
 }
 
 func (x *Examiner) checkExpiry(path string, cert *x509.Certificate) {
-	if cert == nil {
-		return // the component reports a file that it cannot read
-	}
 	f := Finding{State: "CERT", Kind: "certificate", Name: path, Causes: []string{"replace the file; new connections use it at once"}}
 	switch left := cert.NotAfter.Sub(x.Now); {
 	case left <= 0:
@@ -90,26 +87,18 @@ func (x *Examiner) checkExpiry(path string, cert *x509.Certificate) {
 	x.Add(f)
 }
 
-// certificate returns the first of a chain to expire or, of several authorities, the last.
-func (x *Examiner) certificate(path string, authorities bool) *x509.Certificate {
-	known := x.certificates[path]
-	if x.Now.Sub(known.read) < Interval {
-		return known.decisive
+// decisive returns the first of a chain to expire or, of several authorities, the last.
+// While the file cannot be read, what it held before still applies.
+func decisive(path option.Path, authorities bool, before *x509.Certificate) (found *x509.Certificate) {
+	content, err := os.ReadFile(string(path))
+	if err != nil {
+		return before
 	}
-	known.read = x.Now
-	if info, err := os.Stat(path); err == nil && !info.ModTime().Equal(known.modified) {
-		known.modified, known.decisive = info.ModTime(), nil
-		content, _ := os.ReadFile(path)
-		for block, rest := pem.Decode(content); block != nil; block, rest = pem.Decode(rest) {
-			cert, err := x509.ParseCertificate(block.Bytes)
-			if err == nil && (known.decisive == nil || cert.NotAfter.After(known.decisive.NotAfter) == authorities) {
-				known.decisive = cert
-			}
+	for block, rest := pem.Decode(content); block != nil; block, rest = pem.Decode(rest) {
+		cert, err := x509.ParseCertificate(block.Bytes)
+		if err == nil && (found == nil || cert.NotAfter.After(found.NotAfter) == authorities) {
+			found = cert
 		}
 	}
-	if x.certificates == nil {
-		x.certificates = map[string]certificateFile{}
-	}
-	x.certificates[path] = known
-	return known.decisive
+	return found
 }

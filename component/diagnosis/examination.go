@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/skidway/skidway/component/observe"
+	"github.com/skidway/skidway/component/option"
 )
 
 const (
@@ -28,10 +29,9 @@ type Examiner struct {
 	// Now is the time of the examination under way.
 	Now time.Time
 
-	findings     []Finding
-	counters     map[[3]string]*Activity
-	certificates map[string]certificateFile
-	verdicts     map[[4]string]verdict
+	findings []Finding
+	counters map[[3]string]*Activity
+	tlsFiles map[[4]option.Path]tlsFiles
 }
 
 // An Activity is what has been seen of one counter.
