@@ -200,8 +200,7 @@ func (d *decoder) record(message []byte) {
 func (d *decoder) add(e event.Event, name event.Name, v event.Value) {
 	if limit := d.events.MaxEventSize; int(v.Len) > limit {
 		v = v.Slice(0, len(component.Cut(d.batch.Bytes(v), limit)))
-		e.Tag(event.TagTruncated)
-		d.events.Report.Counter("truncated").Add(1)
+		d.events.MarkTruncated(e)
 	}
 	if v.Len > 0 {
 		e.AppendName(name, v)

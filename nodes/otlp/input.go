@@ -71,7 +71,7 @@ func decodeJSON(body []byte, events *web.Events) error {
 	if len(body) == 0 {
 		return nil
 	}
-	request, err := transcode(body, requestSchema)
+	request, err := fromJSON(body, requestSchema)
 	if err != nil {
 		return err
 	}

@@ -18,40 +18,17 @@ import (
 // deepestMessage is what event.MaxDepth takes: three messages a level.
 const deepestMessage = 3*event.MaxDepth + 8
 
-// fromJSON turns OTLP's JSON into its protobuf. Errors quote none of it.
-func fromJSON(text []byte, s schema) ([]byte, error) { return transcode(bytes.Clone(text), s) }
-
-// transcode is fromJSON for text that it may write over, which saves a copy of a
-// large request.
-func transcode(text []byte, s schema) ([]byte, error) {
+// fromJSON turns OTLP's JSON into its protobuf. It writes over text, which saves a
+// copy of a large request. Errors quote none of it.
+func fromJSON(text []byte, s schema) ([]byte, error) {
 	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF")))
-	if !json.Valid(text) || text[0] != '{' {
+	compact := bytes.NewBuffer(text[:0]) // compacting never writes ahead of what it has read
+	if json.Compact(compact, text) != nil || text[0] != '{' {
 		return nil, errors.New("the body is not a JSON object")
 	}
-	text = compactInPlace(text)
 	var t transcoder
-	message := t.appendMessage(make([]byte, 0, len(text)), text, s, 0)
+	message := t.appendMessage(make([]byte, 0, compact.Len()), compact.Bytes(), s, 0)
 	return message, t.err
-}
-
-// compactInPlace removes the spaces between the tokens of valid JSON.
-func compactInPlace(text []byte) []byte {
-	kept, quoted, escaped := 0, false, false
-	for _, c := range text {
-		switch {
-		case escaped:
-			escaped = false
-		case c == '\\':
-			escaped = true
-		case c == '"':
-			quoted = !quoted
-		case c <= ' ' && !quoted:
-			continue
-		}
-		text[kept] = c
-		kept++
-	}
-	return text[:kept]
 }
 
 // A transcoder writes JSON as protobuf, and remembers a failure.
