@@ -96,12 +96,12 @@ var severityFields = [...]struct {
 	refs     *event.Alternatives
 	ofNumber func(int) Severity
 }{
-	{event.NewAlternatives("severity"), ofSyslogCode},
+	{event.NewAlternatives("severity"), OfSyslogCode},
 	{event.NewAlternatives("severity_number"), ofOTLPNumber},
 	// Python and Monolog put a name beside their level, whose number they count in their own ways.
 	{event.NewAlternatives("levelname", "level_name", "level", "log.level"), ofLevel},
-	{event.NewAlternatives("log.syslog.severity.code", "log.syslog.severity.name", "syslog_severity", "PRIORITY"), ofSyslogCode},
-	{event.NewAlternatives("loglevel", "log_level", "logLevel", "LogLevel", "Level", "lvl", "@level", "@l", "severity_text", "severityText"), ofSyslogCode},
+	{event.NewAlternatives("log.syslog.severity.code", "log.syslog.severity.name", "syslog_severity", "PRIORITY"), OfSyslogCode},
+	{event.NewAlternatives("loglevel", "log_level", "logLevel", "LogLevel", "Level", "lvl", "@level", "@l", "severity_text", "severityText"), OfSyslogCode},
 }
 
 // SeverityOf returns the first severity that e states in a known form, or 0.
@@ -133,12 +133,14 @@ func withoutStep(name []byte) []byte {
 	return bytes.TrimRight(name, "+-123456789")
 }
 
-func ofSyslogCode(n int) Severity { return pick(bySyslogCode[:], n) }
+// OfSyslogCode returns the severity for which syslog has the code n, or 0.
+func OfSyslogCode(n int) Severity { return pick(bySyslogCode[:], n) }
+
 func ofOTLPNumber(n int) Severity { return pick(byOTLPNumber[:], n) }
 
 func ofLevel(n int) Severity {
 	if n < 10 {
-		return ofSyslogCode(n)
+		return OfSyslogCode(n)
 	}
 	return pick(byTens[:], n/10)
 }

@@ -70,24 +70,24 @@ func (f *follower) stillOpensAll() bool {
 }
 
 // pollDirectory reads until ctx ends or a batch is refused.
-func (r *run) pollDirectory(ctx context.Context) {
+func (in *input) pollDirectory(ctx context.Context) {
 	followers := map[string]*follower{}
-	for first := true; r.refused == nil; first = false {
-		files, err := listFiles(string(r.Directory))
+	for first := true; in.refused == nil; first = false {
+		files, err := listFiles(string(in.Directory))
 		if err == nil && len(files) == 0 {
 			err = errors.New("it has no journal files")
 		}
 		for _, writer := range slices.Sorted(maps.Keys(files)) {
 			if followers[writer] == nil {
-				followers[writer] = r.newFollower(writer, first)
+				followers[writer] = in.newFollower(writer, first)
 			}
 			err = cmp.Or(followers[writer].catchUp(ctx, files[writer]), err)
 		}
 		if first {
-			r.state.save() // or a crash would skip to a later end
+			in.state.save() // or a crash would skip to a later end
 		}
-		if ctx.Err() == nil && r.refused == nil {
-			r.tell(err)
+		if ctx.Err() == nil && in.refused == nil {
+			in.tell(err)
 		}
 		if !transport.Sleep(ctx, pollInterval) {
 			return

@@ -12,11 +12,6 @@ import (
 	"github.com/skidway/skidway/event"
 )
 
-// severities is by PRIORITY.
-var severities = [...]wellknown.Severity{
-	wellknown.Emergency, wellknown.Alert, wellknown.Critical, wellknown.Error, wellknown.Warning, wellknown.Notice, wellknown.Info, wellknown.Debug,
-}
-
 // An eventMaker turns entries into events.
 type eventMaker struct {
 	lowercase bool
@@ -130,7 +125,7 @@ func giveUsualNames(e event.Event, from *entry) {
 			f.Key = batch.KeyOf([]byte("pid"))
 		case "PRIORITY":
 			if len(text) == 1 && '0' <= text[0] && text[0] <= '7' {
-				f.Key, f.Value = batch.KeyOf([]byte("severity")), batch.Put(event.String, severities[text[0]-'0'].Name())
+				f.Key, f.Value = batch.KeyOf([]byte("severity")), batch.Put(event.String, wellknown.OfSyslogCode(int(text[0]-'0')).Name())
 			}
 		case "__REALTIME_TIMESTAMP":
 			if micros, err := strconv.ParseUint(string(text), 10, 55); err == nil { // journald's own bound

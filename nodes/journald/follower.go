@@ -28,7 +28,7 @@ const (
 // It reads every entry and filters by unit itself. With --unit, a pattern would
 // miss units that appear later, and a quiet unit could not be told from a gap.
 type follower struct {
-	*run
+	*input
 	events eventMaker
 
 	// writer is empty for this machine's journal. For any other, files are its files as
@@ -46,9 +46,9 @@ type follower struct {
 }
 
 // newFollower is told whether the writer was there when the input started.
-func (r *run) newFollower(writer string, atStart bool) *follower {
-	f := &follower{run: r, writer: writer, events: eventMaker{lowercase: r.Lowercase}, skipToEnd: atStart && r.state.isNew && r.Start == "end"}
-	f.last.parse([]byte(r.state.cursorOf(writer)))
+func (in *input) newFollower(writer string, atStart bool) *follower {
+	f := &follower{input: in, writer: writer, events: eventMaker{lowercase: in.Lowercase}, skipToEnd: atStart && in.state.isNew && in.Start == "end"}
+	f.last.parse([]byte(in.state.cursorOf(writer)))
 	return f
 }
 

@@ -36,6 +36,13 @@ type input struct {
 	env   component.InputEnv
 	units unitFilter
 	state *state
+
+	// The followers share these, and take turns on one goroutine.
+	intake   component.Intake
+	builder  *component.Builder
+	receipts sync.WaitGroup
+	// refused is why a batch was not taken. No later cursor may be saved.
+	refused error
 }
 
 func newInput(o *options, env component.InputEnv) (component.Input, error) {
@@ -74,42 +81,32 @@ func (in *input) source() string {
 	return "journald:" + string(in.Directory)
 }
 
-// A run is what an input's followers share. They take turns on one goroutine.
-type run struct {
-	*input
-	intake   component.Intake
-	builder  *component.Builder
-	receipts sync.WaitGroup
-	// refused is why a batch was not taken. No later cursor may be saved.
-	refused error
-}
-
 func (in *input) Run(ctx context.Context, intake component.Intake) error {
-	r := &run{input: in, intake: intake, builder: in.env.Records.NewBuilder(in.source())}
+	in.intake, in.builder = intake, in.env.Records.NewBuilder(in.source())
 	var saver sync.WaitGroup
 	saver.Go(func() { in.state.keepSaving(ctx) })
 	if in.Directory != "" {
-		r.pollDirectory(ctx)
+		in.pollDirectory(ctx)
 	} else {
-		r.followMachine(ctx)
+		in.followMachine(ctx)
 	}
-	r.receipts.Wait()
+	in.receipts.Wait()
 	saver.Wait()
 	in.state.save()
 	return nil
 }
 
 // followMachine reads until ctx ends or a batch is refused.
-func (r *run) followMachine(ctx context.Context) {
-	f := r.newFollower("", true)
+func (in *input) followMachine(ctx context.Context) {
+	f := in.newFollower("", true)
 	for backoff := (transport.Backoff{Max: mostRestartWait}); ; {
 		started := time.Now()
 		err := f.follow(ctx)
-		if ctx.Err() != nil || r.refused != nil {
+		if ctx.Err() != nil || in.refused != nil {
 			return
 		}
-		r.env.Report.Counter("restarts").Add(1)
-		r.tell(err)
+		in.env.Report.Counter("restarts").Add(1)
+		in.tell(err)
 		if time.Since(started) > mostRestartWait {
 			backoff.Reset()
 		}
@@ -120,10 +117,10 @@ func (r *run) followMachine(ctx context.Context) {
 }
 
 // tell reports that the journal cannot be read, or with nil that it can.
-func (r *run) tell(err error) {
+func (in *input) tell(err error) {
 	if err == nil {
-		r.env.Report.Healed(r.source())
+		in.env.Report.Healed(in.source())
 		return
 	}
-	r.env.Report.Broken(r.source(), err, "it is tried again; if this lasts, check `directory`, and that the node's user is in the group systemd-journal")
+	in.env.Report.Broken(in.source(), err, "it is tried again; if this lasts, check `directory`, and that the node's user is in the group systemd-journal")
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -55,7 +54,7 @@ func (f *follower) journalctl(ctx context.Context, read func(*os.File) error, ar
 	}
 	<-process.Exited
 	if !cmd.ProcessState.Success() {
-		return fmt.Errorf("%s ended with %s%s", program, cmd.ProcessState, stderr.latest())
+		return fmt.Errorf("%s ended with %s%s", program, cmd.ProcessState, stderr.last)
 	}
 	return nil
 }
@@ -78,25 +77,17 @@ func blockingPipe() (r, w *os.File, err error) {
 // complaints logs journalctl's stderr, where it names the files that it cannot read.
 type complaints struct {
 	report *observe.Reporter
-	mu     sync.Mutex
-	last   string
+	// last may be read once the process has exited, which waits for every Write.
+	last string
 }
 
 func (c *complaints) Write(text []byte) (int, error) {
 	const longest = 500
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	if line := bytes.Join(bytes.Fields(text[:min(len(text), longest)]), []byte(" ")); len(line) > 0 {
 		c.last = ": " + string(line)
 		c.report.Warn("journalctl reported a problem", "cause", string(line))
 	}
 	return len(text), nil
-}
-
-func (c *complaints) latest() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.last
 }
 
 // firstCursor returns that of the first entry that journalctl prints, or the

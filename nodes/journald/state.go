@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -66,10 +67,11 @@ type state struct {
 	// isNew says that this journal has not been read before.
 	isNew bool
 
-	// saving is held through a save. mu guards the rest, and is never held during I/O.
+	unsaved atomic.Bool
+
+	// saving is held through a save. mu guards synced, and is never held during I/O.
 	saving, mu sync.Mutex
 	synced     position
-	unsaved    bool
 }
 
 func openState(dir, journal string, report *observe.Reporter) (*state, error) {
@@ -84,7 +86,7 @@ func openState(dir, journal string, report *observe.Reporter) (*state, error) {
 		report.Counter("damaged_state").Add(1)
 		report.Warn("the saved cursor is damaged, so the journal is read again from its beginning, with the same ids", "path", s.path)
 		_ = os.Rename(s.path, s.path+".damaged") // otherwise the next save replaces it
-		s.unsaved = true
+		s.unsaved.Store(true)
 	case errors.Is(err, os.ErrNotExist), err == nil && found.Directory != journal:
 		s.isNew = true
 	case err != nil:
@@ -124,7 +126,8 @@ func (s *state) cursorOf(writer string) string {
 func (s *state) advance(writer, cursor string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.synced.Cursors[writer], s.unsaved = cursor, true
+	s.synced.Cursors[writer] = cursor
+	s.unsaved.Store(true)
 }
 
 func (s *state) keepSaving(ctx context.Context) {
@@ -136,26 +139,16 @@ func (s *state) keepSaving(ctx context.Context) {
 func (s *state) save() {
 	s.saving.Lock()
 	defer s.saving.Unlock()
-	text := s.takeUnsaved()
-	if text == nil {
+	if !s.unsaved.Swap(false) {
 		return
 	}
+	s.mu.Lock()
+	text, _ := json.Marshal(s.synced) // strings and a number cannot fail
+	s.mu.Unlock()
 	if err := durable.WriteFile(s.path, append(text, '\n'), 0o600); err != nil {
 		s.report.Broken(s.path, err, "make room or fix the permissions; until then a restart repeats entries, with the same ids")
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.unsaved = true
+		s.unsaved.Store(true)
 		return
 	}
 	s.report.Healed(s.path)
-}
-
-func (s *state) takeUnsaved() (text []byte) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.unsaved {
-		text, _ = json.Marshal(s.synced) // strings and a number cannot fail
-	}
-	s.unsaved = false
-	return text
 }
