@@ -42,10 +42,3 @@ func (r *Reporter) Gap(where, cause, remedy string) {
 		r.Log.Warn(message + " in more places, which for a minute are counted but not logged")
 	}
 }
-
-// LastGap returns the latest gap, or the zero value if there has been none.
-func (r *Reporter) LastGap() Gap {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.lastGap
-}

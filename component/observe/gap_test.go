@@ -17,7 +17,7 @@ func TestEveryGapIsCountedAndTheFirstAreLoggedByName(t *testing.T) {
 	if lines := log.Lines(); len(lines) != 21 || !strings.Contains(lines[19], "file19: it vanished") || !strings.Contains(lines[19], "keep it") {
 		t.Errorf("the log has %q", lines)
 	}
-	if report.Counts()[observe.GapCounter] != 100 || report.LastGap().Where != "file99" {
-		t.Errorf("got %v and %+v", report.Counts(), report.LastGap())
+	if report.Counts()[observe.GapCounter] != 100 || report.Health("", "").LastGap.Where != "file99" {
+		t.Errorf("got %v and %+v", report.Counts(), report.Health("", "").LastGap)
 	}
 }

@@ -1,6 +1,7 @@
 package option
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -79,10 +80,7 @@ func ParseDuration(text string) (time.Duration, error) {
 		if err != nil || hours < 0 || hours > math.MaxInt64/48 {
 			return 0, errDuration
 		}
-		total, text = 24*hours, rest
-		if rest == "" {
-			return total, nil
-		}
+		total, text = 24*hours, cmp.Or(rest, "0")
 	}
 	rest, err := time.ParseDuration(text)
 	if err != nil || rest < 0 || total+rest < 0 {

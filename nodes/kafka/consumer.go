@@ -15,6 +15,7 @@ import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 )
 
 // watchInterval is how often the cluster and its topics are checked on.
@@ -27,7 +28,7 @@ type offsets = map[string]map[int32]kgo.EpochOffset
 type consumer struct {
 	history *topicHistory
 	// checkNow asks watch not to wait for its next round.
-	checkNow chan struct{}
+	checkNow async.Signal
 
 	client *kgo.Client
 	budget *budget
@@ -150,10 +151,7 @@ func (c *consumer) fetchFailed(topic string, partition int32, err error) {
 		return
 	}
 	if isMissing(err) { // watch finds out why, and reports it
-		select {
-		case c.checkNow <- struct{}{}:
-		default:
-		}
+		c.checkNow.Raise()
 	}
 	c.report.Counter("fetch_failures").Add(1)
 	if _, tooLarge := errors.AsType[*kgo.ErrDecompressTooLarge](err); tooLarge {

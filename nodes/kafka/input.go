@@ -11,6 +11,7 @@ import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 )
 
 // Input is the `kafka` input.
@@ -98,7 +99,7 @@ func (in *input) runClient(ctx context.Context, intake component.Intake, history
 	life, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
 	c := &consumer{
-		history: history, checkNow: make(chan struct{}, 1),
+		history: history, checkNow: async.NewSignal(),
 		intake: intake, report: in.env.Report, builder: in.env.Records.NewBuilder(""), reached: offsets{},
 	}
 	c.budget, err = newBudget(in.inputOptions)

@@ -81,28 +81,27 @@ func (it item) blamesEvent() bool {
 	return (it.Status == http.StatusBadRequest || it.Status == http.StatusRequestEntityTooLarge) && it.Error.remedy() == ""
 }
 
-// remedy recognises faults of the cluster, some of which come with status 400.
-// A reason may quote an event, so only its start is believed.
+// remedies are for faults of the cluster, some of which come with status 400.
+var remedies = map[string]string{
+	"validation_exception":         "the index cannot be created; the cluster may be at its limit of shards",
+	"index_closed_exception":       "open the index",
+	"index_not_found_exception":    "create the index, or allow it in action.auto_create_index",
+	"cluster_block_exception":      "the index or cluster is blocked, as when a disk is nearly full",
+	"security_exception":           "give the user the right to create documents and indexes",
+	"unavailable_shards_exception": "a primary shard is not active; see _cluster/allocation/explain",
+}
+
+// remedy recognises faults of the cluster. A reason may quote an event, so only
+// its start is believed.
 func (c cause) remedy() string {
-	says := func(start string) bool {
-		return c.Type == "illegal_argument_exception" && strings.HasPrefix(c.Reason, start)
-	}
 	switch {
-	case c.Type == "validation_exception", says("Validation Failed"):
-		return "the index cannot be created; the cluster may be at its limit of shards"
-	case c.Type == "index_closed_exception":
-		return "open the index"
-	case c.Type == "index_not_found_exception":
-		return "create the index, or allow it in action.auto_create_index"
-	case c.Type == "cluster_block_exception":
-		return "the index or cluster is blocked, as when a disk is nearly full"
-	case c.Type == "security_exception":
-		return "give the user the right to create documents and indexes"
-	case c.Type == "unavailable_shards_exception":
-		return "a primary shard is not active; see _cluster/allocation/explain"
-	case says("pipeline with id"):
+	case c.Type != "illegal_argument_exception":
+		return remedies[c.Type]
+	case strings.HasPrefix(c.Reason, "Validation Failed"):
+		return remedies["validation_exception"]
+	case strings.HasPrefix(c.Reason, "pipeline with id"):
 		return "create the ingest pipeline"
-	case says("no write index"):
+	case strings.HasPrefix(c.Reason, "no write index"):
 		return "give the alias a write index"
 	}
 	return ""

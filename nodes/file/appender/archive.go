@@ -31,25 +31,17 @@ func withRotation(tail string) string {
 	return regexp.QuoteMeta(dir) + strings.Join(parts, `\.`) + `(?:\.gz|\.zst)?`
 }
 
-// An inode is a file, whatever name rotation gives it.
-type inode struct{ device, number uint64 }
-
-func inodeOf(info fs.FileInfo) inode {
-	stat := info.Sys().(*syscall.Stat_t)
-	return inode{uint64(stat.Dev), stat.Ino} //nolint:unconvert // Dev has another type on macOS.
-}
-
 // List finds the files that the path can have named, and their rotated forms. It looks
 // twice, since one look can miss a file that is being rotated.
 func (s *sender) List(ctx context.Context, visit func(component.ArchiveFile)) (int, error) {
-	seen := map[inode]bool{}
+	seen := map[fileID]bool{}
 	if err := s.listUnseen(ctx, seen, visit); err != nil {
 		return 0, err
 	}
 	return 0, s.listUnseen(ctx, seen, visit)
 }
 
-func (s *sender) listUnseen(ctx context.Context, seen map[inode]bool, visit func(component.ArchiveFile)) error {
+func (s *sender) listUnseen(ctx context.Context, seen map[fileID]bool, visit func(component.ArchiveFile)) error {
 	pattern := s.Path.template.PathPattern(withRotation)
 	fixed, _ := path.Split(pattern.Prefix)
 	root, depth := s.Path.resolve(fixed+"."), strings.Count(s.Path.template.String(), "/")
@@ -69,10 +61,10 @@ func (s *sender) listUnseen(ctx context.Context, seen map[inode]bool, visit func
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
-		if err != nil || !info.Mode().IsRegular() || seen[inodeOf(info)] {
+		if err != nil || !info.Mode().IsRegular() || seen[idOf(info)] {
 			return err
 		}
-		listed := inodeOf(info)
+		listed := idOf(info)
 		seen[listed] = true
 		visit(component.ArchiveFile{
 			Name: whole, Size: info.Size(), Times: component.Period{Since: since, Until: until},
@@ -88,12 +80,12 @@ func wasShortened(name string) bool {
 }
 
 // openListed reads a file as far as its last whole write.
-func openListed(ctx context.Context, name string, listed inode) (io.ReadCloser, error) {
+func openListed(ctx context.Context, name string, listed fileID) (io.ReadCloser, error) {
 	file, err := findListed(name, listed)
 	if err != nil {
 		return nil, err
 	}
-	if err := (&target{file: file}).lock(ctx); err != nil {
+	if err := lock(ctx, file); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	info, err := file.Stat()
@@ -108,10 +100,10 @@ func openListed(ctx context.Context, name string, listed inode) (io.ReadCloser, 
 }
 
 // findListed opens a file that may have been rotated since it was listed.
-func findListed(name string, listed inode) (*os.File, error) {
+func findListed(name string, listed fileID) (*os.File, error) {
 	file, err := os.Open(name)
 	if err == nil {
-		if info, err := file.Stat(); err == nil && inodeOf(info) == listed {
+		if info, err := file.Stat(); err == nil && idOf(info) == listed {
 			return file, nil
 		}
 		file.Close()
@@ -120,7 +112,7 @@ func findListed(name string, listed inode) (*os.File, error) {
 	}
 	entries, err := os.ReadDir(filepath.Dir(name))
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && inodeOf(info) == listed {
+		if info, err := entry.Info(); err == nil && idOf(info) == listed {
 			return findListed(filepath.Join(filepath.Dir(name), entry.Name()), listed)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/budget"
 )
 
@@ -36,7 +37,7 @@ type conn struct {
 	// settling is held while deliveries are synced and answered.
 	settling, unsyncedMu sync.Mutex
 	unsynced             []written
-	wake                 chan struct{}
+	wake                 async.Signal
 	syncer               sync.WaitGroup
 
 	name, lines []byte
@@ -69,7 +70,7 @@ func (s *share) add(i int) {
 
 func newConn(s *sender, p *packer) *conn {
 	c := &conn{
-		sender: s, packer: p, descriptors: budget.NewAccount(s.report), wake: make(chan struct{}, 1),
+		sender: s, packer: p, descriptors: budget.NewAccount(s.report), wake: async.NewSignal(),
 		files: openFiles{byName: map[string]*list.Element{}, ends: map[string]knownEnd{}},
 	}
 	c.bulk.settleEarlier = c.settle
@@ -106,10 +107,7 @@ func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 	c.unsyncedMu.Lock()
 	c.unsynced = append(c.unsynced, w)
 	c.unsyncedMu.Unlock()
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
+	c.wake.Raise()
 	return nil
 }
 

@@ -105,6 +105,7 @@ func (c *conn) closeUnused(limit time.Time) {
 	}
 }
 
+// A fileID is a file, whatever name rotation gives it.
 type fileID struct{ device, inode uint64 }
 
 func idOf(info os.FileInfo) fileID {

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/durable"
 )
 
@@ -60,12 +61,10 @@ func (s *sender) open(path string) (*target, error) {
 var errMoved = errors.New("the file was moved")
 
 // lock keeps other processes' writes and repairs apart from this one's.
-func (t *target) lock(ctx context.Context) error {
-	for !tryLock(t.file) {
-		select {
-		case <-ctx.Done():
+func lock(ctx context.Context, file *os.File) error {
+	for !tryLock(file) {
+		if !async.Sleep(ctx, time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(time.Millisecond):
 		}
 	}
 	return nil
@@ -82,7 +81,7 @@ func (c *conn) append(ctx context.Context, t *target, data []byte) error {
 		_, err := t.file.Write(data)
 		return err
 	}
-	if err := t.lock(ctx); err != nil {
+	if err := lock(ctx, t.file); err != nil {
 		return err
 	}
 	defer func() { _ = syscall.Flock(int(t.file.Fd()), syscall.LOCK_UN) }()
