@@ -1,5 +1,7 @@
 package redact
 
+import "bytes"
+
 // A class is a set of bytes.
 type class [256]bool
 
@@ -45,6 +47,14 @@ func (c *class) skip(text []byte, i int) int {
 	return i
 }
 
+// skipBack returns where the bytes just before i that are in c begin.
+func (c *class) skipBack(text []byte, i int) int {
+	for c.at(text, i-1) {
+		i--
+	}
+	return i
+}
+
 // seek returns the first index from i on whose byte is in c, or len(text).
 func (c *class) seek(text []byte, i int) int {
 	for i < len(text) && !c[text[i]] {
@@ -53,15 +63,28 @@ func (c *class) seek(text []byte, i int) int {
 	return i
 }
 
+// indexByte returns the first index of c from i on, or -1. It is just small enough to be inlined.
+func indexByte(text []byte, i int, c byte) (at int) {
+	at = bytes.IndexByte(text[i:], c)
+	if at >= 0 {
+		at += i
+	}
+	return at
+}
+
+// indexOf is indexByte for several bytes in a row.
+func indexOf(text []byte, i int, want []byte) (at int) {
+	at = bytes.Index(text[i:], want)
+	if at >= 0 {
+		at += i
+	}
+	return at
+}
+
 // has reports whether want stands in text at i.
 func has(text []byte, i int, want string) bool {
 	return i >= 0 && i+len(want) <= len(text) && string(text[i:i+len(want)]) == want
 }
 
 // trimEnd returns text without the bytes at its end that are in c.
-func (c *class) trimEnd(text []byte) []byte {
-	for c.at(text, len(text)-1) {
-		text = text[:len(text)-1]
-	}
-	return text
-}
+func (c *class) trimEnd(text []byte) []byte { return text[:c.skipBack(text, len(text))] }

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -137,16 +138,12 @@ var (
 
 // hasFlag reports whether a word of text starts with mark and a letter, or with two marks.
 func hasFlag(text []byte, mark byte) bool {
-	for i := 0; ; i++ {
-		size := bytes.IndexByte(text[i:], mark)
-		if size < 0 {
-			return false
-		}
-		i += size
+	for i := indexByte(text, 0, mark); i >= 0; i = indexByte(text, i+1, mark) {
 		if endsLogin.at(text, i-1) && i+1 < len(text) && (letter[text[i+1]] || text[i+1] == mark) {
 			return true
 		}
 	}
+	return false
 }
 
 var flagless = searchFor("sqlplus", "sqlldr", "expdp", "impdp", "rabbitmqctl")
@@ -187,12 +184,7 @@ func findCommands(found []span, text []byte) []span {
 }
 
 func pipesSecret(command []byte) bool {
-	for _, reader := range readsSecret {
-		if bytes.Contains(command, []byte(reader)) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(readsSecret, func(reader string) bool { return bytes.Contains(command, []byte(reader)) })
 }
 
 // shellWord returns the word at i, without the quotes around it, and where the

@@ -18,18 +18,15 @@ var tokenChar = classOf(letterChars + digitChars + "_-.=")
 // findTokens finds JSON Web Tokens, whose first part is `{"` in base64. One cut
 // short by the end of the text counts.
 func findTokens(found []span, text []byte) []span {
-	for end := 0; ; {
-		size := bytes.Index(text[end:], []byte("eyJ"))
-		if size < 0 {
-			return found
-		}
-		start := end + size
+	opening := []byte("eyJ")
+	for start, end := indexOf(text, 0, opening), 0; start >= 0; start = indexOf(text, end, opening) {
 		end = tokenChar.skip(text, start)
 		token := bytes.TrimRight(text[start:end], ".")
 		if len(token) >= shortestToken && (bytes.IndexByte(token, '.') > 0 || end == len(text) && !isCursor(text, start)) {
 			found = append(found, span{start: start, end: start + len(token)})
 		}
 	}
+	return found
 }
 
 // isCursor reports whether what starts at i marks a page of results, which is often JSON in base64 too.
@@ -100,12 +97,9 @@ var (
 // findURLPasswords allows for a password in which nobody escaped a /, an @ or a
 // space: it runs to the last @ of the URL.
 func findURLPasswords(found []span, text []byte) []span {
-	for i := 0; ; {
-		size := bytes.Index(text[i:], []byte("://"))
-		if size < 0 {
-			return found
-		}
-		user := i + size + len("://")
+	afterScheme := []byte("://")
+	for i := indexOf(text, 0, afterScheme); i >= 0; i = indexOf(text, i, afterScheme) {
+		user := i + len(afterScheme)
 		i = endsUser.seek(text, user)
 		if at := bytes.IndexByte(text[user:i], '@'); at > 0 && isRandom(text[user:user+min(at, lookAround)]) { // a token in the user's place
 			found = append(found, span{start: user, end: user + at})
@@ -131,6 +125,7 @@ func findURLPasswords(found []span, text []byte) []span {
 			found = append(found, span{start: start, end: end})
 		}
 	}
+	return found
 }
 
 // urlEnd returns where the URL that goes on at i ends, or the next one's :// does.
@@ -157,16 +152,12 @@ var endsLogin = classOf(spaceChars + "\"'`")
 // findLogins finds the password in a connection string that is no URL: Go's
 // app:password@tcp(db), Oracle's scott/password@db and user:password@host:port.
 func findLogins(found []span, text []byte) []span {
-	for end := 0; ; {
-		size := bytes.IndexByte(text[end:], '@')
-		if size < 0 {
-			return found
-		}
-		start := end + size
+	for first, end := indexByte(text, 0, '@'), 0; first >= 0; first = indexByte(text, end, '@') {
+		start := first
 		for start > end && !endsLogin[text[start-1]] {
 			start--
 		}
-		end = endsLogin.seek(text, end+size)
+		end = endsLogin.seek(text, first)
 		word := text[start:end]
 		at := bytes.LastIndexByte(word, '@')
 		host := hostChar.skip(word, at+1)
@@ -186,6 +177,7 @@ func findLogins(found []span, text []byte) []span {
 			found = append(found, span{start: start + user + i + 1, end: start + at})
 		}
 	}
+	return found
 }
 
 var privateKey = []byte("PRIVATE KEY")
@@ -256,10 +248,7 @@ func findIssuedTokens(found []span, text []byte) []span {
 		if !issuedChar[text[i]] {
 			continue
 		}
-		start := i
-		for issuedChar.at(text, start-1) {
-			start--
-		}
+		start := issuedChar.skipBack(text, i)
 		i = issuedChar.skip(text, i)
 		if i-start < shortest {
 			continue
@@ -316,12 +305,7 @@ var (
 
 // findPasswordHashes finds hashes in the form of crypt(3): $2b$12$...
 func findPasswordHashes(found []span, text []byte) []span {
-	for i := 0; ; {
-		size := bytes.IndexByte(text[i:], '$')
-		if size < 0 {
-			return found
-		}
-		start := i + size
+	for start, i := indexByte(text, 0, '$'), 0; start >= 0; start = indexByte(text, i, '$') {
 		i = labelChar.skip(text, start+1)
 		if has(text, i, "$") && hashKinds(text[start+1:i]) {
 			i = hashChar.skip(text, i)
@@ -330,4 +314,5 @@ func findPasswordHashes(found []span, text []byte) []span {
 			}
 		}
 	}
+	return found
 }

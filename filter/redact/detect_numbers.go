@@ -54,10 +54,7 @@ func nextCardRun(text []byte, from int) (start, end int) {
 			if !isCardWord(text[at-reach:]) && (at+8 > len(text) || !isCardWord(text[at:])) {
 				continue
 			}
-			for start = at; cardChar.at(text, start-1); {
-				start--
-			}
-			end = cardChar.skip(text, at)
+			start, end = cardChar.skipBack(text, at), cardChar.skip(text, at)
 			if end-start >= fewestCardDigits {
 				return start, end
 			}
@@ -198,34 +195,25 @@ func isCardNumber(digits []byte) bool {
 
 // nextIPv4 returns the first thing from i on that is written like an address.
 func nextIPv4(text []byte, i int) (start, end int) {
-	for {
-		size := bytes.IndexByte(text[i:], '.')
-		if size < 0 {
-			return -1, -1
-		}
-		for start = i + size; digit.at(text, start-1); {
-			start--
-		}
+	for dot := indexByte(text, i, '.'); dot >= 0; dot = indexByte(text, i, '.') {
+		start = digit.skipBack(text, dot)
 		end = ipv4End(text, start)
 		if end > 0 && start >= i {
 			return start, end
 		}
-		i += size + 1
+		i = dot + 1
 	}
+	return -1, -1
 }
 
 // mayHoldIPv4 looks for the middle of one: the text may run on into digits.
 func mayHoldIPv4(text []byte) bool {
-	for i := 0; ; {
-		size := bytes.IndexByte(text[i:], '.')
-		if size < 0 {
-			return false
-		}
-		i += size + 1
-		if digit.at(text, i) && has(text, digit.skip(text, i), ".") {
+	for dot := indexByte(text, 0, '.'); dot >= 0; dot = indexByte(text, dot+1, '.') {
+		if digit.at(text, dot+1) && has(text, digit.skip(text, dot+1), ".") {
 			return true
 		}
 	}
+	return false
 }
 
 func findIPv4(found []span, text []byte) []span {
@@ -288,16 +276,8 @@ func ipv4End(text []byte, i int) int {
 var ipv6Char = classOf(hexChars + ":.")
 
 func findIPv6(found []span, text []byte) []span {
-	for end := 0; ; {
-		size := bytes.IndexByte(text[end:], ':')
-		if size < 0 {
-			return found
-		}
-		colon := end + size
-		start := colon
-		for hexDigit.at(text, start-1) {
-			start--
-		}
+	for colon, end := indexByte(text, 0, ':'), 0; colon >= 0; colon = indexByte(text, end, ':') {
+		start := hexDigit.skipBack(text, colon)
 		end = ipv6Char.skip(text, colon)
 		if wordChar.at(text, start-1) || colon-start > 4 || start == colon && !has(text, colon, "::") {
 			start = colon + 1 // a label, as in src:2001:db8::1
@@ -310,6 +290,7 @@ func findIPv6(found []span, text []byte) []span {
 			found = append(found, span{start: start, end: start + len(run)})
 		}
 	}
+	return found
 }
 
 // mayHoldIPv6 looks for two colons together, or six with only groups between.

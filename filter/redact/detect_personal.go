@@ -139,12 +139,7 @@ var (
 )
 
 func findEmails(found []span, text []byte) []span {
-	for at := 0; ; at++ {
-		size := bytes.IndexByte(text[at:], '@')
-		if size < 0 {
-			return found
-		}
-		at += size
+	for at := indexByte(text, 0, '@'); at >= 0; at = indexByte(text, at+1, '@') {
 		mailbox := text[len(bytes.TrimRightFunc(text[:at], func(r rune) bool { return inClassOrLetter(mailboxChar, r) })):at]
 		mailbox = bytes.TrimLeft(mailbox, ".'")
 		isSSH := string(mailbox) == "git" || bytes.IndexByte(mailbox, '-') > 0 && (has(text, at, "@openssh.com") || has(text, at, "@libssh.org")) // a remote, or a cipher
@@ -152,6 +147,7 @@ func findEmails(found []span, text []byte) []span {
 			found = append(found, span{start: at - len(mailbox), end: end})
 		}
 	}
+	return found
 }
 
 // domainEnd returns the end of the last label, after the first, that could be

@@ -193,12 +193,7 @@ func (m *marks) scan(arena []byte, emails bool) {
 	for start := int(m.scanned); start < len(arena); start += stretch {
 		text := arena[:min(len(arena), start+stretch)]
 		for _, c := range []byte(wanted) {
-			for i := start; ; i++ {
-				size := bytes.IndexByte(text[i:], c)
-				if size < 0 {
-					break
-				}
-				i += size
+			for i := indexByte(text, start, c); i >= 0; i = indexByte(text, i+1, c) {
 				// These are a key such as "@timestamp", and a query string.
 				if c == '@' && has(arena, i-1, `"`) || c == '&' && !has(arena, entityChar.skip(arena, i+1), ";") {
 					continue

@@ -1,8 +1,6 @@
 package redact
 
-import (
-	"bytes"
-)
+import "bytes"
 
 // Where a value ends follows from how it begins and from what stands around its
 // name. Where that leaves doubt, more is hidden rather than less.
@@ -19,6 +17,7 @@ var (
 	closer       = classOf(")]}>")
 	trailing     = classOf(`)]}>"'\,;.:`)
 	delimiter    = classOf("&,;")
+	closingTag   = []byte("</")
 )
 
 func stringPrefixEnd(text []byte, i int) int {
@@ -36,8 +35,8 @@ func (p *pair) glimpse() (start, end int) {
 	switch {
 	case p.link == element:
 		start = space.skip(text, p.value)
-		if size := bytes.Index(text[start:], []byte("</")); size >= 0 {
-			return start, start + size
+		if end := indexOf(text, start, closingTag); end >= 0 {
+			return start, end
 		}
 		return start, len(text)
 	case quote[text[start]]:
@@ -238,7 +237,7 @@ var (
 
 // nameEndsIn reports whether the last word of the pair's name is in a set.
 func (p *pair) nameEndsIn(set func([]byte) bool) bool {
-	return set(p.text[max(p.name, len(letter.trimEnd(p.text[:p.nameEnd]))):p.nameEnd])
+	return set(p.text[max(p.name, letter.skipBack(p.text, p.nameEnd)):p.nameEnd])
 }
 
 // startsNew reports whether word is a flag, or divides the columns of a line or the commands of a shell.
@@ -390,16 +389,11 @@ func (p *pair) appendBlock(found []span) []span {
 
 // elementEnd returns where the closing tag starts, or len(text).
 func elementEnd(text []byte, i int, name []byte) int {
-	for {
-		size := bytes.Index(text[i:], []byte("</"))
-		if size < 0 {
-			return len(text)
-		}
-		i += size
+	for i = indexOf(text, i, closingTag); i >= 0; i = indexOf(text, i+len(closingTag), closingTag) {
 		tag, _, _ := bytes.Cut(text[i:min(len(text), i+lookAround)], []byte(">"))
 		if bytes.HasSuffix(tag, name) {
 			return i
 		}
-		i += len("</")
 	}
+	return len(text)
 }

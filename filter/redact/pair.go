@@ -1,8 +1,6 @@
 package redact
 
-import (
-	"bytes"
-)
+import "bytes"
 
 // A pair is a name, a separator and a value in decoded text. This file finds the
 // names and reads the separators, and extent.go finds where the values end.
@@ -155,7 +153,7 @@ func operatorAt(text []byte, i int) int {
 
 // readSeparator reads what stands between the name and its value.
 func (p *pair) readSeparator() {
-	text := p.text[:min(len(p.text), p.nameEnd+lookAround)]
+	text := p.near(p.nameEnd)
 	i := quote.skip(text, p.nameEnd)
 	p.nameQuote, p.link, p.operator = text[p.nameEnd:i], unlinked, 0
 	gap := blank
@@ -261,13 +259,12 @@ func phraseEnd(text []byte, i int) int {
 	return end
 }
 
+var tagChar = classOf(letterChars + digitChars + "_-.:") // the colon ends a namespace
+
 // readElement reports whether the name is that of an opening XML tag, and if so
 // moves to the element's content.
 func (p *pair) readElement() bool {
-	tag := p.before()
-	for len(tag) > 0 && (nameChar[tag[len(tag)-1]] || tag[len(tag)-1] == ':') { // a namespace
-		tag = tag[:len(tag)-1]
-	}
+	tag := tagChar.trimEnd(p.before())
 	rest := p.near(p.nameEnd)[p.nameEnd:]
 	if !has(tag, len(tag)-1, "<") || !has(rest, 0, ">") && !space.at(rest, 0) {
 		return false

@@ -78,13 +78,8 @@ func (s *secrets) find(found []span, text []byte) []span {
 		return s.findMany(found, text)
 	}
 	for _, value := range s.list {
-		for end := 0; ; {
-			size := bytes.Index(text[end:], value)
-			if size < 0 {
-				break
-			}
-			end += size + len(value)
-			found = s.appendMatch(found, text, end-len(value), end)
+		for i := indexOf(text, 0, value); i >= 0; i = indexOf(text, i+len(value), value) {
+			found = s.appendMatch(found, text, i, i+len(value))
 		}
 	}
 	return found
