@@ -44,26 +44,26 @@ type captureFields struct {
 	unreadTime int
 }
 
-// newCaptureFields also returns the capture for each name.
-func newCaptureFields(names []string, c clock) (*captureFields, []capture) {
+func newCaptureFields(names []string, c clock) *captureFields {
 	f := &captureFields{times: commonTimes(c)}
-	refs := make([]event.Ref, len(names))
-	for i, name := range names {
-		refs[i] = event.NewRef(name).Exact()
-		f.declare(refs[i])
-		if refs[i].Path() == event.Timestamp.String() {
+	for _, name := range names {
+		ref := event.NewRef(name).Exact()
+		f.declare(ref)
+		if ref.Path() == event.Timestamp.String() {
 			f.declare(event.RefOf(unreadTimeField.String()))
 		}
 	}
-	captures := make([]capture, len(names))
-	for i, ref := range refs {
-		captures[i].field = f.position(ref.Path())
-		if ref.Path() == event.Timestamp.String() {
-			captures[i].kind = asTime
-		}
-	}
 	f.writer, f.unreadTime = event.NewWriter(f.refs...), f.position(unreadTimeField.String())
-	return f, captures
+	return f
+}
+
+// capture returns the capture for one of the names. That of @timestamp is always a time.
+func (f *captureFields) capture(name string, kind captureKind) capture {
+	path := event.NewRef(name).Exact().Path()
+	if path == event.Timestamp.String() {
+		kind = asTime
+	}
+	return capture{f.position(path), kind}
 }
 
 func (f *captureFields) position(path string) int {

@@ -128,22 +128,7 @@ func newGrok(pattern string, definitions definitions, timeout time.Duration, c c
 	if len(ruby.Groups) > maxGrokCaptures {
 		return nil, fmt.Errorf("the pattern has more than %d captures", maxGrokCaptures)
 	}
-	x := &Regex{ruby: ruby}
-	var names []string
-	for i, name := range ruby.Groups {
-		if name == wildcardGroup {
-			x.wildcards = append(x.wildcards, i)
-		} else if name != "" {
-			field, kind := splitGroupName(name)
-			names, x.groups = append(names, field), append(x.groups, group{capture{kind: kind}, i})
-		}
-	}
-	var captures []capture
-	x.fields, captures = newCaptureFields(names, c)
-	for i, capture := range captures {
-		x.groups[i].field, x.groups[i].kind = capture.field, cmp.Or(capture.kind, x.groups[i].kind)
-	}
-	return x, nil
+	return (&Regex{ruby: ruby}).withGroups(ruby.Groups, c), nil
 }
 
 // splitGroupName reads field, field:type, PATTERN:field or PATTERN:field:type.

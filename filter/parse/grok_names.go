@@ -51,13 +51,11 @@ func (all definitions) useLegacyNames() {
 	for name, d := range all {
 		if text, known := legacyPatterns[name]; text != "" {
 			all[name] = definition{text: text}
-		} else if !known && capturesDirectly(d.text) {
+		} else if !known && directCapture().MatchString(d.text) {
 			all[name] = definition{text: d.text, onlyECS: true}
 		}
 	}
 }
-
-func capturesDirectly(text string) bool { return directCapture().MatchString(text) }
 
 var directCapture = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`%\{\w+:|\(\?P?<[^=!]`) })
 
@@ -76,7 +74,7 @@ func DescribePattern(name string) (p PatternDescription) {
 	var d definition
 	d, p.Exists = sharedPatterns()[name]
 	_, p.HasLogstashNames = legacyPatterns[name]
-	p.Captures = capturesDirectly(d.text)
+	p.Captures = directCapture().MatchString(d.text)
 	for _, inner := range grokReference.FindAllStringSubmatch(d.text, -1) {
 		p.Captures = p.Captures || DescribePattern(inner[1]).Captures
 	}

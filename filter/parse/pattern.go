@@ -89,10 +89,9 @@ func newPattern(text string, c clock) (*Pattern, error) {
 	if len(names) == 0 {
 		return nil, errors.New("the pattern names no field; write one as {name}")
 	}
-	var captures []capture
-	p.fields, captures = newCaptureFields(names, c)
+	p.fields = newCaptureFields(names, c)
 	for i, h := range p.holes {
-		p.holes[i].capture = captures[h.field]
+		p.holes[i].capture = p.fields.capture(names[h.field], asText)
 	}
 	return p, nil
 }

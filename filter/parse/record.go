@@ -83,19 +83,6 @@ func (r *record) accept() bool {
 	return true
 }
 
-// acceptRepeats ends a parse that may have added a name twice.
-func (r *record) acceptRepeats() bool {
-	tags, tagged := event.Absent, false
-	if r.had > 0 {
-		tags, tagged = r.event.Get(event.Tags) // the first of that name
-	}
-	r.event.Dedupe()
-	if tagged {
-		keepTags(r.event, tags)
-	}
-	return true
-}
-
 // keepTags adds the tags that a parser has written to those that e had before.
 func keepTags(e event.Event, before event.Value) {
 	if found, _ := e.Get(event.Tags); found != before {

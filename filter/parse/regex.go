@@ -51,13 +51,25 @@ func newRegex(expr string, c clock) (*Regex, error) {
 	if len(re.Groups) == 1 {
 		return nil, errors.New("the expression names no field; write one as (?P<name>...)")
 	}
-	x := &Regex{re: re}
-	var captures []capture
-	x.fields, captures = newCaptureFields(re.Groups[1:], c)
-	for i, capture := range captures {
-		x.groups = append(x.groups, group{capture, i + 1})
+	return (&Regex{re: re}).withGroups(re.Groups, c), nil
+}
+
+// withGroups gives x a field for each of the groups that names one.
+func (x *Regex) withGroups(groups []string, c clock) *Regex {
+	var names []string
+	for i, name := range groups {
+		if name == wildcardGroup {
+			x.wildcards = append(x.wildcards, i)
+		} else if name != "" {
+			field, kind := splitGroupName(name)
+			names, x.groups = append(names, field), append(x.groups, group{capture{kind: kind}, i})
+		}
 	}
-	return x, nil
+	x.fields = newCaptureFields(names, c)
+	for i, name := range names {
+		x.groups[i].capture = x.fields.capture(name, x.groups[i].kind)
+	}
+	return x
 }
 
 func explainRegex(err error) error {

@@ -38,7 +38,15 @@ func (r *record) acceptAsLists() bool {
 		}
 		*word |= bit
 	}
-	return r.acceptRepeats()
+	tags, tagged := event.Absent, false
+	if r.had > 0 {
+		tags, tagged = r.event.Get(event.Tags) // the first of that name
+	}
+	r.event.Dedupe()
+	if tagged {
+		keepTags(r.event, tags)
+	}
+	return true
 }
 
 // makeLists gives each field whose key repeats the list of that key's values.

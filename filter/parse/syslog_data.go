@@ -35,12 +35,11 @@ func appendElements(dst, text []byte, i int) (_ []byte, end int) {
 	var elements object
 	dst = elements.open(dst)
 	for at(text, i, '[') {
-		var id []byte
-		id, i = scanRun(sdName, text, i+1)
-		if i < 0 {
+		afterID := sdName.skip(text, i+1)
+		if afterID == i+1 {
 			return nil, -1
 		}
-		dst, i = appendParameters(elements.member(dst, id), text, i)
+		dst, i = appendParameters(elements.member(dst, text[i+1:afterID]), text, afterID)
 		if !at(text, i, ']') {
 			return nil, -1
 		}
@@ -53,13 +52,12 @@ func appendParameters(dst, text []byte, i int) (_ []byte, end int) {
 	var parameters object
 	dst = parameters.open(dst)
 	for at(text, i, ' ') {
-		var name []byte
-		name, i = scanRun(sdName, text, i+1)
-		if i < 0 || !has(text, i, `="`) {
+		equals := sdName.skip(text, i+1)
+		if equals == i+1 || !has(text, equals, `="`) {
 			return nil, -1
 		}
-		end := closingQuote(text, i+2)
-		value := text[i+2 : end]
+		end := closingQuote(text, equals+2)
+		name, value := text[i+1:equals], text[equals+2:end]
 		if bytes.IndexByte(value, '\\') >= 0 {
 			value = sdEscapes.append(make([]byte, 0, 256), value)
 		}

@@ -185,10 +185,7 @@ func (l *syslogLine) addLegacyTime(t *stamp) bool {
 	if !l.addTime(l.clock, t) {
 		return false
 	}
-	if t.ZoneName == nil {
-		return true
-	}
-	if !timestamp.HasOneMeaning(t.ZoneName) {
+	if t.ZoneName != nil && !timestamp.HasOneMeaning(t.ZoneName) {
 		l.add(timezoneField, l.batch.Put(event.String, t.ZoneName))
 	}
 	return true

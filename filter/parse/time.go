@@ -19,11 +19,3 @@ type (
 func newClock(zone *time.Location) clock { return timestamp.NewClock(zone) }
 
 func commonTimes(c clock) TimeReader { return timestamp.Common(c) }
-
-// scanRun reads one or more bytes of a class. Its end is -1 if there are none.
-func scanRun(c *class, text []byte, i int) ([]byte, int) {
-	if end := c.skip(text, i); end > i {
-		return text[i:end], end
-	}
-	return nil, -1
-}

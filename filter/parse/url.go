@@ -15,8 +15,7 @@ type urlParser struct{}
 var (
 	schemeField, domainField, portField = event.NameOf("scheme"), event.NameOf("domain"), event.NameOf("port")
 	usernameField, passwordField        = event.NameOf("username"), event.NameOf("password")
-	urlPathField, queryField            = event.NameOf("path"), event.NameOf("query")
-	fragmentField                       = event.NameOf("fragment")
+	queryField, fragmentField           = event.NameOf("query"), event.NameOf("fragment")
 
 	schemeBytes = classOf(letterBytes + digitBytes + "+-.")
 )
@@ -33,11 +32,11 @@ func (urlParser) Parse(e event.Event, text event.Value) bool {
 	} else if !at(r.text, 0, '/') && !at(r.text, 0, '?') {
 		return false
 	}
-	r.addDecoded(urlPathField, span{path, query})
+	r.addDecoded(pathField, span{path, query})
 	if query+1 < fragment {
 		r.addQuery(span{query + 1, fragment})
 	}
-	r.addDecoded(fragmentField, span{min(fragment+1, len(r.text)), len(r.text)})
+	r.addDecoded(fragmentField, r.rest(min(fragment+1, len(r.text))))
 	return r.accept()
 }
 
