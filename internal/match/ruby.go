@@ -43,8 +43,7 @@ func CompileRuby(expr string, timeout time.Duration) (*Ruby, error) {
 	if err != nil {
 		return nil, err
 	}
-	x := &Ruby{Groups: names, required: tree.requiredText()}
-	x.matcher = linearMatcher(tree)
+	x := &Ruby{Groups: names, required: tree.requiredText(), matcher: linearMatcher(tree)}
 	if x.matcher != nil {
 		return x, nil
 	}
@@ -120,7 +119,7 @@ func (x *Ruby) backtrack(bounds []int, text []byte) ([]int, error) {
 		i += size
 	}
 	d.offsets = append(d.offsets, int32(len(text)))
-	found := false
+	var found []int
 	err := x.backtracking.FindRunesMatches(d.runes, 0, func(match regexp2.MatchView) bool {
 		for group := range x.Groups {
 			bounds[2*group], bounds[2*group+1] = -1, -1
@@ -128,14 +127,11 @@ func (x *Ruby) backtrack(bounds []int, text []byte) ([]int, error) {
 				bounds[2*group], bounds[2*group+1] = int(d.offsets[at]), int(d.offsets[at+length])
 			}
 		}
-		found = true
+		found = bounds
 		return false
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, ErrGaveUp
-	case !found:
-		return nil, nil
 	}
-	return bounds, nil
+	return found, nil
 }

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -47,10 +48,7 @@ func (p *rubyParser) fail(from, problem string) *node {
 }
 
 func (p *rubyParser) stop(err error) *node {
-	if p.err == nil {
-		p.err = err
-	}
-	p.rest = ""
+	p.err, p.rest = cmp.Or(p.err, err), ""
 	return nodeOf(opSequence)
 }
 

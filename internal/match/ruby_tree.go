@@ -99,60 +99,57 @@ func (n *node) emptiness() (mayBeEmpty, asLastResort bool) {
 // Limits on a lookaround that the linear matcher tests by itself.
 const mostRuns, longestRun = 64, 64
 
-// runs returns every run of characters that n matches, if they are few and short.
-func (n *node) runs() (runs [][]runeSet, ok bool) {
+// runs returns every run of characters that n matches, or nil unless they are few and short.
+func (n *node) runs() (runs [][]runeSet) {
 	switch n.op {
 	case opSet:
-		return [][]runeSet{{n.set}}, true
+		return [][]runeSet{{n.set}}
 	case opChoice:
 		for _, sub := range n.subs {
-			more, ok := sub.runs()
-			if !ok || len(runs)+len(more) > mostRuns {
-				return nil, false
+			more := sub.runs()
+			if more == nil || len(runs)+len(more) > mostRuns {
+				return nil
 			}
 			runs = append(runs, more...)
 		}
-		return runs, true
 	case opRepeat:
 		if n.min != n.max || n.max > longestRun {
-			return nil, false
+			return nil
 		}
-		once, ok := n.subs[0].runs()
+		once := n.subs[0].runs()
+		if once == nil {
+			return nil
+		}
 		runs = [][]runeSet{nil}
-		for i := 0; ok && i < n.min; i++ {
-			runs, ok = followedBy(runs, once)
+		for range n.min {
+			runs = followedBy(runs, once)
 		}
-		return runs, ok
 	case opSequence:
-		runs, ok = [][]runeSet{nil}, true
-		for i := 0; ok && i < len(n.subs); i++ {
-			var more [][]runeSet
-			more, ok = n.subs[i].runs()
-			if ok {
-				runs, ok = followedBy(runs, more)
-			}
+		runs = [][]runeSet{nil}
+		for i := 0; runs != nil && i < len(n.subs); i++ {
+			runs = followedBy(runs, n.subs[i].runs())
 		}
-		return runs, ok
 	}
-	return nil, false
+	return runs
 }
 
-func followedBy(heads, tails [][]runeSet) (runs [][]runeSet, ok bool) {
+// followedBy returns nil if either argument is, or the result would be past the limits.
+func followedBy(heads, tails [][]runeSet) (runs [][]runeSet) {
 	for _, head := range heads {
 		for _, tail := range tails {
 			if len(runs) == mostRuns || len(head)+len(tail) > longestRun {
-				return nil, false
+				return nil
 			}
 			runs = append(runs, slices.Concat(head, tail))
 		}
 	}
-	return runs, true
+	return runs
 }
 
 // atomic returns (?>n), without an atomic group where the linear matcher has
 // another way to say that nothing is given back.
 func atomic(n *node) *node {
-	if runs, ok := n.runs(); ok && len(runs) == 1 {
+	if len(n.runs()) == 1 {
 		return n
 	}
 	if n.op == opRepeat && !n.lazy && n.max == unbounded && n.subs[0].op == opSet {

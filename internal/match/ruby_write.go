@@ -169,8 +169,7 @@ func (w *writer) lookaround(n *node) {
 		w.enclose(opening+map[bool]string{false: "=", true: "!"}[n.negated], n.subs[0])
 		return
 	}
-	var short bool
-	a.options, short = n.subs[0].runs()
-	w.beyond = w.beyond || !short
+	a.options = n.subs[0].runs()
+	w.beyond = w.beyond || a.options == nil
 	w.assert(a, "")
 }

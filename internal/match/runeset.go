@@ -129,38 +129,28 @@ func graphic() runeSet {
 	return visible.intersect(setOfTables(unicode.White_Space).complement())
 }
 
-// posixSet returns the characters of [[:name:]], which in Ruby go beyond ASCII,
-// or nil.
+// posixSets makes the characters of each [[:name:]], which in Ruby go beyond ASCII.
+var posixSets = map[string]func() runeSet{
+	"alpha":  alphabetic,
+	"alnum":  func() runeSet { return union(alphabetic(), setOfTables(unicode.Nd)) },
+	"word":   func() runeSet { return union(alphabetic(), setOfTables(unicode.M, unicode.Nd, unicode.Pc)) },
+	"digit":  func() runeSet { return setOfTables(unicode.Nd) },
+	"xdigit": func() runeSet { return setOf("09AFaf") },
+	"upper":  func() runeSet { return setOfTables(unicode.Lu, unicode.Other_Uppercase) },
+	"lower":  func() runeSet { return setOfTables(unicode.Ll, unicode.Other_Lowercase) },
+	"space":  func() runeSet { return setOfTables(unicode.White_Space) },
+	"blank":  func() runeSet { return union(setOfTables(unicode.Zs), setOf("\t\t")) },
+	"cntrl":  func() runeSet { return setOfTables(unicode.Cc) },
+	"punct":  func() runeSet { return union(setOfTables(unicode.P), setOf("$$++<>^^``||~~")) },
+	"graph":  graphic,
+	"print":  func() runeSet { return union(graphic(), setOfTables(unicode.Z)) },
+	"ascii":  func() runeSet { return anyASCII },
+}
+
+// posixSet returns the characters of [[:name:]], or nil.
 func posixSet(name string) runeSet {
-	switch name {
-	case "alpha":
-		return alphabetic()
-	case "alnum":
-		return union(alphabetic(), setOfTables(unicode.Nd))
-	case "word":
-		return union(alphabetic(), setOfTables(unicode.M, unicode.Nd, unicode.Pc))
-	case "digit":
-		return setOfTables(unicode.Nd)
-	case "xdigit":
-		return setOf("09AFaf")
-	case "upper":
-		return setOfTables(unicode.Lu, unicode.Other_Uppercase)
-	case "lower":
-		return setOfTables(unicode.Ll, unicode.Other_Lowercase)
-	case "space":
-		return setOfTables(unicode.White_Space)
-	case "blank":
-		return union(setOfTables(unicode.Zs), setOf("\t\t"))
-	case "cntrl":
-		return setOfTables(unicode.Cc)
-	case "punct":
-		return union(setOfTables(unicode.P), setOf("$$++<>^^``||~~"))
-	case "graph":
-		return graphic()
-	case "print":
-		return union(graphic(), setOfTables(unicode.Z))
-	case "ascii":
-		return anyASCII
+	if set := posixSets[name]; set != nil {
+		return set()
 	}
 	return nil
 }
