@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/component/observe"
-	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/internal/async"
 )
@@ -42,18 +41,14 @@ type command struct {
 	answered    atomic.Bool   // since it was last started
 }
 
-func checkCommand(argv []string) error {
-	if len(argv) > 0 && argv[0] == "" {
-		return option.At("command", errors.New(`names no program; write a list such as ["python3", "filter.py"]`))
-	}
-	return nil
-}
-
-func newCommand(argv []string, dir string, address transport.Address, report *observe.Reporter) *command {
-	return &command{
-		argv: argv, dir: dir, address: bindAddress(address), report: report,
+func (f *Filter) newCommand(address transport.Address) *command {
+	c := &command{
+		argv: f.options.Command, dir: f.dir, address: bindAddress(address), private: f.private, report: f.report,
 		settled: make(chan struct{}), hung: async.NewSignal(),
 	}
+	lock, _ := addressLocks.LoadOrStore(c.address, make(chan struct{}, 1))
+	c.addressLock = lock.(chan struct{})
+	return c
 }
 
 // bindAddress returns the address as libzmq can bind it.
@@ -82,7 +77,7 @@ func (c *command) supervise(ctx context.Context, started chan<- error) {
 			return
 		}
 	}
-	defer c.leaveAddress()
+	defer func() { <-c.addressLock }()
 	close(c.settled)
 	p, err := c.start()
 	if atOnce {
@@ -163,8 +158,6 @@ var addressLocks sync.Map
 // claimAddress reports whether the command has its address at once. If not,
 // awaitAddress gets it.
 func (c *command) claimAddress() bool {
-	addressLock, _ := addressLocks.LoadOrStore(c.address, make(chan struct{}, 1))
-	c.addressLock = addressLock.(chan struct{})
 	select {
 	case c.addressLock <- struct{}{}:
 		return true
@@ -187,8 +180,6 @@ func (c *command) awaitAddress(ctx context.Context) bool {
 		}
 	}
 }
-
-func (c *command) leaveAddress() { <-c.addressLock }
 
 // find checks what it can of a program that cannot be started yet.
 func (c *command) find() error {

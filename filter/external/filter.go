@@ -114,7 +114,10 @@ func New(o *Options, dir string, report *observe.Reporter) (*Filter, error) {
 	if o.Curve != nil && addresses == nil {
 		curveErr = option.At("curve", errors.New("needs an `address`; a command's private socket needs no keys"))
 	}
-	err = errors.Join(err, curveErr, checkCommand(o.Command))
+	err = errors.Join(err, curveErr)
+	if len(o.Command) > 0 && o.Command[0] == "" {
+		err = errors.Join(err, option.At("command", errors.New(`names no program; write a list such as ["python3", "filter.py"]`)))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -153,8 +156,7 @@ func (f *Filter) Open() error {
 	for _, endpoint := range f.endpoints {
 		l := &workerConn{filter: f, endpoint: endpoint}
 		if len(f.options.Command) > 0 {
-			l.command = newCommand(f.options.Command, f.dir, endpoint.Address, f.report)
-			l.command.private = f.private
+			l.command = f.newCommand(endpoint.Address)
 			started := make(chan error, 1)
 			f.running.Go(func() { l.command.supervise(f.life, started) })
 			if err := <-started; err != nil {

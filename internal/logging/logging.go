@@ -4,6 +4,7 @@ package logging
 import (
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"slices"
 	"strings"
@@ -49,5 +50,5 @@ func (o Options) New(w io.Writer) *slog.Logger {
 	if o.JSON {
 		return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: o.Level}))
 	}
-	return slog.New(newProse(w, o.Level))
+	return slog.New(prose{out: log.New(w, "", 0), level: o.Level})
 }

@@ -3,7 +3,6 @@ package logging
 import (
 	"context"
 	"fmt"
-	"io"
 	"log"
 	"log/slog"
 	"slices"
@@ -24,10 +23,6 @@ type prose struct {
 	level slog.Level
 	attrs []slog.Attr
 	group string
-}
-
-func newProse(w io.Writer, level slog.Level) prose {
-	return prose{out: log.New(w, "", 0), level: level}
 }
 
 func (p prose) Enabled(_ context.Context, level slog.Level) bool { return level >= p.level }
