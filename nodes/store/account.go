@@ -84,8 +84,15 @@ func (a *account) isExactLocked() bool {
 	return a.boot == "" || a.boot == bootID() && a.boot != unknownBoot
 }
 
-// followLocked has the account count what these counters gain from now on.
-func (a *account) followLocked(report *observe.Reporter, names ...string) {
+// follow has the account count what these counters gain from now on. It replaces an
+// earlier reporter, as when an output has been renamed.
+func (a *account) follow(report *observe.Reporter, names []string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.followLocked(report, names)
+}
+
+func (a *account) followLocked(report *observe.Reporter, names []string) {
 	a.updateLocked()
 	a.report, a.followed, a.last = report, names, make([]int64, len(names))
 	for i, name := range names {

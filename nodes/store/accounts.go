@@ -48,11 +48,8 @@ func (all *accounts) use(plan *config.Plan) (inputs, routes map[string]*FlowAcco
 	}
 	inputs, routes = map[string]*FlowAccount{}, map[string]*FlowAccount{}
 	for name, in := range plan.Inputs {
-		a := flow("input." + name)
-		a.mu.Lock()
-		a.followLocked(in.Report, inputCounters...)
-		a.mu.Unlock()
-		inputs[name] = a
+		inputs[name] = flow("input." + name)
+		inputs[name].follow(in.Report, inputCounters)
 	}
 	for _, route := range plan.Routes {
 		routes[route.Name] = flow("route." + route.Name)
@@ -86,12 +83,11 @@ func (all *accounts) of(dir string) *journalAccount {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	a := all.journals[dir]
-	if a != nil {
-		return a
+	if a == nil {
+		a = &journalAccount{account: account{path: accountPath(all.dataDir, dir)}, dir: dir}
+		a.loadLocked() // nothing else has it yet
+		all.journals[dir] = a
 	}
-	a = &journalAccount{account: account{path: accountPath(all.dataDir, dir)}, dir: dir}
-	a.loadLocked() // nothing else has it yet
-	all.journals[dir] = a
 	return a
 }
 
@@ -111,9 +107,12 @@ func (all *accounts) close() {
 	}
 }
 
-// count adds to a counter of an open journal's account.
+// count adds to one of the counters that an open journal's account follows.
 func (s *Store) count(j *journal.Journal, counter string, events int) {
-	s.accounts.of(j.Dir()).count(counter, events)
+	a := s.accounts.of(j.Dir())
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.report.Counter(counter).Add(int64(events))
 }
 
 // Books returns those of an output's journal.
@@ -123,7 +122,7 @@ func (s *Store) Books(j *journal.Journal) Books { return s.accounts.of(j.Dir()).
 func (s *Store) DeadLetterBooks(d DeadLetters) (sum Books) {
 	for i, lazy := range d.journals {
 		if i == 0 || lazy.isOpen() { // the others may be another node's
-			sum = sum.Plus(s.accounts.of(lazy.dir()).books())
+			sum = sum.Plus(s.accounts.of(lazy.dir).books())
 		}
 	}
 	return sum

@@ -121,7 +121,7 @@ func (s *Store) Formers() []Former {
 // SummaryBooks returns how many saves of open summaries are on disk, and how many were lost.
 func (s *Store) SummaryBooks() (b Books) {
 	if journals := s.ruleState.all(); len(journals) > 0 {
-		all := s.accounts.of(journals[0].dir())
+		all := s.accounts.of(journals[0].dir)
 		b = all.books()
 		b.Balance = observe.Balance{Received: b.Lost, Lost: b.Lost}
 		if journal.Exists(all.dir) {

@@ -51,7 +51,7 @@ func (a *journalAccount) open(options journal.Options, mostUnanswered int) (*jou
 	a.followed, a.readOnly, a.saved = nil, j.IsReadOnly(), 0
 	a.loadLocked() // only now, since the journal's lock also guards its account
 	a.journal, a.counted = j, j.Durable()
-	a.followLocked(j.Report(), outputCounters...)
+	a.followLocked(j.Report(), outputCounters)
 	c, found := a.counts, a.counted.Events
 	lost := a.counted.Damaged
 	if a.isExactLocked() || !existed {
@@ -116,20 +116,6 @@ func (a *journalAccount) countLocked() bool {
 	c["waiting"], a.counted = now.Events, now
 	a.loseLocked(now.Damaged - before.Damaged)
 	return true
-}
-
-// follow goes on with another reporter, as when the output has been renamed.
-func (a *journalAccount) follow(report *observe.Reporter) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.followLocked(report, outputCounters...)
-}
-
-// count adds to one of the counters that the account follows.
-func (a *journalAccount) count(name string, events int) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.report.Counter(name).Add(int64(events))
 }
 
 func (a *journalAccount) booksLocked() observe.Balance {

@@ -11,9 +11,11 @@ import (
 // A lazyJournal is made when it is first needed, since most outputs never have a
 // dead letter. Its lock sees to it that it is opened once, and never after close.
 type lazyJournal struct {
+	dir      string
+	accounts *accounts
+
 	mu      sync.Mutex
 	options journal.Options
-	opener  func(journal.Options) (*journal.Journal, error)
 	journal *journal.Journal
 	closed  bool
 }
@@ -22,7 +24,7 @@ type lazyJournal struct {
 func (s *Store) lazyJournals(options journal.Options, otherDirs []string) (all []*lazyJournal) {
 	options.FS, options.Access = s.options.FS, s.options.Access
 	for _, options.Dir = range append([]string{options.Dir}, otherDirs...) {
-		j := cmp.Or(s.lazy[options.Dir], &lazyJournal{opener: s.accounts.open})
+		j := cmp.Or(s.lazy[options.Dir], &lazyJournal{dir: options.Dir, accounts: &s.accounts})
 		j.configure(options)
 		s.lazy[options.Dir], all = j, append(all, j)
 	}
@@ -36,28 +38,19 @@ func (l *lazyJournal) open() (_ *journal.Journal, err error) {
 		return nil, journal.ErrClosed
 	}
 	if l.journal == nil {
-		l.journal, err = l.opener(l.options)
+		l.journal, err = l.accounts.open(l.options)
 	}
 	return l.journal, err
 }
 
 // existing is open, but returns nil if the journal has never been made.
 func (l *lazyJournal) existing() (*journal.Journal, error) {
-	l.mu.Lock()
-	dir, isOpen := l.options.Dir, l.journal != nil
-	l.mu.Unlock()
-	if !isOpen {
-		if _, err := os.Stat(dir); os.IsNotExist(err) {
+	if !l.isOpen() {
+		if _, err := os.Stat(l.dir); os.IsNotExist(err) {
 			return nil, nil
 		}
 	}
 	return l.open()
-}
-
-func (l *lazyJournal) dir() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.options.Dir
 }
 
 func (l *lazyJournal) isOpen() bool {

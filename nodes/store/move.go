@@ -54,24 +54,19 @@ func (s *Store) Move(ctx context.Context, put func(*Parcel) error) error {
 	defer cancel()
 	resume := s.options.Pause("")
 	defer resume()
-	journals, err := s.journalsOf(Selection{})
-	dead, deadErr := s.journalsOf(Selection{Dead: true})
-	if err := errors.Join(err, deadErr); err != nil {
+	journals, err := s.journalsOf(Selection{State: AnyState})
+	if err != nil {
 		return err
 	}
-	journals = append(journals, dead...)
 	for _, o := range s.Orphans() {
 		journals = append(journals, namedJournal{name: o.Name, dir: o.Dir, dead: o.Dead})
 	}
 	for _, j := range journals {
-		moving, release := ctx, func() {}
-		if j.Journal == nil {
-			moving, j.Journal, release, err = s.openUnused(ctx, j.dir, true)
-			if err != nil {
-				return err
-			}
+		moving, release, err := s.ensureOpen(ctx, &j, true)
+		if err != nil {
+			return err
 		}
-		err := s.moveJournal(moving, j, put)
+		err = s.moveJournal(moving, j, put)
 		release()
 		if err != nil && !errors.As(err, new(SkipError)) {
 			return fmt.Errorf("%s: %w", j.name, err)

@@ -43,7 +43,7 @@ func (s *Store) FindOrphans() {
 	plan, known := s.Journals().Plan, s.Orphans()
 	var found []Orphan
 	for _, d := range journalDirs(string(plan.DataDir)) {
-		o := Orphan{Name: d.name, Dir: d.path, Dead: d.dead}
+		o := Orphan{Name: d.name, Dir: d.dir, Dead: d.dead}
 		if s.owns(plan, o, d.suffix) {
 			continue
 		}

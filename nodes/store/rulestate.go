@@ -8,7 +8,10 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
@@ -34,10 +37,9 @@ type RuleState struct {
 	journals []*lazyJournal
 	emitted  []event.ID // whose tombstones are yet to be written
 
-	// recovering is held through Recover. It guards recovered, which says that no
-	// other run's saves are left.
-	recovering chan struct{}
-	recovered  bool
+	// recovering is held through Recover, and recovered says that no other run's saves are left.
+	recovering *semaphore.Weighted
+	recovered  atomic.Bool
 }
 
 // A SavedNote is stored with saves, and says which rule made them.
@@ -69,7 +71,7 @@ const (
 var versionField = event.NameOf("_skidway_version")
 
 func newRuleState() *RuleState {
-	return &RuleState{run: strconv.FormatUint(rand.Uint64(), 36), wake: async.NewSignal(), recovering: make(chan struct{}, 1)}
+	return &RuleState{run: strconv.FormatUint(rand.Uint64(), 36), wake: async.NewSignal(), recovering: semaphore.NewWeighted(1)}
 }
 
 // RuleState returns the node's saved rule state.
@@ -165,23 +167,21 @@ func (s *RuleState) close() {
 // reads. It returns once they are all stored again, or emit has refused them with a
 // SkipError. Those stay for the next call.
 func (s *RuleState) Recover(ctx context.Context, emit func(SavedNote, *event.Batch) error) error {
-	select {
-	case s.recovering <- struct{}{}:
-		defer func() { <-s.recovering }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := s.recovering.Acquire(ctx, 1); err != nil {
+		return err
 	}
-	if s.recovered {
+	defer s.recovering.Release(1)
+	if s.recovered.Load() {
 		return nil
 	}
-	var errs []error
+	var failed error
 	for i, lazy := range s.all() {
 		j, err := lazy.existing()
 		if j != nil {
 			err = s.recoverFrom(ctx, j, emit)
 		}
 		if i == 0 {
-			errs = append(errs, err)
+			failed = errors.Join(failed, err)
 			continue
 		}
 		// What is left here may belong to another node, which has to be able to open it.
@@ -190,24 +190,16 @@ func (s *RuleState) Recover(ctx context.Context, emit func(SavedNote, *event.Bat
 			err = cmp.Or(err, lazy.release())
 		}
 		if !errors.Is(err, journal.ErrLocked) && !errors.As(err, new(SkipError)) {
-			errs = append(errs, err)
+			failed = errors.Join(failed, err)
 		}
 	}
 	s.wake.Raise()
-	s.recovered = errors.Join(errs...) == nil
-	return errors.Join(errs...)
+	s.recovered.Store(failed == nil)
+	return failed
 }
 
 // IsRecovered reports whether Recover has left nothing of an earlier run.
-func (s *RuleState) IsRecovered() bool {
-	select {
-	case s.recovering <- struct{}{}:
-		defer func() { <-s.recovering }()
-		return s.recovered
-	default:
-		return false
-	}
-}
+func (s *RuleState) IsRecovered() bool { return s.recovered.Load() }
 
 func (s *RuleState) recoverFrom(ctx context.Context, j *journal.Journal, emit func(SavedNote, *event.Batch) error) error {
 	saves := newSaves()

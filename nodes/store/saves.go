@@ -160,11 +160,7 @@ func writeTombstones(ctx context.Context, j *journal.Journal, ids []event.ID) er
 // commitReserved may use the journal's reserve, since its writes are what makes room.
 func commitReserved(ctx context.Context, w *Write) error {
 	defer w.Release()
-	w.Encode()
-	queue := func(entries []journal.Entry, done func(error)) error {
-		return journal.WriteReserved(ctx, entries, done)
-	}
-	return Await(ctx, func(done func(error)) error { return w.Start(ctx, queue, done) })
+	return w.commit(ctx, journal.WriteReserved)
 }
 
 // dropStale leaves only the saves that count, in as few records as they fit.

@@ -92,15 +92,12 @@ func (s *Store) search(ctx context.Context, sel Selection, purpose purpose, visi
 	q := &search{Selection: sel, purpose: purpose, plan: s.Journals().Plan, condition: condition, visit: visit}
 	var left []error // these hold up no other journal
 	for _, j := range journals {
-		scanning, release := ctx, func() {}
-		if j.Journal == nil {
-			scanning, j.Journal, release, err = s.openUnused(ctx, j.dir, q.erases())
-			if err != nil {
-				left = append(left, fmt.Errorf("left out `%s`: %w", j.name, err))
-				continue
-			}
+		scanning, release, err := s.ensureOpen(ctx, &j, q.erases())
+		if err != nil {
+			left = append(left, fmt.Errorf("left out `%s`: %w", j.name, err))
+			continue
 		}
-		err := q.scan(scanning, j)
+		err = q.scan(scanning, j)
 		release()
 		switch {
 		case errors.Is(err, errEnough):

@@ -146,7 +146,7 @@ func (s *Store) Use(next *Journals) {
 	for name, out := range next.Plan.Outputs {
 		linkJournalDir(next.Plan, out)
 		next.Outputs[name].Configure(out.Queue)
-		s.accounts.of(out.Queue.Dir).follow(out.Report)
+		s.accounts.of(out.Queue.Dir).follow(out.Report, outputCounters)
 	}
 	next.InputAccounts, next.RouteAccounts = s.accounts.use(next.Plan)
 	next.formers = s.accounts.rememberComponents(next.Plan, s.options.Node)

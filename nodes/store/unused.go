@@ -18,11 +18,10 @@ import (
 // This file reaches the journals that the running plan does not use, because their
 // output was renamed or removed, or belongs to another node.
 
-// A journalDir is a journal that was found in the data directory, or linked from it.
+// A journalDir is a journal that was found in the data directory, or linked from it. It is not open.
 type journalDir struct {
-	name, path string
-	suffix     string // what follows the name in its directory entry
-	dead       bool
+	namedJournal
+	suffix string // what follows the name in its directory entry
 }
 
 // journalDirs returns every journal of a data directory, each once.
@@ -31,12 +30,12 @@ func journalDirs(dataDir string) (all []journalDir) {
 	for _, part := range []string{config.JournalsDir, config.DeadLettersDir} {
 		entries, _ := os.ReadDir(filepath.Join(dataDir, part)) // there may be none yet
 		for _, entry := range entries {
-			d := journalDir{path: filepath.Join(dataDir, part, entry.Name()), dead: part == config.DeadLettersDir}
+			d := journalDir{namedJournal: namedJournal{dir: filepath.Join(dataDir, part, entry.Name()), dead: part == config.DeadLettersDir}}
 			d.name, d.suffix, _ = strings.Cut(entry.Name(), config.NameSuffix)
 			if d.suffix != "" && !d.dead {
-				d.path, _ = os.Readlink(d.path) // if that fails, no journal exists there
+				d.dir, _ = os.Readlink(d.dir) // if that fails, no journal exists there
 			}
-			if journal.Exists(d.path) && seen.add(d.path) {
+			if journal.Exists(d.dir) && seen.add(d.dir) {
 				all = append(all, d)
 			}
 		}
@@ -62,7 +61,7 @@ func (s dirSet) add(path string) bool {
 // kept damaged files. No search or purge looks into those.
 func DamagedDirs(dataDir string) (dirs []string) {
 	for _, d := range journalDirs(dataDir) {
-		dir := filepath.Join(d.path, journal.DamagedDir)
+		dir := filepath.Join(d.dir, journal.DamagedDir)
 		if entries, _ := os.ReadDir(dir); len(entries) > 0 {
 			dirs = append(dirs, dir)
 		}
@@ -78,8 +77,8 @@ func (s *Store) unusedJournals(sel Selection, own []namedJournal) (unused []name
 		seen.add(j.dir)
 	}
 	for _, d := range journalDirs(string(s.Journals().Plan.DataDir)) {
-		if sel.reaches(d.name, d.dead) && seen.add(d.path) {
-			unused = append(unused, namedJournal{name: d.name, dir: d.path, dead: d.dead})
+		if sel.reaches(d.name, d.dead) && seen.add(d.dir) {
+			unused = append(unused, d.namedJournal)
 		}
 	}
 	return unused
@@ -93,23 +92,26 @@ func (s *Store) unusedOptions(dir string) journal.Options {
 	}
 }
 
-// openUnused opens an unused journal until release is called. To read it takes no
-// lock, and so works beside its owner. To change it does, and the context ends
+// ensureOpen opens j until release is called, unless the node has it open. To read it
+// takes no lock, and so works beside its owner. To change it does, and the context ends
 // if a node starts and wants its journals.
-func (s *Store) openUnused(ctx context.Context, dir string, change bool) (_ context.Context, _ *journal.Journal, release func(), _ error) {
-	if j := s.stillOpen(dir); j != nil {
-		return ctx, j, func() {}, nil
+func (s *Store) ensureOpen(ctx context.Context, j *namedJournal, change bool) (_ context.Context, release func(), err error) {
+	if j.Journal == nil {
+		j.Journal = s.stillOpen(j.dir)
 	}
-	options := s.unusedOptions(dir)
+	if j.Journal != nil {
+		return ctx, func() {}, nil
+	}
+	options := s.unusedOptions(j.dir)
 	if change {
 		options.Access = journal.ReadWrite
 	}
-	j, err := s.accounts.open(options)
+	j.Journal, err = s.accounts.open(options)
 	if errors.Is(err, journal.ErrLocked) {
 		err = fmt.Errorf("%w; run the command again with that process's --node", err)
 	}
 	if err != nil {
-		return nil, nil, nil, err
+		return nil, nil, err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	if change {
@@ -119,9 +121,9 @@ func (s *Store) openUnused(ctx context.Context, dir string, change bool) (_ cont
 			}
 		}(time.Now())
 	}
-	return ctx, j, func() {
+	return ctx, func() {
 		cancel(nil)
-		s.recountOrphan(dir, j.Stats())
+		s.recountOrphan(j.dir, j.Stats())
 		j.Close()
 	}, nil
 }

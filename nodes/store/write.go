@@ -162,9 +162,11 @@ func (queue Queue) add(entries []journal.Entry, done func(error)) error {
 }
 
 // Commit encodes and writes, and waits for the sync.
-func (w *Write) Commit(ctx context.Context) error {
+func (w *Write) Commit(ctx context.Context) error { return w.commit(ctx, journal.Write) }
+
+func (w *Write) commit(ctx context.Context, write func(context.Context, []journal.Entry, func(error)) error) error {
 	w.Encode()
-	queue := func(entries []journal.Entry, done func(error)) error { return journal.Write(ctx, entries, done) }
+	queue := func(entries []journal.Entry, done func(error)) error { return write(ctx, entries, done) }
 	return Await(ctx, func(done func(error)) error { return w.Start(ctx, queue, done) })
 }
 
