@@ -54,7 +54,7 @@ func newBalancer(plan *config.Output) balancer {
 	}
 	var groups []string
 	for _, to := range addresses {
-		d := &destination{Destination: observe.Destination{Name: plan.Type, Weight: 1}, sendLimits: newSendLimits(plan.AckTimeout)}
+		d := &destination{Destination: observe.Destination{Name: plan.Type, Weight: 1}, sendLimits: sendLimits{ackTimeout: plan.AckTimeout, timeout: plan.AckTimeout}}
 		if to != nil {
 			d.Destination = observe.Destination{Name: to.String(), Group: to.Group, Weight: to.Weight}
 		}
@@ -71,11 +71,6 @@ func newBalancer(plan *config.Output) balancer {
 }
 
 func (b *balancer) any(is func(*connection) bool) bool { return slices.ContainsFunc(b.connections, is) }
-
-// unanswered reports whether any connection waits for an answer.
-func (b *balancer) unanswered() bool {
-	return b.any(func(c *connection) bool { return len(c.unanswered) > 0 })
-}
 
 // choose returns the connection for the next batch, or nil if it must wait.
 func (b *balancer) choose() *connection {

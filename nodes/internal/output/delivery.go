@@ -11,6 +11,7 @@ import (
 // A delivery is one try at sending a batch on one connection. It is what a sender
 // sees as a component.Delivery.
 type delivery struct {
+	owner      *dispatcher
 	connection *connection
 	batch      *sendBatch
 	count      int
@@ -57,9 +58,8 @@ func (d *delivery) Payload(i int) []byte {
 }
 
 func (d *delivery) Accept(from, to int) {
-	owner := d.connection.dispatcher
-	owner.mu.Lock()
-	defer owner.mu.Unlock()
+	d.owner.mu.Lock()
+	defer d.owner.mu.Unlock()
 	if !d.over && from < to {
 		d.deliver(d.mark(max(from, 0), min(to, d.count), accepted))
 		d.connection.waitingSince = time.Now()
@@ -67,18 +67,16 @@ func (d *delivery) Accept(from, to int) {
 }
 
 func (d *delivery) Refuse(i int, reason string) {
-	owner := d.connection.dispatcher
-	owner.mu.Lock()
-	defer owner.mu.Unlock()
+	d.owner.mu.Lock()
+	defer d.owner.mu.Unlock()
 	if !d.over {
-		owner.deadLetters.add(refusal{d.batch.group, reason, d.mark(i, i+1, refused)})
+		d.owner.deadLetters.add(refusal{d.batch.group, reason, d.mark(i, i+1, refused)})
 	}
 }
 
 func (d *delivery) Done(err error) {
-	owner := d.connection.dispatcher
-	owner.mu.Lock()
-	defer owner.mu.Unlock()
+	d.owner.mu.Lock()
+	defer d.owner.mu.Unlock()
 	switch {
 	case d.over:
 	case err != nil:
@@ -95,9 +93,8 @@ func (d *delivery) Done(err error) {
 }
 
 func (d *delivery) isOver() bool {
-	owner := d.connection.dispatcher
-	owner.mu.Lock()
-	defer owner.mu.Unlock()
+	d.owner.mu.Lock()
+	defer d.owner.mu.Unlock()
 	return d.over
 }
 
@@ -116,11 +113,10 @@ func (d *delivery) mark(from, to int, o outcome) (origins []int32) {
 
 // deliver counts and settles events that the destination has taken.
 func (d *delivery) deliver(origins []int32) {
-	owner := d.connection.dispatcher
 	d.accepted += len(origins)
 	d.connection.destination.Events += int64(len(origins))
-	owner.Report.Counter("sent").Add(int64(len(origins)))
-	owner.window.settle(d.batch.group, origins)
+	d.owner.Report.Counter("sent").Add(int64(len(origins)))
+	d.owner.window.settle(d.batch.group, origins)
 }
 
 // takeBack ends a failed delivery, and leaves in its batch what is to be sent again.
@@ -139,18 +135,17 @@ var partitionSeed = maphash.MakeSeed()
 // findPartitions notes each event's partition. The batch is unpacked, and the
 // dispatcher's lock is not held.
 func (d *delivery) findPartitions() {
-	owner := d.connection.dispatcher
-	if owner.scheduler.partition == nil || d.partitions != nil {
+	if d.owner.scheduler.partition == nil || d.partitions != nil {
 		return
 	}
 	var name []byte
 	partitions := make([]uint64, d.count)
 	for i, e := range d.Batch().All() {
-		name = owner.scheduler.partition(name[:0], e)
+		name = d.owner.scheduler.partition(name[:0], e)
 		partitions[i] = maphash.Bytes(partitionSeed, name)
 	}
-	owner.mu.Lock()
-	defer owner.mu.Unlock()
+	d.owner.mu.Lock()
+	defer d.owner.mu.Unlock()
 	d.partitions = partitions
 }
 

@@ -212,7 +212,7 @@ func (d *dispatcher) assign() {
 			continue
 		}
 		s.clock++
-		c.give(&delivery{connection: c, batch: b, count: len(b.origins), sent: time.Now(), sentAt: s.clock})
+		c.give(&delivery{owner: d, connection: c, batch: b, count: len(b.origins), sent: time.Now(), sentAt: s.clock})
 		d.balancer.charge(c, len(b.origins))
 	}
 	if len(s.queue) == 0 {
@@ -236,7 +236,8 @@ func (d *dispatcher) assign() {
 			s.wakeAt(time.Now().Add(wait))
 		}
 	}
-	d.setTimer(s.takeWakeTime())
+	d.setTimer(s.wake)
+	s.wake = time.Time{}
 	d.changed.Raise()
 }
 
@@ -295,7 +296,7 @@ func (d *dispatcher) reachable() bool {
 func (d *dispatcher) idle() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return !d.balancer.unanswered() && d.deadLetters.idle()
+	return !d.balancer.any(func(c *connection) bool { return len(c.unanswered) > 0 }) && d.deadLetters.idle()
 }
 
 func (d *dispatcher) destinations() []observe.Destination {

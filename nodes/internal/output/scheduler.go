@@ -53,11 +53,6 @@ func (s *scheduler) wakeAt(t time.Time) {
 	}
 }
 
-func (s *scheduler) takeWakeTime() (t time.Time) {
-	t, s.wake = s.wake, time.Time{}
-	return t
-}
-
 func (s *scheduler) packQueue() {
 	for _, b := range s.queue {
 		b.pack(true)

@@ -37,10 +37,6 @@ type sendLimits struct {
 	shrunk   time.Time
 }
 
-func newSendLimits(ackTimeout time.Duration) sendLimits {
-	return sendLimits{ackTimeout: ackTimeout, timeout: ackTimeout}
-}
-
 // answered notes that a send of so many events succeeded. A limit that reaches
 // ceiling is removed.
 func (l *sendLimits) answered(events int, took time.Duration, ceiling int) {
