@@ -97,6 +97,7 @@ func (d *disk) writeLedger(ceiling uint64, closing, sync bool) error {
 	}
 	l := d.ledger
 	l.generation++
+	d.generation.Store(int64(l.generation))
 	l.buf = d.index.ledgerSlot(l.buf[:0], ledgerEntry{generation: l.generation, ceiling: ceiling}, closing)
 	d.tellObserver(false)
 	if err := l.write(l.buf, sync); err != nil {

@@ -67,6 +67,8 @@ type Stats struct {
 	Damaged     int64 `json:"damaged"`
 	// DroppedNew is the part of DroppedFull that was never written.
 	DroppedNew int64 `json:"-"`
+	// Generation, which only Durable sets, grows with each entry in the ledger.
+	Generation int64 `json:"-"`
 }
 
 // A Journal is safe for concurrent use, with one reader at a time.
@@ -99,6 +101,10 @@ type shared struct {
 	readable async.Signal    // there may be something for the reader
 	taken    async.Signal    // the reader has taken a record
 	changed  async.Broadcast // there may be room, or the journal may be empty
+
+	// These are the ledger's, for the observer.
+	generation      atomic.Int64
+	foundGeneration int64
 }
 
 // limits returns the options that are now in force.

@@ -25,9 +25,14 @@ func (j *Journal) Durable() Stats {
 	j.index.mu.Lock()
 	defer j.index.mu.Unlock()
 	s := j.index.counts
+	s.Generation = j.generation.Load()
 	s.Events = max(j.index.totals.waiting.events-j.removing.Load(), 0)
 	return s
 }
+
+// FoundGeneration returns the ledger's generation as Open found it. If that is past the
+// last one that an observer saw, the journal has been used without one.
+func (j *Journal) FoundGeneration() int64 { return j.foundGeneration }
 
 // IsReadOnly reports whether the journal was opened without the right to change it.
 func (j *Journal) IsReadOnly() bool { return j.readOnly }

@@ -27,7 +27,7 @@ func (d *disk) recover(names []string) error {
 	if err != nil {
 		return err
 	}
-	d.ledger, d.dir.opened = ledger, true
+	d.ledger, d.dir.opened, d.foundGeneration = ledger, true, int64(entry.generation)
 	r := &recovery{disk: d, nextSeq: max(entry.ceiling, 1)}
 	for _, e := range entry.lanes {
 		l := d.index.laneLocked(e.priority)

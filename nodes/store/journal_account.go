@@ -23,7 +23,7 @@ var (
 		"sent", "resent", "added", "dropped_by_pipeline", "dead_letters", "dropped_no_payload", "dropped_no_subscriber",
 		purgedCounter, movedCounter, storedAgainCounter,
 	}
-	journalCounts = slices.Concat([]string{"written", "waiting", "dropped", "lost", "lost_at", "repeats"}, outputCounters)
+	journalCounts = slices.Concat([]string{"written", "waiting", "dropped", "lost", "lost_at", "repeats", "generation"}, outputCounters)
 )
 
 // A journalAccount is that of an output's journal, or of dead letters. It is kept outside
@@ -54,7 +54,9 @@ func (a *journalAccount) open(options journal.Options, mostUnanswered int) (*jou
 	a.followLocked(j.Report(), outputCounters)
 	c, found := a.counts, a.counted.Events
 	lost := a.counted.Damaged
-	if a.isExactLocked() || !existed {
+	// A Skidway that keeps no accounts may have delivered from the journal since.
+	usedByAnother := c["generation"] > 0 && j.FoundGeneration() > c["generation"]
+	if a.isExactLocked() && !usedByAnother || !existed {
 		lost = max(lost, c["waiting"]-found)
 	}
 	if lost > a.counted.Damaged {
@@ -66,7 +68,7 @@ func (a *journalAccount) open(options journal.Options, mostUnanswered int) (*jou
 	case a.boot != "": // whatever was on its way at the crash is sent again
 		c["resent"] += min(found, int64(mostUnanswered))
 	}
-	c["waiting"] = found
+	c["waiting"], c["generation"] = found, a.counted.Generation
 	a.loseLocked(lost)
 	a.settleLocked()
 	a.saveLocked(journalCounts, false)
@@ -113,7 +115,7 @@ func (a *journalAccount) countLocked() bool {
 	}
 	c["written"] += now.Written + now.DroppedNew - before.Written - before.DroppedNew
 	c["dropped"] += now.DroppedFull + now.DroppedAge - before.DroppedFull - before.DroppedAge
-	c["waiting"], a.counted = now.Events, now
+	c["waiting"], c["generation"], a.counted = now.Events, now.Generation, now
 	a.loseLocked(now.Damaged - before.Damaged)
 	return true
 }
