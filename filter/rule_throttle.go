@@ -28,7 +28,7 @@ func newThrottle(o *throttleOptions, _ RuleEnv) (r Rule, _ error) {
 			}
 			hash = 31*hash + maphash.Bytes(seed, value)
 		}
-		if !t.admit(hash, run.Now(), e) {
+		if !t.admit(run, hash, e) {
 			return Dropped
 		}
 		run.undo = append(run.undo, deferredCall{refund, hash})
@@ -61,6 +61,15 @@ func (t *throttle) refund(key uint64) {
 	}
 }
 
+// reopen goes back to a period that has ended, unless another batch has used the next.
+func (t *throttle) reopen(key uint64, ended, next period) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.recent[key] == next {
+		t.recent[key] = ended
+	}
+}
+
 type period struct {
 	start  time.Duration // since epoch
 	passed int
@@ -79,7 +88,8 @@ func delayOf(e event.Event, now time.Time) time.Duration {
 
 // admit counts an event in its period. A period begins no sooner than the last one ends,
 // and never in the future, so late events cannot raise the rate.
-func (t *throttle) admit(key uint64, now time.Time, e event.Event) bool {
+func (t *throttle) admit(run *Run, key uint64, e event.Event) bool {
+	now := run.Now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	current, known := t.recent[key]
@@ -94,7 +104,11 @@ func (t *throttle) admit(key uint64, now time.Time, e event.Event) bool {
 		current = period{start: elapsed - delayOf(e, now)}
 	} else if elapsed >= end {
 		if at := elapsed - delayOf(e, now); at >= end || current.passed == t.limit {
-			current = period{start: max(at, end)}
+			ended, next := current, period{start: max(at, end)}
+			if elapsed-end < longestDelay { // the batch may have events for it, if run again
+				run.Undo(func() { t.reopen(key, ended, next) })
+			}
+			current = next
 		}
 	}
 	t.recent[key] = period{current.start, min(current.passed+1, t.limit)}

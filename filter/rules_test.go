@@ -11,6 +11,7 @@ import (
 
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter"
 )
 
 func TestFieldRules(t *testing.T) {
@@ -217,6 +218,31 @@ func TestThrottleDoesNotTakeGatheredLinesForABurst(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestThrottlePassesTheSameLinesWhenTheirBatchIsRunAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := compile(t, rules(`type="throttle", limit=10, per="100ms"`))
+		for second := range 3 {
+			lines := make([]string, 90)
+			for i := range lines {
+				lines[i] = `{"@timestamp":"` + time.Now().UTC().Format(time.RFC3339Nano) + `"}`
+				time.Sleep(11 * time.Millisecond)
+			}
+			for try := range 3 {
+				var pass filter.Pass
+				b := testkit.Batch(t, lines...)
+				if p.RunIn(&pass, filter.Place{}, b); b.Len() != len(lines) {
+					t.Errorf("second %d, try %d: %d passed, want %d", second, try, b.Len(), len(lines))
+				}
+				if try == 2 {
+					pass.Keep()
+				}
+				pass.End()
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+	})
 }
 
 func TestThrottle(t *testing.T) {
