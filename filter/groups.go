@@ -31,6 +31,8 @@ const (
 	mostSaves     = 64
 	// groupOverhead is about what a group takes besides its values.
 	groupOverhead = 512
+	// mostSpareShares is about one for each event of two full batches. A split can make far more.
+	mostSpareShares = 8192
 )
 
 // A grouping is how a rule makes groups and summaries.
@@ -289,8 +291,10 @@ func (s *groups) settle(pass *Pass, kept bool) {
 				g.size, s.size = size, s.size+size-g.size
 			}
 		}
-		own.totals.reset()
-		*own, s.spareShares = share{totals: own.totals}, append(s.spareShares, own)
+		if len(s.spareShares) < mostSpareShares {
+			own.totals.reset()
+			*own, s.spareShares = share{totals: own.totals}, append(s.spareShares, own)
+		}
 	}
 	delete(s.passes, pass)
 }

@@ -3,6 +3,7 @@ package filter_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -178,4 +179,33 @@ func TestDedupeAgreesWithAPlainModel(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASummaryHasAValueHashedOnce(t *testing.T) {
+	const hash, in = `type = "redact", fields = "user", action = "hash", key = "k"`, `{"user":"ann"}`
+	want := strings.Trim(results(compile(t, rules(hash)).Run(testkit.Batch(t, in)))[0], "{}")
+	for _, rule := range []string{`type = "aggregate", by = "user", fields = { n = "count" }`, `type = "dedupe", fields = "user"`} {
+		p := compile(t, rules(rule, hash))
+		p.Run(testkit.Batch(t, in, in))
+		if got := flush(p); len(got) != 1 || !strings.Contains(got[0], want) {
+			t.Errorf("%s gave %s, want %s", rule, got, want)
+		}
+	}
+}
+
+func TestARuleLetsGoOfWhatALargeBatchTook(t *testing.T) {
+	inUse := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // the first only marks what is in pools
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	p := compile(t, rules(`type = "split", field = "k"`, `type = "aggregate", by = "k", max_keys = 1, fields = { n = "count", a = "first(k)", z = "last(k)" }`))
+	before := inUse()
+	p.Run(testkit.Batch(t, `{"k":[`+members("%d")+`0]}`))
+	if held := inUse() - before; held > 8<<20 {
+		t.Errorf("one group holds %d MiB", held>>20)
+	}
+	runtime.KeepAlive(p)
 }
