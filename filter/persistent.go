@@ -189,11 +189,9 @@ func (p *Pipeline) tick(pass *Pass, place Place, rules []*pipelineRule, last boo
 	b := event.NewBatch()
 	return b, p.runIn(pass, place, b, func(run *Run) {
 		for _, r := range rules {
-			run.forget()
 			run.current = r
 			r.persistent.tick(run, last)
-			run.noteEmitted(r, cursor{r.next, unclaimed}.after(r))
-			run.followEmitted(0, 0)
+			run.followDue(r)
 		}
 	})
 }

@@ -209,3 +209,11 @@ func TestARuleLetsGoOfWhatALargeBatchTook(t *testing.T) {
 	}
 	runtime.KeepAlive(p)
 }
+
+func TestOneSummarysSecretIsNotHiddenInTheNext(t *testing.T) {
+	p := compile(t, rules(`type = "aggregate", by = "k", fields = { text = "last(text)" }`, `type = "parse", field = "text", parser = "logfmt"`, `type = "redact", fields = "password"`))
+	p.Run(testkit.Batch(t, `{"k":1,"text":"password=sunflower"}`, `{"k":2,"text":"plant=sunflower"}`))
+	if got := flush(p); len(got) != 2 || strings.Contains(got[0], "sunflower") || !strings.Contains(got[1], `"plant":"sunflower"`) {
+		t.Errorf("out came %s", got)
+	}
+}

@@ -256,6 +256,23 @@ func (r *Run) followEmitted(start, origin int) {
 	r.emitted, r.trace = r.emitted[:start], trace
 }
 
+// followDue is followEmitted for what a State has emitted by itself. No event caused those,
+// so what the redact rules learn from one says nothing about the next.
+func (r *Run) followDue(rule *pipelineRule) {
+	due := r.emitting
+	if due == nil {
+		return
+	}
+	defer due.Release()
+	r.emitting = nil
+	for _, e := range due.All() {
+		r.forget()
+		i := r.batch.AddCopy(e).Index()
+		r.emitted = append(r.emitted, emission{i, i + 1, rule, cursor{rule.next, unclaimed}.after(rule)})
+		r.followEmitted(0, 0)
+	}
+}
+
 // count adds a run's tally to the shared counters.
 func (p *Pipeline) count(tallies [][outcomes]int64) {
 	for i, rule := range p.rules {

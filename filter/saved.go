@@ -92,10 +92,8 @@ func (p *Pipeline) Recover(pass *Pass, place Place, rule string, saved *event.Ba
 	}
 	b := event.NewBatch()
 	return b, p.runIn(pass, place, b, func(run *Run) {
-		run.forget()
 		run.emitting = saved.Retain()
-		run.noteEmitted(from, cursor{from.next, unclaimed}.after(from))
-		run.followEmitted(0, 0)
+		run.followDue(from)
 	})
 }
 
