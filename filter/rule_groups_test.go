@@ -211,9 +211,9 @@ func TestARuleLetsGoOfWhatALargeBatchTook(t *testing.T) {
 }
 
 func TestOneSummarysSecretIsNotHiddenInTheNext(t *testing.T) {
-	p := compile(t, rules(`type = "aggregate", by = "k", fields = { text = "last(text)" }`, `type = "parse", field = "text", parser = "logfmt"`, `type = "redact", fields = "password"`))
-	p.Run(testkit.Batch(t, `{"k":1,"text":"password=sunflower"}`, `{"k":2,"text":"plant=sunflower"}`))
-	if got := flush(p); len(got) != 2 || strings.Contains(got[0], "sunflower") || !strings.Contains(got[1], `"plant":"sunflower"`) {
+	p := compile(t, rules(`type = "aggregate", by = "k", fields = { pin = "sum(v)" }`, `type = "redact", fields = "pin"`))
+	p.Run(testkit.Batch(t, `{"k":"a","v":73519264}`, `{"k":"order 73519264"}`))
+	if got := flush(p); len(got) != 2 || strings.Contains(got[0], "73519264") || !strings.Contains(got[1], "order 73519264") {
 		t.Errorf("out came %s", got)
 	}
 }
