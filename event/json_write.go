@@ -11,9 +11,17 @@ import (
 const replacement = "\uFFFD"
 
 // AppendJSON appends e as one line of JSON, with no newline. It only reads.
-func (e Event) AppendJSON(dst []byte) []byte {
-	start := len(dst)
-	dst = e.b.appendMembers(dst, e.Fields())
+func (e Event) AppendJSON(dst []byte) []byte { return e.AppendJSONWithout(dst, nil) }
+
+// AppendJSONWithout is AppendJSON, but leaves out the fields that omit, if not nil, names.
+func (e Event) AppendJSONWithout(dst []byte, omit func(Field) bool) []byte {
+	start, fields, from := len(dst), e.Fields(), 0
+	for i := 0; omit != nil && i < len(fields); i++ {
+		if omit(fields[i]) {
+			dst, from = e.b.appendMembers(dst, fields[from:i]), i+1
+		}
+	}
+	dst = e.b.appendMembers(dst, fields[from:])
 	if len(dst) == start {
 		return append(dst, "{}"...)
 	}

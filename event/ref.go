@@ -186,12 +186,6 @@ func (b *Batch) unquoted(json Value) Value {
 // Index returns the position in e.Fields of the field referred to, or -1 if
 // the value is nested or missing. It only reads.
 func (r Ref) Index(e Event) int {
-	if r.plain.name != nil {
-		if k, known := e.b.Find(r.plain); known {
-			return e.IndexOf(k)
-		}
-		return -1
-	}
 	if at, found := locate(e, r.paths); found && !at.nested() {
 		return at.field
 	}

@@ -1,7 +1,6 @@
 package filter
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"strings"
@@ -9,6 +8,8 @@ import (
 
 	"github.com/expr-lang/expr/builtin"
 	"github.com/expr-lang/expr/vm/runtime"
+
+	"github.com/skidway/skidway/event"
 )
 
 // These replace the conversions of expr-lang that silently change a value.
@@ -48,32 +49,14 @@ func toJSON(args ...any) (any, error) { return callBuiltin("toJSON", spellings{}
 
 // fromJSON keeps whole numbers whole, so that a long id is not rounded.
 func fromJSON(args ...any) (any, error) {
+	b := event.NewBatch()
+	defer b.Release()
 	text, isText := args[0].(string)
-	if !isText || !json.Valid([]byte(text)) {
+	value, isJSON := b.ParseJSONValue(b.PutString(text))
+	if !isText || !isJSON {
 		return nil, fmt.Errorf("fromJSON was given a %T that is no JSON", args[0])
 	}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	var value any
-	err := decoder.Decode(&value)
-	return readNumbers(value), err
-}
-
-// readNumbers makes each json.Number in value what a field's number would be.
-func readNumbers(value any) any {
-	switch v := value.(type) {
-	case json.Number:
-		return spellings{}.readNumber(string(v))
-	case map[string]any:
-		for name, member := range v {
-			v[name] = readNumbers(member)
-		}
-	case []any:
-		for i, element := range v {
-			v[i] = readNumbers(element)
-		}
-	}
-	return value
+	return spellings{}.read(value.Kind, b.Bytes(value)), nil
 }
 
 // Positions in text count characters, as len does. expr-lang's count bytes, and

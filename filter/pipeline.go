@@ -57,9 +57,7 @@ func NewPipeline(table *option.Node, env Env) (*Pipeline, error) {
 	var options PipelineOptions
 	errs := []error{option.Decode(table, &options)}
 	env.Name = cmp.Or(env.Name, fmt.Sprint("line ", table.Line))
-	if env.Report == nil {
-		env.Report = observe.Discard()
-	}
+	env.Report = cmp.Or(env.Report, observe.Discard())
 	if env.Rules == nil {
 		env.Rules = RuleTypes
 	}

@@ -129,7 +129,11 @@ func toNumber(b *event.Batch, v event.Value) (event.Value, bool) {
 var truths = [...][]string{{"false", "0", "no", "off", "f", "n"}, {"true", "1", "yes", "on", "t", "y"}}
 
 func toBool(b *event.Batch, v event.Value) (event.Value, bool) {
-	text := bytes.TrimSpace(b.Bytes(v))
+	return boolAmong(truths, b, bytes.TrimSpace(b.Bytes(v)), v)
+}
+
+// boolAmong returns the value whose spellings have text, or else v and false.
+func boolAmong(truths [2][]string, b *event.Batch, text []byte, v event.Value) (event.Value, bool) {
 	for _, spellings := range truths {
 		if slices.ContainsFunc(spellings, func(s string) bool { return bytes.EqualFold(text, []byte(s)) }) {
 			return b.PutString(spellings[0]).As(event.Bool), true

@@ -2,7 +2,6 @@ package filter
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/skidway/skidway/event"
 )
@@ -54,10 +53,6 @@ func leadingNumber(b *event.Batch, v event.Value, whole bool) event.Value {
 var looseTruths = [...][]string{{"false", "0", "0.0", "no", "f", "n", ""}, {"true", "1", "1.0", "yes", "t", "y"}}
 
 func toLooseBool(b *event.Batch, v event.Value) (event.Value, bool) {
-	for _, spellings := range looseTruths {
-		if slices.ContainsFunc(spellings, func(s string) bool { return bytes.EqualFold(b.Bytes(v), []byte(s)) }) {
-			return b.PutString(spellings[0]).As(event.Bool), true
-		}
-	}
+	v, _ = boolAmong(looseTruths, b, b.Bytes(v), v)
 	return v, true
 }

@@ -22,6 +22,7 @@ type ecsRule struct {
 	// targets are the ECS fields, each once. A run has a value for each.
 	targets []event.Ref
 	writer  *event.Writer
+	absent  []event.Value // for each
 	// The positions in targets of the fields that are worked out, not moved.
 	level, severityCode, host, service, filePath, peer int
 }
@@ -60,7 +61,7 @@ func newECS(o *ecsOptions, _ RuleEnv) (r Rule, _ error) {
 	x.level, x.severityCode = x.target("log.level"), x.target("log.syslog.severity.code")
 	x.host, x.service = x.target("host.name"), x.target("service.name")
 	x.filePath, x.peer = x.target("log.file.path"), x.target("log.source.address")
-	x.writer = event.NewWriter(x.targets...)
+	x.writer, x.absent = event.NewWriter(x.targets...), slices.Repeat([]event.Value{event.Absent}, len(x.targets))
 	r.Writes, r.renames, r.Apply = x.targets, x.renames, x.apply
 	return r, nil
 }
@@ -102,10 +103,7 @@ func (g *ecsMoves) isFor(e event.Event) bool {
 }
 
 func (x *ecsRule) apply(run *Run, e event.Event) Outcome {
-	run.values, run.keys = run.values[:0], run.keys[:0]
-	for range x.targets {
-		run.values = append(run.values, event.Absent)
-	}
+	run.values, run.keys = append(run.values[:0], x.absent...), run.keys[:0]
 	for i := range x.groups {
 		if group := &x.groups[i]; group.isFor(e) {
 			for _, move := range group.moves {

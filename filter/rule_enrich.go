@@ -50,16 +50,15 @@ func newGeoIP(o *geoIPOptions, env RuleEnv) (r Rule, _ error) {
 	if err != nil {
 		return r, option.At("database", err)
 	}
-	objects := newCache[[]byte](rememberedObjects)
+	first, objects := field.Member("0"), newCache[[]byte](rememberedObjects)
 	r.Writes, r.revealsNothing = []event.Ref{target}, !layout.HasAddress()
 	r.Apply = func(run *Run, e event.Event) Outcome {
 		kind, text, exists := field.Get(e)
 		if !exists || kind == event.Null {
 			return Unchanged
 		}
-		for first := range event.Elements(listOrNothing(kind, text)) {
-			text = first.Text()
-			break
+		if kind == event.Array {
+			_, text, _ = first.Get(e)
 		}
 		object, known := objects.get(text)
 		if !known {
@@ -81,13 +80,6 @@ func newGeoIP(o *geoIPOptions, env RuleEnv) (r Rule, _ error) {
 		return Changed
 	}
 	return r, nil
-}
-
-func listOrNothing(kind event.Kind, text []byte) []byte {
-	if kind != event.Array {
-		return nil
-	}
-	return text
 }
 
 type userAgentOptions struct {

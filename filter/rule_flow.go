@@ -83,14 +83,10 @@ func newSample(o *sampleOptions, env RuleEnv) (r Rule, _ error) {
 		var id [16]byte
 		binary.BigEndian.PutUint64(id[:], e.ID().Hi)
 		binary.BigEndian.PutUint64(id[8:], e.ID().Lo)
-		return keptIf(xxh3.HashSeed(id[:], seed)%steps < kept)
-	}
-	return r, nil
-}
-
-func keptIf(keep bool) Outcome {
-	if keep {
+		if xxh3.HashSeed(id[:], seed)%steps >= kept {
+			return Dropped
+		}
 		return Unchanged
 	}
-	return Dropped
+	return r, nil
 }

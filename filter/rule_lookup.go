@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -37,7 +38,7 @@ func newLookup(o *lookupOptions, env RuleEnv) (r Rule, _ error) {
 	if err != nil {
 		return r, err
 	}
-	key, writer, columns := o.Key.ref(), event.NewWriter(r.Writes...), len(r.Writes)
+	key, writer, absent := o.Key.ref(), event.NewWriter(r.Writes...), slices.Repeat([]event.Value{event.Absent}, len(r.Writes))
 	r.revealsNothing = true
 	r.Apply = func(run *Run, e event.Event) Outcome {
 		kind, value, exists := key.Get(e)
@@ -51,10 +52,7 @@ func newLookup(o *lookupOptions, env RuleEnv) (r Rule, _ error) {
 		if len(row) == 0 {
 			return Unchanged
 		}
-		run.values = run.values[:0]
-		for range columns {
-			run.values = append(run.values, event.Absent)
-		}
+		run.values = append(run.values[:0], absent...)
 		for _, cell := range row {
 			run.values[cell.column] = run.batch.PutString(cell.text).As(cell.kind)
 		}

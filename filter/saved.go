@@ -38,10 +38,9 @@ func (r *Run) Unsave(id event.ID) { r.pass.unsaved = append(r.pass.unsaved, id) 
 
 func (r *Run) save(rule *pipelineRule) {
 	whole, version := rule.persistent.save(r)
-	changes := r.changes
-	r.changes = nil
 	r.noteSaved(rule, Saved{rule.savedAs, version, whole, false})
-	r.noteSaved(rule, Saved{rule.savedAs, version, changes, true})
+	r.noteSaved(rule, Saved{rule.savedAs, version, r.changes, true})
+	r.changes = nil
 }
 
 // SavedChanges returns a batch for use in Save. An event in it has only the fields that

@@ -28,7 +28,7 @@ func awaitFiles(t *testing.T, j *Journal, disk *faultyFS) {
 	eventually(t, "the ledger to be saved", func() bool {
 		j.disk.mu.Lock()
 		defer j.disk.mu.Unlock()
-		return !j.index.isUnsaved()
+		return !j.index.unsaved.Load()
 	})
 	must(t, pebblestore.SyncDir(disk.FS, j.disk.head.path())) // or a copy has renamed logs under both names
 }

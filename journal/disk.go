@@ -101,7 +101,7 @@ func (d *disk) writeLedger(ceiling uint64, closing, sync bool) error {
 	l.buf = d.index.ledgerSlot(l.buf[:0], ledgerEntry{generation: l.generation, ceiling: ceiling}, closing)
 	d.tellObserver(false)
 	if err := l.write(l.buf, sync); err != nil {
-		d.index.setUnsaved()
+		d.index.unsaved.Store(true)
 		return err
 	}
 	l.ceiling = ceiling
@@ -117,13 +117,12 @@ func (d *disk) reserveSeq(seq uint64) error {
 }
 
 func (d *disk) saveOrder() error {
-	text := d.index.unsavedOrder()
-	if text == nil {
+	if !d.index.orderUnsaved.Load() {
 		return nil
 	}
-	err := replaceFile(d.dir.fs, d.dir.join(orderName), d.dir.join(orderTemp), text)
+	err := replaceFile(d.dir.fs, d.dir.join(orderName), d.dir.join(orderTemp), d.index.orderText())
 	if err != nil {
-		d.index.setOrderUnsaved()
+		d.index.orderUnsaved.Store(true)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package journal
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,13 +16,15 @@ import (
 // that end in Locked need the lock held, and all others take it.
 type index struct {
 	*shared
+	// These say that the ledger, and the file of the order, are behind. They are cleared
+	// with the lock held, when the contents are taken.
+	unsaved, orderUnsaved atomic.Bool
 
 	mu        sync.Mutex
 	lanes     []*lane // in order of priority
 	totals    usage
 	counts    Stats  // only the counts since Open
 	syncedSeq uint64 // every record below it has been synced
-	unsaved   bool   // the ledger is behind
 	order     order
 
 	unsealed   []*segment // also some that have since been sealed or removed
@@ -189,7 +192,7 @@ func (x *index) forgetLocked(s *segment, gone func(seq uint64) bool) {
 	for i < len(l.unacked) && l.unacked[i].seq <= s.last {
 		if gone(l.unacked[i].seq) {
 			l.removeUnacked(i)
-			x.unsaved = true
+			x.unsaved.Store(true)
 		} else {
 			i++
 		}

@@ -57,7 +57,7 @@ func (x *index) applyEdit(old, edited Record) (waiting int64) {
 		l.unacked[i] = edited.info()
 	} else if found {
 		l.removeUnacked(i)
-		x.unsaved = true
+		x.unsaved.Store(true)
 	}
 	if i := len(s.held) - len(s.heldFrom(old.Seq)); !s.sealed && edited.Count > 0 {
 		s.held[i] = edited

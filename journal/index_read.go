@@ -157,7 +157,7 @@ func (x *index) finishLocked(l *lane, i int) int64 {
 		}
 	})
 	x.memos.release(info.seq)
-	x.unsaved = true
+	x.unsaved.Store(true)
 	return int64(info.count)
 }
 
@@ -179,7 +179,8 @@ func (x *index) expire(l *lane) *readRequest {
 		}
 		x.counts.DroppedAge += s.waiting.events
 		x.forgetLocked(s, everyRecord)
-		l.unreadSeq, x.unsaved = s.last+1, true
+		l.unreadSeq = s.last + 1
+		x.unsaved.Store(true)
 		x.updateLocked(s, func() { s.stored, s.waiting = amount{}, amount{} })
 	}
 	return nil
@@ -205,7 +206,7 @@ func (x *index) expireRecords(request *readRequest, records []Record) bool {
 }
 
 // ledgerSlot encodes what has been delivered, and counts it as saved. If writing
-// it fails, the caller calls setUnsaved.
+// it fails, the caller sets unsaved.
 func (x *index) ledgerSlot(dst []byte, e ledgerEntry, closing bool) []byte {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -216,18 +217,6 @@ func (x *index) ledgerSlot(dst []byte, e ledgerEntry, closing bool) []byte {
 	for _, l := range x.lanes {
 		e.lanes = append(e.lanes, laneEntry{l.priority, l.unreadSeq, l.unacked})
 	}
-	x.unsaved = false
+	x.unsaved.Store(false)
 	return e.appendSlot(dst)
-}
-
-func (x *index) setUnsaved() {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.unsaved = true
-}
-
-func (x *index) isUnsaved() bool {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	return x.unsaved
 }

@@ -142,7 +142,7 @@ func (j *Journal) Capacity() int64 { return j.limits().capacity }
 // Stats returns the journal's figures without touching the disk.
 func (j *Journal) Stats() Stats {
 	s := j.index.stats()
-	s.Full = j.queue.isFull() || j.failing.Load()
+	s.Full = j.queue.full.Load() || j.failing.Load()
 	return s
 }
 

@@ -19,7 +19,6 @@ const (
 type order struct {
 	Sources  map[string]*source `json:"sources"`
 	Barriers []barrier          `json:"barriers"`
-	unsaved  bool
 }
 
 type source struct {
@@ -71,7 +70,8 @@ func (x *index) noteSourceLocked(r *Record) {
 			}
 		}
 		s = &source{Priority: r.Priority}
-		o.Sources[r.Source], o.unsaved = s, true
+		o.Sources[r.Source] = s
+		x.orderUnsaved.Store(true)
 	}
 	s.end = r.Seq + 1
 }
@@ -108,17 +108,13 @@ func (x *index) peekInOrderLocked(l *lane) (*lane, Record, *readRequest) {
 	return l, r, nil
 }
 
-// unsavedOrder returns the contents for the file if they have changed, or nil.
-// It leaves out what no longer matters. If writing them fails, the caller calls
-// setOrderUnsaved.
-func (x *index) unsavedOrder() []byte {
+// orderText returns the contents for the file, without what no longer matters, and counts
+// them as saved.
+func (x *index) orderText() []byte {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	o := &x.order
-	if !o.unsaved {
-		return nil
-	}
-	o.unsaved = false
+	x.orderUnsaved.Store(false)
 	o.Barriers = slices.DeleteFunc(o.Barriers, func(b barrier) bool { return !x.waitsBelowLocked(b.Earlier, b.Seq) })
 	for name, s := range o.Sources {
 		if !slices.Contains(x.limits().Sources, name) && !x.waitsBelowLocked(s.Priority, s.end) {
@@ -127,10 +123,4 @@ func (x *index) unsavedOrder() []byte {
 	}
 	text, _ := json.Marshal(o) // numbers and strings always encode
 	return text
-}
-
-func (x *index) setOrderUnsaved() {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.order.unsaved = true
 }

@@ -18,6 +18,8 @@ type queue struct {
 	*shared
 	id    uint64 // a write to several journals locks their queues in this order
 	index *index
+	// full says that the journal has reached its size, and has not recovered since.
+	full atomic.Bool
 
 	mu      sync.Mutex
 	items   []queued
@@ -26,8 +28,7 @@ type queue struct {
 	nextSeq uint64
 	crowded bool // a writer is waiting for the queue to empty
 	shares  shares
-	blocked int  // writers that are waiting for room on disk
-	full    bool // the journal has reached its size, and has not recovered since
+	blocked int // writers that are waiting for room on disk
 }
 
 type queued struct {
@@ -68,8 +69,8 @@ func (q *queue) admitLocked(d *demand) writerWait {
 	fitsReserve := d.reserved && d.bytes <= free+lim.reserve(used)
 	if lim.WhenFull == Block && !empty && !fitsReserve && !q.shares.allow(d, free, lim.SegmentSize) {
 		q.blocked++
-		if !q.full {
-			q.full = true
+		if !q.full.Load() {
+			q.full.Store(true)
 			q.work.Raise()
 		}
 		return writerWait{q, changed, q.shares.join(d, lim.SegmentSize), d.bytes <= free}
@@ -100,7 +101,7 @@ func (q *queue) pushLocked(item queued, drop bool) {
 		q.index.count(func(s *Stats) {
 			s.DroppedFull, s.DroppedNew = s.DroppedFull+int64(r.Count), s.DroppedNew+int64(r.Count)
 		})
-		q.full = true
+		q.full.Store(true)
 		if r.Memo != nil {
 			r.Memo.Release()
 		}
@@ -244,18 +245,6 @@ func (q *queue) position() (nextSeq uint64, bytes int64) {
 
 func (q *queue) isEmpty() bool { return q.due().IsZero() }
 
-func (q *queue) isFull() bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.full
-}
-
-func (q *queue) setFull() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.full = true
-}
-
 // updateFull ends the state of being full, but only some way below the limit, so
 // that steady pressure is reported once.
 func (q *queue) updateFull() {
@@ -263,8 +252,8 @@ func (q *queue) updateFull() {
 	defer q.mu.Unlock()
 	lim := q.limits()
 	margin := min(max(4*lim.SegmentSize, lim.capacity/50), lim.capacity/2)
-	if q.full && q.blocked == 0 && q.freeLocked(q.index.usage(), 0) >= margin {
-		q.full = false
+	if q.full.Load() && q.blocked == 0 && q.freeLocked(q.index.usage(), 0) >= margin {
+		q.full.Store(false)
 	}
 }
 

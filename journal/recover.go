@@ -46,7 +46,8 @@ func (d *disk) recover(names []string) error {
 
 	// These two are repeated before the first commit, which reports any failure.
 	if d.reserveSeq(r.nextSeq) != nil {
-		ledger.ceiling, d.index.unsaved = r.nextSeq, true
+		ledger.ceiling = r.nextSeq
+		d.index.unsaved.Store(true)
 	}
 	_ = d.head.seal()
 	if d.head.leftovers {

@@ -141,12 +141,9 @@ func (h *head) sealAndClose() error {
 // an edited record. inHead says that one of those is in an unsealed segment.
 func (h *head) eraseOldLogs(inHead bool) error {
 	if h.store == nil || inHead {
-		if err := h.seal(); err != nil {
+		if err := h.seal(); err != nil || h.store == nil {
 			return err
 		}
-	}
-	if h.store == nil {
-		return nil
 	}
 	return pebblestore.SyncDir(h.dir.fs, h.path())
 }
@@ -220,10 +217,7 @@ func (h *head) sealClosed() error {
 		h.damaged.keep(path)
 	}
 	h.damagedLogs = nil
-	if err := h.dir.fs.RemoveAll(h.path()); err != nil {
-		return err
-	}
-	if err := h.dir.sync(); err != nil {
+	if err := cmp.Or(h.dir.fs.RemoveAll(h.path()), h.dir.sync()); err != nil {
 		return err
 	}
 	h.index.dropUnsealed(segments)

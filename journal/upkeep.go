@@ -55,7 +55,7 @@ func (d *disk) doUpkeep() time.Time {
 // It returns when the head has to be sealed for its age.
 func (d *disk) updateFiles(now time.Time) (sealDue time.Time, err error) {
 	used, lim := d.index.usage(), d.limits()
-	if d.index.isUnsaved() {
+	if d.index.unsaved.Load() {
 		err = d.saveLedger(d.ledger.ceiling, false)
 	}
 	if used.segments > lim.capacity {
@@ -183,7 +183,7 @@ func (d *disk) dropOldest() bool {
 	}
 	events := d.tables.discard(oldest)
 	d.index.count(func(s *Stats) { s.DroppedFull += events })
-	d.queue.setFull()
+	d.queue.full.Store(true)
 	return true
 }
 
@@ -191,7 +191,7 @@ func (d *disk) dropOldest() bool {
 func (d *disk) reportState() {
 	d.queue.updateFull()
 	before, now, lim := d.upkeep.reported, d.index.stats(), d.limits()
-	now.Full = d.queue.isFull()
+	now.Full = d.queue.full.Load()
 	d.upkeep.reported = now
 
 	if now.Full && !before.Full {

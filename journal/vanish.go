@@ -81,7 +81,7 @@ func (d *disk) restoreDir() error {
 		}
 	}
 	d.index.count(func(s *Stats) { s.Damaged += lost })
-	d.index.setOrderUnsaved()
+	d.index.orderUnsaved.Store(true)
 	d.report.Lost("the journal's directory was deleted or moved while in use, and has been made again", lost, "dir", d.dir.path)
 	d.damaged.trim(0)
 	nextSeq, _ := d.queue.position()

@@ -91,3 +91,9 @@ func (s *storage) Purge(ctx context.Context, sel store.Selection, progress func(
 func (s *storage) Replay(ctx context.Context, sel store.Selection, progress func(int64)) (int64, error) {
 	return s.store.Replay(ctx, sel, progress, s.router.Resend)
 }
+
+// Restore adds an encoded batch from an archive to an output's journal. It returns
+// store.ErrNoRoom rather than take the room that live events need.
+func (s *storage) Restore(ctx context.Context, output string, record []byte) error {
+	return s.store.Restore(ctx, output, record)
+}

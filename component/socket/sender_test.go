@@ -77,7 +77,7 @@ func connectToPeer(t *testing.T, scheme string) (*conn, <-chan *transport.Conn) 
 		c.Abort()
 	})
 	c := connect(t, newTestSender(), to)
-	c.tracker.update(func() { c.tracker.hold = time.Hour })
+	c.tracker.Load().update(func() { c.tracker.Load().hold = time.Hour })
 	return c, peers
 }
 
@@ -114,7 +114,7 @@ func TestAResetRepeatsWhatThePeerHadNotRead(t *testing.T) {
 		peer := <-peers
 		d := send(t.Context(), c, "unread")
 		if scheme != "unix" { // where only a read acknowledges
-			waitForAcknowledgement(t, c.tracker)
+			waitForAcknowledgement(t, c.tracker.Load())
 		}
 		peer.Abort()
 		if d.result(t) == nil {
@@ -128,7 +128,7 @@ func TestFlushSkipsTheHoldingTime(t *testing.T) {
 		c, peers := connectToPeer(t, scheme)
 		d := send(t.Context(), c, "last")
 		expectLine(t, <-peers, "last")
-		waitForAcknowledgement(t, c.tracker)
+		waitForAcknowledgement(t, c.tracker.Load())
 		if len(d.done) > 0 {
 			t.Fatal("not held")
 		}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/skidway/skidway/component"
@@ -208,29 +209,20 @@ type conn struct {
 	stale func(context.Context, *tracker) bool
 	write func(trackedSocket, component.Delivery) (int64, error)
 
-	mu      sync.Mutex // Flush may run beside Send
-	tracker *tracker
-}
-
-func (c *conn) current() *tracker {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.tracker
+	tracker atomic.Pointer[tracker] // Flush may run beside Send
 }
 
 func (c *conn) connect(ctx context.Context) error {
 	l, err := c.dial(ctx)
 	if err == nil {
-		c.mu.Lock()
-		c.tracker = l
-		c.mu.Unlock()
+		c.tracker.Store(l)
 	}
 	return err
 }
 
 func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 	for fresh := false; ; fresh = true {
-		l := c.current()
+		l := c.tracker.Load()
 		if c.stale(ctx, l) {
 			l.retire()
 		}
@@ -246,7 +238,7 @@ func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 
 // Flush skips the holding time until the next Send.
 func (c *conn) Flush() {
-	l := c.current()
+	l := c.tracker.Load()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.flushing = true
@@ -256,7 +248,7 @@ func (c *conn) Flush() {
 }
 
 func (c *conn) Close() error {
-	l := c.current()
+	l := c.tracker.Load()
 	l.update(func() {
 		l.window.forget() // the node has taken them back
 		l.finish(net.ErrClosed)

@@ -277,10 +277,7 @@ func appendSynced(path string, data []byte) error {
 		return err
 	}
 	_, err = file.Write(data)
-	if err == nil {
-		err = file.Sync()
-	}
-	return errors.Join(err, file.Close())
+	return errors.Join(err, file.Sync(), file.Close())
 }
 
 // version1Fields are those of a record of version 1 that version 2 lacks.

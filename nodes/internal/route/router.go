@@ -17,6 +17,7 @@ import (
 	"context"
 	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -35,7 +36,7 @@ type Router struct {
 	store    *store.Store
 	reporter func(kind, name string) *observe.Reporter
 	graph    atomic.Pointer[Graph]
-	taps     taps
+	taps     sync.Map // a set of *tap
 }
 
 // NewRouter returns a Router for the journals that s has in use.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/skidway/skidway/component/option"
@@ -14,13 +13,7 @@ import (
 	"github.com/skidway/skidway/nodes/store"
 )
 
-// taps are those who watch a node's events. The list is replaced and never changed,
-// so that routing reads it without the lock, which only keeps two changes apart.
-type taps struct {
-	mu  sync.Mutex
-	all atomic.Pointer[[]*tap]
-}
-
+// A tap is one who watches the events at a name.
 type tap struct {
 	name    string
 	samples chan sample
@@ -32,26 +25,12 @@ type sample struct {
 	later []*filter.Pipeline
 }
 
-func (t *taps) change(edit func([]*tap) []*tap) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	var all []*tap
-	if old := t.all.Load(); old != nil {
-		all = slices.Clone(*old)
-	}
-	all = edit(all)
-	t.all.Store(&all)
-}
-
 // Show gives a copy of b to the taps on name, if they are ready for it. The events
 // have these steps ahead of them, and then the routes of source.
 func (g *Graph) Show(name string, b *event.Batch, steps []string, source string) {
-	all := g.router.taps.all.Load()
-	if all == nil || b.Len() == 0 {
-		return
-	}
-	for _, t := range *all {
-		if t.name != name {
+	for key := range g.router.taps.Range {
+		t := key.(*tap)
+		if t.name != name || b.Len() == 0 {
 			continue
 		}
 		if len(t.samples) < cap(t.samples) {
@@ -90,8 +69,8 @@ func (r *Router) Tap(ctx context.Context, s store.Selection, show func(b *event.
 		return store.SelectionError(fmt.Sprintf("this node has no input, step, route or output `%s`; %s", s.Name, option.Suggest(s.Name, known)))
 	}
 	t := &tap{name: s.Name, samples: make(chan sample, 8)}
-	r.taps.change(func(all []*tap) []*tap { return append(all, t) })
-	defer r.taps.change(func(all []*tap) []*tap { return slices.DeleteFunc(all, func(other *tap) bool { return other == t }) })
+	r.taps.Store(t, nil)
+	defer r.taps.Delete(t)
 	for {
 		select {
 		case <-ctx.Done():
