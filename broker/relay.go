@@ -66,8 +66,7 @@ func (b *Broker) newOutcomeCounter() func(*wire.Transfer, error) {
 			eventsOut.Add(events)
 			bytesOut.Add(int64(p.Size()))
 		case p.Record != nil && refused:
-			b.report.Counter("refused_batches").Add(1)
-			b.report.Warn("a batch was refused; its sender keeps it as dead letters", "cause", err.Error())
+			b.report.CountAndWarn("refused_batches", "a batch was refused; its sender keeps it as dead letters", "cause", err.Error())
 		case p.Record != nil:
 		case errors.Is(err, wire.ErrUnwanted) || errors.Is(err, wire.ErrNoSubscriber):
 			b.report.Counter("dropped_no_subscriber").Add(events)

@@ -177,8 +177,7 @@ func (j *job) retry(outcome reqrep.Outcome) {
 	case c.reading.Err() != nil:
 		j.discard()
 	case j.failures >= stockAttempts:
-		c.report.Counter("dropped_on_failure").Add(1)
-		c.report.Warn("dropped a stock client's request that kept failing in workers", "peer", c.conn.Peer())
+		c.report.CountAndWarn("dropped_on_failure", "dropped a stock client's request that kept failing in workers", "peer", c.conn.Peer())
 		j.discard()
 	default:
 		j.Alone = true

@@ -61,11 +61,8 @@ func (s *Server) Run(ctx context.Context) {
 			continue
 		}
 		saved, savedChanges = time.Now(), changes
-		if err := saveState(s.StateFile, entries, !more); err != nil {
-			s.Report.Broken("state file", err, "a restart of this broker would forget the members that are silent")
-		} else {
-			s.Report.Healed("state file")
-		}
+		err := saveState(s.StateFile, entries, !more)
+		s.Report.SetFault("state file", err, "a restart of this broker would forget the members that are silent")
 	}
 	running.Wait()
 }

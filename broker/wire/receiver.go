@@ -174,7 +174,6 @@ func (r *Receiver) readRecord(l *creditAccount, h header) (err error) {
 
 // Refuse settles a transfer whose record cannot be read.
 func (r *Receiver) Refuse(p *Transfer, cause error) {
-	r.report.Counter("refused_batches").Add(1)
-	r.report.Warn("refused a batch; its sender keeps it as dead letters", "peer", p.from.conn.Peer(), "cause", cause.Error())
+	r.report.CountAndWarn("refused_batches", "refused a batch; its sender keeps it as dead letters", "peer", p.from.conn.Peer(), "cause", cause.Error())
 	p.Done(Refusal(cause.Error()))
 }

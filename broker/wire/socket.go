@@ -58,8 +58,7 @@ func (s *Socket) Run(ctx context.Context, handle func(*Conn) error) {
 		if CountMismatch(s.Report, socket.RemoteAddr().String(), err) {
 			mismatches.add(s.Report, socket.RemoteAddr().String(), err)
 		} else if ctx.Err() == nil && !Left(err) {
-			s.Report.Counter("connections_broken").Add(1)
-			s.Report.Warn("closed a ZeroMQ connection", "peer", socket.RemoteAddr().String(), "cause", err.Error())
+			s.Report.CountAndWarn("connections_broken", "closed a ZeroMQ connection", "peer", socket.RemoteAddr().String(), "cause", err.Error())
 		}
 	})
 }

@@ -147,6 +147,15 @@ func (r *Reporter) Healed(subject string) {
 	}
 }
 
+// SetFault reports how the latest try went: it is Broken, or with a nil cause Healed.
+func (r *Reporter) SetFault(subject string, cause error, remedy string) {
+	if cause != nil {
+		r.Broken(subject, cause, remedy)
+	} else {
+		r.Healed(subject)
+	}
+}
+
 // Forget ends a fault in silence, because its subject is no longer in use.
 func (r *Reporter) Forget(subject string) {
 	r.mu.Lock()
@@ -192,6 +201,13 @@ func (r *Reporter) Warn(message string, attrs ...any) {
 	n.muted, n.causes = 0, append(n.causes, cause)
 	r.mu.Unlock()
 	r.Log.Warn(message, attrs...)
+}
+
+// CountAndWarn is Warn for a fault that also has a counter, which misses none of those
+// that the log leaves out.
+func (r *Reporter) CountAndWarn(counter, message string, attrs ...any) {
+	r.Counter(counter).Add(1)
+	r.Warn(message, attrs...)
 }
 
 // causeIn leaves out digits, so that ports and sizes make no cause a new one.

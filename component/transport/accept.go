@@ -191,7 +191,6 @@ func (a *acceptor) warnIdlest(count int, limit time.Time) {
 	for _, s := range idle[:min(count, len(idle))] {
 		a.open[s].warned = true
 		_ = s.CloseWrite() // if it is closed already, its handler is ending
-		a.report.Counter("connections_closed_idle").Add(1)
-		a.report.Warn("closed an idle connection, since others wait for a descriptor", "peer", s.RemoteAddr().String())
+		a.report.CountAndWarn("connections_closed_idle", "closed an idle connection, since others wait for a descriptor", "peer", s.RemoteAddr().String())
 	}
 }

@@ -96,8 +96,7 @@ func (s *socket) learnClient(ctx context.Context, report *observe.Reporter) bool
 		return true
 	}
 	if ctx.Err() == nil && !errors.Is(err, net.ErrClosed) && !s.isPortCheck(err) {
-		report.Counter("connections_refused").Add(1)
-		report.Warn("refused a connection: no valid PROXY header", "peer", s.RemoteAddr().String(), "cause", err.Error(),
+		report.CountAndWarn("connections_refused", "refused a connection: no valid PROXY header", "peer", s.RemoteAddr().String(), "cause", err.Error(),
 			"remedy", "have the balancer send one, or take its address out of proxy_protocol")
 	}
 	s.Close()

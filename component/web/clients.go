@@ -44,8 +44,7 @@ func (c *clients) admit(ctx context.Context, conn net.Conn) context.Context {
 			}
 		}
 		c.close(victim)
-		c.report.Counter("connections_refused").Add(1)
-		c.report.Warn("closed a connection: too many are open", "limit", c.limit, "peer", victim.RemoteAddr().String())
+		c.report.CountAndWarn("connections_refused", "closed a connection: too many are open", "limit", c.limit, "peer", victim.RemoteAddr().String())
 	}
 	return context.WithValue(ctx, clientKey{}, fresh)
 }

@@ -82,8 +82,7 @@ func (x *Exchange) fail(err error) {
 			report.Warn("a request was too slow", "peer", x.Request.RemoteAddr, "cause", failure.Text)
 		}
 	} else {
-		report.Counter("requests_refused").Add(1)
-		report.Warn("refused a request", "peer", x.Request.RemoteAddr, "cause", failure.Text)
+		report.CountAndWarn("requests_refused", "refused a request", "peer", x.Request.RemoteAddr, "cause", failure.Text)
 	}
 	if x.Request.ProtoMajor == 1 {
 		x.Writer.Header().Set("Connection", "close") // or net/http would first wait for the body

@@ -68,17 +68,14 @@ func (s *session) serve(on transport.Address) {
 
 	switch {
 	case errors.Is(err, errProtocol):
-		s.env.Report.Counter("protocol_errors").Add(1)
-		s.env.Report.Warn("closed a Fluent connection", "peer", peer, "cause", err.Error())
+		s.env.Report.CountAndWarn("protocol_errors", "closed a Fluent connection", "peer", peer, "cause", err.Error())
 		s.conn.Linger(stopGrace)
 	case s.running.Err() != nil:
 		s.conn.Linger(stopGrace)
 	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, transport.ErrSlow):
-		s.env.Report.Counter("connections_stalled").Add(1)
-		s.env.Report.Warn("closed a connection that stalled in the handshake or in the middle of a chunk", "peer", peer, "cause", err.Error())
+		s.env.Report.CountAndWarn("connections_stalled", "closed a connection that stalled in the handshake or in the middle of a chunk", "peer", peer, "cause", err.Error())
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		s.env.Report.Counter("incomplete_chunks").Add(1)
-		s.env.Report.Warn("a sender left in the middle of a chunk, whose events were not taken", "peer", peer)
+		s.env.Report.CountAndWarn("incomplete_chunks", "a sender left in the middle of a chunk, whose events were not taken", "peer", peer)
 	}
 }
 

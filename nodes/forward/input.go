@@ -115,13 +115,11 @@ func (r receiver) read(s *web.Stream, recall *event.Recall, verdicts chan<- verd
 }
 
 func (r receiver) noteEnd(s *web.Stream, cause string) {
-	r.report.Counter("streams_ended").Add(1)
-	r.report.Warn("ended a stream; its sender will connect again", "peer", s.Request.RemoteAddr, "cause", cause)
+	r.report.CountAndWarn("streams_ended", "ended a stream; its sender will connect again", "peer", s.Request.RemoteAddr, "cause", cause)
 }
 
 func (r receiver) refuse(s *web.Stream, answer byte, cause error) verdict {
-	r.report.Counter("batches_refused").Add(1)
-	r.report.Warn("refused a batch", "peer", s.Request.RemoteAddr, "cause", cause.Error())
+	r.report.CountAndWarn("batches_refused", "refused a batch", "peer", s.Request.RemoteAddr, "cause", cause.Error())
 	return verdict{answer: answer}
 }
 

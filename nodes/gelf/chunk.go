@@ -129,8 +129,7 @@ func (a *assembler) remove(place *list.Element) *partial {
 
 func (a *assembler) dropOldest() {
 	p := a.remove(a.byAge.Front())
-	a.report.Counter("dropped_incomplete").Add(1)
-	a.report.Warn("dropped a message whose chunks did not all arrive", "peer", p.key.host, "remedy", "raise receive_buffer, or send over TCP")
+	a.report.CountAndWarn("dropped_incomplete", "dropped a message whose chunks did not all arrive", "peer", p.key.host, "remedy", "raise receive_buffer, or send over TCP")
 }
 
 func (a *assembler) sweep() {

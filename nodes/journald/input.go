@@ -118,9 +118,5 @@ func (in *input) followMachine(ctx context.Context) {
 
 // tell reports that the journal cannot be read, or with nil that it can.
 func (in *input) tell(err error) {
-	if err == nil {
-		in.env.Report.Healed(in.source())
-		return
-	}
-	in.env.Report.Broken(in.source(), err, "it is tried again; if this lasts, check `directory`, and that the node's user is in the group systemd-journal")
+	in.env.Report.SetFault(in.source(), err, "it is tried again; if this lasts, check `directory`, and that the node's user is in the group systemd-journal")
 }

@@ -83,8 +83,7 @@ func openState(dir, journal string, report *observe.Reporter) (*state, error) {
 	found, err := readState(dir)
 	switch {
 	case errors.Is(err, errDamaged):
-		report.Counter("damaged_state").Add(1)
-		report.Warn("the saved cursor is damaged, so the journal is read again from its beginning, with the same ids", "path", s.path)
+		report.CountAndWarn("damaged_state", "the saved cursor is damaged, so the journal is read again from its beginning, with the same ids", "path", s.path)
 		_ = os.Rename(s.path, s.path+".damaged") // otherwise the next save replaces it
 		s.unsaved.Store(true)
 	case errors.Is(err, os.ErrNotExist), err == nil && found.Directory != journal:
@@ -145,10 +144,9 @@ func (s *state) save() {
 	s.mu.Lock()
 	text, _ := json.Marshal(s.synced) // strings and a number cannot fail
 	s.mu.Unlock()
-	if err := durable.WriteFile(s.path, append(text, '\n'), 0o600); err != nil {
-		s.report.Broken(s.path, err, "make room or fix the permissions; until then a restart repeats entries, with the same ids")
+	err := durable.WriteFile(s.path, append(text, '\n'), 0o600)
+	s.report.SetFault(s.path, err, "make room or fix the permissions; until then a restart repeats entries, with the same ids")
+	if err != nil {
 		s.unsaved.Store(true)
-		return
 	}
-	s.report.Healed(s.path)
 }

@@ -141,8 +141,7 @@ func (c *consumer) committed(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, respons
 
 func (c *consumer) commitFailed(err error) {
 	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, kerr.RebalanceInProgress) {
-		c.report.Counter("commit_failures").Add(1)
-		c.report.Warn("could not commit offsets, so some records may be read again", "cause", err.Error())
+		c.report.CountAndWarn("commit_failures", "could not commit offsets, so some records may be read again", "cause", err.Error())
 	}
 }
 

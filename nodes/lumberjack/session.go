@@ -55,11 +55,9 @@ func (s *session) serve(on transport.Address) {
 	case s.running.Err() != nil:
 		s.conn.Linger(stopGrace)
 	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, transport.ErrSlow):
-		s.env.Report.Counter("connections_stalled").Add(1)
-		s.env.Report.Warn("closed a connection that stalled in the middle of a window", "peer", peer, "cause", err.Error())
+		s.env.Report.CountAndWarn("connections_stalled", "closed a connection that stalled in the middle of a window", "peer", peer, "cause", err.Error())
 	case errors.Is(err, errProtocol):
-		s.env.Report.Counter("protocol_errors").Add(1)
-		s.env.Report.Warn("closed a Lumberjack connection", "peer", peer, "cause", err.Error())
+		s.env.Report.CountAndWarn("protocol_errors", "closed a Lumberjack connection", "peer", peer, "cause", err.Error())
 	}
 }
 

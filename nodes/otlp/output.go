@@ -106,8 +106,7 @@ func (x *exporter) notePartial(d component.Delivery, response []byte) {
 	case rejected > 0: // it does not say which, so all are kept
 		refuseAll(d, fmt.Sprintf("the server rejected %d of these %d records: %s", rejected, d.Len(), web.Reason(string(message))))
 	case len(message) > 0:
-		x.report.Counter("server_warnings").Add(1)
-		x.report.Warn("the server took every record, with a warning; see its log")
+		x.report.CountAndWarn("server_warnings", "the server took every record, with a warning; see its log")
 	}
 }
 

@@ -65,11 +65,9 @@ func (s *session) serve() {
 		farewell = appendFrame(nil, s.number, commandAnswer, "")
 	case s.running.Err() != nil:
 	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, transport.ErrSlow):
-		s.env.Report.Counter("connections_stalled").Add(1)
-		s.env.Report.Warn("closed a RELP connection that stalled", "peer", s.peer.Source, "cause", err.Error())
+		s.env.Report.CountAndWarn("connections_stalled", "closed a RELP connection that stalled", "peer", s.peer.Source, "cause", err.Error())
 	case errors.Is(err, errProtocol):
-		s.env.Report.Counter("protocol_errors").Add(1)
-		s.env.Report.Warn("closed a RELP connection", "peer", s.peer.Source, "cause", err.Error())
+		s.env.Report.CountAndWarn("protocol_errors", "closed a RELP connection", "peer", s.peer.Source, "cause", err.Error())
 	}
 	if s.number > 0 && s.answers.err == nil {
 		s.leave(appendFrame(farewell, 0, commandServerClose, ""))

@@ -124,7 +124,6 @@ func (r *retention) sync() {
 
 func (r *retention) note(err error) {
 	if err != nil {
-		r.report.Counter("keep_failures").Add(1)
-		r.report.Warn("a file could not be recorded, so `keep` will not delete it", "cause", err.Error())
+		r.report.CountAndWarn("keep_failures", "a file could not be recorded, so `keep` will not delete it", "cause", err.Error())
 	}
 }

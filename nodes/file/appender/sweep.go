@@ -30,11 +30,7 @@ func (r *retention) start() {
 	ctx, r.stop = context.WithCancel(context.Background())
 	r.sweeper.Go(func() {
 		for running := true; running; running = transport.Sleep(ctx, min(r.keep/sweepsPerKeep, longestPause)) {
-			if err := r.sweep(ctx, time.Now().Add(-r.keep)); err != nil {
-				r.report.Broken(subjectKeep, err, "old files may stay until this is fixed")
-			} else {
-				r.report.Healed(subjectKeep)
-			}
+			r.report.SetFault(subjectKeep, r.sweep(ctx, time.Now().Add(-r.keep)), "old files may stay until this is fixed")
 		}
 	})
 }

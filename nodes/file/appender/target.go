@@ -135,8 +135,7 @@ func (c *conn) mend(t *target, size int64) error {
 		if err := os.Rename(t.path, aside); err != nil {
 			return err
 		}
-		c.report.Counter("files_set_aside").Add(1)
-		c.report.Warn("a file was set aside, since nothing added to it could be read", "directory", c.Path.root(), "cause", err.Error())
+		c.report.CountAndWarn("files_set_aside", "a file was set aside, since nothing added to it could be read", "directory", c.Path.root(), "cause", err.Error())
 		return errMoved
 	case err == nil && whole < size:
 		c.report.Counter("torn_writes").Add(1)
