@@ -10,6 +10,7 @@ import (
 	"github.com/skidway/skidway/broker/reqrep"
 	"github.com/skidway/skidway/broker/wire"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 )
 
 const (
@@ -35,14 +36,11 @@ func (b *Broker) runReqRep(ctx context.Context) {
 		side.Limiter = transport.NewMemoryLimiter(int(b.options.BufferSize))
 	}
 	// Workers stay until the clients have had their last replies.
-	working, stopWorkers := context.WithCancel(context.WithoutCancel(ctx))
-	var backend sync.WaitGroup
-	backend.Go(func() {
+	stopWorkers := async.Background(func(working context.Context) {
 		b.backend.Run(working, b.asReceiver(func(c *wire.Conn) error { return x.serveWorker(working, c) }))
 	})
 	b.frontend.Run(ctx, func(c *wire.Conn) error { return x.serveClient(ctx, c) })
 	stopWorkers()
-	backend.Wait()
 }
 
 func (x *exchange) serveWorker(ctx context.Context, c *wire.Conn) error {

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"net"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/skidway/skidway/broker/wire"
+	"github.com/skidway/skidway/internal/async"
 )
 
 const (
@@ -98,11 +98,7 @@ func (p *Pool) Serve(ctx context.Context, c *wire.Conn, notify func(Outcome)) er
 	if w.relay {
 		w.window = p.window
 	}
-	var writing sync.WaitGroup
-	defer writing.Wait()
-	left := make(chan struct{})
-	defer close(left)
-	writing.Go(func() { w.out.Run(left, func(_, _ int) {}) })
+	defer async.Background(func(connected context.Context) { w.out.Run(connected.Done(), func(_, _ int) {}) })()
 
 	p.mu.Lock()
 	p.workers = append(p.workers, w)

@@ -19,6 +19,7 @@ import (
 	"github.com/skidway/skidway/component/diagnosis"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/heap"
 	"github.com/skidway/skidway/internal/metrics"
 )
@@ -64,7 +65,9 @@ func serve(ctx context.Context, b *broker.Broker, s *settings, report *observe.R
 	}
 	defer b.Close()
 	m := &monitor{settings: s, report: report, started: time.Now()}
-	defer m.reportToFleet(strings.Join(args, " "))()
+	if s.Fleet != nil { // the last report follows the broker's own end
+		defer async.Background(func(ctx context.Context) { m.reportToFleet(ctx, strings.Join(args, " ")) })()
+	}
 	if s.Metrics != nil {
 		server := metrics.NewServer(func(scrape metrics.Scrape) {
 			health, findings := m.examine()

@@ -41,14 +41,10 @@ func (m *monitor) examine() (observe.Health, []diagnosis.Finding) {
 	return health, m.examiner.End()
 }
 
-// reportToFleet does so, if the flags ask for it, until the returned function is called.
-func (m *monitor) reportToFleet(args string) (stop func()) {
-	if m.settings.Fleet == nil {
-		return func() {}
-	}
+// reportToFleet does so until ctx ends.
+func (m *monitor) reportToFleet(ctx context.Context, args string) {
 	brokers, _ := m.settings.Fleet.Endpoints() // broker.New has checked them
 	host, _ := os.Hostname()                   // without it, it goes by its port alone
-	ctx, cancel := context.WithCancel(context.Background())
 	reporter := fleet.Reporter{
 		Brokers: brokers, Name: "broker", Instance: event.HashID([]byte(host + " " + m.settings.Frontend.Target())).String()[:16],
 		Report: observe.New(m.report.Log),
@@ -60,10 +56,5 @@ func (m *monitor) reportToFleet(args string) (stop func()) {
 			}
 		},
 	}
-	var running sync.WaitGroup
-	running.Go(func() { reporter.Run(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
-	}
+	reporter.Run(ctx)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 )
 
 const (
@@ -113,14 +114,13 @@ func (s *Server) Run(ctx context.Context, intake component.Intake) error {
 		})
 	}
 	<-ctx.Done()
-	stopped, stop := context.WithCancel(context.Background())
-	defer stop()
-	go func() {
-		for wait := patience; transport.Sleep(stopped, wait); wait = sweepInterval {
+	stopSweeping := async.Background(func(sweeping context.Context) {
+		for wait := patience; async.Sleep(sweeping, wait); wait = sweepInterval {
 			s.clients.closeUnserved()
 		}
-	}()
+	})
 	all.Wait()
+	stopSweeping()
 	return errors.Join(failures...)
 }
 

@@ -62,6 +62,18 @@ func Each[T any](items []T, f func(T)) {
 	all.Wait()
 }
 
+// Background starts run on a goroutine of its own. The function that it returns ends
+// run's context and waits for it, and may be called again.
+func Background(run func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { run(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
 // A Broadcast wakes all the goroutines that wait for something to change. A waiter
 // calls Next before it checks its condition, and so misses no change. The zero
 // value is ready.

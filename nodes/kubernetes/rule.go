@@ -6,17 +6,16 @@ package kubernetes
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
+	"github.com/skidway/skidway/internal/async"
 )
 
 type options struct {
@@ -50,18 +49,14 @@ func newRule(o *options, env filter.RuleEnv) (filter.Rule, error) {
 		target: event.NewRef(o.Target), pods: newCache(o.MaxDeleted, o.Wait),
 	}
 	w := &watcher{api: api, pods: r.pods, annotations: o.Annotations, report: env.Report}
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
+	stop := func() {}
 	return filter.Rule{
 		Apply: r.apply, Writes: []event.Ref{r.target},
 		Open: func() error {
-			running.Go(func() { w.run(ctx) })
+			stop = async.Background(w.run)
 			return nil
 		},
-		Close: func() {
-			cancel()
-			running.Wait()
-		},
+		Close: func() { stop() },
 	}, nil
 }
 

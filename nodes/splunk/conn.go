@@ -21,8 +21,7 @@ type conn struct {
 	encoder
 	eventsPath, acksPath string
 	sent                 async.Signal
-	stop                 context.CancelFunc
-	polling              sync.WaitGroup
+	stopPolling          func()
 
 	// mu is held over each Send and each poll. They thus share a TCP connection,
 	// and no poll can follow a repeated id before that has been noticed.
@@ -40,16 +39,14 @@ func (s *sender) open(client *web.Client) component.Conn {
 	client.Header.Set("Authorization", "Splunk "+string(s.Token))
 	// A token without acknowledgement ignores the channel, so it is always sent.
 	client.Header.Set("X-Splunk-Request-Channel", newChannel())
-	ctx, stop := context.WithCancel(context.Background())
-	c := &conn{encoder: encoder{sender: s}, client: client, sent: async.NewSignal(), stop: stop}
+	c := &conn{encoder: encoder{sender: s}, client: client, sent: async.NewSignal()}
 	c.eventsPath, c.acksPath = paths(client.Path("/"))
-	c.polling.Go(func() { c.keepPolling(ctx) })
+	c.stopPolling = async.Background(c.keepPolling)
 	return c
 }
 
 func (c *conn) Close() error {
-	c.stop()
-	c.polling.Wait()
+	c.stopPolling()
 	return c.client.Close()
 }
 

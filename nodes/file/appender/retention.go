@@ -1,7 +1,6 @@
 package appender
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -30,8 +29,7 @@ type retention struct {
 	ledger ledger
 	inUse  map[string]bool // by path
 
-	sweeper sync.WaitGroup
-	stop    context.CancelFunc // nil until start
+	stop func() // ends the sweeps; nil until start
 }
 
 func newRetention(s *sender, stateDir string) *retention {

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 )
 
 const (
@@ -26,10 +26,8 @@ func (r *retention) start() {
 	if r == nil || r.stop != nil {
 		return
 	}
-	var ctx context.Context
-	ctx, r.stop = context.WithCancel(context.Background())
-	r.sweeper.Go(func() {
-		for running := true; running; running = transport.Sleep(ctx, min(r.keep/sweepsPerKeep, longestPause)) {
+	r.stop = async.Background(func(ctx context.Context) {
+		for running := true; running; running = async.Sleep(ctx, min(r.keep/sweepsPerKeep, longestPause)) {
 			r.report.SetFault(subjectKeep, r.sweep(ctx, time.Now().Add(-r.keep)), "old files may stay until this is fixed")
 		}
 	})
@@ -40,7 +38,6 @@ func (r *retention) close() error {
 		return nil
 	}
 	r.stop()
-	r.sweeper.Wait()
 	r.report.Forget(subjectKeep)
 	r.mu.Lock()
 	defer r.mu.Unlock()
