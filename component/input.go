@@ -35,7 +35,8 @@ type InputType struct {
 
 // DeclareInput completes t with its options, a struct that package option can
 // fill, and its constructor. The constructor does no I/O, and blames mistakes
-// with option.At. It may be called several times with the same options.
+// with option.At. What it returns beside an error is discarded. It may be called
+// several times with the same options.
 func DeclareInput[O any](t InputType, build func(*O, InputEnv) (Input, error)) InputType {
 	t.Options = func() any { return new(O) }
 	t.New = func(options any, env InputEnv) (Input, error) { return build(options.(*O), env) }

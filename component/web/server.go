@@ -82,15 +82,12 @@ func NewServer(o Listen, service Service, env component.InputEnv) (component.Inp
 	if o.Token != nil && *o.Token == "" {
 		err = errors.Join(err, option.At("token", errors.New("is empty; give one, or remove the key to let anyone send")))
 	}
-	if err != nil {
-		return nil, err
-	}
 	return &Server{
 		options: o, service: service, env: env, Listeners: transport.Listeners{Wanted: endpoints},
 		clients: clients{limit: o.MaxConnections, report: env.Report, open: map[net.Conn]*client{}},
 		small:   newSizeClass(smallBody, smallMemory, min(runtime.GOMAXPROCS(0), mostTurns), service.HTTP2),
 		large:   newSizeClass(math.MaxInt, largeMemory, 1, service.HTTP2),
-	}, nil
+	}, err
 }
 
 // Run serves until ctx ends, and then answers the requests it has taken.

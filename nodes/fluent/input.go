@@ -50,14 +50,11 @@ type input struct {
 
 func newInput(o *options, env component.InputEnv) (component.Input, error) {
 	endpoints, err := o.ListenOn(o.Address, o.TLS, transport.Streams...)
-	if err != nil {
-		return nil, err
-	}
 	return &input{
 		options: o, env: env, Listeners: transport.Listeners{Wanted: endpoints}, limiter: transport.NewMemoryLimiter(heldTotal),
 		buffers:   sync.Pool{New: func() any { return new([largeBuffer]byte) }},
 		inflaters: sync.Pool{New: func() any { return new(inflater) }},
-	}, nil
+	}, err
 }
 
 func (in *input) Run(ctx context.Context, intake component.Intake) error {

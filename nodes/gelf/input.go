@@ -39,10 +39,7 @@ func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) 
 		Listen: o.Listen, Streams: o.Streams, Schemes: schemes, Framing: o.Framing,
 		Stream: addMessage, Datagram: in.addDatagram,
 	}, env)
-	if err != nil {
-		return nil, err
-	}
-	return in, nil
+	return in, err
 }
 
 func (in *input) Close() error {

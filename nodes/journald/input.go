@@ -47,10 +47,7 @@ type input struct {
 
 func newInput(o *options, env component.InputEnv) (component.Input, error) {
 	units, err := newUnitFilter(o.Units)
-	if err != nil {
-		return nil, option.At("units", err)
-	}
-	return &input{options: o, env: env, units: units}, nil
+	return &input{options: o, env: env, units: units}, option.At("units", err)
 }
 
 func (in *input) Check() error {

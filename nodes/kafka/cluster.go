@@ -45,10 +45,6 @@ func (o *clusterOptions) clientOptions(connectTimeout time.Duration) ([]kgo.Opt,
 	if err == nil && slices.ContainsFunc(seeds, func(e *transport.Endpoint) bool { return e.Secure() != seeds[0].Secure() }) {
 		err = option.At("brokers", errors.New("mixes tls:// and plain addresses; a cluster is reached one way or the other"))
 	}
-	err = errors.Join(err, o.checkCredentials())
-	if err != nil {
-		return nil, err
-	}
 	var targets []string
 	for _, seed := range seeds {
 		targets = append(targets, seed.Target())
@@ -73,7 +69,7 @@ func (o *clusterOptions) clientOptions(connectTimeout time.Duration) ([]kgo.Opt,
 	if o.SASL != "" {
 		options = append(options, kgo.SASL(o.mechanism()))
 	}
-	return options, nil
+	return options, errors.Join(err, o.checkCredentials())
 }
 
 func (o *clusterOptions) checkCredentials() error {

@@ -58,9 +58,6 @@ func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) 
 	if o.Group == "" {
 		err = errors.Join(err, option.At("group", errors.New("is empty; give the group a name")))
 	}
-	if err != nil {
-		return nil, err
-	}
 	start := kgo.NewOffset().AtStart()
 	if o.Start == "end" {
 		start = start.AtEnd()
@@ -75,7 +72,7 @@ func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) 
 		kgo.Balancers(kgo.CooperativeStickyBalancer(), kgo.StickyBalancer(), kgo.RangeBalancer(), kgo.RoundRobinBalancer()),
 		// Only receipts mark offsets, and partitions move only between polls.
 		kgo.AutoCommitMarks(), kgo.AutoCommitInterval(commitInterval), kgo.BlockRebalanceOnPoll(),
-	)}, nil
+	)}, err
 }
 
 // Open has nothing to do: a cluster that is down is waited for.

@@ -53,10 +53,6 @@ type sender struct {
 
 func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
 	client, err := o.clientOptions(env.ConnectTimeout)
-	err = errors.Join(err, option.At("topic", checkTopicTemplate(&o.Topic)))
-	if err != nil {
-		return nil, err
-	}
 	if o.CreateTopics {
 		client = append(client, kgo.AllowAutoTopicCreation())
 	}
@@ -68,7 +64,7 @@ func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, err
 		kgo.ProducerBatchCompression(codecs[o.Compression]), kgo.ProducerBatchMaxBytes(largestBatch),
 		// The client holds one delivery, and sends nothing until it has it all.
 		kgo.ManualFlushing(), kgo.MaxBufferedRecords(math.MaxInt32),
-	)}, nil
+	)}, errors.Join(err, option.At("topic", checkTopicTemplate(&o.Topic)))
 }
 
 func (*sender) Traits() component.Traits { return component.Traits{Payloads: true} }

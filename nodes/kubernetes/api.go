@@ -45,16 +45,13 @@ func newAPI(o *options) (*api, error) {
 		settings = &transport.TLS{CA: option.Path(filepath.Join(filepath.Dir(tokenFile), "ca.crt"))}
 	}
 	endpoints, err := transport.Endpoints("address", []transport.Address{o.Address}, settings, transport.Dialing, "https", "http")
-	if err != nil {
-		return nil, err
-	}
 	client := web.NewClient(&component.Destination{Endpoint: endpoints[0]}, http.Header{"Accept": {"application/json"}})
 	client.Transport.ResponseHeaderTimeout = answerTimeout
 	prefix, _, _ := strings.Cut(o.Address.Path, "?")
 	return &api{
 		client: client, address: endpoints[0].String(), path: strings.TrimSuffix(prefix, "/") + "/api/v1/pods",
 		node: o.Node, tokenFile: tokenFile,
-	}, nil
+	}, err
 }
 
 // A statusError is a refusal by the API server, in a reply or inside a watch.

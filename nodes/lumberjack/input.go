@@ -57,15 +57,12 @@ type input struct {
 
 func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) {
 	endpoints, err := o.ListenOn(o.Address, o.TLS, transport.Streams...)
-	if err != nil {
-		return nil, err
-	}
 	return &input{
 		inputOptions: o, env: env, Listeners: transport.Listeners{Wanted: endpoints},
 		inflaters:   newPool[inflater](mostInflaters),
 		largeFrames: newPool[[]byte](max(2, largeFrameBytes/(env.Records.MaxEventSize+pairsAllowance))),
 		turns:       newPool[struct{}](mostBatches),
-	}, nil
+	}, err
 }
 
 func (in *input) Run(ctx context.Context, intake component.Intake) error {

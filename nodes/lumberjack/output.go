@@ -36,13 +36,10 @@ type sender struct {
 }
 
 func newSender(o *outputOptions, env component.OutputEnv) (component.Sender, error) {
-	if err := env.CheckCompressions(compressFrames, compressSocket, compressNone); err != nil {
-		return nil, err
-	}
 	return &sender{
 		Timeouts: env.Timeouts, version: '0' + byte(o.Version), compression: o.Compression,
 		wholeEvents: env.Format == format.JSON || env.Format == format.Passthrough,
-	}, nil
+	}, env.CheckCompressions(compressFrames, compressSocket, compressNone)
 }
 
 func (s *sender) Traits() component.Traits {

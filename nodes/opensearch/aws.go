@@ -26,8 +26,5 @@ func (o *options) signing(destinations []*component.Destination) (func(*http.Req
 	}
 	notAmazon := func(to *component.Destination) bool { return !aws.IsAmazon(to.Host) }
 	signer, err := o.AWS.NewSigner(o.AWS.Service, slices.ContainsFunc(destinations, notAmazon))
-	if err != nil {
-		return nil, option.At("aws", err)
-	}
-	return func(r *http.Request, body []byte) error { return signer.Sign(r, aws.PayloadSHA256(body)) }, nil
+	return func(r *http.Request, body []byte) error { return signer.Sign(r, aws.PayloadSHA256(body)) }, option.At("aws", err)
 }

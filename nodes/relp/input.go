@@ -65,14 +65,11 @@ type turn struct {
 
 func newInput(o *inputOptions, env component.InputEnv) (component.Input, error) {
 	endpoints, err := o.ListenOn(o.Address, o.TLS, schemes...)
-	if err != nil {
-		return nil, err
-	}
 	return &input{
 		inputOptions: o, env: env, Listeners: transport.Listeners{Wanted: endpoints},
 		handle: syslog.NewMessageHandler(env.Records), limiter: transport.NewMemoryLimiter(heldTotal),
 		turns: make(chan *turn, min(runtime.GOMAXPROCS(0), mostTurns)),
-	}, nil
+	}, err
 }
 
 func (in *input) Run(ctx context.Context, intake component.Intake) error {
