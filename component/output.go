@@ -181,6 +181,13 @@ type Delivery interface {
 	Done(err error)
 }
 
+// RefuseRange refuses d's events from up to but not including to, for one reason.
+func RefuseRange(d Delivery, from, to int, reason string) {
+	for i := from; i < to; i++ {
+		d.Refuse(i, reason)
+	}
+}
+
 // A Failure is an error from a send that says what kind of fault it was, so that
 // the node can choose how to try again. Any other error is Unexplained, unless
 // it is plainly a time-out, a failure to connect or a full disk.

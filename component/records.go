@@ -279,6 +279,15 @@ func (b *Builder) ParseMessage(e event.Event) {
 	}
 }
 
+// ParseAsRecord is ParseMessage where the protocol has no text of the whole record, so
+// that the message is what store_full_message keeps.
+func (b *Builder) ParseAsRecord(e event.Event) {
+	if message, ok := e.Get(event.Message); ok && b.StoreFullMessage {
+		e.Set(event.FullMessage, message)
+	}
+	b.ParseMessage(e)
+}
+
 // isLost reports whether a field's new value neither equals nor extends the one that it had.
 func (b *Builder) isLost(was event.Field, now event.Value) bool {
 	before, after := b.batch.Bytes(was.Value), b.batch.Bytes(now)

@@ -60,10 +60,7 @@ func (m *eventMaker) addRecord(id event.ID, tag, when, record []byte) {
 			e.Fields()[i].Key = message
 		}
 	}
-	if message, ok := e.Get(event.Message); ok && m.StoreFullMessage {
-		e.Set(event.FullMessage, message)
-	}
-	m.ParseMessage(e)
+	m.ParseAsRecord(e)
 	m.finish(e, tag)
 }
 

@@ -162,9 +162,7 @@ func (c *conn) settle(answers io.Reader) error {
 		}
 		d := <-c.unanswered
 		if cause, refused := refusals[answer[0]]; refused {
-			for i := range d.Len() {
-				d.Refuse(i, "the receiver refused its batch: "+cause.Error())
-			}
+			component.RefuseRange(d, 0, d.Len(), "the receiver refused its batch: "+cause.Error())
 		}
 		d.Done(nil)
 	}

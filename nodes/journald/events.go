@@ -67,10 +67,7 @@ func (m *eventMaker) add(b *component.Builder, from *entry) {
 	if m.lowercase {
 		lowerNames(e)
 	}
-	if message, ok := e.Get(event.Message); ok && b.StoreFullMessage {
-		e.Set(event.FullMessage, message)
-	}
-	b.ParseMessage(e)
+	b.ParseAsRecord(e)
 	if from.cut {
 		b.MarkTruncated(e)
 	}

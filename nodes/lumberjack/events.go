@@ -48,10 +48,7 @@ func addPairs(b *component.Builder, pairs []byte, cut bool) {
 	if message, line := batch.Key(event.Message), e.IndexOf(batch.Key(lineField)); line >= 0 && e.IndexOf(message) < 0 {
 		e.Fields()[line].Key = message
 	}
-	if message, ok := e.Get(event.Message); ok && b.StoreFullMessage {
-		e.Set(event.FullMessage, message)
-	}
-	b.ParseMessage(e)
+	b.ParseAsRecord(e)
 	if cut {
 		b.MarkTruncated(e)
 	}

@@ -77,7 +77,7 @@ func (x *exporter) export(ctx context.Context, d component.Delivery) error {
 		}
 		switch {
 		case reply.Status == http.StatusBadRequest: // the protocol forbids sending any of it again
-			refuseAll(d, reply.Rejection().Reason)
+			component.RefuseRange(d, 0, d.Len(), reply.Rejection().Reason)
 			return nil
 		case isProtobuf && reply.Status == http.StatusInternalServerError: // the Collector's word for "never"
 			return reply.Rejection()
@@ -104,14 +104,8 @@ func (x *exporter) notePartial(d component.Delivery, response []byte) {
 	rejected, message := int64(r.last(partial, rejectedTag).number), r.last(partial, messageTag).data
 	switch {
 	case rejected > 0: // it does not say which, so all are kept
-		refuseAll(d, fmt.Sprintf("the server rejected %d of these %d records: %s", rejected, d.Len(), web.Reason(string(message))))
+		component.RefuseRange(d, 0, d.Len(), fmt.Sprintf("the server rejected %d of these %d records: %s", rejected, d.Len(), web.Reason(string(message))))
 	case len(message) > 0:
 		x.report.CountAndWarn("server_warnings", "the server took every record, with a warning; see its log")
-	}
-}
-
-func refuseAll(d component.Delivery, reason string) {
-	for i := range d.Len() {
-		d.Refuse(i, reason)
 	}
 }

@@ -22,7 +22,7 @@ func (x *exporter) exportGRPC(ctx context.Context, d component.Delivery) error {
 	case status.Code == web.GRPCOK:
 		x.notePartial(d, response)
 	case status.Code == web.GRPCInvalidArgument: // the protocol forbids sending any of it again
-		refuseAll(d, failureOf(status).Reason)
+		component.RefuseRange(d, 0, d.Len(), failureOf(status).Reason)
 	default:
 		return failureOf(status)
 	}

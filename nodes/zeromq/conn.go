@@ -58,9 +58,7 @@ func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 // mark notes a run's fate, and returns an error if it must be sent again.
 func (c *conn) mark(d component.Delivery, r run, err error) error {
 	if refusal, ok := errors.AsType[wire.Refusal](err); ok {
-		for i := r.from; i < r.to; i++ {
-			d.Refuse(i, refusal.Error())
-		}
+		component.RefuseRange(d, r.from, r.to, refusal.Error())
 		return nil
 	}
 	// Waiting for a subscriber to each value of a template would hold up the rest.

@@ -93,9 +93,7 @@ func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 			w.files = append(w.files, s.file)
 		case c.blamesName(err):
 			for _, r := range s.runs {
-				for i := r.from; i < r.to; i++ {
-					d.Refuse(i, err.Error())
-				}
+				component.RefuseRange(d, r.from, r.to, err.Error())
 			}
 		default:
 			c.bulk.finish(w.files)
