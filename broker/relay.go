@@ -17,7 +17,7 @@ var errStopped = errors.New("the broker stopped")
 // runRelay serves the pushpull and pubsub topologies: a transfer from the
 // frontend is answered with whatever the backend makes of it.
 func (b *Broker) runRelay(ctx context.Context) {
-	subscriptions := newSubscriptions()
+	subscriptions := &subscriptions{counts: map[string]int{}, publishers: map[*wire.Conn]struct{}{}}
 	hub := &wire.Hub{
 		Fanout:     b.options.Topology == "pubsub",
 		AckTimeout: b.options.AckTimeout,

@@ -14,10 +14,6 @@ type subscriptions struct {
 	publishers map[*wire.Conn]struct{}
 }
 
-func newSubscriptions() *subscriptions {
-	return &subscriptions{counts: map[string]int{}, publishers: map[*wire.Conn]struct{}{}}
-}
-
 // follow keeps a publisher informed until stop is called.
 func (s *subscriptions) follow(c *wire.Conn) (stop func()) {
 	s.mu.Lock()

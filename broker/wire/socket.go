@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -78,7 +79,7 @@ func (s *Socket) serve(c *Conn, handle func(*Conn) error) error {
 func (s *Socket) keepDialing(ctx context.Context, e *transport.Endpoint, handle func(*Conn) error) {
 	defer s.Report.Forget(e.String())
 	backoff := transport.Backoff{Max: s.RetryInterval}
-	for {
+	for more := true; more; more = backoff.Wait(ctx) {
 		c, err := Dial(ctx, e, s.Config)
 		if err == nil {
 			s.Report.Healed(e.String())
@@ -96,19 +97,12 @@ func (s *Socket) keepDialing(ctx context.Context, e *transport.Endpoint, handle 
 		} else if err != nil && ctx.Err() == nil {
 			s.Report.Broken(e.String(), err, "check that the peer is running; it is dialed again until it answers")
 		}
-		if !backoff.Wait(ctx) {
-			return
-		}
 	}
 }
 
 // Left reports whether err, which may be nil, says no more than that one side
 // closed the connection.
 func Left(err error) bool {
-	for _, quiet := range []error{nil, io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, syscall.ECONNRESET, syscall.EPIPE} {
-		if errors.Is(err, quiet) {
-			return true
-		}
-	}
-	return false
+	quiet := []error{nil, io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, syscall.ECONNRESET, syscall.EPIPE}
+	return slices.ContainsFunc(quiet, func(target error) bool { return errors.Is(err, target) })
 }

@@ -66,7 +66,7 @@ func (a *acceptor) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	if own, ok := a.Listener.(*Listener); ok && own.Endpoint.isBalancer(s.RemoteAddr()) {
-		return newProxiedSocket(s, a.report), nil
+		return &proxiedSocket{s, sync.OnceValue(func() bool { return s.learnClient(context.Background(), a.report) })}, nil
 	}
 	return s, nil
 }

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"sync"
 	"syscall"
 
 	"github.com/skidway/skidway/component/observe"
@@ -115,10 +114,6 @@ func (s *socket) isPortCheck(err error) bool {
 type proxiedSocket struct {
 	*socket
 	admitted func() bool
-}
-
-func newProxiedSocket(s *socket, report *observe.Reporter) *proxiedSocket {
-	return &proxiedSocket{s, sync.OnceValue(func() bool { return s.learnClient(context.Background(), report) })}
 }
 
 func (p *proxiedSocket) Read(b []byte) (int, error) {

@@ -53,9 +53,6 @@ func (r *Reply) Err() error { return r.err(component.PartlyRejected) }
 func (r *Reply) ErrAsWhole() error { return r.err(component.Rejected) }
 
 func (r *Reply) err(rejection component.FailureKind) error {
-	if r.redirect != "" {
-		return r.failure(component.Unexplained)
-	}
 	switch r.Status {
 	case http.StatusBadRequest, http.StatusUnprocessableEntity:
 		return r.failure(rejection)

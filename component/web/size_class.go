@@ -57,12 +57,11 @@ func (c *sizeClass) leave() { c.turns.Release(1) }
 // wait reports whether there was a place to wait in, and waiting then succeeded.
 // Only a request with an HTTP/2 window needs a place.
 func (c *sizeClass) wait(windowed bool, waiting func() error) bool {
-	if !windowed {
-		return waiting() == nil
+	if windowed {
+		if !c.places.TryAcquire(1) {
+			return false
+		}
+		defer c.places.Release(1)
 	}
-	if !c.places.TryAcquire(1) {
-		return false
-	}
-	defer c.places.Release(1)
 	return waiting() == nil
 }

@@ -68,7 +68,7 @@ func (in *input) Open() (err error) {
 	return err
 }
 
-func (in *input) Close() error { return in.state.close() }
+func (in *input) Close() error { return in.state.lock.Close() }
 
 // source names the journal, in @source and in the log.
 func (in *input) source() string {
@@ -96,7 +96,8 @@ func (in *input) Run(ctx context.Context, intake component.Intake) error {
 // followMachine reads until ctx ends or a batch is refused.
 func (in *input) followMachine(ctx context.Context) {
 	f := in.newFollower("", true)
-	for backoff := (transport.Backoff{Max: mostRestartWait}); ; {
+	backoff := transport.Backoff{Max: mostRestartWait}
+	for more := true; more; more = backoff.Wait(ctx) {
 		started := time.Now()
 		err := f.follow(ctx)
 		if ctx.Err() != nil || in.refused != nil {
@@ -106,9 +107,6 @@ func (in *input) followMachine(ctx context.Context) {
 		in.tell(err)
 		if time.Since(started) > mostRestartWait {
 			backoff.Reset()
-		}
-		if !backoff.Wait(ctx) {
-			return
 		}
 	}
 }

@@ -112,8 +112,6 @@ func lockDirectory(dir string) (*os.File, error) {
 	return lock, nil
 }
 
-func (s *state) close() error { return s.lock.Close() }
-
 // cursorOf returns the cursor up to which a writer's entries are synced.
 func (s *state) cursorOf(writer string) string {
 	s.mu.Lock()

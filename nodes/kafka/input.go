@@ -80,7 +80,7 @@ func (*input) Open() error  { return nil }
 func (*input) Close() error { return nil }
 
 func (in *input) Run(ctx context.Context, intake component.Intake) error {
-	history := newTopicHistory(in.env.Report)
+	history := &topicHistory{report: in.env.Report, current: map[string]topicID{}, gone: map[string]bool{}, young: map[string]bool{}}
 	for {
 		recreated, err := in.runClient(ctx, intake, history)
 		if err != nil || !recreated || ctx.Err() != nil {

@@ -33,10 +33,6 @@ type topicHistory struct {
 	young map[string]bool
 }
 
-func newTopicHistory(report *observe.Reporter) *topicHistory {
-	return &topicHistory{report: report, current: map[string]topicID{}, gone: map[string]bool{}, young: map[string]bool{}}
-}
-
 // forgetClient is called before a new client starts.
 func (h *topicHistory) forgetClient() {
 	h.mu.Lock()

@@ -34,7 +34,8 @@ type watcher struct {
 func (w *watcher) run(ctx context.Context) {
 	defer w.api.client.Close()
 	defer w.report.Forget(w.api.address)
-	for backoff := (transport.Backoff{Max: maxBackoff}); ; {
+	backoff := transport.Backoff{Max: maxBackoff}
+	for more := true; more; more = backoff.Wait(ctx) {
 		began := time.Now()
 		err := w.follow(ctx)
 		if ctx.Err() != nil {
@@ -51,9 +52,6 @@ func (w *watcher) run(ctx context.Context) {
 		}
 		if time.Since(began) > maxBackoff && (err == nil || status == http.StatusGone) {
 			backoff.Reset()
-		}
-		if !backoff.Wait(ctx) {
-			return
 		}
 	}
 }

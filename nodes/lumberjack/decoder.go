@@ -44,10 +44,6 @@ type decoder struct {
 	inflater    lease[inflater]
 }
 
-func newDecoder(s *session) *decoder {
-	return &decoder{session: s, large: s.largeFrames.lease(s.conn), inflater: s.inflaters.lease(s.conn)}
-}
-
 // An inflater reads the inside of a compressed frame.
 type inflater struct {
 	frame            io.LimitedReader

@@ -46,7 +46,8 @@ func (s *session) serve(on transport.Address) {
 	var writer sync.WaitGroup
 	writer.Go(s.acks.run)
 
-	err := newDecoder(s).readStream(s)
+	frames := &decoder{session: s, large: s.largeFrames.lease(s.conn), inflater: s.inflaters.lease(s.conn)}
+	err := frames.readStream(s)
 	_ = s.flush() // what is not stored is not acknowledged, and comes again
 	close(s.acks.steps)
 	writer.Wait()

@@ -32,10 +32,6 @@ type answerer struct {
 	err error
 }
 
-func newAnswerer(conn *transport.Conn, timeout time.Duration) *answerer {
-	return &answerer{queue: make(chan answers, mostQueued), conn: conn, timeout: timeout}
-}
-
 // run returns when the queue is closed and every receipt has come.
 func (a *answerer) run() {
 	for next := range a.queue {

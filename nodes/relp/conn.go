@@ -47,12 +47,6 @@ type conn struct {
 	pending []*pending
 }
 
-func newConn(s *sender, socket *transport.Conn) *conn {
-	c := &conn{sender: s, socket: socket, opened: make(chan struct{}), broken: make(chan struct{}), number: 1}
-	go c.readAnswers()
-	return c
-}
-
 func (c *conn) open(ctx context.Context) error {
 	if _, err := c.socket.Write(appendFrame(nil, c.number, commandOpen, "relp_version=0"+offers)); err != nil {
 		return err
@@ -148,7 +142,8 @@ func (c *conn) take(f frame) error {
 		if p.take(f) {
 			if p.answered == len(p.events) {
 				c.pending = slices.Delete(c.pending, i, i+1)
-				p.finish()
+				p.flush()
+				p.delivery.Done(p.failure)
 			}
 			return nil
 		}

@@ -39,7 +39,8 @@ func (s *sender) Connect(ctx context.Context, to *component.Destination) (compon
 	if err != nil {
 		return nil, err
 	}
-	c := newConn(s, dialed)
+	c := &conn{sender: s, socket: dialed, opened: make(chan struct{}), broken: make(chan struct{}), number: 1}
+	go c.readAnswers()
 	if err := c.open(ctx); err != nil {
 		dialed.Abort()
 		return nil, err

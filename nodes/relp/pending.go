@@ -49,8 +49,3 @@ func (p *pending) flush() {
 		p.from = p.to
 	}
 }
-
-func (p *pending) finish() {
-	p.flush()
-	p.delivery.Done(p.failure)
-}

@@ -41,7 +41,7 @@ func (in *input) newSession(conn *transport.Conn, peer socket.Peer) *session {
 	const longestEnding = len("\r\n\x00")
 	return &session{
 		input: in, conn: conn, peer: peer, decoder: decoder{limit: in.env.Records.MaxEventSize + longestEnding + 1},
-		answers: newAnswerer(conn, in.StallTimeout), reservation: in.limiter.ReserveFor(conn),
+		answers: &answerer{queue: make(chan answers, mostQueued), conn: conn, timeout: in.StallTimeout}, reservation: in.limiter.ReserveFor(conn),
 	}
 }
 
