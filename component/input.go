@@ -12,6 +12,7 @@ package component
 import (
 	"context"
 	"io"
+	"sync"
 
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/transport"
@@ -122,6 +123,25 @@ type Intake interface {
 	// the caller must not reuse its bytes. A bad one gives event.ErrMalformed,
 	// event.ErrTooLarge or event.ErrVersion.
 	SubmitRecord(ctx context.Context, record []byte, receipt Receipt) error
+}
+
+// Receipts counts those that an input is still owed, so that it can Wait for them.
+type Receipts struct{ sync.WaitGroup }
+
+// Submit is Intake.Submit for an input that only notes its place once a batch is
+// synced. That is for stored to do, which must not block.
+func (r *Receipts) Submit(ctx context.Context, intake Intake, b *event.Batch, stored func()) error {
+	r.Add(1)
+	err := intake.Submit(ctx, b, func(err error) {
+		if err == nil {
+			stored()
+		}
+		r.Done()
+	})
+	if err != nil {
+		r.Done()
+	}
+	return err
 }
 
 // A Pressured is an Intake that tells a stopping input when to read no more

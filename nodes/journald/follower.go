@@ -163,16 +163,7 @@ func (f *follower) flush(ctx context.Context) {
 	}
 	f.moved = false
 	position := string(f.last.text)
-	f.receipts.Add(1)
-	f.refused = f.intake.Submit(ctx, f.builder.Take(), func(err error) {
-		if err == nil {
-			f.state.advance(f.writer, position)
-		}
-		f.receipts.Done()
-	})
-	if f.refused != nil {
-		f.receipts.Done()
-	}
+	f.refused = f.receipts.Submit(ctx, f.intake, f.builder.Take(), func() { f.state.advance(f.writer, position) })
 }
 
 // A flushingReader submits the events read so far before it waits for more, and at

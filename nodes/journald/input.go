@@ -40,7 +40,7 @@ type input struct {
 	// The followers share these, and take turns on one goroutine.
 	intake   component.Intake
 	builder  *component.Builder
-	receipts sync.WaitGroup
+	receipts component.Receipts
 	// refused is why a batch was not taken. No later cursor may be saved.
 	refused error
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -39,7 +38,7 @@ type consumer struct {
 	ids     identifier
 	// reached holds what may be committed once the builder's batch is stored.
 	reached  offsets
-	receipts sync.WaitGroup
+	receipts component.Receipts
 }
 
 // consume reads until polling ends or the node stops taking events. What it has
@@ -105,17 +104,7 @@ func (c *consumer) submit(ctx context.Context) error {
 	}
 	reached := c.reached
 	c.reached = offsets{}
-	c.receipts.Add(1)
-	err := c.intake.Submit(ctx, c.builder.Take(), func(err error) {
-		if err == nil {
-			c.client.MarkCommitOffsets(reached)
-		}
-		c.receipts.Done()
-	})
-	if err != nil {
-		c.receipts.Done()
-	}
-	return err
+	return c.receipts.Submit(ctx, c.intake, c.builder.Take(), func() { c.client.MarkCommitOffsets(reached) })
 }
 
 // awaitReceipts keeps a late receipt from marking a partition that has moved.
