@@ -146,6 +146,9 @@ func (t *Template) Prefix() (text string, whole bool) {
 	return t.holes[0].before, false
 }
 
+// IsFixed reports whether every event gets the same text.
+func (t *Template) IsFixed() bool { return len(t.holes) == 0 }
+
 // Fields returns the names in the holes, but for {@id} and {@host}.
 func (t *Template) Fields() (fields []event.Ref) {
 	for _, h := range t.holes {

@@ -42,7 +42,7 @@ func checkTopicTemplate(t *format.Template) error {
 	sample := batch.Add(event.ID{})
 	sample.Set(event.Timestamp, batch.PutString("2001-02-03T04:05:06Z"))
 	name := t.Append(nil, sample, escapeTopic)
-	if _, fixed := t.Prefix(); !fixed {
+	if !t.IsFixed() {
 		name = append(name, '-') // stands for what an event would add
 	}
 	return checkTopic(name)

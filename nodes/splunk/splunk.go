@@ -34,13 +34,7 @@ type options struct {
 }
 
 // indexVaries reports whether events choose their index.
-func (o *options) indexVaries() bool {
-	if o.Index == nil {
-		return false
-	}
-	_, whole := o.Index.Prefix()
-	return !whole
-}
+func (o *options) indexVaries() bool { return o.Index != nil && !o.Index.IsFixed() }
 
 type sender struct {
 	*options

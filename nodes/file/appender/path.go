@@ -49,10 +49,7 @@ func (p *Path) UnmarshalOption(n *option.Node) error {
 	return p.template.UnmarshalOption(n)
 }
 
-func (p *Path) fixed() bool {
-	_, whole := p.template.Prefix()
-	return whole
-}
+func (p *Path) fixed() bool { return p.template.IsFixed() }
 
 // root returns the deepest directory that no event has a say in.
 func (p *Path) root() string {
