@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/skidway/skidway/broker/curve"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/transport"
 )
@@ -58,8 +61,7 @@ func (s *Socket) Run(ctx context.Context, handle func(*Conn) error) {
 		if CountMismatch(s.Report, socket.RemoteAddr().String(), err) {
 			mismatches.add(s.Report, socket.RemoteAddr().String(), err)
 		} else if ctx.Err() == nil && !Left(err) {
-			s.Report.Counter("connections_broken").Add(1)
-			s.Report.Warn("closed a ZeroMQ connection", "peer", socket.RemoteAddr().String(), "cause", err.Error())
+			s.Report.CountAndWarn("connections_broken", "closed a ZeroMQ connection", "peer", socket.RemoteAddr().String(), "cause", err.Error())
 		}
 	})
 }
@@ -79,7 +81,7 @@ func (s *Socket) serve(c *Conn, handle func(*Conn) error) error {
 func (s *Socket) keepDialing(ctx context.Context, e *transport.Endpoint, handle func(*Conn) error) {
 	defer s.Report.Forget(e.String())
 	backoff := transport.Backoff{Max: s.RetryInterval}
-	for {
+	for more := true; more; more = backoff.Wait(ctx) {
 		c, err := Dial(ctx, e, s.Config)
 		if err == nil {
 			s.Report.Healed(e.String())
@@ -97,19 +99,56 @@ func (s *Socket) keepDialing(ctx context.Context, e *transport.Endpoint, handle 
 		} else if err != nil && ctx.Err() == nil {
 			s.Report.Broken(e.String(), err, "check that the peer is running; it is dialed again until it answers")
 		}
-		if !backoff.Wait(ctx) {
-			return
-		}
 	}
 }
 
 // Left reports whether err, which may be nil, says no more than that one side
 // closed the connection.
 func Left(err error) bool {
-	for _, quiet := range []error{nil, io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, syscall.ECONNRESET, syscall.EPIPE} {
-		if errors.Is(err, quiet) {
-			return true
-		}
+	quiet := []error{nil, io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, syscall.ECONNRESET, syscall.EPIPE}
+	return slices.ContainsFunc(quiet, func(target error) bool { return errors.Is(err, target) })
+}
+
+const (
+	// A refused peer is news again once it has stayed away for mismatchMemory.
+	mismatchMemory = 10 * time.Minute
+	// maxMismatches bounds the memory and the log lines that strangers can cause.
+	maxMismatches = 64
+)
+
+// CountMismatch counts err, and reports true, if it says that a handshake failed
+// over a mechanism or a key.
+func CountMismatch(report *observe.Reporter, peer string, err error) bool {
+	_, mismatch := errors.AsType[curve.Mismatch](err)
+	if mismatch {
+		report.CountRefusal(peer, err)
 	}
-	return false
+	return mismatch
+}
+
+// A mismatchLog gives each refused peer one line, however often it tries again.
+type mismatchLog struct {
+	mu       sync.Mutex
+	lastSeen map[[2]string]time.Time // by host and cause
+}
+
+func (l *mismatchLog) add(report *observe.Reporter, peer string, cause error) {
+	const message = "refused a ZeroMQ peer"
+	host, _, _ := net.SplitHostPort(peer) // the peers of a Unix socket have none
+	key, now := [2]string{host, cause.Error()}, time.Now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lastSeen == nil {
+		l.lastSeen = map[[2]string]time.Time{}
+	}
+	maps.DeleteFunc(l.lastSeen, func(_ [2]string, seen time.Time) bool { return now.Sub(seen) > mismatchMemory })
+	_, known := l.lastSeen[key]
+	if !known && len(l.lastSeen) >= maxMismatches {
+		report.Warn(message, "peer", peer, "cause", cause.Error())
+		return
+	}
+	l.lastSeen[key] = now
+	if !known {
+		report.Log.Warn(message, "peer", peer, "cause", cause.Error())
+	}
 }

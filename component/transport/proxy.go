@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"sync"
 	"syscall"
 
 	"github.com/skidway/skidway/component/observe"
@@ -96,8 +95,7 @@ func (s *socket) learnClient(ctx context.Context, report *observe.Reporter) bool
 		return true
 	}
 	if ctx.Err() == nil && !errors.Is(err, net.ErrClosed) && !s.isPortCheck(err) {
-		report.Counter("connections_refused").Add(1)
-		report.Warn("refused a connection: no valid PROXY header", "peer", s.RemoteAddr().String(), "cause", err.Error(),
+		report.CountAndWarn("connections_refused", "refused a connection: no valid PROXY header", "peer", s.RemoteAddr().String(), "cause", err.Error(),
 			"remedy", "have the balancer send one, or take its address out of proxy_protocol")
 	}
 	s.Close()
@@ -116,10 +114,6 @@ func (s *socket) isPortCheck(err error) bool {
 type proxiedSocket struct {
 	*socket
 	admitted func() bool
-}
-
-func newProxiedSocket(s *socket, report *observe.Reporter) *proxiedSocket {
-	return &proxiedSocket{s, sync.OnceValue(func() bool { return s.learnClient(context.Background(), report) })}
 }
 
 func (p *proxiedSocket) Read(b []byte) (int, error) {

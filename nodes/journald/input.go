@@ -40,17 +40,14 @@ type input struct {
 	// The followers share these, and take turns on one goroutine.
 	intake   component.Intake
 	builder  *component.Builder
-	receipts sync.WaitGroup
+	receipts component.Receipts
 	// refused is why a batch was not taken. No later cursor may be saved.
 	refused error
 }
 
 func newInput(o *options, env component.InputEnv) (component.Input, error) {
 	units, err := newUnitFilter(o.Units)
-	if err != nil {
-		return nil, option.At("units", err)
-	}
-	return &input{options: o, env: env, units: units}, nil
+	return &input{options: o, env: env, units: units}, option.At("units", err)
 }
 
 func (in *input) Check() error {
@@ -71,7 +68,7 @@ func (in *input) Open() (err error) {
 	return err
 }
 
-func (in *input) Close() error { return in.state.close() }
+func (in *input) Close() error { return in.state.lock.Close() }
 
 // source names the journal, in @source and in the log.
 func (in *input) source() string {
@@ -99,7 +96,8 @@ func (in *input) Run(ctx context.Context, intake component.Intake) error {
 // followMachine reads until ctx ends or a batch is refused.
 func (in *input) followMachine(ctx context.Context) {
 	f := in.newFollower("", true)
-	for backoff := (transport.Backoff{Max: mostRestartWait}); ; {
+	backoff := transport.Backoff{Max: mostRestartWait}
+	for more := true; more; more = backoff.Wait(ctx) {
 		started := time.Now()
 		err := f.follow(ctx)
 		if ctx.Err() != nil || in.refused != nil {
@@ -110,17 +108,10 @@ func (in *input) followMachine(ctx context.Context) {
 		if time.Since(started) > mostRestartWait {
 			backoff.Reset()
 		}
-		if !backoff.Wait(ctx) {
-			return
-		}
 	}
 }
 
 // tell reports that the journal cannot be read, or with nil that it can.
 func (in *input) tell(err error) {
-	if err == nil {
-		in.env.Report.Healed(in.source())
-		return
-	}
-	in.env.Report.Broken(in.source(), err, "it is tried again; if this lasts, check `directory`, and that the node's user is in the group systemd-journal")
+	in.env.Report.SetFault(in.source(), err, "it is tried again; if this lasts, check `directory`, and that the node's user is in the group systemd-journal")
 }

@@ -46,7 +46,8 @@ func (s *session) serve(on transport.Address) {
 	var writer sync.WaitGroup
 	writer.Go(s.acks.run)
 
-	err := newDecoder(s).readStream(s)
+	frames := &decoder{session: s, large: s.largeFrames.lease(s.conn), inflater: s.inflaters.lease(s.conn)}
+	err := frames.readStream(s)
 	_ = s.flush() // what is not stored is not acknowledged, and comes again
 	close(s.acks.steps)
 	writer.Wait()
@@ -55,11 +56,9 @@ func (s *session) serve(on transport.Address) {
 	case s.running.Err() != nil:
 		s.conn.Linger(stopGrace)
 	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, transport.ErrSlow):
-		s.env.Report.Counter("connections_stalled").Add(1)
-		s.env.Report.Warn("closed a connection that stalled in the middle of a window", "peer", peer, "cause", err.Error())
+		s.env.Report.CountAndWarn("connections_stalled", "closed a connection that stalled in the middle of a window", "peer", peer, "cause", err.Error())
 	case errors.Is(err, errProtocol):
-		s.env.Report.Counter("protocol_errors").Add(1)
-		s.env.Report.Warn("closed a Lumberjack connection", "peer", peer, "cause", err.Error())
+		s.env.Report.CountAndWarn("protocol_errors", "closed a Lumberjack connection", "peer", peer, "cause", err.Error())
 	}
 }
 

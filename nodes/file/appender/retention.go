@@ -1,7 +1,6 @@
 package appender
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -30,8 +29,7 @@ type retention struct {
 	ledger ledger
 	inUse  map[string]bool // by path
 
-	sweeper sync.WaitGroup
-	stop    context.CancelFunc // nil until start
+	stop func() // ends the sweeps; nil until start
 }
 
 func newRetention(s *sender, stateDir string) *retention {
@@ -124,7 +122,6 @@ func (r *retention) sync() {
 
 func (r *retention) note(err error) {
 	if err != nil {
-		r.report.Counter("keep_failures").Add(1)
-		r.report.Warn("a file could not be recorded, so `keep` will not delete it", "cause", err.Error())
+		r.report.CountAndWarn("keep_failures", "a file could not be recorded, so `keep` will not delete it", "cause", err.Error())
 	}
 }
