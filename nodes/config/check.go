@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -60,10 +59,8 @@ func has[V any](m map[string]V) func(string) bool {
 
 // surprises notes what will run, but is unlikely to do what was meant.
 func (p *Plan) surprises() (notes []error) {
-	for _, name := range slices.Sorted(maps.Keys(p.Steps)) {
-		if pipeline := p.Steps[name].Pipeline; pipeline != nil {
-			notes = append(notes, pipeline.Warnings()...)
-		}
+	for _, pipeline := range p.allPipelines() {
+		notes = append(notes, pipeline.Warnings()...)
 	}
 	return append(notes, p.mappingClashes()...)
 }

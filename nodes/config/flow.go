@@ -122,8 +122,7 @@ func (p *Plan) Exposures() (all []Exposure) {
 		t.input(name)
 		t = p.newTrace(func(s *Step) bool { return s.Pipeline == nil || !s.Pipeline.RedactsEveryEvent() })
 		t.stored = func(out *Output) {
-			later := slices.ContainsFunc(out.Pipeline, func(step string) bool { return p.Steps[step].redacts() })
-			all = append(all, Exposure{name, out.Name, later, !slices.Contains(wholly, out)})
+			all = append(all, Exposure{name, out.Name, p.OutputRedactions(out.Name) != nil, !slices.Contains(wholly, out)})
 		}
 		t.input(name)
 	}

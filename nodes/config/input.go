@@ -43,7 +43,8 @@ type Input struct {
 	reader component.FileReader
 }
 
-func (f *File) inputType(table *option.Node) (component.InputType, error) {
+// InputType returns the type that an input's table names.
+func (f *File) InputType(table *option.Node) (component.InputType, error) {
 	return option.TypeOf(table, "input", f.Catalog.Inputs, func(t component.InputType) string { return t.Name })
 }
 
@@ -57,7 +58,7 @@ func (p *planner) input(name string) {
 	if table == nil {
 		return
 	}
-	kind, err := p.inputType(table)
+	kind, err := p.InputType(table)
 	p.note(err)
 	if err != nil {
 		return
@@ -80,7 +81,7 @@ func (p *planner) input(name string) {
 	}
 	in.New = func() (component.Input, error) { return kind.New(own, env) }
 	built, err := in.New()
-	in.Ports, in.Fanout = p.Ports(name), table.Get("topology") != nil && table.Get("topology").Text == "pubsub"
+	in.Ports, in.Fanout = p.Ports(name), textOf(table.Get("topology")) == "pubsub"
 	in.reader, _ = built.(component.FileReader)
 	p.note(table.Locate(err))
 }

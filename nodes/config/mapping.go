@@ -61,10 +61,7 @@ func (p *Plan) mappingClashes() (notes []error) {
 func (p *Plan) sourceTypes(in *Input) []string {
 	types := []string{in.Type}
 	for _, name := range in.Parser {
-		if kind := p.File.Parsers.Get(name).Get("type"); kind != nil {
-			name = kind.Text
-		}
-		types = append(types, name)
+		types = append(types, cmp.Or(textOf(p.File.Parsers.Get(name).Get("type")), name))
 	}
 	return types
 }
@@ -110,10 +107,7 @@ func (p *Plan) receiversOf(out *Output) (names []string) {
 // It is empty if a field other than the time chooses the index, since that may
 // well keep the inputs apart.
 func (out *Output) sharedIndex() string {
-	var index string
-	if written := out.table.Get("index"); written != nil {
-		index = written.Text
-	}
+	index := textOf(out.table.Get("index"))
 	if strings.Count(index, "{") > strings.Count(index, "{@timestamp") || len(out.Destinations) == 0 {
 		return ""
 	}

@@ -29,10 +29,7 @@ func (f *File) OutlineError() error {
 func (f *File) hasRule(ruleType string) bool {
 	return slices.ContainsFunc(f.Pipelines.Items, func(pipeline *option.Node) bool {
 		rules, _ := OutlineRules(pipeline)
-		return slices.ContainsFunc(rules, func(rule *option.Node) bool {
-			written := Outline(rule.Get("type"))
-			return written != nil && written.Text == ruleType
-		})
+		return slices.ContainsFunc(rules, func(rule *option.Node) bool { return OutlineText(rule.Get("type")) == ruleType })
 	})
 }
 
@@ -61,4 +58,15 @@ func OutlineRules(pipeline *option.Node) (rules []*option.Node, files []string) 
 		named(rule.Get("database"))
 	}
 	return rules, files
+}
+
+// OutlineText returns a value with its variables filled in or, failing that, as written.
+func OutlineText(n *option.Node) string { return textOf(Outline(n)) }
+
+// textOf returns "" for a value that is absent.
+func textOf(n *option.Node) string {
+	if n == nil {
+		return ""
+	}
+	return n.Text
 }

@@ -144,7 +144,8 @@ func (p *planner) build() {
 	if len(node.Routes)+len(node.Brokers) == 0 && AsError(p.problems...) == nil {
 		p.note(p.root.Errorf("there is nothing to run; add a route, such as [routes.main] with path = \"INPUT => OUTPUT\""))
 	}
-	p.ruleState()
+	p.plan.RuleState = journal.Options{WhenFull: journal.Block, Report: p.env.Reporter("rules", "state")}
+	p.plan.RuleState.Dir, p.plan.OtherRuleState = p.dirOfNode(p.dataPath(RuleStateDir, ""))
 	p.reporting(node)
 	own, others := p.dirOfNode(p.dataPath("draining", ""))
 	p.plan.DrainMarks = append([]string{own}, others...)
@@ -244,9 +245,4 @@ func (p *planner) dirOfNode(plain string) (own string, others []string) {
 		others = append(others, plain+NameSuffix+node)
 	}
 	return plain, others
-}
-
-func (p *planner) ruleState() {
-	p.plan.RuleState = journal.Options{WhenFull: journal.Block, Report: p.env.Reporter("rules", "state")}
-	p.plan.RuleState.Dir, p.plan.OtherRuleState = p.dirOfNode(p.dataPath(RuleStateDir, ""))
 }

@@ -38,7 +38,7 @@ func ports(protocol, defaultScheme string, sends bool, uses ...transport.Use) (a
 func (f *File) Ports(name string) []Port {
 	switch f.KindOf(name) {
 	case "input":
-		if kind, err := f.inputType(Outline(f.Inputs.Get(name))); err == nil {
+		if kind, err := f.InputType(Outline(f.Inputs.Get(name))); err == nil {
 			return ports(kind.Name, kind.Scheme, false, declaredUses(f.Inputs.Get(name), kind.Options())...)
 		}
 	case "output":

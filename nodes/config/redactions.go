@@ -9,20 +9,12 @@ import (
 // OutputRedactions returns an output's own pipelines if any of them redacts, and
 // otherwise nil. They run after the journal, so what is shown or kept of its
 // events has to be given their redact rules separately.
-func (p *Plan) OutputRedactions(name string) (pipelines []*filter.Pipeline) {
+func (p *Plan) OutputRedactions(name string) []*filter.Pipeline {
 	out := p.Outputs[name]
-	if out == nil {
+	if out == nil || !slices.ContainsFunc(out.Pipeline, func(step string) bool { return p.Steps[step].redacts() }) {
 		return nil
 	}
-	for _, step := range out.Pipeline {
-		if pipeline := p.Steps[step].Pipeline; pipeline != nil {
-			pipelines = append(pipelines, pipeline)
-		}
-	}
-	if !slices.ContainsFunc(pipelines, (*filter.Pipeline).Redacts) {
-		return nil
-	}
-	return pipelines
+	return p.pipelines(out.Pipeline)
 }
 
 // OutputRedactionsAfter returns the OutputRedactions of every output that events
@@ -57,18 +49,14 @@ func (p *Plan) ForgetRedactedLabels(previous *Plan) {
 	if !slices.ContainsFunc(p.redactRules(), func(rule string) bool { return !slices.Contains(had, rule) }) {
 		return
 	}
-	for _, s := range p.Steps {
-		if s.Pipeline != nil {
-			s.Pipeline.ResetMetrics()
-		}
+	for _, pipeline := range p.allPipelines() {
+		pipeline.ResetMetrics()
 	}
 }
 
 func (p *Plan) redactRules() (all []string) {
-	for _, s := range p.Steps {
-		if s.Pipeline != nil {
-			all = append(all, s.Pipeline.RedactRules()...)
-		}
+	for _, pipeline := range p.allPipelines() {
+		all = append(all, pipeline.RedactRules()...)
 	}
 	return all
 }

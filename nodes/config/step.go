@@ -3,7 +3,9 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/skidway/skidway/broker"
 	"github.com/skidway/skidway/component/observe"
@@ -188,4 +190,18 @@ func (p *planner) broker(name string) {
 	_, err := b.New()
 	p.note(table.Locate(err))
 	p.plan.Brokers[name] = b
+}
+
+// pipelines returns those of the named steps that are pipelines, in that order.
+func (p *Plan) pipelines(names []string) (pipelines []*filter.Pipeline) {
+	for _, name := range names {
+		if pipeline := p.Steps[name].Pipeline; pipeline != nil {
+			pipelines = append(pipelines, pipeline)
+		}
+	}
+	return pipelines
+}
+
+func (p *Plan) allPipelines() []*filter.Pipeline {
+	return p.pipelines(slices.Sorted(maps.Keys(p.Steps)))
 }

@@ -68,17 +68,9 @@ func Load(path string, catalog config.Catalog) (*Graph, error) {
 	return g, nil
 }
 
-// text returns a value with its variables filled in or, failing that, as written.
-func text(n *option.Node) string {
-	if n == nil {
-		return ""
-	}
-	return config.Outline(n).Text
-}
-
 func texts(list *option.Node) (all []string) {
 	for _, item := range list.AsList() {
-		all = append(all, text(item))
+		all = append(all, config.OutlineText(item))
 	}
 	return all
 }
@@ -141,7 +133,7 @@ func (g *Graph) ends(node *Node, names []string) (vertices []*vertex) {
 }
 
 func (g *Graph) addEnd(v *vertex, table *option.Node) {
-	v.detail = text(table.Get("type"))
+	v.detail = config.OutlineText(table.Get("type"))
 	for _, step := range texts(table.Get("pipeline")) {
 		v.detail += ", " + step
 		g.addStep(v, step)
@@ -156,8 +148,8 @@ func (g *Graph) addStep(v *vertex, name string) {
 	}
 	rules, _ := config.OutlineRules(g.file.Pipelines.Get(name))
 	for _, rule := range rules {
-		if text(rule.Get("type")) == "route" {
-			stream := g.ends(v.node, []string{config.StreamPrefix + strings.TrimPrefix(text(rule.Get("stream")), config.StreamPrefix)})[0]
+		if config.OutlineText(rule.Get("type")) == "route" {
+			stream := g.ends(v.node, []string{config.StreamPrefix + strings.TrimPrefix(config.OutlineText(rule.Get("stream")), config.StreamPrefix)})[0]
 			if edge := [2]*vertex{v, stream}; !slices.Contains(v.node.edges, edge) {
 				v.node.edges = append(v.node.edges, edge)
 			}
@@ -211,17 +203,14 @@ func (g *Graph) fleetHosts() (hosts []string) {
 
 // RolesOf returns the roles that the node needs where it dials. It is never nil.
 func (g *Graph) RolesOf(node *Node) []pki.Role {
-	roles := []pki.Role{}
-	for role, sends := range map[pki.Role]bool{pki.Send: true, pki.Receive: false} {
-		if slices.ContainsFunc(g.ports, func(p port) bool { return p.at.node == node && !p.listens() && p.Sends == sends && p.mayMeetSkidway() }) {
-			roles = append(roles, role)
-		}
-	}
-	slices.Sort(roles)
-	return roles
+	return slices.DeleteFunc([]pki.Role{pki.Receive, pki.Send}, func(role pki.Role) bool {
+		return !slices.ContainsFunc(g.ports, func(p port) bool {
+			return p.at.node == node && !p.listens() && p.Sends == (role == pki.Send) && p.mayMeetSkidway()
+		})
+	})
 }
 
 // HasFleetBroker reports whether any of the file's brokers is a fleet's.
 func (g *Graph) HasFleetBroker() bool {
-	return slices.ContainsFunc(g.file.Brokers.Items, func(table *option.Node) bool { return text(table.Get("topology")) == "fleet" })
+	return slices.ContainsFunc(g.file.Brokers.Items, func(table *option.Node) bool { return config.OutlineText(table.Get("topology")) == "fleet" })
 }
