@@ -21,20 +21,16 @@ func declareArguments(parent *cobra.Command) {
 			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand
 		} else if cmd.Args == nil {
 			cmd.Args = func(cmd *cobra.Command, args []string) error {
-				if cmd.Flags().Changed(fleetFlag) && words[0] == "FILE" {
-					return checkFleetArguments(cmd, words[1:], args)
+				switch {
+				case !cmd.Flags().Changed(fleetFlag) || words[0] != "FILE":
+					return checkArguments(words, args)
+				case cmd.Flags().Changed("data-dir") || len(args) > 0 && isTopology(args[0]):
+					return errors.New("--fleet takes the place of FILE and --data-dir")
 				}
-				return checkArguments(words, args)
+				return checkArguments(words[1:], args)
 			}
 		}
 	}
-}
-
-func checkFleetArguments(cmd *cobra.Command, words, args []string) error {
-	if cmd.Flags().Changed("data-dir") || len(args) > 0 && isTopology(args[0]) {
-		return errors.New("--fleet takes the place of FILE and --data-dir")
-	}
-	return checkArguments(words, args)
 }
 
 func checkArguments(words, args []string) error {

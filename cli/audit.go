@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -53,7 +52,11 @@ For one FILE the node need not be running.`,
 			} else {
 				err = writeAudit(os.Stdout, audit)
 			}
-			return cmp.Or(err, verdictOf(audit))
+			if err != nil || audit.Clean {
+				return err
+			}
+			return fmt.Errorf("%s lost, %s at risk; inputs know of %s and %s", counted(audit.Lost, "event"), humanize.Comma(audit.AtRisk),
+				counted(audit.Gaps, "gap"), counted(audit.Missed, "missed event"))
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "write JSON to stdout")
@@ -125,12 +128,4 @@ func writeAudit(w io.Writer, audit *overview.Audit) error {
 		fmt.Fprintln(table, "Nothing is lost or at risk, and no input knows of a gap.")
 	}
 	return table.Flush()
-}
-
-func verdictOf(audit *overview.Audit) error {
-	if audit.Clean {
-		return nil
-	}
-	return fmt.Errorf("%s lost, %s at risk; inputs know of %s and %s", counted(audit.Lost, "event"), humanize.Comma(audit.AtRisk),
-		counted(audit.Gaps, "gap"), counted(audit.Missed, "missed event"))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skidway/skidway/cli/internal/admin"
+	"github.com/skidway/skidway/cli/internal/operator"
 	"github.com/skidway/skidway/cli/internal/overview"
 	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/nodes"
@@ -149,7 +150,7 @@ func (c *drainCall) member(ctx context.Context, name string) (*admin.Client, err
 	if err != nil {
 		return nil, err
 	}
-	group, err := c.fleet.group([]*overview.Process{p}, "drain")
+	group, err := operator.Group(c.fleet.client, []*overview.Process{p}, "drain")
 	if err != nil {
 		return nil, err
 	}

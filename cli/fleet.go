@@ -10,8 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skidway/skidway/broker/fleet"
-	"github.com/skidway/skidway/cli/internal/admin"
-	"github.com/skidway/skidway/cli/internal/operator"
 	"github.com/skidway/skidway/cli/internal/overview"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
@@ -104,15 +102,10 @@ func (f *fleetFlags) one(ctx context.Context, name string) (*overview.Process, e
 	return p, nil
 }
 
-// group returns those of the processes that answer and allow an action, which may be "".
-func (f *fleetFlags) group(processes []*overview.Process, action string) (*admin.Group, error) {
-	return operator.Group(f.client, processes, action)
-}
-
 // having returns the processes with an output, or with any component of this name.
-func having(processes []*overview.Process, name string) []*overview.Process {
-	return slices.DeleteFunc(slices.Clone(processes), func(p *overview.Process) bool {
-		return !slices.ContainsFunc(p.Components, func(c fleet.Component) bool { return name == "" && c.Kind == "output" || name != "" && c.Name == name })
+func having(all *overview.Fleet, name string) []*overview.Process {
+	return all.Where(func(p *overview.Process) bool {
+		return slices.ContainsFunc(p.Components, func(c fleet.Component) bool { return name == "" && c.Kind == "output" || name != "" && c.Name == name })
 	})
 }
 

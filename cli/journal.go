@@ -14,7 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skidway/skidway/cli/internal/admin"
+	"github.com/skidway/skidway/cli/internal/operator"
 	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/nodes/config"
 	"github.com/skidway/skidway/nodes/store"
 )
@@ -25,12 +27,13 @@ type journalCall struct {
 	store.Selection
 	json, yes bool
 	foundDir  string // the data directory, from the flag or the file
-	client    journals
+	client    nodeClient
 	line      *progressLine
 }
 
-// journals are those of one node, or of several.
-type journals interface {
+// A nodeClient calls one node, or several.
+type nodeClient interface {
+	Tap(ctx context.Context, s store.Selection, show func(b *event.Batch, missed int64) error) error
 	Search(context.Context, store.Selection, func(*store.Found) error) error
 	Replay(ctx context.Context, s store.Selection, progress func(int64)) (int64, error)
 	Purge(ctx context.Context, s store.Selection, progress func(int64)) (int64, error)
@@ -69,8 +72,8 @@ OUTPUT reach dead letters too. QUERY is a condition, as in a rule, and
 	search.Flags().Int64Var(&c.Offset, "offset", 0, "pass over the first `N` events")
 	replay.Flags().BoolVar(&c.NewIDs, "new-ids", false, "give the events new ids, so that a store takes them as new")
 	purge.Flags().BoolVar(&c.yes, "yes", false, "do not ask first")
-	cmd.AddCommand(status, search, replay, purge)
 	for i, sub := range []*cobra.Command{status, search, replay, purge} {
+		cmd.AddCommand(sub)
 		sub.Example = strings.Split(cmd.Example, "\n")[i]
 	}
 	return cmd
@@ -110,7 +113,7 @@ func (c *journalCall) connectFleet(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	isKnown := func(name string) bool { return len(having(all.Processes, name)) > 0 }
+	isKnown := func(name string) bool { return len(having(all, name)) > 0 }
 	if err := c.readArguments(cmd, args, isKnown); err != nil {
 		return err
 	}
@@ -121,7 +124,7 @@ func (c *journalCall) connectFleet(cmd *cobra.Command, args []string) error {
 	if action == "status" {
 		action = ""
 	}
-	group, err := c.fleet.group(having(all.Processes, c.Name), action)
+	group, err := operator.Group(c.fleet.client, having(all, c.Name), action)
 	if err == nil && c.Offset > 0 && len(group.Members) > 1 {
 		err = badCall{errors.New("--offset pages through one node; choose it with --node")}
 	}
@@ -250,10 +253,9 @@ func (c *journalCall) purge(ctx context.Context) error {
 	}
 	count, err := c.client.Purge(ctx, c.Selection, c.progress("purging"))
 	c.line.clear()
-	switch {
-	case err != nil && count > 0:
+	if err != nil && count > 0 {
 		return fmt.Errorf("purged %s, but: %w", counted(count, "event"), err)
-	case err != nil:
+	} else if err != nil {
 		return err
 	}
 	return c.conclude("purged", count)

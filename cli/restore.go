@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -93,11 +93,7 @@ func (c *restoreCall) readArguments(args []string) (*config.File, error) {
 	case !period.Overlaps(period):
 		return nil, badCall{errors.New("--since is not before --until, so nothing can match")}
 	}
-	var selection store.Selection
-	if len(args) > 2 {
-		selection.Query = args[2]
-	}
-	c.reader.Condition, err = selection.Condition()
+	c.reader.Condition, err = store.Selection{Query: strings.Join(args[2:], "")}.Condition()
 	if err != nil {
 		return nil, badCall{err}
 	}
@@ -183,7 +179,15 @@ func (c *restoreCall) restoreFile(ctx context.Context, f component.ArchiveFile) 
 		return err, nil
 	}
 	defer stored.Close()
-	readErr = c.reader.Read(&watchedReader{ctx, stored, c.showProgress}, func(b *event.Batch) error {
+	watched := readerFunc(func(p []byte) (int, error) {
+		if err := ctx.Err(); err != nil {
+			return 0, err
+		}
+		n, err := stored.Read(p)
+		c.showProgress(n)
+		return n, err
+	})
+	readErr = c.reader.Read(watched, func(b *event.Batch) error {
 		if !c.dryRun {
 			sendErr = c.send(ctx, b.Encode())
 		}
@@ -242,18 +246,7 @@ func (c *restoreCall) showProgress(read int) {
 	}
 }
 
-// A watchedReader tells how much each read brought, and fails once ctx has ended.
-type watchedReader struct {
-	ctx  context.Context
-	from io.Reader
-	tell func(read int)
-}
+// A readerFunc is a function that serves as an io.Reader.
+type readerFunc func([]byte) (int, error)
 
-func (w *watchedReader) Read(p []byte) (int, error) {
-	if err := w.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := w.from.Read(p)
-	w.tell(n)
-	return n, err
-}
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }

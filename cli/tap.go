@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skidway/skidway/cli/internal/admin"
+	"github.com/skidway/skidway/cli/internal/operator"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/nodes/store"
 )
@@ -48,14 +50,8 @@ waits for a tap: what goes by too fast is skipped, and counted on stderr.`,
 	return cmd
 }
 
-// A tapper is one node or several.
-type tapper interface {
-	Tap(ctx context.Context, s store.Selection, show func(b *event.Batch, missed int64) error) error
-	Close() error
-}
-
 // tappedNodes also returns the arguments that follow FILE.
-func tappedNodes(ctx context.Context, t *target, args []string) (_ tapper, rest []string, _ error) {
+func tappedNodes(ctx context.Context, t *target, args []string) (_ nodeClient, rest []string, _ error) {
 	const mostTapped = 100
 	if !t.fleet.given() {
 		client, err := admin.Connect(t.config(args[0], nil), false)
@@ -65,11 +61,11 @@ func tappedNodes(ctx context.Context, t *target, args []string) (_ tapper, rest 
 	if err != nil {
 		return nil, nil, err
 	}
-	processes := having(all.Processes, args[0])
+	processes := having(all, args[0])
 	if len(processes) == 0 { // reports do not name steps
-		processes = having(all.Processes, "")
+		processes = having(all, "")
 	}
-	group, err := t.fleet.group(processes, "tap")
+	group, err := operator.Group(t.fleet.client, processes, "tap")
 	if err != nil {
 		return nil, nil, err
 	}
@@ -103,10 +99,8 @@ func (p *tapPrinter) show(b *event.Batch, missed int64) (outcome error) {
 			break
 		}
 	}
-	if _, err := os.Stdout.Write(p.lines); err != nil {
-		return err
-	}
-	return outcome
+	_, err := os.Stdout.Write(p.lines)
+	return cmp.Or(err, outcome)
 }
 
 func (p *tapPrinter) tellSkipped() {

@@ -81,8 +81,7 @@ type call func(ctx context.Context, node journals, s request, send func(reply) e
 
 var calls = map[string]call{
 	"status": func(_ context.Context, node journals, _ request, send func(reply) error) error {
-		status := node.Status()
-		return send(reply{Status: &status})
+		return send(reply{Status: new(node.Status())})
 	},
 	"causes": func(ctx context.Context, node journals, s request, send func(reply) error) error {
 		causes, err := node.Causes(ctx, s.Name)
@@ -115,7 +114,12 @@ var calls = map[string]call{
 	"put": func(ctx context.Context, node journals, s request, _ func(reply) error) error {
 		return node.(*nodes.Node).Put(ctx, cmp.Or(s.Parcel, new(store.Parcel)))
 	},
-	"reload": reload,
+	"reload": func(_ context.Context, node journals, _ request, send func(reply) error) error {
+		if err := node.(*nodes.Node).Reload(); err != nil {
+			return send(reply{Error: err.Error()})
+		}
+		return nil
+	},
 	"replay": edit(journals.Replay),
 	"purge":  edit(journals.Purge),
 	"tap": func(ctx context.Context, node journals, s request, send func(reply) error) error {

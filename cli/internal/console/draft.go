@@ -70,9 +70,7 @@ func (c *Console) readDraft(r draftRequest) (*draft, []problem, error) {
 	} else {
 		d.source, err = t.source(r.Pipeline)
 	}
-	if errors.Is(err, errChanged) {
-		return nil, nil, err
-	} else if err != nil {
+	if err != nil {
 		return nil, nil, d.vars.hideIn(err)
 	}
 	if d.version() != r.Version || d.pipeline != r.Pipeline {
@@ -172,7 +170,7 @@ func (c *Console) preview(_ context.Context, r draftRequest) (reply previewReply
 		return previewReply{Problems: d.describe(option.Problems(err))}, nil
 	}
 	defer runner.Close()
-	errFull := errors.New("enough samples")
+
 	err = runner.Stream(strings.NewReader(r.Samples), true, func(result trial.Result) error {
 		if result.Before == "" { // what rules held back until the end
 			return nil
@@ -186,11 +184,11 @@ func (c *Console) preview(_ context.Context, r draftRequest) (reply previewReply
 		}
 		reply.Stories = append(reply.Stories, s)
 		if len(reply.Stories) == maxSamples {
-			return errFull
+			return errEnough
 		}
 		return nil
 	})
-	if errors.Is(err, errFull) {
+	if errors.Is(err, errEnough) {
 		err = nil
 	}
 	return reply, err

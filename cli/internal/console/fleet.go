@@ -136,8 +136,8 @@ func (f *Fleet) search(ctx context.Context, s store.Selection) (searchReply, err
 	if _, err := s.Condition(); err != nil { // or every node would refuse it
 		return reply, refusal{http.StatusBadRequest, err.Error()}
 	}
-	owners := slices.DeleteFunc(slices.Clone(all.Processes), func(p *overview.Process) bool {
-		return !slices.ContainsFunc(journalsOf(p), func(name string) bool { return s.Name == "" || name == s.Name })
+	owners := all.Where(func(p *overview.Process) bool {
+		return slices.ContainsFunc(journalsOf(p), func(name string) bool { return s.Name == "" || name == s.Name })
 	})
 	group, err := operator.Group(f.config.Broker, owners, "search")
 	if err != nil {

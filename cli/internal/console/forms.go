@@ -7,7 +7,6 @@ import (
 
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/filter"
-	"github.com/skidway/skidway/nodes/config"
 )
 
 // A form is how the page asks for one type of rule.
@@ -29,13 +28,6 @@ type field struct {
 	// steers is set if the value says how a rule works, and is itself never
 	// written into an event.
 	steers bool
-}
-
-func formsOf(catalog config.Catalog) (all []form) {
-	for _, t := range catalog.AllRules() {
-		all = append(all, formOf(t))
-	}
-	return all
 }
 
 func formOf(t filter.RuleType) form {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/skidway/skidway/cli/internal/rewrite"
 	"github.com/skidway/skidway/cli/internal/trial"
-	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/nodes/config"
 )
@@ -57,7 +56,7 @@ func (t topology) inputOptions(name string) (options config.InputOptions, _ erro
 	if err != nil || len(options.Parser) > 0 {
 		return options, err
 	}
-	kind, err := option.TypeOf(table, "input", t.Catalog.Inputs, func(t component.InputType) string { return t.Name })
+	kind, err := t.InputType(table)
 	options.Parser = []string{cmp.Or(kind.Parser, "text")}
 	if kind.Relays && kind.Parser == "" { // it receives events, which a user would paste as JSON
 		options.Parser = trial.DefaultParsers

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/skidway/skidway/broker/fleet"
 	"github.com/skidway/skidway/cli/internal/overview"
 	"github.com/skidway/skidway/component/diagnosis"
 )
@@ -91,19 +90,10 @@ func (g *group) cardOf(node string) string {
 	return "group " + g.Name
 }
 
-func (g *group) carriesEvents() bool {
-	return slices.ContainsFunc(g.processes, func(p *overview.Process) bool {
-		return slices.ContainsFunc(p.Components, func(c fleet.Component) bool { return c.Type != "fleet" })
-	})
-}
-
 // join adds the lines, and returns which group sends to which.
 func (l *layout) join(all *overview.Fleet, ofNode map[string]*group) (feeds map[[2]*group]bool) {
 	feeds = map[[2]*group]bool{}
-	places, processes := map[[2]string]int{}, map[string]*overview.Process{}
-	for _, p := range all.Processes {
-		processes[p.Title] = p
-	}
+	places, processes := map[[2]string]int{}, all.ByTitle()
 	for _, link := range all.Links {
 		for _, end := range slices.Concat(link.From, link.Via) {
 			for _, receiver := range end.SendsTo {
@@ -131,7 +121,7 @@ func (l *layout) join(all *overview.Fleet, ofNode map[string]*group) (feeds map[
 func (l *layout) arrange(groups []*group, feeds map[[2]*group]bool) {
 	stages := map[*group]int{}
 	for i, g := range groups {
-		if !g.carriesEvents() {
+		if !slices.ContainsFunc(g.processes, (*overview.Process).CarriesEvents) {
 			l.Aside = append(l.Aside, g)
 			continue
 		}

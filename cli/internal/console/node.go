@@ -79,25 +79,16 @@ func (c *Console) adopt(client *admin.Client, node string) error {
 	return nil
 }
 
-// with is that of a reachableNode. Only a tap needs the node to run.
-func (c *Console) with(ctx context.Context, action string, use func(*admin.Client) error) error {
-	if action != "tap" {
-		return c.withJournals(ctx, use)
-	}
-	client, _, err := c.running(ctx)
-	if err == nil {
-		err = use(client)
-	}
-	return c.variables().hideIn(err)
-}
-
-// withJournals calls use with the node, running or not. A stopped node's
+// with is that of a reachableNode. Only a tap needs the node to run. A stopped node's
 // journals are open meanwhile, so use must not wait for the browser.
-func (c *Console) withJournals(ctx context.Context, use func(*admin.Client) error) error {
+func (c *Console) with(ctx context.Context, action string, use func(*admin.Client) error) error {
 	client, _, absence := c.running(ctx)
-	if absence == nil {
+	switch {
+	case absence == nil:
 		return c.variables().hideIn(use(client))
-	} else if errors.Is(absence, errNoAnswer) {
+	case action == "tap":
+		return c.variables().hideIn(absence)
+	case errors.Is(absence, errNoAnswer):
 		return absence
 	}
 	c.opening.Lock()
@@ -137,7 +128,7 @@ func (c *Console) status(ctx context.Context, r statusRequest) (statusReply, err
 		reply.Absent, reply.Unresponsive = vars.hide(err.Error()), errors.Is(err, errNoAnswer)
 	}
 	if err != nil && r.Journals && !reply.Unresponsive {
-		err = c.withJournals(ctx, func(client *admin.Client) (err error) {
+		err = c.with(ctx, "", func(client *admin.Client) (err error) {
 			status, err = client.Status(ctx)
 			return err
 		})

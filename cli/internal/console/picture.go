@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skidway/skidway/broker/fleet"
 	"github.com/skidway/skidway/cli/internal/overview"
 )
 
@@ -64,11 +63,8 @@ func newPicture(all *overview.Fleet) *picture {
 
 // outerRates leaves out what passes from one of the processes to another, which would count twice.
 func outerRates(all *overview.Fleet) (received, delivered float64) {
-	shown, inner := map[string]bool{}, map[[2]string]bool{}
-	for _, p := range all.Processes {
-		shown[p.Title] = true
-	}
-	isShown := func(e *overview.End) bool { return shown[e.Node] }
+	shown, inner := all.ByTitle(), map[[2]string]bool{}
+	isShown := func(e *overview.End) bool { return shown[e.Node] != nil }
 	for _, l := range all.Links {
 		if slices.ContainsFunc(l.From, isShown) && slices.ContainsFunc(l.To, isShown) {
 			for _, e := range slices.Concat(l.From, l.To) {
@@ -76,16 +72,13 @@ func outerRates(all *overview.Fleet) (received, delivered float64) {
 			}
 		}
 	}
-	rate := func(p *overview.Process, c fleet.Component, kind string) float64 {
-		if c.Kind != kind || inner[[2]string{p.Title, c.Name}] {
-			return 0
-		}
-		return c.Rate
-	}
+	rates := map[string]float64{} // by kind
 	for _, p := range all.Processes {
 		for _, c := range p.Components {
-			received, delivered = received+rate(p, c, "input"), delivered+rate(p, c, "output")
+			if !inner[[2]string{p.Title, c.Name}] {
+				rates[c.Kind] += c.Rate
+			}
 		}
 	}
-	return received, delivered
+	return rates["input"], rates["output"]
 }

@@ -65,7 +65,12 @@ func (c *Console) save(ctx context.Context, r draftRequest) (saveReply, error) {
 	if d.path == d.Path {
 		d.data = content
 	}
-	return d.saved(err)
+	file, parseErr := config.Parse(d.Path, d.data, d.Catalog)
+	if parseErr != nil {
+		return saveReply{}, parseErr
+	}
+	view := topology{file, d.data}.view(d.pipeline, d.vars)
+	return saveReply{Saved: &view, Applied: err == nil, Unresponsive: errors.Is(err, errNoAnswer)}, nil
 }
 
 func (c *Console) reload(ctx context.Context, client *admin.Client) error {
@@ -76,15 +81,6 @@ func (c *Console) reload(ctx context.Context, client *admin.Client) error {
 		return errNoAnswer
 	}
 	return err
-}
-
-func (d *draft) saved(reloading error) (saveReply, error) {
-	file, err := config.Parse(d.Path, d.data, d.Catalog)
-	if err != nil {
-		return saveReply{}, err
-	}
-	view := topology{file, d.data}.view(d.pipeline, d.vars)
-	return saveReply{Saved: &view, Applied: reloading == nil, Unresponsive: errors.Is(reloading, errNoAnswer)}, nil
 }
 
 // validate checks the whole file with the draft in it. It lets pass only what

@@ -49,7 +49,13 @@ func (s server) serve(ctx context.Context, home string, api http.Handler) error 
 		return err
 	}
 	mux := http.NewServeMux()
-	mux.Handle("POST /api/", s.withToken(api))
+	mux.HandleFunc("POST /api/", func(w http.ResponseWriter, r *http.Request) {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.token)) != 1 {
+			respond(w, nil, refusal{http.StatusUnauthorized, "open the address that `skidway console` printed, with its token"})
+			return
+		}
+		api.ServeHTTP(w, r)
+	})
 	mux.Handle("GET /", http.FileServerFS(page))
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, page, home) })
 
@@ -81,16 +87,6 @@ func localOnly(next http.Handler) http.Handler {
 		default:
 			next.ServeHTTP(w, r)
 		}
-	})
-}
-
-func (s server) withToken(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.token)) != 1 {
-			respond(w, nil, refusal{http.StatusUnauthorized, "open the address that `skidway console` printed, with its token"})
-			return
-		}
-		next.ServeHTTP(w, r)
 	})
 }
 

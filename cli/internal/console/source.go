@@ -142,7 +142,10 @@ type pipelinesReply struct {
 }
 
 func (c *Console) pipelines(context.Context, struct{}) (pipelinesReply, error) {
-	reply, vars := pipelinesReply{[]pipelineView{}, []pipelineView{}, c.revision(), formsOf(c.config.Catalog)}, c.variables()
+	reply, vars := pipelinesReply{Pipelines: []pipelineView{}, Proposed: []pipelineView{}, Revision: c.revision()}, c.variables()
+	for _, kind := range c.config.Catalog.AllRules() {
+		reply.Forms = append(reply.Forms, formOf(kind))
+	}
 	t, err := c.readTopology()
 	if err != nil {
 		return reply, err

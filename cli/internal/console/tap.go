@@ -23,7 +23,7 @@ type tapLine struct {
 	Retry bool   `json:"retry,omitempty"`
 }
 
-var errEnough = errors.New("enough for this second")
+var errEnough = errors.New("the limit is reached")
 
 // tap streams a sample of live events.
 func (v eventViews) tap(w http.ResponseWriter, r *http.Request) {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/skidway/skidway/cli/internal/admin"
-	"github.com/skidway/skidway/component/diagnosis"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/nodes"
@@ -53,7 +52,7 @@ func (v variables) add(n *option.Node) {
 func (v variables) hide(text string) string { return v.filled.Hide(text) }
 
 func (v variables) hideIn(err error) error {
-	if err == nil || errors.Is(err, admin.ErrBadRequest) { // which quotes only the request
+	if err == nil || errors.Is(err, errChanged) || errors.Is(err, admin.ErrBadRequest) { // the last quotes only the request
 		return err
 	}
 	return errors.New(v.hide(err.Error()))
@@ -67,16 +66,6 @@ func (v variables) hideInCauses(bySubject map[string]string) map[string]string {
 	return hidden
 }
 
-func (v variables) hideInFinding(f *diagnosis.Finding) {
-	f.Summary = v.hide(f.Summary)
-	for i, cause := range f.Causes {
-		f.Causes[i] = v.hide(cause)
-	}
-	if f.Kind == "certificate" { // whose name is its path
-		f.Name = v.hide(f.Name)
-	}
-}
-
 func (v variables) hideInStatus(s *nodes.Status) {
 	hideInHealth := func(h *nodes.Health) {
 		h.Troubles, h.Missing = v.hideInCauses(h.Troubles), v.hideInCauses(h.Missing)
@@ -85,8 +74,14 @@ func (v variables) hideInStatus(s *nodes.Status) {
 	}
 	s.Reloads.Error = v.hide(s.Reloads.Error)
 	hideInHealth(&s.Fleet)
-	for i := range s.Findings {
-		v.hideInFinding(&s.Findings[i])
+	for i, f := range s.Findings {
+		s.Findings[i].Summary = v.hide(f.Summary)
+		for j, cause := range f.Causes {
+			f.Causes[j] = v.hide(cause)
+		}
+		if f.Kind == "certificate" { // whose name is its path
+			s.Findings[i].Name = v.hide(f.Name)
+		}
 	}
 	for i := range s.Inputs {
 		hideInHealth(&s.Inputs[i].Health)

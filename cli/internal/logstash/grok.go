@@ -109,11 +109,8 @@ func (p *plugin) grokPattern(written string) (pattern string, captures []string)
 		return reference
 	}
 	pattern = namedGroup().ReplaceAllStringFunc(written, func(found string) string {
-		name, kind, isTyped := strings.Cut(found[len("(?<"):len(found)-1], ":")
-		if isTyped {
-			return "(?<" + rename(name) + ":" + kind + ">"
-		}
-		return "(?<" + rename(name) + ">"
+		name, _, _ := strings.Cut(found[len("(?<"):len(found)-1], ":")
+		return "(?<" + rename(name) + found[len("(?<"+name):] // with any type
 	})
 	pattern = grokReference().ReplaceAllStringFunc(pattern, func(found string) string {
 		switch parts := grokReference().FindStringSubmatch(found); {

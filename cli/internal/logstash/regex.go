@@ -1,6 +1,7 @@
 package logstash
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"sync"
@@ -42,19 +43,10 @@ func re2(expr string) (_ string, ok bool) {
 }
 
 func re2Escape(token, hexDigit string) string {
-	switch {
-	case token == `\h`:
-		return hexDigit
-	case token == `\e`:
-		return `\x1b`
-	case token == `\Z`:
-		return `\n?\z`
-	case token == `\/`:
-		return "/"
-	case len(token) == len(`\u0000`) && token[1] == 'u':
+	if len(token) == len(`\u0000`) && token[1] == 'u' {
 		return `\x{` + token[2:] + "}"
 	}
-	return token
+	return cmp.Or(map[string]string{`\h`: hexDigit, `\e`: `\x1b`, `\Z`: `\n?\z`, `\/`: "/"}[token], token)
 }
 
 var rubyReference = lazyRegexp(variableForm + `|\\[0-9&\\]|\\k<\w+>|\$`)

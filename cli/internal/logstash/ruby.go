@@ -5,6 +5,8 @@ import (
 	_ "embed"
 	"fmt"
 	"strings"
+
+	"github.com/skidway/skidway/cli/internal/logstash/syntax"
 )
 
 // This file makes external filters of Ruby code.
@@ -44,11 +46,8 @@ func (p *plugin) ruby() []*table {
 		body = "  def setup\n    eval(<<-'END_OF_INIT', binding, __FILE__, __LINE__ + 1)\n" + rubyBlock(setUp) + "    END_OF_INIT\n  end\n\n" + body
 	}
 	if code == "" {
-		var parameters []string
-		for _, pair := range p.pairs("script_params") {
-			parameters = append(parameters, rubyText(pair.Key)+" => "+p.c.rubyValue(pair.Value))
-		}
-		body = fmt.Sprintf("  def setup\n    load_script(%s, { %s })\n  end\n", rubyText(p.path(p.required("path"))), strings.Join(parameters, ", "))
+		parameters := p.c.rubyValue(syntax.Value{Kind: syntax.Hash, Pairs: p.pairs("script_params")})
+		body = fmt.Sprintf("  def setup\n    load_script(%s, %s)\n  end\n", rubyText(p.path(p.required("path"))), parameters)
 	}
 	return append(rules(p.external(body, arguments...)), after...)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/skidway/skidway/component/diagnosis"
 	"github.com/skidway/skidway/component/observe"
-	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/internal/metrics"
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes"
@@ -30,7 +29,6 @@ func describe(s metrics.Scrape, status nodes.Status) {
 			describeDeadLetters(s, step.Name, step.DeadLetters)
 		} else {
 			describeRules(labelled, step)
-			describeMetricRules(s, step.Metrics())
 		}
 	}
 	for _, out := range status.Outputs {
@@ -71,10 +69,7 @@ func describeRules(s metrics.Scrape, step nodes.StepStatus) {
 		s.Counter("rule_moved_events", "Events that the rule moved to a stream.", r.Moved)
 		s.Counter("rule_failed_events", "Events that the rule failed on, and tagged.", r.Failed)
 	}
-}
-
-func describeMetricRules(s metrics.Scrape, all []filter.Metric) {
-	for _, m := range all {
+	for _, m := range step.Metrics() { // these have only the labels that the user chose
 		describe := s.UserMetric(m.Name, m.Help, m.Labels, m.Buckets)
 		for _, series := range m.Series {
 			describe(series.Labels, series.Sum, series.Counts)

@@ -37,6 +37,11 @@ type Process struct {
 	lastRates map[string]float64
 }
 
+// CarriesEvents is false for a process that is only a fleet broker.
+func (p *Process) CarriesEvents() bool {
+	return slices.ContainsFunc(p.Components, func(c fleet.Component) bool { return c.Type != "fleet" })
+}
+
 // A Summary is what a list shows of a process.
 type Summary struct {
 	// Title is its certificate's name, and more where that is needed to tell it from others.
@@ -151,8 +156,8 @@ func (f *Fleet) orderRoles(net *network) {
 	depth := map[string]int{}
 	for _, p := range f.Processes {
 		depth[p.Role] = 0
-		if !slices.ContainsFunc(p.Components, func(c fleet.Component) bool { return c.Type != "fleet" }) {
-			depth[p.Role] = len(f.Processes) // it carries no events
+		if !p.CarriesEvents() {
+			depth[p.Role] = len(f.Processes)
 		}
 	}
 	const mostHops = 16
@@ -179,13 +184,14 @@ func (f *Fleet) judge() {
 
 // Named returns the processes with this title or else with this certificate.
 func (f *Fleet) Named(name string) []*Process {
-	if titled := f.where(func(p *Process) bool { return p.Title == name }); len(titled) > 0 {
+	if titled := f.Where(func(p *Process) bool { return p.Title == name }); len(titled) > 0 {
 		return titled
 	}
-	return f.where(func(p *Process) bool { return p.Name == name })
+	return f.Where(func(p *Process) bool { return p.Name == name })
 }
 
-func (f *Fleet) where(match func(*Process) bool) []*Process {
+// Where returns the processes that match.
+func (f *Fleet) Where(match func(*Process) bool) []*Process {
 	return slices.DeleteFunc(slices.Clone(f.Processes), func(p *Process) bool { return !match(p) })
 }
 
@@ -213,23 +219,29 @@ func (f *Fleet) Narrow(name string) error {
 	}
 	kept := f.Named(name)
 	if len(kept) == 0 {
-		kept = f.where(func(p *Process) bool { return p.Role == name })
+		kept = f.Where(func(p *Process) bool { return p.Role == name })
 	}
 	if len(kept) == 0 {
 		return f.unknown(name)
 	}
-	titles := map[string]bool{}
-	for _, p := range kept {
-		titles[p.Title] = true
-	}
-	isKept := func(title string) bool { return titles[title] }
 	f.Processes = kept
+	titles := f.ByTitle()
+	isKept := func(title string) bool { return titles[title] != nil }
 	f.Findings = slices.DeleteFunc(f.Findings, func(finding Finding) bool { return !slices.ContainsFunc(finding.Nodes, isKept) })
 	f.Links = slices.DeleteFunc(f.Links, func(l *Link) bool {
 		return !slices.ContainsFunc(slices.Concat(l.From, l.Via, l.To), func(e *End) bool { return isKept(e.Node) })
 	})
 	f.judge()
 	return nil
+}
+
+// ByTitle returns the processes by their titles.
+func (f *Fleet) ByTitle() map[string]*Process {
+	processes := map[string]*Process{}
+	for _, p := range f.Processes {
+		processes[p.Title] = p
+	}
+	return processes
 }
 
 // Titles returns those of some processes.

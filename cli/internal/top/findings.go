@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/skidway/skidway/component/diagnosis"
 )
 
@@ -25,11 +27,8 @@ func gone(summary string, cause error) []diagnosis.Finding {
 // findings writes the verdict, and then each finding with its causes.
 func (p *page) findings(all []diagnosis.Finding, title, details string) {
 	verdict := cell{"all is well", good}
-	switch problems := len(slices.DeleteFunc(slices.Clone(all), func(f diagnosis.Finding) bool { return !f.IsProblem() })); {
-	case problems == 1:
-		verdict = cell{"1 problem", stateOf(all[0]).tone}
-	case problems > 1:
-		verdict = cell{fmt.Sprint(problems, " problems"), stateOf(all[0]).tone}
+	if problems := len(slices.DeleteFunc(slices.Clone(all), func(f diagnosis.Finding) bool { return !f.IsProblem() })); problems > 0 {
+		verdict = cell{fmt.Sprint(problems, " ", english.PluralWord(problems, "problem", "")), stateOf(all[0]).tone}
 	}
 	p.line(verdict, cell{"   " + title, strong}, cell{"   " + details, faint})
 	if len(all) > 0 {

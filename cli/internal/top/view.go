@@ -56,7 +56,7 @@ func (v *View) Add(s nodes.Status) {
 	}
 	for _, out := range s.Outputs {
 		note("output", out.Health)
-		note("output", nodes.Health{Name: out.Name, Counts: map[string]int64{"written": out.Journal.Written}})
+		v.counts[counter{"output", out.Name, "written"}] = out.Journal.Written
 		for i, d := range out.Destinations {
 			v.counts[counter{"destination", out.Name, fmt.Sprint(i)}] = d.Events
 		}

@@ -124,15 +124,12 @@ func (t *Runner) Stream(in io.Reader, explain bool, show func(Result) error) err
 		if errors.Is(err, io.EOF) {
 			line, _ := lines.Flush()
 			t.Add(line.Data)
-			run()
-			if failure != nil {
-				return failure
-			}
-			return show(t.Flush())
 		}
 		run()
-		if err != nil {
+		if err != nil && !errors.Is(err, io.EOF) {
 			return err
+		} else if err != nil && failure == nil {
+			return show(t.Flush())
 		}
 	}
 	return failure
