@@ -18,28 +18,23 @@ import (
 
 // GrokOptions are the keys that a grok parser shares with the parse rule.
 type GrokOptions struct {
-	Definitions map[string]string
-	PatternsDir []option.Path
-	Timeout     time.Duration
-	Names       string
-}
-
-// defaultGrokTimeout is far more than an ordinary match of the largest record takes.
-const defaultGrokTimeout = 500 * time.Millisecond
-
-type grokOptions struct {
-	Pattern     []string          `key:"pattern" required:"true" help:"An expression with %{PATTERN:field} or %{PATTERN:field:int}, or several to try in turn."`
 	Definitions map[string]string `key:"definitions" help:"More patterns, by name."`
 	PatternsDir []option.Path     `key:"patterns_dir" help:"A directory of pattern files as Logstash reads them, or several."`
 	Timeout     time.Duration     `key:"timeout" help:"How long a pattern that needs backtracking may take over one record; by default 500ms."`
 	Names       string            `key:"names" default:"ecs" oneof:"ecs,logstash" help:"Whether the built-in patterns give the names of ECS, or those that Logstash gives without it."`
 }
 
-func (o *grokOptions) build(c clock) (component.Parser, error) {
-	return GrokOptions{o.Definitions, o.PatternsDir, o.Timeout, o.Names}.build("pattern", o.Pattern, c)
+// defaultGrokTimeout is far more than an ordinary match of the largest record takes.
+const defaultGrokTimeout = 500 * time.Millisecond
+
+type grokOptions struct {
+	Pattern []string `key:"pattern" required:"true" help:"An expression with %{PATTERN:field} or %{PATTERN:field:int}, or several to try in turn."`
+	GrokOptions
 }
 
-func (o *grokOptions) Files() []string { return GrokOptions{PatternsDir: o.PatternsDir}.Files() }
+func (o *grokOptions) build(c clock) (component.Parser, error) {
+	return o.GrokOptions.build("pattern", o.Pattern, c)
+}
 
 // Parser returns the parser for the patterns of a rule's grok key.
 func (o GrokOptions) Parser(patterns []string, zone *time.Location) (component.Parser, error) {

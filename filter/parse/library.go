@@ -5,6 +5,7 @@
 package parse
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,10 +30,7 @@ type Library struct {
 // A named parser's variables are filled in, and its options decoded, only when it
 // is used.
 func NewLibrary(parsers *option.Node, types []Type) *Library {
-	if parsers == nil {
-		parsers = &option.Node{Kind: option.Table}
-	}
-	return &Library{named: parsers, types: types}
+	return &Library{named: cmp.Or(parsers, &option.Node{Kind: option.Table}), types: types}
 }
 
 // Get returns a parser that tries each of the named ones in turn, or nil for
