@@ -2,6 +2,7 @@
 package pki
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -66,11 +67,7 @@ func (a *Authority) sign(cert *x509.Certificate) (Pair, *ecdsa.PrivateKey, error
 	if err != nil {
 		return Pair{}, nil, err
 	}
-	signer := a.key
-	if signer == nil {
-		signer = key
-	}
-	certDER, err := x509.CreateCertificate(rand.Reader, cert, a.cert, key.Public(), signer)
+	certDER, err := x509.CreateCertificate(rand.Reader, cert, a.cert, key.Public(), cmp.Or(a.key, key)) // an authority signs its own
 	if err != nil {
 		return Pair{}, nil, err
 	}

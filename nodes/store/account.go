@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
 	"os"
@@ -54,10 +55,7 @@ var accountBuffers = sync.Pool{New: func() any { return new([accountSize]byte) }
 // bootID tells one run of the kernel from the next, where the system offers that.
 var bootID = sync.OnceValue(func() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	if len(id) == 0 {
-		return unknownBoot
-	}
-	return string(bytes.TrimSpace(id))
+	return cmp.Or(string(bytes.TrimSpace(id)), unknownBoot)
 })
 
 const unknownBoot = "unknown"

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 
@@ -84,9 +85,7 @@ func (s *searchers) flush() {
 
 func (s *searchers) finishOne(f *Found) {
 	defer f.release()
-	if s.failure == nil {
-		s.failure = context.Cause(s.ctx)
-	}
+	s.failure = cmp.Or(s.failure, context.Cause(s.ctx))
 	if s.failure != nil {
 		return
 	}
