@@ -9,17 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"os"
-	"path/filepath"
-	"strings"
-	"syscall"
+	"sync"
 	"time"
 
+	"github.com/skidway/skidway/broker/fleet"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/nodes"
-	"github.com/skidway/skidway/nodes/config"
 	"github.com/skidway/skidway/nodes/store"
 )
 
@@ -45,68 +41,6 @@ type Client struct {
 	// direct is set in its place if the node's journals are open in this process.
 	direct journals
 	close  func() error
-}
-
-// errNotRunning is in the error for a data directory that is right, but has no process.
-var errNotRunning = errors.New("not running")
-
-// Connect finds the running node that c describes. If there is none, orOffline
-// has it open that node's journals, which the node cannot use until Close.
-func Connect(c nodes.Config, orOffline bool) (*Client, error) {
-	file, err := c.Load()
-	if err != nil {
-		return nil, err
-	}
-	dataDir, err := file.DataDir(config.Env{Node: c.Node, DataDir: c.DataDir})
-	if err != nil {
-		return nil, err
-	}
-	info, err := os.Stat(dataDir)
-	if os.IsNotExist(err) {
-		return nil, fmt.Errorf("no node has run with the data directory %s; start one, or give --data-dir", dataDir)
-	} else if err != nil {
-		return nil, err
-	}
-	path, err := findSocket(dataDir, c.Node)
-	switch {
-	case err != nil:
-		return nil, err
-	case path != "":
-		return Through(func(ctx context.Context) (net.Conn, error) { return dial(ctx, path) }), nil
-	case int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid():
-		// Or files would be left there that the node cannot open.
-		return nil, fmt.Errorf("%s belongs to another user; run this command as that user", dataDir)
-	case !orOffline:
-		return nil, marked{fmt.Errorf("no node is running in %s; start it with `skidway run`, or check --node and --data-dir", dataDir), errNotRunning}
-	}
-	node, err := nodes.OpenOffline(c)
-	if err != nil {
-		return nil, err
-	}
-	return &Client{direct: node, close: node.Close}, nil
-}
-
-// findSocket returns the socket of the process that runs node, or "".
-func findSocket(dataDir, node string) (string, error) {
-	for _, path := range []string{socketPath(dataDir, node), socketPath(dataDir, "")} {
-		if answers(path) {
-			return path, nil
-		}
-	}
-	var running []string
-	entries, _ := os.ReadDir(filepath.Join(dataDir, socketsDir)) // none, if it never ran
-	for _, entry := range entries {
-		if name := strings.TrimSuffix(entry.Name(), ".sock"); node == "" && answers(socketPath(dataDir, name)) {
-			running = append(running, name)
-		}
-	}
-	switch len(running) {
-	case 0:
-		return "", nil
-	case 1:
-		return socketPath(dataDir, running[0]), nil
-	}
-	return "", marked{errors.New("several nodes are running; choose one with --node " + strings.Join(running, ", --node ")), ErrBadRequest}
 }
 
 // Offline reports whether the node is stopped.
@@ -280,3 +214,40 @@ func (r Rejection) Error() string { return string(r) }
 func (c *Client) Reload(ctx context.Context) error {
 	return c.call(ctx, "reload", request{}, func(r reply) error { return Rejection(r.Error) })
 }
+
+// Drain is nodes.Node.Drain.
+func (c *Client) Drain(ctx context.Context, on bool) error {
+	return c.call(ctx, "drain", request{Cancel: !on}, ignoreReply)
+}
+
+// Remaining is nodes.Node.Remaining.
+func (c *Client) Remaining(ctx context.Context) ([]nodes.Remainder, error) {
+	r, err := c.ask(ctx, "remaining", request{})
+	return r.Remaining, err
+}
+
+// Move is nodes.Node.Move.
+func (c *Client) Move(ctx context.Context, put func(*store.Parcel) error) error {
+	var putting sync.Mutex // a node in this process does not wait for put once ctx ends
+	defer putting.Lock()
+	return c.call(ctx, verbMove, request{}, func(r reply) error {
+		if !putting.TryLock() {
+			return context.Canceled
+		}
+		defer putting.Unlock()
+		return put(r.Parcel)
+	})
+}
+
+// Put is nodes.Node.Put.
+func (c *Client) Put(ctx context.Context, p *store.Parcel) error {
+	return c.call(ctx, "put", request{Parcel: p}, ignoreReply)
+}
+
+// Audit has the node read all its journals, and returns its report.
+func (c *Client) Audit(ctx context.Context) (fleet.Report, error) {
+	r, err := c.ask(ctx, "audit", request{})
+	return *cmp.Or(r.Report, new(fleet.Report)), err
+}
+
+func ignoreReply(reply) error { return nil }
