@@ -3,11 +3,13 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"github.com/skidway/skidway/component/option"
+	"github.com/skidway/skidway/internal/logging"
+	"github.com/skidway/skidway/nodes/config"
+	"github.com/spf13/cobra"
 )
 
 // declareArguments has each command check and complete its arguments by its
@@ -57,4 +59,50 @@ func needSubcommand(cmd *cobra.Command, args []string) error {
 		return badCall{fmt.Errorf("`%s` needs one of these after it: %s", cmd.Name(), strings.Join(names, ", "))}
 	}
 	return badCall{fmt.Errorf("there is no `%s %s`; %s", cmd.Name(), args[0], option.Suggest(args[0], names))}
+}
+
+// addCompletions teaches the shell a command's arguments and its flags' values.
+func addCompletions(cmd *cobra.Command, words []string) {
+	if len(words) > 0 && words[0] == "FILE" {
+		cmd.ValidArgsFunction = func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			switch {
+			case len(args) == 0:
+				return []string{"toml"}, cobra.ShellCompDirectiveFilterFileExt
+			case len(args) < len(words):
+				return namesIn(args, strings.Trim(words[len(args)], "[]"))
+			}
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+	}
+	directories := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+	for flag, complete := range map[string]cobra.CompletionFunc{
+		"node": func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			return namesIn(args, "NODE")
+		},
+		"data-dir": directories, "dir": directories,
+		"log-format": choices(logging.Formats), "log-level": choices(logging.Levels),
+	} {
+		_ = cmd.RegisterFlagCompletionFunc(flag, complete) // it may have no such flag
+	}
+}
+
+func choices(values []string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
+}
+
+// namesIn returns the names of one kind in the file that args begin with.
+func namesIn(args []string, kind string) (names []string, _ cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	if f, err := config.Load(args[0], config.Catalog{}); err == nil {
+		names = map[string][]string{
+			"NODE":     f.Nodes.Keys,
+			"ARCHIVE":  f.Outputs.Keys,
+			"PIPELINE": f.Pipelines.Keys,
+			"OUTPUT":   slices.Concat(f.Outputs.Keys, f.Filters.Keys),
+			"NAME":     slices.Concat(f.Inputs.Keys, f.Pipelines.Keys, f.Filters.Keys, f.Routes.Keys, f.Outputs.Keys),
+		}[kind]
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
 }
