@@ -60,10 +60,8 @@ func has[V any](m map[string]V) func(string) bool {
 
 // surprises notes what will run, but is unlikely to do what was meant.
 func (p *Plan) surprises() (notes []error) {
-	for _, name := range slices.Sorted(maps.Keys(p.Steps)) {
-		if pipeline := p.Steps[name].Pipeline; pipeline != nil {
-			notes = append(notes, pipeline.Warnings()...)
-		}
+	for _, pipeline := range p.allPipelines() {
+		notes = append(notes, pipeline.Warnings()...)
 	}
 	return append(notes, p.mappingClashes()...)
 }
@@ -87,4 +85,43 @@ func (p *Plan) idleParts() (notes []error) {
 		}
 	}
 	return notes
+}
+
+// checkRules makes the checks that a pipeline cannot make by itself.
+func (p *planner) checkRules() {
+	checkAhead := func(steps []string, source string) {
+		for i, name := range steps {
+			if pipeline := p.plan.Steps[name].Pipeline; pipeline != nil && pipeline.NeedsCheckAhead() {
+				p.note(pipeline.CheckAhead(p.plan.LaterPipelines(steps[i+1:], source), p.plan.OutputRedactionsAfter(name)))
+			}
+		}
+	}
+	for name, in := range p.plan.Inputs {
+		checkAhead(in.Pipeline, name)
+	}
+	for _, route := range p.plan.Routes {
+		checkAhead(route.Steps, "")
+	}
+	for _, out := range p.plan.Outputs {
+		checkAhead(out.Pipeline, "")
+	}
+	p.checkMetricNames()
+}
+
+// checkMetricNames refuses two rules with one metric, which would fail every scrape.
+func (p *planner) checkMetricNames() {
+	owners := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(p.plan.Steps)) {
+		if p.plan.Steps[name].Pipeline == nil {
+			continue
+		}
+		for _, metric := range p.plan.Steps[name].Pipeline.Metrics() {
+			for _, series := range metric.SeriesNames() {
+				if owner := owners[series]; owner != "" {
+					p.note(p.Pipelines.Get(name).Errorf("a rule of `%s` makes the metric `%s` too; give each its own name", owner, series))
+				}
+				owners[series] = name
+			}
+		}
+	}
 }

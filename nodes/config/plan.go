@@ -12,6 +12,8 @@ import (
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter/parse"
 	"github.com/skidway/skidway/journal"
 )
 
@@ -144,7 +146,8 @@ func (p *planner) build() {
 	if len(node.Routes)+len(node.Brokers) == 0 && AsError(p.problems...) == nil {
 		p.note(p.root.Errorf("there is nothing to run; add a route, such as [routes.main] with path = \"INPUT => OUTPUT\""))
 	}
-	p.ruleState()
+	p.plan.RuleState = journal.Options{WhenFull: journal.Block, Report: p.env.Reporter("rules", "state")}
+	p.plan.RuleState.Dir, p.plan.OtherRuleState = p.dirOfNode(p.dataPath(RuleStateDir, ""))
 	p.reporting(node)
 	own, others := p.dirOfNode(p.dataPath("draining", ""))
 	p.plan.DrainMarks = append([]string{own}, others...)
@@ -246,7 +249,27 @@ func (p *planner) dirOfNode(plain string) (own string, others []string) {
 	return plain, others
 }
 
-func (p *planner) ruleState() {
-	p.plan.RuleState = journal.Options{WhenFull: journal.Block, Report: p.env.Reporter("rules", "state")}
-	p.plan.RuleState.Dir, p.plan.OtherRuleState = p.dirOfNode(p.dataPath(RuleStateDir, ""))
+// usedParsers returns a fingerprint of the named parsers that one component took
+// from its library, and has their files watched. Editing any other parser then
+// leaves the component running, with its state.
+func (p *planner) usedParsers(library *parse.Library) (text string) {
+	names, files := library.Used()
+	for _, name := range names {
+		table, read, _ := p.Parsers.Get(name).Expand() // building it has reported the error
+		p.read = append(p.read, read...)
+		if table != nil {
+			text += "\nparser " + name + fingerprint(table)
+		}
+	}
+	return text + p.usedFiles(files)
+}
+
+// usedFiles returns a fingerprint of the files' content, and has them watched.
+func (p *planner) usedFiles(paths []string) (text string) {
+	p.read = append(p.read, paths...)
+	for _, path := range paths {
+		content, _ := os.ReadFile(path) // building the component has reported any error
+		text += "\nfile " + event.HashID(content).String()
+	}
+	return text
 }
