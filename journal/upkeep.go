@@ -200,11 +200,7 @@ func (d *disk) reportState() {
 	} else if before.Full && !now.Full {
 		d.report.Healed(subjectSize)
 	}
-	if d.commits.failure != nil {
-		d.report.Broken(subjectDisk, d.commits.failure, "free space or repair the disk; writers wait, and resume by themselves")
-	} else {
-		d.report.Healed(subjectDisk)
-	}
+	d.report.SetFault(subjectDisk, d.commits.failure, "free space or repair the disk; writers wait, and resume by themselves")
 	if now.DroppedFull > before.DroppedFull {
 		d.report.Warn("the journal is full and drops events", "when_full", string(lim.WhenFull), "dropped", now.DroppedFull)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 )
 
 const (
@@ -222,14 +223,11 @@ func (r *receiver) wakeAt(due time.Time) {
 // until the function it returns is called.
 func (r *receiver) watchDrops() (stop func()) {
 	counter := r.env.Report.Counter("dropped_by_kernel")
-	ctx, cancel := context.WithCancel(context.Background())
-	stopped := make(chan struct{})
 	var known uint32
 	if r.inherited { // the drops so far were counted by the input before
 		_ = r.raw.Control(func(fd uintptr) { known, _ = kernelDrops(int(fd)) })
 	}
-	go func() {
-		defer close(stopped)
+	return async.Background(func(ctx context.Context) {
 		for live := true; live; {
 			live = transport.Sleep(ctx, time.Second)
 			_ = r.raw.Control(func(fd uintptr) {
@@ -240,9 +238,5 @@ func (r *receiver) watchDrops() (stop func()) {
 				}
 			})
 		}
-	}()
-	return func() {
-		cancel()
-		<-stopped
-	}
+	})
 }

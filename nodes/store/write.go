@@ -124,8 +124,7 @@ func (w *Write) Start(ctx context.Context, queue Queue, done func(error)) error 
 		return err
 	}
 	for _, j := range w.cutFor {
-		j.Report().Counter("truncated").Add(1)
-		j.Report().Warn("cut an event that is too large for the journal", "largest", option.Size(j.MaxRecord()).String(), "remedy", "raise max_size")
+		j.Report().CountAndWarn("truncated", "cut an event that is too large for the journal", "largest", option.Size(j.MaxRecord()).String(), "remedy", "raise max_size")
 	}
 	return nil
 }

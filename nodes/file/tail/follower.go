@@ -96,8 +96,7 @@ func newFollower(options *Options, env component.InputEnv, system system, watche
 }
 
 func (f *follower) unreadable(path string, err error) {
-	f.report.Counter("read_failures").Add(1)
-	f.report.Warn("a file cannot be read", "file", path, "cause", err.Error(), "remedy", "check it and its permissions, or add it to `exclude`")
+	f.report.CountAndWarn("read_failures", "a file cannot be read", "file", path, "cause", err.Error(), "remedy", "check it and its permissions, or add it to `exclude`")
 	f.hadUnreadable = true
 	f.report.Broken(subjectReading, fmt.Errorf("%s: %w", path, err), "what cannot be read is tried again at each scan")
 	if !f.Follow && f.failure == nil {

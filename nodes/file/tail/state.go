@@ -88,8 +88,7 @@ func loadState(dir string, report *observe.Reporter) *state {
 		if os.Link(path, aside) != nil {
 			_ = os.Rename(path, aside)
 		}
-		report.Counter("damaged_state").Add(1)
-		report.Warn("the saved offsets are damaged and were set aside; some lines may be sent again", "file", aside, "cause", err.Error())
+		report.CountAndWarn("damaged_state", "the saved offsets are damaged and were set aside; some lines may be sent again", "file", aside, "cause", err.Error())
 	}
 	s.existed = true
 	return s
@@ -214,7 +213,6 @@ func (s *state) saveAtStop() {
 
 // save syncs all changes so far, and reports whether it could.
 func (s *state) save() bool {
-	const subject = "saving offsets"
 	s.saving.Lock()
 	defer s.saving.Unlock()
 	h, records, whole := s.unsaved()
@@ -231,14 +229,13 @@ func (s *state) save() bool {
 	if len(data) > 0 {
 		s.lines += len(records) + 1
 	}
-	if err := s.write(data, whole); err != nil {
+	err := s.write(data, whole)
+	if err != nil {
 		s.lines = 0
 		s.dirty.Raise()
-		s.report.Broken(subject, err, "free space in the data directory, and check that it can be written")
-		return false
 	}
-	s.report.Healed(subject)
-	return true
+	s.report.SetFault("saving offsets", err, "free space in the data directory, and check that it can be written")
+	return err == nil
 }
 
 func (s *state) unsaved() (_ header, records []record, whole bool) {

@@ -89,8 +89,7 @@ func (u *uploader) round(r *reader) (err error) {
 	u.manifest, err = loadManifest(u.journal.Dir())
 	if errors.Is(err, errDamagedManifest) {
 		path := filepath.Join(u.manifest.dir(), manifestName)
-		u.Report.Counter("damaged_state").Add(1)
-		u.Report.Warn("the record of what was being sent is damaged, so the last objects' events may be archived twice, with the same ids", "path", path)
+		u.Report.CountAndWarn("damaged_state", "the record of what was being sent is damaged, so the last objects' events may be archived twice, with the same ids", "path", path)
 		return os.Rename(path, path+".damaged")
 	}
 	if err == nil && u.manifest.Sealed == nil {
