@@ -21,13 +21,9 @@ import (
 // This file times the inputs that no output of Skidway's can send to.
 
 func (s *shipment) agents() {
-	lines := s.generated("parse", 50000)
+	lines := generated("parse")
 	s.row("fluent", func() result { return s.fromFluent(lines) })
 	s.journald(lines)
-}
-
-func (s *shipment) receive(input string) *process {
-	return s.start(s.skidway(), "routes.r.path = 'in => out'\noutputs.out.type = 'stdout'\n[inputs.in]\n"+input)
 }
 
 // fromFluent sends chunks of 1,000 records with Docker's fields, and asks for acknowledgements.

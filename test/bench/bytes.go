@@ -32,7 +32,7 @@ type sample struct {
 
 // bytesAnEvent measures what an event takes on a forward link and in a backlog.
 func bytesAnEvent(l *lab) {
-	lines := l.generated("parse", 10000)
+	lines := generated("parse")[:10000]
 	if *sampleLog != "" {
 		lines = strings.FieldsFunc(string(must.Get(os.ReadFile(*sampleLog))), func(c rune) bool { return c == '\n' || c == '\r' })
 	}
@@ -56,13 +56,14 @@ func bytesAnEvent(l *lab) {
 // overForward counts both directions, above TCP.
 func (s sample) overForward(outputKeys, inputKeys string) float64 {
 	address := freeAddress()
-	far := s.start(s.skidway(), fmt.Sprintf("[inputs.in]\ntype = 'forward'\naddress = %q\n%s\n[outputs.out]\ntype = 'stdout'\n[routes.r]\npath = 'in => out'", address, inputKeys))
+	far := s.receive(fmt.Sprintf("type = 'forward'\naddress = %q\n%s", address, inputKeys))
 	defer far.close()
 	far.listening(address)
 	var passed byteCounter
-	proxy := countingProxy(address, &passed)
-	defer proxy.Close()
-	near, feed := s.forwarder(proxy.Addr().String(), outputKeys)
+	proxy := newPost()
+	defer proxy.close()
+	proxy.serve(countingProxy(address, &passed))
+	near, feed := s.forwarder(proxy.address, outputKeys)
 	defer near.close()
 	feed()
 	far.until("every event", func() bool { return far.lines.Load() >= int64(len(s.lines)) })
@@ -121,8 +122,8 @@ func (c *byteCounter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func countingProxy(to string, passed *byteCounter) net.Listener {
-	return serve(func(near net.Conn) {
+func countingProxy(to string, passed *byteCounter) func(net.Conn) {
+	return func(near net.Conn) {
 		far, err := net.Dial("tcp", to)
 		if err != nil {
 			return
@@ -131,5 +132,5 @@ func countingProxy(to string, passed *byteCounter) net.Listener {
 		// Either copy ends with its connection.
 		go func() { _, _ = io.Copy(near, io.TeeReader(far, passed)) }()
 		_, _ = io.Copy(far, io.TeeReader(near, passed))
-	})
+	}
 }

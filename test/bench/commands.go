@@ -31,13 +31,13 @@ func commands(l *lab) {
 		row(fmt.Sprintf("`check`, %d rules", rules), "check", file)
 	}
 
-	in, down := freeAddress(), freeAddress()
-	lines := l.generated("relay", 50000)
+	in, sink := freeAddress(), newPost()
+	defer sink.close()
 	p := l.start(l.skidway(), fmt.Sprintf("inputs.in = { type = 'syslog', address = 'tcp://%s' }\nroutes.r.path = 'in => out'\n"+
-		"outputs.out = { type = 'tcp', address = %q, journal.max_size = '%dMiB' }", in, down, *journalMiB))
+		"outputs.out = { type = 'tcp', address = %q, journal.max_size = '%dMiB' }", in, sink.address, *journalMiB))
 	defer p.close()
 	p.listening(in)
-	events := fillJournal(in, lines)
+	events := fillJournal(in, generated("relay"))
 	p.Kill()
 	size := fmt.Sprintf("%s journal of %.0fM events", option.Size(*journalMiB<<20), float64(events)/1e6)
 	conf := filepath.Join(p.dir, "conf.toml")
@@ -45,13 +45,10 @@ func commands(l *lab) {
 	row("`journal search` for a field, "+size, "journal", "search", conf, "out", "host:nowhere", "--data-dir", p.dir)
 	row("`journal search` for a word, "+size, "journal", "search", conf, "out", "nowhere", "--data-dir", p.dir)
 
-	var received lineCounter
-	sink := countingSink(&received)
-	defer sink.Close()
-	writeFile(conf, strings.Replace(string(must.Get(os.ReadFile(conf))), down, sink.Addr().String(), 1))
+	streamSink('\n')(sink)
 	again := startProcess(p.Args...)
 	defer again.Kill()
-	again.until("a delivery", func() bool { return received.Load() > 0 })
+	again.until("a delivery", func() bool { return sink.events.Load() > 0 })
 	fmt.Printf("| start after `kill -9` to first delivery, %s | %.2f | %.0f |\n", size, again.spent()["wall"], again.spent()["peak"])
 }
 

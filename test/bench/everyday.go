@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/skidway/skidway/test/campaign/must"
@@ -37,9 +36,8 @@ func everyday(l *lab) {
 		if !wanted(load.name) {
 			continue
 		}
-		// The tail workload has the lines of the parse workload.
-		lines := l.generated(strings.Replace(load.workload(), "tail", "parse", 1), 50000)
-		shippers := slices.DeleteFunc(l.shippers(load.workload()), func(s shipper) bool { return s.harness != nil })
+		lines := generated(load.workload())
+		shippers := slices.DeleteFunc(l.shippers(load.workload()), func(s shipper) bool { return s.sendsBlocks })
 		results := mediansOf(shippers, func(s shipper) result { return load.measure(l, s, lines) })
 		for i, r := range results {
 			fmt.Printf("| %s | %s | %.2f | %.1f | %.0f |\n", load.name, shippers[i].name, r["core"], r["disk"], r["resident"])
@@ -55,15 +53,13 @@ func (load steadyLoad) workload() string {
 }
 
 func (load steadyLoad) measure(l *lab, s shipper, lines []string) result {
-	var received lineCounter
-	sink := countingSink(&received)
-	defer sink.Close()
+	sink := countLines()
+	defer sink.close()
 	file := must.Get(os.CreateTemp(l.dir, "steady*.log"))
 	defer os.Remove(file.Name())
 	defer file.Close()
 	address := freeAddress()
-	fill := strings.NewReplacer("{{FILE}}", file.Name(), "{{IN_PORT}}", port(address), "{{OUT_PORT}}", port(sink.Addr().String()))
-	p := l.start(s, fill.Replace(l.settings(s, load.workload())))
+	p := l.start(s, l.settings(s, load.workload(), address, sink.address, file.Name()))
 	defer p.close()
 	writers := []io.Writer{file}
 	if load.connections > 0 {
@@ -94,8 +90,6 @@ func (load steadyLoad) measure(l *lab, s shipper, lines []string) result {
 		"disk":     float64(p.figure("io", "\nwrite_bytes:")-disk) / float64(bytes),
 		"resident": float64(p.figure("status", "VmRSS:")) / 1024,
 	}
-	p.until("every line", func() bool { return received.Load() >= int64(sent) })
+	p.until("every line", func() bool { return sink.events.Load() >= int64(sent) })
 	return r
 }
-
-func port(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }

@@ -24,7 +24,9 @@ func (l *lab) timeEvents() result {
 	var mu sync.Mutex
 	var delays []float64
 	began := time.Now()
-	sink := serve(func(c net.Conn) {
+	sink := newPost()
+	defer sink.close()
+	sink.serve(func(c net.Conn) {
 		for lines := bufio.NewScanner(c); lines.Scan(); {
 			sent, _ := strconv.ParseInt(lines.Text(), 10, 64)
 			mu.Lock()
@@ -32,12 +34,11 @@ func (l *lab) timeEvents() result {
 			mu.Unlock()
 		}
 	})
-	defer sink.Close()
 	in, front, back := freeAddress(), freeAddress(), freeAddress()
 	var last *process
 	for _, settings := range []string{
 		fmt.Sprintf("brokers.b = { frontend = %q, backend = %q }", front, back),
-		fmt.Sprintf("inputs.in = { type = 'zeromq', mode = 'client', address = %q }\noutputs.out = { type = 'tcp', format = 'message', address = %q }\nroutes.r.path = 'in => out'", back, sink.Addr()),
+		fmt.Sprintf("inputs.in = { type = 'zeromq', mode = 'client', address = %q }\noutputs.out = { type = 'tcp', format = 'message', address = %q }\nroutes.r.path = 'in => out'", back, sink.address),
 		fmt.Sprintf("inputs.in = { type = 'tcp', address = %q }\noutputs.out = { type = 'zeromq', address = %q }\nroutes.r.path = 'in => out'", in, front),
 	} {
 		last = l.start(l.skidway(), settings)

@@ -8,8 +8,10 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"flag"
+	"fmt"
 	"log"
 	"os"
 	"os/exec"
@@ -90,14 +92,16 @@ func run(names []string) {
 	l.build()
 	for _, name := range names {
 		err := must.Try(func() { suites[slices.Index(known, name)].run(l) })
-		must.Do(cmp.Or(l.failedRow, err))
+		if err := cmp.Or(l.failedRow, err); err != nil {
+			must.Failf("%s: %w", name, err)
+		}
 	}
 }
 
 func (l *lab) build() {
 	// They are installed as a package would be. Straight from the linker, a file is
 	// cached in pieces so large that megabytes never used count as resident.
-	build := exec.Command("sh", "-ec", `go build -o "$0/built/" ./cmd/... ./test/bench/shipbench; install "$0"/built/* "$0"`, l.dir)
+	build := exec.Command("sh", "-ec", `go build -o "$0/built/" ./cmd/...; install "$0"/built/* "$0"`, l.dir)
 	build.Dir, build.Env, build.Stderr = l.root, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	must.Do(build.Run())
 	syscall.Sync() // or the first fsyncs wait for the new programs to be written
@@ -106,3 +110,16 @@ func (l *lab) build() {
 func (l *lab) path(name string) string { return filepath.Join(l.dir, name) }
 
 func wanted(row string) bool { return regexp.MustCompile(*rows).MatchString(row) }
+
+func writeFile(path, text string) { must.Do(os.WriteFile(path, []byte(text), 0o600)) }
+
+// writeLines makes a file of count lines.
+func (l *lab) writeLines(name string, count int, line func(i int) string) string {
+	f := must.Get(os.Create(l.path(name)))
+	w := bufio.NewWriter(f)
+	for i := range count {
+		fmt.Fprintln(w, line(i))
+	}
+	must.Do(cmp.Or(w.Flush(), f.Close()))
+	return f.Name()
+}

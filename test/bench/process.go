@@ -1,11 +1,9 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
-	"cmp"
+	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -22,7 +20,8 @@ import (
 // patience bounds every wait.
 const patience = 5 * time.Minute
 
-// A process is a program being measured.
+// A process is a program being measured. It must stay in the foreground as one
+// process, so a wrapper script has to exec it.
 type process struct {
 	*child.Process
 	dir     string
@@ -66,20 +65,40 @@ func startProcess(argv ...string) *process {
 	return p
 }
 
-// until waits for done, and notes the process's peak memory meanwhile: the
-// figure that the kernel gives at exit includes this program's own.
-func (p *process) until(what string, done func() bool) {
-	for deadline := time.Now().Add(patience); ; time.Sleep(2 * time.Millisecond) {
+// must fails with the process's log, unless err is nil.
+func (p *process) must(err error) {
+	if err != nil {
+		p.Kill()
+		must.Failf("%v: %w\n%s", p.Cmd, err, &p.log)
+	}
+}
+
+// poll waits for done, for as long as the process lives.
+func (p *process) poll(interval time.Duration, what string, done func() bool) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(interval) {
 		exited := p.HasExited()
-		p.peakKiB = max(p.peakKiB, p.figure("status", "VmHWM:"))
 		if done() {
 			return
 		}
 		if exited || time.Now().After(deadline) {
-			p.Kill()
-			must.Failf("gave up waiting for %s:\n%s", what, &p.log)
+			p.must(fmt.Errorf("gave up waiting for %s", what))
 		}
 	}
+}
+
+// until waits for done, and notes the process's peak memory meanwhile: the
+// figure that the kernel gives at exit includes this program's own.
+func (p *process) until(what string, done func() bool) {
+	p.poll(2*time.Millisecond, what, func() bool {
+		p.peak()
+		return done()
+	})
+}
+
+// peak notes and returns the most resident memory so far, in MiB. It includes mapped pages of files.
+func (p *process) peak() float64 {
+	p.peakKiB = max(p.peakKiB, p.figure("status", "VmHWM:"))
+	return float64(p.peakKiB) / 1024
 }
 
 // figure returns the number after key in one of the process's files in /proc.
@@ -105,17 +124,27 @@ func (p *process) cpu() (seconds float64) {
 	return seconds
 }
 
+// tickedCPU is cpu to a hundredth of a second, but with the threads that have ended,
+// as a busy peer's workers may.
+func (p *process) tickedCPU() float64 {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.Cmd.Process.Pid))
+	p.must(err)
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	user, system := must.Get(strconv.Atoi(fields[11])), must.Get(strconv.Atoi(fields[12]))
+	return float64(user+system) / 100 // USER_HZ
+}
+
 // finish waits for the process to end by itself, and returns what it took.
 func (p *process) finish() result {
 	p.until("the run to end", p.HasExited)
 	if !p.ProcessState.Success() {
-		must.Failf("%v:\n%s", p.ProcessState, &p.log)
+		p.must(errors.New(p.ProcessState.String()))
 	}
 	return p.spent()
 }
 
 func (p *process) spent() result {
-	return result{"cpu": p.cpu(), "wall": time.Since(p.started).Seconds(), "peak": float64(p.peakKiB) / 1024, "lines": float64(p.lines.Load())}
+	return result{"cpu": p.cpu(), "wall": time.Since(p.started).Seconds(), "peak": p.peak(), "lines": float64(p.lines.Load())}
 }
 
 // close kills the process and removes its directory.
@@ -142,56 +171,3 @@ func (p *process) running() {
 		return len(sockets) > 0
 	})
 }
-
-var nextPort = 21000 // below the range that outgoing connections draw from
-
-func freeAddress() string {
-	for ; ; nextPort++ {
-		if l, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(nextPort)); err == nil {
-			l.Close()
-			nextPort++
-			return l.Addr().String()
-		}
-	}
-}
-
-// serve calls handle with each connection to a new loopback listener.
-func serve(handle func(net.Conn)) net.Listener {
-	l := must.Get(net.Listen("tcp", freeAddress()))
-	go accept(l, handle)
-	return l
-}
-
-func accept(l net.Listener, handle func(net.Conn)) {
-	for c, err := l.Accept(); err == nil; c, err = l.Accept() {
-		go func() {
-			defer c.Close()
-			handle(c)
-		}()
-	}
-}
-
-func countingSink(lines *lineCounter) net.Listener {
-	return serve(func(c net.Conn) { _, _ = io.CopyBuffer(lines, struct{ io.Reader }{c}, make([]byte, 256<<10)) })
-}
-
-func writeFile(path, text string) { must.Do(os.WriteFile(path, []byte(text), 0o600)) }
-
-// writeLines makes a file of count lines.
-func (l *lab) writeLines(name string, count int, line func(i int) string) string {
-	f := must.Get(os.Create(l.path(name)))
-	w := bufio.NewWriter(f)
-	for i := range count {
-		fmt.Fprintln(w, line(i))
-	}
-	must.Do(cmp.Or(w.Flush(), f.Close()))
-	return f.Name()
-}
-
-// generated returns count lines of one of shipbench's workloads.
-func (l *lab) generated(workload string, count int) []string {
-	out := must.Get(exec.Command(l.path("shipbench"), "-dump", "-conns", "1", "-workload", workload, "-n", strconv.Itoa(count)).Output())
-	return strings.Split(strings.TrimSuffix(string(out), "\n"), "\n")
-}
-
-func cycle(lines []string) func(int) string { return func(i int) string { return lines[i%len(lines)] } }

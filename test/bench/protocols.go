@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -62,7 +61,7 @@ type shipment struct {
 
 func (l *lab) newShipment() *shipment {
 	s := &shipment{lab: l, count: *events / 3, ca: l.path("ca.pem"), cert: l.path("cert.pem"), key: l.path("key.pem")}
-	s.file = l.writeLines("access.log", s.count, cycle(l.generated("parse", 50000)))
+	s.file = l.writeLines("access.log", s.count, cycle(generated("parse")))
 	authority := must.Get(pki.NewAuthority("bench", time.Hour))
 	pair := must.Get(authority.Issue("bench", time.Hour, nil, "127.0.0.1"))
 	writeFile(s.ca, string(authority.Cert))
@@ -152,28 +151,21 @@ func (l *lab) finite(file, input, pipeline, output string) result {
 	return p.finish()
 }
 
-// allArrived returns a test of whether a count is complete, or has stood still
-// for so long that it never will be.
-func (s *shipment) allArrived(count func() int64) func() bool {
-	seen, changed := int64(-1), time.Now()
-	return func() bool {
-		if now := count(); now != seen {
-			seen, changed = now, time.Now()
-		}
-		return seen >= int64(s.count) || time.Since(changed) > time.Second
-	}
+// receive starts a Skidway that writes to stdout what comes to an input with these keys.
+func (l *lab) receive(input string) *process {
+	return l.start(l.skidway(), "routes.r.path = 'in => out'\noutputs.out.type = 'stdout'\n[inputs.in]\n"+input)
 }
 
 func (s *shipment) toSink(p protocol) result {
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
-	at := &post{ctx: ctx, scheme: p.scheme, address: freeAddress()}
+	at := newPost()
+	defer at.close()
+	at.scheme = p.scheme
 	if p.secure() {
 		at.cert, at.key = s.cert, s.key
 	}
 	p.sink(at)
 	r := s.send(s.keys(p, at.address) + p.more)
-	for arrived := s.allArrived(at.events.Load); !arrived(); {
+	for arrived := allArrived(at.events.Load, s.count, time.Second); !arrived(); {
 		time.Sleep(10 * time.Millisecond)
 	}
 	r["lines"] = float64(at.events.Load())
@@ -198,7 +190,7 @@ func (s *shipment) sendTo(receiver *process, output string) result {
 
 // spentBy waits until a receiver has written all that it will.
 func (s *shipment) spentBy(receiver *process) result {
-	receiver.until("the last events", s.allArrived(receiver.lines.Load))
+	receiver.until("the last events", allArrived(receiver.lines.Load, s.count, time.Second))
 	return receiver.spent()
 }
 

@@ -16,8 +16,8 @@ const crowd = 5000
 
 // quiet measures a node that has nothing to do.
 func quiet(l *lab) {
-	sink := countingSink(new(lineCounter))
-	defer sink.Close()
+	sink := countLines()
+	defer sink.close()
 	files := l.path("quiet")
 	must.Do(os.Mkdir(files, 0o700))
 	for i := range crowd {
@@ -29,7 +29,7 @@ func quiet(l *lab) {
 		settings := "[inputs.in]\n" + cmp.Or(input, fmt.Sprintf("type = 'syslog'\naddress = 'tcp://%s'", address))
 		for i := range outputs {
 			names = append(names, fmt.Sprint("out", i))
-			settings += fmt.Sprintf("\n[outputs.out%d]\ntype = 'tcp'\naddress = %q", i, sink.Addr())
+			settings += fmt.Sprintf("\n[outputs.out%d]\ntype = 'tcp'\naddress = %q", i, sink.address)
 		}
 		p := l.start(l.skidway(), settings+"\n[routes.r]\npath = 'in => "+strings.Join(names, ", ")+"'")
 		defer p.close()
@@ -43,7 +43,7 @@ func quiet(l *lab) {
 		time.Sleep(settle)
 		before := p.cpu()
 		time.Sleep(watch)
-		fmt.Printf("| %s | %.2f | %.0f |\n", name, 100*(p.cpu()-before)/watch.Seconds(), float64(p.figure("status", "VmHWM:"))/1024)
+		fmt.Printf("| %s | %.2f | %.0f |\n", name, 100*(p.cpu()-before)/watch.Seconds(), p.peak())
 	}
 	row("one output", 1, 1, "")
 	row("ten outputs", 10, 1, "")

@@ -8,11 +8,10 @@ import (
 	"net"
 	"path/filepath"
 	"strconv"
-	"strings"
 )
 
 func relpSink(p *post) {
-	go accept(p.listen(), func(c net.Conn) {
+	p.serve(func(c net.Conn) {
 		r, w := bufio.NewReaderSize(c, 256<<10), bufio.NewWriterSize(c, 64<<10)
 		for answerRELP(r, w, p) {
 			if r.Buffered() == 0 {
@@ -52,7 +51,7 @@ func (s *shipment) relpToRsyslog() {
 	}
 	s.row("relp, rsyslog's imrelp", func() result {
 		address := freeAddress()
-		receiver := s.start(peers[0], strings.ReplaceAll(s.settings(peers[0], "relp"), "{{IN_PORT}}", port(address)))
+		receiver := s.start(peers[0], s.settings(peers[0], "relp", address, "", ""))
 		defer receiver.close()
 		receiver.listening(address)
 		return s.sendTo(receiver, fmt.Sprintf("type = 'relp'\naddress = 'tcp://%s'", address))

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"log"
 	"os"
 	"os/exec"
@@ -19,22 +16,21 @@ import (
 type shipper struct {
 	name, ext string
 	command   []string
-	harness   []string              // what shipbench must know of it
-	start     func(*exec.Cmd) error // of shipbench, if not the usual way
+	// sendsBlocks is set if it sends its own compressed blocks over HTTP, and not JSON lines.
+	sendsBlocks bool
 }
 
 func (l *lab) skidway() shipper {
-	return shipper{"skidway", ".toml", []string{l.path("skidway"), "run", "{{CONF}}", "--data-dir", "{{DIR}}"}, nil, nil}
+	return shipper{"skidway", ".toml", []string{l.path("skidway"), "run", "{{CONF}}", "--data-dir", "{{DIR}}"}, false}
 }
 
 // shippers returns those that can run the workload, Skidway first.
 func (l *lab) shippers(workload string) (found []shipper) {
 	for _, s := range []shipper{
 		l.skidway(),
-		{"rsyslog", ".conf", []string{"rsyslogd", "-n", "-iNONE", "-f", "{{CONF}}"}, nil, nil},
-		{"fluentbit", ".yaml", []string{"fluent-bit", "-c", "{{CONF}}"}, nil, nil},
-		// It sends its own compressed blocks, not JSON.
-		{"vlagent", ".flags", []string{"sh", "-c", `exec vlagent $(cat "$0")`, "{{CONF}}"}, []string{"-http", "-decoder", "zstd -dc", "-binary", "host-"}, nil},
+		{"rsyslog", ".conf", []string{"rsyslogd", "-n", "-iNONE", "-f", "{{CONF}}"}, false},
+		{"fluentbit", ".yaml", []string{"fluent-bit", "-c", "{{CONF}}"}, false},
+		{"vlagent", ".flags", []string{"sh", "-c", `exec vlagent $(cat "$0")`, "{{CONF}}"}, true},
 	} {
 		if _, err := os.Stat(l.conf(s, workload)); err != nil || *only != "" && !slices.Contains(strings.Split(*only, ","), s.name) {
 			continue
@@ -56,70 +52,11 @@ func (l *lab) conf(s shipper, workload string) string {
 	return filepath.Join(l.root, "test", "bench", "conf", s.name+"-"+workload+s.ext)
 }
 
-func (l *lab) settings(s shipper, workload string) string {
-	return string(must.Get(os.ReadFile(l.conf(s, workload))))
+// settings returns a shipper's for a workload, to listen at in or read file, and send to out.
+// The process's own directory, {{DIR}}, is filled in when it starts.
+func (l *lab) settings(s shipper, workload, in, out, file string) string {
+	fill := strings.NewReplacer("{{IN_PORT}}", port(in), "{{OUT_PORT}}", port(out), "{{FILE}}", file)
+	return fill.Replace(string(must.Get(os.ReadFile(l.conf(s, workload)))))
 }
 
-// A result is shipbench's figures, by name.
-type result map[string]float64
-
-// measure runs shipbench once. A lost or wrong event is an error.
-func (l *lab) measure(s shipper, conf string, flags ...string) result {
-	args := slices.Concat([]string{"-conf", l.conf(s, conf), "-ext", s.ext, "-timeout", "5m"}, s.harness, flags, []string{"--"}, s.command)
-	cmd := exec.Command(l.path("shipbench"), args...)
-	var out bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &out, os.Stderr
-	if s.start == nil {
-		s.start = (*exec.Cmd).Start
-	}
-	var fields map[string]any
-	err := s.start(cmd)
-	if err == nil {
-		err = cmp.Or(cmd.Wait(), json.Unmarshal(out.Bytes(), &fields))
-	}
-	if err != nil {
-		must.Failf("%s on %s: %w: %s", s.name, conf, err, &out)
-	}
-	r := result{}
-	for name, value := range fields {
-		if number, ok := value.(float64); ok {
-			r[name] = number
-		}
-	}
-	return r
-}
-
-// mediansOf runs a job on each item in turn, again and again, so that a change in the
-// machine's speed falls on all alike.
-func mediansOf[T any](items []T, job func(T) result) []result {
-	all := make([][]result, len(items))
-	for range *runs {
-		for i, item := range items {
-			all[i] = append(all[i], job(item))
-		}
-	}
-	results := make([]result, len(items))
-	for i := range results {
-		results[i] = medianOf(all[i])
-	}
-	return results
-}
-
-// medians is mediansOf for a job that is compared with no other.
-func medians(job func() result) result {
-	return mediansOf([]int{0}, func(int) result { return job() })[0]
-}
-
-func medianOf(results []result) result {
-	values, middle := map[string][]float64{}, result{}
-	for _, r := range results {
-		for name, value := range r {
-			values[name] = append(values[name], value)
-		}
-	}
-	for name, all := range values {
-		slices.Sort(all)
-		middle[name] = all[len(all)/2]
-	}
-	return middle
-}
+func port(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }

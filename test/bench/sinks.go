@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"crypto/tls"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -12,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	lumberlog "github.com/elastic/go-lumber/log"
@@ -28,31 +26,13 @@ import (
 	"github.com/skidway/skidway/test/campaign/must"
 )
 
-// A post is where a sink listens, and what it has counted.
-type post struct {
-	ctx             context.Context // which ends the sink
-	scheme, address string
-	cert, key       string // paths; empty without TLS
-	events          atomic.Int64
-}
-
 // A sink starts a receiver that only counts, and answers where it must.
 type sink func(p *post)
-
-func (p *post) listen() net.Listener {
-	l := must.Get(net.Listen("tcp", p.address))
-	context.AfterFunc(p.ctx, func() { l.Close() })
-	if p.cert == "" {
-		return l
-	}
-	pair := must.Get(tls.LoadX509KeyPair(p.cert, p.key))
-	return tls.NewListener(l, &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"}})
-}
 
 // streamSink counts a byte that each event has once.
 func streamSink(mark byte) sink {
 	return func(p *post) {
-		go accept(p.listen(), func(c net.Conn) {
+		p.serve(func(c net.Conn) {
 			buffer := make([]byte, 256<<10)
 			for {
 				n, err := c.Read(buffer)
@@ -81,14 +61,6 @@ func datagramSink(p *post) {
 		}
 	}()
 	must.Do(c.(*net.UDPConn).SetReadBuffer(16 << 20))
-}
-
-func (p *post) serveHTTP(handle http.HandlerFunc) {
-	l, server := p.listen(), &http.Server{Handler: handle, Protocols: new(http.Protocols)}
-	server.Protocols.SetHTTP1(true)
-	server.Protocols.SetHTTP2(true)
-	server.Protocols.SetUnencryptedHTTP2(true)
-	go func() { _ = server.Serve(l) }() // ends with the listener
 }
 
 // storeSink counts a mark in each request, and accepts all.

@@ -63,14 +63,14 @@ func (l *lab) runTrial(t trial, file string, count int) (r result) {
 }
 
 func (l *lab) trials() []trial {
-	accessLines := l.generated("parse", 50000)
+	accessLines := generated("parse")
 	hosts := l.writeLines("hosts.csv", 41, func(i int) string {
 		if i == 0 {
 			return "host,team"
 		}
 		return fmt.Sprintf("host-%02d,team-%[1]d", i-1)
 	})
-	syslog, access, object := cycle(l.generated("relay", 50000)), cycle(accessLines), cycle(l.generated("json", 50000))
+	syslog, access, object := cycle(generated("relay")), cycle(accessLines), cycle(generated("json"))
 	cities, nameServer := l.writeCities(), must.Get(ruletest.ServeNames())
 	addressed := func(i int) string { return fmt.Sprintf(`{"ip":"81.%d.%d.7",`, i*7%61, i*13%53) + object(i)[1:] }
 	named := func(keys string) string { return "parser = 'x'\n[parsers.x]\n" + keys }

@@ -4,13 +4,12 @@ package main
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/skidway/skidway/test/campaign/check"
+	"github.com/skidway/skidway/test/campaign/sandbox"
 )
 
 // What no process may pass, whatever its backlog.
@@ -59,30 +58,19 @@ func (c *campaign) measure(m *member) {
 	}
 	journals := c.journals(m.name)
 	for _, dir := range journals {
-		used := diskUsed(dir)
+		used := sandbox.DiskUsed(dir)
 		if used > journalSize { // a file that moves can be counted twice
-			used = min(used, diskUsed(dir))
+			used = min(used, sandbox.DiskUsed(dir))
 		}
 		m.peakJournal = max(m.peakJournal, used)
 		bound(dir, used, journalSize)
 	}
-	bound("the data directory", diskUsed(c.path(m.name, "data")), int64(len(journals))*journalSize+otherDiskLimit)
+	bound("the data directory", sandbox.DiskUsed(c.path(m.name, "data")), int64(len(journals))*journalSize+otherDiskLimit)
 }
 
 func (c *campaign) journals(node string) []string {
 	dirs, _ := filepath.Glob(c.path(node, "data", "stream_output", "*"))
 	return dirs
-}
-
-func diskUsed(dir string) (total int64) {
-	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
-		var stat syscall.Stat_t
-		if syscall.Lstat(path, &stat) == nil {
-			total += stat.Blocks * 512
-		}
-		return nil // files come and go
-	})
-	return total
 }
 
 // judgeTrend checks that a long-lived process has not grown, and describes it.

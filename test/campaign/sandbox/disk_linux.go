@@ -2,7 +2,10 @@ package sandbox
 
 import (
 	"fmt"
+	"io/fs"
+	"path/filepath"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -55,3 +58,15 @@ func (d *Disk) resize(size int64) error {
 
 // Unmount discards the disk.
 func (d *Disk) Unmount() error { return unix.Unmount(d.dir, unix.MNT_DETACH) }
+
+// DiskUsed returns the bytes allocated to a directory and all that is in it.
+func DiskUsed(dir string) (total int64) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		var stat syscall.Stat_t
+		if syscall.Lstat(path, &stat) == nil {
+			total += stat.Blocks * 512
+		}
+		return nil // files come and go
+	})
+	return total
+}

@@ -44,8 +44,13 @@ func NewGate() (*Gate, error) {
 // Start starts cmd behind the gate.
 func (g *Gate) Start(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL, Setpgid: true}
+	return g.Do(cmd.Start)
+}
+
+// Do calls f on the gate's thread, so that the programs it starts are behind the gate.
+func (g *Gate) Do(f func() error) error {
 	result := make(chan error)
-	g.thread <- func() { result <- cmd.Start() }
+	g.thread <- func() { result <- f() }
 	return <-result
 }
 

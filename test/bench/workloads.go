@@ -1,5 +1,3 @@
-//go:build linux
-
 package main
 
 import (
@@ -20,11 +18,11 @@ const (
 
 // A workload is a kind of input and what a shipper must make of it.
 type workload struct {
-	line   func(g *gen, i int) string // the i'th event, without its newline
-	file   bool                       // fed through a file, not TCP
-	drops  bool                       // every tenth event must be dropped
-	want   map[string]string          // output field -> regexp for its value
-	absent []string                   // fields that must not be in the output
+	line     func(g *gen, i int) string // the i'th event, without its newline
+	fromFile bool                       // fed through a file, not TCP
+	drops    bool                       // every tenth event must be dropped
+	want     map[string]string          // output field -> regexp for its value
+	absent   []string                   // fields that must not be in the output
 }
 
 var workloads = map[string]workload{
@@ -34,7 +32,7 @@ var workloads = map[string]workload{
 		"client": `^[\d.]+$`, "method": `^[A-Z]+$`, "status": `^\d{3}$`, "agent": `/`}},
 	"json": {line: (*gen).json, drops: true, absent: []string{"msg"}, want: map[string]string{
 		"level": `^(info|warn|error)$`, "message": `.`, "env": `^prod$`, "password": `^REDACTED$`}},
-	"tail": {line: (*gen).access, file: true, want: map[string]string{
+	"tail": {line: (*gen).access, fromFile: true, want: map[string]string{
 		"message": `^[\d.]+ - .*"$`}},
 }
 
@@ -130,8 +128,9 @@ type pool struct {
 	id    []int // offset of each event's id digits
 }
 
-func newPool(w workload, seed int64) *pool {
-	g := &gen{rand.New(rand.NewSource(seed)), time.Date(2025, 3, 1, 12, 0, 0, 0, time.UTC)}
+// newPool makes the same events for the same workload and stream, in every run.
+func newPool(w workload, stream int) *pool {
+	g := &gen{rand.New(rand.NewSource(1<<16 + int64(stream))), time.Date(2025, 3, 1, 12, 0, 0, 0, time.UTC)}
 	p := &pool{start: []int{0}}
 	for i := range poolEvents {
 		s := w.line(g, i)
@@ -142,8 +141,8 @@ func newPool(w workload, seed int64) *pool {
 	return p
 }
 
-// send writes n events, numbered from first, and returns the bytes written.
-func (p *pool) send(w io.Writer, first, n int) (total int64, err error) {
+// send writes n events, numbered from first.
+func (p *pool) send(w io.Writer, first, n int) (err error) {
 	for done := 0; done < n && err == nil; done += batch {
 		at, count := done%poolEvents, min(batch, n-done)
 		for i, off := range p.id[at : at+count] {
@@ -151,9 +150,16 @@ func (p *pool) send(w io.Writer, first, n int) (total int64, err error) {
 				p.buf[off+d] = '0' + byte(id%10)
 			}
 		}
-		var m int
-		m, err = w.Write(p.buf[p.start[at]:p.start[at+count]])
-		total += int64(m)
+		_, err = w.Write(p.buf[p.start[at]:p.start[at+count]])
 	}
-	return total, err
+	return err
 }
+
+// generated returns the lines of a workload's first stream, once each.
+func generated(name string) []string {
+	var text strings.Builder
+	_ = newPool(workloads[name], 0).send(&text, 0, poolEvents) // a Builder takes everything
+	return strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
+}
+
+func cycle(lines []string) func(int) string { return func(i int) string { return lines[i%len(lines)] } }
