@@ -79,7 +79,7 @@ func writeSigningKey(t *testing.T, path string) {
 func (c *cluster) start(t *testing.T) {
 	c.server = testkit.Start(t, c.argv...)
 	testkit.Eventually(t, "the API server to be ready", func() bool {
-		if c.server.Exited() {
+		if c.server.HasExited() {
 			t.Fatal("kube-apiserver has ended")
 		}
 		status, _ := c.request(adminToken, http.MethodGet, "/readyz", "")

@@ -43,7 +43,7 @@ func TestABacklogIsDrainedToAPeerUnderLoad(t *testing.T) {
 	s.run("indexer-2")
 	s.awaitTop("DRAIN indexer-2")
 	began, second := time.Now(), drain()
-	for !second.Exited() && time.Since(began) < testkit.Patience {
+	for !second.HasExited() && time.Since(began) < testkit.Patience {
 		s.send(500, noFiller)
 		time.Sleep(10 * time.Millisecond)
 	}

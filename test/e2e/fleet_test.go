@@ -23,7 +23,7 @@ func TestAFleetShowsEveryProcessAndFindsAnEvent(t *testing.T) {
 	}
 
 	tap := testkit.StartCmd(t, s.command(append([]string{"tap", "siem", "--limit", "1"}, s.fleetFlags("operator")...)...))
-	testkit.Eventually(t, "a tapped event", func() bool { s.send(1, noFiller); return tap.Exited() })
+	testkit.Eventually(t, "a tapped event", func() bool { s.send(1, noFiller); return tap.HasExited() })
 	outcome{tap.Wait(t), tap.Stdout.String(), ""}.want(t, 0, `"message":"+line `)
 	s.awaitAllUnderOneID("indexer-1")
 
@@ -72,7 +72,7 @@ func TestACollectorsCertificateCanNeitherTakeEventsNorOperate(t *testing.T) {
 	s.awaitTop("broker hub has failing handshakes", "broker hub has no receivers")
 	s.run("indexer-1")
 	s.awaitAllUnderOneID("indexer-1")
-	if stolen := s.textOf("collector.out/events.jsonl"); stolen != "" || thief.Exited() {
+	if stolen := s.textOf("collector.out/events.jsonl"); stolen != "" || thief.HasExited() {
 		t.Errorf("the collector's certificate took %q", stolen)
 	}
 

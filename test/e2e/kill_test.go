@@ -49,7 +49,7 @@ func TestNothingIsLostWhenEveryProcessIsKilledAgainAndAgain(t *testing.T) {
 		archive.awaitProgress(w)
 		for _, i := range r.Perm(len(members)) {
 			time.Sleep(time.Duration(r.IntN(200)) * time.Millisecond)
-			if members[i].Exited() {
+			if members[i].HasExited() {
 				t.Fatalf("%s ended by itself", members[i].Cmd)
 			}
 			members[i].Kill()

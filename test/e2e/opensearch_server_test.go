@@ -99,7 +99,7 @@ func (o *openSearch) awaitReady() {
 		if err == nil {
 			return
 		}
-		if o.Exited() || time.Now().After(deadline) {
+		if o.HasExited() || time.Now().After(deadline) {
 			o.t.Fatalf("OpenSearch did not start: %v", err)
 		}
 	}

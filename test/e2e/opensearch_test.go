@@ -77,7 +77,7 @@ func eachEventIsStoredOnceThroughKills(t *testing.T, server *openSearch) {
 		writeUpTo(end)
 		time.Sleep(time.Duration(r.IntN(150)) * time.Millisecond)
 		m := members[kill%len(members)]
-		if m.Exited() {
+		if m.HasExited() {
 			t.Fatalf("%s ended by itself", m.Cmd)
 		}
 		m.Kill()

@@ -105,7 +105,7 @@ func TestTapShowsMatchingEventsRedacted(t *testing.T) {
 	in := s.dialInput()
 	testkit.Eventually(t, "both taps to see events", func() bool {
 		fmt.Fprint(in, `{"level":"warn"}`+"\n"+strings.Repeat(`{"level":"error","password":"hunter22"}`+"\n", 2))
-		return limited.Exited() && len(endless.Stdout.Lines()) > 0
+		return limited.HasExited() && len(endless.Stdout.Lines()) > 0
 	})
 	want := regexp.MustCompile(`^(\{"level":"error","password":"\[REDACTED\]".*\}\n){3}$`)
 	if got := limited.Stdout.String(); limited.Wait(t) != 0 || !want.MatchString(got) {

@@ -46,10 +46,10 @@ func startSeaweed(t *testing.T) *seaweed {
 		testkit.Eventually(t, "SeaweedFS to start", func() bool {
 			time.Sleep(100 * time.Millisecond)
 			_, err := fetchFromSeaweed(step[0], step[1])
-			return err == nil || server.Exited()
+			return err == nil || server.HasExited()
 		})
 	}
-	if server.Exited() {
+	if server.HasExited() {
 		t.Fatal("SeaweedFS ended")
 	}
 	return w

@@ -160,7 +160,7 @@ func eachEventIsArchivedOnceThroughKills(t *testing.T, server *seaweed) {
 		return s.call("", "journal", "search", "site.toml", "archive", fmt.Sprint("n:", total-1)).stdout != ""
 	})
 	node.Signal(syscall.SIGTERM)
-	for ; !node.Exited(); time.Sleep(5 * time.Millisecond) {
+	for ; !node.HasExited(); time.Sleep(5 * time.Millisecond) {
 		peak = max(peak, peakResident(node.Process))
 	}
 	var journaled struct{ Events int }

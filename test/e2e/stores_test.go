@@ -23,7 +23,7 @@ const awkwardLine = `{"message":"tab\t, \"quote\", \\, \u0001 and é","level":"w
 
 func awaitServer(t *testing.T, server *testkit.Process, address string) {
 	testkit.Eventually(t, address+" to answer", func() bool {
-		if server.Exited() {
+		if server.HasExited() {
 			t.Fatal("the server ended")
 		}
 		response, err := http.Get(address)

@@ -97,7 +97,7 @@ func Start(t testing.TB) *Daemon {
 
 func (d *Daemon) dial(network, path string) (conn net.Conn) {
 	testkit.Eventually(d.t, "journald to listen", func() bool {
-		if d.process.Exited() {
+		if d.process.HasExited() {
 			d.t.Fatal("journald ended")
 		}
 		conn, _ = net.Dial(network, path)
