@@ -23,3 +23,16 @@ func (s *shipment) toFile(keys string) result {
 	r["lines"] = float64(lines.Load())
 	return r
 }
+
+// restore times the command as it reads a gzipped archive into a stopped node's journal.
+func (s *shipment) restore() result {
+	dir := s.path("restore")
+	defer os.RemoveAll(dir)
+	archive := fmt.Sprintf("type = 'file'\nid_field = 'id'\npath = %q\n", filepath.Join(dir, "archive.jsonl.gz"))
+	s.send(archive)
+	topology, data := filepath.Join(dir, "site.toml"), filepath.Join(dir, "data")
+	writeFile(topology, "inputs.in.type = 'stdin'\nroutes.r.path = 'in => out'\noutputs.out = { type = 'stdout', journal.max_size = '20GiB' }\n[outputs.archive]\n"+archive)
+	r := s.command("restore", topology, "archive", "--to", "out", "--data-dir", data)
+	r["lines"] = s.command("run", topology, "--data-dir", data)["lines"]
+	return r
+}

@@ -1,6 +1,9 @@
 package main
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // A result is the figures of a run, by name.
 type result map[string]float64
@@ -27,15 +30,10 @@ func medians(job func() result) result {
 }
 
 func medianOf(results []result) result {
-	values, middle := map[string][]float64{}, result{}
-	for _, r := range results {
-		for name, value := range r {
-			values[name] = append(values[name], value)
-		}
-	}
-	for name, all := range values {
-		slices.Sort(all)
-		middle[name] = all[len(all)/2]
+	middle := result{}
+	for name := range results[0] {
+		slices.SortFunc(results, func(a, b result) int { return cmp.Compare(a[name], b[name]) })
+		middle[name] = results[len(results)/2][name]
 	}
 	return middle
 }

@@ -63,41 +63,43 @@ func datagramSink(p *post) {
 	must.Do(c.(*net.UDPConn).SetReadBuffer(16 << 20))
 }
 
-// storeSink counts a mark in each request, and accepts all.
-func storeSink(mark, replyType string, reply func(events int) string) sink {
+// requestSink counts a mark in each request, gzipped or not, and accepts all.
+func requestSink(mark string, accept func(w http.ResponseWriter, events int)) sink {
 	return func(p *post) {
 		p.serveHTTP(func(w http.ResponseWriter, r *http.Request) {
 			var body io.Reader = r.Body
-			if r.Header.Get("Content-Encoding") == "gzip" {
+			if r.Header.Get("Content-Encoding") == "gzip" || strings.HasSuffix(r.URL.Path, ".gz") {
 				body, _ = gzip.NewReader(body)
 			}
 			text, _ := io.ReadAll(body) // what is cut short shows in the count
 			n := bytes.Count(text, []byte(mark))
 			p.events.Add(int64(n))
-			w.Header().Set("Content-Type", replyType)
-			fmt.Fprint(w, reply(max(n, 1)))
+			accept(w, n)
 		})
 	}
 }
 
-func always(reply string) func(int) string { return func(int) string { return reply } }
-
-func bulkReply(events int) string {
-	return `{"errors":false,"items":[` + strings.Repeat(`,{"create":{"status":201}}`, events)[1:] + "]}"
+// storeSink is a requestSink whose reply never varies.
+func storeSink(mark, replyType, reply string) sink {
+	return requestSink(mark, func(w http.ResponseWriter, _ int) {
+		w.Header().Set("Content-Type", replyType)
+		fmt.Fprint(w, reply)
+	})
 }
 
-// grpcSink counts a mark in each call, and answers with an empty message.
-func grpcSink(mark string) sink {
-	return func(p *post) {
-		p.serveHTTP(func(w http.ResponseWriter, r *http.Request) {
-			call, _ := io.ReadAll(r.Body) // what is cut short shows in the count
-			p.events.Add(int64(bytes.Count(call, []byte(mark))))
-			w.Header().Set("Content-Type", "application/grpc")
-			w.Header().Set(http.TrailerPrefix+"Grpc-Status", "0")
-			_, _ = w.Write(make([]byte, 5)) // the sender tries again
-		})
-	}
+func acceptBulk(w http.ResponseWriter, events int) {
+	w.Header().Set("Content-Type", jsonType)
+	fmt.Fprint(w, `{"errors":false,"items":[`+strings.Repeat(`,{"create":{"status":201}}`, max(events, 1))[1:]+"]}")
 }
+
+// acceptCall answers gRPC with an empty message.
+func acceptCall(w http.ResponseWriter, _ int) {
+	w.Header().Set("Content-Type", "application/grpc")
+	w.Header().Set(http.TrailerPrefix+"Grpc-Status", "0")
+	_, _ = w.Write(make([]byte, 5)) // the sender tries again
+}
+
+func acceptObject(w http.ResponseWriter, _ int) { w.Header().Set("ETag", `"1"`) }
 
 func forwardSink(p *post) {
 	p.serveHTTP(func(w http.ResponseWriter, r *http.Request) {
