@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -40,16 +39,16 @@ var protocols = []protocol{
 	{"forward", "forward", "http", "", forwardSink, true},
 	{"forward, TLS", "forward", "https", "", forwardSink, true},
 	{"forward, s2", "forward", "http", "compression = 's2'", forwardSink, true},
-	{"http", "http", "http", "", storeSink("\n", jsonType, always("{}")), true},
-	{"http, TLS", "http", "https", "", storeSink("\n", jsonType, always("{}")), true},
-	{"otlp", "otlp", "http", "", storeSink("referrer", "application/x-protobuf", always("")), true},
-	{"otlp, gRPC", "otlp", "http", "protocol = 'grpc'", grpcSink("referrer"), true},
+	{"http", "http", "http", "", storeSink("\n", jsonType, "{}"), true},
+	{"http, TLS", "http", "https", "", storeSink("\n", jsonType, "{}"), true},
+	{"otlp", "otlp", "http", "", storeSink("referrer", "application/x-protobuf", ""), true},
+	{"otlp, gRPC", "otlp", "http", "protocol = 'grpc'", requestSink("referrer", acceptCall), true},
 	{"gelf", "gelf", "tcp", "", streamSink(0), true},
 	{"gelf, UDP", "gelf", "udp", "", datagramSink, true},
-	{"opensearch", "opensearch", "http", "index = 'logs-{@timestamp:%Y.%m.%d}'", storeSink(`{"create":`, jsonType, bulkReply), false},
-	{"splunk", "splunk", "http", "token = 't'", storeSink(`"event":`, jsonType, always(`{"text":"Success","code":0}`)), false},
-	{"bigquery", "bigquery", "http", "project = 'p'\ndataset = 'd'\ntable = 't'", storeSink(`"insertId"`, jsonType, always("{}")), false},
-	{"s3", "s3", "http", s3Keys, s3Sink, false},
+	{"opensearch", "opensearch", "http", "index = 'logs-{@timestamp:%Y.%m.%d}'", requestSink(`{"create":`, acceptBulk), false},
+	{"splunk", "splunk", "http", "token = 't'", storeSink(`"event":`, jsonType, `{"text":"Success","code":0}`), false},
+	{"bigquery", "bigquery", "http", "project = 'p'\ndataset = 'd'\ntable = 't'", storeSink(`"insertId"`, jsonType, "{}"), false},
+	{"s3", "s3", "http", "bucket = 'b'\naccess_key_id = 'k'\nsecret_access_key = 's'", requestSink("\n", acceptObject), false},
 }
 
 // A shipment is a file of access lines, to be parsed, journaled and sent.
@@ -62,7 +61,7 @@ type shipment struct {
 
 func (l *lab) newShipment() *shipment {
 	s := &shipment{lab: l, count: *events / 3, ca: l.path("ca.pem"), cert: l.path("cert.pem"), key: l.path("key.pem")}
-	s.file = l.writeLines("access.log", s.count, cycle(l.generated("parse", 50000)))
+	s.file = l.writeLines("access.log", s.count, cycle(generated("parse")))
 	authority := must.Get(pki.NewAuthority("bench", time.Hour))
 	pair := must.Get(authority.Issue("bench", time.Hour, nil, "127.0.0.1"))
 	writeFile(s.ca, string(authority.Cert))
@@ -152,28 +151,21 @@ func (l *lab) finite(file, input, pipeline, output string) result {
 	return p.finish()
 }
 
-// allArrived returns a test of whether a count is complete, or has stood still
-// for so long that it never will be.
-func (s *shipment) allArrived(count func() int64) func() bool {
-	seen, changed := int64(-1), time.Now()
-	return func() bool {
-		if now := count(); now != seen {
-			seen, changed = now, time.Now()
-		}
-		return seen >= int64(s.count) || time.Since(changed) > time.Second
-	}
+// receive starts a Skidway that writes to stdout what comes to an input with these keys.
+func (l *lab) receive(input string) *process {
+	return l.start(l.skidway(), "routes.r.path = 'in => out'\noutputs.out.type = 'stdout'\n[inputs.in]\n"+input)
 }
 
 func (s *shipment) toSink(p protocol) result {
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
-	at := &post{ctx: ctx, scheme: p.scheme, address: freeAddress()}
+	at := newPost()
+	defer at.close()
+	at.scheme = p.scheme
 	if p.secure() {
 		at.cert, at.key = s.cert, s.key
 	}
 	p.sink(at)
 	r := s.send(s.keys(p, at.address) + p.more)
-	for arrived := s.allArrived(at.events.Load); !arrived(); {
+	for arrived := allArrived(at.events.Load, s.count, time.Second); !arrived(); {
 		time.Sleep(10 * time.Millisecond)
 	}
 	r["lines"] = float64(at.events.Load())
@@ -198,7 +190,7 @@ func (s *shipment) sendTo(receiver *process, output string) result {
 
 // spentBy waits until a receiver has written all that it will.
 func (s *shipment) spentBy(receiver *process) result {
-	receiver.until("the last events", s.allArrived(receiver.lines.Load))
+	receiver.until("the last events", allArrived(receiver.lines.Load, s.count, time.Second))
 	return receiver.spent()
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"crypto/tls"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -12,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	lumberlog "github.com/elastic/go-lumber/log"
@@ -28,31 +26,13 @@ import (
 	"github.com/skidway/skidway/test/campaign/must"
 )
 
-// A post is where a sink listens, and what it has counted.
-type post struct {
-	ctx             context.Context // which ends the sink
-	scheme, address string
-	cert, key       string // paths; empty without TLS
-	events          atomic.Int64
-}
-
 // A sink starts a receiver that only counts, and answers where it must.
 type sink func(p *post)
-
-func (p *post) listen() net.Listener {
-	l := must.Get(net.Listen("tcp", p.address))
-	context.AfterFunc(p.ctx, func() { l.Close() })
-	if p.cert == "" {
-		return l
-	}
-	pair := must.Get(tls.LoadX509KeyPair(p.cert, p.key))
-	return tls.NewListener(l, &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"}})
-}
 
 // streamSink counts a byte that each event has once.
 func streamSink(mark byte) sink {
 	return func(p *post) {
-		go accept(p.listen(), func(c net.Conn) {
+		p.serve(func(c net.Conn) {
 			buffer := make([]byte, 256<<10)
 			for {
 				n, err := c.Read(buffer)
@@ -83,49 +63,43 @@ func datagramSink(p *post) {
 	must.Do(c.(*net.UDPConn).SetReadBuffer(16 << 20))
 }
 
-func (p *post) serveHTTP(handle http.HandlerFunc) {
-	l, server := p.listen(), &http.Server{Handler: handle, Protocols: new(http.Protocols)}
-	server.Protocols.SetHTTP1(true)
-	server.Protocols.SetHTTP2(true)
-	server.Protocols.SetUnencryptedHTTP2(true)
-	go func() { _ = server.Serve(l) }() // ends with the listener
-}
-
-// storeSink counts a mark in each request, and accepts all.
-func storeSink(mark, replyType string, reply func(events int) string) sink {
+// requestSink counts a mark in each request, gzipped or not, and accepts all.
+func requestSink(mark string, accept func(w http.ResponseWriter, events int)) sink {
 	return func(p *post) {
 		p.serveHTTP(func(w http.ResponseWriter, r *http.Request) {
 			var body io.Reader = r.Body
-			if r.Header.Get("Content-Encoding") == "gzip" {
+			if r.Header.Get("Content-Encoding") == "gzip" || strings.HasSuffix(r.URL.Path, ".gz") {
 				body, _ = gzip.NewReader(body)
 			}
 			text, _ := io.ReadAll(body) // what is cut short shows in the count
 			n := bytes.Count(text, []byte(mark))
 			p.events.Add(int64(n))
-			w.Header().Set("Content-Type", replyType)
-			fmt.Fprint(w, reply(max(n, 1)))
+			accept(w, n)
 		})
 	}
 }
 
-func always(reply string) func(int) string { return func(int) string { return reply } }
-
-func bulkReply(events int) string {
-	return `{"errors":false,"items":[` + strings.Repeat(`,{"create":{"status":201}}`, events)[1:] + "]}"
+// storeSink is a requestSink whose reply never varies.
+func storeSink(mark, replyType, reply string) sink {
+	return requestSink(mark, func(w http.ResponseWriter, _ int) {
+		w.Header().Set("Content-Type", replyType)
+		fmt.Fprint(w, reply)
+	})
 }
 
-// grpcSink counts a mark in each call, and answers with an empty message.
-func grpcSink(mark string) sink {
-	return func(p *post) {
-		p.serveHTTP(func(w http.ResponseWriter, r *http.Request) {
-			call, _ := io.ReadAll(r.Body) // what is cut short shows in the count
-			p.events.Add(int64(bytes.Count(call, []byte(mark))))
-			w.Header().Set("Content-Type", "application/grpc")
-			w.Header().Set(http.TrailerPrefix+"Grpc-Status", "0")
-			_, _ = w.Write(make([]byte, 5)) // the sender tries again
-		})
-	}
+func acceptBulk(w http.ResponseWriter, events int) {
+	w.Header().Set("Content-Type", jsonType)
+	fmt.Fprint(w, `{"errors":false,"items":[`+strings.Repeat(`,{"create":{"status":201}}`, max(events, 1))[1:]+"]}")
 }
+
+// acceptCall answers gRPC with an empty message.
+func acceptCall(w http.ResponseWriter, _ int) {
+	w.Header().Set("Content-Type", "application/grpc")
+	w.Header().Set(http.TrailerPrefix+"Grpc-Status", "0")
+	_, _ = w.Write(make([]byte, 5)) // the sender tries again
+}
+
+func acceptObject(w http.ResponseWriter, _ int) { w.Header().Set("ETag", `"1"`) }
 
 func forwardSink(p *post) {
 	p.serveHTTP(func(w http.ResponseWriter, r *http.Request) {
