@@ -116,9 +116,10 @@ func (r Ref) Touches(n Name) bool {
 // Contains reports whether other may name the same value as r, or one inside it,
 // as "user.name" lies inside "user".
 func (r Ref) Contains(other Ref) bool {
-	for _, outer := range r.Paths()[:r.writable] {
-		for _, inner := range other.Paths()[:other.writable] {
-			if strings.HasPrefix(inner+".", outer+".") {
+	for _, outer := range r.paths[:r.writable] {
+		for _, inner := range other.paths[:other.writable] {
+			rest, begins := bytes.CutPrefix(inner.fields[len(inner.fields)-1].text, outer.fields[len(outer.fields)-1].text)
+			if begins && (len(rest) == 0 || rest[0] == '.') {
 				return true
 			}
 		}

@@ -1,6 +1,8 @@
 package filter
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,33 +12,61 @@ import (
 // Warnings returns, each with its line, the rules that are valid but unlikely to
 // do what was meant.
 func (p *Pipeline) Warnings() (all []error) {
+	claims := claims{byCondition: map[string]*pipelineRule{}, kinds: map[string]bool{}, written: map[string]bool{}}
 	for _, r := range p.rules {
-		for _, err := range []error{p.warnOfClaim(r), p.warnOfHashedCopy(r), p.warnOfLogstashCondition(r)} {
+		for _, err := range []error{claims.warnOf(r), p.warnOfHashedCopy(r), p.warnOfLogstashCondition(r)} {
 			if err != nil {
 				all = append(all, err)
 			}
 		}
+		claims.add(r)
 	}
 	return all
 }
 
-// warnOfClaim finds a rule above r whose claim makes events skip r by surprise.
-// Writing continue = false on that rule says that it is meant.
-func (p *Pipeline) warnOfClaim(r *pipelineRule) error {
+// claims are the rules so far whose claims may be a surprise. Writing continue = false
+// on a rule says that its claim is meant.
+type claims struct {
+	byCondition map[string]*pipelineRule
+	// distinct has the first of those with one type and the same fields to write, since
+	// generated pipelines have thousands that differ only in their conditions.
+	distinct []*pipelineRule
+	kinds    map[string]bool
+	written  map[string]bool // the first parts of the names that they write
+}
+
+func (c *claims) add(r *pipelineRule) {
+	if !r.claims || r.table.Get("continue") != nil || r.movesAway() {
+		return
+	}
+	c.byCondition[r.conditionText()] = cmp.Or(c.byCondition[r.conditionText()], r)
+	if kind := fmt.Sprint(r.kind, r.Writes); !c.kinds[kind] {
+		c.distinct, c.kinds[kind] = append(c.distinct, r), true
+	}
+	for _, field := range r.Writes {
+		c.written[firstPart(field)] = true
+	}
+}
+
+func firstPart(field event.Ref) string { return strings.Split(field.Path(), ".")[0] }
+
+// warnOf finds a rule above r whose claim makes events skip r by surprise.
+func (c *claims) warnOf(r *pipelineRule) error {
 	if r.redactor != nil || r.within != nil { // it runs below a claim too, or shares the fate of the rule around it
 		return nil
 	}
-	for _, above := range p.rules[:r.index] {
-		if !above.claims || above.table.Get("continue") != nil || above.movesAway() {
-			continue
-		}
+	candidates, twin, tested := c.distinct, c.byCondition[r.conditionText()], c.testedBy(r)
+	if twin != nil {
+		candidates = []*pipelineRule{twin}
+	}
+	for _, above := range candidates {
 		var effect string
 		switch {
-		case r.condition != nil && sameCondition(above, r):
+		case above == twin:
 			effect = "has the same condition as `" + above.name + "`, which claims those events, so it never applies"
 		case r.condition == nil && !r.isAlternativeTo(above):
 			effect = "has no condition, but the events that `" + above.name + "` claims skip it"
-		case r.condition != nil && r.testsAny(above.Writes):
+		case slices.ContainsFunc(tested, func(field event.Ref) bool { return slices.ContainsFunc(above.Writes, field.Overlaps) }):
 			effect = "tests a field that `" + above.name + "` sets, but the events which that rule claims skip it"
 		case r.condition != nil && r.kind != above.kind && (r.kind == "filter" || r.kind == "remove") && (above.edits() || above.redactor != nil):
 			effect = "is skipped by the events that `" + above.name + "` claims, even if they meet its condition"
@@ -72,11 +102,10 @@ func (p *Pipeline) warnOfLogstashCondition(r *pipelineRule) error {
 		return r.table.Errorf("`%s` searches every value for the text %s; write %[2]s:* to test that the field exists, "+
 			"%[2]s:x for a value or an element, or put the text in quotes", r.name, found[1])
 	}
-	parsesAbove := slices.ContainsFunc(p.rules[:r.index], func(above *pipelineRule) bool { return above.kind == "parse" && !above.expectsFailures })
-	isGiven := func(tag string) bool {
-		return slices.ContainsFunc(p.rules[:r.index], func(above *pipelineRule) bool { return slices.Contains(above.failureTags, tag) })
-	}
-	if tag := logstashTag().FindString(query); tag != "" && parsesAbove && !isGiven(tag) {
+	tag, above := logstashTag().FindString(query), p.rules[:r.index]
+	parses := func(above *pipelineRule) bool { return above.kind == "parse" && !above.expectsFailures }
+	givesTag := func(above *pipelineRule) bool { return slices.Contains(above.failureTags, tag) }
+	if tag != "" && slices.ContainsFunc(above, parses) && !slices.ContainsFunc(above, givesTag) {
 		return r.table.Errorf("`%s` tests for %s, but a `parse` rule that fails adds the tag %s", r.name, tag, event.TagParseFailure)
 	}
 	return nil
@@ -87,8 +116,11 @@ func (r *pipelineRule) movesAway() bool {
 	return r.stream != "" && move != nil && move.Text == "true"
 }
 
-func sameCondition(a, b *pipelineRule) bool {
-	return slices.Equal(a.table.Get("condition").AppendJSON(nil), b.table.Get("condition").AppendJSON(nil))
+func (r *pipelineRule) conditionText() string {
+	if r.condition == nil {
+		return ""
+	}
+	return string(r.table.Get("condition").AppendJSON(nil))
 }
 
 // isAlternativeTo reports whether r, which has no condition, reads as what to do
@@ -107,11 +139,14 @@ func (r *pipelineRule) isAlternativeTo(above *pipelineRule) bool {
 	})
 }
 
-// testsAny reports whether r's condition needs something of one of the fields.
-func (r *pipelineRule) testsAny(fields []event.Ref) bool {
-	return slices.ContainsFunc(r.needs, func(term queryTerm) bool {
-		return term.key != "" && slices.ContainsFunc(fields, event.NewRef(term.key).Overlaps)
-	})
+// testedBy returns the fields of which r's condition needs something, if a claimer may write them.
+func (c *claims) testedBy(r *pipelineRule) (fields []event.Ref) {
+	for _, term := range r.needs {
+		if field := event.NewRef(term.key); term.key != "" && c.written[firstPart(field)] {
+			fields = append(fields, field)
+		}
+	}
+	return fields
 }
 
 var messageField = event.NewRef("message")
