@@ -19,7 +19,8 @@ var tokenChar = classOf(letterChars + digitChars + "_-.=")
 // short by the end of the text counts.
 func findTokens(found []span, text []byte) []span {
 	opening := []byte("eyJ")
-	for start, end := indexOf(text, 0, opening), 0; start >= 0; start = indexOf(text, end, opening) {
+	var end int
+	for start := indexOf(text, 0, opening); start >= 0; start = indexOf(text, end, opening) {
 		end = tokenChar.skip(text, start)
 		token := bytes.TrimRight(text[start:end], ".")
 		if len(token) >= shortestToken && (bytes.IndexByte(token, '.') > 0 || end == len(text) && !isCursor(text, start)) {
@@ -305,7 +306,8 @@ var (
 
 // findPasswordHashes finds hashes in the form of crypt(3): $2b$12$...
 func findPasswordHashes(found []span, text []byte) []span {
-	for start, i := indexByte(text, 0, '$'), 0; start >= 0; start = indexByte(text, i, '$') {
+	var i int
+	for start := indexByte(text, 0, '$'); start >= 0; start = indexByte(text, i, '$') {
 		i = labelChar.skip(text, start+1)
 		if has(text, i, "$") && hashKinds(text[start+1:i]) {
 			i = hashChar.skip(text, i)

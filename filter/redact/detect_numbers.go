@@ -276,7 +276,8 @@ func ipv4End(text []byte, i int) int {
 var ipv6Char = classOf(hexChars + ":.")
 
 func findIPv6(found []span, text []byte) []span {
-	for colon, end := indexByte(text, 0, ':'), 0; colon >= 0; colon = indexByte(text, end, ':') {
+	var end int
+	for colon := indexByte(text, 0, ':'); colon >= 0; colon = indexByte(text, end, ':') {
 		start := hexDigit.skipBack(text, colon)
 		end = ipv6Char.skip(text, colon)
 		if wordChar.at(text, start-1) || colon-start > 4 || start == colon && !has(text, colon, "::") {
