@@ -204,7 +204,7 @@ func (d *disk) close() error {
 	}
 	d.head.close()
 	d.head.closePlainLog()
-	if d.ledger.length == 0 && !d.index.hasHadRecords() {
+	if d.ledger.length == 0 && !d.index.usage().hasHadRecords {
 		err = nil // it never had room, and so has nothing to save
 	} else if err != nil {
 		err = fmt.Errorf("journal %s: could not save what was delivered, so some of it will be sent again: %w", d.dir.path, err)

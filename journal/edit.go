@@ -136,7 +136,7 @@ func (d *disk) find(seq uint64) (Record, error) {
 func (d *disk) saveEdit(edited Record) error {
 	frame := appendFrame(nil, &edited)
 	d.lastChange = time.Now()
-	if d.index.usage().edits+int64(len(frame)) > d.limits().SegmentSize || d.index.editedSegmentCount() >= mostEditedSegments {
+	if used := d.index.usage(); used.edits+int64(len(frame)) > d.limits().SegmentSize || used.editedSegments >= mostEditedSegments {
 		if err := d.mergeEdits(); err != nil {
 			return err
 		}

@@ -71,7 +71,7 @@ func (h *head) isSmall() bool {
 // append writes records to the log, where they outlive the process. If they begin a
 // commit, it opens the head. Until sync ends the commit, nothing else may be done with
 // the head. If either fails, the head is closed.
-func (h *head) append(group []queued, beginsCommit bool, segmentSize int64) (err error) {
+func (h *head) append(group []queued, beginsCommit bool, segmentSize int64) error {
 	var mark []byte
 	if beginsCommit {
 		if err := h.open(segmentSize); err != nil {
@@ -83,14 +83,9 @@ func (h *head) append(group []queued, beginsCommit bool, segmentSize int64) (err
 		}
 	}
 	if h.store != nil {
-		err = h.store.append(mark, group)
-	} else {
-		err = h.log.append(mark, group)
+		return h.closeOnError(h.store.append(mark, group))
 	}
-	if err != nil {
-		h.close()
-	}
-	return err
+	return h.closeOnError(h.log.append(mark, group))
 }
 
 // sync makes what has been appended durable.
@@ -102,6 +97,11 @@ func (h *head) sync() (err error) {
 		err = cmp.Or(h.log.file.SyncData(), h.log.name.check())
 	}
 	h.syncTime.Store((3*h.syncTime.Load() + int64(time.Since(began))) / 4)
+	return h.closeOnError(err)
+}
+
+// closeOnError returns err. If there is one, the log cannot be trusted with more records.
+func (h *head) closeOnError(err error) error {
 	if err != nil {
 		h.close()
 	}

@@ -40,10 +40,12 @@ type index struct {
 
 // usage is the sums over all of a journal's segments and files.
 type usage struct {
-	waiting      amount
-	storedEvents int64
-	lanes        int
-	edited       bool // some edit is not yet in the tables
+	waiting        amount
+	storedEvents   int64
+	lanes          int
+	edited         bool // some edit is not yet in the tables
+	editedSegments int  // about how many tables the next merge has to rewrite
+	hasHadRecords  bool // some record was once stored in this directory
 
 	// These are bytes of disk.
 	segments int64
@@ -59,7 +61,8 @@ func (x *index) usage() usage {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	u := x.totals
-	u.lanes, u.edited = len(x.lanes), len(x.edits) > 0
+	u.edited, u.editedSegments = len(x.edits) > 0, len(x.editedSegments)
+	u.lanes, u.hasHadRecords = len(x.lanes), x.syncedSeq > 1
 	return u
 }
 

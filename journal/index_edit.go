@@ -78,13 +78,6 @@ func (x *index) removeDamaged(r Record) int64 {
 	return lost
 }
 
-// editedSegmentCount returns about how many tables the next merge has to rewrite.
-func (x *index) editedSegmentCount() int {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	return len(x.editedSegments)
-}
-
 // segmentsWithEdits returns the segments that have edited records now.
 func (x *index) segmentsWithEdits() []*segment {
 	x.mu.Lock()

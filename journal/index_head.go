@@ -168,10 +168,3 @@ func (x *index) dropUnsealed(segments []*segment) {
 		}
 	}
 }
-
-// hasHadRecords reports whether any record was ever stored in this directory.
-func (x *index) hasHadRecords() bool {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	return x.syncedSeq > 1
-}

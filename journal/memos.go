@@ -3,6 +3,7 @@ package journal
 import (
 	"maps"
 	"sync"
+	"sync/atomic"
 )
 
 const (
@@ -22,7 +23,7 @@ type Memo interface {
 type memos struct {
 	mu    sync.Mutex
 	bySeq map[uint64]keptMemo
-	bytes int
+	bytes atomic.Int64 // changed only with the lock held
 }
 
 type keptMemo struct {
@@ -40,11 +41,7 @@ func (m *memos) fits(size int, memory memory) bool {
 	return held+size <= memory.mostMemos()
 }
 
-func (m *memos) size() int {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.bytes
-}
+func (m *memos) size() int { return int(m.bytes.Load()) }
 
 // keep takes over the record's memo. If there is no room it is the new one that
 // goes, since the reader comes to the older ones first.
@@ -62,7 +59,7 @@ func (m *memos) keep(r *Record, memory memory) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.bySeq[r.Seq] = keptMemo{memo, size, r.Priority}
-	m.bytes += size
+	m.bytes.Add(int64(size))
 }
 
 // take hands over a record's memo, or nil.
@@ -71,7 +68,7 @@ func (m *memos) take(seq uint64) Memo {
 	defer m.mu.Unlock()
 	kept := m.bySeq[seq]
 	delete(m.bySeq, seq)
-	m.bytes -= kept.size
+	m.bytes.Add(-int64(kept.size))
 	return kept.Memo
 }
 
@@ -88,7 +85,7 @@ func (m *memos) releaseIf(unwanted func(seq uint64, priority int) bool) {
 		if !unwanted(seq, kept.priority) {
 			return false
 		}
-		m.bytes -= kept.size
+		m.bytes.Add(-int64(kept.size))
 		kept.Release()
 		return true
 	})

@@ -106,9 +106,7 @@ func newLimits(o Options) *limits {
 	if o.WhenFull != DropOldest && o.WhenFull != DropNewest {
 		o.WhenFull = Block
 	}
-	if o.BufferSize <= 0 {
-		o.BufferSize = defaultBufferSize
-	}
+	o.BufferSize = cmp.Or(max(o.BufferSize, 0), defaultBufferSize)
 	// A small journal gives up a larger part, so that an event of 1 MiB fits.
 	record := min(max(o.MaxSize/16, min(o.MaxSize/8, 5<<18)), largestRecord)
 	slack := record + record/512 + 2*tableOverhead

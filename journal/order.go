@@ -2,6 +2,7 @@ package journal
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 )
 
@@ -116,11 +117,9 @@ func (x *index) orderText() []byte {
 	o := &x.order
 	x.orderUnsaved.Store(false)
 	o.Barriers = slices.DeleteFunc(o.Barriers, func(b barrier) bool { return !x.waitsBelowLocked(b.Earlier, b.Seq) })
-	for name, s := range o.Sources {
-		if !slices.Contains(x.limits().Sources, name) && !x.waitsBelowLocked(s.Priority, s.end) {
-			delete(o.Sources, name)
-		}
-	}
+	maps.DeleteFunc(o.Sources, func(name string, s *source) bool {
+		return !slices.Contains(x.limits().Sources, name) && !x.waitsBelowLocked(s.Priority, s.end)
+	})
 	text, _ := json.Marshal(o) // numbers and strings always encode
 	return text
 }

@@ -85,10 +85,9 @@ func (s *scanner) refill() (*scanCursor, *readRequest) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	// Edits are applied at each visit, which is no longer possible once they are merged.
-	stale := s.mergedEdits != x.mergedEdits
-	s.mergedEdits = x.mergedEdits
-	for _, c := range s.cursors {
-		if stale {
+	if s.mergedEdits != x.mergedEdits {
+		s.mergedEdits = x.mergedEdits
+		for _, c := range s.cursors {
 			c.records = nil
 		}
 	}

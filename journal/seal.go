@@ -30,17 +30,13 @@ func (h *head) rotate() error {
 	if h.store == nil {
 		return h.seal()
 	}
-	err := h.removeDeliveredLogs()
-	if err == nil && !h.mayDefer() {
+	if err := h.removeDeliveredLogs(); err != nil {
+		return h.closeOnError(err)
+	}
+	if !h.mayDefer() {
 		return h.seal()
 	}
-	if err == nil {
-		err = h.deferLogs()
-	}
-	if err != nil {
-		h.close()
-	}
-	return err
+	return h.closeOnError(h.deferLogs())
 }
 
 // mayDefer is true only of a nearly empty journal, which has room for logs that
@@ -122,10 +118,7 @@ func (h *head) seal() error {
 	if err == nil {
 		err = h.sealStore()
 	}
-	if err != nil {
-		h.close()
-	}
-	return err
+	return h.closeOnError(err)
 }
 
 // sealAndClose is seal, but also frees the store's memory and the head's directory.
