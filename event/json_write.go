@@ -186,10 +186,8 @@ func skipPlain(text []byte, i int) int {
 			return i + swar.First(found)
 		}
 	}
-	for ; i < len(text); i++ {
-		if c := text[i]; c < ' ' || c == '"' || c == '\\' {
-			break
-		}
+	for i < len(text) && text[i] >= ' ' && text[i] != '"' && text[i] != '\\' {
+		i++
 	}
 	return i
 }

@@ -145,13 +145,10 @@ func (p *queryParser) term(key string) predicate {
 }
 
 func termPredicate(key, token string) (predicate, error) {
-	switch phrase, quoted := unquote(token); {
-	case key != "":
+	if key != "" {
 		return keyedPredicate(key, token)
-	case quoted:
-		return wordPredicate(phrase, true)
 	}
-	return wordPredicate(token, false)
+	return wordPredicate(unquote(token))
 }
 
 // misplaced refuses what other query languages would take for an operator.

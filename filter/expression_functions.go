@@ -109,25 +109,24 @@ func requireOperands(node *ast.Node) {
 }
 
 func require(operand *ast.Node) {
-	switch n := (*operand).(type) {
+	if mayBeMissing(*operand) {
+		ast.Patch(operand, call(requiredName, *operand))
+	}
+}
+
+func mayBeMissing(operand ast.Node) bool {
+	switch n := operand.(type) {
 	case *ast.IdentifierNode, *ast.ChainNode, *ast.ConditionalNode:
+		return true
 	case *ast.MemberNode:
 		// One odd element of a list is a failure to report, and no missing field.
-		if ast.Find(n, func(inner ast.Node) bool { _, is := inner.(*ast.PointerNode); return is }) != nil {
-			return
-		}
+		return ast.Find(n, func(inner ast.Node) bool { _, is := inner.(*ast.PointerNode); return is }) == nil
 	case *ast.BinaryNode:
-		if n.Operator != "??" {
-			return
-		}
+		return n.Operator == "??"
 	case *ast.BuiltinNode:
-		if !slices.Contains(pickers, n.Name) {
-			return
-		}
-	default:
-		return
+		return slices.Contains(pickers, n.Name)
 	}
-	ast.Patch(operand, call(requiredName, *operand))
+	return false
 }
 
 // useOwnFunctions makes whole numbers fail where they would silently wrap, date

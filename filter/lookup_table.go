@@ -118,18 +118,16 @@ func (t *lookupTable) defaultRow(value *option.Node) (row lookupRow) {
 func (t *lookupTable) fields(target fieldName) ([]event.Ref, error) {
 	fields := []event.Ref{}
 	for _, name := range t.columns {
-		var field event.Ref
 		switch {
 		case target == "" && name == "":
 			return nil, errors.New("the table has plain values, so the rule needs a `target` for them")
 		case target == "":
-			field = event.NewRef(name).Exact()
+			fields = append(fields, event.NewRef(name).Exact())
 		case name == "":
-			field = target.ref()
+			fields = append(fields, target.ref())
 		default:
-			field = event.RefOf(slices.Concat(target.ref().Parts(), event.NewRef(name).Exact().Parts())...)
+			fields = append(fields, event.RefOf(slices.Concat(target.ref().Parts(), event.NewRef(name).Exact().Parts())...))
 		}
-		fields = append(fields, field)
 	}
 	return fields, nil
 }

@@ -69,10 +69,9 @@ func newDNS(o *dnsOptions, _ RuleEnv) (r Rule, _ error) {
 			return new(net.Dialer).DialContext(ctx, network, server.String())
 		}}
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	x.ctx = ctx
+	x.ctx, r.Close = context.WithCancel(context.Background())
 	r.Writes, r.revealsNothing = []event.Ref{x.target}, true
-	r.Apply, r.Open, r.Close = x.apply, func() error { return nil }, cancel
+	r.Apply, r.Open = x.apply, func() error { return nil }
 	return r, nil
 }
 

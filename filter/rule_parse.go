@@ -63,11 +63,8 @@ func (o parseOptions) namedParsers(library *parse.Library) ([]component.Parser, 
 	}
 	// One by one, since each knows best what is left of the text.
 	parsers := make([]component.Parser, len(o.Parser))
-	for i, name := range o.Parser {
-		parsers[i], err = library.Get([]string{name}, o.Timezone.Location)
-		if err != nil {
-			break
-		}
+	for i := 0; i < len(parsers) && err == nil; i++ {
+		parsers[i], err = library.Get([]string{o.Parser[i]}, o.Timezone.Location)
 	}
 	return parsers, option.At("parser", err)
 }

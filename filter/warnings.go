@@ -14,14 +14,10 @@ import (
 func (p *Pipeline) Warnings() (all []error) {
 	claims := claims{byCondition: map[string]*pipelineRule{}, kinds: map[string]bool{}, written: map[string]bool{}}
 	for _, r := range p.rules {
-		for _, err := range []error{claims.warnOf(r), p.warnOfHashedCopy(r), p.warnOfLogstashCondition(r)} {
-			if err != nil {
-				all = append(all, err)
-			}
-		}
+		all = append(all, claims.warnOf(r), p.warnOfHashedCopy(r), p.warnOfLogstashCondition(r))
 		claims.add(r)
 	}
-	return all
+	return slices.DeleteFunc(all, func(err error) bool { return err == nil })
 }
 
 // claims are the rules so far whose claims may be a surprise. Writing continue = false
