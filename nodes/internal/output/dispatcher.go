@@ -1,6 +1,7 @@
 package output
 
 import (
+	"context"
 	"errors"
 	"io"
 	"strings"
@@ -78,18 +79,15 @@ func (d *dispatcher) run(r *reader) {
 
 	// A write to a pipe that nobody reads cannot be interrupted.
 	const stuck = time.Second
-	closed := make(chan struct{})
+	closing, closed := context.WithTimeout(context.Background(), stuck)
 	go func() {
-		defer close(closed)
+		defer closed()
 		connections.Wait()
 		if closer, ok := sender.(io.Closer); ok {
 			closer.Close()
 		}
 	}()
-	select {
-	case <-closed:
-	case <-time.After(stuck):
-	}
+	<-closing.Done()
 	d.ignoreAnswers()
 	d.window.saveProgress()
 }

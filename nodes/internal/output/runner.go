@@ -38,10 +38,12 @@ import (
 // safe for concurrent use.
 type Runner struct {
 	*shared
+	// StopReading has nothing new sent. It does not wait.
+	StopReading context.CancelFunc
+
 	fingerprint string
 	reader      *reader
 	sink        sink
-	stopReading context.CancelFunc
 	abort       context.CancelFunc
 	done        chan struct{}
 }
@@ -85,7 +87,7 @@ func Start(g *route.Graph, name string, previous *Runner, resume <-chan struct{}
 	}
 	r := &Runner{shared: s, fingerprint: fingerprint(g, name), done: make(chan struct{})}
 	s.ctx, r.abort = context.WithCancel(context.Background())
-	s.reading, r.stopReading = context.WithCancel(s.ctx)
+	s.reading, r.StopReading = context.WithCancel(s.ctx)
 	if s.NewStore != nil {
 		r.sink = newUploader(s)
 	} else {
@@ -150,16 +152,13 @@ func (r *Runner) Drain(ctx context.Context, finishing bool) {
 	r.await(ctx, func() bool { return !r.IsReading() || !finishing && !r.sink.reachable() })
 }
 
-// StopReading has nothing new sent. It does not wait.
-func (r *Runner) StopReading() { r.stopReading() }
-
 // IsReading reports whether neither StopReading nor Stop has been called.
 func (r *Runner) IsReading() bool { return r.reading.Err() == nil }
 
 // Stop sends nothing new, waits until ctx ends for answers to what was sent, and
 // ends the runner.
 func (r *Runner) Stop(ctx context.Context) {
-	r.stopReading()
+	r.StopReading()
 	r.reader.countDrain(0, false)
 	r.await(ctx, r.sink.idle)
 	r.abort()

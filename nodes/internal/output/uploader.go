@@ -175,9 +175,8 @@ func (u *uploader) nextRecord(r *reader, set *objectSet) (journal.Record, bool) 
 // isFull reports whether the set has reached a limit. One is a share of the journal,
 // which gets no space back until the set is sent.
 func (u *uploader) isFull(set *objectSet) bool {
-	stats := u.journal.Stats()
 	return len(set.Records) > 0 && (set.largest >= u.limits.Size || set.size >= setSizeFactor*u.limits.Size ||
-		len(set.Objects) >= mostObjects || set.journaled >= stats.MaxSize/4)
+		len(set.Objects) >= mostObjects || set.journaled >= u.journal.Stats().MaxSize/4)
 }
 
 // add appends the payloads of a transformed record to their partitions' objects.

@@ -33,11 +33,13 @@ const (
 // An Intake carries one input's batches, in order, through its routes into the
 // journals. It is a component.Intake, and outlives reloads of its input.
 type Intake struct {
+	// Abort fails what is not stored yet, and all that is submitted later.
+	Abort context.CancelFunc
+
 	name   string
 	router *Router
 	report *observe.Reporter
 	ctx    context.Context
-	abort  context.CancelFunc
 	done   chan struct{}
 
 	memory   *semaphore.Weighted
@@ -71,7 +73,7 @@ func (r *Router) StartIntake(name string, report *observe.Reporter) *Intake {
 		name: name, router: r, report: report, done: make(chan struct{}),
 		memory: semaphore.NewWeighted(intakeBytes), wake: async.NewSignal(), policy: newWaitPolicy(),
 	}
-	in.ctx, in.abort = context.WithCancel(context.Background())
+	in.ctx, in.Abort = context.WithCancel(context.Background())
 	go in.run()
 	return in
 }
@@ -307,9 +309,6 @@ func (in *Intake) StopWaiting() bool {
 	}
 	return in.policy.onlyCopy.Load()
 }
-
-// Abort fails what is not stored yet, and all that is submitted later.
-func (in *Intake) Abort() { in.abort() }
 
 // Wait returns once an aborted intake has handed its last batch to the journals.
 func (in *Intake) Wait() { <-in.done }

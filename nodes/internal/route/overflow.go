@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes/config"
@@ -81,7 +80,7 @@ func (g *Graph) ReturnOverflow(ctx context.Context, previous *OverflowReturn) *O
 		for {
 			waiting = slices.DeleteFunc(waiting, func(name string) bool {
 				j, out := g.Outputs[name], g.Plan.Outputs[name]
-				overflowed := out.Report.Counts()["overflowed"]
+				overflowed := out.Report.Count("overflowed")
 				before, seen := known[j]
 				if (!seen || before != overflowed) && !g.replayOverflow(ctx, out) {
 					return false
@@ -89,7 +88,7 @@ func (g *Graph) ReturnOverflow(ctx context.Context, previous *OverflowReturn) *O
 				next.cleared[j] = overflowed
 				return true
 			})
-			if len(waiting) == 0 || !transport.Sleep(ctx, overflowInterval) {
+			if len(waiting) == 0 || !async.Sleep(ctx, overflowInterval) {
 				return
 			}
 		}

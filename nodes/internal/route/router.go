@@ -52,7 +52,18 @@ func (r *Router) Graph() *Graph { return r.graph.Load() }
 // Switch makes a graph of the journals that the store now has in use. The caller
 // retires the one before, once nothing else holds it.
 func (r *Router) Switch() *Graph {
-	g := newGraph(r)
+	g := &Graph{Journals: r.store.Journals(), router: r, encoders: runtime.GOMAXPROCS(0)}
+	g.ctx, g.Retire = context.WithCancel(context.Background())
+	for _, route := range g.Plan.Routes {
+		for _, source := range route.Inputs {
+			if strings.HasPrefix(source, config.StreamPrefix) {
+				g.streamRoutes++
+			}
+		}
+	}
+	for _, out := range g.Plan.Outputs {
+		g.encoders = min(g.encoders, out.Journal.Encoders)
+	}
 	r.graph.Store(g)
 	return g
 }
@@ -69,22 +80,6 @@ type Graph struct {
 	streamRoutes int
 	// encoders is how many of an input's batches may be compressed at once.
 	encoders int
-}
-
-func newGraph(r *Router) *Graph {
-	g := &Graph{Journals: r.store.Journals(), router: r, encoders: runtime.GOMAXPROCS(0)}
-	g.ctx, g.Retire = context.WithCancel(context.Background())
-	for _, route := range g.Plan.Routes {
-		for _, source := range route.Inputs {
-			if strings.HasPrefix(source, config.StreamPrefix) {
-				g.streamRoutes++
-			}
-		}
-	}
-	for _, out := range g.Plan.Outputs {
-		g.encoders = min(g.encoders, out.Journal.Encoders)
-	}
-	return g
 }
 
 // Context ends when the graph is retired.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/internal/async"
@@ -41,7 +40,7 @@ func (g *Graph) Tick(ctx context.Context) {
 	defer cancel()
 	async.Each(g.timedPositions(), func(at position) {
 		step := g.Plan.Steps[at.steps[0]]
-		for more := false; ctx.Err() == nil && (more || transport.Sleep(ctx, filter.TickInterval)); {
+		for more := false; ctx.Err() == nil && (more || async.Sleep(ctx, filter.TickInterval)); {
 			r := g.newRouting(ctx, nil)
 			b, diverted := step.Pipeline.Tick(r.pass, g.placeOf(at))
 			more = r.pass.Emitted() > 0 && b.Size() >= SmallBatch
