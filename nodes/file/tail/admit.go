@@ -75,25 +75,22 @@ func (f *follower) admit(u *unknown, c *candidate) error {
 	f.tails, f.unranked = append(f.tails, t), append(f.unranked, t)
 	f.series[t.Series] = append(f.series[t.Series], t)
 	f.take(t, c)
-	if t.Role.unwanted() { // it is recognised later by its whole length
-		if ending, _ := f.endingOf(t); len(ending.text) > 0 {
-			t.Marks = t.Marks.with(ending, 0, 0)
-		}
+	if t.Role.unwanted() && !t.Packed { // it is recognised later by its whole length
+		f.markEnding(t)
 	}
 	t.markEnd()
 	return nil
 }
 
-// endingOf returns the last text of a closed, plain file.
-func (f *follower) endingOf(t *tail) (textRange, error) {
-	if t.Packed {
-		return textRange{}, nil
-	}
+// markEnding marks the last text of a closed, plain file, if that can be read.
+func (f *follower) markEnding(t *tail) {
 	defer f.release(t)
 	if _, err := f.hold(t); err != nil {
-		return textRange{}, err
+		return
 	}
-	return t.content.ending(t.Size)
+	if ending, _ := t.content.ending(t.Size); len(ending.text) > 0 {
+		t.Marks = t.Marks.with(ending, 0, 0)
+	}
 }
 
 // stillAsSeen reports whether o's file is as this pass saw it. If not, a file

@@ -1,8 +1,6 @@
 package tail
 
-import (
-	"slices"
-)
+import "slices"
 
 // A decision says whether a file that agrees with a tail is that tail's.
 type decision uint8

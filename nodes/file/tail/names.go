@@ -150,13 +150,13 @@ func sortByAge[T any](files []T, ageOf func(T) age) {
 		entries[i] = entry{file, ageOf(file)}
 	}
 	slices.SortFunc(entries, func(a, b entry) int {
-		order := compareNumbers
-		if a.modified != b.modified || a.series != b.series {
+		switch {
+		case a.modified != b.modified || a.series != b.series:
 			return cmp.Or(cmp.Compare(a.modified, b.modified), strings.Compare(a.series, b.series))
-		} else if countSuffix.MatchString(uncompressed(a.path)) { // app.log.2 is older than app.log.1
-			order = func(a, b string) int { return compareNumbers(b, a) }
+		case countSuffix.MatchString(uncompressed(a.path)): // app.log.2 is older than app.log.1
+			return compareNumbers(b.path, a.path)
 		}
-		return order(a.path, b.path)
+		return compareNumbers(a.path, b.path)
 	})
 	sortGroups(entries, func(e entry) string { return e.series + "\x00" + shape(uncompressed(e.path)) }, func(a, b entry) int {
 		plainA, plainB := uncompressed(a.path), uncompressed(b.path)

@@ -47,12 +47,6 @@ func (o *origin) keys() []string {
 	return []string{dir + stem(name), stem(name), dir}
 }
 
-func (all *origins) index(o *origin, key string) {
-	if !slices.Contains(all.byStem[key], o) {
-		all.byStem[key] = append(all.byStem[key], o)
-	}
-}
-
 // set makes t the last tail of its origin, which it returns.
 func (all *origins) set(t *tail) *origin {
 	o := all.byHome[t.Home]
@@ -72,8 +66,10 @@ func (all *origins) set(t *tail) *origin {
 }
 
 func (all *origins) indexSchemes(o *origin) {
-	if slices.ContainsFunc(o.last.Schemes, func(scheme string) bool { return !strings.Contains(scheme, "*") }) {
-		all.index(o, o.keys()[2])
+	dir, _ := filepath.Split(o.home)
+	lacksStem := func(scheme string) bool { return !strings.Contains(scheme, "*") }
+	if slices.ContainsFunc(o.last.Schemes, lacksStem) && !slices.Contains(all.byStem[dir], o) {
+		all.byStem[dir] = append(all.byStem[dir], o)
 	}
 }
 

@@ -50,7 +50,7 @@ func (f *follower) scan() {
 		}
 	}
 	f.settle()
-	f.resumeParked()
+	f.queue, f.parked = append(f.parked, f.queue...), nil // those that waited for this scan go first
 	if !f.hadUnreadable {
 		f.report.Healed(subjectReading)
 	}

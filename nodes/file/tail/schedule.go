@@ -61,11 +61,6 @@ func (f *follower) wake(t *tail) {
 	}
 }
 
-// resumeParked queues the tails that waited for a scan.
-func (f *follower) resumeParked() {
-	f.queue, f.parked = append(f.parked, f.queue...), nil
-}
-
 // nextTurn reads for the first tail in the queue, and reports whether there was one.
 func (f *follower) nextTurn() bool {
 	if len(f.queue) == 0 {

@@ -104,16 +104,15 @@ type submitter struct {
 func startSubmitter(ctx context.Context, intake component.Intake, state *state) *submitter {
 	c := &submitter{state: state, batches: make(chan pendingBatch, 1)}
 	c.accepting, c.stop = context.WithCancel(context.Background())
-	saving, stopSaving := context.WithCancel(context.Background())
+	stopSaving := async.Background(func(saving context.Context) {
+		for state.dirty.Wait(saving) && async.Sleep(saving, saveInterval) {
+			state.save()
+		}
+	})
 	c.workers.Go(func() {
 		defer stopSaving()
 		// A batch may hold the end of a truncated file, which cannot be read again.
 		c.submit(context.WithoutCancel(ctx), intake)
-	})
-	c.workers.Go(func() {
-		for state.dirty.Wait(saving) && async.Sleep(saving, saveInterval) {
-			state.save()
-		}
 	})
 	return c
 }

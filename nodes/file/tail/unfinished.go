@@ -43,12 +43,7 @@ func (t *tail) holdsPartOfLine() bool {
 }
 
 func (t *tail) holdsAnyPieces() bool {
-	for i := 0; t.reader != nil && i < len(t.streams); i++ {
-		if t.holdsPieces(&t.streams[i]) {
-			return true
-		}
-	}
-	return false
+	return t.reader != nil && slices.ContainsFunc(t.streams, func(l stream) bool { return t.holdsPieces(&l) })
 }
 
 // unfinished reports whether t holds an unfinished line that was never sent.
