@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/internal/async"
 )
 
 const (
@@ -190,15 +192,10 @@ func (l *tracker) send(ctx context.Context, d component.Delivery, write func() (
 }
 
 func (l *tracker) wait(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
+	if !async.Wait(ctx, l.ended) {
 		return ctx.Err()
-	case <-l.ended:
 	}
-	if l.err == nil {
-		return errRetired
-	}
-	return l.err
+	return cmp.Or(l.err, errRetired)
 }
 
 // A conn is a component.Conn over one tracker after another: a peer that closes an

@@ -16,9 +16,12 @@ type Process struct {
 	Exited chan struct{}
 }
 
-// Start starts cmd, which is killed if this process dies.
+// Start starts cmd, which is killed if this process dies. Only Linux can do that.
 func Start(cmd *exec.Cmd) (*Process, error) {
-	DieWithParent(cmd)
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = new(syscall.SysProcAttr)
+	}
+	dieWithParent(cmd.SysProcAttr)
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -40,13 +43,4 @@ func (p *Process) Signal(s syscall.Signal) { _ = p.Process.Signal(s) }
 func (p *Process) Kill() {
 	p.Signal(syscall.SIGKILL)
 	<-p.Exited
-}
-
-// DieWithParent has cmd, not yet started, killed when this process dies. Only
-// Linux can; elsewhere it does nothing.
-func DieWithParent(cmd *exec.Cmd) {
-	if cmd.SysProcAttr == nil {
-		cmd.SysProcAttr = new(syscall.SysProcAttr)
-	}
-	dieWithParent(cmd.SysProcAttr)
 }

@@ -34,14 +34,11 @@ func unchangedMappings(smaps, file string) (found []mapping) {
 				last = m
 			}
 		}
-		size, isOwn := strings.CutPrefix(line, "Anonymous:")
-		if !isOwn {
-			size, isOwn = strings.CutPrefix(line, "Swap:")
-		}
-		if isOwn && strings.TrimSpace(size) != "0 kB" {
+		key, size, _ := strings.Cut(line, ":")
+		if (key == "Anonymous" || key == "Swap") && strings.TrimSpace(size) != "0 kB" {
 			last = mapping{}
 		}
-		if strings.HasPrefix(line, "VmFlags:") && last != (mapping{}) {
+		if key == "VmFlags" && last != (mapping{}) {
 			found = append(found, last)
 		}
 	}

@@ -66,9 +66,7 @@ func (l *Ledger) Issue(blocks int, chain Chain) Span {
 	defer l.mu.Unlock()
 	first := len(l.ids)
 	l.ids = append(l.ids, make([]uint64, blocks*BlockSize)...)
-	for range blocks {
-		l.blocks = append(l.blocks, block{chain: chain})
-	}
+	l.blocks = append(l.blocks, slices.Repeat([]block{{chain: chain}}, blocks)...)
 	return Span{first, len(l.ids)}
 }
 

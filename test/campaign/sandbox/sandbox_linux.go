@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // parentVariable holds the namespaces that the copy was started from.
@@ -29,7 +31,7 @@ func Enter() (*Sandbox, error) {
 		return nil, err
 	}
 	if parent := os.Getenv(parentVariable); parent != "" && parent != here {
-		return new(Sandbox), errors.Join(raiseLoopback(), unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
+		return new(Sandbox), errors.Join(must.Try(raiseLoopback), unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -56,16 +58,10 @@ func Enter() (*Sandbox, error) {
 	return nil, nil
 }
 
-func raiseLoopback() error {
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
+func raiseLoopback() {
+	socket := must.Get(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0))
 	defer unix.Close(socket)
-	request, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
+	request := must.Get(unix.NewIfreq("lo"))
 	request.SetUint16(unix.IFF_UP)
-	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
+	must.Do(unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request))
 }
