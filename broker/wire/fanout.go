@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/skidway/skidway/event/swar"
 )
 
 const (
@@ -17,14 +19,7 @@ type topics []string
 
 var everything = topics{""}
 
-func (t topics) match(topic []byte) bool {
-	for _, prefix := range t {
-		if len(topic) >= len(prefix) && string(topic[:len(prefix)]) == prefix {
-			return true
-		}
-	}
-	return false
-}
+func (t topics) match(topic []byte) bool { return swar.StartsWith(topic, t...) }
 
 // extend reports whether one of the topics starts with prefix.
 func (t topics) extend(prefix []byte) bool {

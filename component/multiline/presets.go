@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"regexp"
 	"sync"
+
+	"github.com/skidway/skidway/event/swar"
 )
 
 // A grammar says whether a line that is not empty continues a record, and what
@@ -33,15 +35,6 @@ var presets = map[string]grammar{"csv": csv, "go": golang, "java": java, "python
 
 func indented(line []byte) bool { return line[0] == ' ' || line[0] == '\t' }
 
-func startsWith(line []byte, prefixes ...string) bool {
-	for _, prefix := range prefixes {
-		if len(line) >= len(prefix) && string(line[:len(prefix)]) == prefix {
-			return true
-		}
-	}
-	return false
-}
-
 var (
 	javaException = regexp.MustCompile(`^(?:[a-zA-Z_][\w$]*\.)+[\w$]*(?:Exception|Error|Throwable|Failure|Fault)[\w$]*(?::|$)`)
 	javaClass     = regexp.MustCompile(`^(?:[a-z_]\w*\.)+[A-Z][\w$]*(?::|$)`)
@@ -58,14 +51,14 @@ func namesException(record, line []byte) bool {
 func java(now state, record, line []byte) (state, bool) {
 	text := bytes.TrimLeft(line, " \t")
 	switch {
-	case startsWith(text, "Caused by:", "Suppressed:", "Wrapped by:"):
+	case swar.StartsWith(text, "Caused by:", "Suppressed:", "Wrapped by:"):
 		_, cause, _ := bytes.Cut(text, []byte(":"))
 		return exception(cause, inTrace), true
-	case indented(line) && startsWith(text, "at ", "... "):
+	case indented(line) && swar.StartsWith(text, "at ", "... "):
 		return state{part: inTrace}, true
 	case indented(line):
 		return now, true
-	case startsWith(line, "Exception in thread "):
+	case swar.StartsWith(line, "Exception in thread "):
 		return exception(line, plain), false
 	case len(record) == 0 && bytes.Contains(line, []byte("Exception: ")) && startsEntry(line): // logged on the record's first line
 		return state{part: inText}, false
@@ -76,7 +69,7 @@ func java(now state, record, line []byte) (state, bool) {
 		// text if it lacks the time that this log's entries have.
 		next, follows := now.moreText(record, line, mostText)
 		return next, follows || next.textLines <= mostTextUnmarked && hasClock(record) && !hasClock(line)
-	case startsWith(line, "SEVERE: ", "WARNING: ", "INFO: ", "CONFIG: ", "FINE: ", "FINER: ", "FINEST: "):
+	case swar.StartsWith(line, "SEVERE: ", "WARNING: ", "INFO: ", "CONFIG: ", "FINE: ", "FINER: ", "FINEST: "):
 		return state{}, javaLoggingHead.Match(record)
 	}
 	return state{}, false
@@ -96,9 +89,9 @@ func python(now state, record, line []byte) (state, bool) {
 	switch {
 	case indented(line):
 		return now, true
-	case startsWith(line, "Traceback (most recent call last):"):
+	case swar.StartsWith(line, "Traceback (most recent call last):"):
 		return state{part: inTrace}, now.part == plain
-	case startsWith(line, "During handling of the above exception", "The above exception was the direct cause"):
+	case swar.StartsWith(line, "During handling of the above exception", "The above exception was the direct cause"):
 		return state{}, true
 	case now.part == inTrace: // the exception itself
 		return exception(line, afterTrace), true
@@ -120,11 +113,11 @@ func golang(now state, record, line []byte) (state, bool) {
 	switch {
 	case indented(line):
 		return now, true
-	case startsWith(line, "panic: ", "fatal error: ", "SIGQUIT: ", "SIGABRT: ", "SIGSEGV: "):
+	case swar.StartsWith(line, "panic: ", "fatal error: ", "SIGQUIT: ", "SIGABRT: ", "SIGSEGV: "):
 		return state{part: inText}, false
 	case goroutine.Match(line):
 		return state{part: inTrace}, true
-	case now.part != plain && (goCall.Match(line) || startsWith(line, "created by ", "[signal ", "runtime stack:", "PC=", "...", "exit status ")):
+	case now.part != plain && (goCall.Match(line) || swar.StartsWith(line, "created by ", "[signal ", "runtime stack:", "PC=", "...", "exit status ")):
 		return state{part: inTrace}, true
 	case now.part == inText:
 		return now.moreText(record, line, mostText)

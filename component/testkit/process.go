@@ -1,6 +1,8 @@
 package testkit
 
 import (
+	"cmp"
+	"io"
 	"os/exec"
 	"syscall"
 	"testing"
@@ -25,9 +27,7 @@ func Start(t testing.TB, argv ...string) *Process {
 func StartCmd(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{Stdout: new(Buffer), Stderr: Log(t, cmd.String())}
-	if cmd.Stdout == nil {
-		cmd.Stdout = p.Stdout
-	}
+	cmd.Stdout = cmp.Or[io.Writer](cmd.Stdout, p.Stdout)
 	cmd.Stderr, cmd.WaitDelay = p.Stderr, time.Second
 	var err error
 	p.Process, err = child.Start(cmd)

@@ -2,6 +2,7 @@ package timestamp
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -97,12 +98,10 @@ func (c Clock) doubts(t *Parts) bool {
 	if t.Zoned || t.ZoneName == nil || c.location() != time.Local || HasOneMeaning(t.ZoneName) {
 		return false
 	}
-	for _, month := range [...]time.Month{time.January, time.July} {
-		if name, _ := time.Date(cmp.Or(t.Year, c.Now().Year()), month, 1, 0, 0, 0, 0, time.Local).Zone(); name == string(t.ZoneName) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc([]time.Month{time.January, time.July}, func(month time.Month) bool {
+		name, _ := time.Date(cmp.Or(t.Year, c.Now().Year()), month, 1, 0, 0, 0, 0, time.Local).Zone()
+		return name == string(t.ZoneName)
+	})
 }
 
 func isLeap(year int) bool { return year%4 == 0 && (year%100 != 0 || year%400 == 0) }

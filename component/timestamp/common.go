@@ -231,14 +231,7 @@ func (t *Parts) scanShortOffset(text []byte, i int) int {
 	if at(text, end, ':') {
 		minutes, end = ScanNumber(text, end+1, 2, 2)
 	}
-	if minutes > 59 {
-		return -1
-	}
-	t.Offset, t.Zoned = hours*3600+minutes*60, true
-	if text[i] == '-' {
-		t.Offset = -t.Offset
-	}
-	return end
+	return t.setOffset(text[i], hours, minutes, end)
 }
 
 // trimWrapping removes brackets round a time, and the reading of the monotonic

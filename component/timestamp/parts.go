@@ -108,11 +108,16 @@ func (t *Parts) ScanOffset(text []byte, i int) int {
 	if next+2 <= len(text) && twoDigits(text, next) >= 0 {
 		minutes, end = twoDigits(text, next), next+2
 	}
+	return t.setOffset(text[i], hours, minutes, end)
+}
+
+// setOffset returns end, or -1 if no zone has such an offset.
+func (t *Parts) setOffset(sign byte, hours, minutes, end int) int {
 	if uint(hours) > 23 || minutes > 59 {
 		return -1
 	}
 	t.Offset, t.Zoned = hours*3600+minutes*60, true
-	if text[i] == '-' {
+	if sign == '-' {
 		t.Offset = -t.Offset
 	}
 	return end

@@ -10,6 +10,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 )
 
 const (
@@ -86,4 +87,9 @@ func IndexFold(text, word []byte) int {
 		}
 	}
 	return -1
+}
+
+// StartsWith reports whether text begins with one of the prefixes.
+func StartsWith(text []byte, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix })
 }

@@ -130,12 +130,7 @@ func (l *Library) buildNamed(table *option.Node, c clock) (component.Parser, err
 type firstOf []component.Parser
 
 func (parsers firstOf) Parse(e event.Event, text event.Value) bool {
-	for _, p := range parsers {
-		if p.Parse(e, text) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(parsers, func(p component.Parser) bool { return p.Parse(e, text) })
 }
 
 // inContainer applies parsers to what a container's line wraps. What none

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/bits"
 	"net/netip"
+	"slices"
 
 	"github.com/skidway/skidway/event/swar"
 )
@@ -132,11 +133,13 @@ func speaksOfCards(key, before []byte) bool {
 	return false
 }
 
-// issuers gives the ranges of the first four digits, and a bit for each length in use.
-var issuers = []struct {
+// An issuer has a range of the first four digits, and a bit for each length in use.
+type issuer struct {
 	first, last string
 	sizes       uint32
-}{
+}
+
+var issuers = []issuer{
 	{"4000", "4999", 1<<13 | 1<<16 | 1<<19}, // Visa
 	{"5100", "5599", 1 << 16},               // Mastercard
 	{"2221", "2720", 1 << 16},
@@ -168,12 +171,9 @@ const (
 )
 
 func hasIssuer(digits []byte) bool {
-	for _, issuer := range issuers {
-		if issuer.sizes>>len(digits)&1 != 0 && string(digits[:4]) >= issuer.first && string(digits[:4]) <= issuer.last {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(issuers, func(i issuer) bool {
+		return i.sizes>>len(digits)&1 != 0 && string(digits[:4]) >= i.first && string(digits[:4]) <= i.last
+	})
 }
 
 // isCardNumber checks the issuer's range, the length, and the Luhn digit.

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/skidway/skidway/event/swar"
 )
@@ -58,15 +59,9 @@ func (s *secrets) add(value []byte) {
 
 // mayBeIn is false if find would find nothing, and is quick to tell.
 func (s *secrets) mayBeIn(text []byte) bool {
-	if len(text) < s.shortest {
-		return false
-	}
-	for _, value := range s.list {
-		if len(s.list) > fewSecrets || s.hasPlus || swar.Contains(text, value) {
-			return true
-		}
-	}
-	return false
+	return len(text) >= s.shortest && slices.ContainsFunc(s.list, func(value []byte) bool {
+		return len(s.list) > fewSecrets || s.hasPlus || swar.Contains(text, value)
+	})
 }
 
 func (s *secrets) find(found []span, text []byte) []span {

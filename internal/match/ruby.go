@@ -82,9 +82,6 @@ func (x *Ruby) compileBacktracking(tree *node, timeout time.Duration) error {
 	return nil
 }
 
-// IsLinear reports whether every match takes time in proportion to the text.
-func (x *Ruby) IsLinear() bool { return x.matcher != nil }
-
 // Find is as Regexp.Find. Its only error is ErrGaveUp.
 func (x *Ruby) Find(room []int, text []byte) ([]int, error) {
 	if !x.required.areIn(text) {

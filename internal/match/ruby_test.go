@@ -117,12 +117,12 @@ func TestResultsAreThoseOfRealRuby(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", c.Expr, err)
 		}
-		if tree, _, _ := parseRuby(c.Expr); i >= len(dialect) && !x.IsLinear() && loopsOnNothing(tree) {
+		if tree, _, _ := parseRuby(c.Expr); i >= len(dialect) && !x.isLinear() && loopsOnNothing(tree) {
 			continue
 		}
 		for n, text := range c.Texts {
 			if got, _ := x.Find(nil, []byte(text)); !slices.Equal(got, want[i][n]) {
-				t.Errorf("%s on %q (linear: %v): got %v, want %v", c.Expr, text, x.IsLinear(), got, want[i][n])
+				t.Errorf("%s on %q (linear: %v): got %v, want %v", c.Expr, text, x.isLinear(), got, want[i][n])
 			}
 		}
 	}
@@ -132,7 +132,7 @@ func TestResultsAreThoseOfRealRuby(t *testing.T) {
 func enginesAgree(t *testing.T, expr string, texts ...string) bool {
 	t.Helper()
 	x, err := CompileRuby(expr, time.Second)
-	if err != nil || !x.IsLinear() {
+	if err != nil || !x.isLinear() {
 		return false
 	}
 	tree, _, _ := parseRuby(expr)
@@ -211,3 +211,5 @@ func TestOnlyBacktrackingGivesUp(t *testing.T) {
 		}
 	}
 }
+
+func (x *Ruby) isLinear() bool { return x.matcher != nil }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/test/campaign/check"
 	"github.com/skidway/skidway/test/campaign/must"
 )
@@ -87,7 +88,7 @@ func (c *campaign) deleteDisk(ctx context.Context) {
 	c.store.down.Store(true)
 	for range 40 {
 		c.logs[0].send(10)
-		sleep(ctx, 100*time.Millisecond)
+		async.Sleep(ctx, 100*time.Millisecond)
 	}
 	c.members[indexer2].interrupt(syscall.SIGKILL, func() {
 		for _, path := range must.Get(filepath.Glob(c.path(indexer2, "data", "*"))) {

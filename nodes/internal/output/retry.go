@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -157,9 +158,7 @@ func (s *scheduler) retryAll(c *connection, err error) (next reaction) {
 // failed together.
 func (s *scheduler) retryOne(d *delivery, f failure, events int) reaction {
 	b, to := d.batch, d.connection.destination
-	if b.firstFailure == 0 {
-		b.firstFailure = s.clock
-	}
+	b.firstFailure = cmp.Or(b.firstFailure, s.clock)
 	b.failures, b.rejected = b.failures+1, f.Kind.IsRejection()
 	for _, suspect := range s.suspects {
 		suspect.evidence.othersFailed = suspect.evidence.othersFailed || suspect != b

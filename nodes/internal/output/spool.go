@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -221,12 +222,10 @@ func (s *objectSet) inheritTimes(earlier *objectSet) {
 
 // isWhole reports whether every object's file is there, in full.
 func (s *objectSet) isWhole() bool {
-	for _, o := range s.Objects {
-		if info, err := os.Stat(s.path(o)); err != nil || info.Size() != o.Size {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(s.Objects, func(o *object) bool {
+		info, err := os.Stat(s.path(o))
+		return err != nil || info.Size() != o.Size
+	})
 }
 
 // open calls use with one of the set's objects.
