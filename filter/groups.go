@@ -221,12 +221,12 @@ func (s *groups) holdBase(run *Run, g *group, e event.Event) (size int) {
 	packed := run.text[:0]
 	if b := e.Batch(); s.dedupes {
 		for _, f := range e.Fields() {
-			packed = appendSized(append(appendSized(packed, b.KeyName(f.Key)), byte(f.Value.Kind)), b.Bytes(f.Value))
+			packed = appendBaseField(packed, b.KeyName(f.Key), f.Value.Kind, b.Bytes(f.Value))
 		}
 	}
 	for i := 0; !s.dedupes && i < len(s.baseRefs); i++ {
 		if kind, text, exists := s.baseRefs[i].Get(e); exists {
-			packed = appendSized(append(binary.AppendUvarint(packed, uint64(i)), byte(kind)), text)
+			packed = appendBaseField(packed, binary.AppendUvarint(make([]byte, 0, binary.MaxVarintLen32), uint64(i)), kind, text)
 		}
 	}
 	run.text, g.base, g.hashes = packed, append([]byte{}, packed...), appendHashes(nil, packed, run.made, run.pass.hashed)
@@ -365,7 +365,8 @@ func (s *groups) summarize(b *event.Batch, g *group) {
 	s.writeTotals(e, g, slices.Clip(g.hashes))
 }
 
-func appendSized(dst, text []byte) []byte {
+func appendBaseField(dst, key []byte, kind event.Kind, text []byte) []byte {
+	dst = append(append(binary.AppendUvarint(dst, uint64(len(key))), key...), byte(kind))
 	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
 }
 
@@ -377,20 +378,15 @@ func cutSized(packed []byte) (text, rest []byte) {
 func (s *groups) writeBase(e event.Event, packed []byte) {
 	b := e.Batch()
 	for len(packed) > 0 {
-		var key, text []byte
-		number, n := binary.Uvarint(packed)
+		key, rest := cutSized(packed)
+		text, next := cutSized(rest[1:])
 		if s.dedupes {
-			key, packed = cutSized(packed)
+			e.Append(b.KeyOf(key), b.Put(event.Kind(rest[0]), text))
 		} else {
-			packed = packed[n:]
+			number, _ := binary.Uvarint(key)
+			s.baseRefs[number].Set(e, b.Put(event.Kind(rest[0]), text))
 		}
-		kind := event.Kind(packed[0])
-		text, packed = cutSized(packed[1:])
-		if s.dedupes {
-			e.Append(b.KeyOf(key), b.Put(kind, text))
-		} else {
-			s.baseRefs[number].Set(e, b.Put(kind, text))
-		}
+		packed = next
 	}
 }
 

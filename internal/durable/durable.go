@@ -1,4 +1,5 @@
-// Package durable makes changes to files and directories that survive a power cut.
+// Package durable makes changes to files and directories that survive a power cut, and
+// keeps two processes from making them at once.
 package durable
 
 import (
@@ -49,4 +50,10 @@ func MkdirAll(dir string, mode fs.FileMode) error {
 		return err
 	}
 	return Sync(parent)
+}
+
+// TryLock locks a file until it is closed. It is false only if another has the lock, since
+// some filesystems have no locks.
+func TryLock(file *os.File) bool {
+	return !errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }

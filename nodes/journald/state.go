@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/skidway/skidway/component/observe"
@@ -105,9 +104,9 @@ func lockDirectory(dir string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	if !durable.TryLock(lock) {
 		lock.Close()
-		return nil, fmt.Errorf("cannot lock %s; if another node uses it, give each its own --data-dir: %w", dir, err)
+		return nil, fmt.Errorf("%s is in use; give each process its own --data-dir", dir)
 	}
 	return lock, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/internal/durable"
 )
 
 // A keeper is an output with `keep`, whose sweeps the test starts.
@@ -96,7 +97,7 @@ func TestOnlyFilesThatAreClosedAndOldAreDeleted(t *testing.T) {
 	testkit.Must(t, os.Chtimes(k.path("touched"), time.Time{}, time.Now().Add(2*time.Hour)))
 	writing, err := os.Open(k.path("locked"))
 	testkit.Must(t, err)
-	tryLock(writing)
+	durable.TryLock(writing)
 	k.wantAfterSweep("locked", "touched")
 	testkit.Must(t, writing.Close())
 	testkit.Must(t, k.retention.sweep(t.Context(), time.Now().Add(3*time.Hour)))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/internal/async"
+	"github.com/skidway/skidway/internal/durable"
 )
 
 const (
@@ -108,7 +109,7 @@ func (r *retention) expire(e *entry, limit time.Time) (done bool, err error) {
 	}
 	defer file.Close()
 	// Another node writes under this lock, and first checks that the file is still there.
-	if !tryLock(file) {
+	if !durable.TryLock(file) {
 		return false, nil
 	}
 	if ours, err := e.begins(file); err != nil || !ours {

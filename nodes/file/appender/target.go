@@ -62,17 +62,12 @@ var errMoved = errors.New("the file was moved")
 
 // lock keeps other processes' writes and repairs apart from this one's.
 func lock(ctx context.Context, file *os.File) error {
-	for !tryLock(file) {
+	for !durable.TryLock(file) {
 		if !async.Sleep(ctx, time.Millisecond) {
 			return ctx.Err()
 		}
 	}
 	return nil
-}
-
-func tryLock(file *os.File) bool {
-	// Any other error means a filesystem without locks, where O_APPEND must do.
-	return !errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
 
 // append writes whole lines, or one write of a packer's, at the end of a file.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/durable"
 )
 
 // restore loads the saved tails and takes the first look at their files.
@@ -142,7 +143,7 @@ func readOrphan(dir string) *state {
 		return nil
 	}
 	defer lock.Close()
-	if !tryLock(lock) {
+	if !durable.TryLock(lock) {
 		return nil
 	}
 	s := newState(dir, nil)

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/skidway/skidway/component/observe"
@@ -318,7 +317,7 @@ func lockState(path string) (unlock func(), _ error) {
 		return func() {}, nil
 	}
 	deadline := time.Now().Add(lockWait)
-	for !tryLock(dir) {
+	for !durable.TryLock(dir) {
 		if time.Now().After(deadline) {
 			dir.Close()
 			return nil, fmt.Errorf("the offsets in %s are in use; give each process its own --data-dir", path)
@@ -326,9 +325,4 @@ func lockState(path string) (unlock func(), _ error) {
 		time.Sleep(20 * time.Millisecond)
 	}
 	return func() { dir.Close() }, nil
-}
-
-// tryLock is false only if another has the lock. Some filesystems have none.
-func tryLock(dir *os.File) bool {
-	return !errors.Is(syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
