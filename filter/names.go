@@ -14,11 +14,8 @@ import (
 // A fieldName is a setting that refers to one field.
 type fieldName string
 
-// UnmarshalOption refuses what would silently never match.
+// UnmarshalOption refuses what would silently never match. A list or table has no text, and so is refused too.
 func (f *fieldName) UnmarshalOption(n *option.Node) error {
-	if n.Kind >= option.List {
-		return errNotOneName
-	}
 	*f = fieldName(n.Text)
 	return checkOneName(n.Text)
 }
@@ -28,11 +25,8 @@ func (f fieldName) ref() event.Ref { return event.NewRef(string(f)) }
 // A fieldPattern is a fieldName in which * stands for any text.
 type fieldPattern string
 
-// UnmarshalOption refuses what would silently never match.
+// UnmarshalOption refuses what would silently never match. A list or table has no text, and so is refused too.
 func (f *fieldPattern) UnmarshalOption(n *option.Node) error {
-	if n.Kind >= option.List {
-		return errNotOneName
-	}
 	*f = fieldPattern(n.Text)
 	return checkName(n.Text)
 }

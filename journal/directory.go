@@ -104,14 +104,7 @@ func (d *directory) takeLock() (io.Closer, error) {
 	return nil, ErrLocked
 }
 
-func (d *directory) unlock() error {
-	lock := d.lock
-	d.lock = nil
-	if lock == nil {
-		return nil
-	}
-	return lock.Close()
-}
+func (d *directory) unlock() error { return closeOnce(&d.lock) }
 
 // refuseForeign keeps a journal out of a directory that is used for something
 // else, such as /var/log, which it would make private and remove files from.

@@ -97,3 +97,13 @@ func replaceFile(fs vfs.FS, path, temp string, b []byte) error {
 	}
 	return pebblestore.SyncDir(fs, fs.PathDir(path))
 }
+
+// closeOnce closes what an interface holds, if anything, and leaves it nil.
+func closeOnce[C io.Closer](held *C) error {
+	closer := io.Closer(*held)
+	*held = *new(C)
+	if closer == nil {
+		return nil
+	}
+	return closer.Close()
+}

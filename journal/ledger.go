@@ -175,11 +175,4 @@ func (l *ledger) write(slot []byte, sync bool) error {
 	return nil
 }
 
-func (l *ledger) close() error {
-	file := l.file
-	l.file = nil
-	if file == nil {
-		return nil
-	}
-	return file.Close()
-}
+func (l *ledger) close() error { return closeOnce(&l.file) }

@@ -12,7 +12,7 @@ import (
 // reportCPU ends a process, and reports the events it passed per CPU-second.
 func reportCPU(b *testing.B, p *testkit.Process, events int) {
 	p.Kill()
-	b.ReportMetric(float64(events)/1e6/(p.ProcessState.UserTime()+p.ProcessState.SystemTime()).Seconds(), "Mevents/CPU-s")
+	b.ReportMetric(float64(events)/1e6/(p.Cmd.ProcessState.UserTime()+p.Cmd.ProcessState.SystemTime()).Seconds(), "Mevents/CPU-s")
 }
 
 // BenchmarkSkidwayPeers sends b.N full batches through a broker.

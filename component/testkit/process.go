@@ -13,8 +13,9 @@ import (
 
 // A Process is a program that a test started. It is killed when the test ends, even by timing out.
 type Process struct {
-	*child.Process
+	Cmd            *exec.Cmd
 	Stdout, Stderr *Buffer
+	child          *child.Process
 }
 
 // Start runs a program.
@@ -26,21 +27,30 @@ func Start(t testing.TB, argv ...string) *Process {
 // StartCmd is Start for a prepared command.
 func StartCmd(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
-	p := &Process{Stdout: new(Buffer), Stderr: Log(t, cmd.String())}
+	p := &Process{Cmd: cmd, Stdout: new(Buffer), Stderr: Log(t, cmd.String())}
 	cmd.Stdout = cmp.Or[io.Writer](cmd.Stdout, p.Stdout)
 	cmd.Stderr, cmd.WaitDelay = p.Stderr, time.Second
 	var err error
-	p.Process, err = child.Start(cmd)
+	p.child, err = child.Start(cmd)
 	Must(t, err)
 	t.Cleanup(p.Kill)
 	return p
 }
 
+// Signal does nothing if the program has ended.
+func (p *Process) Signal(s syscall.Signal) { p.child.Signal(s) }
+
+// Kill ends the program with SIGKILL, and waits for that.
+func (p *Process) Kill() { p.child.Kill() }
+
+// HasExited reports whether the program has ended.
+func (p *Process) HasExited() bool { return p.child.HasExited() }
+
 // Wait returns the exit code.
 func (p *Process) Wait(t testing.TB) int {
 	t.Helper()
-	Eventually(t, p.String()+" to exit", p.HasExited)
-	return p.ProcessState.ExitCode()
+	Eventually(t, p.Cmd.String()+" to exit", p.HasExited)
+	return p.Cmd.ProcessState.ExitCode()
 }
 
 // Stop sends SIGTERM and returns the exit code.

@@ -12,7 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/test/campaign/check"
 	"github.com/skidway/skidway/test/campaign/must"
 )
@@ -88,7 +87,7 @@ func (c *campaign) deleteDisk(ctx context.Context) {
 	c.store.down.Store(true)
 	for range 40 {
 		c.logs[0].send(10)
-		async.Sleep(ctx, 100*time.Millisecond)
+		sleep(ctx, 100*time.Millisecond)
 	}
 	c.members[indexer2].interrupt(syscall.SIGKILL, func() {
 		for _, path := range must.Get(filepath.Glob(c.path(indexer2, "data", "*"))) {

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/test/campaign/check"
 	"github.com/skidway/skidway/test/campaign/must"
 )
@@ -30,7 +29,7 @@ func poisonWith(symptom check.Symptom) func(*campaign, *fault) {
 // flowing, since none may be blamed unless others succeed.
 func (c *campaign) awaitPoisons(ctx context.Context) {
 	before := c.ledger.Tally()
-	for moved := time.Now(); before.LivePoisons > 0 && ctx.Err() == nil && time.Since(moved) < c.patience; async.Sleep(ctx, time.Second) {
+	for moved := time.Now(); before.LivePoisons > 0 && ctx.Err() == nil && time.Since(moved) < c.patience; sleep(ctx, time.Second) {
 		c.checkFlow(ctx, "behind a poison event")
 		for _, name := range indexers {
 			c.members[name].awaitRunning()

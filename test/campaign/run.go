@@ -14,7 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/test/campaign/check"
 	"github.com/skidway/skidway/test/campaign/must"
 )
@@ -97,6 +96,15 @@ func (c *campaign) showSchemes(ctx context.Context) {
 	sendToAll()
 }
 
+// sleep waits, and reports whether the run goes on.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
 // injectFaults begins each fault when its share of the events is acknowledged,
 // and returns when all are over.
 func (c *campaign) injectFaults(ctx context.Context) {
@@ -112,7 +120,7 @@ func (c *campaign) injectFaults(ctx context.Context) {
 			if acknowledged, _ := c.ledger.Progress(); acknowledged >= (i+1)*c.events/(len(plan)+1) && active.Load() < mostFaults {
 				break
 			}
-			async.Sleep(ctx, tick)
+			sleep(ctx, tick)
 		}
 		if ctx.Err() != nil {
 			return
@@ -120,7 +128,7 @@ func (c *campaign) injectFaults(ctx context.Context) {
 		c.injected[f.name]++
 		c.mostAtOnce = max(c.mostAtOnce, int(active.Add(1)))
 		log.Printf("fault %d: %s, %s, %v", i+1, f.name, f.target, f.length)
-		f.hold = func(d time.Duration) bool { return async.Sleep(ctx, d) }
+		f.hold = func(d time.Duration) bool { return sleep(ctx, d) }
 		all.Go(func() {
 			defer active.Add(-1)
 			c.attempt(func() { f.inject(c, f) })
@@ -132,7 +140,7 @@ func (c *campaign) injectFaults(ctx context.Context) {
 func (c *campaign) watch(ctx context.Context) {
 	var before check.Tally
 	moved, told := time.Now(), time.Now()
-	for ; ctx.Err() == nil; async.Sleep(ctx, measureInterval) {
+	for ; ctx.Err() == nil; sleep(ctx, measureInterval) {
 		for _, m := range c.members {
 			c.measure(m)
 		}
@@ -165,7 +173,7 @@ func (c *campaign) dumpStacks() {
 // replays the dead letters that a filter's faults have made, as an operator would.
 func (c *campaign) drain(ctx context.Context) {
 	var before check.Tally
-	for moved := time.Now(); ctx.Err() == nil && time.Since(moved) < c.patience; async.Sleep(ctx, time.Second) {
+	for moved := time.Now(); ctx.Err() == nil && time.Since(moved) < c.patience; sleep(ctx, time.Second) {
 		now := c.ledger.Tally()
 		if now.Missing == 0 && now.Destroyed <= c.reportedLost() {
 			return
@@ -187,7 +195,7 @@ func (c *campaign) drain(ctx context.Context) {
 func (c *campaign) checkFlow(ctx context.Context, when string) {
 	first := int64(c.ledger.Issue(0, 0).First)
 	sources := []source{c.logs[0], c.logs[1], c.newPoster()}
-	for start := time.Now(); ctx.Err() == nil; async.Sleep(ctx, 5*tick) {
+	for start := time.Now(); ctx.Err() == nil; sleep(ctx, 5*tick) {
 		flowing := true
 		for _, s := range sources {
 			acknowledged := s.send(2)
