@@ -32,6 +32,7 @@ const (
 func main() {
 	signal.Ignore(syscall.SIGHUP) // there is nothing to reload
 	heap.KeepSmall()
+	heap.ReleaseProgramPages()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
