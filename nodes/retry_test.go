@@ -182,6 +182,23 @@ func TestAnOutageKeepsTheOrderAndTheSizeOfSends(t *testing.T) {
 	}
 }
 
+func TestAnOutageThatEndsWithAProbeLetsNoOtherEventPass(t *testing.T) {
+	s, isOver := new(script), false
+	s.judge(func(payloads []string) error {
+		isOver = isOver || !strings.Contains(payloads[0], nodetest.Message(0))
+		if isOver {
+			return nil
+		}
+		time.Sleep(10 * time.Millisecond) // longer than the probe will take
+		return errServer
+	})
+	n := s.startQuickly(t, "")
+	n.Feed("in", nodetest.Numbered(0, 5000)...)
+	n.AwaitDrained("out")
+	s.tally.Await(t, 5000)
+	s.tally.WantOrderAfter(t, 1)
+}
+
 func TestVerdictsAreCappedAndTheRestIsReportedAsAFault(t *testing.T) {
 	s := new(script)
 	s.judge(failBad)

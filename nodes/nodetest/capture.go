@@ -15,10 +15,12 @@ import (
 
 // A Capture is the destination of a "capture" output. It outlives restarts.
 type Capture struct {
-	mu       sync.Mutex
-	down     bool
-	payloads []string
-	ids      []event.ID
+	mu   sync.Mutex
+	down bool
+	// failedAlone is the event of the last send, if that failed and had no other.
+	failedAlone event.ID
+	payloads    []string
+	ids         []event.ID
 }
 
 var errDown = errors.New("the test has it down")
@@ -83,7 +85,17 @@ func (c captureSender) Connect(context.Context, *component.Destination) (compone
 func (c captureSender) Send(_ context.Context, d component.Delivery) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.down {
+	var alone event.ID
+	if d.Len() == 1 {
+		alone = d.Batch().At(0).ID()
+	}
+	// An outage does not end with an event that is tried ahead of its turn, so tests can expect the order.
+	isProbe := d.Len() == 1 && c.failedAlone != (event.ID{}) && alone != c.failedAlone
+	c.failedAlone = event.ID{}
+	if isProbe {
+		return errDown
+	} else if c.down {
+		c.failedAlone = alone
 		return errDown
 	}
 	for i, e := range d.Batch().All() {

@@ -158,7 +158,10 @@ func (s *senderTest) outage() {
 	}
 	s.Up()
 	s.awaitAll()
-	s.wantOnceInOrder()
+	s.tally.WantNoRepeats(s.T)
+	if !s.Unordered {
+		s.tally.WantOrderAfter(s.T, 1) // the outage may end just as one event is tried ahead of its turn
+	}
 	testkit.Eventually(s.T, "the recovery to be reported", func() bool { return len(s.node.Output("out").Troubles) == 0 })
 	if dead := s.node.Dead("out"); len(dead) > 0 {
 		s.Errorf("an outage made dead letters: %v", dead[0])

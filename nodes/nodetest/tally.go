@@ -70,9 +70,15 @@ func (y *Tally) WantNoRepeats(t testing.TB) {
 // WantOrder fails the test unless events first came in order.
 func (y *Tally) WantOrder(t testing.TB) {
 	t.Helper()
+	y.WantOrderAfter(t, 0)
+}
+
+// WantOrderAfter is WantOrder for the events after so many early ones.
+func (y *Tally) WantOrderAfter(t testing.TB, early int) {
+	t.Helper()
 	y.mu.Lock()
 	defer y.mu.Unlock()
-	if !slices.IsSorted(y.firsts) {
+	if !slices.IsSorted(y.firsts[early:]) {
 		t.Error("events arrived out of order")
 	}
 }

@@ -94,6 +94,10 @@ func (s *scheduler) noteSuccesses(d *delivery, began uint64) {
 			to.successes[partition] = max(to.successes[partition], began)
 		}
 	}
+	// The probe may have met the end of an outage. If a try costs little, the blocker has the next.
+	if s.blocker != nil && time.Until(s.suspectsResume) < quickRetry {
+		s.suspectsResume = time.Time{}
+	}
 	s.blocker, s.probeWanted = nil, false
 	for _, b := range s.suspects {
 		if e := b.evidence; e.rounds < clearRounds && to.successes[e.partition] > e.lastFailure {
