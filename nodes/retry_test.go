@@ -199,6 +199,64 @@ func TestAnOutageThatEndsWithAProbeLetsNoOtherEventPass(t *testing.T) {
 	s.tally.WantOrderAfter(t, 1)
 }
 
+func TestABadEventIsBlamedThoughItFailedAsAProbeAfterTheLastSuccess(t *testing.T) {
+	s := &script{traits: component.Traits{Unordered: true}}
+	held, probed, delivered := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	startProbe := sync.OnceFunc(func() { close(probed) })
+	var unluckyTries atomic.Int64
+	s.setAnswer("a", func(d component.Delivery) {
+		switch text := string(d.Lines()); {
+		case strings.Contains(text, "held"): // its success lets the blocker pass the probe
+			close(held)
+			<-probed
+			d.Done(nil)
+		case d.Len() > 1:
+			d.Done(errServer)
+		case strings.Contains(text, "bad"):
+			startProbe()
+			<-delivered
+			d.Done(errServer)
+		case unluckyTries.Add(1) <= 2:
+			d.Done(errServer)
+		default:
+			d.Done(nil)
+			close(delivered)
+		}
+	})
+	n := s.startQuickly(t, "senders = 2")
+	n.Feed("in", `{"message":"held"}`)
+	<-held
+	n.Feed("in", `{"message":"unlucky"}`, badEvent)
+	n.AwaitDrained("out")
+	wantDead(t, n, 1)
+}
+
+func TestAGoodSuspectDoesNotWaitBehindABadOneWhenNothingElseComes(t *testing.T) {
+	s := new(script)
+	var badTries int
+	sends := s.judge(func(payloads []string) error {
+		text := strings.Join(payloads, "")
+		if strings.Contains(text, "bad") {
+			badTries++
+		}
+		switch {
+		case strings.Contains(text, "unlucky") && badTries == 0:
+			return component.Failure{Err: errServer, Kind: component.Unavailable} // which never counts against it
+		case strings.Contains(text, "unlucky") && badTries < 3:
+			return errServer
+		}
+		return failBad(payloads)
+	})
+	n := s.startQuickly(t, "")
+	n.Feed("in", `{"message":"unlucky"}`)
+	awaitSends(t, sends, 3)
+	n.Feed("in", nodetest.Numbered(0, 1)...)
+	s.tally.Await(t, 1)
+	n.Feed("in", badEvent)
+	n.AwaitDrained("out")
+	wantDead(t, n, 1)
+}
+
 func TestVerdictsAreCappedAndTheRestIsReportedAsAFault(t *testing.T) {
 	s := new(script)
 	s.judge(failBad)

@@ -185,10 +185,30 @@ func (s *scheduler) suspectFailed(d *delivery, f failure) reaction {
 	if s.blocker == b && s.wantProbe() {
 		return probeNow
 	}
-	if f.Kind == component.TimedOut && !counts && len(s.queue) == 0 {
-		to.extend()
+	if !counts && len(s.queue) == 0 {
+		s.rotateBlocker(d)
+		if f.Kind == component.TimedOut {
+			to.extend()
+		}
 	}
 	return backOff
+}
+
+// rotateBlocker lets the next suspect be tried in the place of the one that failed in d.
+// With no event left to probe with, a good suspect would otherwise wait behind a bad
+// one. As with a failed probe, no failure counts until something has succeeded.
+func (s *scheduler) rotateBlocker(d *delivery) {
+	next := s.suspects[(slices.Index(s.suspects, s.blocker)+1)%len(s.suspects)]
+	if s.blocker == d.batch && next != s.blocker && !next.evidence.sending {
+		s.blocker = next
+		d.connection.destination.noteFailedProbe(d)
+	}
+}
+
+// noteFailedProbe dates the failure, like a success, by the start of its send. The
+// blocker's next try, which starts later, can then outweigh it.
+func (to *destination) noteFailedProbe(d *delivery) {
+	to.lastFailedProbe = max(to.lastFailedProbe, d.sentAt)
 }
 
 // isLastRejected reports whether b is all that is left of a run whose inputs have
@@ -307,7 +327,7 @@ func (s *scheduler) probing() bool {
 // rejected: then the bad events may be a run, and the next probe looks farther.
 func (s *scheduler) probeFailed(d *delivery, f failure) reaction {
 	to := d.connection.destination
-	to.lastFailedProbe = s.clock
+	to.noteFailedProbe(d)
 	s.failedProbes++
 	s.requeue(d.batch)
 	if f.Kind == component.TimedOut {
