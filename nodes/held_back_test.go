@@ -8,12 +8,15 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-zeromq/zmq4"
 
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/nodes/catalog"
 	"github.com/skidway/skidway/nodes/nodetest"
 )
@@ -167,6 +170,29 @@ func TestWhatTheReserveCannotTakeIsSentLater(t *testing.T) {
 			wantKept(t, n, lines)
 		})
 	}
+}
+
+func TestAStopOutwaitsAStallRatherThanLoseWhatWasRead(t *testing.T) {
+	t.Parallel()
+	stalled := make(chan struct{})
+	stallOnce := sync.OnceFunc(func() {
+		close(stalled)
+		time.Sleep(5 * time.Second) // longer than a stop waits for a full disk
+	})
+	stall := filter.DeclareRule("stall", "", func(*struct{}, filter.RuleEnv) (filter.Rule, error) {
+		return filter.Rule{Apply: func(*filter.Run, event.Event) filter.Outcome {
+			stallOnce()
+			return filter.Changed
+		}}, nil
+	})
+	address, lines := testkit.FreeAddress(t), keptLines(50)
+	n := nodetest.Start(t, heldBackTopology("")+fmt.Sprintf(`inputs.in = { type = "tcp", address = %q }
+		pipelines.slow.rules = [{ type = "stall" }]
+		routes.main.path = "in => slow => out"`, address), catalog.All, stall)
+	oneWaySources["tcp"].send(t, address, nil, lines)
+	<-stalled
+	n.Restart()
+	wantKept(t, n, lines)
 }
 
 func TestHeldBackInputIsNotMovedToATakenPort(t *testing.T) {

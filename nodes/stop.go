@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/nodes/config"
@@ -156,6 +157,10 @@ func splitByFilters(services []*service) (early, late []*service) {
 	return early, late
 }
 
+// stallGrace is how long a stop waits for a disk or a rule that has stalled, when giving
+// up would lose events. It leaves time before Kubernetes kills a pod, after 30 seconds.
+const stallGrace = 20 * time.Second
+
 // finish waits for a service that has left for good, and closes its intake.
 // What its source cannot give again is waited for past the end of grace: then
 // past filters and full journals, and for as long as some of it is being stored.
@@ -173,12 +178,17 @@ func (s *service) finish(grace context.Context) {
 	if settle(grace) || !in.StopWaiting() {
 		return
 	}
-	for stored := s.report.Counter("events"); ; {
+	for stored, progressed := s.report.Counter("events"), time.Now(); ; {
 		before := stored.Load()
 		more, cancel := context.WithTimeout(context.Background(), inputGrace)
 		settled := settle(more)
 		cancel()
-		if settled || stored.Load() == before {
+		switch {
+		case settled:
+			return
+		case stored.Load() != before:
+			progressed = time.Now()
+		case !in.IsStoring() || time.Since(progressed) >= stallGrace:
 			return
 		}
 	}

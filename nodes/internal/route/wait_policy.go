@@ -28,6 +28,9 @@ type waitPolicy struct {
 	onlyCopy atomic.Bool
 	// heldBack is set once a stopping input has met a full journal.
 	heldBack atomic.Bool
+	// noRoom says that the last write to the reserve failed, and met a journal that is
+	// full or takes no writes.
+	noRoom atomic.Bool
 
 	// unexpired ends when the policy expires.
 	unexpired context.Context
@@ -81,6 +84,7 @@ func (p *waitPolicy) inputStarting(running context.Context) {
 	}
 	p.stopping = false
 	p.heldBack.Store(false)
+	p.noRoom.Store(false)
 	if p.forSpace.Err() != nil {
 		p.forSpace, p.endForSpace = context.WithCancel(context.Background())
 	}
@@ -110,11 +114,13 @@ func (p *waitPolicy) write(ctx context.Context, entries []journal.Entry, done fu
 			return err
 		}
 	}
-	if slices.ContainsFunc(entries, func(e journal.Entry) bool { return e.Journal.Stats().Full }) {
+	if slices.ContainsFunc(entries, isFull) {
 		p.heldBack.Store(true)
 	}
 	return p.writeReserved(ctx, entries, done)
 }
+
+func isFull(e journal.Entry) bool { return e.Journal.Stats().Full }
 
 // errOverflow asks for a batch to be routed again, round the journals that are full.
 var errOverflow = errors.New("a journal and its reserve are full")
@@ -130,6 +136,7 @@ func (p *waitPolicy) writeReserved(ctx context.Context, entries []journal.Entry,
 		defer cancel()
 	}
 	err := journal.WriteReserved(waiting, entries, done)
+	p.noRoom.Store(err != nil && slices.ContainsFunc(entries, isFull))
 	if err != nil && waiting.Err() != nil && ctx.Err() == nil {
 		return errOverflow
 	}
