@@ -69,7 +69,7 @@ func awaitSends(t *testing.T, sends *atomic.Int64, more int64) {
 }
 
 func TestBadEventsAnywhereBecomeDeadLettersAndTheRestKeepTheirOrder(t *testing.T) {
-	for _, places := range [][]int{{0}, {1}, {500}, {999}, {1000}, {3, 400, 900}} {
+	for _, places := range [][]int{{0}, {1}, {500}, {999}, {1000}, {3, 400, 900}, {0, 1, 2, 3}, {50, 51, 52, 53, 54, 55, 56, 57}} {
 		s := new(script)
 		s.judge(failBad)
 		n, events := s.startQuickly(t, ""), nodetest.Numbered(0, 1000)

@@ -30,6 +30,9 @@ const (
 	mostBlamed = 60
 	// mostPartitions bounds the memory of successes.
 	mostPartitions = 4096
+	// nearProbes is how many of the events after a suspect are probed one by one. The
+	// first good one is then still in its turn, so a short run of bad events keeps the order.
+	nearProbes = 8
 	// farthestProbe is how far past a suspect probes look for a good event, unless
 	// the destination is rejecting events, as it may a long run of old ones.
 	farthestProbe = 4096
@@ -66,8 +69,8 @@ type suspicion struct {
 	// failedProbes is how many have failed since the blocker became one, and
 	// unprobed how many of its tries have had none since the last.
 	failedProbes, unprobed int
-	// reach is how far into the queue the next probe may lie. It doubles, so that
-	// a long run of bad events is passed in a few tries. farthest is its peak.
+	// reach is how far into the queue the next probe may lie. Past nearProbes it doubles,
+	// so that a long run of bad events is passed in a few tries. farthest is its peak.
 	reach, farthest int
 	// suspectsResume keeps slow failures from taking over half of a connection's time.
 	suspectsResume time.Time
@@ -288,9 +291,9 @@ func (s *scheduler) clearSuspect(b *sendBatch) {
 // A probe that meets the end of an outage passes the blocker. That is unlikely
 // when it follows a failure at once, and in a long outage most tries have none.
 func (s *scheduler) wantProbe() bool {
-	const eagerProbes, triesPerProbe = 4, 4
+	const triesPerProbe = 4
 	s.unprobed++
-	eager := s.failedProbes < eagerProbes || s.blocker.rejected
+	eager := s.failedProbes < nearProbes || s.blocker.rejected
 	s.probeWanted = len(s.queue) > 0 && (eager || s.unprobed >= triesPerProbe)
 	return s.probeWanted
 }
@@ -303,11 +306,19 @@ func (s *scheduler) delayProbe() {
 	s.probeWanted = s.probeWanted && s.unprobed > mostDelays
 }
 
-// takeProbe takes one event out of the queue, from the far half of the reach.
+// takeProbe takes one event out of the queue, from the end of a short reach or the far
+// half of a long one.
 func (s *scheduler) takeProbe() *sendBatch {
 	s.probeWanted, s.unprobed = false, 0
-	place := s.reach/2 + rand.N(s.reach-s.reach/2)
-	s.reach *= 2
+	place := s.reach - 1
+	if s.reach > nearProbes {
+		place -= rand.N(s.reach / 2)
+	}
+	if s.reach < nearProbes {
+		s.reach++
+	} else {
+		s.reach *= 2
+	}
 	s.farthest = max(s.farthest, s.reach)
 	if queued := s.queuedEvents(); place >= queued-1 || place >= farthestProbe && !s.blocker.rejected {
 		place, s.reach = min(place, queued-1), 1
