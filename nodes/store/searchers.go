@@ -89,7 +89,8 @@ func (s *searchers) finishOne(f *Found) {
 	if s.failure != nil {
 		return
 	}
-	if s.failure = s.finish(f); s.failure != nil {
+	s.failure = s.finish(f)
+	if s.failure != nil {
 		s.end(s.failure)
 	}
 }

@@ -314,11 +314,7 @@ func (s *scheduler) takeProbe() *sendBatch {
 	if s.reach > nearProbes {
 		place -= rand.N(s.reach / 2)
 	}
-	if s.reach < nearProbes {
-		s.reach++
-	} else {
-		s.reach *= 2
-	}
+	s.reach = nextReach(s.reach)
 	s.farthest = max(s.farthest, s.reach)
 	if queued := s.queuedEvents(); place >= queued-1 || place >= farthestProbe && !s.blocker.rejected {
 		place, s.reach = min(place, queued-1), 1
@@ -327,6 +323,14 @@ func (s *scheduler) takeProbe() *sendBatch {
 	b := s.takeEvent(place)
 	b.probe = true
 	return b
+}
+
+// nextReach goes one event at a time as far as nearProbes, and then doubles.
+func nextReach(reach int) int {
+	if reach < nearProbes {
+		return reach + 1
+	}
+	return 2 * reach
 }
 
 // probing reports whether a probe is unanswered.

@@ -311,7 +311,7 @@ func (in *Intake) StopWaiting() bool {
 }
 
 // IsStoring reports whether the intake has batches that lack only time, and not room.
-func (in *Intake) IsStoring() bool { return in.receipts.open.Load() > 0 && !in.policy.noRoom.Load() }
+func (in *Intake) IsStoring() bool { return !in.receipts.idle() && !in.policy.noRoom.Load() }
 
 // Wait returns once an aborted intake has handed its last batch to the journals.
 func (in *Intake) Wait() { <-in.done }
