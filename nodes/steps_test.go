@@ -212,3 +212,22 @@ func TestAnInputThatLeavesTheFileLosesNothingToASilentFilter(t *testing.T) {
 	testkit.Must(t, n.Rewrite(topology+`"new => f => out"`))
 	testkit.Eventually(t, "the dead letter", func() bool { return len(n.Dead("f")) == 1 })
 }
+
+func TestAStoppedNodesDeadLettersAreReplayedThroughItsFilter(t *testing.T) {
+	f := startPicky(t, freeFilterAddress(t))
+	n := nodetest.Start(t, fmt.Sprintf(`inputs.in.type = "feed"
+		outputs.out.type = "capture"
+		filters.f.address = %q
+		routes.main.path = "in => f => out"`, f.address))
+	n.Feed("in", `{"n":"bad"}`)
+	n.Stop()
+	f.mended.Store(true)
+	offline := openOffline(t, n)
+	if count, err := offline.Replay(t.Context(), store.Selection{Dead: true}, nil); count != 1 || err != nil {
+		t.Fatalf("replayed %d: %v", count, err)
+	}
+	testkit.Must(t, offline.Close())
+	testkit.Must(t, n.Start())
+	wantEqual(t, n.Await("out", 1), `{"n":"bad"}`)
+	wantEqual(t, n.Dead("f"))
+}
