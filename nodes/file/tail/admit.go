@@ -12,14 +12,14 @@ import (
 )
 
 // admit gives a file that continues no tail a new one, unless it is a duplicate.
-func (f *follower) admit(u *unknown, c *candidate) error {
-	if len(c.head.text) == 0 && !u.wanted && !c.packed {
+func (f *follower) admit(c *candidate) error {
+	if len(c.head.text) == 0 && !c.wanted && !c.packed {
 		return nil
 	}
-	if o := u.origin; o != nil && u.likeness >= ambiguous && !f.stillAsSeen(o) {
+	if o := c.origin; o != nil && c.likeness >= ambiguous && !f.stillAsSeen(o) {
 		return fs.ErrNotExist // so it is left to the next pass
 	}
-	original, err := f.original(u, c)
+	original, err := f.original(c)
 	if err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (f *follower) admit(u *unknown, c *candidate) error {
 		since = known.since
 	}
 	waited := !f.Follow || f.now.Sub(since) >= copyTime
-	if original != nil && (!u.wanted || c.packed || original.Packed || original.nameless() || !waited) {
+	if original != nil && (!c.wanted || c.packed || original.Packed || original.nameless() || !waited) {
 		f.duplicates[inodeOf(c.info)] = duplicate{c.info.Size(), modified(c.info), since, original}
 		if c.blank != nil {
 			f.dropBlank(c.blank)
@@ -44,22 +44,22 @@ func (f *follower) admit(u *unknown, c *candidate) error {
 		Since: min(f.lastLook(), modified(c.info)), Found: f.now.UnixNano(),
 	}}, heardAt: f.now}
 	t.note(c.info)
-	switch o := u.origin; {
-	case c.blank != nil && (c.blank.Role != written || c.blank.Home != c.home || u.likeness < schemed || filepath.Base(c.blank.Source) != filepath.Base(c.home)):
+	switch o := c.origin; {
+	case c.blank != nil && (c.blank.Role != written || c.blank.Home != c.home || c.likeness < schemed || filepath.Base(c.blank.Source) != filepath.Base(c.home)):
 		t.Source, t.Home, t.Series, t.Role, t.Continues = c.blank.Source, c.blank.Home, c.blank.Series, c.blank.Role, c.blank.Continues
 		t.loss.from = c.blank.loss.from
-	case !u.wanted:
-		t.Source, t.Home, t.Series, t.Role = o.source, o.home, o.series, f.roleOf(u, c)
+	case !c.wanted:
+		t.Source, t.Home, t.Series, t.Role = o.source, o.home, o.series, f.roleOf(c)
 		if o.skippedByLink(c.home) { // it was written where it is, and its archive is named after that
 			t.Home = uncompressed(c.home)
 		}
 	case c.path != c.home && f.origins.bySource[c.path] != nil: // a log's link leads to it
-	case u.likeness == suffixed, u.likeness == schemed && f.hasRotated(o), u.likeness >= ambiguous && c.packed:
+	case c.likeness == suffixed, c.likeness == schemed && f.hasRotated(o), c.likeness >= ambiguous && c.packed:
 		t.Home, t.Series, t.Role = o.home, o.series, rotated
-	case u.likeness == schemed:
+	case c.likeness == schemed:
 		t.Series = o.series
 	}
-	if f.skipsExisting() && u.wanted {
+	if f.skipsExisting() && c.wanted {
 		if err := f.skipText(t, c); err != nil {
 			return err
 		}
@@ -140,10 +140,10 @@ func (f *follower) begin(t *tail, c *candidate) {
 // roleOf judges a file outside `paths` that is named after a log and has text that
 // no tail knows. It is read only if it has a rotation's name and a time at which
 // the log may have rotated. Even then it must first be seen not to grow.
-func (f *follower) roleOf(u *unknown, c *candidate) role {
-	o, live := u.origin, u.origin.last
+func (f *follower) roleOf(c *candidate) role {
+	o, live := c.origin, c.origin.last
 	for _, t := range f.series[o.series] {
-		if t.Role == foreign && u.likeness < suffixed && t.loss.from == uncompressed(c.home) {
+		if t.Role == foreign && c.likeness < suffixed && t.loss.from == uncompressed(c.home) {
 			return foreign
 		}
 	}
@@ -154,7 +154,7 @@ func (f *follower) roleOf(u *unknown, c *candidate) role {
 		return ignored
 	case unrotated && modified(c.info) > live.Found+int64(restTime):
 		return ignored
-	case u.likeness >= schemed:
+	case c.likeness >= schemed:
 		return likely
 	case o.began && o.rotatedScan == f.scans && f.scans > 1:
 		return ignored

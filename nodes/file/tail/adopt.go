@@ -31,8 +31,8 @@ func (f *follower) findLost(files []*unknown) []*unknown {
 				return false
 			}
 			adopted := false
-			err := f.examine(u.foundFile, func(c *candidate) (err error) {
-				adopted, err = f.adoptBest(u, c, claimants, wanted)
+			err := f.examine(u, func(c *candidate) (err error) {
+				adopted, err = f.adoptBest(c, claimants, wanted)
 				return err
 			})
 			if errors.Is(err, errIncomplete) {
@@ -56,7 +56,7 @@ func (f *follower) sortShorterCopies(files []*unknown, gone []*tail) {
 		if len(claimants) == 0 {
 			continue
 		}
-		_ = f.examine(u.foundFile, func(c *candidate) error { // adoptBest meets the same error
+		_ = f.examine(u, func(c *candidate) error { // adoptBest meets the same error
 			for _, t := range claimants {
 				result, agreed, _ := t.Marks.compare(c.content)
 				m := [3]int64{agreed.end(), 1, -modified(c.info)}
@@ -121,7 +121,7 @@ type claim struct {
 	exact bool
 }
 
-func (f *follower) adoptBest(u *unknown, c *candidate, claimants []*tail, wanted match) (adopted bool, _ error) {
+func (f *follower) adoptBest(c *candidate, claimants []*tail, wanted match) (adopted bool, _ error) {
 	var claims []claim
 	for _, t := range claimants {
 		if !c.beginsLike(t) {
@@ -154,9 +154,9 @@ func (f *follower) adoptBest(u *unknown, c *candidate, claimants []*tail, wanted
 		return cmp.Or(cmp.Compare(b.agreed.end(), a.agreed.end()), falseFirst(b.loss.pending, a.loss.pending), order)
 	})
 	for _, cl := range claims {
-		decision, err := f.decide(u, c, cl, wanted)
-		if err != nil {
-			return false, err
+		decision := f.decide(c, cl, wanted)
+		if decision == incomplete {
+			return false, errIncomplete
 		}
 		if decision == rejected {
 			continue
@@ -166,9 +166,9 @@ func (f *follower) adoptBest(u *unknown, c *candidate, claimants []*tail, wanted
 		}
 		// A tail that has the whole of c in its own file knows more than this one. But
 		// the start of a line says little, if the log has rotated again since.
-		settled := cl.exact && (cl.loss.pending || bytes.IndexByte(c.head.text, '\n') < 0 && u.rotatedAgain(cl.tail))
+		settled := cl.exact && (cl.loss.pending || bytes.IndexByte(c.head.text, '\n') < 0 && c.rotatedAgain(cl.tail))
 		if decision == probable && !settled || wanted == hasPart || !cl.exact && c.home != cl.Home {
-			if original, err := f.original(u, c); original != nil || err != nil {
+			if original, err := f.original(c); original != nil || err != nil {
 				return false, err
 			}
 		}

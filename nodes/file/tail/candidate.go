@@ -21,7 +21,7 @@ var errIncomplete = errors.New("the file is still being written")
 
 // A candidate is an open file that no tail has claimed.
 type candidate struct {
-	*foundFile
+	*unknown
 	*content
 	// home is its path without links, or empty if it was deleted while it was open.
 	home   string
@@ -37,10 +37,10 @@ func (f *follower) mayGrow(modified int64) bool {
 	return f.Follow && f.now.Sub(time.Unix(0, modified)).Abs() < restTime
 }
 
-// examine opens a file and lets judge decide what it is.
-func (f *follower) examine(file *foundFile, decide func(*candidate) error) error {
+// examine opens a file and lets decide say what it is.
+func (f *follower) examine(u *unknown, decide func(*candidate) error) error {
 	defer f.trim()
-	c := &candidate{foundFile: file}
+	c := &candidate{unknown: u}
 	err := f.openCandidate(c)
 	if err == nil {
 		err = decide(c)
@@ -49,9 +49,9 @@ func (f *follower) examine(file *foundFile, decide func(*candidate) error) error
 		c.known = textRange{}
 		switch {
 		case c.taken:
-		case file.blank != nil && !file.blank.Forgotten && !file.blank.gone():
+		case c.blank != nil && !c.blank.Forgotten && !c.blank.gone():
 			c.ReaderAt = c.file
-			f.keep(file.blank, c.content)
+			f.keep(c.blank, c.content)
 		default:
 			c.close()
 		}

@@ -24,7 +24,7 @@ type duplicate struct {
 // An unknown is a file that no tail has claimed, and what its name says of it.
 type unknown struct {
 	*foundFile
-	// namesakes are the logs that it is named after. The likeliest is its origin.
+	// possibleOrigins are the logs that it is named after. The likeliest is its origin.
 	possibleOrigins []*origin
 	likeness        likeness
 	// newer is the next unknown file that is named as a rotation of its origin.
@@ -82,7 +82,7 @@ func (f *follower) identifyAll(s *listing) {
 		// The logs and schemes that were found meanwhile may explain its name.
 		u = f.name(u.foundFile)
 		if u.wanted || u.likeness >= ambiguous {
-			f.examined(u, f.examine(u.foundFile, func(c *candidate) error { return f.admit(u, c) }))
+			f.examined(u, f.examine(u, f.admit))
 		}
 	}
 }
@@ -187,9 +187,9 @@ func (f *follower) relatives(u *unknown) []*tail {
 
 // original returns the tail whose file has all of c's text too, if there is one.
 // Alike text alone makes no copy: c must be named like one, or be an archive.
-func (f *follower) original(u *unknown, c *candidate) (*tail, error) {
-	relatives := f.relatives(u)
-	if c.packed && u.wanted && len(c.head.text) >= windowSize {
+func (f *follower) original(c *candidate) (*tail, error) {
+	relatives := f.relatives(c.unknown)
+	if c.packed && c.wanted && len(c.head.text) >= windowSize {
 		for _, t := range f.tails {
 			if !t.Packed && !t.Role.unwanted() {
 				relatives = append(relatives, t)
@@ -204,7 +204,7 @@ func (f *follower) original(u *unknown, c *candidate) (*tail, error) {
 			return nil, fs.ErrNotExist // c may continue it, which the next pass will see
 		case t.gone() || t.Forgotten || !t.hasText() || len(c.head.text) == 0:
 			continue
-		case (c.home == t.Home || u.path == t.Source && t.Role == written) && !replaces, u.wanted && t.Role.unwanted():
+		case (c.home == t.Home || c.path == t.Source && t.Role == written) && !replaces, c.wanted && t.Role.unwanted():
 			continue
 		case !c.beginsLike(t) && t.Marks[0].End <= c.head.end(), c.mayMatchByChance(t):
 			continue
