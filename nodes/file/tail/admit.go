@@ -74,23 +74,14 @@ func (f *follower) admit(c *candidate) error {
 	}
 	f.tails, f.unranked = append(f.tails, t), append(f.unranked, t)
 	f.series[t.Series] = append(f.series[t.Series], t)
-	f.take(t, c)
 	if t.Role.unwanted() && !t.Packed { // it is recognised later by its whole length
-		f.markEnding(t)
+		if ending, _ := c.ending(t.Size); len(ending.text) > 0 {
+			t.Marks = t.Marks.with(ending, 0, 0)
+		}
 	}
+	f.take(t, c)
 	t.markEnd()
 	return nil
-}
-
-// markEnding marks the last text of a closed, plain file, if that can be read.
-func (f *follower) markEnding(t *tail) {
-	defer f.release(t)
-	if _, err := f.hold(t); err != nil {
-		return
-	}
-	if ending, _ := t.content.ending(t.Size); len(ending.text) > 0 {
-		t.Marks = t.Marks.with(ending, 0, 0)
-	}
 }
 
 // stillAsSeen reports whether o's file is as this pass saw it. If not, a file
