@@ -2,6 +2,7 @@ package tail
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"os"
@@ -21,35 +22,34 @@ const wakeInterval = 5 * time.Millisecond
 // A notifier is an inotify instance. The follower reads it itself, so that it
 // has every notice before it reads a file; a goroutine only says when to.
 type notifier struct {
-	fd    int
-	file  *os.File
-	timer *rawio.Timer
-	// ready has no buffer, so that the kernel merges repeats until it is received from.
-	ready, closed chan struct{}
-	taken         async.Signal
-	dirs          map[int32]string
-	watches       map[string]int32
-	buffer        [16 << 10]byte
+	fd      int
+	file    *os.File
+	timer   *rawio.Timer
+	stop    func() // ends the goroutine
+	taken   async.Signal
+	dirs    map[int32]string
+	watches map[string]int32
+	buffer  [16 << 10]byte
 }
 
-func newNotifier() (*notifier, error) {
+func newNotifier(ready chan<- struct{}) (*notifier, error) {
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	if err != nil {
 		return nil, err
 	}
 	n := &notifier{
-		fd: fd, file: os.NewFile(uintptr(fd), "inotify"), ready: make(chan struct{}), closed: make(chan struct{}),
+		fd: fd, file: os.NewFile(uintptr(fd), "inotify"),
 		taken: async.NewSignal(), dirs: map[int32]string{}, watches: map[string]int32{},
 	}
 	n.timer, err = rawio.NewTimer()
 	if err != nil {
 		return nil, errors.Join(err, n.file.Close())
 	}
-	go n.signal()
+	n.stop = async.Background(func(ctx context.Context) { n.signal(ctx, ready) })
 	return n, nil
 }
 
-func (n *notifier) signal() {
+func (n *notifier) signal(ctx context.Context, ready chan<- struct{}) {
 	conn, err := n.file.SyscallConn()
 	for woken := (time.Time{}); err == nil; woken = time.Now() {
 		err = conn.Read(func(fd uintptr) bool { return rawio.Unread(int(fd)) > 0 })
@@ -59,13 +59,9 @@ func (n *notifier) signal() {
 		default:
 		}
 		select {
-		case n.ready <- struct{}{}:
-		case <-n.closed:
-			return
-		}
-		select {
-		case <-n.taken:
-		case <-n.closed:
+		case ready <- struct{}{}:
+			n.taken.Wait(ctx)
+		case <-ctx.Done():
 			return
 		}
 	}
@@ -131,7 +127,7 @@ func (n *notifier) take(handle func(notice)) {
 }
 
 func (n *notifier) close() {
-	close(n.closed)
 	n.timer.Close()
 	_ = n.file.Close()
+	n.stop()
 }

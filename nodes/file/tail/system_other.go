@@ -14,9 +14,9 @@ type processes struct{}
 func (*processes) writer(string, os.FileInfo, time.Time) writerState { return writerUnknown }
 
 // There are no notices, since kqueue would take a descriptor for every file.
-type notifier struct{ ready chan struct{} }
+type notifier struct{}
 
-func newNotifier() (*notifier, error) { return nil, nil }
+func newNotifier(chan<- struct{}) (*notifier, error) { return nil, nil }
 
 func (*notifier) add(string) error  { return nil }
 func (*notifier) remove(string)     {}

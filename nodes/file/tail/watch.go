@@ -30,8 +30,9 @@ const (
 type watcher struct {
 	report *observe.Reporter
 	notify *notifier // nil if there are no announcements
-	// ready receives when there may be notices to take.
-	ready <-chan struct{}
+	// ready receives when there may be notices to take. It has no buffer, so that the
+	// kernel merges repeats until it is received from.
+	ready chan struct{}
 	// watched is by real path. asked and needed cover the scan in progress.
 	watched       map[string]inode
 	asked, needed map[string]bool
@@ -43,15 +44,13 @@ type watcher struct {
 func newWatcher(wanted bool, report *observe.Reporter) *watcher {
 	w := &watcher{
 		report: report, watched: map[string]inode{}, asked: map[string]bool{}, needed: map[string]bool{},
-		writers: map[string]writerState{},
+		writers: map[string]writerState{}, ready: make(chan struct{}),
 	}
 	if wanted {
 		var err error
-		w.notify, err = newNotifier()
+		w.notify, err = newNotifier(w.ready)
 		if err != nil {
 			w.warn(err)
-		} else if w.notify != nil {
-			w.ready = w.notify.ready
 		}
 	}
 	return w
