@@ -17,19 +17,17 @@ type cursor struct {
 	content []byte
 }
 
-// parse copies text, and reports whether it is a cursor. If not, c is left unset.
-func (c *cursor) parse(text []byte) bool {
+// parse copies text. If that is no cursor, c is left unset.
+func (c *cursor) parse(text []byte) {
 	own := append(c.text[:0], text...)
 	*c = cursor{text: own[:0]}
 	series, rest, _ := bytes.Cut(own, []byte(";i="))
 	digits, content, _ := bytes.Cut(rest, []byte(";b="))
 	boot, _, hasUptime := bytes.Cut(content, []byte(";m="))
 	number, err := strconv.ParseUint(string(digits), 16, 64)
-	if err != nil || !hasUptime || !bytes.HasPrefix(series, []byte("s=")) {
-		return false
+	if err == nil && hasUptime && bytes.HasPrefix(series, []byte("s=")) {
+		*c = cursor{own, series, boot, number, content}
 	}
-	*c = cursor{own, series, boot, number, content}
-	return true
 }
 
 func (c *cursor) isSet() bool { return len(c.text) > 0 }

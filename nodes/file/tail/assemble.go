@@ -18,8 +18,6 @@ type assembler struct {
 	ids      idMaker
 	labels   container.Origin
 	streams  []stream
-	// joins says that an event may be made of several lines.
-	joins bool
 	// awaited has the inherited fragments that no line has continued yet.
 	awaited []*fragment
 	// provisional says that the events being made may be sent again, longer.
@@ -68,7 +66,7 @@ func (s *span) extend(by *span) {
 func (f *follower) newAssembler(t *tail) assembler {
 	a := assembler{
 		follower: f, tail: t, ids: idMaker{log: &t.identity}, awaited: slices.Clone(t.inherited),
-		streams: make([]stream, 1), joins: f.unwrapper != nil || f.Multiline != nil,
+		streams: make([]stream, 1),
 	}
 	if f.unwrapper != nil {
 		a.labels, a.streams = container.OriginOf(t.Source), make([]stream, streamCount)

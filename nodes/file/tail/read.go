@@ -47,7 +47,7 @@ func (f *follower) newReader(t *tail) *reader {
 		source:    "file://" + format.Hostname() + t.Source,
 		encoding:  encoding,
 	}
-	r.direct = !r.joins && encoding.charset == nil
+	r.direct = f.unwrapper == nil && f.Multiline == nil && encoding.charset == nil
 	r.mayEndInCR = !encoding.wide() && f.unwrapper == nil && bytes.IndexByte(head.text, '\n') < 0
 	r.lines.Reset(t.Offset)
 	return r

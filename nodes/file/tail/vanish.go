@@ -29,8 +29,6 @@ type loss struct {
 	// from and inode are the file's last path and inode.
 	from  string
 	inode inode
-	// replaced says that the file is still there, with other text.
-	replaced bool
 	// unseen says that text may have been added to it after the last look.
 	unseen bool
 	// superseded says that its writer was known to have gone on to another file.
@@ -82,7 +80,7 @@ func (f *follower) lose(t *tail, cause error) {
 	replaced := errors.Is(cause, errReplaced)
 	busy := f.now.Sub(t.heardAt) < restTime || t.notices > 1
 	t.loss = loss{
-		pending: true, at: f.now, heardAt: t.heardAt, superseded: f.wasSuperseded(t), from: t.loss.from, inode: t.Inode, replaced: replaced,
+		pending: true, at: f.now, heardAt: t.heardAt, superseded: f.wasSuperseded(t), from: t.loss.from, inode: t.Inode,
 		unseen: f.scans <= 1 && !t.checked || !f.watching || replaced && busy || !replaced && t.notices > 0,
 	}
 	f.release(t)
