@@ -69,11 +69,7 @@ func (s *sender) Connect(context.Context, *component.Destination) (component.Con
 	case s.Compression == "gzip", s.Compression == "" && extension == ".gz":
 		return newConn(s, newGzip()), nil
 	case s.Compression == "zstd", s.Compression == "" && extension == ".zst":
-		packer, err := newZstd()
-		if err != nil {
-			return nil, err
-		}
-		return newConn(s, packer), nil
+		return newConn(s, newZstd()), nil
 	}
 	return newConn(s, nil), nil
 }

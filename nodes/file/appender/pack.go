@@ -18,9 +18,9 @@ type packer struct {
 	label string
 	// compress appends the label, room for the size, and the compressed text.
 	compress func(dst, text []byte) []byte
-	// check reads a stream to its end.
-	check  func(io.Reader) error
-	buffer []byte
+	// decompress returns the text of a stream. The result needs no closing.
+	decompress func(io.Reader) (io.Reader, error)
+	buffer     []byte
 }
 
 const (
@@ -43,30 +43,30 @@ func newGzip() *packer {
 			copy(out.Bytes(), gzipLabel)
 			return out.Bytes()
 		},
-		check: func(stream io.Reader) error {
-			r, err := gzip.NewReader(stream)
-			if err == nil {
-				_, err = io.Copy(io.Discard, r)
-			}
-			return err
+		decompress: func(stream io.Reader) (io.Reader, error) { return gzip.NewReader(stream) },
+	}
+}
+
+func newZstd() *packer {
+	// Only a bad option gives an error.
+	w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
+	return &packer{
+		label:    zstdLabel,
+		compress: func(dst, text []byte) []byte { return w.EncodeAll(text, append(dst, zstdLabel+sizeRoom...)) },
+		// With a concurrency of 1 it starts no goroutine.
+		decompress: func(stream io.Reader) (io.Reader, error) {
+			return zstd.NewReader(stream, zstd.WithDecoderConcurrency(1))
 		},
 	}
 }
 
-func newZstd() (*packer, error) {
-	w, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
-	return &packer{
-		label:    zstdLabel,
-		compress: func(dst, text []byte) []byte { return w.EncodeAll(text, append(dst, zstdLabel+sizeRoom...)) },
-		check: func(stream io.Reader) error {
-			r, err := zstd.NewReader(stream, zstd.WithDecoderConcurrency(1))
-			if err == nil {
-				defer r.Close()
-				_, err = io.Copy(io.Discard, r)
-			}
-			return err
-		},
-	}, err
+// check reads a stream to its end.
+func (p *packer) check(stream io.Reader) error {
+	text, err := p.decompress(stream)
+	if err == nil {
+		_, err = io.Copy(io.Discard, text)
+	}
+	return err
 }
 
 // pack returns text compressed. The result is good until the next call.

@@ -8,8 +8,7 @@ import (
 
 // Whatever follows a finished write, mending never cuts into that write.
 func FuzzMendingKeepsFinishedWrites(f *testing.F) {
-	zstd, _ := newZstd()
-	packers := []*packer{newGzip(), zstd}
+	packers := []*packer{newGzip(), newZstd()}
 	for _, p := range packers {
 		f.Add(slices.Clone(p.pack([]byte("torn\n"))[:25]))
 		f.Add([]byte(p.label + sizeRoom))
