@@ -114,20 +114,15 @@ func (c *conn) divide(d component.Delivery) (shares []share) {
 	if name, fixed := c.Path.template.Prefix(); fixed {
 		return []share{{name: name, runs: []run{{0, d.Len()}}}}
 	}
-	index, current := map[string]int{}, 0
+	index := map[string]int{}
 	for i, e := range d.Batch().All() {
 		c.name = c.Path.appendName(c.name[:0], e)
-		if i > 0 && shares[current].name == string(c.name) {
-			shares[current].add(i)
-			continue
-		}
-		var known bool
-		current, known = index[string(c.name)]
+		at, known := index[string(c.name)]
 		if !known {
-			current, shares = len(shares), append(shares, share{name: string(c.name)})
-			index[shares[current].name] = current
+			at, shares = len(shares), append(shares, share{name: string(c.name)})
+			index[shares[at].name] = at
 		}
-		shares[current].add(i)
+		shares[at].add(i)
 	}
 	return shares
 }
