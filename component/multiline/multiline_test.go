@@ -43,7 +43,10 @@ func TestRecordsAreJoined(t *testing.T) {
 		setting *option.Node
 		records []string
 	}{
-		"start": {table("start", `^\d`), []string{"before\nany start", "1 a\nb\n\nc", "2 d"}},
+		"start":        {table("start", `^\d`), []string{"before\nany start", "1 a\nb\n\nc", "2 d"}},
+		"continuation": {table("continuation", `^\+`), []string{"a\n+b\n+c", "d", "e\n+f"}},
+		"end":          {table("end", `;$`), []string{"a\nb\nc;", "d;", "e\nnever ended"}},
+		"unfinished":   {table("unfinished", `,$`), []string{"a,\nb,\nc", "d", "e,\nf"}},
 		"java": {text("java"), []string{
 			"INFO up",
 			"ERROR failed\njava.io.IOException: full\n\tat a.B.c(B.java:1)\nCaused by: x.Y\n\t... 6 more",
@@ -83,6 +86,7 @@ func TestSettings(t *testing.T) {
 	for want, setting := range map[string]*option.Node{
 		"did you mean `java`":  text("jav"),
 		"either `start` or":    table("timeout", "1s"),
+		"or else one of":       table("start", "a", "end", "b"),
 		"a regular expression": table("start", "("),
 		"grok's syntax":        table("start", "^%{TIMESTAMP_ISO8601} "),
 		"did you mean `start`": table("starts", "a"),

@@ -71,3 +71,20 @@ func TestTextThatResemblesAMagicNumberIsText(t *testing.T) {
 		}
 	}
 }
+
+func TestLinesEndInCRUntilTheStreamHasAnLF(t *testing.T) {
+	var ends plaintext.LineEnds
+	for _, c := range []struct{ chunk, want string }{
+		{"a\r", "a\r"}, // it may be half of a CRLF
+		{"b\rc", "b\nc"},
+		{"d\r", "d\n"},
+		{"e\rf\n", "e\rf\n"},
+		{"g\rh", "g\rh"},
+	} {
+		chunk := []byte(c.chunk)
+		ends.Mend(chunk)
+		if string(chunk) != c.want {
+			t.Errorf("%q became %q, want %q", c.chunk, chunk, c.want)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -34,5 +35,24 @@ func TestSaveDuringAReadIsNotMissed(t *testing.T) {
 	testkit.WriteFile(t, path, "the third")
 	if w.Poll().Saved || !w.Poll().Saved {
 		t.Error("a file is saved once it has rested, and not before")
+	}
+}
+
+func TestADirectoryOrAGlobChangesWithItsVisibleNames(t *testing.T) {
+	for _, pattern := range []string{"", "*.toml"} {
+		dir := t.TempDir()
+		testkit.WriteFile(t, filepath.Join(dir, "a.toml"), "a")
+		var w Watcher
+		w.Reading()
+		w.Follow([]string{filepath.Join(dir, pattern)})
+		testkit.WriteFile(t, filepath.Join(dir, ".b.toml"), "b")
+		if w.Disturbed() {
+			t.Errorf("%q: a hidden file counts", pattern)
+		}
+		testkit.Must(t, os.Rename(filepath.Join(dir, "a.toml"), filepath.Join(dir, "c.toml")))
+		if w.Poll().Saved || !w.Poll().Saved {
+			t.Errorf("%q: a new name is saved once it has rested, and not before", pattern)
+		}
+		w.Close()
 	}
 }

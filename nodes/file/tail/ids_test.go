@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -101,4 +102,19 @@ func TestALineIsHeldForAsLongAsItsWriterHasTheFileOpen(t *testing.T) {
 	r.write("app.log", "2\n")
 	r.runUntilIdle()
 	r.want(texts("whole", "password=hunter2", "password=hunter22"))
+}
+
+func TestPaddingThatIsFilledWithoutAChangeOfTimeIsRead(t *testing.T) {
+	r := newRig(t, "paths", "app.log")
+	r.write("app.log", strings.Repeat("\x00", 4096))
+	f := r.follower()
+	r.readAll(f)
+	before := statFile(r.path("app.log")).info.ModTime()
+	file, err := os.OpenFile(r.path("app.log"), os.O_WRONLY, 0)
+	testkit.Must(t, err)
+	_, err = file.WriteString("mapped\n")
+	testkit.Must(t, errors.Join(err, file.Close(), os.Chtimes(file.Name(), before, before)))
+	f.scan()
+	r.readAll(f)
+	r.want(texts("mapped"))
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/testkit"
@@ -172,4 +173,87 @@ func TestAFiniteRunReadsZstdAndFailsOnWhatItCannotRead(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "other.zip") {
 		t.Errorf("the run ended with %v", err)
 	}
+}
+
+func (r *rig) wantLogged(text string) {
+	r.Helper()
+	if !strings.Contains(r.log.String(), text) {
+		r.Errorf("the log does not say %q", text)
+	}
+}
+
+func TestARotationThatCannotBeReadIsOneGap(t *testing.T) {
+	r := newRig(t, "paths", "app.log")
+	r.write("app.log", "first\n")
+	r.runUntilIdle()
+	r.rename("app.log", "app.log.2")
+	r.write("app.log.1.zip", "PK\x03\x04 and so on")
+	r.write("app.log", "third\n")
+	r.runUntilIdle()
+	r.want(texts("first", "third"))
+	r.wantLogged("compressed with zip")
+	if gaps := r.count(observe.GapCounter); gaps != 1 {
+		t.Errorf("%d gaps were reported", gaps)
+	}
+}
+
+func TestAMissedRotationThatHasAWriterIsReportedAndNotRead(t *testing.T) {
+	r := newRig(t, "paths", "app.log")
+	r.system.writer = func(_ string, info os.FileInfo, _ time.Time) writerState {
+		if info.Name() == "app.log.1" {
+			return writerOpen
+		}
+		return writerClosed
+	}
+	r.write("app.log", "first\n")
+	r.runUntilIdle()
+	r.rename("app.log", "app.log.2")
+	r.write("app.log.1", "another program's\n")
+	r.write("app.log", "third\n")
+	r.runUntilIdle()
+	r.want(texts("first", "third"))
+	r.wantGaps(true)
+	r.wantLogged("a program has it open for writing")
+}
+
+func TestAFileWrittenAfterThePresentOneIsReportedAndNotRead(t *testing.T) {
+	r := newRig(t, "paths", "app.log")
+	r.write("app.log", "first\n")
+	r.runUntilIdle()
+	r.rename("app.log", "app.log.2")
+	r.write("app.log", "third\n")
+	r.write("app.log.1", "another program's\n")
+	testkit.Must(t, os.Chtimes(r.path("app.log"), time.Time{}, time.Now().Add(-time.Minute)))
+	r.runUntilIdle()
+	r.want(texts("first", "third"))
+	r.wantGaps(true)
+	r.wantLogged("it was written to after the log's present file")
+}
+
+func TestALogWhoseDirectoryMovesIsFollowedThroughRotationsThere(t *testing.T) {
+	r := newRig(t, "paths", "*/app.log")
+	r.write("here/app.log", "a\n")
+	r.runUntilIdle()
+	r.rename("here", "there")
+	r.write("there/app.log", "b\n")
+	r.runUntilIdle()
+	r.write("there/app.log", "c\n")
+	r.copyTruncate("there/app.log", "there/app.log.1")
+	r.write("there/app.log", "d\n")
+	r.runUntilIdle()
+	r.want(texts("a", "b", "c", "d"))
+	r.wantGaps(false)
+}
+
+func TestADeletedFileThatDoesNotFitTheRescueIsCounted(t *testing.T) {
+	r := newRig(t, "paths", "app.log", "rescue_size", "0")
+	r.write("app.log", "never read\n")
+	f := r.follower()
+	r.remove("app.log")
+	f.drain(func(pendingBatch) bool { return false })
+	f.finish()
+	if got := r.count("abandoned_bytes"); got != int64(len("never read\n")) {
+		t.Errorf("%d bytes count as abandoned", got)
+	}
+	r.wantLogged("raise `rescue_size`")
 }

@@ -1,14 +1,20 @@
 package tail
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/skidway/skidway/component"
+	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/budget"
 )
 
 const trace = "ERROR failed\njava.io.IOException: full\n\tat a.B.c(B.java:1)\n\tat a.B.d(B.java:2)\nCaused by: x.Y\n\t... 6 more"
@@ -270,4 +276,102 @@ func TestLinesThatEndInCRAlone(t *testing.T) {
 	r.write("app.log", "30%\r40%")
 	r.once()
 	r.want(texts("10%\r20%", "done", "30%\r40%"))
+}
+
+func TestEncodingsAreChosenByNameOrByMark(t *testing.T) {
+	for _, c := range []struct{ encoding, text string }{
+		{"windows-1252", "caf\xe9 \x80\r\n"},
+		{"utf-16le", "c\x00a\x00f\x00\xe9\x00 \x00\xac\x20\n\x00"},
+		{"utf-16be", "\x00c\x00a\x00f\x00\xe9\x00 \x20\xac\x00\n"},
+		{"windows-1252", "\xef\xbb\xbfcafé €\n"},
+	} {
+		r := newRig(t, "paths", "app.log", "encoding", c.encoding)
+		r.write("app.log", c.text)
+		r.runUntilIdle()
+		r.want(texts("café €"))
+	}
+	if err := new(Encoding).UnmarshalOption(&option.Node{Text: "ebcdic"}); err == nil {
+		t.Error("an unknown encoding is taken")
+	}
+}
+
+func TestStartAtTheEndKeepsAnUnfinishedLineWhateverItsEnding(t *testing.T) {
+	for _, c := range []struct{ before, after string }{
+		{"old\rolder\rn", "ew\rnext\r"},
+		{"\xff\xfeo\x00\n\x00n\x00", "e\x00w\x00\n\x00n\x00e\x00x\x00t\x00\n\x00"},
+		{"\xfe\xff\x00o\x00\n\x00n", "\x00e\x00w\x00\n\x00n\x00e\x00x\x00t\x00\n"},
+	} {
+		r := newRig(t, "paths", "app.log", "start", "end")
+		r.write("app.log", c.before)
+		f := r.follower()
+		r.write("app.log", c.after)
+		r.readAll(f)
+		r.want(texts("new", "next"))
+	}
+}
+
+// A table is a parser that puts the latest header row before each other row.
+type table struct {
+	header string
+}
+
+func (p *table) Header(_ string, row []byte) component.Header {
+	if !strings.HasPrefix(string(row), "id,") {
+		return component.NoHeader
+	}
+	p.header = string(row)
+	return component.MatchingHeader
+}
+
+func (p *table) For(string) component.Parser { return p }
+
+func (p *table) Parse(e event.Event, text event.Value) bool {
+	e.Set(event.Message, e.Batch().PutString(p.header+" "+string(e.Batch().Bytes(text))))
+	return true
+}
+
+func TestAHeaderRowIsRecalledAfterARestart(t *testing.T) {
+	for _, ending := range []string{"\n", "\r"} {
+		r := newRig(t, "paths", "app.csv")
+		r.env.Records.Parser = new(table)
+		r.write("app.csv", "id,name"+ending+"1,a"+ending)
+		r.runUntilIdle()
+		r.env.Records.Parser = new(table)
+		r.write("app.csv", "2,b"+ending+"3,c"+ending)
+		r.runUntilIdle()
+		r.want(texts("id,name 1,a", "id,name 2,b", "id,name 3,c"))
+	}
+}
+
+func TestAFiniteRunRefusesADirectoryAndAPipe(t *testing.T) {
+	for name, want := range map[string]string{"dir": "is a directory", "pipe": "is not a regular file"} {
+		r := newRig(t, "paths", name, "follow", "false")
+		testkit.Must(t, errors.Join(os.Mkdir(r.path("dir"), 0o700), syscall.Mkfifo(r.path("pipe"), 0o600)))
+		if err := (&input{options: &r.options}).Check(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", name, err, want)
+		}
+	}
+}
+
+func TestFilesAreClosedForAComponentThatWaitsForDescriptors(t *testing.T) {
+	const files = 200
+	r := newRig(t, "paths", "*.log")
+	r.system.descriptors = budget.NewDescriptors(files)
+	for i := range files {
+		r.write(fmt.Sprint("app", i, "x.log"), fmt.Sprintln(i))
+	}
+	f := r.follower()
+	r.readAll(f)
+	other := r.system.descriptors.NewAccount(r.env.Report)
+	defer other.Close()
+	for other.TryTake() {
+	}
+	before := r.count("open_files")
+	f.scan()
+	if after := r.count("open_files"); after >= before || !other.TryTake() {
+		t.Errorf("%d of %d files are still open, and the other component waits", after, before)
+	}
+	if got := len(r.got()); got != files {
+		t.Errorf("got %d lines of %d", got, files)
+	}
 }
