@@ -17,14 +17,12 @@ var errStopped = errors.New("the broker stopped")
 // runRelay serves the pushpull and pubsub topologies: a transfer from the
 // frontend is answered with whatever the backend makes of it.
 func (b *Broker) runRelay(ctx context.Context) {
-	subscriptions := &subscriptions{counts: map[string]int{}, publishers: map[*wire.Conn]struct{}{}}
 	hub := &wire.Hub{
 		Fanout:     b.options.Topology == "pubsub",
 		AckTimeout: b.options.AckTimeout,
 		Report:     b.report,
 		Encode:     b.newTranslator(),
 		Settled:    b.newOutcomeCounter(),
-		Subscribed: subscriptions.change,
 	}
 	eventsIn, bytesIn := b.report.Counter("events_in"), b.report.Counter("bytes_in")
 	b.report.Counter("redelivered")
@@ -34,6 +32,7 @@ func (b *Broker) runRelay(ctx context.Context) {
 		bytesIn.Add(int64(p.Size()))
 		hub.Push(p)
 	})
+	hub.Subscribed = receiver.Subscribe
 
 	// The backend outlives ctx, to answer what the frontend has taken.
 	draining, drained := context.WithCancel(context.WithoutCancel(ctx))
@@ -45,10 +44,7 @@ func (b *Broker) runRelay(ctx context.Context) {
 		hub.AwaitNoPeers(draining)
 		hub.Close(errStopped)
 	})
-	b.frontend.Run(ctx, func(c *wire.Conn) error {
-		defer subscriptions.follow(c)()
-		return receiver.Serve(ctx, c)
-	})
+	b.frontend.Run(ctx, func(c *wire.Conn) error { return receiver.Serve(ctx, c) })
 	hub.Drain(draining)
 	drained()
 	backend.Wait()

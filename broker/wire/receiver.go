@@ -27,6 +27,7 @@ type Receiver struct {
 	mu      sync.Mutex
 	senders map[*Conn]struct{}
 	failing bool
+	topics  map[string]int // how many subscriptions each has
 }
 
 // NewReceiver returns a Receiver whose unsettled transfers come to about limit
@@ -35,7 +36,7 @@ type Receiver struct {
 func NewReceiver(limit int, report *observe.Reporter, take func(*Transfer)) *Receiver {
 	return &Receiver{
 		take: take, report: report, creditPool: creditPool{limit: limit, granted: map[*creditAccount]struct{}{}},
-		limiter: transport.NewMemoryLimiter(limit / 2), senders: map[*Conn]struct{}{},
+		limiter: transport.NewMemoryLimiter(limit / 2), senders: map[*Conn]struct{}{}, topics: map[string]int{},
 	}
 }
 
@@ -46,13 +47,13 @@ func (r *Receiver) MaxTransfers() int { return r.creditPool.limit/recordOverhead
 // peer but still passes on the answers to what it took; from a stock peer it
 // takes what was already on its way.
 func (r *Receiver) Serve(ctx context.Context, c *Conn) error {
+	defer r.keepTold(c)()
 	if !c.Skidway {
 		defer context.AfterFunc(ctx, func() { c.Finish(linger) })()
 		return r.serveStock(c)
 	}
 	l := &creditAccount{conn: c, creditPool: &r.creditPool}
 	defer l.end()
-	defer r.keepTold(c)()
 	defer context.AfterFunc(ctx, func() {
 		l.creditPool.mu.Lock()
 		defer l.creditPool.mu.Unlock()
@@ -88,14 +89,41 @@ func (r *Receiver) postFailing(c *Conn) {
 	if r.failing {
 		number = 1
 	}
-	c.Post(cmdFailing, binary.BigEndian.AppendUint64(nil, number))
+	if c.Skidway {
+		c.Post(cmdFailing, binary.BigEndian.AppendUint64(nil, number))
+	}
 }
 
-// keepTold has SetFailing reach c, until the returned function is called.
+// Subscribe adds or takes back one subscription to the topics with a prefix.
+// Publishers hear of a prefix's first and of its last, so that a Skidway publisher
+// keeps in its journal what nobody would get. It does not block.
+func (r *Receiver) Subscribe(prefix string, on bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	before := r.topics[prefix]
+	switch {
+	case on:
+		r.topics[prefix]++
+	case before > 1:
+		r.topics[prefix]--
+	default:
+		delete(r.topics, prefix)
+	}
+	if before == 0 || r.topics[prefix] == 0 {
+		for c := range r.senders {
+			c.Subscribe(prefix, on)
+		}
+	}
+}
+
+// keepTold has SetFailing and Subscribe reach c, until the returned function is called.
 func (r *Receiver) keepTold(c *Conn) (forget func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.senders[c] = struct{}{}
+	for prefix := range r.topics {
+		c.Subscribe(prefix, true)
+	}
 	if r.failing {
 		r.postFailing(c)
 	}

@@ -87,6 +87,9 @@ func (in *input) Run(ctx context.Context, intake component.Intake) error {
 	var queue chan *wire.Transfer
 	receiver := wire.NewReceiver(in.bufferSize, in.InputEnv.Report, func(p *wire.Transfer) { queue <- p })
 	queue = make(chan *wire.Transfer, receiver.MaxTransfers())
+	for _, topic := range in.topics {
+		receiver.Subscribe(topic, true)
+	}
 	if diagnosed, ok := intake.(component.Diagnosed); ok && in.Type == wire.Pull {
 		go func() {
 			for more := true; more; more = async.SleepToTick(ctx, time.Second) {
@@ -96,12 +99,7 @@ func (in *input) Run(ctx context.Context, intake component.Intake) error {
 	}
 	go func() {
 		defer close(queue)
-		in.Socket.Run(ctx, func(c *wire.Conn) error {
-			for _, topic := range in.topics {
-				c.Subscribe(topic, true)
-			}
-			return receiver.Serve(ctx, c)
-		})
+		in.Socket.Run(ctx, func(c *wire.Conn) error { return receiver.Serve(ctx, c) })
 	}()
 	s := &submitter{intake: intake, receiver: receiver, builder: in.Records.NewBuilder(""), topicField: in.topicField}
 	for p := range queue {
