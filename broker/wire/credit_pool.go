@@ -36,14 +36,8 @@ func (b *creditPool) serve() {
 	}
 }
 
-// A claim is the memory held for messages from a stock peer.
-type claim struct {
-	creditPool *creditPool
-	size       int
-}
-
-// reserve waits its turn for size bytes.
-func (b *creditPool) reserve(size int) *claim {
+// reserve waits its turn for size bytes, which hold messages from a stock peer.
+func (b *creditPool) reserve(size int) {
 	granted := make(chan struct{})
 	b.mu.Lock()
 	b.ask(func() {
@@ -52,14 +46,11 @@ func (b *creditPool) reserve(size int) *claim {
 	})
 	b.mu.Unlock()
 	<-granted
-	return &claim{b, size}
 }
 
-// shrink gives back all but size bytes.
-func (c *claim) shrink(size int) {
-	c.creditPool.mu.Lock()
-	defer c.creditPool.mu.Unlock()
-	size = min(size, c.size)
-	c.creditPool.free(c.size - size)
-	c.size = size
+// release gives back some of what was reserved.
+func (b *creditPool) release(size int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.free(size)
 }

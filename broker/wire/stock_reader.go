@@ -39,9 +39,9 @@ func (r *Receiver) serveStock(c *Conn) error {
 		g.reserve(gatherSize)
 		c.limitSilence(stallTimeout)
 		err := g.read()
-		claim := g.finish()
+		held := g.finish()
 		p := &Transfer{
-			Messages: g.data, Events: g.events, Answer: func(error) { claim.shrink(0) },
+			Messages: g.data, Events: g.events, Answer: func(error) { r.creditPool.release(held) },
 			Source: source, Arrived: time.Now(), FirstID: nextID,
 			topical: c.topical(), buffer: g.pooled,
 		}
@@ -60,8 +60,8 @@ func (r *Receiver) serveStock(c *Conn) error {
 // A stockReader reads what a stock peer has sent into one buffer, as it is.
 type stockReader struct {
 	*Receiver
-	conn  *Conn
-	claim *claim // nil once it has had to wait for the peer, in the Limiter
+	conn     *Conn
+	reserved int // of the pool; 0 once it has had to wait for the peer, in the Limiter
 	byteQueue
 
 	whole          int // how much of data is whole messages
@@ -69,7 +69,8 @@ type stockReader struct {
 }
 
 func (g *stockReader) reserve(size int) {
-	g.conn.waitWithoutCutoff(func() { g.claim = g.creditPool.reserve(size + recordOverhead) })
+	g.reserved = size + recordOverhead
+	g.conn.waitWithoutCutoff(func() { g.creditPool.reserve(g.reserved) })
 }
 
 // read takes all that has arrived, and waits only for the end of the last
@@ -87,18 +88,19 @@ func (g *stockReader) read() (readErr error) {
 	return cmp.Or(g.scan(), readErr)
 }
 
-// finish returns the claim for the whole messages.
-func (g *stockReader) finish() *claim {
+// finish keeps the whole messages, and returns how much of the pool they hold.
+func (g *stockReader) finish() int {
 	g.data = g.data[:g.whole]
 	if g.whole < cap(g.data)/2 {
 		g.resize(g.whole)
 	}
-	if g.claim == nil {
+	if g.reserved == 0 {
 		g.reserve(cap(g.data))
 		g.conn.reservation.Release(0)
 	}
-	g.claim.shrink(cap(g.data) + recordOverhead)
-	return g.claim
+	held := min(g.reserved, cap(g.data)+recordOverhead)
+	g.creditPool.release(g.reserved - held)
+	return held
 }
 
 // scan checks the frames, and obeys the commands and cuts them out.
@@ -149,7 +151,7 @@ func (g *stockReader) scan() error {
 // fill reads until data has size bytes.
 func (g *stockReader) fill(size int) error {
 	c := g.conn
-	if have := len(g.data); have < size && g.claim != nil {
+	if have := len(g.data); have < size && g.reserved > 0 {
 		if size <= cap(g.data) && (size <= gatherSlack || !g.limiter.Full()) {
 			n, err := c.readReady(g.data[have:size])
 			g.data = g.data[:have+n]
@@ -161,8 +163,8 @@ func (g *stockReader) fill(size int) error {
 		}
 		g.resize(len(g.data))
 		c.reservation.Set(beyond(cap(g.data), gatherSlack))
-		g.claim.shrink(0)
-		g.claim = nil
+		g.creditPool.release(g.reserved)
+		g.reserved = 0
 	}
 	if c.unsealer != nil && len(g.data) < size { // a box is collected whole before any of it comes out
 		if err := c.reserveMemory(beyond(size, gatherSlack)); err != nil {
