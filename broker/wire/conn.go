@@ -199,21 +199,17 @@ func (c *Conn) command(frame []byte) (name string, body []byte, err error) {
 	return name, body, nil
 }
 
-// Heartbeat starts probing the peer; Open has done so for a Skidway peer. Only
-// time spent waiting in Receive counts as silence. libzmq answers no PING while
-// it is at its high-water mark.
-func (c *Conn) Heartbeat(k KeepAlive) {
-	c.limitSilence(k.Interval + k.Timeout)
-	var beat func()
-	beat = func() {
+// heartbeat sends a PING at every interval, for as long as the connection lives.
+func (c *Conn) heartbeat(interval time.Duration) {
+	time.AfterFunc(interval, func() {
 		if c.alive.Err() == nil {
 			c.Post(Ping, make([]byte, pingTTLSize))
-			time.AfterFunc(k.Interval, beat)
+			c.heartbeat(interval)
 		}
-	}
-	time.AfterFunc(k.Interval, beat)
+	})
 }
 
+// limitSilence bounds each wait within a read. No other time counts as silence.
 func (c *Conn) limitSilence(d time.Duration) {
 	c.timing.Lock()
 	c.silence = d

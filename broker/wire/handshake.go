@@ -109,8 +109,10 @@ func Open(ctx context.Context, socket *transport.Conn, config Config) (*Conn, er
 		socket.Abort()
 		return nil, err
 	}
-	if c.Skidway && config.Interval > 0 {
-		c.Heartbeat(config.KeepAlive)
+	// A stock peer is not probed: libzmq answers no PING at its high-water mark.
+	if k := config.KeepAlive; c.Skidway && k.Interval > 0 {
+		c.limitSilence(k.Interval + k.Timeout)
+		c.heartbeat(k.Interval)
 	}
 	return c, nil
 }
