@@ -90,14 +90,7 @@ func New(o *Options, report *observe.Reporter) (*Broker, error) {
 	var frontErr, backErr error
 	b.frontend, frontErr = b.side("frontend", o.Frontend, o.Backend, o.Allow.Frontend, types[0])
 	b.backend, backErr = b.side("backend", o.Backend, o.Frontend, o.Allow.Backend, types[1])
-	if frontErr != nil && backErr != nil && frontErr.Error() == backErr.Error() {
-		backErr = nil // both sides found the same fault in `tls`
-	}
-	err := errors.Join(frontErr, backErr)
-	if b.frontend != nil && b.backend != nil {
-		err = errors.Join(err, b.useCurve(o.Curve))
-	}
-	if err != nil {
+	if err := errors.Join(frontErr, backErr, b.useCurve(o.Curve)); err != nil {
 		return nil, err
 	}
 	b.backend.Wanted[0].Purpose = transport.ToReceive
@@ -113,14 +106,20 @@ func New(o *Options, report *observe.Reporter) (*Broker, error) {
 	return b, nil
 }
 
-func (b *Broker) side(key string, address, other transport.Address, allow []string, kind wire.Type) (*wire.Socket, error) {
+// side returns a socket even beside an error, so that its keys can be checked too.
+func (b *Broker) side(key string, address, other transport.Address, allow []string, kind wire.Type) (_ *wire.Socket, err error) {
+	socket := &wire.Socket{
+		Config:         wire.Config{Type: kind, KeepAlive: b.options.KeepAlive},
+		MaxConnections: b.options.MaxConnections,
+		Report:         b.report,
+	}
 	settings := b.options.TLS
 	if other.Secure() && !address.Secure() {
 		settings = nil
 	}
 	if allow != nil {
 		if settings == nil {
-			return nil, option.At("allow", fmt.Errorf("names certificates, but the %s has no TLS; start its address with tls://", key))
+			return socket, option.At("allow", fmt.Errorf("names certificates, but the %s has no TLS; start its address with tls://", key))
 		}
 		settings = new(*settings)
 		settings.Allow = allow
@@ -129,13 +128,8 @@ func (b *Broker) side(key string, address, other transport.Address, allow []stri
 	if b.options.Topology == Fleet {
 		schemes = fleet.Schemes
 	}
-	endpoints, err := transport.Endpoints(key, []transport.Address{address}, settings, transport.Listening, schemes...)
-	return &wire.Socket{
-		Config:         wire.Config{Type: kind, KeepAlive: b.options.KeepAlive},
-		Listeners:      transport.Listeners{Wanted: endpoints},
-		MaxConnections: b.options.MaxConnections,
-		Report:         b.report,
-	}, err
+	socket.Wanted, err = transport.Endpoints(key, []transport.Address{address}, settings, transport.Listening, schemes...)
+	return socket, err
 }
 
 // checkFleet checks the keys that are about a fleet, and readies a fleet broker's sides.
