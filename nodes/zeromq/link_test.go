@@ -80,9 +80,7 @@ func TestSilentPeerIsClosedAndTrafficResumes(t *testing.T) {
 	testkit.Eventually(t, "both sides to give up", func() bool {
 		return receiver.Count("in", "peers") == 0 && sender.Count("out", "resent") > 0
 	})
-	if log := receiver.Log.String(); !strings.Contains(log, "silent for 550ms") {
-		t.Errorf("the log does not say why: %s", log)
-	}
+	testkit.Eventually(t, "the log to say why", func() bool { return strings.Contains(receiver.Log.String(), "silent for 550ms") })
 	proxy.Resume()
 	awaitAll(t, 200, receiver)
 }
