@@ -11,6 +11,7 @@ import (
 	"github.com/skidway/skidway/component/format"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 )
 
 // OutputOptions are the keys of a zeromq output.
@@ -50,7 +51,7 @@ func newSender(o *OutputOptions, env component.OutputEnv) (component.Sender, err
 	err = errors.Join(err, pattern.check(len(env.Destinations), o.Topic != nil))
 	if o.Topic != nil {
 		prefix, whole := o.Topic.Prefix()
-		s.subject = (wire.Subject{Prefix: []byte(prefix), Whole: whole})
+		s.subject = wire.Subject{Prefix: []byte(prefix), Whole: whole}
 		if !whole {
 			s.topic = o.Topic
 		}
@@ -113,10 +114,9 @@ func (s *sender) Connect(ctx context.Context, to *component.Destination) (compon
 // Conn stands for a time during which there is some peer to send to.
 type sharedSender struct {
 	*sender
-	hub     *wire.Hub
-	socket  wire.Socket
-	stop    context.CancelFunc // nil until the socket is open
-	running sync.WaitGroup
+	hub    *wire.Hub
+	socket wire.Socket
+	stop   func() // nil until the socket is open
 }
 
 func (s *sharedSender) Connect(ctx context.Context, _ *component.Destination) (component.Conn, error) {
@@ -124,9 +124,7 @@ func (s *sharedSender) Connect(ctx context.Context, _ *component.Destination) (c
 		if err := s.socket.Open(); err != nil {
 			return nil, err
 		}
-		var serving context.Context
-		serving, s.stop = context.WithCancel(context.Background())
-		s.running.Go(func() { s.socket.Run(serving, s.hub.Serve) })
+		s.stop = async.Background(func(ctx context.Context) { s.socket.Run(ctx, s.hub.Serve) })
 	}
 	if s.hub.AwaitPeer(ctx, s.subject) != nil {
 		return nil, wire.ErrNoPeer
@@ -135,11 +133,10 @@ func (s *sharedSender) Connect(ctx context.Context, _ *component.Destination) (c
 }
 
 func (s *sharedSender) Close() error {
+	s.socket.Close()
+	s.hub.Close(errClosed)
 	if s.stop != nil {
 		s.stop()
-		s.socket.Close()
 	}
-	s.hub.Close(errClosed)
-	s.running.Wait()
 	return nil
 }
