@@ -47,18 +47,25 @@ type shared struct {
 	data []byte
 }
 
-func decode(request []byte, events *web.Events) (err error) {
+func decode(request []byte, events *web.Events) error {
 	d := decoder{events: events, batch: events.Batch(), unchecked: request}
-	for f := (field{}); err == nil && d.next(&request, &f); {
-		if f.tag == resourceLogsTag {
-			err = d.resourceLogs(f.data)
-		}
+	if err := d.each(request, resourceLogsTag, d.resourceLogs); err != nil {
+		return err
 	}
-	if err == nil && d.broken {
+	if d.broken {
 		return cmp.Or(check(d.unchecked), errBroken)
 	}
-	if err == nil {
-		err = d.submitHeld()
+	return d.submitHeld()
+}
+
+// each reads a message's children until one fails. What they share may already have
+// filled the batch.
+func (d *decoder) each(message []byte, children tag, read func([]byte) error) error {
+	err := d.pass()
+	for f := (field{}); err == nil && d.next(&message, &f); {
+		if f.tag == children {
+			err = read(f.data)
+		}
 	}
 	return err
 }
@@ -66,25 +73,12 @@ func decode(request []byte, events *web.Events) (err error) {
 func (d *decoder) resourceLogs(message []byte) error {
 	d.share(&d.resource, d.appendObject(d.arena(), d.last(message, originTag).data, resourceAttributesTag))
 	d.share(&d.resourceInfo, d.appendOrigin(d.arena(), message, resourceInfoSchema))
-	err := d.pass()
-	for f := (field{}); err == nil && d.next(&message, &f); {
-		if f.tag == childTag {
-			err = d.scopeLogs(f.data)
-		}
-	}
-	return err
+	return d.each(message, childTag, d.scopeLogs)
 }
 
 func (d *decoder) scopeLogs(message []byte) error {
 	d.share(&d.scope, d.appendOrigin(d.arena(), message, scopeSchema))
-	err := d.pass()
-	for f := (field{}); err == nil && d.next(&message, &f); {
-		if f.tag == childTag {
-			d.record(f.data)
-			err = d.pass()
-		}
-	}
-	return err
+	return d.each(message, childTag, d.record)
 }
 
 // mostHeld is how many batches a request may make before the rest of it is checked.
@@ -158,7 +152,7 @@ func (d *decoder) parse(arena []byte) event.Value {
 	return text
 }
 
-func (d *decoder) record(message []byte) {
+func (d *decoder) record(message []byte) error {
 	var parts [eventNameTag>>3 + 1]field
 	for rest, f := message, (field{}); d.next(&rest, &f); {
 		if int(f.tag>>3) < len(parts) {
@@ -194,6 +188,7 @@ func (d *decoder) record(message []byte) {
 	d.add(e, scopeName, d.batch.Put(d.scope.kind, d.scope.data))
 	d.events.ParseMessage(e)
 	d.events.Finish(e)
+	return d.pass()
 }
 
 // add skips an empty value, and keeps the start of one that is too long as text.
