@@ -13,7 +13,6 @@ import (
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/observe"
-	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/internal/async"
 )
 
@@ -177,7 +176,7 @@ func (c *consumer) watch(ctx context.Context, topics []string) (recreated bool) 
 		case <-ctx.Done():
 		case <-time.After(watchInterval):
 		case <-c.checkNow:
-			transport.Sleep(ctx, fetchWait) // every failed fetch asks
+			async.Sleep(ctx, fetchWait) // every failed fetch asks
 		}
 	}
 }

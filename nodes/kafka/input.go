@@ -80,13 +80,13 @@ func (*input) Open() error  { return nil }
 func (*input) Close() error { return nil }
 
 func (in *input) Run(ctx context.Context, intake component.Intake) error {
-	history := &topicHistory{report: in.env.Report, current: map[string]topicID{}, gone: map[string]bool{}, young: map[string]bool{}}
+	var young sync.Map
 	for {
+		history := &topicHistory{report: in.env.Report, young: &young, current: map[string]topicID{}, gone: map[string]bool{}}
 		recreated, err := in.runClient(ctx, intake, history)
 		if err != nil || !recreated || ctx.Err() != nil {
 			return err
 		}
-		history.forgetClient()
 	}
 }
 
@@ -103,11 +103,10 @@ func (in *input) runClient(ctx context.Context, intake component.Intake, history
 	if err != nil {
 		return false, err
 	}
-	starts := &startChooser{history: history}
 	c.client, err = kgo.NewClient(append([]kgo.Opt{
 		kgo.WithContext(kgo.PreCommitFnContext(life, labelOffsets)),
 		kgo.OnPartitionsRevoked(c.handOver), kgo.OnPartitionsLost(c.awaitReceipts),
-		kgo.OnOffsetsFetched(starts.inspect), kgo.AdjustFetchOffsetsFn(starts.adjust),
+		kgo.OnOffsetsFetched(history.inspect), kgo.AdjustFetchOffsetsFn(history.adjust),
 		kgo.AutoCommitCallback(c.committed), kgo.WithDecompressor(c.budget), kgo.WithHooks(c.budget),
 	}, in.client...)...)
 	if err != nil {

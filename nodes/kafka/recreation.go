@@ -16,29 +16,25 @@ import (
 // brokers are too old to give one.
 type topicID = [16]byte
 
-// A topicHistory notices topics that are deleted and made again while an input
+// A topicHistory notices topics that are deleted and made again while a client
 // runs. A client never reads the new topic, so the input must then make a new
-// client. The history lasts from one client to the next. Its lock only guards
-// the maps, and is never held over a request.
+// client, with a new history.
 type topicHistory struct {
 	report *observe.Reporter
+	// young has the names of the topics that were made after the input started, and so
+	// lasts from one client to the next. All their records are new, so `start = "end"`
+	// does not apply to them.
+	young *sync.Map
+	// fromStart has the partitions to read from their beginning. The client calls
+	// inspect and adjust in turn, when the group assigns it some.
+	fromStart map[string][]int32
 
+	// mu guards the rest, and is never held over a request.
 	mu sync.Mutex
-	// current holds the id under which the present client knows each topic.
+	// current holds the id under which the client knows each topic.
 	current map[string]topicID
-	// gone holds the topics that the present client has known and then lost.
+	// gone holds the topics that the client has known and then lost.
 	gone map[string]bool
-	// young holds the topics that were made after the input started. All their
-	// records are new, so `start = "end"` does not apply to them.
-	young map[string]bool
-}
-
-// forgetClient is called before a new client starts.
-func (h *topicHistory) forgetClient() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	clear(h.current)
-	clear(h.gone)
 }
 
 // missing notes that the cluster does not have a topic, or not under the id that
@@ -46,8 +42,8 @@ func (h *topicHistory) forgetClient() {
 func (h *topicHistory) missing(topic string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	_, known := h.current[topic]
-	h.gone[topic], h.young[topic] = known, true
+	_, h.gone[topic] = h.current[topic]
+	h.young.Store(topic, true)
 }
 
 // fetched notes the id under which the client has asked for a topic.
@@ -73,15 +69,9 @@ func (h *topicHistory) exists(topic string, id topicID) (recreated bool) {
 	if earlier == id && (id != topicID{} || !h.gone[topic]) {
 		return false
 	}
-	h.young[topic] = true
+	h.young.Store(topic, true)
 	h.report.Warn("a topic was deleted and made again; the new one is read from its beginning", "topic", topic)
 	return true
-}
-
-func (h *topicHistory) isYoung(topic string) bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.young[topic]
 }
 
 // Most brokers store offsets by the topic's name, so a commit that comes late is
@@ -104,14 +94,8 @@ func labelOffsets(request *kmsg.OffsetCommitRequest) error {
 	return nil
 }
 
-// A startChooser picks out the partitions to read from their beginning, when the
-// group assigns them. The client calls its two methods in turn.
-type startChooser struct {
-	history   *topicHistory
-	fromStart map[string][]int32
-}
-
-func (s *startChooser) inspect(ctx context.Context, client *kgo.Client, committed *kmsg.OffsetFetchResponse) error {
+// inspect picks out the partitions to read from their beginning.
+func (h *topicHistory) inspect(ctx context.Context, client *kgo.Client, committed *kmsg.OffsetFetchResponse) error {
 	var names []string
 	for _, topic := range committed.Topics {
 		names = append(names, topic.Topic)
@@ -120,25 +104,26 @@ func (s *startChooser) inspect(ctx context.Context, client *kgo.Client, committe
 	if err != nil {
 		return err
 	}
-	s.fromStart = map[string][]int32{}
+	h.fromStart = map[string][]int32{}
 	for _, topic := range committed.Topics {
 		id := topics[topic.Topic].id
+		_, young := h.young.Load(topic.Topic)
 		for _, p := range topic.Partitions {
 			labelled := p.Metadata != nil && strings.HasPrefix(*p.Metadata, labelPrefix)
 			stale := labelled && id != (topicID{}) && *p.Metadata != label(id)
 			if stale {
-				s.history.report.Warn("the group's offset is for an earlier topic of this name; reading from the beginning", "topic", topic.Topic)
+				h.report.Warn("the group's offset is for an earlier topic of this name; reading from the beginning", "topic", topic.Topic)
 			}
-			if stale || p.Offset < 0 && s.history.isYoung(topic.Topic) {
-				s.fromStart[topic.Topic] = append(s.fromStart[topic.Topic], p.Partition)
+			if stale || p.Offset < 0 && young {
+				h.fromStart[topic.Topic] = append(h.fromStart[topic.Topic], p.Partition)
 			}
 		}
 	}
 	return nil
 }
 
-func (s *startChooser) adjust(_ context.Context, starts map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
-	for topic, partitions := range s.fromStart {
+func (h *topicHistory) adjust(_ context.Context, starts map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+	for topic, partitions := range h.fromStart {
 		for _, partition := range partitions {
 			if _, assigned := starts[topic][partition]; assigned {
 				starts[topic][partition] = kgo.NewOffset().AtStart()
