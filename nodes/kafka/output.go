@@ -82,7 +82,7 @@ func (s *sender) Partition(dst []byte, e event.Event) []byte {
 
 func (s *sender) Connect(ctx context.Context, _ *component.Destination) (component.Conn, error) {
 	life, abort := context.WithCancel(context.Background())
-	lost := &lostAnswers{brokers: map[int32]bool{}}
+	lost := new(lostAnswers)
 	client, err := kgo.NewClient(append([]kgo.Opt{kgo.WithContext(life), kgo.WithHooks(lost)}, s.client...)...)
 	if err != nil {
 		abort()

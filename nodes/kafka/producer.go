@@ -50,7 +50,8 @@ const progressInterval = 250 * time.Millisecond
 
 func (p *producer) Send(ctx context.Context, d component.Delivery) error {
 	p.delivery, p.text, p.ready = d, p.text[:0], p.ready[:0]
-	p.lost.reset()
+	p.lost.brokers.Clear()
+	p.lost.failure.Store(nil)
 	now := time.Now()
 	for i, e := range d.Batch().All() {
 		topic, err := p.topicOf(e)
@@ -167,8 +168,8 @@ func (p *producer) flush(ctx context.Context, slots []*slot) error {
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
-		if err := p.lost.err(); err != nil {
-			return err
+		if failure := p.lost.failure.Load(); failure != nil {
+			return *failure
 		}
 	}
 }
@@ -200,11 +201,10 @@ func sendFailure(topic string, err error) error {
 // the node would learn of it only at ack_timeout.
 //
 // The first repeat is left to the client, because the broker recognises it and
-// does not store it twice. The lock makes it safe for the client's goroutines.
+// does not store it twice.
 type lostAnswers struct {
-	mu      sync.Mutex
-	brokers map[int32]bool // those that have lost one in this send
-	failure error
+	brokers sync.Map // the ids of those that have lost one in this send
+	failure atomic.Pointer[error]
 }
 
 // OnBrokerE2E implements kgo.HookBrokerE2E.
@@ -212,24 +212,7 @@ func (l *lostAnswers) OnBrokerE2E(broker kgo.BrokerMetadata, key int16, request 
 	if key != kmsg.Produce.Int16() || request.Err() == nil {
 		return
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.brokers[broker.NodeID] {
-		l.failure = fmt.Errorf("broker %d did not answer: %w", broker.NodeID, request.Err())
+	if _, again := l.brokers.Swap(broker.NodeID, true); again {
+		l.failure.Store(new(fmt.Errorf("broker %d did not answer: %w", broker.NodeID, request.Err())))
 	}
-	l.brokers[broker.NodeID] = true
-}
-
-// reset begins a new send.
-func (l *lostAnswers) reset() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	clear(l.brokers)
-	l.failure = nil
-}
-
-func (l *lostAnswers) err() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.failure
 }
