@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -201,5 +202,31 @@ func TestNothingIsAllocatedPerMessage(t *testing.T) {
 	})
 	if allocations > count/4 {
 		t.Errorf("%v allocations for %d messages", allocations, count)
+	}
+}
+
+func TestBadReceiverIsClosedWithOneLine(t *testing.T) {
+	var many Messages
+	for range maxSubscriptions + 1 {
+		many = many.Append([]byte("\x01topic"))
+	}
+	for _, c := range []struct {
+		data []byte
+		want string
+	}{
+		{appendCommand(nil, cmdCredit, []byte{1}), "CREDIT is too short"},
+		{appendCommand(nil, cmdAck, numbers(1)), "a batch that it does not hold"},
+		{appendCommand(nil, cmdSubscribe, make([]byte, MaxTopicSize+1)), "of 255 bytes each"},
+		{many, "may have 1000 subscriptions"},
+	} {
+		t.Run(c.want, func(t *testing.T) {
+			crew := newCrew(t, &Hub{Fanout: true})
+			crew.dialRaw(t, append(hello("Socket-Type", "SUB", "X-Skidway", "1"), c.data...))
+			testkit.Eventually(t, "a log line", func() bool { return len(crew.log.Lines()) > 0 })
+			if lines := crew.log.Lines(); len(lines) != 1 || !strings.Contains(lines[0], c.want) {
+				t.Errorf("the log is %q", lines)
+			}
+			crew.until(t, "the peer to be gone", func() bool { return len(crew.peers) == 0 })
+		})
 	}
 }

@@ -174,3 +174,41 @@ func TestStoppingReceiverTakesWhatAStockPeerHadSent(t *testing.T) {
 		p.Done(nil)
 	}
 }
+
+func TestPublishersHearOfATopicsFirstAndLastSubscription(t *testing.T) {
+	in := newInbox(1 << 20)
+	in.Subscribe("early", true)
+	c := listen(t, XSub, in.Serve).dialStock(t, Pub)
+	hear := func(want string) {
+		t.Helper()
+		if got := string(expect(t, c, "")); got != want {
+			t.Fatalf("the publisher heard %q, want %q", got, want)
+		}
+	}
+	hear("\x01early")
+	in.Subscribe("shared", true)
+	in.Subscribe("shared", true)
+	in.Subscribe("shared", false)
+	in.Subscribe("early", false)
+	in.Subscribe("shared", false)
+	hear("\x01shared")
+	hear("\x00early")
+	hear("\x00shared")
+}
+
+func TestOnlySkidwaySendersHearThatOutputsFail(t *testing.T) {
+	in := newInbox(1 << 20)
+	in.SetFailing(true)
+	s := listen(t, Pull, in.Serve)
+	out := s.sender(t)
+	testkit.Eventually(t, "the sender to hear of the failure", out.PeerIsFailing)
+
+	stock := s.dialStock(t, Push)
+	stock.Post(Ping, []byte{0, 0})
+	if m, err := stock.Receive(); err != nil || m.Command != Pong {
+		t.Errorf("a stock peer was sent %q, %v", m.Command, err)
+	}
+
+	in.SetFailing(false)
+	testkit.Eventually(t, "the sender to hear of its end", func() bool { return !out.PeerIsFailing() })
+}
