@@ -267,6 +267,16 @@ func TestASenderThatStallsInAChunkIsClosed(t *testing.T) {
 	testkit.Eventually(t, "the count", func() bool { return n.Count("in", "connections_stalled") == 1 })
 }
 
+func TestASenderThatLeavesInAChunkIsCounted(t *testing.T) {
+	n, address := listen(t, "")
+	c := dial(t, address)
+	_, err := c.Write(append(pack(list{"app", march4, object{"log": "whole"}}), "\x93\xa3app"...))
+	testkit.Must(t, err)
+	c.Close()
+	testkit.Eventually(t, "the count", func() bool { return n.Count("in", "incomplete_chunks") == 1 })
+	wantEvents(t, n, `{"@timestamp":"2026-03-04T09:10:11Z","message":"whole","tag":"app"`)
+}
+
 func TestOnlyASenderWithTheSharedKeyIsRead(t *testing.T) {
 	n, address := listen(t, "shared_key = 'sesame'")
 	for _, key := range []string{"", "wrong", "sesame"} {

@@ -186,3 +186,17 @@ func TestGraypySends(t *testing.T) {
 		}
 	}
 }
+
+func TestOutputSettingsThatWouldBeIgnoredAreRefused(t *testing.T) {
+	for settings, want := range map[string]string{
+		"address = ['udp://127.0.0.1:1', 'http://127.0.0.1:1']":                    "all HTTP, or none is",
+		"address = 'tcp://127.0.0.1:1'\ntoken = 'secret'":                          "need an http:// or https:// address",
+		"address = 'http://127.0.0.1:1'\ncompression = 'zlib'":                     `over HTTP, use "gzip" or "none"`,
+		"destinations = [{ address = 'udp://127.0.0.1:1', compression = 'none' }]": "one `compression` for all",
+	} {
+		n := nodetest.New(t, "inputs.in.type = 'feed'\nroutes.r.path = 'in => out'\n[outputs.out]\ntype = 'gelf'\n"+settings, gelf.Output)
+		if err := n.Start(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s\ngot %v, want %q", settings, err, want)
+		}
+	}
+}
