@@ -10,6 +10,7 @@ import (
 
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter/internal/cache"
 	"github.com/skidway/skidway/internal/async"
 )
 
@@ -36,7 +37,7 @@ type dnsRule struct {
 	*dnsOptions
 	field, target event.Ref
 	resolver      *net.Resolver
-	answers       *cache[*dnsAnswer]
+	answers       cache.Cache[*dnsAnswer]
 	queries       chan struct{} // has an element for each one under way
 	ctx           context.Context
 	allowance     async.Allowance
@@ -55,7 +56,7 @@ var hostName = lazyRegexp(`^[\w-]{1,63}(\.[\w-]{1,63})*\.?$`)
 func newDNS(o *dnsOptions, _ RuleEnv) (r Rule, _ error) {
 	x := &dnsRule{
 		dnsOptions: o, field: o.Field.ref(), target: o.Target.ref(), resolver: net.DefaultResolver,
-		answers: newCache[*dnsAnswer](rememberedAnswers), queries: make(chan struct{}, mostQueries),
+		answers: cache.Cache[*dnsAnswer]{Size: rememberedAnswers}, queries: make(chan struct{}, mostQueries),
 		allowance: async.Allowance{Most: o.Timeout},
 	}
 	if o.Server != "" {
@@ -81,7 +82,7 @@ func (x *dnsRule) apply(run *Run, e event.Event) Outcome {
 	if !exists || kind != event.String || len(text) > longestName {
 		return Unchanged
 	}
-	answer, known := x.answers.get(text)
+	answer, known := x.answers.Get(text)
 	if !known || async.IsClosed(answer.done) && run.Now().After(answer.expires) {
 		answer = x.ask(text)
 	}
@@ -106,7 +107,7 @@ func (x *dnsRule) ask(text []byte) *dnsAnswer {
 	if isAddress && x.Direction == "forward" || !isAddress && (x.Direction == "reverse" || !hostName().Match(text)) {
 		answer.expires = time.Now().Add(x.CacheFor)
 		close(answer.done)
-		x.answers.put(text, answer)
+		x.answers.Put(text, answer)
 		return answer
 	}
 	select {
@@ -114,7 +115,7 @@ func (x *dnsRule) ask(text []byte) *dnsAnswer {
 	default:
 		return nil
 	}
-	x.answers.put(text, answer)
+	x.answers.Put(text, answer)
 	go func() {
 		ctx, cancel := context.WithTimeout(x.ctx, max(x.Timeout, queryLimit))
 		defer cancel()

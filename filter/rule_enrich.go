@@ -8,6 +8,7 @@ import (
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter/geoip"
+	"github.com/skidway/skidway/filter/internal/cache"
 	"github.com/skidway/skidway/filter/useragent"
 )
 
@@ -50,7 +51,7 @@ func newGeoIP(o *geoIPOptions, env RuleEnv) (r Rule, _ error) {
 	if err != nil {
 		return r, option.At("database", err)
 	}
-	first, objects := field.Member("0"), newCache[[]byte](rememberedObjects)
+	first, objects := field.Member("0"), &cache.Cache[[]byte]{Size: rememberedObjects}
 	r.Writes, r.revealsNothing = []event.Ref{target}, !layout.HasAddress()
 	r.Apply = func(run *Run, e event.Event) Outcome {
 		kind, text, exists := field.Get(e)
@@ -60,7 +61,7 @@ func newGeoIP(o *geoIPOptions, env RuleEnv) (r Rule, _ error) {
 		if kind == event.Array {
 			_, text, _ = first.Get(e)
 		}
-		object, known := objects.get(text)
+		object, known := objects.Get(text)
 		if !known {
 			address, isAddress := parseAddress(text)
 			if !isAddress {
@@ -71,7 +72,7 @@ func newGeoIP(o *geoIPOptions, env RuleEnv) (r Rule, _ error) {
 			if err != nil {
 				return run.Fail("the database is damaged")
 			}
-			objects.put(text, object)
+			objects.Put(text, object)
 		}
 		if object == nil {
 			return Unchanged
@@ -94,7 +95,7 @@ func newUserAgent(o *userAgentOptions, _ RuleEnv) (r Rule, _ error) {
 	if o.Prefix != "" && !isFlat {
 		return r, option.At("prefix", errors.New(`goes only with names = "logstash"; use `+"`target`"))
 	}
-	field, objects := o.Field.ref(), newCache[[]byte](rememberedObjects/4)
+	field, objects := o.Field.ref(), &cache.Cache[[]byte]{Size: rememberedObjects / 4}
 	var target, original *event.Ref
 	if o.Target != "" || !isFlat {
 		target = new(cmp.Or(o.Target, "user_agent").ref())
@@ -110,7 +111,7 @@ func newUserAgent(o *userAgentOptions, _ RuleEnv) (r Rule, _ error) {
 			return Unchanged
 		}
 		text := component.Cut(run.batch.Bytes(header), useragent.MaxSize)
-		object, known := objects.get(text)
+		object, known := objects.Get(text)
 		if !known {
 			client := useragent.Parse(string(text))
 			if isFlat {
@@ -118,7 +119,7 @@ func newUserAgent(o *userAgentOptions, _ RuleEnv) (r Rule, _ error) {
 			} else {
 				object = client.AppendECS(nil)
 			}
-			objects.put(text, object)
+			objects.Put(text, object)
 		}
 		mergeObject(e, target, object)
 		if original != nil {

@@ -4,19 +4,18 @@ import (
 	"bytes"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter/internal/cache"
 )
 
 // headed is a list of parsers with csv among them. It remembers the sources
 // whose header row has the columns in another order, or spaces before them.
 type headed struct {
 	firstOf
-	usual         component.Parser // firstOf, made an interface once
-	mu            sync.Mutex
-	recent, older map[string]component.Parser
+	usual    component.Parser // firstOf, made an interface once
+	bySource cache.Cache[component.Parser]
 }
 
 // mostSources is how many of the latest are sure to be remembered.
@@ -32,54 +31,36 @@ func (h *headed) Header(source string, row []byte) (kind component.Header) {
 		if has(row, 0, "sep=") && string(row[len("sep="):]) == table.separator { // a hint for Excel
 			return component.MatchingHeader
 		}
-		var under component.Parser
 		switch isHeader, moved := table.header(row); {
 		case moved:
 			reordered := table.reordered(row)
-			under, kind = slices.Replace(slices.Clone(h.firstOf), i, i+1, component.Parser(reordered)), component.MatchingHeader
+			h.remember(source, i, reordered)
 			if reordered.columns == nil {
-				kind = component.ForeignHeader
+				return component.ForeignHeader
 			}
+			return component.MatchingHeader
+		case isHeader && table.isSpaced(row):
+			spaced := *table
+			spaced.spaced = true
+			h.remember(source, i, &spaced)
+			return component.MatchingHeader
 		case isHeader:
-			kind = component.MatchingHeader
-			if table.isSpaced(row) {
-				spaced := *table
-				spaced.spaced = true
-				under = slices.Replace(slices.Clone(h.firstOf), i, i+1, component.Parser(&spaced))
-			}
-		default:
-			if table.isForeign(row) {
-				kind = component.ForeignHeader
-			}
-			continue
+			h.bySource.Delete([]byte(source))
+			return component.MatchingHeader
+		case table.isForeign(row):
+			kind = component.ForeignHeader
 		}
-		h.mu.Lock()
-		h.remember(source, under)
-		h.mu.Unlock()
-		break
 	}
 	return kind
 }
 
-func (h *headed) remember(source string, p component.Parser) {
-	delete(h.older, source)
-	delete(h.recent, source)
-	if p == nil {
-		return
-	}
-	if h.recent == nil || len(h.recent) >= mostSources {
-		h.recent, h.older = map[string]component.Parser{}, h.recent
-	}
-	h.recent[source] = p
+// remember has a source read with p in the place of the parser at i.
+func (h *headed) remember(source string, i int, p component.Parser) {
+	h.bySource.Put([]byte(source), slices.Replace(slices.Clone(h.firstOf), i, i+1, p))
 }
 
 func (h *headed) For(source string) component.Parser {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if p := h.older[source]; p != nil {
-		h.remember(source, p)
-	}
-	if p := h.recent[source]; p != nil {
+	if p, known := h.bySource.Get([]byte(source)); known {
 		return p
 	}
 	return h.usual

@@ -14,6 +14,7 @@ import (
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter/internal/cache"
 	"github.com/skidway/skidway/internal/container"
 )
 
@@ -52,7 +53,7 @@ func (l *Library) Get(names []string, zone *time.Location) (component.Parser, er
 	case len(parsers) > 1 && parsers[0] == container.Parser{}:
 		return inContainer{parsers[1:]}, nil
 	case slices.ContainsFunc(parsers, func(p component.Parser) bool { _, is := p.(*csv); return is }):
-		return &headed{firstOf: parsers, usual: parsers}, nil
+		return &headed{firstOf: parsers, usual: parsers, bySource: cache.Cache[component.Parser]{Size: mostSources}}, nil
 	case len(parsers) > 1:
 		return parsers, nil
 	case len(parsers) == 0 || parsers[0] == plainText{}:
