@@ -38,7 +38,6 @@ type accessLine struct {
 func (a accessLog) Parse(e event.Event, text event.Value) bool {
 	var l accessLine
 	l.open(e, text)
-	l.skipByteOrderMark()
 	l.escaped = bytes.IndexByte(l.text, '\\') >= 0
 	if !l.read(a.clock) {
 		return l.reject()
@@ -64,10 +63,7 @@ func (l *accessLine) read(c clock) bool {
 			end = t.ScanCommonLog(l.text, bracket+1)
 		}
 	}
-	quote := end + len("] ")
-	for at(l.text, quote, ' ') {
-		quote++
-	}
+	quote := spaces.skip(l.text, end+len("] "))
 	if !has(l.text, end, "] ") || !at(l.text, quote, '"') || !l.addTime(c, &t) {
 		return false
 	}
@@ -153,18 +149,11 @@ func (l *accessLine) addNumber(name event.Name, i int) int {
 	if at(l.text, i, '-') {
 		return i + 1
 	}
-	text, end := l.text, i
-	for end < len(text) && text[end]-'0' <= 9 {
-		end++
-	}
-	switch {
-	case end == i:
+	end := digits.skip(l.text, i)
+	if end == i {
 		return -1
-	case text[i] == '0':
-		l.add(name, l.number(span{i, end}))
-	default:
-		l.add(name, l.slice(span{i, end}).As(event.Number))
 	}
+	l.add(name, l.number(span{i, end}))
 	return end
 }
 
@@ -183,9 +172,7 @@ func (l *accessLine) addText(name event.Name, s span) {
 			return
 		}
 	}
-	if !s.empty() && !l.isDash(s) {
-		l.add(name, l.slice(s))
-	}
+	l.addPresent(name, s)
 }
 
 // appendReadable undoes \", \\ and \xNN. It gives up on binary data, which

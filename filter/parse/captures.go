@@ -39,6 +39,7 @@ var (
 type captureFields struct {
 	refs   []event.Ref
 	writer *event.Writer
+	absent []event.Value // for each
 	times  TimeReader
 	// unreadTime is the field for a @timestamp capture that is no time.
 	unreadTime int
@@ -54,6 +55,7 @@ func newCaptureFields(names []string, c clock) *captureFields {
 		}
 	}
 	f.writer, f.unreadTime = event.NewWriter(f.refs...), f.position(unreadTimeField.String())
+	f.absent = slices.Repeat([]event.Value{event.Absent}, len(f.refs))
 	return f
 }
 
@@ -80,14 +82,6 @@ func (f *captureFields) declare(ref event.Ref) {
 		at = len(f.refs)
 	}
 	f.refs = slices.Insert(f.refs, at, ref)
-}
-
-// absent fills room with a value for each field, none of which is set.
-func (f *captureFields) absent(room []event.Value) []event.Value {
-	for range f.refs {
-		room = append(room, event.Absent)
-	}
-	return room
 }
 
 // put adds to values what c matched. A field's second value makes it a list.

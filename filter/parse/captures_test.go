@@ -144,7 +144,7 @@ func FuzzWrittenPatterns(f *testing.F) {
 			p.Capture(e, v, true)
 		}
 		if x, err := newGrok(pattern, definitions, time.Second, yearsEnd(t)); err == nil {
-			x.Capture(e, v, true)
+			x.capture(e, v, true)
 		}
 	})
 }

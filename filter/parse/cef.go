@@ -35,7 +35,6 @@ type cef struct {
 func (c *cef) Parse(e event.Event, text event.Value) bool {
 	l := syslogLine{clock: c.times.Clock}
 	l.open(e, text)
-	l.skipByteOrderMark()
 	i := 0
 	if !has(l.text, 0, "CEF:") {
 		i = l.cefPrefix()
@@ -106,12 +105,7 @@ func (c *cef) addExtension(r *record, i int) {
 		return
 	}
 	if arena, ok := c.appendTime(r.batch, received, zone); ok {
-		v := r.batch.Commit(event.String, arena)
-		if _, headed := r.event.Get(event.Timestamp); headed { // the record's own time replaces the header's
-			r.event.Set(event.Timestamp, v)
-		} else {
-			r.add(event.Timestamp, v)
-		}
+		r.event.Set(event.Timestamp, r.batch.Commit(event.String, arena)) // the record's own time replaces the header's
 	}
 }
 

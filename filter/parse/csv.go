@@ -63,7 +63,6 @@ type csv struct {
 func (p *csv) Parse(e event.Event, text event.Value) bool {
 	var r record
 	r.open(e, text)
-	r.skipByteOrderMark()
 	i := 0
 	for n := 0; n < len(p.columns) || p.ragged; n++ {
 		if n > 0 && p.ragged && i == len(r.text) {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/option"
-	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/internal/match"
 )
 
@@ -54,7 +53,7 @@ func (o GrokOptions) build(key string, patterns []string, c clock) (component.Pa
 	for name, text := range o.Definitions {
 		definitions[name] = definition{text: text}
 	}
-	var all grok
+	var all regexes
 	for _, pattern := range patterns {
 		x, err := newGrok(pattern, definitions, cmp.Or(o.Timeout, defaultGrokTimeout), c)
 		if err != nil {
@@ -63,30 +62,6 @@ func (o GrokOptions) build(key string, patterns []string, c clock) (component.Pa
 		all = append(all, x)
 	}
 	return all, nil
-}
-
-// A grok tries patterns in turn, until one matches or runs out of time.
-type grok []*Regex
-
-func (all grok) Parse(e event.Event, text event.Value) bool {
-	return all.Capture(e, text, false).settle(e, text)
-}
-
-func (all grok) Capture(e event.Event, text event.Value, cut bool) Captured {
-	for _, x := range all {
-		result := x.Capture(e, text, cut)
-		if result.Matched || result.TimedOut {
-			return result
-		}
-	}
-	return Captured{}
-}
-
-func (all grok) Fields() (fields []event.Ref) {
-	for _, x := range all {
-		fields = append(fields, x.Fields()...)
-	}
-	return fields
 }
 
 // Limits on a pattern once its names are filled in.
@@ -108,7 +83,7 @@ var (
 	}
 )
 
-func newGrok(pattern string, definitions definitions, timeout time.Duration, c clock) (*Regex, error) {
+func newGrok(pattern string, definitions definitions, timeout time.Duration, c clock) (*regex, error) {
 	if pattern == "" {
 		return nil, errors.New("the pattern is empty; write a field as %{PATTERN:field}")
 	}
@@ -123,7 +98,7 @@ func newGrok(pattern string, definitions definitions, timeout time.Duration, c c
 	if len(ruby.Groups) > maxGrokCaptures {
 		return nil, fmt.Errorf("the pattern has more than %d captures", maxGrokCaptures)
 	}
-	return (&Regex{ruby: ruby}).withGroups(ruby.Groups, c), nil
+	return (&regex{ruby: ruby}).withGroups(ruby.Groups, c), nil
 }
 
 // splitGroupName reads field, field:type, PATTERN:field or PATTERN:field:type.

@@ -22,7 +22,7 @@ type grokCase struct {
 // agreement runs the cases for which use returns definitions, and counts those
 // that give exactly Logstash's fields.
 func agreement(t *testing.T, use func(grokCase) definitions) (same, all int) {
-	compiled := map[string]*Regex{}
+	compiled := map[string]*regex{}
 	for _, line := range sampleLines(t, "grok-cases.jsonl") {
 		var c grokCase
 		testkit.Must(t, json.Unmarshal([]byte(line), &c))
@@ -40,7 +40,7 @@ func agreement(t *testing.T, use func(grokCase) definitions) (same, all int) {
 			compiled[key] = x
 		}
 		var got map[string]any
-		if e, text := newEvent(c.Line); compiled[key].Capture(e, text, false).Matched {
+		if e, text := newEvent(c.Line); compiled[key].capture(e, text, false).Matched {
 			got = fieldsOf(t, e.String())
 			delete(got, "@metadata")
 		}

@@ -59,7 +59,6 @@ func (p *kv) Fields() []event.Ref { return nil }
 func (p *kv) Capture(e event.Event, text event.Value, cut bool) Captured {
 	var r record
 	r.open(e, text)
-	r.skipByteOrderMark()
 	reader := kvReader{kv: p, text: r.text}
 	var result Captured
 	var captured []span
@@ -137,10 +136,7 @@ func (r *kvReader) next(i int) (p pair, end int) {
 		end++
 	}
 	p.key = span{i, end}
-	separator := end
-	for at(text, separator, ' ') {
-		separator++
-	}
+	separator := spaces.skip(text, end)
 	if separator == len(text) || !r.keyEnd[text[separator]] || r.fieldEnd[text[separator]] {
 		p.isFlag = true
 		return p, end

@@ -122,7 +122,6 @@ type logfmt struct{}
 func (logfmt) Parse(e event.Event, text event.Value) bool {
 	var r record
 	r.open(e, text)
-	r.skipByteOrderMark()
 	pairs, flags, startsWithPair := 0, 0, false
 	reader := pairReader{text: r.text, separator: blanks}
 	for i := blanks.skip(r.text, 0); i < len(r.text); {

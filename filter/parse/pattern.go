@@ -108,11 +108,10 @@ func (p *Pattern) Fields() []event.Ref { return p.fields.refs }
 func (p *Pattern) Capture(e event.Event, text event.Value, cut bool) Captured {
 	var r record
 	r.open(e, text)
-	r.skipByteOrderMark()
 	if !bytes.HasPrefix(r.text, p.prefix) {
 		return Captured{}
 	}
-	values, captured := p.fields.absent(make([]event.Value, 0, fewCaptures)), make([]span, 0, fewCaptures)
+	values, captured := append(make([]event.Value, 0, fewCaptures), p.fields.absent...), make([]span, 0, fewCaptures)
 	i := len(p.prefix)
 	for n := range p.holes {
 		h := &p.holes[n]
@@ -154,8 +153,5 @@ func (h *hole) split(text []byte, last bool) (length, next int) {
 	for last && len(h.then) > 0 && bytes.HasSuffix(text[:length], h.then) {
 		length -= len(h.then)
 	}
-	for at(text, next, ' ') {
-		next++
-	}
-	return len(bytes.TrimRight(text[:length], " ")), next
+	return len(bytes.TrimRight(text[:length], " ")), spaces.skip(text, next)
 }

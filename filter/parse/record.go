@@ -20,16 +20,17 @@ type record struct {
 	had   int // fields the event had before
 }
 
+// open passes over a byte order mark.
 func (r *record) open(e event.Event, text event.Value) {
-	r.event, r.batch, r.value, r.had = e, e.Batch(), text, len(e.Fields())
-	r.text = r.batch.Bytes(text)
+	r.openVerbatim(e, text)
+	if has(r.text, 0, byteOrderMark) {
+		r.value, r.text = r.slice(r.rest(len(byteOrderMark))), r.text[len(byteOrderMark):]
+	}
 }
 
-func (r *record) skipByteOrderMark() {
-	if has(r.text, 0, byteOrderMark) {
-		r.text = r.text[len(byteOrderMark):]
-		r.value.Off, r.value.Len = r.value.Off+uint32(len(byteOrderMark)), uint32(len(r.text))
-	}
+func (r *record) openVerbatim(e event.Event, text event.Value) {
+	r.event, r.batch, r.value, r.had = e, e.Batch(), text, len(e.Fields())
+	r.text = r.batch.Bytes(text)
 }
 
 // A span is a stretch of a record's text.
@@ -105,8 +106,8 @@ func (r *record) word(i int) span {
 	i = min(i, len(text))
 	end := i
 	for ; end+8 <= len(text); end += 8 {
-		if spaces := swar.Zeros(swar.Load(text[end:]) ^ ' '*swar.Ones); spaces != 0 {
-			return span{i, end + swar.First(spaces)}
+		if found := swar.Zeros(swar.Load(text[end:]) ^ ' '*swar.Ones); found != 0 {
+			return span{i, end + swar.First(found)}
 		}
 	}
 	return span{i, until(text, end, ' ')}
@@ -193,6 +194,7 @@ var (
 	digits   = classOf(digitBytes)
 	capitals = classOf(capitalBytes)
 	letters  = classOf(letterBytes)
+	spaces   = classOf(" ")
 	blanks   = classOf(" \t\r\n")
 )
 

@@ -21,8 +21,32 @@ func (o *regexOptions) build(c clock) (component.Parser, error) {
 	return x, option.At("regex", err)
 }
 
-// A Regex makes fields of a regular expression's named groups.
-type Regex struct {
+// regexes are tried in turn, until one matches or runs out of time.
+type regexes []*regex
+
+func (all regexes) Parse(e event.Event, text event.Value) bool {
+	return all.Capture(e, text, false).settle(e, text)
+}
+
+func (all regexes) Capture(e event.Event, text event.Value, cut bool) Captured {
+	for _, x := range all {
+		result := x.capture(e, text, cut)
+		if result.Matched || result.TimedOut {
+			return result
+		}
+	}
+	return Captured{}
+}
+
+func (all regexes) Fields() (fields []event.Ref) {
+	for _, x := range all {
+		fields = append(fields, x.fields.refs...)
+	}
+	return fields
+}
+
+// A regex makes fields of a regular expression's named groups.
+type regex struct {
 	// One of re and ruby is set. The latter is grok's, which skips empty captures.
 	re     *match.Regexp
 	ruby   *match.Ruby
@@ -37,7 +61,7 @@ type group struct {
 	index int
 }
 
-func newRegex(expr string, c clock) (*Regex, error) {
+func newRegex(expr string, c clock) (regexes, error) {
 	if err := refuseGrok(expr); err != nil {
 		return nil, err
 	}
@@ -51,11 +75,11 @@ func newRegex(expr string, c clock) (*Regex, error) {
 	if len(re.Groups) == 1 {
 		return nil, errors.New("the expression names no field; write one as (?P<name>...)")
 	}
-	return (&Regex{re: re}).withGroups(re.Groups, c), nil
+	return regexes{(&regex{re: re}).withGroups(re.Groups, c)}, nil
 }
 
 // withGroups gives x a field for each of the groups that names one.
-func (x *Regex) withGroups(groups []string, c clock) *Regex {
+func (x *regex) withGroups(groups []string, c clock) *regex {
 	var names []string
 	for i, name := range groups {
 		if name == wildcardGroup {
@@ -86,32 +110,23 @@ func explainRegex(err error) error {
 	return fmt.Errorf("%s in `%s`%s", problem.Code, component.Cut([]byte(problem.Expr), 80), remedy)
 }
 
-// Parse adds a field for each named group that took part in the first match.
-func (x *Regex) Parse(e event.Event, text event.Value) bool {
-	return x.Capture(e, text, false).settle(e, text)
-}
-
-// Fields returns the groups' fields.
-func (x *Regex) Fields() []event.Ref { return x.fields.refs }
-
-func (x *Regex) find(room []int, text []byte) ([]int, error) {
+func (x *regex) find(room []int, text []byte) ([]int, error) {
 	if x.ruby != nil {
 		return x.ruby.Find(room, text)
 	}
 	return x.re.Find(room, text), nil
 }
 
-// Capture is Parse, but for keeping what is left over.
-func (x *Regex) Capture(e event.Event, text event.Value, cut bool) Captured {
+// capture adds a field for each named group that took part in the first match.
+func (x *regex) capture(e event.Event, text event.Value, cut bool) Captured {
 	var r record
 	r.open(e, text)
-	r.skipByteOrderMark()
 	bounds, err := x.find(make([]int, 0, 2*fewCaptures), r.text)
 	if bounds == nil {
 		return Captured{TimedOut: err != nil}
 	}
 	result := Captured{Matched: true, LeftOver: bounds[1]-bounds[0] < len(r.text)}
-	values, captured := x.fields.absent(make([]event.Value, 0, fewCaptures)), make([]span, 0, fewCaptures)
+	values, captured := append(make([]event.Value, 0, fewCaptures), x.fields.absent...), make([]span, 0, fewCaptures)
 	for _, g := range x.groups {
 		if s := (span{bounds[2*g.index], bounds[2*g.index+1]}); s.from >= 0 && (!s.empty() || x.ruby == nil) {
 			x.fields.put(r.batch, values, g.capture, r.slice(s))

@@ -43,7 +43,6 @@ func NewSyslog(zone *time.Location) *Syslog { return &Syslog{newClock(zone)} }
 func (s *Syslog) Header(e event.Event, text event.Value) (msg event.Value) {
 	l := syslogLine{clock: s.clock}
 	l.open(e, text)
-	l.skipByteOrderMark()
 	start, _ := l.header()
 	l.accept()
 	return l.slice(l.rest(start))
@@ -72,7 +71,6 @@ func (*Syslog) ParseMessage(e event.Event, parse func()) {
 func (s *Syslog) Parse(e event.Event, text event.Value) bool {
 	l := syslogLine{clock: s.clock}
 	l.open(e, text)
-	l.skipByteOrderMark()
 	start, ok := l.header()
 	if ok {
 		l.add(event.Message, l.slice(l.rest(start)))
@@ -163,19 +161,10 @@ func (l *syslogLine) rfc5424(i int, doubted bool) int {
 	if t.Year != 0 && !l.addISOTime(&t, span{i, end}) {
 		return -1
 	}
-	// Written out, since a call for each field shows in the cost of a relay.
-	if !l.isDash(host) {
-		l.add(hostField, l.slice(host))
-	}
-	if !l.isDash(app) {
-		l.add(appField, l.slice(app))
-	}
-	if !l.isDash(pid) {
-		l.add(pidField, l.slice(pid))
-	}
-	if !l.isDash(msgid) {
-		l.add(msgidField, l.slice(msgid))
-	}
+	l.addPresent(hostField, host)
+	l.addPresent(appField, app)
+	l.addPresent(pidField, pid)
+	l.addPresent(msgidField, msgid)
 	if sd.Len > 0 {
 		l.add(sdField, sd)
 	}

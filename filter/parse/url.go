@@ -22,7 +22,7 @@ var (
 
 func (urlParser) Parse(e event.Event, text event.Value) bool {
 	var r record
-	r.open(e, text)
+	r.openVerbatim(e, text)
 	fragment := until(r.text, 0, '#')
 	query, path := until(r.text[:fragment], 0, '?'), 0
 	if scheme := schemeBytes.skip(r.text, 0); scheme > 0 && has(r.text, scheme, "://") {
