@@ -190,19 +190,16 @@ func findPrivateKeys(found []span, text []byte) []span {
 	if (len(text) == pemLine || len(text) == sshLine) && pemChar.skip(text, 0) == len(text) && count(text, upperCase) >= 8 && count(text, lowerCase) >= 8 && !isSlug(text) {
 		return append(found, span{end: len(text)})
 	}
-	for i := 0; ; {
-		size := bytes.Index(text[i:], privateKey)
-		if size < 0 {
-			return found
-		}
-		from := max(i, i+size-len("-----BEGIN SSH2 ENCRYPTED "))
-		begin := bytes.LastIndex(text[from:i+size], []byte("BEGIN "))
-		i += size + len(privateKey)
+	var i int
+	for at := indexOf(text, 0, privateKey); at >= 0; at = indexOf(text, i, privateKey) {
+		from := max(i, at-len("-----BEGIN SSH2 ENCRYPTED "))
+		begin := bytes.LastIndex(text[from:at], []byte("BEGIN "))
+		i = at + len(privateKey)
 		if begin < 0 {
 			continue
 		}
 		start := len(bytes.TrimRight(text[:from+begin], "-"))
-		size = bytes.Index(text[i:], privateKey)
+		size := bytes.Index(text[i:], privateKey)
 		if size < 0 || !bytes.Contains(text[i:i+size], []byte("-END ")) {
 			if body := pemGap.skip(text, i); size < 0 && (pemChar.skip(text, body)-body >= shortestToken || has(text, body, "Proc-Type") || has(text, body, "BLOCK") || body == len(text) && start == 0) {
 				return append(found, span{start: start, end: len(text)}) // cut short
@@ -214,15 +211,15 @@ func findPrivateKeys(found []span, text []byte) []span {
 		if has(text, i, " BLOCK") {
 			i += len(" BLOCK")
 		}
-		for has(text, i, "-") {
-			i++
-		}
+		i = dashes.skip(text, i)
 		found = append(found, span{start: start, end: i})
 	}
+	return found
 }
 
 var (
 	pemChar = classOf(letterChars + digitChars + "+/=")
+	dashes  = classOf("-")
 	pemGap  = classOf(spaceChars + "-")
 )
 

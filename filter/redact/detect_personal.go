@@ -68,9 +68,6 @@ const fewestPhoneDigits, mostPhoneDigits = 8, 15
 // findPhones finds numbers in international form, and North American ones in
 // their usual groups. Other national forms look like any number, and need a name.
 func findPhones(found []span, text []byte) []span {
-	if bytes.IndexByte(text, '+') < 0 && bytes.IndexByte(text, '-') < 0 && bytes.IndexByte(text, '.') < 0 && bytes.IndexByte(text, '(') < 0 {
-		return found
-	}
 	for i := digit.seek(text, 0); i+fewestPhoneDigits <= len(text); {
 		start, end := i, -1
 		if has(text, i-1, "+") && !alphanumeric.at(text, i-2) && (!has(text, i-2, "/") || !digit.at(text, i-3)) {

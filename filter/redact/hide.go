@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/skidway/skidway/event"
@@ -18,7 +19,9 @@ func (w *Worker) Hide(e event.Event) (changed bool) {
 			for i := first; i < s.end; i++ {
 				was := fields[i].Value
 				q := query{marked: s.marked && w.marks.near(was), fresh: len(dirty) > 0 && dirty[0].field == i, echoes: true}
-				if q.fresh && dirty[0].whole {
+				if isWhole := q.fresh && dirty[0].whole; isWhole && w.action == remove {
+					fields[i].Key = removedKey
+				} else if isWhole {
 					fields[i].Value = w.replacementFor(was)
 				} else if q.fresh || q.marked || w.mayEcho(w.batch.Bytes(was)) {
 					fields[i].Value = w.hideValue(fields[i], q)
@@ -32,26 +35,13 @@ func (w *Worker) Hide(e event.Event) (changed bool) {
 		first = s.end
 	}
 	if w.action == remove {
-		w.removeWhole(e)
+		e.Truncate(len(slices.DeleteFunc(fields, func(f event.Field) bool { return f.Key == removedKey })))
 	}
 	return w.hideKeys(e.Fields()) || changed || len(e.Fields()) < len(fields)
 }
 
-// removeWhole removes the fields that are secrets as a whole.
-func (w *Worker) removeWhole(e event.Event) {
-	fields, dirty, kept := e.Fields(), w.dirty, 0
-	for i, f := range fields {
-		isDirty := len(dirty) > 0 && dirty[0].field == i
-		if !isDirty || !dirty[0].whole {
-			fields[kept] = f
-			kept++
-		}
-		if isDirty {
-			dirty = dirty[1:]
-		}
-	}
-	e.Truncate(kept)
-}
+// removedKey stands, during Hide, for the key of a field that is to be removed.
+const removedKey = ^event.Key(0)
 
 // fewKeyBytes bounds the search that clears all of a batch's keys at once.
 const fewKeyBytes = 512

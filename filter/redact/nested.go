@@ -67,9 +67,7 @@ func (s nestedSearch) visit(i int) int {
 		}
 	}
 	for _, m := range s.unlabelled[waiting:] {
-		if label != harmless {
-			s.take(m.key, m.value.Start, label)
-		}
+		s.take(m.key, m.value.Start, label)
 	}
 	s.unlabelled = s.unlabelled[:waiting]
 	return i + 1
