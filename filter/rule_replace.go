@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
-	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -29,7 +27,7 @@ type replacement struct {
 }
 
 type replacer struct {
-	quick *match.Regexp
+	re    *match.Regexp
 	parts []replacement
 }
 
@@ -62,52 +60,35 @@ func newReplace(o *replaceOptions, _ RuleEnv) (r Rule, _ error) {
 }
 
 func newReplacer(expr, with string) (*replacer, error) {
-	quick, err := match.Compile(expr)
+	re, err := match.CompileNumbered(expr)
 	if err != nil {
 		return nil, option.At("regex", err)
 	}
-	x, standard, done := &replacer{quick: quick}, regexp.MustCompile(expr), 0
-	usesGroups := false
+	x, done, usesGroups := &replacer{re: re}, 0, false
 	for _, at := range groupReference().FindAllStringIndex(with, -1) {
 		part, reference := replacement{with[done:at[0]], -1}, with[at[0]+1:at[1]]
 		switch reference[0] {
 		case '$':
 			part.text += "$"
 		case '<':
-			part.group = standard.SubexpIndex(strings.Trim(reference, "<>"))
+			part.group = slices.Index(re.Groups, strings.Trim(reference, "<>"))
 		default:
 			part.group = int(reference[0] - '0')
 		}
-		if reference != "$" && (part.group < 0 || part.group > standard.NumSubexp()) {
+		if reference != "$" && (part.group < 0 || part.group >= len(re.Groups)) {
 			return nil, option.At("with", fmt.Errorf("the expression has no group $%s; write $$ for a dollar sign", reference))
 		}
 		usesGroups = usesGroups || part.group > 0
 		x.parts, done = append(x.parts, part), at[1]
 	}
-	if !usesGroups && standard.NumSubexp() > 0 && strings.Contains(with, `\1`) {
+	if !usesGroups && len(re.Groups) > 1 && strings.Contains(with, `\1`) {
 		return nil, option.At("with", errors.New(`has \1, which is only text here; write $1 for the first group`))
 	}
 	x.parts = append(x.parts, replacement{with[done:], -1})
-	if usesGroups {
-		x.quick, err = match.Compile(withEveryGroupNamed(expr))
+	if !usesGroups { // matching is quicker without them
+		x.re, err = match.Compile(expr)
 	}
 	return x, option.At("regex", err)
-}
-
-// withEveryGroupNamed is given a valid expression. Package match finds only named groups.
-func withEveryGroupNamed(expr string) string {
-	tree, _ := syntax.Parse(expr, syntax.Perl)
-	var name func(*syntax.Regexp)
-	name = func(re *syntax.Regexp) {
-		if re.Op == syntax.OpCapture {
-			re.Name = fmt.Sprint("g", re.Cap)
-		}
-		for _, sub := range re.Sub {
-			name(sub)
-		}
-	}
-	name(tree)
-	return tree.String()
 }
 
 // replaceIn returns v itself if nothing in it matches.
@@ -145,7 +126,7 @@ func (x *replacer) replaceIn(run *Run, v event.Value) (_ event.Value, ok bool) {
 func (x *replacer) append(dst, text []byte) (_ []byte, found, ok bool) {
 	const mostGrowth = 16 << 20
 	limit, done := len(dst)+len(text)+mostGrowth, 0
-	bounds := slices.Grow(make([]int, 0, 16), 2*len(x.quick.Groups))[:2*len(x.quick.Groups)]
+	bounds := slices.Grow(make([]int, 0, 16), 2*len(x.re.Groups))[:2*len(x.re.Groups)]
 	replace := func() {
 		// As in package regexp, there is no empty match right after another.
 		if found && bounds[1] == done || len(dst) > limit {
@@ -159,7 +140,7 @@ func (x *replacer) append(dst, text []byte) (_ []byte, found, ok bool) {
 			}
 		}
 	}
-	ok = x.quick.EachMatch(text, bounds, replace)
+	ok = x.re.EachMatch(text, bounds, replace)
 	if !found {
 		return dst, false, ok
 	}

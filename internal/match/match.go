@@ -17,27 +17,32 @@ import (
 
 // A Regexp is a compiled expression, safe for concurrent use.
 type Regexp struct {
-	// Groups has "" for the whole match, and then the groups' names. Unnamed
-	// groups capture nothing.
+	// Groups has "" for the whole match, and then the names of the groups that capture.
 	Groups   []string
+	numbered bool
 	matcher  *matcher
 	required literals
 	// standard takes the texts that the matcher gives up on.
 	standard *regexp.Regexp
 }
 
-// Compile takes an expression in RE2 syntax.
-func Compile(expr string) (*Regexp, error) {
+// Compile takes an expression in RE2 syntax. Its unnamed groups capture nothing.
+func Compile(expr string) (*Regexp, error) { return compile(expr, false) }
+
+// CompileNumbered is Compile with every group capturing, each at its number.
+func CompileNumbered(expr string) (*Regexp, error) { return compile(expr, true) }
+
+func compile(expr string, numbered bool) (*Regexp, error) {
 	standard, err := regexp.Compile(expr)
 	err = cmp.Or(err, refuseGrok(expr), refuseBackspace(expr))
 	if err != nil {
 		return nil, err
 	}
 	tree, _ := syntax.Parse(expr, syntax.Perl) // as regexp just did
-	x := &Regexp{standard: standard, required: requiredText(tree)}
+	x := &Regexp{numbered: numbered, standard: standard, required: requiredText(tree)}
 	marks := make([]mark, standard.NumSubexp()+1)
 	for i, name := range standard.SubexpNames() {
-		if i == 0 || name != "" {
+		if x.captures(i) {
 			marks[i].slot, x.Groups = len(x.Groups), append(x.Groups, name)
 		}
 	}
@@ -45,10 +50,14 @@ func Compile(expr string) (*Regexp, error) {
 	return x, err
 }
 
-// named leaves out of regexp's result the groups that have no name.
+func (x *Regexp) captures(group int) bool {
+	return group == 0 || x.numbered || x.standard.SubexpNames()[group] != ""
+}
+
+// named leaves out of regexp's result the groups that capture nothing.
 func (x *Regexp) named(all []int) (bounds []int) {
 	for i, bound := range all {
-		if i < 2 || x.standard.SubexpNames()[i/2] != "" {
+		if x.captures(i / 2) {
 			bounds = append(bounds, bound)
 		}
 	}
