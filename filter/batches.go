@@ -104,15 +104,16 @@ func (p *Pipeline) runIn(pass *Pass, place Place, b *event.Batch, work func(*Run
 			return nil
 		}
 	}
-	r := p.begin(b)
-	r.pass, r.place, r.now = pass, place, now
+	var made redact.Hashes
 	if p.remembers {
-		r.made = redact.Hashes{}
+		made = redact.Hashes{}
 	}
 	if p.stateful && p.remembers && pass.hashed == nil { // for those in the events that a State emits
 		pass.hashed = redact.Hashes{}
 	}
-	work(r.withHistory(redact.History{Given: pass.hashes(), Made: r.made}))
+	r := p.begin(b, redact.History{Given: pass.hashes(), Made: made})
+	r.pass, r.place, r.now, r.made = pass, place, now, made
+	work(r)
 	b.Select(r.staying)
 	r.staying = r.staying[:0]
 	for _, rule := range p.persistent {

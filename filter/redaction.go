@@ -46,18 +46,9 @@ func (h *hider) hide(e event.Event) bool {
 // isFor reports whether the rule has already been applied to e, or would be.
 func (h *hider) isFor(r *Run, e event.Event) bool { return h.applied || r.isFor(h.rule, e) }
 
-func (r *Run) withHistory(history redact.History) *Run {
-	for _, h := range r.hiders {
-		h.History = history
-	}
-	return r
-}
-
 // forget readies the redact rules for another event.
 func (r *Run) forget() {
-	if r.taken != nil {
-		clear(r.taken)
-	}
+	clear(r.taken)
 	if r.made != nil {
 		clear(r.made)
 	}
@@ -114,14 +105,6 @@ type departure struct {
 	source *Run
 }
 
-func (r *Run) depart(from departure) {
-	if from.source != nil {
-		r.inherit(from.source)
-	} else {
-		r.forget()
-	}
-}
-
 // redactAhead is Redact for events that leave the first of the pipelines midway.
 func redactAhead(b *event.Batch, from departure, pipelines []*Pipeline, history redact.History) {
 	later := b // the events as they would reach the next pipeline
@@ -143,9 +126,9 @@ func (p *Pipeline) redactsFrom(next int) bool {
 }
 
 func (p *Pipeline) redact(b, later *event.Batch, from departure, history redact.History) {
-	r := p.begin(b).withHistory(history)
+	r := p.begin(b, history)
 	for i, e := range b.All() {
-		r.depart(from)
+		r.inherit(from.source)
 		for i := range r.hiders {
 			h := &r.hiders[i]
 			h.applied = h.applied || h.rule.index >= from.next
@@ -157,10 +140,10 @@ func (p *Pipeline) redact(b, later *event.Batch, from departure, history redact.
 
 // edited returns a copy of b as the rules would change it, with no event dropped.
 func (p *Pipeline) edited(b *event.Batch, from departure, history redact.History) *event.Batch {
-	r := p.begin(event.NewBatch()).withHistory(history)
+	r := p.begin(event.NewBatch(), history)
 	defer r.end()
 	for _, e := range b.All() {
-		r.depart(from)
+		r.inherit(from.source)
 		r.applyFrom(r.batch.AddCopy(e), from.next)
 	}
 	return r.batch
@@ -188,8 +171,12 @@ func (r *Run) hideCopy(source *Run, route *pipelineRule, e, sent event.Event) {
 }
 
 // inherit gives r's redact rules what source's have learnt of the present event.
+// With a nil source they know nothing.
 func (r *Run) inherit(source *Run) {
 	r.forget()
+	if source == nil {
+		return
+	}
 	copy(r.taken, source.taken)
 	for i, from := range source.hiders {
 		r.hiders[i].Inherit(from.Worker)
@@ -221,7 +208,7 @@ func (r *Run) hideAhead(e, later event.Event, next int) {
 // tryOut takes a copy of e through the rules from next on, in r.dryRun.
 func (r *Run) tryOut(e event.Event, next int) {
 	if r.dryRun == nil {
-		r.dryRun = r.pipeline.begin(event.NewBatch())
+		r.dryRun = r.pipeline.begin(event.NewBatch(), redact.History{})
 	}
 	r.dryRun.inherit(r)
 	r.dryRun.applyFrom(r.dryRun.batch.AddCopy(e), next)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/skidway/skidway/component/option"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/filter/redact"
 )
 
 // The rules in this file decide where an event goes, and never change it.
@@ -52,7 +53,7 @@ func newRoute(o *routeOptions, env RuleEnv) (r Rule, _ error) {
 	stream := slices.Index(p.streams, r.stream)
 	r.Apply = func(run *Run, e event.Event) Outcome {
 		if run.streamRuns[stream] == nil {
-			run.streamRuns[stream] = p.begin(event.NewBatch())
+			run.streamRuns[stream] = p.begin(event.NewBatch(), redact.History{})
 		}
 		to := run.streamRuns[stream]
 		sent := to.batch.AddCopy(e)

@@ -112,7 +112,7 @@ type deferredCall struct {
 func (r *Run) Now() time.Time { return r.now }
 
 // begin takes a run from the pool, to work on b.
-func (p *Pipeline) begin(b *event.Batch) *Run {
+func (p *Pipeline) begin(b *event.Batch, history redact.History) *Run {
 	r, ok := p.runs.Get().(*Run)
 	if !ok {
 		r = &Run{pipeline: p, tally: make([][outcomes]int64, len(p.rules)), streamRuns: make([]*Run, len(p.streams))}
@@ -126,6 +126,7 @@ func (p *Pipeline) begin(b *event.Batch) *Run {
 	r.batch = b
 	for _, h := range r.hiders {
 		h.Begin(b)
+		h.History = history
 	}
 	return r
 }
