@@ -172,7 +172,9 @@ func (l *accessLine) addText(name event.Name, s span) {
 			return
 		}
 	}
-	l.addPresent(name, s)
+	if !s.empty() && !l.isDash(s) {
+		l.add(name, l.slice(s))
+	}
 }
 
 // appendReadable undoes \", \\ and \xNN. It gives up on binary data, which
