@@ -29,6 +29,36 @@ func TestLookupReadsJSONAndYAML(t *testing.T) {
 	}
 }
 
+func TestMistakesInALookupFileAreRefused(t *testing.T) {
+	for _, c := range [][3]string{
+		{"t.json", "{\n\"a\": }", "t.json:2"},
+		{"t.json", `"a"`, "a value or fields for each key"},
+		{"t.json", `[{"k":1,"v":1},{"v":2}]`, "row 2 has no `k`"},
+		{"t.json", `[{"k":1,"v":1},{"k":1,"v":2}]`, "row 2: an earlier row has the same key"},
+		{"t.yml", "a: [", "not valid YAML"},
+		{"t.yml", "a: &a [*a]", "never end"},
+		{"t.csv", "k,v,v\n", "column 3 needs a name of its own"},
+		{"t.csv", "k,v\n,1\n", "nothing in column 1"},
+	} {
+		dir := t.TempDir()
+		testkit.WriteFile(t, filepath.Join(dir, c[0]), c[1])
+		if _, err := compileIn(t, dir, rules(`type = "lookup", field = "k", target = "o", file = "`+c[0]+`"`)); !strings.Contains(fmt.Sprint(err), c[2]) {
+			t.Errorf("%q: got %v, want %s", c[1], err, c[2])
+		}
+	}
+}
+
+func TestUserAgent(t *testing.T) {
+	const header = `"Mozilla/5.0 (X11; Linux x86_64; rv:109.0) Gecko/20100101 Firefox/112.0"`
+	play(t, []scenario{
+		{"Logstash's names", rules(`type = "useragent", field = "a", names = "logstash", prefix = "_"`), `{"a":` + header + `}`, out(`{"a":` + header +
+			`,"_name":"Firefox","_version":"112.0","_major":"112","_minor":"0","_os":"Linux","_os_name":"Linux","_os_full":"Linux","_device":"Other"}`)},
+		{"the header stays under its own name", rules(`type = "useragent", field = "user_agent"`), `{"user_agent":` + header + `}`,
+			out(`{"user_agent":{"name":"Firefox","version":"112.0","os":{"name":"Linux","full":"Linux"},"device":{"name":"Other"},"original":` + header + `}}`)},
+		{"no header", rules(`type = "useragent", field = "a"`), `{"a":""}`, out(`{"a":""}`)},
+	})
+}
+
 func TestGeoIP(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "city.mmdb")
 	ruletest.WriteCityDatabase(t, path, "London")

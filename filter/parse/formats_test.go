@@ -221,3 +221,29 @@ func TestCSVReadsWhatTheStandardLibraryWrites(t *testing.T) {
 		}
 	}
 }
+
+func TestCEFWithLogstashsNames(t *testing.T) {
+	examples{
+		"CEF:0|V|P|1|100|N|5|src=10.0.0.1 dpt=22 cs1Label=rule own=x",
+		`{"cefVersion":"0","deviceVendor":"V","deviceProduct":"P","deviceVersion":"1","deviceEventClassId":"100","name":"N","severity":"5",` +
+			`"sourceAddress":"10.0.0.1","destinationPort":"22","deviceCustomString1Label":"rule","own":"x"}`,
+	}.check(t, parserOf(t, "cef", `names = "logstash"`))
+}
+
+func TestKVOptions(t *testing.T) {
+	p := parserOf(t, "kv", `field_separators = ";"`, `value_separators = ":"`, `prefix = "p_"`, `trim_value = "%"`, `brackets = true`)
+	examples{"a:(x;y);load: 5%;b:", `{"p_a":"x;y","p_load":"5","p_b":""}`}.check(t, p)
+}
+
+func TestAByteOrderMarkIsNoPartOfARecord(t *testing.T) {
+	for _, c := range typical[1:] {
+		p, line := parserOf(t, c.kind, c.options), strings.TrimPrefix(c.line, byteOrderMark)
+		want := result(t, p, line)
+		if c.kind == "regex" { // which leaves some of the text, and so keeps it as it came
+			want = strings.Replace(want, `"message":"`, `"message":"`+byteOrderMark, 1)
+		}
+		if got := result(t, p, byteOrderMark+line); got != want {
+			t.Errorf("%s:\n got %s\nwant %s", c.name, got, want)
+		}
+	}
+}
