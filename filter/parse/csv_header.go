@@ -49,6 +49,11 @@ func (h *headed) Header(source string, row []byte) (kind component.Header) {
 			return component.MatchingHeader
 		case table.isForeign(row):
 			kind = component.ForeignHeader
+			if table.ragged { // it would read the rows into the wrong fields
+				strict := *h.For(source).(firstOf)[i].(*csv)
+				strict.ragged = false
+				h.remember(source, i, &strict)
+			}
 		}
 	}
 	return kind
@@ -71,14 +76,12 @@ const aroundTitle = `" @`
 // header tells a header row by its text, and not by its place, so that it is
 // known in every file, stream and join of files alike.
 func (p *csv) header(row []byte) (isHeader, reordered bool) {
-	var named, moved, strangers int
-	for n, title := range p.titles {
-		cell, rest, more := p.cutTitle(row)
-		if more != (n < len(p.titles)-1) {
-			return false, false
-		}
-		row = rest
-		switch {
+	var named, moved, strangers, n int
+	more := true
+	for ; more && n < len(p.titles); n++ {
+		var cell []byte
+		cell, row, more = p.cutTitle(row)
+		switch title := p.titles[n]; {
 		case sameTitle(cell, title):
 			named++
 		case p.columnOf(cell) >= 0:
@@ -92,6 +95,9 @@ func (p *csv) header(row []byte) (isHeader, reordered bool) {
 		if strangers > 1 {
 			return false, false
 		}
+	}
+	if more || n < len(p.titles) {
+		return p.ragged && named > 1 && moved+strangers == 0, false
 	}
 	// One stranger may be the time's title, moved too.
 	reordered = moved > 0 && named+moved > 1 && (strangers == 0 || slices.Contains(p.columns, event.Timestamp))
@@ -121,7 +127,8 @@ func (p *csv) columnOf(cell []byte) int {
 // reordered returns p with its columns in a header row's order. If a column's
 // place is in doubt it has none, and so parses nothing.
 func (p *csv) reordered(row []byte) *csv {
-	under := &csv{separator: p.separator, spaced: p.isSpaced(row), times: p.times}
+	under := new(*p)
+	under.columns, under.spaced = nil, p.isSpaced(row)
 	var strangers []int
 	for more := true; more; {
 		var cell []byte
@@ -136,7 +143,7 @@ func (p *csv) reordered(row []byte) *csv {
 		under.columns[strangers[0]] = event.Timestamp
 	}
 	if slices.ContainsFunc(p.columns, func(name event.Name) bool { return name != skippedColumn && !slices.Contains(under.columns, name) }) {
-		under.columns = nil
+		under.columns, under.ragged = nil, false
 	}
 	return under
 }

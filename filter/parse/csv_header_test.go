@@ -66,6 +66,34 @@ func TestEachSourceIsReadByItsOwnHeader(t *testing.T) {
 	}
 }
 
+func TestRaggedRowsAreNeverReadAgainstTheirHeader(t *testing.T) {
+	for header, c := range map[string]struct {
+		kind component.Header
+		rows examples
+	}{
+		"b,a,c":   {component.MatchingHeader, examples{"1,,3", `{"b":"1","c":"3"}`, "1,2", `{"b":"1","a":"2"}`}},
+		"a,b,c,d": {component.MatchingHeader, examples{"1,2,3,4", `{"a":"1","b":"2","c":"3","column4":"4"}`}},
+		"A,B":     {component.MatchingHeader, examples{"1,2", `{"a":"1","b":"2"}`}},
+		"b,a,c,d": {component.ForeignHeader, examples{"1,2,3,4", fails}},
+		"a,c":     {component.ForeignHeader, examples{"1,3", fails}},
+		"a;b;c":   {component.ForeignHeader, examples{"1;2;3", fails}},
+		"b,a,a":   {component.ForeignHeader, examples{"1,2,3", fails}},
+	} {
+		parser, err := libraryOf(t, "p = { type = 'csv', columns = ['a', 'b', 'c'], ragged = true, skip_empty = true }").Get([]string{"p"}, time.UTC)
+		testkit.Must(t, err)
+		p := parser.(component.HeadedParser)
+		if kind := p.Header("file", []byte(header)); kind != c.kind {
+			t.Errorf("%s is a header of kind %d, want %d", header, kind, c.kind)
+		}
+		c.rows.check(t, p.For("file"))
+		examples{"1,2", `{"a":"1","b":"2"}`}.check(t, p.For("another"))
+
+		p.Header("file", []byte("b,a,c"))
+		p.Header("file", []byte("a,b and more,c,text")) // a row that looks like a foreign header
+		examples{"1,2,3", `{"b":"1","a":"2","c":"3"}`}.check(t, p.For("file"))
+	}
+}
+
 func FuzzCSVHeader(f *testing.F) {
 	f.Add("amount,user,time", "1,2,3")
 	p := headedCSV(f)
