@@ -49,10 +49,10 @@ func expectSilence(t *testing.T, d *delivery) {
 func TestARefusalInTheMiddleOfABurstIsSeen(t *testing.T) {
 	to := sockettest.NewPlace(t, "udp").Endpoint
 	testkit.Eventually(t, "a refusal to stop a burst", func() bool {
-		p, err := dialPackets(t.Context(), "udp", to.Target(), func() {})
+		p, err := newTestSender().dialPackets(t.Context(), "udp", to.Target())
 		testkit.Must(t, err)
 		defer p.end()
-		n, err := new(burst).send(p, [][]byte{{1}, {2}, {3}})
+		n, err := p.send([][]byte{{1}, {2}, {3}})
 		if n < 3 && (err == nil || !strings.Contains(err.Error(), "refused")) {
 			t.Fatalf("sent %d of 3, with the error %v", n, err)
 		}

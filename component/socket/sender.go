@@ -24,7 +24,7 @@ type Protocol struct {
 	// Stream appends a delivery's bytes for a stream. If it is nil they are the
 	// delivery's Lines.
 	Stream func(dst []byte, to *component.Destination, d component.Delivery) []byte
-	// Datagrams returns the Packer of one connection. If it is set, a unix://
+	// Datagrams returns the Packer of one socket. If it is set, a unix://
 	// destination may be a datagram socket.
 	Datagrams func() Packer
 }
@@ -36,7 +36,7 @@ type Packer func(d component.Delivery, i int, send func([]byte) error) error
 type Sender struct {
 	Protocol
 	env           component.OutputEnv
-	lastAddresses sync.Map // *component.Destination to route
+	lastAddresses sync.Map // *component.Destination to lastAddress
 	lookup        func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	now           func() time.Time
 }
@@ -53,14 +53,19 @@ func (s *Sender) Traits() component.Traits {
 
 // Connect implements component.Sender.
 func (s *Sender) Connect(ctx context.Context, to *component.Destination) (component.Conn, error) {
+	c := &conn{to: to, dial: s.dialStream}
 	if to.Scheme == "udp" {
-		return s.connectUDP(ctx, to)
+		c.dial = s.dialUDP
 	}
-	c, err := s.connectStream(ctx, to)
+	err := c.connect(ctx)
 	if errors.Is(err, syscall.EPROTOTYPE) && s.Datagrams != nil {
-		return s.connectUnixgram(ctx, to)
+		c.dial = s.dialUnixgram
+		err = c.connect(ctx)
 	}
-	return c, err
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
 // Frame turns dst[start:] into one record. Whatever would end it early is

@@ -14,39 +14,15 @@ import (
 	"github.com/skidway/skidway/component/transport"
 )
 
-func (s *Sender) connectStream(ctx context.Context, to *component.Destination) (component.Conn, error) {
-	var buffer []byte
-	c := &conn{
-		dial: func(ctx context.Context) (*tracker, error) {
-			dialed, err := to.Dial(ctx)
-			if err != nil {
-				return nil, err
-			}
-			_ = dialed.Control(func(fd int) { limitSilence(fd, s.env.KeepAliveTimeout) })
-			// A delivery held past ack_timeout would be taken for a stuck one.
-			hold := min(holdTime, cmp.Or(s.env.AckTimeout/4, holdTime))
-			return s.newTracker(&stream{Conn: dialed, timeout: s.env.KeepAliveTimeout}, hold, 0), nil
-		},
-		stale: func(_ context.Context, l *tracker) bool { return l.trackedSocket.(*stream).peerClosed() },
-		write: func(w trackedSocket, d component.Delivery) (int64, error) {
-			var data []byte
-			if s.Stream == nil {
-				data = d.Lines()
-			} else {
-				buffer = s.Stream(buffer[:0], to, d)
-				data = buffer
-			}
-			_, err := w.Write(data)
-			if cap(buffer) > keptBuffer {
-				buffer = nil
-			}
-			return w.(*stream).Written(), err
-		},
-	}
-	if err := c.connect(ctx); err != nil {
+func (s *Sender) dialStream(ctx context.Context, to *component.Destination) (*tracker, error) {
+	dialed, err := to.Dial(ctx)
+	if err != nil {
 		return nil, err
 	}
-	return c, nil
+	_ = dialed.Control(func(fd int) { limitSilence(fd, s.env.KeepAliveTimeout) })
+	// A delivery held past ack_timeout would be taken for a stuck one.
+	hold := min(holdTime, cmp.Or(s.env.AckTimeout/4, holdTime))
+	return s.newTracker(&stream{Conn: dialed, sender: s, to: to}, hold, 0), nil
 }
 
 // keptBuffer is the most memory that a connection keeps between deliveries.
@@ -55,9 +31,24 @@ const keptBuffer = 4 << 20
 // A stream is a tracked socket over TCP, TLS or a Unix stream socket.
 type stream struct {
 	*transport.Conn
-	timeout time.Duration
+	sender *Sender
+	to     *component.Destination
+	buffer []byte
 	// owedSince is when the peer was first seen to owe an answer.
 	owedSince time.Time
+}
+
+func (s *stream) write(d component.Delivery) (_ int64, err error) {
+	if s.sender.Stream == nil {
+		_, err = s.Write(d.Lines())
+	} else {
+		s.buffer = s.sender.Stream(s.buffer[:0], s.to, d)
+		_, err = s.Write(s.buffer)
+	}
+	if cap(s.buffer) > keptBuffer {
+		s.buffer = nil
+	}
+	return s.Written(), err
 }
 
 func (s *stream) progress() (position int64, err error) {
@@ -70,7 +61,7 @@ func (s *stream) progress() (position int64, err error) {
 		if _, gone := unix.Getpeername(fd); errors.Is(gone, unix.ENOTCONN) || errors.Is(gone, unix.EINVAL) {
 			err = syscall.ECONNRESET
 		} else if s.isSilent(fd) {
-			err = fmt.Errorf("the peer has not answered for %s", s.timeout)
+			err = fmt.Errorf("the peer has not answered for %s", s.sender.env.KeepAliveTimeout)
 		}
 	})
 	return position, cmp.Or(closed, err)
@@ -79,17 +70,17 @@ func (s *stream) progress() (position int64, err error) {
 // isSilent covers a connection with bytes outstanding, which TCP's keep-alive
 // does not. The last answer of a quiet peer is old, so it gets time for the next.
 func (s *stream) isSilent(fd int) bool {
-	silent := silence(fd)
+	silent, timeout := silence(fd), s.sender.env.KeepAliveTimeout
 	if silent == 0 {
 		s.owedSince = time.Time{}
 	} else if s.owedSince.IsZero() {
 		s.owedSince = time.Now()
 	}
-	return silent > s.timeout && s.timeout > 0 && time.Since(s.owedSince) > s.timeout/2
+	return silent > timeout && timeout > 0 && time.Since(s.owedSince) > timeout/2
 }
 
-// peerClosed sees a close that the tracker's reader has not yet woken for.
-func (s *stream) peerClosed() (closed bool) {
+// isStale sees a close that the tracker's reader has not yet woken for.
+func (s *stream) isStale(context.Context) (closed bool) {
 	_ = s.Control(func(fd int) {
 		var b [1]byte
 		n, _, err := unix.Recvfrom(fd, b[:], unix.MSG_PEEK)

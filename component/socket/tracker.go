@@ -30,15 +30,19 @@ const (
 // A trackedSocket is the socket under a tracker.
 type trackedSocket interface {
 	net.Conn
+	// write transmits d, and returns where in the stream it ends.
+	write(d component.Delivery) (int64, error)
 	// progress returns how far in the stream the peer's kernel has got.
 	progress() (int64, error)
+	// isStale reports whether the socket should make way for a new one.
+	isStale(context.Context) bool
 	// end closes the socket without waiting.
 	end()
 }
 
 // A tracker follows what becomes of the deliveries written to one socket.
 type tracker struct {
-	trackedSocket trackedSocket
+	socket trackedSocket
 	// hold is how long an acknowledged delivery waits, and leastHold how long
 	// even after Flush.
 	hold, leastHold time.Duration
@@ -56,7 +60,7 @@ type tracker struct {
 }
 
 func (s *Sender) newTracker(w trackedSocket, hold, leastHold time.Duration) *tracker {
-	l := &tracker{trackedSocket: w, hold: hold, leastHold: leastHold, ended: make(chan struct{}), opened: time.Now()}
+	l := &tracker{socket: w, hold: hold, leastHold: leastHold, ended: make(chan struct{}), opened: time.Now()}
 	l.window.mostEvents = windowEvents(s.env)
 	l.timer = time.AfterFunc(time.Hour, func() { l.update(func() {}) })
 	l.timer.Stop()
@@ -94,7 +98,7 @@ func (l *tracker) review(now time.Time) (time.Duration, error) {
 		}
 		return 0, nil
 	}
-	position, err := l.trackedSocket.progress()
+	position, err := l.socket.progress()
 	if err != nil {
 		return 0, err
 	}
@@ -138,7 +142,7 @@ func (l *tracker) finish(err error) {
 	if !l.over {
 		l.over, l.err = true, err
 		l.timer.Stop()
-		l.trackedSocket.end()
+		l.socket.end()
 		l.window.end(err)
 		close(l.ended)
 	}
@@ -158,8 +162,11 @@ func (l *tracker) retire() {
 // errRetired means that a tracker delivered all it was given, and takes no more.
 var errRetired = errors.New("the peer closed the connection")
 
-// send has write transmit d and return where in the stream it ends.
-func (l *tracker) send(ctx context.Context, d component.Delivery, write func() (int64, error)) error {
+// send writes d, which stays in the window until it can be answered.
+func (l *tracker) send(ctx context.Context, d component.Delivery) error {
+	if l.socket.isStale(ctx) {
+		l.retire()
+	}
 	l.mu.Lock()
 	usable := !l.over && l.closingSince.IsZero()
 	if usable {
@@ -171,11 +178,11 @@ func (l *tracker) send(ctx context.Context, d component.Delivery, write func() (
 		return l.wait(ctx)
 	}
 
-	stop := context.AfterFunc(ctx, func() { _ = l.trackedSocket.SetWriteDeadline(past) })
-	end, err := write()
+	stop := context.AfterFunc(ctx, func() { _ = l.socket.SetWriteDeadline(past) })
+	end, err := l.socket.write(d)
 	stop()
 	l.update(func() {
-		l.writingSince = (time.Time{})
+		l.writingSince = time.Time{}
 		switch {
 		case l.over:
 			err = l.err
@@ -201,16 +208,13 @@ func (l *tracker) wait(ctx context.Context) error {
 // A conn is a component.Conn over one tracker after another: a peer that closes an
 // idle connection, or a name that moves, is no outage.
 type conn struct {
-	dial func(context.Context) (*tracker, error)
-	// stale reports whether the tracker should make way for a new one.
-	stale func(context.Context, *tracker) bool
-	write func(trackedSocket, component.Delivery) (int64, error)
-
+	to      *component.Destination
+	dial    func(context.Context, *component.Destination) (*tracker, error)
 	tracker atomic.Pointer[tracker] // Flush may run beside Send
 }
 
 func (c *conn) connect(ctx context.Context) error {
-	l, err := c.dial(ctx)
+	l, err := c.dial(ctx, c.to)
 	if err == nil {
 		c.tracker.Store(l)
 	}
@@ -219,11 +223,7 @@ func (c *conn) connect(ctx context.Context) error {
 
 func (c *conn) Send(ctx context.Context, d component.Delivery) error {
 	for fresh := false; ; fresh = true {
-		l := c.tracker.Load()
-		if c.stale(ctx, l) {
-			l.retire()
-		}
-		err := l.send(ctx, d, func() (int64, error) { return c.write(l.trackedSocket, d) })
+		err := c.tracker.Load().send(ctx, d)
 		if fresh || !errors.Is(err, errRetired) {
 			return err
 		}
