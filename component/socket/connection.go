@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -178,16 +177,10 @@ func (c *connection) waitForRoom() {
 // own kernels, but keeps one that never pauses from using up the reserve.
 const lateBytes = 16 << 20
 
-// lateReads counts those bytes, for all of an input's connections.
-type lateReads struct {
-	intake component.Intake
-	total  atomic.Int64
-}
-
-// allows counts size more bytes, and reports whether reading may go on.
-func (l *lateReads) allows(size int64) bool {
-	total := l.total.Add(size)
-	pressured, ok := l.intake.(component.Pressured)
+// allowsLate counts size more of those bytes, and reports whether reading may go on.
+func (s *server) allowsLate(size int64) bool {
+	total := s.late.Add(size)
+	pressured, ok := s.intake.(component.Pressured)
 	return total < lateBytes || !ok || !pressured.HeldBack()
 }
 
@@ -199,7 +192,7 @@ func (c *connection) drain() error {
 	if half, ok := c.conn.Conn.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite() // a failure shows in the next read
 	}
-	_ = c.conn.Plain().(interface{ CloseWrite() error }).CloseWrite()
+	_ = c.conn.EndWrites()
 	c.draining = true
 	start, limit := time.Now(), int64(-1)
 	arrived := c.received + c.unread()
@@ -209,7 +202,7 @@ func (c *connection) drain() error {
 		if err := c.read(stopQuiet); err != nil {
 			return err
 		}
-		if c.received > before && !c.late.allows(c.received-before) {
+		if c.received > before && !c.allowsLate(c.received-before) {
 			break
 		}
 		if limit < 0 && time.Since(start) > stopReadTime {

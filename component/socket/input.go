@@ -70,7 +70,6 @@ type input struct {
 	endpoints []*transport.Endpoint
 	listeners []*transport.Listener
 	receivers []*receiver
-	late      lateReads
 }
 
 // NewInput checks c, and returns the input that serves all its addresses.
@@ -103,9 +102,9 @@ func (in *input) Open() error {
 
 func (in *input) bind(e *transport.Endpoint) error {
 	if e.Scheme == "udp" || e.Scheme == "unix" && in.UnixDatagrams {
-		r, err := newReceiver(in, e)
+		conn, err := e.ListenPacket()
 		if err == nil {
-			in.receivers = append(in.receivers, r)
+			in.receivers = append(in.receivers, newReceiver(in, e, conn.(packetConn)))
 		}
 		return err
 	}
@@ -117,7 +116,6 @@ func (in *input) bind(e *transport.Endpoint) error {
 }
 
 func (in *input) Run(ctx context.Context, intake component.Intake) error {
-	in.late.intake = intake
 	var all sync.WaitGroup
 	streams := newServer(ctx, in, intake)
 	for _, l := range in.listeners {

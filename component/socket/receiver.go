@@ -59,21 +59,13 @@ type datagramPeer struct {
 	due time.Time
 }
 
-func newReceiver(in *input, e *transport.Endpoint) (*receiver, error) {
-	conn, err := e.ListenPacket()
-	if err != nil {
-		return nil, err
-	}
-	r := &receiver{input: in, address: e.Address, inherited: e.Inherited(), conn: conn.(packetConn), peers: map[netip.AddrPort]*datagramPeer{}}
-	r.raw, err = r.conn.SyscallConn()
-	if err != nil {
-		conn.Close()
-		return nil, err
-	}
+func newReceiver(in *input, e *transport.Endpoint, conn packetConn) *receiver {
+	r := &receiver{input: in, address: e.Address, inherited: e.Inherited(), conn: conn, peers: map[netip.AddrPort]*datagramPeer{}}
+	r.raw, _ = conn.SyscallConn() // fails only on a nil connection
 	if !r.inherited {
 		r.sizeBuffer()
 	}
-	return r, nil
+	return r
 }
 
 func (r *receiver) sizeBuffer() {

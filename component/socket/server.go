@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/skidway/skidway/component"
@@ -38,12 +39,14 @@ var largeBuffers = sync.Pool{New: func() any { return new([largeRead]byte) }}
 type server struct {
 	*input
 	ctx     context.Context
+	intake  component.Intake
 	slots   chan *Sink
 	limiter *transport.MemoryLimiter
+	late    atomic.Int64 // counts toward lateBytes
 }
 
 func newServer(ctx context.Context, in *input, intake component.Intake) *server {
-	s := &server{input: in, ctx: ctx, slots: make(chan *Sink, min(runtime.GOMAXPROCS(0), mostSlots)), limiter: transport.NewMemoryLimiter(heldTotal)}
+	s := &server{input: in, ctx: ctx, intake: intake, slots: make(chan *Sink, min(runtime.GOMAXPROCS(0), mostSlots)), limiter: transport.NewMemoryLimiter(heldTotal)}
 	for range cap(s.slots) {
 		s.slots <- NewSink(ctx, intake, in.env.Records, in.Stream)
 	}

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"io"
 	"maps"
 	"net"
 	"slices"
@@ -76,14 +77,11 @@ func (a *acceptor) accept() (*socket, error) {
 		return nil, net.ErrClosed
 	}
 	plain, err := a.Listener.Accept()
-	var s *socket
-	if err == nil {
-		s, err = newSocket(plain)
-	}
 	if err != nil {
 		a.account.Release()
 		return nil, err
 	}
+	s := newSocket(plain)
 	s.closed = sync.OnceFunc(func() { a.release(s) })
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -129,12 +127,12 @@ func HasBacklog(l net.Listener) bool {
 	return ready != 0
 }
 
-// control runs f on the listener's descriptor, unless it is closed.
-func control(l net.Listener, f func(fd int)) {
-	if own, ok := l.(*Listener); ok {
-		l = own.Listener
+// control runs f on a socket's descriptor, unless it is closed.
+func control(socket io.Closer, f func(fd int)) {
+	if own, ok := socket.(*Listener); ok {
+		socket = own.Listener
 	}
-	if c, ok := l.(syscall.Conn); ok {
+	if c, ok := socket.(syscall.Conn); ok {
 		if raw, err := c.SyscallConn(); err == nil {
 			_ = raw.Control(func(fd uintptr) { f(int(fd)) })
 		}

@@ -7,7 +7,6 @@ import (
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -144,23 +143,6 @@ func (c *credentials) closeOnceRevoked(conn net.Conn, chain []*x509.Certificate,
 }
 
 func (s *socket) rawConn() syscall.RawConn { return s.raw }
-
-func (t TLS) checkAdmission(role Role) error {
-	switch {
-	case len(t.Allow) > 0 && role == Dialing:
-		return errors.New("`allow` is for listening; to name the server, use `server_name`")
-	case role == Listening && t.CA == "" && (len(t.Allow) > 0 || t.CRL != ""):
-		return errors.New("`allow` and `crl` need `ca`, without which no client shows a certificate")
-	case t.Allow != nil && len(t.Allow) == 0:
-		return errors.New("`allow` is empty; name a certificate, or leave it out to let in all that have the role")
-	}
-	for _, pattern := range t.Allow {
-		if _, err := path.Match(pattern, ""); err != nil {
-			return fmt.Errorf("%q in `allow` is neither a name nor a pattern such as \"*.example.com\"", pattern)
-		}
-	}
-	return nil
-}
 
 // PeerName returns the name in the peer's certificate, or "" if it showed none.
 func (c *Conn) PeerName() string {

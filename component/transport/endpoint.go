@@ -115,12 +115,7 @@ func (e *Endpoint) Dial(ctx context.Context) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := newSocket(plain)
-	if err != nil {
-		plain.Close()
-		return nil, err
-	}
-	return newConn(ctx, s, config, tls.Client)
+	return newConn(ctx, newSocket(plain), config, tls.Client)
 }
 
 // A Conn is a connection, with or without TLS.

@@ -175,7 +175,9 @@ func bindPort(e *Endpoint, leaving []*port) (*port, error) {
 	var config net.ListenConfig
 	shares := len(leaving) > 0 && e.Scheme != "unix"
 	if shares {
-		config.Control = func(_, _ string, raw syscall.RawConn) error { return setReusePort(raw, 1) }
+		config.Control = func(_, _ string, raw syscall.RawConn) error {
+			return raw.Control(func(fd uintptr) { setReusePort(int(fd), 1) })
+		}
 	}
 	for _, old := range leaving {
 		old.moveAside()
@@ -207,13 +209,8 @@ func bindPort(e *Endpoint, leaving []*port) (*port, error) {
 // keep makes a port of a socket that package net has bound, and closes that.
 func keep(e *Endpoint, bound io.Closer) (*port, error) {
 	defer bound.Close()
-	raw, err := bound.(syscall.Conn).SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	var fd int
-	closed := raw.Control(func(original uintptr) { fd, err = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
-	err = errors.Join(closed, err)
+	fd, err := -1, net.ErrClosed
+	control(bound, func(original int) { fd, err = unix.FcntlInt(uintptr(original), unix.F_DUPFD_CLOEXEC, 0) })
 	if err != nil {
 		return nil, err
 	}
@@ -244,16 +241,9 @@ func keep(e *Endpoint, bound io.Closer) (*port, error) {
 }
 
 // share sets or clears SO_REUSEPORT. If that fails, so does the bind after it.
-func (p *port) share(on int) {
-	if raw, err := p.socket.SyscallConn(); err == nil {
-		_ = setReusePort(raw, on)
-	}
-}
+func (p *port) share(on int) { control(p.socket, func(fd int) { setReusePort(fd, on) }) }
 
-func setReusePort(raw syscall.RawConn, on int) (err error) {
-	closed := raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEPORT, on) })
-	return errors.Join(closed, err)
-}
+func setReusePort(fd, on int) { _ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, on) }
 
 func (p *port) setMode(mode fs.FileMode) error { return os.Chmod(p.file, mode) }
 

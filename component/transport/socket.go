@@ -42,9 +42,9 @@ func (slowError) Error() string {
 	return "the peer stalled in the middle of a message while others waited for the memory it held"
 }
 
-func newSocket(c net.Conn) (*socket, error) {
-	raw, err := c.(syscall.Conn).SyscallConn()
-	return &socket{Conn: c, raw: raw}, err
+func newSocket(c net.Conn) *socket {
+	raw, _ := c.(syscall.Conn).SyscallConn() // fails only on a nil connection
+	return &socket{Conn: c, raw: raw}
 }
 
 func (s *socket) Read(p []byte) (n int, err error) {

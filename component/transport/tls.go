@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -41,8 +42,8 @@ type credentials struct {
 // the writing of a new certificate and of its key, the last good set serves.
 func (c *credentials) load() (*tls.Config, error) {
 	var stamp string
-	for _, path := range []option.Path{c.CA, c.Cert, c.Key, c.CRL} {
-		if info, err := os.Stat(string(path)); err == nil {
+	for _, file := range []option.Path{c.CA, c.Cert, c.Key, c.CRL} {
+		if info, err := os.Stat(string(file)); err == nil {
 			stamp += fmt.Sprintln(info.ModTime(), info.Size())
 		}
 	}
@@ -112,13 +113,24 @@ func (t TLS) read() (*tls.Config, error) {
 }
 
 func (t TLS) check(role Role) error {
-	if (t.Cert == "") != (t.Key == "") {
+	switch {
+	case (t.Cert == "") != (t.Key == ""):
 		return errors.New("`cert` and `key` go together; give both")
-	}
-	if role == Listening && t.Cert == "" {
+	case role == Listening && t.Cert == "":
 		return errors.New("listening with TLS needs `cert` and `key`; `skidway keygen` makes them")
+	case len(t.Allow) > 0 && role == Dialing:
+		return errors.New("`allow` is for listening; to name the server, use `server_name`")
+	case role == Listening && t.CA == "" && (len(t.Allow) > 0 || t.CRL != ""):
+		return errors.New("`allow` and `crl` need `ca`, without which no client shows a certificate")
+	case t.Allow != nil && len(t.Allow) == 0:
+		return errors.New("`allow` is empty; name a certificate, or leave it out to let in all that have the role")
 	}
-	return t.checkAdmission(role)
+	for _, pattern := range t.Allow {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return fmt.Errorf("%q in `allow` is neither a name nor a pattern such as \"*.example.com\"", pattern)
+		}
+	}
+	return nil
 }
 
 // ClientTLS returns the settings for one outgoing handshake.
