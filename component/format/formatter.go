@@ -69,7 +69,10 @@ func (o Options) Formatter() Formatter {
 	field := func(n event.Name) Formatter {
 		return Formatter{
 			Append: func(dst []byte, e event.Event) []byte { return escape(dst, e.Text(n)) },
-			Skips:  func(e event.Event) bool { return len(textOf(e, n)) == 0 },
+			Skips: func(e event.Event) bool {
+				v, _ := e.Get(n)
+				return v.Len == 0 || v.Kind == event.Null
+			},
 		}
 	}
 	switch o.Name {
@@ -87,17 +90,9 @@ func (o Options) Formatter() Formatter {
 	case PipelineOutput:
 		return field(event.PipelineOutput)
 	case Templated:
-		return Formatter{Append: func(dst []byte, e event.Event) []byte { return o.Template.appendPayload(dst, e, escape, appendJSON) }}
+		return Formatter{Append: func(dst []byte, e event.Event) []byte { return o.Template.append(dst, e, escape, appendJSON) }}
 	}
 	return Formatter{Append: appendJSON, isJSON: true, withMetadata: o.Metadata}
-}
-
-// textOf returns a field's text, which a null has none of.
-func textOf(e event.Event, n event.Name) []byte {
-	if v, _ := e.Get(n); v.Kind != event.Null {
-		return e.Batch().Bytes(v)
-	}
-	return nil
 }
 
 // indent indents the compact JSON at dst[start:]. The result is written after

@@ -174,18 +174,15 @@ func (t *Template) Fits(e event.Event) bool {
 // Append appends the template filled in from e, which it only reads. Values
 // go through escape, unless that is nil. Times are given in UTC.
 func (t *Template) Append(dst []byte, e event.Event, escape Escape) []byte {
-	for i := range t.holes {
-		dst = t.holes[i].append(append(dst, t.holes[i].before...), e, escape)
-	}
-	return append(dst, t.tail...)
+	return t.append(dst, e, escape, nil)
 }
 
-// appendPayload is Append for an output's `template`, which can hold the whole event.
-func (t *Template) appendPayload(dst []byte, e event.Event, escape Escape, appendJSON func([]byte, event.Event) []byte) []byte {
+// append fills in {@json} with appendJSON, which only an output's `template` has.
+func (t *Template) append(dst []byte, e event.Event, escape Escape, appendJSON func([]byte, event.Event) []byte) []byte {
 	for i := range t.holes {
 		h := &t.holes[i]
 		dst = append(dst, h.before...)
-		if h.isWhole {
+		if h.isWhole && appendJSON != nil {
 			dst = appendJSON(dst, e)
 		} else {
 			dst = h.append(dst, e, escape)

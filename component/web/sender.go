@@ -39,12 +39,7 @@ type sender struct {
 // options, and what the destinations override of them.
 func NewSender(p Protocol, env component.OutputEnv) (component.Sender, error) {
 	header, err := p.Header(p.ContentType)
-	for _, to := range env.Destinations {
-		if c := cmp.Or(to.Compression, "none"); c != "none" && c != "gzip" {
-			err = errors.Join(err, option.At("destinations", fmt.Errorf(`there is no compression %q here; use "gzip" or "none"`, c)))
-		}
-	}
-	return &sender{p, header}, errors.Join(err, p.CheckProxy())
+	return &sender{p, header}, errors.Join(err, env.CheckCompressions("gzip", "none"), p.CheckProxy())
 }
 
 func (s *sender) Traits() component.Traits { return s.protocol.Traits }
