@@ -23,14 +23,22 @@ func (r Ref) Original() Ref {
 	return RefOf(parts...)
 }
 
-// Displace is Set, but keeps a different value that e has there as r's Original.
+// Displace is Set, but keeps a different value that e has there as r's Original, or
+// under a longer name if e uses that one.
 func (r Ref) Displace(e Event, v Value) {
 	if old, found := r.Value(e); found && old.Kind != Null && !bytes.Equal(e.b.Bytes(old), e.b.Bytes(v)) {
 		if at := r.Index(e); at >= 0 {
 			e.KeepOriginal(e.Fields()[at].Key, old)
 		} else {
-			r.Original().Set(e, old)
+			r.unusedOriginal(e).Set(e, old)
 		}
 	}
 	r.Set(e, v)
+}
+
+func (r Ref) unusedOriginal(e Event) Ref {
+	for taken := true; taken; _, taken = locate(e, r.paths) {
+		r = r.Original()
+	}
+	return r
 }

@@ -195,3 +195,20 @@ func TestAddingAndRemovingTags(t *testing.T) {
 		}
 	}
 }
+
+func TestDisplaceKeepsEveryEarlierValue(t *testing.T) {
+	for _, c := range []struct{ in, name, want string }{
+		{`{"id":"N"}`, "id", `{"id":"N"}`},
+		{`{"id":null}`, "id", `{"id":"N"}`},
+		{`{"id":1}`, "id", `{"id":"N","id_original":1}`},
+		{`{"id":1,"id_original":2}`, "id", `{"id":"N","id_original":2,"id_original_original":1}`},
+		{`{"a":{"id":1}}`, "a.id", `{"a":{"id":"N","id_original":1}}`},
+		{`{"a":{"id":1,"id_original":2}}`, "a.id", `{"a":{"id":"N","id_original":2,"id_original_original":1}}`},
+	} {
+		e := parsed(t, NewBatch(), c.in)
+		NewRef(c.name).Displace(e, e.b.PutString("N"))
+		if e.String() != c.want {
+			t.Errorf("displacing %s in %s gave %s, want %s", c.name, c.in, e, c.want)
+		}
+	}
+}
