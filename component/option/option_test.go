@@ -140,3 +140,16 @@ func TestLineEndsAreNoPartOfAString(t *testing.T) {
 		t.Errorf("%+v: %v", root, err)
 	}
 }
+
+func TestDaysComeFirstInADuration(t *testing.T) {
+	for text, want := range map[string]time.Duration{"7d": 168 * time.Hour, "1.5d": 36 * time.Hour, "1d12h30m": 2190 * time.Minute, "90m": 90 * time.Minute} {
+		if got, err := ParseDuration(text); got != want || err != nil {
+			t.Errorf("%s: got %v, %v; want %v", text, got, err, want)
+		}
+	}
+	for _, text := range []string{"12h1d", "30m1d", "1d1d", "d", "-1d", "1d-1h", "999999d"} {
+		if got, err := ParseDuration(text); err == nil {
+			t.Errorf("%s was read as %v", text, got)
+		}
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // A Path names a file. A relative one starts at the settings file.
@@ -72,12 +73,12 @@ func (s Size) String() string {
 }
 
 // ParseDuration is time.ParseDuration with days, as in "7d" or "1d12h", and
-// without negative amounts.
+// without negative amounts. The days come first.
 func ParseDuration(text string) (time.Duration, error) {
 	var total time.Duration
 	if days, rest, ok := strings.Cut(text, "d"); ok {
 		hours, err := time.ParseDuration(days + "h")
-		if err != nil || hours < 0 || hours > math.MaxInt64/48 {
+		if err != nil || hours < 0 || strings.ContainsFunc(days, unicode.IsLetter) || hours > math.MaxInt64/48 {
 			return 0, errDuration
 		}
 		total, text = 24*hours, cmp.Or(rest, "0")
