@@ -375,3 +375,29 @@ func TestATimeIsMarkedOnlyUntilTheBatchIsReset(t *testing.T) {
 		t.Error("other text in the same place is marked")
 	}
 }
+
+func TestABodyWithAnyByteChangedIsRefusedOrGivesValidJSON(t *testing.T) {
+	b := NewBatch()
+	parsed(t, b, `{"a":"x","b":1}`)
+	parsed(t, b, `{"b":1,"c":[true]}`)
+	e, err := openEnvelope(b.Encode())
+	body := make([]byte, e.bodySize)
+	if err != nil || !e.expand(body) {
+		t.Fatal("the record cannot be expanded")
+	}
+	for at := range body {
+		for _, c := range []byte{0, 1, 'a', 0x7f, 0x80, 0xff} {
+			damaged := NewBatch()
+			damaged.Put(String, body)
+			damaged.arena[at] = c
+			if damaged.unpack(b.Len()) == nil && damaged.Valid() {
+				for _, e := range damaged.All() {
+					if !json.Valid(e.AppendJSON(nil)) {
+						t.Errorf("byte %d as %#x gave %s", at, c, e)
+					}
+				}
+			}
+			damaged.Release()
+		}
+	}
+}

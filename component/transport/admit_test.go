@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -136,5 +137,25 @@ func TestARevokedCertificateIsRefusedAndDisconnected(t *testing.T) {
 	good.CRL = authority.revoke(list+"2", server)
 	if dial(good) != nil {
 		t.Error("a client took a revoked server")
+	}
+}
+
+func TestTLSSettingsThatWouldNotProtectAreRefused(t *testing.T) {
+	for _, c := range []struct {
+		settings TLS
+		role     Role
+		want     string
+	}{
+		{TLS{Cert: "c"}, Dialing, "go together"},
+		{TLS{}, Listening, "needs `cert` and `key`"},
+		{TLS{Allow: []string{"a"}}, Dialing, "is for listening"},
+		{TLS{Cert: "c", Key: "k", Allow: []string{"a"}}, Listening, "need `ca`"},
+		{TLS{Cert: "c", Key: "k", CRL: "l"}, Listening, "need `ca`"},
+		{TLS{Cert: "c", Key: "k", CA: "a", Allow: []string{}}, Listening, "is empty"},
+		{TLS{Cert: "c", Key: "k", CA: "a", Allow: []string{"[a"}}, Listening, "neither a name nor a pattern"},
+	} {
+		if err := c.settings.check(c.role); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%+v: got %v, want %q", c.settings, err, c.want)
+		}
 	}
 }
