@@ -91,7 +91,14 @@ func (r *Reporter) Counter(name string) *atomic.Int64 {
 }
 
 // Count returns a counter's value, and does not make the counter if it is not there.
-func (r *Reporter) Count(name string) int64 { return r.Counts()[name] }
+func (r *Reporter) Count(name string) int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c := r.counters[name]; c != nil {
+		return c.Load()
+	}
+	return 0
+}
 
 // Counts returns every counter's value.
 func (r *Reporter) Counts() map[string]int64 {
