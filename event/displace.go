@@ -30,15 +30,29 @@ func (r Ref) Displace(e Event, v Value) {
 		if at := r.Index(e); at >= 0 {
 			e.KeepOriginal(e.Fields()[at].Key, old)
 		} else {
-			r.unusedOriginal(e).Set(e, old)
+			r.lastOriginal(e).Original().Set(e, old)
 		}
 	}
 	r.Set(e, v)
 }
 
-func (r Ref) unusedOriginal(e Event) Ref {
-	for taken := true; taken; _, taken = locate(e, r.paths) {
-		r = r.Original()
+// lastOriginal follows r's Original, and that one's, as far as e has them.
+func (r Ref) lastOriginal(e Event) Ref {
+	next := r.Original()
+	if _, taken := locate(e, next.paths); taken {
+		return next.lastOriginal(e)
 	}
 	return r
+}
+
+// Undisplace deletes r's value, and puts back the one that Displace kept, if there is one.
+// That has the last of the names that Displace tries, and comes after r in the event.
+func (r Ref) Undisplace(e Event) {
+	kept := r.lastOriginal(e)
+	own, _ := locate(e, r.paths)
+	at, _ := locate(e, kept.paths)
+	r.Delete(e)
+	if at.field > own.field || at.field == own.field && at.json.Off > own.json.Off {
+		kept.Rename(e, r)
+	}
 }

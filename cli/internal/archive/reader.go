@@ -128,14 +128,22 @@ func (f *file) add(line []byte) {
 		_, written, _ := f.idField.Get(e)
 		if own, ok := event.ParseID(written); ok {
 			e.SetID(own)
-			f.idField.Delete(e)
-			f.original.Rename(e, f.idField)
+			f.removeID(e)
 			return
 		}
 	}
 	// With the text in it, no event gets the id of another that once had its place.
 	f.hashed = append(place.Append(f.hashed[:0]), object...)
 	e.SetID(event.HashID(f.hashed))
+}
+
+// removeID leaves the event as it was before its id was written into it.
+func (f *file) removeID(e event.Event) {
+	if _, _, found := f.original.Get(e); found {
+		f.idField.Undisplace(e)
+	} else {
+		f.idField.Delete(e) // the usual case, which allocates nothing
+	}
 }
 
 // decompress goes by the first bytes, since a name need not tell.

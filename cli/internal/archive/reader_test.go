@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -57,6 +58,24 @@ func TestIDsAreTheEventsOwnOrComeFromNameAndOffset(t *testing.T) {
 	_, otherFile, _ := read("a", []byte(strings.Replace(sample, "1", "9", 1)))
 	if otherName[1] == ids[1] || otherFile[1] == ids[1] {
 		t.Error("another file has the same ids")
+	}
+}
+
+func TestAnEventComesBackAsItWasBeforeItsIDWasWritten(t *testing.T) {
+	for field, around := range map[string]string{"id": "{%s}", "a.id": `{"a":{%s}}`} {
+		for _, members := range []string{
+			`"n":1`, `"n":1,"id":2`, `"id_original":2`, `"id_original":"\n"`, `"id_original":2,"id":1`,
+			`"id_original":2,"id_original_original":3`, `"id_original":2,"id_original_original":3,"id":1`,
+		} {
+			want := fmt.Sprintf(around, members)
+			b := testkit.Batch(t, want)
+			event.NewRef(field).Displace(b.At(0), b.PutString(ownID))
+			line := b.At(0).String()
+			events, ids, err := readWith(&Reader{IDField: field, Condition: new(filter.Condition)}, []byte(line+"\n"))
+			if err != nil || events[0] != want || ids[0].String() != ownID {
+				t.Errorf("%s was stored as %s, and came back as %s: %v", want, line, events, err)
+			}
+		}
 	}
 }
 
