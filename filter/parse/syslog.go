@@ -161,10 +161,19 @@ func (l *syslogLine) rfc5424(i int, doubted bool) int {
 	if t.Year != 0 && !l.addISOTime(&t, span{i, end}) {
 		return -1
 	}
-	l.addPresent(hostField, host)
-	l.addPresent(appField, app)
-	l.addPresent(pidField, pid)
-	l.addPresent(msgidField, msgid)
+	// Written out, since a call for each field shows in the cost of a relay.
+	if !l.isDash(host) {
+		l.add(hostField, l.slice(host))
+	}
+	if !l.isDash(app) {
+		l.add(appField, l.slice(app))
+	}
+	if !l.isDash(pid) {
+		l.add(pidField, l.slice(pid))
+	}
+	if !l.isDash(msgid) {
+		l.add(msgidField, l.slice(msgid))
+	}
 	if sd.Len > 0 {
 		l.add(sdField, sd)
 	}
