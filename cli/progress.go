@@ -72,16 +72,13 @@ func (p *progressLine) followRun(node *nodes.Node) (end func()) {
 	if !p.terminal || !wantsProgress(node.Plan()) {
 		return func() {}
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	var ticking sync.WaitGroup
-	ticking.Go(func() {
+	stop := async.Background(func(ctx context.Context) {
 		for async.Sleep(ctx, 2*progressInterval) {
 			p.show(totals(node.Status()))
 		}
 	})
 	return func() {
 		stop()
-		ticking.Wait()
 		p.clear()
 		say("%s", totals(node.Status()))
 	}

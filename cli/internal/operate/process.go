@@ -15,6 +15,7 @@ import (
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/durable"
 	"github.com/skidway/skidway/internal/metrics"
 	"github.com/skidway/skidway/internal/version"
@@ -94,11 +95,9 @@ func (p *Process) serveCommands() (stop func()) {
 		return stopServing
 	}
 	p.log.Warn("other skidway commands cannot reach this node", "cause", err.Error())
-	ctx, cancel := context.WithCancel(context.Background())
-	var trying sync.WaitGroup
-	trying.Go(func() {
+	return async.Background(func(ctx context.Context) {
 		for durable.NoSpace(err) && ctx.Err() == nil {
-			transport.Sleep(ctx, time.Second)
+			async.Sleep(ctx, time.Second)
 			stopServing, err = admin.Serve(p.Node(), p.config.Node)
 		}
 		if err == nil {
@@ -107,7 +106,6 @@ func (p *Process) serveCommands() (stop func()) {
 			stopServing()
 		}
 	})
-	return func() { cancel(); trying.Wait() }
 }
 
 func (p *Process) close() {
