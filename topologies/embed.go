@@ -27,15 +27,8 @@ func Read(name string) string {
 
 // Summary returns the first sentence of a topology's opening comment.
 func Summary(name string) string {
-	var words []string
-	for line := range strings.Lines(Read(name)) {
-		text, isComment := strings.CutPrefix(line, "# ")
-		if !isComment && len(words) > 0 {
-			break
-		} else if isComment {
-			words = append(words, strings.Fields(text)...)
-		}
-	}
-	sentence, _, _ := strings.Cut(strings.Join(words, " ")+" ", ". ")
-	return strings.TrimSpace(sentence)
+	_, comment, _ := strings.Cut(Read(name), "# ")
+	words := strings.Fields(strings.ReplaceAll(comment, "\n#", " "))
+	sentence, _, _ := strings.Cut(strings.Join(words, " "), ". ")
+	return sentence
 }
