@@ -13,7 +13,7 @@ import (
 )
 
 func tryCommand(t *target) *cobra.Command {
-	var parsers []string
+	var input config.InputOptions
 	var explain bool
 	cmd := &cobra.Command{
 		Use:   "try FILE PIPELINE",
@@ -27,7 +27,7 @@ that come out as JSON. Nothing is stored or sent.`,
 			if err != nil {
 				return err
 			}
-			runner, err := trial.New(file, args[1], parsers)
+			runner, err := trial.New(file, args[1], input)
 			if err != nil {
 				return err
 			}
@@ -45,7 +45,7 @@ that come out as JSON. Nothing is stored or sent.`,
 			return err
 		},
 	}
-	cmd.Flags().StringSliceVar(&parsers, "parser", trial.DefaultParsers, "the `NAMES` of the parsers to try on each line")
+	cmd.Flags().StringSliceVar(&input.Parser, "parser", trial.DefaultParsers, "the `NAMES` of the parsers to try on each line")
 	cmd.Flags().BoolVar(&explain, "explain", false, "show on stderr which rule did what")
 	return cmd
 }

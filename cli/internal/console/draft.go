@@ -165,7 +165,7 @@ func (c *Console) preview(_ context.Context, r draftRequest) (reply previewReply
 	if err != nil {
 		return previewReply{Problems: d.describe(option.Problems(err))}, nil
 	}
-	runner, err := trial.NewBehind(input, d.file(d.withStandIns), d.pipeline)
+	runner, err := trial.New(d.file(d.withStandIns), d.pipeline, input)
 	if err != nil {
 		return previewReply{Problems: d.describe(option.Problems(err))}, nil
 	}

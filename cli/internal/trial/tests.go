@@ -55,7 +55,7 @@ func (o *TestOptions) read(file *config.File, table *option.Node) (*Runner, erro
 			return nil, want.Errorf("`expect` must be a table of fields, such as { status = 200 }, or a list of them")
 		}
 	}
-	return New(file, o.Pipeline, o.Parser)
+	return New(file, o.Pipeline, config.InputOptions{Parser: o.Parser})
 }
 
 func (o *TestOptions) run(runner *Runner) (faults []string) {

@@ -27,13 +27,9 @@ type Runner struct {
 	builder  *component.Builder
 }
 
-// New builds and opens one of the file's pipelines. Its error is a *config.Error.
-func New(file *config.File, pipeline string, parsers []string) (*Runner, error) {
-	return NewBehind(config.InputOptions{Parser: parsers}, file, pipeline)
-}
-
-// NewBehind is New with lines read as an input with these options reads them.
-func NewBehind(input config.InputOptions, file *config.File, pipeline string) (*Runner, error) {
+// New builds and opens one of the file's pipelines, for lines that are read as an input
+// with these options reads them. Its error is a *config.Error.
+func New(file *config.File, pipeline string, input config.InputOptions) (*Runner, error) {
 	step, err := file.Pipeline(pipeline)
 	if err != nil {
 		return nil, err
