@@ -8,20 +8,14 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-
 	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
+	"github.com/skidway/skidway/internal/plaintext"
 )
 
-const (
-	bufferSize = 256 << 10
-	// largestWindow is what the zstd program reads without being told to.
-	largestWindow = 128 << 20
-)
+const bufferSize = 256 << 10
 
 // A Reader picks events from an archive's files.
 type Reader struct {
@@ -41,7 +35,6 @@ func (r *Reader) Read(stored io.Reader, emit func(*event.Batch) error) error {
 	if err != nil {
 		return err
 	}
-	defer text.Close()
 	lines := bufio.NewScanner(text)
 	lines.Buffer(make([]byte, bufferSize), event.MaxSize)
 	lines.Split(splitLines)
@@ -139,22 +132,15 @@ func (f *file) add(line []byte) {
 }
 
 // decompress goes by the first bytes, since a name need not tell.
-func decompress(stored io.Reader) (io.ReadCloser, error) {
+func decompress(stored io.Reader) (io.Reader, error) {
+	const longestMagic = 16
 	in := bufio.NewReaderSize(stored, bufferSize)
-	start, err := in.Peek(4)
+	head, err := in.Peek(longestMagic)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	const gzipStart, zstdStart, skippableEnd = "\x1f\x8b", "\x28\xb5\x2f\xfd", "\x2a\x4d\x18"
-	switch {
-	case bytes.HasPrefix(start, []byte(gzipStart)):
-		return gzip.NewReader(in)
-	case string(start) == zstdStart || bytes.HasSuffix(start, []byte(skippableEnd)):
-		r, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(largestWindow))
-		if err != nil {
-			return nil, err
-		}
-		return r.IOReadCloser(), nil
+	if compression := plaintext.CompressionOf(head); compression != nil {
+		return compression.NewReader(in)
 	}
-	return io.NopCloser(in), nil
+	return in, nil
 }

@@ -2,12 +2,14 @@ package archive
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
 
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/event"
@@ -94,4 +96,18 @@ func FuzzRead(f *testing.F) {
 			return nil
 		})
 	})
+}
+
+func TestACompressedFileIsNeverTakenForText(t *testing.T) {
+	var packed bytes.Buffer
+	w, err := xz.WriterConfig{DictCap: 64 << 10}.NewWriter(&packed)
+	testkit.Must(t, err)
+	_, err = w.Write([]byte("{\"n\":1}\n"))
+	testkit.Must(t, errors.Join(err, w.Close()))
+	if events, _, err := read("a", packed.Bytes()); err != nil || !slices.Equal(events, []string{`{"n":1}`}) {
+		t.Errorf("xz gives %q, %v", events, err)
+	}
+	if events, _, err := read("a", []byte("PK\x03\x04packed\n")); err == nil || len(events) > 0 {
+		t.Errorf("zip gives %q, %v", events, err)
+	}
 }
