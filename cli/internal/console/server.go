@@ -44,10 +44,7 @@ func (s server) URL() string { return fmt.Sprintf("http://%s/#token=%s", s.liste
 
 // serve answers until ctx ends. Home is the page at the root.
 func (s server) serve(ctx context.Context, home string, api http.Handler) error {
-	page, err := fs.Sub(embedded, "page")
-	if err != nil {
-		return err
-	}
+	page, _ := fs.Sub(embedded, "page") // the name is valid
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /api/", func(w http.ResponseWriter, r *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.token)) != 1 {
@@ -61,13 +58,11 @@ func (s server) serve(ctx context.Context, home string, api http.Handler) error 
 
 	web := &http.Server{Handler: localOnly(mux), ReadHeaderTimeout: 10 * time.Second, BaseContext: func(net.Listener) context.Context { return ctx }}
 	defer web.Close()
-	ended := make(chan error, 1)
-	go func() { ended <- web.Serve(s.listener) }()
-	select {
-	case err = <-ended:
-	case <-ctx.Done():
+	defer context.AfterFunc(ctx, func() { web.Close() })()
+	if err := web.Serve(s.listener); ctx.Err() == nil {
+		return err
 	}
-	return err
+	return nil
 }
 
 // localOnly refuses what another site's page could make a browser send. Any

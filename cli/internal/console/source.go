@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -44,23 +45,26 @@ func (t topology) source(pipeline string) (*source, error) {
 	if table == nil {
 		return nil, errChanged
 	}
-	s := &source{topology: t, pipeline: pipeline, path: t.Path, content: t.data, rules: table.Get("rules").AsList()}
-	path, err := rulesFileOf(table)
-	if err == nil && path == "" && table.File != t.Path { // it is in an included file
-		s.path = table.File
-		s.content, err = os.ReadFile(s.path)
-	}
-	if err != nil || path == "" {
-		return s, err
-	}
-	s.path, s.rulesFile = path, true
-	s.content, err = os.ReadFile(path)
+	rulesFile, err := rulesFileOf(table)
 	if err != nil {
 		return nil, err
 	}
-	root, err := option.ParseJSON(path, s.content)
+	s := &source{topology: t, pipeline: pipeline, rulesFile: rulesFile != "", rules: table.Get("rules").AsList()}
+	if err := s.read(cmp.Or(rulesFile, table.File)); err != nil || !s.rulesFile {
+		return s, err
+	}
+	root, err := option.ParseJSON(s.path, s.content)
 	s.rules = root.AsList()
 	return s, err
+}
+
+// read takes the file that holds the rules: the topology, one that it includes, or a rules file.
+func (s *source) read(path string) (err error) {
+	s.path, s.content = path, s.data
+	if path != s.Path {
+		s.content, err = os.ReadFile(path)
+	}
+	return err
 }
 
 func rulesFileOf(table *option.Node) (string, error) {
@@ -199,12 +203,8 @@ func (t topology) proposedSource(route string) (*source, error) {
 	file.Pipelines.Keys = append(file.Pipelines.Keys, name)
 	file.Pipelines.Items = append(file.Pipelines.Items, &option.Node{File: path, Kind: option.Table})
 
-	s := &source{topology: topology{&file, t.data}, pipeline: name, route: route, path: path, content: t.data}
-	var err error
-	if path != t.Path { // the route is in an included file
-		s.content, err = os.ReadFile(path)
-	}
-	return s, err
+	s := &source{topology: topology{&file, t.data}, pipeline: name, route: route}
+	return s, s.read(path)
 }
 
 // unusedName returns a name for a route's new pipeline, short enough for a topology.
