@@ -51,18 +51,15 @@ func (c *cluster) prepare(topology []byte) (err error) {
 	return os.WriteFile(c.path, topology, 0o600)
 }
 
-// A member is the name of a process, and the node that it runs.
-type member struct{ name, node string }
-
 // startAll starts the filter and then the processes. Brokers come first, so that no
 // outgoing connection takes one of their ports.
-func (c *cluster) startAll(ctx context.Context, brokers, others []member) error {
+func (c *cluster) startAll(ctx context.Context, brokers, others []string) error {
 	if err := startFilter(ctx, c.addresses["FILTER"]); err != nil {
 		return err
 	}
-	for _, wave := range [][]member{brokers, others} {
-		for _, m := range wave {
-			if err := c.start(m.name, m.node); err != nil {
+	for _, wave := range [][]string{brokers, others} {
+		for _, name := range wave {
+			if err := c.start(name); err != nil {
 				return err
 			}
 		}
@@ -76,13 +73,13 @@ func (c *cluster) startAll(ctx context.Context, brokers, others []member) error 
 }
 
 // start runs a node of the topology as a process of its own.
-func (c *cluster) start(name, node string) error {
+func (c *cluster) start(name string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	p := &process{name: name, config: nodes.Config{Path: c.path, Node: node, DataDir: filepath.Join(c.dir, name)}}
-	cmd := exec.Command(self, "run", c.path, "--node", node, "--data-dir", p.config.DataDir)
+	p := &process{name: name, config: nodes.Config{Path: c.path, Node: name, DataDir: filepath.Join(c.dir, name)}}
+	cmd := exec.Command(self, "run", c.path, "--node", name, "--data-dir", p.config.DataDir)
 	cmd.Env, cmd.Stderr = append(os.Environ(), "NAME="+name), &p.log
 	for variable, address := range c.addresses {
 		cmd.Env = append(cmd.Env, variable+"="+address)

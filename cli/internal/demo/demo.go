@@ -30,7 +30,6 @@ const picture = `
 `
 
 type demo struct {
-	*cluster
 	out                io.Writer
 	collector, brokerA *process
 	indexers           []*process
@@ -46,11 +45,10 @@ func Run(ctx context.Context, log *Log, out io.Writer) error {
 		return err
 	}
 	fmt.Fprint(out, picture)
-	brokers := []member{{"broker-a", "a"}, {"broker-b", "b"}}
-	if err := c.startAll(ctx, brokers, []member{{"indexer-1", "indexer"}, {"indexer-2", "indexer"}, {"collector", "collector"}}); err != nil {
+	if err := c.startAll(ctx, []string{"broker-a", "broker-b"}, []string{"indexer-1", "indexer-2", "collector"}); err != nil {
 		return err
 	}
-	d := &demo{cluster: c, out: out, brokerA: c.processes[0], indexers: c.processes[2:4], collector: c.processes[4]}
+	d := &demo{out: out, brokerA: c.processes[0], indexers: c.processes[2:4], collector: c.processes[4]}
 	fmt.Fprintf(out, "Started 5 processes and a filter on loopback. Sending %s.\n", log.name)
 	sent, err := d.send(ctx, log)
 	if err == nil {

@@ -48,11 +48,10 @@ func Watch(ctx context.Context, in io.Reader, out io.Writer) error {
 	if err := c.prepare(watchTopology); err != nil {
 		return err
 	}
-	backend := "unix://" + filepath.Join(c.dir, "fleet.sock")
-	c.addresses["FLEET_FRONT"], c.addresses["FLEET_BACK"] = "unix://"+filepath.Join(c.dir, "reports.sock"), backend
+	backend := transport.Address{Scheme: "unix", Path: filepath.Join(c.dir, "fleet.sock")}
+	c.addresses["FLEET_FRONT"], c.addresses["FLEET_BACK"] = "unix://"+filepath.Join(c.dir, "reports.sock"), backend.String()
 	c.addresses["STORE"] = destination.url
-	own := func(name string) member { return member{name, name} }
-	err = c.startAll(ctx, []member{own("fleet"), own("broker-a"), own("broker-b")}, []member{own("indexer-1"), own("indexer-2"), own("collector")})
+	err = c.startAll(ctx, []string{"fleet", "broker-a", "broker-b"}, []string{"indexer-1", "indexer-2", "collector"})
 	if ctx.Err() != nil {
 		return nil // Ctrl-C is the way to end it, at any time
 	} else if err != nil {
@@ -68,12 +67,8 @@ func Watch(ctx context.Context, in io.Reader, out io.Writer) error {
 	return page.Serve(ctx)
 }
 
-func listenConsole(backend string) (*console.Fleet, error) {
-	address, err := transport.ParseAddress(backend)
-	if err != nil {
-		return nil, err
-	}
-	brokers, err := transport.Endpoints("fleet", []transport.Address{address}, nil, transport.Dialing, fleet.Schemes...)
+func listenConsole(backend transport.Address) (*console.Fleet, error) {
+	brokers, err := transport.Endpoints("fleet", []transport.Address{backend}, nil, transport.Dialing, fleet.Schemes...)
 	if err != nil {
 		return nil, err
 	}
