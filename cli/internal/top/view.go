@@ -3,6 +3,7 @@ package top
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,64 +21,38 @@ type View struct {
 	// Unreachable is why the node did not answer last time, if it did not.
 	Unreachable error
 
-	now            nodes.Status
-	elapsed        time.Duration
-	counts, before map[counter]int64
+	now, before nodes.Status
 }
-
-type counter struct{ kind, component, name string }
 
 // Add takes the node's latest status.
-func (v *View) Add(s nodes.Status) {
-	if !s.Started.Equal(v.now.Started) {
-		v.counts = nil
-	}
-	v.now, v.elapsed, v.Unreachable = s, s.Time.Sub(v.now.Time), nil
-	v.before, v.counts = v.counts, map[counter]int64{}
-	note := func(kind string, h nodes.Health) {
-		for name, count := range h.Counts {
-			v.counts[counter{kind, h.Name, name}] = count
-		}
-	}
-	for _, in := range s.Inputs {
-		note("input", in.Health)
-	}
-	for _, r := range s.Routes {
-		note("route", r.Health)
-	}
-	for _, broker := range s.Brokers {
-		note("broker", broker)
-	}
-	for _, step := range s.Steps {
-		note("step", step.Health)
-		for i, r := range step.Rules {
-			v.counts[counter{"rule", step.Name, fmt.Sprint(i)}] = r.Matched
-		}
-	}
-	for _, out := range s.Outputs {
-		note("output", out.Health)
-		v.counts[counter{"output", out.Name, "written"}] = out.Journal.Written
-		for i, d := range out.Destinations {
-			v.counts[counter{"destination", out.Name, fmt.Sprint(i)}] = d.Events
-		}
-	}
+func (v *View) Add(s nodes.Status) { v.now, v.before, v.Unreachable = s, v.now, nil }
+
+// speed is how fast a counter rose between the two statuses. A reload can reset it.
+func (v *View) speed(now, before int64) float64 {
+	return float64(max(now-before, 0)) / v.now.Time.Sub(v.before.Time).Seconds()
 }
 
-// growth is how much a counter rose between the two statuses.
-func (v *View) growth(kind, component, name string) int64 {
-	if v.before == nil {
-		return 0
-	}
-	key := counter{kind, component, name}
-	return max(v.counts[key]-v.before[key], 0) // a reload can reset it
-}
-
-func (v *View) rate(kind, component, name string) cell {
-	if v.before == nil || v.Unreachable != nil {
+// rate needs two statuses of one run of the node.
+func (v *View) rate(now, before int64) cell {
+	if v.before.Time.IsZero() || !v.before.Started.Equal(v.now.Started) || v.Unreachable != nil {
 		return cell{"-", faint}
 	}
-	return perSecond(float64(v.growth(kind, component, name)) / v.elapsed.Seconds())
+	return perSecond(v.speed(now, before))
 }
+
+func (v *View) rateOf(counter string, now, before nodes.Health) cell {
+	return v.rate(now.Counts[counter], before.Counts[counter])
+}
+
+// at and find return zero counts for what the earlier status does not have.
+func at[T any](list []T, i int) (item T) {
+	if i >= 0 && i < len(list) {
+		item = list[i]
+	}
+	return item
+}
+
+func find[T any](list []T, match func(T) bool) T { return at(list, slices.IndexFunc(list, match)) }
 
 // perSecond shows 0 only for none at all.
 func perSecond(rate float64) cell {
@@ -114,6 +89,7 @@ func (v *View) Lines(width int, colour bool) []string {
 func (v *View) outputs() table {
 	t := newTable("OUTPUT", "STATE", ">IN/S", ">OUT/S", ">BACKLOG", ">OLDEST", ">DISK?", ">DROPPED", ">DEAD", ">MAX SIZE?", ">SENT?", ">RESENT?", "TYPE?")
 	for _, out := range v.now.Outputs {
+		before := find(v.before.Outputs, func(old nodes.OutputStatus) bool { return old.Name == out.Name })
 		j, state := out.Journal, v.state("output", out.Name)
 		backlog, oldest := number(j.Events, plain), cell{"-", faint}
 		if j.Events > 0 {
@@ -122,7 +98,7 @@ func (v *View) outputs() table {
 				backlog.tone, oldest.tone = state.tone, state.tone
 			}
 		}
-		t.add(cell{text: out.Name}, state, v.rate("output", out.Name, "written"), v.rate("output", out.Name, "sent"),
+		t.add(cell{text: out.Name}, state, v.rate(j.Written, before.Journal.Written), v.rateOf("sent", out.Health, before.Health),
 			backlog, oldest, cell{text: option.Size(j.Disk).String()},
 			number(dropped(out.Health)+j.DroppedFull+j.DroppedAge+j.Damaged, warning), number(out.DeadLetters.Events, warning),
 			cell{option.Size(j.MaxSize).String(), faint}, number(out.Counts["sent"], plain), number(out.Counts["resent"], plain), cell{out.Type, faint})
@@ -133,7 +109,7 @@ func (v *View) outputs() table {
 			}
 			if len(out.Destinations) > 1 {
 				_, short, _ := strings.Cut(d.Name, "://")
-				t.add(cell{"  " + short, faint}, state, cell{}, v.rate("destination", out.Name, fmt.Sprint(i)))
+				t.add(cell{"  " + short, faint}, state, cell{}, v.rate(d.Events, at(before.Destinations, i).Events))
 			}
 		}
 	}
@@ -143,11 +119,12 @@ func (v *View) outputs() table {
 func (v *View) inputs() table {
 	t := newTable("INPUT", "STATE", ">IN/S", ">BYTES/S", ">EVENTS", ">UNPARSED", ">DROPPED", ">TRUNCATED?", "TYPE?")
 	for _, in := range v.now.Inputs {
-		bytes := v.rate("input", in.Name, "bytes")
+		before := find(v.before.Inputs, func(old nodes.InputStatus) bool { return old.Name == in.Name })
+		bytes := v.rateOf("bytes", in.Health, before.Health)
 		if bytes.tone == plain {
-			bytes.text = option.Size(float64(v.growth("input", in.Name, "bytes")) / v.elapsed.Seconds()).String()
+			bytes.text = option.Size(v.speed(in.Counts["bytes"], before.Counts["bytes"])).String()
 		}
-		t.add(cell{text: in.Name}, v.state("input", in.Name), v.rate("input", in.Name, "events"), bytes, number(in.Counts["events"], plain),
+		t.add(cell{text: in.Name}, v.state("input", in.Name), v.rateOf("events", in.Health, before.Health), bytes, number(in.Counts["events"], plain),
 			number(in.Counts["parse_failures"], warning), number(dropped(in.Health), warning), number(in.Counts["truncated"], warning), cell{in.Type, faint})
 	}
 	return t
@@ -156,8 +133,10 @@ func (v *View) inputs() table {
 func (v *View) routes() table {
 	t := newTable("ROUTE", ">IN/S", ">OUT/S", ">REMOVED", "PATH?")
 	for _, r := range v.now.Routes {
+		before := find(v.before.Routes, func(old nodes.RouteStatus) bool { return old.Name == r.Name })
 		path := append(append([]string{strings.Join(r.Inputs, ", ")}, r.Steps...), strings.Join(r.Outputs, ", "))
-		t.add(cell{text: r.Name}, v.rate("route", r.Name, "in"), v.rate("route", r.Name, "out"), number(r.Counts["removed"], plain), cell{strings.Join(path, " => "), faint})
+		t.add(cell{text: r.Name}, v.rateOf("in", r.Health, before.Health), v.rateOf("out", r.Health, before.Health),
+			number(r.Counts["removed"], plain), cell{strings.Join(path, " => "), faint})
 	}
 	return t
 }
@@ -166,7 +145,8 @@ func (v *View) filters() table {
 	t := newTable("FILTER", "STATE", ">IN/S", ">OUT/S", ">DROPPED", ">RETRIES", ">DEAD")
 	for _, f := range v.now.Steps {
 		if f.Type == "filter" {
-			t.add(cell{text: f.Name}, v.state(f.Type, f.Name), v.rate("step", f.Name, "events_in"), v.rate("step", f.Name, "events_out"),
+			before := find(v.before.Steps, func(old nodes.StepStatus) bool { return old.Name == f.Name })
+			t.add(cell{text: f.Name}, v.state(f.Type, f.Name), v.rateOf("events_in", f.Health, before.Health), v.rateOf("events_out", f.Health, before.Health),
 				number(dropped(f.Health), plain), number(f.Counts["retries"], warning), number(f.DeadLetters.Events, warning))
 		}
 	}
@@ -176,11 +156,12 @@ func (v *View) filters() table {
 func (v *View) brokers() table {
 	t := newTable("BROKER", "STATE", ">PEERS", ">IN/S", ">OUT/S", ">REDELIVERED", ">DROPPED")
 	for _, b := range v.now.Brokers {
+		before := find(v.before.Brokers, func(old nodes.Health) bool { return old.Name == b.Name })
 		in, out := "events_in", "events_out"
 		if _, reqrep := b.Counts["workers"]; reqrep {
 			in, out = "requests", "replies"
 		}
-		t.add(cell{text: b.Name}, v.state("broker", b.Name), number(b.Counts["peers"], plain), v.rate("broker", b.Name, in), v.rate("broker", b.Name, out),
+		t.add(cell{text: b.Name}, v.state("broker", b.Name), number(b.Counts["peers"], plain), v.rateOf(in, b, before), v.rateOf(out, b, before),
 			number(b.Counts["redelivered"], plain), number(dropped(b), warning))
 	}
 	return t
@@ -189,8 +170,9 @@ func (v *View) brokers() table {
 func (v *View) rules() table {
 	t := newTable("RULE", ">MATCHED/S", ">MATCHED", ">CHANGED", ">DROPPED", ">FAILED", "TYPE?")
 	for _, step := range v.now.Steps {
+		before := find(v.before.Steps, func(old nodes.StepStatus) bool { return old.Name == step.Name })
 		for i, r := range step.Rules {
-			t.add(cell{text: step.Name + "/" + r.Name}, v.rate("rule", step.Name, fmt.Sprint(i)),
+			t.add(cell{text: step.Name + "/" + r.Name}, v.rate(r.Matched, at(before.Rules, i).Matched),
 				number(r.Matched, plain), number(r.Changed, plain), number(r.Dropped, plain), number(r.Failed, warning), cell{r.Type, faint})
 		}
 	}
