@@ -30,7 +30,6 @@ func (f *fleetFlags) add(cmd *cobra.Command) {
 	flags.StringVar((*string)(&f.tls.CA), "tls-ca", "", "the authority (PEM `FILE`) that has signed the fleet broker's certificate")
 	flags.StringVar((*string)(&f.tls.Cert), "tls-cert", "", "the operator's certificate (PEM `FILE`)")
 	flags.StringVar((*string)(&f.tls.Key), "tls-key", "", "the certificate's private key (PEM `FILE`)")
-
 }
 
 func (f *fleetFlags) given() bool { return f.addresses != nil }

@@ -35,8 +35,7 @@ type journalCall struct {
 type nodeClient interface {
 	Tap(ctx context.Context, s store.Selection, show func(b *event.Batch, missed int64) error) error
 	Search(context.Context, store.Selection, func(*store.Found) error) error
-	Replay(ctx context.Context, s store.Selection, progress func(int64)) (int64, error)
-	Purge(ctx context.Context, s store.Selection, progress func(int64)) (int64, error)
+	Edit(ctx context.Context, edit admin.Edit, s store.Selection, progress func(int64)) (int64, error)
 	Offline() bool
 	Close() error
 }
@@ -190,8 +189,7 @@ func timeInto(at *time.Time) func(string) error {
 }
 
 func (c *journalCall) replay(ctx context.Context) error {
-	count, err := c.client.Replay(ctx, c.Selection, c.progress("replaying"))
-	c.line.clear()
+	count, err := c.edit(ctx, admin.Replay, c.Selection, "replaying")
 	switch {
 	case err != nil && count > 0:
 		return fmt.Errorf("after %s: %w", counted(count, "event"), err)
@@ -238,8 +236,7 @@ func (c *journalCall) purge(ctx context.Context) error {
 		}
 		counting := c.Selection
 		counting.DryRun = true
-		count, err := c.client.Purge(ctx, counting, c.progress("counting"))
-		c.line.clear()
+		count, err := c.edit(ctx, admin.Purge, counting, "counting")
 		if err != nil {
 			return err
 		}
@@ -251,8 +248,7 @@ func (c *journalCall) purge(ctx context.Context) error {
 			return errors.New("nothing was purged; answer y, or pass --yes")
 		}
 	}
-	count, err := c.client.Purge(ctx, c.Selection, c.progress("purging"))
-	c.line.clear()
+	count, err := c.edit(ctx, admin.Purge, c.Selection, "purging")
 	if err != nil && count > 0 {
 		return fmt.Errorf("purged %s, but: %w", counted(count, "event"), err)
 	} else if err != nil {
@@ -261,11 +257,13 @@ func (c *journalCall) purge(ctx context.Context) error {
 	return c.conclude("purged", count)
 }
 
-func (c *journalCall) progress(doing string) func(int64) {
-	if c.DryRun {
+// edit shows its progress meanwhile.
+func (c *journalCall) edit(ctx context.Context, edit admin.Edit, s store.Selection, doing string) (int64, error) {
+	if s.DryRun {
 		doing = "counting"
 	}
-	return func(count int64) { c.line.show(doing + ": " + counted(count, "event")) }
+	defer c.line.clear()
+	return c.client.Edit(ctx, edit, s, func(count int64) { c.line.show(doing + ": " + counted(count, "event")) })
 }
 
 func confirm(ctx context.Context, question string) bool {

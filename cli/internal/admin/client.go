@@ -163,23 +163,20 @@ func withEvents(each func(reply, *event.Batch) error) func(reply) error {
 	}
 }
 
-// Replay is nodes.Node.Replay.
-func (c *Client) Replay(ctx context.Context, s store.Selection, progress func(int64)) (int64, error) {
-	return c.edit(ctx, "replay", s, progress)
-}
-
-// Purge is nodes.Node.Purge.
-func (c *Client) Purge(ctx context.Context, s store.Selection, progress func(int64)) (int64, error) {
-	return c.edit(ctx, "purge", s, progress)
-}
-
 // Restore is nodes.Node.Restore.
 func (c *Client) Restore(ctx context.Context, output string, record []byte) error {
 	return c.call(ctx, "restore", request{Selection: store.Selection{Name: output}, Record: record}, ignoreReply)
 }
 
-func (c *Client) edit(ctx context.Context, verb string, s store.Selection, progress func(int64)) (count int64, err error) {
-	err = c.call(ctx, verb, request{Selection: s}, func(r reply) error {
+// An Edit is a call that changes stored events, and counts them.
+type Edit string
+
+// The edits, which are nodes.Node.Replay and nodes.Node.Purge.
+const Replay, Purge Edit = "replay", "purge"
+
+// Edit tells progress the count so far, unless that is nil.
+func (c *Client) Edit(ctx context.Context, edit Edit, s store.Selection, progress func(int64)) (count int64, err error) {
+	err = c.call(ctx, string(edit), request{Selection: s}, func(r reply) error {
 		count = r.Count
 		if progress != nil {
 			progress(count)

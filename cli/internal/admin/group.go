@@ -85,17 +85,8 @@ func (g *Group) Search(ctx context.Context, s store.Selection, visit func(*store
 	})
 }
 
-// Replay is that of a Client, for one node after another.
-func (g *Group) Replay(ctx context.Context, s store.Selection, progress func(int64)) (int64, error) {
-	return g.edit(ctx, "replay", s, progress)
-}
-
-// Purge is that of a Client, for one node after another.
-func (g *Group) Purge(ctx context.Context, s store.Selection, progress func(int64)) (int64, error) {
-	return g.edit(ctx, "purge", s, progress)
-}
-
-func (g *Group) edit(ctx context.Context, verb string, s store.Selection, progress func(int64)) (total int64, err error) {
+// Edit is that of a Client, for one node after another.
+func (g *Group) Edit(ctx context.Context, edit Edit, s store.Selection, progress func(int64)) (total int64, err error) {
 	err = g.each(ctx, 1, func(m Member, _ func(func() error) error) error {
 		own := s
 		if s.Limit > 0 {
@@ -104,7 +95,7 @@ func (g *Group) edit(ctx context.Context, verb string, s store.Selection, progre
 		if s.Limit > 0 && own.Limit == 0 {
 			return nil
 		}
-		count, err := m.edit(ctx, verb, own, func(count int64) { progress(total + count) })
+		count, err := m.Edit(ctx, edit, own, func(count int64) { progress(total + count) })
 		total += count
 		return err
 	})

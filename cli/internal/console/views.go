@@ -199,7 +199,7 @@ func (v eventViews) replay(ctx context.Context, s store.Selection) (reply replay
 			s.ReasonPart = storedReason(s.ReasonPart, causes, v.node.variables())
 		}
 		reply.Stopped = client.Offline()
-		reply.Events, err = client.Replay(ctx, s, nil)
+		reply.Events, err = client.Edit(ctx, admin.Replay, s, nil)
 		return err
 	})
 	return reply, err
