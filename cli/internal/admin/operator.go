@@ -50,30 +50,27 @@ func ServeOperator(ctx context.Context, node *nodes.Node, conn net.Conn, operato
 			}
 		},
 	}
-	defer context.AfterFunc(ctx, func() { server.Close() })()
-	accepted := make(chan net.Conn, 1)
-	accepted <- conn
-	_ = server.Serve(oneConnection{conn, accepted, ctx.Done()}) // it fails only by ending
+	defer server.Close()
+	_ = server.Serve(&oneConnection{conn: conn}) // it fails at the second Accept, and the first is served on
+	<-ctx.Done()
 }
 
-// oneConnection is a listener that gives one connection, and then waits for its end.
+// oneConnection is a listener that gives one connection.
 type oneConnection struct {
 	conn     net.Conn
-	accepted chan net.Conn
-	ended    <-chan struct{}
+	accepted bool
 }
 
-func (l oneConnection) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.accepted:
-		return conn, nil
-	case <-l.ended:
+func (l *oneConnection) Accept() (net.Conn, error) {
+	if l.accepted {
 		return nil, net.ErrClosed
 	}
+	l.accepted = true
+	return l.conn, nil
 }
 
-func (l oneConnection) Close() error   { return l.conn.Close() }
-func (l oneConnection) Addr() net.Addr { return l.conn.LocalAddr() }
+func (l *oneConnection) Close() error   { return nil }
+func (l *oneConnection) Addr() net.Addr { return l.conn.LocalAddr() }
 
 // Through returns a client that reaches its node by dial, as through a fleet broker.
 func Through(dial func(context.Context) (net.Conn, error)) *Client {
