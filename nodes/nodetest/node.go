@@ -9,7 +9,6 @@ import (
 	"context"
 	"io"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -182,10 +181,4 @@ func (n *Node) Stored(s store.Selection) (letters []Letter) {
 func (n *Node) Dead(name string) []Letter {
 	n.t.Helper()
 	return n.Stored(store.Selection{Name: name, Dead: true})
-}
-
-func (n *Node) topology() string {
-	text, err := os.ReadFile(n.Path)
-	testkit.Must(n.t, err)
-	return string(text)
 }

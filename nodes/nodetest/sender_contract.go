@@ -37,20 +37,15 @@ type Peer struct {
 // Behind puts a Proxy in front of a TCP server, and returns the Peer with all
 // of its faults. output is given the host and port to send to.
 func Behind(t testing.TB, server string, output func(address string) string) Peer {
-	p := NewProxy(t, server)
-	return p.peer(output(p.Address))
+	peer := BehindHTTP(t, server, output)
+	peer.Answer = nil
+	return peer
 }
 
 // BehindHTTP is Behind for a server that speaks HTTP/1.1.
 func BehindHTTP(t testing.TB, server string, output func(address string) string) Peer {
 	p := NewProxy(t, server)
-	peer := p.peer(output(p.Address))
-	peer.Answer = p.Answer
-	return peer
-}
-
-func (p *Proxy) peer(output string) Peer {
-	return Peer{Output: output, Down: p.Down, Up: p.Up, Reset: p.Reset, Stall: p.Stall, Resume: p.Resume, Mute: p.Mute}
+	return Peer{Output: output(p.Address), Down: p.Down, Up: p.Up, Reset: p.Reset, Stall: p.Stall, Resume: p.Resume, Mute: p.Mute, Answer: p.Answer}
 }
 
 // SenderContract tests what every sender owes the node. setUp starts a new
@@ -80,9 +75,10 @@ func SenderContract(t *testing.T, setUp func(t *testing.T, stored func(text stri
 type senderTest struct {
 	*testing.T
 	Peer
-	node  *Node
-	tally Tally
-	fed   int
+	topology string
+	node     *Node
+	tally    Tally
+	fed      int
 	// onEvent, if set, is called as the destination takes each event.
 	onEvent atomic.Pointer[func(text string)]
 }
@@ -100,12 +96,13 @@ func (s *senderTest) start(applies bool, keys ...string) {
 	if !applies {
 		s.Skip("this destination cannot fail in that way")
 	}
-	s.node = Start(s.T, `drain_timeout = "30s"
+	s.topology = `drain_timeout = "30s"
 		inputs.in.type = "feed"
 		routes.main.path = "in => out"
 		[outputs.out]
 		retry_interval = "100ms"
-		`+strings.Join(append(keys, s.Output), "\n"), s.Extras...)
+		` + strings.Join(append(keys, s.Output), "\n")
+	s.node = Start(s.T, s.topology, s.Extras...)
 }
 
 func (s *senderTest) feed(batches int) {
@@ -202,7 +199,7 @@ func (s *senderTest) stopWhileSending() {
 	s.start(s.Stall != nil)
 	s.feed(1)
 	s.awaitAll()
-	testkit.Must(s.T, s.node.Rewrite(strings.Replace(s.node.topology(), `"30s"`, `"200ms"`, 1)))
+	testkit.Must(s.T, s.node.Rewrite(strings.Replace(s.topology, `"30s"`, `"200ms"`, 1)))
 	s.Stall()
 	s.feed(20)
 	s.node.Stop()
