@@ -83,14 +83,11 @@ func (c *campaign) setUp() {
 func (c *campaign) path(parts ...string) string { return filepath.Join(c.dir, filepath.Join(parts...)) }
 
 func (c *campaign) newPoster() *poster {
-	p := &poster{
+	return &poster{
 		url: "http://" + c.network.dial(world, "web"), ledger: c.ledger,
 		client: http.Client{Timeout: 10 * time.Second, Transport: new(http.Transport)},
+		syncs:  &c.members[collector].gate.Passed, seesSyncs: c.lacks[syncGate] == nil,
 	}
-	if c.lacks[syncGate] == nil {
-		p.syncs = &c.members[collector].gate.Passed
-	}
-	return p
 }
 
 // attempt ends the run if the campaign itself fails at some work. Every goroutine that can

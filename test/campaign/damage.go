@@ -34,27 +34,22 @@ type frame struct {
 }
 
 // findFrames returns the intact batches in b.
-func findFrames(b []byte) (frames []frame, _ error) {
+func findFrames(b []byte) (frames []frame) {
 	le := binary.LittleEndian
 	for at := 0; ; at++ {
 		skip := bytes.Index(b[at:], []byte(frameMark))
 		at += skip
 		if skip < 0 || at+frameHeader > len(b) {
-			return frames, nil
+			return frames
 		}
 		end := at + frameHeader + int(le.Uint32(b[at+32:]))
 		if end > len(b) || le.Uint32(b[at+8:]) != crc32.Checksum(b[at+frameHeader:end], castagnoli) {
 			continue
 		}
 		record := b[at+frameHeader+int(le.Uint16(b[at+36:])) : end] // after its note
-		if len(record) == 0 {
-			continue
+		if len(record) > 0 {
+			frames = append(frames, frame{at, end, textOf(record)})
 		}
-		text, err := textOf(record)
-		if err != nil {
-			return nil, err
-		}
-		frames = append(frames, frame{at, end, text})
 	}
 }
 
@@ -102,10 +97,7 @@ func damageJournal(r *rand.Rand, dir string, ledger *check.Ledger) (done []strin
 				stored = append(stored, block[min(logBlockHeader, len(block)):]...)
 			}
 		}
-		frames, err := findFrames(stored)
-		if err != nil {
-			must.Failf("%s: %w", path, err)
-		}
+		frames := findFrames(stored)
 		if len(file) == 0 || isLog && len(frames) == 0 {
 			continue
 		}

@@ -5,11 +5,12 @@ package main
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/skidway/skidway/test/campaign/must"
 )
 
 // This file reads records as docs/wire-format.md describes them, without Skidway's own code.
@@ -17,28 +18,24 @@ import (
 var unzstd, _ = zstd.NewReader(nil) // only an option can fail
 
 // textOf returns some text that holds every value of a record.
-func textOf(data []byte) ([]byte, error) {
+func textOf(data []byte) []byte {
 	var record struct {
 		Version, Codec, Count, Size int
 		Packed                      []byte
 	}
-	if err := msgpack.Unmarshal(data, &record); err != nil {
-		return nil, err
-	}
+	must.Do(msgpack.Unmarshal(data, &record))
 	_, lengthSize := binary.Uvarint(record.Packed)
+	body := record.Packed[lengthSize:]
 	switch [2]int{record.Version, record.Codec} {
 	case [2]int{1, 1}:
-		return s2.Decode(nil, record.Packed)
-	case [2]int{2, 0}:
-		return (&compactBody{record.Packed[lengthSize:]}).text(record.Count), nil
+		return must.Get(s2.Decode(nil, record.Packed))
+	case [2]int{2, 0}: // it is not compressed
 	case [2]int{2, 2}:
-		body, err := unzstd.DecodeAll(record.Packed[lengthSize:], nil)
-		if err != nil {
-			return nil, err
-		}
-		return (&compactBody{body}).text(record.Count), nil
+		body = must.Get(unzstd.DecodeAll(body, nil))
+	default:
+		must.Failf("the checker cannot read a record of version %d with codec %d", record.Version, record.Codec)
 	}
-	return nil, fmt.Errorf("the checker cannot read a record of version %d with codec %d", record.Version, record.Codec)
+	return (&compactBody{body}).text(record.Count)
 }
 
 // A compactBody is the unread part of an intact record of version 2.

@@ -23,8 +23,7 @@ func TestTheCheckerFindsEveryValueInRecordsOfBothVersions(t *testing.T) {
 		t.Fatal("the record is not compact")
 	}
 	for _, record := range [][]byte{b.Encode(), compact} {
-		text, err := textOf(record)
-		testkit.Must(t, err)
+		text := textOf(record)
 		for _, value := range values {
 			if !bytes.Contains(text, []byte(value)) {
 				t.Fatalf("%q is missing from a record of %d bytes", value, len(record))

@@ -62,15 +62,17 @@ type poster struct {
 	url    string
 	client http.Client
 	ledger *check.Ledger
-	syncs  *atomic.Int64 // the collector's; nil if they cannot be seen
 	unsent check.Span
+
+	syncs     *atomic.Int64 // the collector's
+	seesSyncs bool
 }
 
 func (p *poster) send(blocks int) bool {
 	if p.unsent.End-p.unsent.First != blocks*check.BlockSize {
 		p.unsent = p.ledger.Issue(blocks, 0)
 	}
-	span, syncs := p.unsent, p.countSyncs()
+	span, syncs := p.unsent, p.syncs.Load()
 	reply, err := p.client.Post(p.url, "application/x-ndjson", bytes.NewReader(appendLines(make([]byte, 0, blocks*check.BlockSize*130), span)))
 	if !errors.Is(err, syscall.ECONNREFUSED) {
 		p.unsent = check.Span{}
@@ -83,16 +85,9 @@ func (p *poster) send(blocks int) bool {
 		time.Sleep(10 * tick)
 		return false
 	}
-	if p.syncs != nil && p.countSyncs() == syncs {
+	if p.seesSyncs && p.syncs.Load() == syncs {
 		p.ledger.Fail(check.Unsynced, "events %v", span)
 	}
 	p.ledger.Acknowledge(span)
 	return true
-}
-
-func (p *poster) countSyncs() int64 {
-	if p.syncs == nil {
-		return 0
-	}
-	return p.syncs.Load()
 }

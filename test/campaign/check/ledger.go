@@ -161,10 +161,8 @@ func (l *Ledger) arrive(n int) {
 	if b.acknowledged {
 		l.owed--
 	}
-	excused := len(l.damaged) > 0 && l.damaged[n]
-	if excused {
-		delete(l.damaged, n)
-	}
+	excused := l.damaged[n]
+	delete(l.damaged, n)
 	if b.chain == 0 {
 		return
 	}
