@@ -131,3 +131,69 @@ func TestRemovedComponentsAndSharedDirectoriesAreCountedOnce(t *testing.T) {
 		t.Errorf("a report from before the broker's crash gives %+v", a)
 	}
 }
+
+func TestABaselineExcusesOldLossesButNotWhatASilentNodeHolds(t *testing.T) {
+	audit := func(lost, gaps int64) *Audit {
+		m := member("web", "collector", fleet.Component{Kind: "output", Name: "out", Balance: observe.Balance{Lost: lost, Gaps: gaps, Waiting: 7}})
+		m.Silent = true
+		f := New([]fleet.Member{m})
+		return NewAudit(f, f)
+	}
+	a := audit(5, 1)
+	a.Since(audit(3, 1))
+	if a.Lost != 2 || a.Gaps != 0 || a.AtRisk != 7 || a.Clean {
+		t.Errorf("%+v", a)
+	}
+}
+
+func TestRowsOfALargeRoleAreAddedUpButForThoseWithALoss(t *testing.T) {
+	var members []fleet.Member
+	for _, name := range []string{"web-1", "web-2", "web-3", "web-4", "web-5"} {
+		members = append(members, collector(name, "outside", 10))
+	}
+	members[2].Components[0].Balance.Lost = 1
+	f := New(members)
+	rows := NewAudit(f, f).Condensed()
+	if len(rows) != 2 || rows[0].Node != "collector (4)" || rows[0].Delivered != 40 || rows[1].Node != "web-3" || rows[1].Lost != 1 {
+		t.Errorf("%+v", rows)
+	}
+}
+
+func TestANarrowedFleetHasOnlyWhatIsAboutItsProcesses(t *testing.T) {
+	gone := indexer("idx-2", 0)
+	gone.Silent = true
+	for name, want := range map[string]struct {
+		titles []string
+		links  int
+		well   bool
+	}{
+		"idx-1": {[]string{"idx-1"}, 1, true}, "idx-2": {[]string{"idx-2"}, 0, false}, "indexer": {[]string{"idx-1", "idx-2"}, 1, false},
+	} {
+		f := New([]fleet.Member{collector("web", "idx-1", 0), indexer("idx-1", 0), gone})
+		err := f.Narrow(name)
+		if err != nil || !slices.Equal(Titles(f.Processes), want.titles) || len(f.Links) != want.links || f.Well != want.well {
+			t.Errorf("%s leaves %+v, %v", name, f, err)
+		}
+	}
+	if New(nil).Narrow("idx-3") == nil {
+		t.Error("a name that nothing has is taken")
+	}
+}
+
+func TestAStallIsTracedToWhatItsReceiverIsDoing(t *testing.T) {
+	held := []diagnosis.Finding{{State: "HELD", Severity: diagnosis.Warning, Kind: "input", Name: "in", WaitsFor: []string{"siem"}}}
+	for want, change := range map[string]func(*fleet.Member){
+		"idx is silent":                 func(m *fleet.Member) { m.Silent = true },
+		"idx is being drained":          func(m *fleet.Member) { m.Draining = true },
+		"idx's output siem is too slow": func(m *fleet.Member) { m.Findings = held },
+		"idx's output siem is stuck":    func(m *fleet.Member) { m.Findings, m.Components[1].Idle = held, time.Minute },
+	} {
+		sender, receiver := collector("web", "idx", 0), indexer("idx", 0)
+		sender.Components[0].Balance.Waiting, sender.Components[0].Idle = 5, time.Minute
+		change(&receiver)
+		f := New([]fleet.Member{sender, receiver})
+		if !slices.ContainsFunc(f.Findings, func(found Finding) bool { return found.Summary == "web is held because "+want }) {
+			t.Errorf("no %q in %+v", want, f.Findings)
+		}
+	}
+}
