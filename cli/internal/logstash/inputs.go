@@ -92,13 +92,10 @@ func peerPattern(address, port string) string {
 }
 
 // listening returns the table of an input that listens, over the secure scheme if it has TLS.
-func (p *plugin) listening(kind, plain, secure, usualPort string) *table {
+func (p *plugin) listening(kind, plain, secure, port string) *table {
 	host := cmp.Or(p.text("host"), "0.0.0.0")
 	if host == "0.0.0.0" || host == "::" {
 		host = "*"
-	}
-	if !p.has("port") && usualPort == "" {
-		p.required("port")
 	}
 	scheme, tls := plain, (*table)(nil)
 	if secure != "" {
@@ -107,7 +104,7 @@ func (p *plugin) listening(kind, plain, secure, usualPort string) *table {
 	if tls != nil {
 		scheme = secure
 	}
-	return newRule(kind, "address", scheme+"://"+hostAndPort(host, cmp.Or(p.text("port"), usualPort)), "tls", tls)
+	return newRule(kind, "address", scheme+"://"+hostAndPort(host, port), "tls", tls)
 }
 
 func (p *plugin) refuseProxyProtocol() {
@@ -187,7 +184,7 @@ func (p *plugin) tcpInput() input {
 	p.only("mode", "server")
 	p.refuseProxyProtocol()
 	p.ignore("tcp_keep_alive data_timeout")
-	in := input{tables: rules(p.listening("tcp", "tcp", "tls", ""))}
+	in := input{tables: rules(p.listening("tcp", "tcp", "tls", p.required("port")))}
 	if p.flag(true, "dns_reverse_lookup_enabled") && !p.ecs {
 		p.note("`host` is the peer's address, which Logstash would look up; add a `dns` rule for its name")
 	}
@@ -199,7 +196,7 @@ func (p *plugin) tcpInput() input {
 
 func (p *plugin) udpInput() input {
 	p.ignore("workers queue_size buffer_size")
-	t := p.listening("udp", "udp", "", "").with("framing", "none", "receive_buffer", p.text("receive_buffer_bytes"))
+	t := p.listening("udp", "udp", "", p.required("port")).with("framing", "none", "receive_buffer", p.text("receive_buffer_bytes"))
 	return input{tables: rules(t), origin: peerPattern(cmp.Or(p.text("source_ip_fieldname"), p.named("host", "[host][ip]")), "")}
 }
 
@@ -228,8 +225,9 @@ func (p *plugin) syslogInput() input {
 		after = append(after, newRule("remove", "fields", []string{"timestamp"}))
 	}
 	read := newRule("parse", "grok", pattern, "names", p.named("logstash", ""), "tag_on_failure", []string{"_grokparsefailure_sysloginput"}, "on_success", after)
+	port := cmp.Or(p.text("port"), "514")
 	return input{
-		tables: rules(p.listening("tcp", "tcp", "", "514"), p.listening("udp", "udp", "", "514")),
+		tables: rules(p.listening("tcp", "tcp", "", port), p.listening("udp", "udp", "", port)),
 		origin: peerPattern(p.named("host", "[host][ip]"), ""), after: rules(read),
 	}
 }
@@ -237,7 +235,7 @@ func (p *plugin) syslogInput() input {
 func (p *plugin) beatsInput() input {
 	p.ignore("client_inactivity_timeout executor_threads event_loop_threads congestion_threshold")
 	p.only("add_hostname", "false")
-	in := input{tables: rules(p.listening("lumberjack", "tcp", "tls", "")), isWhole: true}
+	in := input{tables: rules(p.listening("lumberjack", "tcp", "tls", p.required("port"))), isWhole: true}
 	if p.c.source.mentions("[ip_address]") || p.c.source.mentions("[input][beats]") {
 		in.origin = peerPattern(p.named("[@metadata][ip_address]", "[@metadata][input][beats][host][ip]"), "")
 	}
@@ -249,7 +247,7 @@ func (p *plugin) beatsInput() input {
 
 func (p *plugin) lumberjackInput() input {
 	p.ignore("congestion_threshold")
-	return input{tables: rules(p.listening("lumberjack", "tcp", "tls", "")), isWhole: true}
+	return input{tables: rules(p.listening("lumberjack", "tcp", "tls", p.required("port"))), isWhole: true}
 }
 
 func (p *plugin) gelfInput() input {
@@ -259,7 +257,7 @@ func (p *plugin) gelfInput() input {
 	in := input{isWhole: true, origin: peerPattern("source_host", "")}
 	for _, scheme := range []string{"udp", "tcp"} {
 		if p.flag(scheme == "udp", "use_"+scheme) {
-			in.tables = append(in.tables, p.listening("gelf", scheme, "", cmp.Or(p.text("port_"+scheme), "12201")))
+			in.tables = append(in.tables, p.listening("gelf", scheme, "", cmp.Or(p.text("port_"+scheme), p.text("port"), "12201")))
 		}
 	}
 	if in.tables == nil {
@@ -273,7 +271,8 @@ func (p *plugin) httpInput() input {
 	p.ignore("max_pending_requests response_headers")
 	p.only("response_code", "200")
 	p.note("a request's headers are not kept, and its body is read as JSON if it is that, whatever its Content-Type")
-	t := p.listening("http", "http", "https", "8080").with("token", p.secret("password", p.text("password")), "max_body_size", p.text("max_content_length"))
+	t := p.listening("http", "http", "https", cmp.Or(p.text("port"), "8080"))
+	t.with("token", p.secret("password", p.text("password")), "max_body_size", p.text("max_content_length"))
 	if p.has("user") {
 		p.note("only the password is checked, and not the user's name")
 	}

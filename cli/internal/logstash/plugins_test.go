@@ -95,3 +95,9 @@ func TestAListOfPipelinesIsReadFromACopyOfItsDirectory(t *testing.T) {
 	wantIn(t, result, `path = "stdin => intake => to-store, to-nowhere"`, `path = "from-store => logs-generic-default"`, `{ a = "1\t2" }`,
 		"a.conf.old is left out", "no pipeline here takes the events for `nowhere`", "pipelines.yml:7: note: elasticsearch: all events go to the data stream")
 }
+
+func TestAGELFPortOfOneProtocolGoesBeforeTheSharedOne(t *testing.T) {
+	result, err := convert(t, `input { gelf { use_tcp => true port => 12300 port_tcp => 12400 } }`, logstash.Options{})
+	testkit.Must(t, err)
+	wantIn(t, result, `address = "udp://*:12300"`, `address = "tcp://*:12400"`)
+}
