@@ -101,3 +101,15 @@ func TestAGELFPortOfOneProtocolGoesBeforeTheSharedOne(t *testing.T) {
 	testkit.Must(t, err)
 	wantIn(t, result, `address = "udp://*:12300"`, `address = "tcp://*:12400"`)
 }
+
+func TestACommentShowsNoPartOfASecretThatHoldsAnother(t *testing.T) {
+	result, err := convert(t, `output {
+  # The second was tuna-swordfish.
+  elasticsearch { user => a password => "tuna" }
+  elasticsearch { user => b password => "tuna-swordfish" }
+}`, logstash.Options{})
+	testkit.Must(t, err)
+	for range 50 { // the secrets are kept in a map
+		wantIn(t, result, "# The second was ....\n")
+	}
+}

@@ -2,6 +2,7 @@ package logstash
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -74,7 +75,8 @@ var secretInComment = lazyRegexp(`(?i)((?:passw|secret|token|passphrase|\bpwd|ja
 func (w writer) comments(t *table, indent string) (text string) {
 	for _, comment := range t.comments {
 		comment = secretInComment().ReplaceAllString(comment, "$1$2...$3")
-		for secret := range w.secrets {
+		// The longest go first, since one may hold another.
+		for _, secret := range slices.SortedFunc(maps.Keys(w.secrets), func(a, b string) int { return len(b) - len(a) }) {
 			if len(secret) >= 4 {
 				comment = strings.ReplaceAll(comment, secret, "...")
 			}
