@@ -109,7 +109,8 @@ func (r *columnReader) column(count int, read func(count int) []Value, take func
 	refs, next, fresh := r.b.arena[:r.end], r.at, 0
 	for range count {
 		var ref uint32
-		if ref, r.at = uvarint(refs, r.at); ref == refNew {
+		ref, r.at = uvarint(refs, r.at)
+		if ref == refNew {
 			fresh++
 		}
 	}
@@ -117,7 +118,8 @@ func (r *columnReader) column(count int, read func(count int) []Value, take func
 	var v Value
 	for i := 0; i < count && r.err == nil; i++ {
 		var ref uint32
-		switch ref, next = uvarint(refs, next); {
+		ref, next = uvarint(refs, next)
+		switch {
 		case ref == refNew:
 			v = distinct[seen]
 			seen++
@@ -203,7 +205,8 @@ func (r *columnReader) value() Value {
 		for i := first; i < len(data); i++ {
 			c := data[i]
 			if c == escapeMark {
-				if i++; !r.require(i < len(data) && data[i] <= endMark-escapeMark) {
+				i++
+				if !r.require(i < len(data) && data[i] <= endMark-escapeMark) {
 					return Value{}
 				}
 				c += data[i]

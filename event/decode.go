@@ -87,7 +87,8 @@ func DecodeIf(record []byte, wanted func(text []byte) bool) (*Batch, error) {
 		err = ErrMalformed
 	case e.Version == CompactVersion:
 		// Its values may be escaped, and are whole only once unpacked.
-		if err = b.unpackColumns(e.Header); err == nil && wanted != nil && !wanted(b.arena) {
+		err = b.unpackColumns(e.Header)
+		if err == nil && wanted != nil && !wanted(b.arena) {
 			b.Reset()
 		}
 	case wanted == nil || wanted(b.arena):

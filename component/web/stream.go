@@ -59,7 +59,8 @@ func (s *Stream) SubmitRecord(size int, recall *event.Recall) (<-chan error, err
 	}
 	body.release()
 	if recall != nil {
-		if record, err = recall.Resolve(record); err != nil {
+		record, err = recall.Resolve(record)
+		if err != nil {
 			l.leave()
 			return nil, err
 		}

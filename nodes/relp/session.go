@@ -59,8 +59,9 @@ func (s *session) serve() {
 	close(s.answers.queue)
 	writer.Wait()
 
+	err = cmp.Or(s.answers.err, err)
 	var farewell []byte
-	switch err = cmp.Or(s.answers.err, err); {
+	switch {
 	case errors.Is(err, errClosing):
 		farewell = appendFrame(nil, s.number, commandAnswer, "")
 	case s.running.Err() != nil:

@@ -73,6 +73,23 @@ func TestEveryPackageSaysWhatItDoes(t *testing.T) {
 	}
 }
 
+func TestTheHeaderOfAnIfOrASwitchChangesNoVariable(t *testing.T) {
+	eachSourceFile(t, func(name string, file *ast.File) {
+		for node := range ast.Preorder(file) {
+			var header ast.Stmt
+			switch node := node.(type) {
+			case *ast.IfStmt:
+				header = node.Init
+			case *ast.SwitchStmt:
+				header = node.Init
+			}
+			if assignment, ok := header.(*ast.AssignStmt); header != nil && (!ok || assignment.Tok != token.DEFINE) {
+				t.Errorf("%s has a side effect in a header, at byte %d", name, header.Pos())
+			}
+		}
+	})
+}
+
 func TestNoExportedDeclarationNamesAnInternalType(t *testing.T) {
 	isInternal := func(name string) bool { return strings.Contains("/"+name+"/", "/internal/") }
 	eachSourceFile(t, func(name string, file *ast.File) {
