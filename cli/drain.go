@@ -202,7 +202,7 @@ func (c *drainCall) empty(ctx context.Context) (left []nodes.Remainder, _ error)
 			c.line.show("draining: " + describe(left[i]))
 		}
 		if movable {
-			err = c.source.Move(ctx, func(p *store.Parcel) error { return c.put(ctx, p) })
+			err = c.source.Move(ctx, func(chunk *store.Chunk) error { return c.put(ctx, chunk) })
 		}
 		if err != nil {
 			return c.afterFailedMove(ctx, err)
@@ -237,21 +237,21 @@ func ignoreEnd(ctx context.Context, left []nodes.Remainder, err error) error {
 	return cmp.Or(err, ctx.Err())
 }
 
-func (c *drainCall) put(ctx context.Context, p *store.Parcel) error {
-	err := c.peer.Put(ctx, p)
+func (c *drainCall) put(ctx context.Context, chunk *store.Chunk) error {
+	err := c.peer.Put(ctx, chunk)
 	for errors.Is(err, store.ErrNoRoom) && ctx.Err() == nil {
-		c.noRoom = p.Name
-		c.line.show(fmt.Sprintf("moved %s; waiting for room in %s on %s", counted(c.moved, "event"), p.Name, c.to))
-		err = c.peer.Put(ctx, p)
+		c.noRoom = chunk.Name
+		c.line.show(fmt.Sprintf("moved %s; waiting for room in %s on %s", counted(c.moved, "event"), chunk.Name, c.to))
+		err = c.peer.Put(ctx, chunk)
 	}
 	switch {
 	case errors.Is(err, admin.ErrBadRequest):
-		c.refused[p.Name] = fmt.Sprintf("%s does not take them: %v", c.to, err)
+		c.refused[chunk.Name] = fmt.Sprintf("%s does not take them: %v", c.to, err)
 		return store.SkipError(err.Error())
 	case err != nil:
 		return fmt.Errorf("%s: %w", c.to, err)
 	}
-	c.moved, c.noRoom = c.moved+int64(p.Events()), ""
+	c.moved, c.noRoom = c.moved+int64(chunk.Events()), ""
 	c.line.show("moved " + counted(c.moved, "event"))
 	return nil
 }

@@ -67,13 +67,13 @@ func TestACompactBacklogIsSearchedAndPurged(t *testing.T) {
 func TestACompactBacklogIsMovedInTheFirstVersion(t *testing.T) {
 	from, to := withBacklog(t, 500), withBacklog(t, 500)
 	testkit.Must(t, from.Drain(true))
-	testkit.Must(t, from.Move(t.Context(), func(p *store.Parcel) error {
-		for _, r := range p.Records {
+	testkit.Must(t, from.Move(t.Context(), func(chunk *store.Chunk) error {
+		for _, r := range chunk.Records {
 			if event.IsCompact(r.Data) {
 				t.Error("a compact record left the node")
 			}
 		}
-		return to.Put(t.Context(), p)
+		return to.Put(t.Context(), chunk)
 	}))
 	if events := to.Output("out").Journal.Events; events != 1000 || !to.IsLastCompact("out") {
 		t.Errorf("%d events wait, or not in compact form", events)

@@ -166,7 +166,7 @@ func (n *Node) remainingOnDisk() (all []Remainder) {
 
 // Move passes all that the node has stored to put. See store.Store.Move.
 // It ends when the drain is cancelled, although put may still be waiting then.
-func (n *Node) Move(ctx context.Context, put func(*store.Parcel) error) error {
+func (n *Node) Move(ctx context.Context, put func(*store.Chunk) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
@@ -177,9 +177,9 @@ func (n *Node) Move(ctx context.Context, put func(*store.Parcel) error) error {
 	if !n.draining.Load() {
 		return errCancelled
 	}
-	err := n.store.Move(ctx, func(p *store.Parcel) error {
+	err := n.store.Move(ctx, func(chunk *store.Chunk) error {
 		return store.Await(ctx, func(done func(error)) error {
-			go func() { done(put(p)) }()
+			go func() { done(put(chunk)) }()
 			return nil
 		})
 	})
@@ -189,11 +189,11 @@ func (n *Node) Move(ctx context.Context, put func(*store.Parcel) error) error {
 	return nil
 }
 
-// Put stores a parcel from a node that is being drained. It returns store.ErrNoRoom rather
+// Put stores a chunk from a node that is being drained. It returns store.ErrNoRoom rather
 // than take the room that live events need.
-func (n *Node) Put(ctx context.Context, p *store.Parcel) error {
+func (n *Node) Put(ctx context.Context, chunk *store.Chunk) error {
 	if n.draining.Load() {
 		return errors.New("it is being drained itself")
 	}
-	return n.store.Put(ctx, p)
+	return n.store.Put(ctx, chunk)
 }

@@ -97,7 +97,7 @@ func TestBadPeerIsClosedWithOneLine(t *testing.T) {
 				t.Errorf("%d bytes are still counted", used)
 			}
 			_, _ = good.Send([]byte("fine")), good.Flush()
-			if p := next(t, in.parcels); string(p.Messages) != "\x00\x04fine" {
+			if p := next(t, in.transfers); string(p.Messages) != "\x00\x04fine" {
 				t.Errorf("the other connection gave %q", p.Messages)
 			}
 		})

@@ -131,12 +131,12 @@ func next[T any](t testing.TB, from <-chan T) (value T) {
 // An inbox is a Receiver whose transfers the test settles.
 type inbox struct {
 	*Receiver
-	parcels chan *Transfer
+	transfers chan *Transfer
 }
 
 func newInbox(limit int) inbox {
-	parcels := make(chan *Transfer, 1<<14)
-	return inbox{NewReceiver(limit, observe.Discard(), func(p *Transfer) { parcels <- p }), parcels}
+	transfers := make(chan *Transfer, 1<<14)
+	return inbox{NewReceiver(limit, observe.Discard(), func(p *Transfer) { transfers <- p }), transfers}
 }
 
 func (in inbox) used() int {

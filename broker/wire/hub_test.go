@@ -50,7 +50,7 @@ func records(t testing.TB, count int) (all [][]byte) {
 func (in inbox) take(t *testing.T, want ...[]byte) {
 	t.Helper()
 	for i := range want {
-		p := next(t, in.parcels)
+		p := next(t, in.transfers)
 		if !bytes.Equal(p.Record, want[i]) {
 			t.Fatalf("record %d is not the one expected", i)
 		}
@@ -63,7 +63,7 @@ func TestDeadPeersRecordsGoToAnotherInOrder(t *testing.T) {
 	first, conn := c.join()
 	c.send(all[:5]...)
 	for i := range 5 {
-		if p := next(t, first.parcels); i == 2 {
+		if p := next(t, first.transfers); i == 2 {
 			p.Done(nil)
 		}
 	}
@@ -83,7 +83,7 @@ func TestSlowPeerHoldsUpNoOther(t *testing.T) {
 	c := newCrew(t, &Hub{AckTimeout: time.Hour})
 	slow, _ := c.join()
 	c.send(record(t, -1))
-	late := next(t, slow.parcels)
+	late := next(t, slow.transfers)
 	a, _ := c.join()
 	b, _ := c.join()
 	for i, r := range records(t, 100) {
@@ -105,7 +105,7 @@ func TestSlowPeerHoldsUpNoOther(t *testing.T) {
 	slow.take(t, again)
 	c.awaitAnswers(t, 1)
 	if len(c.answers) > 0 {
-		t.Error("a parcel was answered twice")
+		t.Error("a transfer was answered twice")
 	}
 }
 
@@ -114,10 +114,10 @@ func TestAckTimeoutWaitsForAnotherPeer(t *testing.T) {
 	only, _ := c.join()
 	c.send(all...)
 	for range all {
-		next(t, only.parcels)
+		next(t, only.transfers)
 	}
 	time.Sleep(100 * time.Millisecond)
-	if count := c.Hub.Report.Counts()["redelivered"]; count != 0 || len(only.parcels) > 0 {
+	if count := c.Hub.Report.Counts()["redelivered"]; count != 0 || len(only.transfers) > 0 {
 		t.Errorf("%d redeliveries with nowhere to go", count)
 	}
 	other, _ := c.join()
@@ -166,7 +166,7 @@ func TestLateSubscriberIsPassedOverAndCounted(t *testing.T) {
 	quick, conn := c.join()
 	slow, slowConn := c.join()
 	c.send(all[0])
-	held := next(t, slow.parcels)
+	held := next(t, slow.transfers)
 	quick.take(t, all[0])
 	c.awaitAnswers(t, 1)
 	c.send(all[1])

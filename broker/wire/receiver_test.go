@@ -56,7 +56,7 @@ func TestBudgetHoldsAndStarvesNobody(t *testing.T) {
 		}()
 	}
 	for events := 0; events < senders*each; {
-		p := next(t, in.parcels)
+		p := next(t, in.transfers)
 		// One grant and one growing message may each pass the limit.
 		if used := in.used(); used > limit+2*(largest+largest/4+gatherSize) {
 			t.Fatalf("%d bytes are in use", used)
@@ -80,7 +80,7 @@ func TestIdleCreditIsTakenBack(t *testing.T) {
 	out.send(record(t, 1))
 	expect(t, idle, cmdReclaim)
 	idle.Post(cmdWant, numbers(credit, 0))
-	next(t, in.parcels).Done(nil)
+	next(t, in.transfers).Done(nil)
 	out.awaitAnswers(t, 1)
 }
 
@@ -110,7 +110,7 @@ func TestStockStreamIsKeptHoweverItIsCut(t *testing.T) {
 	var got Messages
 	ids := map[event.ID]bool{}
 	for events := 0; events < count; {
-		p := next(t, in.parcels)
+		p := next(t, in.transfers)
 		got, events = append(got, p.Messages...), events+p.Events
 		for id := range p.Payloads() {
 			ids[id] = true
@@ -130,7 +130,7 @@ func TestMalformedRecordIsRefusedAndTheLinkLives(t *testing.T) {
 	if answer := next(t, out.answers); answer != Refusal(event.ErrMalformed.Error()) { //nolint:errorlint // it is not wrapped
 		t.Errorf("the answer is %v", answer)
 	}
-	next(t, in.parcels).Done(nil)
+	next(t, in.transfers).Done(nil)
 	out.awaitAnswers(t, 1)
 }
 
@@ -139,14 +139,14 @@ func TestStoppingReceiverAnswersWhatItTook(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	out := listen(t, Pull, func(_ context.Context, c *Conn) error { return in.Serve(ctx, c) }).sender(t)
 	out.send(record(t, 1))
-	taken := next(t, in.parcels)
+	taken := next(t, in.transfers)
 	stop()
 	testkit.Eventually(t, "the link to stop", taken.from.stopping.Load)
 	out.send(record(t, 2))
 	taken.Done(nil)
 	out.awaitAnswers(t, 1)
 	out.until(t, "the second record to be kept", func() bool { return len(out.peers) == 0 && len(out.queue) == 1 })
-	if len(in.parcels) > 0 {
+	if len(in.transfers) > 0 {
 		t.Error("a record was taken after the stop")
 	}
 }
@@ -169,7 +169,7 @@ func TestStoppingReceiverTakesWhatAStockPeerHadSent(t *testing.T) {
 	}
 	time.Sleep(linger + 100*time.Millisecond)
 	for events := 0; events < count; {
-		p := next(t, in.parcels)
+		p := next(t, in.transfers)
 		events += p.Events
 		p.Done(nil)
 	}

@@ -13,8 +13,8 @@ import (
 // This file moves stored events to another node, which may be older. A record leaves here only
 // once it is synced there, so a move that is cut short makes repeats and loses nothing.
 
-// A Parcel is records from the journal, or the dead letters, of one output or filter.
-type Parcel struct {
+// A Chunk is records from the journal, or the dead letters, of one output or filter.
+type Chunk struct {
 	Name    string
 	Dead    bool
 	Records []MovedRecord
@@ -27,25 +27,25 @@ type MovedRecord struct {
 	Note            string
 }
 
-// Events returns how many the parcel holds.
-func (p *Parcel) Events() (count int) {
-	for _, r := range p.Records {
+// Events returns how many the chunk holds.
+func (c *Chunk) Events() (count int) {
+	for _, r := range c.Records {
 		count += r.Count
 	}
 	return count
 }
 
 const (
-	parcelBytes   = 512 << 10
-	parcelRecords = 2000
+	chunkBytes   = 512 << 10
+	chunkRecords = 2000
 	// moveShare is the part of a journal that moved events may fill. The rest is for live ones.
 	moveShare = 0.75
 )
 
 // Move passes all that waits in the node's journals, dead letters and orphans to put, which
-// returns once it has stored a parcel. Nothing is sent meanwhile. A SkipError from put leaves
+// returns once it has stored a chunk. Nothing is sent meanwhile. A SkipError from put leaves
 // that one journal as it is.
-func (s *Store) Move(ctx context.Context, put func(*Parcel) error) error {
+func (s *Store) Move(ctx context.Context, put func(*Chunk) error) error {
 	if err := s.editing.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -75,16 +75,16 @@ func (s *Store) Move(ctx context.Context, put func(*Parcel) error) error {
 	return nil
 }
 
-func (s *Store) moveJournal(ctx context.Context, j namedJournal, put func(*Parcel) error) error {
+func (s *Store) moveJournal(ctx context.Context, j namedJournal, put func(*Chunk) error) error {
 	if err := RemoveSpools(j.dir); err != nil {
 		return err
 	}
 	j.Rewind()
 	defer j.Rewind()
 	for ctx.Err() == nil {
-		p, size := &Parcel{Name: j.name, Dead: j.dead}, 0
+		chunk, size := &Chunk{Name: j.name, Dead: j.dead}, 0
 		var seqs []uint64
-		for size < parcelBytes && len(seqs) < parcelRecords {
+		for size < chunkBytes && len(seqs) < chunkRecords {
 			r, ok := j.TryNext()
 			if !ok {
 				break
@@ -97,15 +97,15 @@ func (s *Store) moveJournal(ctx context.Context, j namedJournal, put func(*Parce
 				r.Data = b.Portable(r.Data)
 				b.Release()
 			}
-			p.Records, seqs, size = append(p.Records, MovedRecord{r.Data, r.Count, r.Priority, r.Note}), append(seqs, r.Seq), size+len(r.Data)
+			chunk.Records, seqs, size = append(chunk.Records, MovedRecord{r.Data, r.Count, r.Priority, r.Note}), append(seqs, r.Seq), size+len(r.Data)
 		}
 		if len(seqs) == 0 {
 			return nil
 		}
-		if err := put(p); err != nil {
+		if err := put(chunk); err != nil {
 			return err
 		}
-		s.count(j.Journal, movedCounter, p.Events())
+		s.count(j.Journal, movedCounter, chunk.Events())
 		for _, seq := range seqs {
 			j.Ack(seq)
 		}
@@ -113,15 +113,15 @@ func (s *Store) moveJournal(ctx context.Context, j namedJournal, put func(*Parce
 	return ctx.Err()
 }
 
-// Put stores a parcel from another node in the same place here, as Restore does.
-func (s *Store) Put(ctx context.Context, p *Parcel) error {
-	return s.storeWhenRoom(ctx, p.Records, moveShare, func() (*journal.Journal, error) {
+// Put stores a chunk from another node in the same place here, as Restore does.
+func (s *Store) Put(ctx context.Context, chunk *Chunk) error {
+	return s.storeWhenRoom(ctx, chunk.Records, moveShare, func() (*journal.Journal, error) {
 		current := s.Journals()
-		if dead, ok := current.DeadLetters[p.Name]; ok && p.Dead {
+		if dead, ok := current.DeadLetters[chunk.Name]; ok && chunk.Dead {
 			return dead.journals[0].open()
-		} else if j := current.Outputs[p.Name]; j != nil {
+		} else if j := current.Outputs[chunk.Name]; j != nil {
 			return j, nil
 		}
-		return nil, SelectionError("it has no output or filter `" + p.Name + "`")
+		return nil, SelectionError("it has no output or filter `" + chunk.Name + "`")
 	})
 }

@@ -224,7 +224,7 @@ func (c *Client) Remaining(ctx context.Context) ([]nodes.Remainder, error) {
 }
 
 // Move is nodes.Node.Move.
-func (c *Client) Move(ctx context.Context, put func(*store.Parcel) error) error {
+func (c *Client) Move(ctx context.Context, put func(*store.Chunk) error) error {
 	var putting sync.Mutex // a node in this process does not wait for put once ctx ends
 	defer putting.Lock()
 	return c.call(ctx, verbMove, request{}, func(r reply) error {
@@ -232,13 +232,13 @@ func (c *Client) Move(ctx context.Context, put func(*store.Parcel) error) error 
 			return context.Canceled
 		}
 		defer putting.Unlock()
-		return put(r.Parcel)
+		return put(r.Chunk)
 	})
 }
 
 // Put is nodes.Node.Put.
-func (c *Client) Put(ctx context.Context, p *store.Parcel) error {
-	return c.call(ctx, "put", request{Parcel: p}, ignoreReply)
+func (c *Client) Put(ctx context.Context, chunk *store.Chunk) error {
+	return c.call(ctx, "put", request{Chunk: chunk}, ignoreReply)
 }
 
 // Audit has the node read all its journals, and returns its report.

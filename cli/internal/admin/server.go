@@ -27,15 +27,15 @@ type request struct {
 	store.Selection
 	// Record is the encoded events to restore.
 	Record []byte `json:"record,omitempty"`
-	// Parcel is what a drain moves here, and Cancel ends a drain.
-	Parcel *store.Parcel `json:"parcel,omitempty"`
-	Cancel bool          `json:"cancel,omitempty"`
+	// Chunk is what a drain moves here, and Cancel ends a drain.
+	Chunk  *store.Chunk `json:"chunk,omitempty"`
+	Cancel bool         `json:"cancel,omitempty"`
 }
 
 // A confirmation follows each reply to a move, in the request's body. Only then does the
-// node let go of the parcel.
+// node let go of the chunk.
 type confirmation struct {
-	// Skip, if not empty, is why the parcel's journal is to stay as it is.
+	// Skip, if not empty, is why the chunk's journal is to stay as it is.
 	Skip string `json:"skip"`
 }
 
@@ -48,7 +48,7 @@ type reply struct {
 	Count  int64
 
 	Remaining []nodes.Remainder
-	Parcel    *store.Parcel
+	Chunk     *store.Chunk
 	Report    *fleet.Report
 
 	End, BadRequest, Stopped, NoRoom bool
@@ -109,10 +109,10 @@ var calls = map[string]call{
 		return errors.Join(err, send(reply{Remaining: all}))
 	},
 	verbMove: func(ctx context.Context, node journals, _ request, send func(reply) error) error {
-		return node.(*nodes.Node).Move(ctx, func(p *store.Parcel) error { return send(reply{Parcel: p}) })
+		return node.(*nodes.Node).Move(ctx, func(chunk *store.Chunk) error { return send(reply{Chunk: chunk}) })
 	},
 	"put": func(ctx context.Context, node journals, s request, _ func(reply) error) error {
-		return node.(*nodes.Node).Put(ctx, cmp.Or(s.Parcel, new(store.Parcel)))
+		return node.(*nodes.Node).Put(ctx, cmp.Or(s.Chunk, new(store.Chunk)))
 	},
 	"reload": func(_ context.Context, node journals, _ request, send func(reply) error) error {
 		if err := node.(*nodes.Node).Reload(); err != nil {
