@@ -15,7 +15,7 @@ import (
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/cli/internal/operator"
 	"github.com/skidway/skidway/cli/internal/overview"
-	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/nodes"
 	"github.com/skidway/skidway/nodes/store"
 )
@@ -207,7 +207,7 @@ func (c *drainCall) empty(ctx context.Context) (left []nodes.Remainder, _ error)
 		if err != nil {
 			return c.afterFailedMove(ctx, err)
 		}
-		if !transport.Sleep(ctx, drainPoll) {
+		if !async.Sleep(ctx, drainPoll) {
 			return left, ignoreEnd(ctx, left, nil)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/cli/internal/top"
 	"github.com/skidway/skidway/component/diagnosis"
-	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/nodes"
 )
 
@@ -144,7 +144,7 @@ func (c *topCall) lines() (lines []string, height int) {
 // print takes a second sample if the rates have to be worked out here.
 func (c *topCall) print(ctx context.Context, again bool) error {
 	if again {
-		transport.Sleep(ctx, c.interval)
+		async.Sleep(ctx, c.interval)
 		if err := c.screen.sample(ctx); err != nil {
 			return err
 		}

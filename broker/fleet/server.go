@@ -15,6 +15,7 @@ import (
 
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 )
 
 const (
@@ -54,7 +55,7 @@ func (s *Server) Run(ctx context.Context) {
 	running.Go(func() { s.serve(ctx, s.Backend, s.serveOperator) })
 	saved, savedChanges := time.Time{}, 0
 	for more := true; more; {
-		more = transport.Sleep(ctx, ReportInterval)
+		more = async.Sleep(ctx, ReportInterval)
 		entries, changes := s.members.entries()
 		s.Report.Counter("members").Store(int64(len(entries)))
 		if s.StateFile == "" || more && changes == savedChanges && time.Since(saved) < saveInterval {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/component"
-	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 )
 
 // resolveInterval is how often a UDP destination's name is looked up again.
@@ -89,7 +89,7 @@ func (s *Sender) dialUDP(ctx context.Context, to *component.Destination) (*track
 	last, _ := known.(lastAddress)
 	address := addresses[(slices.Index(addresses, last.address)+1)%len(addresses)]
 	if address == last.address && !address.IsLoopback() {
-		transport.Sleep(ctx, refusalInterval-time.Since(last.left))
+		async.Sleep(ctx, refusalInterval-time.Since(last.left))
 	}
 	p, err := s.dialPackets(ctx, "udp", net.JoinHostPort(address.String(), to.Port))
 	if err != nil {

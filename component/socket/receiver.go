@@ -113,7 +113,7 @@ func (r *receiver) run(ctx context.Context, sink *Sink) {
 		}
 		if err != nil && !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
 			r.env.Report.Warn("cannot read a datagram", "cause", err.Error())
-			transport.Sleep(ctx, stopQuiet)
+			async.Sleep(ctx, stopQuiet)
 		}
 		r.take(sink, burst)
 		if !r.due.IsZero() && !time.Now().Before(r.due) {
@@ -221,7 +221,7 @@ func (r *receiver) watchDrops() (stop func()) {
 	}
 	return async.Background(func(ctx context.Context) {
 		for live := true; live; {
-			live = transport.Sleep(ctx, time.Second)
+			live = async.Sleep(ctx, time.Second)
 			_ = r.raw.Control(func(fd uintptr) {
 				if total, ok := kernelDrops(int(fd)); ok && total != known {
 					counter.Add(int64(total - known))

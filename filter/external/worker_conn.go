@@ -56,7 +56,7 @@ func (l *workerConn) maintain(ctx context.Context) {
 		if c.Skidway && c.PeerType != wire.Router {
 			c.Close()
 			l.reportFault("it is a broker's backend, which is for workers", "name the broker's frontend in `address`")
-			transport.Sleep(ctx, mistakePause)
+			async.Sleep(ctx, mistakePause)
 			return nil
 		}
 		l.clearFault()

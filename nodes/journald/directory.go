@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 )
 
 // This file reads a `directory`. That may hold the files of many hosts, of which one can
@@ -89,7 +89,7 @@ func (in *input) pollDirectory(ctx context.Context) {
 		if ctx.Err() == nil && in.refused == nil {
 			in.tell(err)
 		}
-		if !transport.Sleep(ctx, pollInterval) {
+		if !async.Sleep(ctx, pollInterval) {
 			return
 		}
 	}

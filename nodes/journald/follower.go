@@ -9,9 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/skidway/skidway/internal/async"
 	"golang.org/x/sys/unix"
-
-	"github.com/skidway/skidway/component/transport"
 )
 
 const (
@@ -178,7 +177,7 @@ type flushingReader struct {
 
 func (r *flushingReader) Read(p []byte) (int, error) {
 	if r.short {
-		transport.Sleep(r.ctx, gatherTime)
+		async.Sleep(r.ctx, gatherTime)
 	}
 	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(r.output.Fd()), Events: unix.POLLIN}}, 0) // a failure only flushes early
 	if ready <= 0 || time.Since(r.flushed) > flushInterval {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/component/observe"
-	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/durable"
 )
 
@@ -127,7 +127,7 @@ func (s *state) advance(writer, cursor string) {
 }
 
 func (s *state) keepSaving(ctx context.Context) {
-	for transport.Sleep(ctx, saveInterval) {
+	for async.Sleep(ctx, saveInterval) {
 		s.save()
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/component"
-	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
+	"github.com/skidway/skidway/internal/async"
 )
 
 const (
@@ -49,7 +49,7 @@ func pollUntilIndexed(ctx context.Context, poll func(context.Context) (news, mor
 		if news {
 			pause = shortestPause
 		}
-		transport.Sleep(ctx, pause)
+		async.Sleep(ctx, pause)
 	}
 }
 

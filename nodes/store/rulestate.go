@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
 	"github.com/skidway/skidway/internal/async"
@@ -117,7 +116,7 @@ func (n SavedNote) item(b *event.Batch, j *journal.Journal) *Item {
 func (s *RuleState) Maintain(ctx context.Context) {
 	var live int64
 	var compacted time.Time
-	for isTidy := true; transport.Sleep(ctx, filter.TickInterval) && (!isTidy || s.wake.Wait(ctx)); {
+	for isTidy := true; async.Sleep(ctx, filter.TickInterval) && (!isTidy || s.wake.Wait(ctx)); {
 		j, err := s.writeTombstones(ctx)
 		if j == nil {
 			continue

@@ -22,7 +22,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/durable"
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes/config"
@@ -264,7 +264,7 @@ func (s *Store) openWhenUnlocked(plan *config.Plan, out *config.Output) (*journa
 // AwaitStartRequest reports whether a starting node asked for its journals after
 // since, and before ctx ended.
 func (s *Store) AwaitStartRequest(ctx context.Context, since time.Time) bool {
-	for transport.Sleep(ctx, lockInterval) {
+	for async.Sleep(ctx, lockInterval) {
 		if request, err := os.Stat(startRequestPath(s.Journals().Plan)); err == nil && request.ModTime().After(since) {
 			return true
 		}

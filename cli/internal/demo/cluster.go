@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/cli/internal/admin"
-	"github.com/skidway/skidway/component/transport"
 	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/child"
 	"github.com/skidway/skidway/nodes"
@@ -96,7 +95,7 @@ func (c *cluster) start(name string) error {
 
 // await returns when the node answers, and its status satisfies ready.
 func (p *process) await(ctx context.Context, ready func(nodes.Status) bool) error {
-	for transport.Sleep(ctx, 10*time.Millisecond) {
+	for async.Sleep(ctx, 10*time.Millisecond) {
 		if p.HasExited() {
 			return p.failure()
 		}

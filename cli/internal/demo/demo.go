@@ -15,7 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/skidway/skidway/component/frame"
-	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/plaintext"
 	"github.com/skidway/skidway/nodes"
 )
@@ -99,7 +99,7 @@ func (d *demo) send(ctx context.Context, log *Log) (lines int64, err error) {
 			d.brokerA.Signal(syscall.SIGKILL)
 			fmt.Fprintf(d.out, "Killed broker a with SIGKILL after line %s.\n", humanize.Comma(lines))
 		}
-		if ended || offset < log.size && !transport.Sleep(ctx, 25*time.Millisecond) {
+		if ended || offset < log.size && !async.Sleep(ctx, 25*time.Millisecond) {
 			return lines, context.Cause(ctx)
 		}
 	}

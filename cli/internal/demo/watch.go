@@ -16,6 +16,7 @@ import (
 	"github.com/skidway/skidway/broker/fleet"
 	"github.com/skidway/skidway/cli/internal/console"
 	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 )
 
 //go:embed watch.toml
@@ -79,7 +80,7 @@ func listenConsole(backend transport.Address) (*console.Fleet, error) {
 func sendLoad(ctx context.Context, collector io.Writer) {
 	r := rand.New(rand.NewPCG(1, 1))
 	var lines bytes.Buffer
-	for tick := 0.0; transport.Sleep(ctx, 100*time.Millisecond); tick++ {
+	for tick := 0.0; async.Sleep(ctx, 100*time.Millisecond); tick++ {
 		for range int(200 + 40*math.Sin(tick/40)) {
 			writeAccessLine(&lines, r, time.Now(), referrer(r))
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/skidway/skidway/broker/fleet"
 	"github.com/skidway/skidway/cli/internal/admin"
 	"github.com/skidway/skidway/cli/internal/overview"
-	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 )
 
 // ClientOf returns a client that calls a process through its fleet broker.
@@ -63,7 +63,7 @@ func Audit(ctx context.Context, look func() (*overview.Fleet, error)) (*overview
 			}
 			if !slices.ContainsFunc(all.Processes, func(p *overview.Process) bool { return !p.Silent && p.Age > asked.Sub(since) }) {
 				rounds[i] = all
-			} else if !transport.Sleep(ctx, fleet.ReportInterval/4) {
+			} else if !async.Sleep(ctx, fleet.ReportInterval/4) {
 				return nil, ctx.Err()
 			}
 		}

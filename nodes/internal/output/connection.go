@@ -64,7 +64,7 @@ func (c *connection) run(sender component.Sender) {
 			d.Report.Broken(c.name, err, remedyOutage)
 		}
 		if next == backOff {
-			transport.Sleep(d.reading, max(backoff.Next(), asked.Wait))
+			async.Sleep(d.reading, max(backoff.Next(), asked.Wait))
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/skidway/skidway/component/wellknown"
 	"github.com/skidway/skidway/event"
 	"github.com/skidway/skidway/filter"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/internal/durable"
 	"github.com/skidway/skidway/journal"
 )
@@ -108,7 +109,7 @@ func (u *uploader) round(r *reader) (err error) {
 			return u.manifest.markSent()
 		}
 		asked, _ := errors.AsType[component.Failure](failure)
-		transport.Sleep(u.reading, max(backoff.Next(), asked.Wait))
+		async.Sleep(u.reading, max(backoff.Next(), asked.Wait))
 	}
 	return nil
 }

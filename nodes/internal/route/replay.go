@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/journal"
 	"github.com/skidway/skidway/nodes/store"
 )
@@ -100,7 +100,7 @@ func (r *routing) commitReplay() error {
 
 // watchTargets gives up once a journal is full and has delivered nothing for replayWait.
 func watchTargets(ctx context.Context, targets []replayTarget, giveUp func(error)) {
-	for transport.Sleep(ctx, replayWait) {
+	for async.Sleep(ctx, replayWait) {
 		for i, t := range targets {
 			now := t.journal.Stats()
 			if now.Full && now.Delivered == t.before.Delivered {

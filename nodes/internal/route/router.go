@@ -22,7 +22,7 @@ import (
 	"time"
 
 	"github.com/skidway/skidway/component/observe"
-	"github.com/skidway/skidway/component/transport"
+	"github.com/skidway/skidway/internal/async"
 	"github.com/skidway/skidway/nodes/config"
 	"github.com/skidway/skidway/nodes/store"
 )
@@ -98,6 +98,6 @@ func (g *Graph) Detach(ctx context.Context) *Graph {
 func (g *Graph) PauseAfter(ctx context.Context, report *observe.Reporter, err error) {
 	if g.ctx.Err() == nil && ctx.Err() == nil {
 		report.Warn("cannot store events; trying again", "cause", err.Error())
-		transport.Sleep(ctx, time.Second)
+		async.Sleep(ctx, time.Second)
 	}
 }
