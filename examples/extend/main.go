@@ -1,7 +1,11 @@
 // Command extend is skidway with an input, a rule and an output of its own. It is a
-// separate module, and so uses only what any other module can.
+// separate module, and so uses only what any other module can. In a copy of it, point the
+// replace line of go.mod at your clone of Skidway.
 //
-//	go run . run topology.toml
+// To try it, start a peer that answers each line with a line, and then move a file into
+// ./inbox:
+//
+//	PEER=tcp://127.0.0.1:7000 go run . run topology.toml
 package main
 
 import (
