@@ -137,7 +137,7 @@ func (d *disk) read(request *readRequest) ([]Record, error) {
 			return records, nil
 		}
 	}
-	d.lockSoon()
+	d.interruptAndLock()
 	defer d.mu.Unlock()
 	return d.load(request.segment, request.from, request.budget)
 }
@@ -154,8 +154,8 @@ func (d *disk) load(s *segment, from uint64, budget int) ([]Record, error) {
 	return d.head.load(s, from, budget)
 }
 
-// lockSoon takes the lock, and ends the wait of a commit that has it.
-func (d *disk) lockSoon() {
+// interruptAndLock takes the lock, and ends the wait of a commit that has it.
+func (d *disk) interruptAndLock() {
 	if d.mu.TryLock() {
 		return
 	}
@@ -167,7 +167,7 @@ func (d *disk) lockSoon() {
 
 // change runs f with the lock held, if the journal can still be changed.
 func (d *disk) change(f func() error) error {
-	d.lockSoon()
+	d.interruptAndLock()
 	defer d.mu.Unlock()
 	switch {
 	case d.readOnly:

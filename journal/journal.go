@@ -1,7 +1,7 @@
 // Package journal is a durable queue of opaque records. Every output has one in
 // front of its sender, and dead letters are kept in others.
 //
-// # The way of a record
+// # From writer to reader
 //
 // Write puts a record in the queue, in memory. The journal's goroutine appends
 // what is queued to the head, with one fsync, and only then tells the writer and

@@ -49,13 +49,13 @@ func diagnose(x *diagnosis.Examiner, s *Status) {
 	for i := range s.Outputs {
 		out := &s.Outputs[i]
 		e.output(out)
-		e.losses("output", out.Name, out.Books.Plus(out.DeadLetterBooks))
+		e.losses("output", out.Name, out.Balance.Plus(out.DeadLetterBalance))
 		e.deadLetters("output", out.Name, out.DeadLetters.Events)
 		x.Peers("output", out.Health)
 	}
 	for _, step := range s.Steps {
 		x.Faults(step.Type, step.Health)
-		e.losses(step.Type, step.Name, step.DeadLetterBooks)
+		e.losses(step.Type, step.Name, step.DeadLetterBalance)
 		e.deadLetters(step.Type, step.Name, step.DeadLetters.Events)
 	}
 	for _, in := range s.Inputs {
@@ -65,7 +65,7 @@ func diagnose(x *diagnosis.Examiner, s *Status) {
 		broker.Diagnose(x, b)
 	}
 	for _, f := range s.Formers {
-		e.losses(f.Kind, f.Name, f.Books)
+		e.losses(f.Kind, f.Name, f.Balance)
 	}
 	e.losses("rule", "state", s.Summaries)
 	e.node()
@@ -126,9 +126,9 @@ func (e *examination) output(out *OutputStatus) {
 	e.Add(f)
 }
 
-func (e *examination) losses(kind, name string, books store.Books) {
-	if e.Now.Sub(books.LastLoss) < diagnosis.ShownFor {
-		text := fmt.Sprintf(" has lost stored events (%s so far)", humanize.Comma(books.Lost))
+func (e *examination) losses(kind, name string, balance store.JournalBalance) {
+	if e.Now.Sub(balance.LastLoss) < diagnosis.ShownFor {
+		text := fmt.Sprintf(" has lost stored events (%s so far)", humanize.Comma(balance.Lost))
 		e.Add(diagnosis.About(kind, name, "LOST", diagnosis.Critical, text, "files of its journal or dead letters were damaged or deleted; the log says which"))
 	}
 }

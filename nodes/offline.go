@@ -48,7 +48,7 @@ func OpenOffline(c Config) (*Offline, error) {
 	return o, nil
 }
 
-// Replay is that of a Node. It starts the node's filters only for their own dead letters.
+// Replay is like Node.Replay. It starts the node's filters only for their own dead letters.
 func (o *Offline) Replay(ctx context.Context, sel store.Selection, progress func(int64)) (int64, error) {
 	return o.store.Replay(ctx, sel, progress, func(ctx context.Context, f *store.Found) error {
 		if o.Plan().Outputs[f.Name] == nil {

@@ -32,7 +32,7 @@ func (c *change) bindPorts() error {
 	return errors.Join(c.checkOutputCertificates(), c.bindWithMetrics(wanted))
 }
 
-// checkOutputCertificates reads those of new listening outputs, whose senders
+// checkOutputCertificates reads the certificates of new listening outputs, whose senders
 // would do so only after the commit.
 func (c *change) checkOutputCertificates() error {
 	var errs []error

@@ -84,7 +84,7 @@ func (n *Node) instance() string {
 // Report returns what the node tells its fleet.
 func (n *Node) Report() fleet.Report { return reportOf(n.Plan(), n.Status()) }
 
-// Report is that of a Node.
+// Report returns what the stopped node would tell its fleet.
 func (o *Offline) Report() fleet.Report { return reportOf(o.Plan(), o.Status()) }
 
 // ReadJournals reads every stored record, so that damage is found and counted now and not
@@ -97,9 +97,9 @@ func reportOf(plan *config.Plan, s Status) fleet.Report {
 		r.Config, r.Allow = plan.Reporting.Config, plan.Reporting.Allow
 	}
 	add := func(c fleet.Component) { r.Components = append(r.Components, c) }
-	addDeadLetters := func(name string, books store.Books) {
-		if books.Balance != (observe.Balance{}) {
-			add(fleet.Component{Kind: "dead letters", Name: name, Balance: books.Balance})
+	addDeadLetters := func(name string, balance store.JournalBalance) {
+		if balance.Balance != (observe.Balance{}) {
+			add(fleet.Component{Kind: "dead letters", Name: name, Balance: balance.Balance})
 		}
 	}
 	for _, in := range s.Inputs {
@@ -113,18 +113,18 @@ func reportOf(plan *config.Plan, s Status) fleet.Report {
 		add(fleet.Component{Kind: "route", Name: route.Name, Events: route.Counts["out"], Balance: route.Balance})
 	}
 	for _, step := range s.Steps {
-		addDeadLetters(step.Name, step.DeadLetterBooks)
+		addDeadLetters(step.Name, step.DeadLetterBalance)
 	}
 	for _, out := range s.Outputs {
 		c := fleet.Component{
 			Kind: "output", Name: out.Name, Type: out.Type, Events: out.Counts["sent"], Idle: min(out.Idle, r.Uptime),
-			Resent: out.Books.Resent, Balance: out.Books.Balance,
+			Resent: out.Balance.Resent, Balance: out.Balance.Balance,
 		}
 		if planned := plan.Outputs[out.Name]; planned != nil {
 			c.Ports = config.FleetPorts(planned.Ports)
 		}
 		add(c)
-		addDeadLetters(out.Name, out.DeadLetterBooks)
+		addDeadLetters(out.Name, out.DeadLetterBalance)
 	}
 	for _, b := range s.Brokers {
 		if planned := plan.Brokers[b.Name]; planned != nil {
@@ -137,11 +137,11 @@ func reportOf(plan *config.Plan, s Status) fleet.Report {
 	for _, f := range s.Formers {
 		add(fleet.Component{
 			Kind: f.Kind, Name: f.Name + " (removed)", Type: f.Type, Ports: f.Ports, Removed: true, Idle: r.Uptime,
-			Resent: f.Books.Resent, Balance: f.Books.Balance,
+			Resent: f.Balance.Resent, Balance: f.Balance.Balance,
 		})
 	}
 	for _, o := range s.Orphans {
-		if !slices.ContainsFunc(s.Formers, func(f store.Former) bool { return f.Dir == o.Dir && f.Books.Waiting > 0 }) {
+		if !slices.ContainsFunc(s.Formers, func(f store.Former) bool { return f.Dir == o.Dir && f.Balance.Waiting > 0 }) {
 			add(fleet.Component{Kind: "orphan", Name: o.Name, Balance: observe.Balance{Received: o.Events, Waiting: o.Events}})
 		}
 	}

@@ -27,8 +27,8 @@ type Status struct {
 	Brokers []Health       `json:"brokers"`
 	Orphans []store.Orphan `json:"orphans"`
 	// Formers have left the file, and Summaries are the saves of open ones.
-	Formers   []store.Former `json:"-"`
-	Summaries store.Books    `json:"summaries,omitzero"`
+	Formers   []store.Former       `json:"-"`
+	Summaries store.JournalBalance `json:"summaries,omitzero"`
 	// Fleet is about the node's reports.
 	Fleet Health `json:"fleet"`
 	// Allow is its `fleet.allow`.
@@ -58,9 +58,9 @@ type StepStatus struct {
 	Rules   []filter.RuleCount `json:"rules,omitempty"`
 	Streams []string           `json:"streams,omitempty"`
 	// Metrics can be large, and only a scrape needs them.
-	Metrics         func() []filter.Metric `json:"-"`
-	DeadLetters     journal.Stats          `json:"dead_letters,omitzero"`
-	DeadLetterBooks store.Books            `json:"dead_letter_balance,omitzero"`
+	Metrics           func() []filter.Metric `json:"-"`
+	DeadLetters       journal.Stats          `json:"dead_letters,omitzero"`
+	DeadLetterBalance store.JournalBalance   `json:"dead_letter_balance,omitzero"`
 }
 
 // RouteStatus is a route's part of a Status. Among its counts, in and added
@@ -77,12 +77,12 @@ type RouteStatus struct {
 // OutputStatus is an output's part of a Status.
 type OutputStatus struct {
 	Health
-	Pipeline        []string              `json:"pipeline"`
-	Journal         journal.Stats         `json:"journal"`
-	DeadLetters     journal.Stats         `json:"dead_letters"`
-	Destinations    []observe.Destination `json:"destinations"`
-	Books           store.Books           `json:"balance"`
-	DeadLetterBooks store.Books           `json:"dead_letter_balance,omitzero"`
+	Pipeline          []string              `json:"pipeline"`
+	Journal           journal.Stats         `json:"journal"`
+	DeadLetters       journal.Stats         `json:"dead_letters"`
+	Destinations      []observe.Destination `json:"destinations"`
+	Balance           store.JournalBalance  `json:"balance"`
+	DeadLetterBalance store.JournalBalance  `json:"dead_letter_balance,omitzero"`
 	// Redactions has a hash for each redact rule of its pipeline.
 	Redactions []string `json:"-"`
 	// Gathers is how long its settings have it keep events back, and Idle how long it has
@@ -97,7 +97,7 @@ type ReloadStatus struct {
 	Error    string `json:"error,omitempty"`
 }
 
-// Status is that of a Node, with the figures of the journals alone.
+// Status returns the figures of the journals alone.
 func (o *Offline) Status() Status {
 	return o.status(func(string) []observe.Destination { return nil })
 }
@@ -105,7 +105,7 @@ func (o *Offline) Status() Status {
 func (s *storage) status(destinations func(journalDir string) []observe.Destination) Status {
 	g := s.router.Graph()
 	all := Status{Node: s.config.Node, Started: s.started, Time: time.Now(), Orphans: s.store.Orphans()}
-	all.Formers, all.Summaries = s.store.Formers(), s.store.SummaryBooks()
+	all.Formers, all.Summaries = s.store.Formers(), s.store.SummaryBalance()
 	for _, in := range byName(g.Plan.Inputs) {
 		all.Inputs = append(all.Inputs, InputStatus{
 			Health: in.Report.Health(in.Name, in.Type), Pipeline: in.Pipeline, Outputs: in.Outputs, Balance: g.InputAccounts[in.Name].Balance(),
@@ -117,7 +117,7 @@ func (s *storage) status(destinations func(journalDir string) []observe.Destinat
 			status.Rules, status.Streams, status.Metrics = step.Pipeline.Counts(), step.Pipeline.Streams(), step.Pipeline.Metrics
 		} else {
 			status.DeadLetters = deadLetterStats(g.DeadLetters[step.Name], status.Troubles)
-			status.DeadLetterBooks = s.store.DeadLetterBooks(g.DeadLetters[step.Name])
+			status.DeadLetterBalance = s.store.DeadLetterBalance(g.DeadLetters[step.Name])
 		}
 		all.Steps = append(all.Steps, status)
 	}
@@ -130,7 +130,7 @@ func (s *storage) status(destinations func(journalDir string) []observe.Destinat
 		j, dead := g.Outputs[out.Name], g.DeadLetters[out.Name]
 		status := OutputStatus{Health: out.Report.Health(out.Name, out.Type), Pipeline: out.Pipeline, Journal: j.Stats(), Gathers: out.Gathers}
 		status.DeadLetters, status.Destinations = deadLetterStats(dead, status.Troubles), destinations(out.Queue.Dir)
-		status.Books, status.DeadLetterBooks = s.store.Books(j), s.store.DeadLetterBooks(dead)
+		status.Balance, status.DeadLetterBalance = s.store.Balance(j), s.store.DeadLetterBalance(dead)
 		for _, pipeline := range g.Plan.OutputRedactions(out.Name) {
 			for _, rule := range pipeline.RedactRules() {
 				status.Redactions = append(status.Redactions, event.HashID([]byte(rule)).String()[:6])

@@ -144,8 +144,8 @@ func (n *Node) markStopping() bool {
 	return !n.Stopping()
 }
 
-// splitByFilters divides services into those that stop before the node's
-// filters do, and those that stop after them.
+// splitByFilters returns as late the reqrep brokers, which stop after the node's filters
+// because those may use them. All other services are early.
 func splitByFilters(services []*service) (early, late []*service) {
 	for _, s := range services {
 		if s.servesFilters() {

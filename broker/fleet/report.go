@@ -98,7 +98,7 @@ type Member struct {
 	// Instance tells apart the processes with one name. It is kept in the data directory,
 	// so a node that has lost its data comes back as another member.
 	Instance string `json:"instance"`
-	// Age is that of its report, by the broker's clock.
+	// Age is how old its report is, by the broker's clock.
 	Age    time.Duration `json:"age"`
 	Silent bool          `json:"silent"`
 	// Dismissed members are kept for an audit, whose links would not balance without them.

@@ -28,8 +28,8 @@ type Balance struct {
 	Missed int64 `json:"missed"`
 }
 
-// Surplus is by how much what has left or waits exceeds what came in. It is 0 if the
-// books balance.
+// Surplus is by how much what has left or waits exceeds what came in. It is 0 if every
+// event is accounted for.
 func (b Balance) Surplus() int64 {
 	return b.Delivered + b.Waiting + b.Removed + b.DeadLetters + b.Dropped + b.Moved + b.Lost + b.AtRisk - b.Received - b.Added - b.Repeats
 }

@@ -34,7 +34,7 @@ func NewFile(file *os.File) File {
 	return f
 }
 
-// ReadAt is that of an os.File.
+// ReadAt is like os.File.ReadAt.
 func (f File) ReadAt(buf []byte, offset int64) (int, error) {
 	if f.local && len(buf) > 0 {
 		part := unix.Iovec{Base: &buf[0]}
@@ -48,7 +48,7 @@ func (f File) ReadAt(buf []byte, offset int64) (int, error) {
 	return f.File.ReadAt(buf, offset)
 }
 
-// Stat is that of an os.File, but os.SameFile does not take its result.
+// Stat is like os.File.Stat, but os.SameFile does not take its result.
 func (f File) Stat() (fs.FileInfo, error) {
 	if f.local {
 		info := &fileInfo{name: f.Name()}

@@ -211,7 +211,7 @@ func (f *File) KindOf(name string) string {
 // An Error is everything that is wrong with a file, one problem a line.
 type Error struct {
 	problems []error
-	// Files are those of a topology that could not be loaded, whose saving may mend it.
+	// Files are set if the topology could not be loaded. Saving one of them may mend it.
 	Files []string
 }
 

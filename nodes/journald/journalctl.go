@@ -90,7 +90,7 @@ func (c *complaints) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-// firstCursor returns that of the first entry that journalctl prints, or the
+// firstCursor returns the cursor of the first entry that journalctl prints, or the
 // zero cursor if it prints none.
 func (f *follower) firstCursor(ctx context.Context, args ...string) (c cursor, err error) {
 	err = f.journalctl(ctx, func(output *os.File) error {

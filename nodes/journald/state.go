@@ -32,7 +32,7 @@ var errDamaged = errors.New("the saved cursor is damaged")
 type position struct {
 	Version   int    `json:"version"`
 	Directory string `json:"directory,omitempty"`
-	// Cursors has that of the last entry stored, by writer. One is empty before the first.
+	// Cursors has the cursor of each writer's last stored entry, or "" before its first.
 	Cursors map[string]string `json:"cursors"`
 }
 

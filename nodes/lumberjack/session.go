@@ -29,7 +29,7 @@ type session struct {
 
 	// expected is how many events of the current window are still to come.
 	expected int
-	// sequence is that of the last event read.
+	// sequence is the number of the last event read.
 	sequence int
 	// inFrame says that a frame has begun and not ended.
 	inFrame bool

@@ -37,7 +37,7 @@ type conn struct {
 	// with err set, once its answers have ended.
 	opened, broken chan struct{}
 
-	// number is that of the last frame written.
+	// number is the transaction number of the last frame written.
 	number       int
 	text, frames []byte
 

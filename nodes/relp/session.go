@@ -28,7 +28,7 @@ type session struct {
 	reservation *transport.Reservation
 	// reserved is the part of the limiter that the unfinished message has.
 	reserved int
-	// number is that of the last frame, and 0 until the session is open.
+	// number is the transaction number of the last frame, and 0 until the session is open.
 	number int
 
 	// builder and owed belong to the present turn.

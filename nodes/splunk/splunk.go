@@ -64,7 +64,7 @@ func newChannel() string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
-// paths returns those of the two endpoints. What the address has before
+// paths returns the URL paths of the two endpoints. What the address has before
 // /services/collector is kept, and so is its query.
 func paths(address string) (events, acks string) {
 	const collector = "/services/collector"

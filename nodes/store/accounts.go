@@ -16,7 +16,7 @@ import (
 	"github.com/skidway/skidway/nodes/config"
 )
 
-// accounts are those of one data directory that have been used so far. The lock guards
+// accounts holds each account of one data directory, from its first use on. The lock guards
 // the maps, and is taken before an account's own.
 type accounts struct {
 	mu       sync.Mutex
@@ -115,14 +115,15 @@ func (s *Store) count(j *journal.Journal, counter string, events int) {
 	a.report.Counter(counter).Add(int64(events))
 }
 
-// Books returns those of an output's journal.
-func (s *Store) Books(j *journal.Journal) Books { return s.accounts.of(j.Dir()).books() }
+// Balance returns what has become of the events in an output's journal.
+func (s *Store) Balance(j *journal.Journal) JournalBalance { return s.accounts.of(j.Dir()).balance() }
 
-// DeadLetterBooks returns those of an output's or filter's dead letters.
-func (s *Store) DeadLetterBooks(d DeadLetters) (sum Books) {
+// DeadLetterBalance returns what has become of an output's or filter's dead letters. A journal
+// from a run with another --node counts only while it is open, since that node may own it.
+func (s *Store) DeadLetterBalance(d DeadLetters) (sum JournalBalance) {
 	for i, lazy := range d.journals {
-		if i == 0 || lazy.isOpen() { // the others may be another node's
-			sum = sum.Plus(s.accounts.of(lazy.dir).books())
+		if i == 0 || lazy.isOpen() {
+			sum = sum.Plus(s.accounts.of(lazy.dir).balance())
 		}
 	}
 	return sum
@@ -136,7 +137,7 @@ type Identity struct {
 	Host string `json:"host"`
 }
 
-// ReadIdentity returns that of a data directory, or the zero value if it has none yet.
+// ReadIdentity returns a data directory's identity, or the zero value if it has none yet.
 func ReadIdentity(dataDir string) (id Identity) {
 	content, _ := os.ReadFile(identityPath(dataDir))
 	_ = json.Unmarshal(bytes.TrimSpace(content), &id) // a damaged one is replaced

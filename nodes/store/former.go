@@ -15,7 +15,7 @@ import (
 	"github.com/skidway/skidway/nodes/config"
 )
 
-// An input or output that has left the file stays in the books. Without its counts its link
+// An input or output that has left the file keeps its account. Without its counts its link
 // would not balance, and nobody would notice if its journal were deleted.
 
 // A Former is such a component.
@@ -25,8 +25,8 @@ type Former struct {
 	Type  string       `json:"type"`
 	Ports []fleet.Port `json:"ports"`
 	// Dir is an output's journal, relative to the data directory if it is inside.
-	Dir   string `json:"dir,omitempty"`
-	Books Books  `json:"-"`
+	Dir     string         `json:"dir,omitempty"`
+	Balance JournalBalance `json:"-"`
 }
 
 type componentList struct {
@@ -69,7 +69,7 @@ func (all *accounts) rememberComponents(plan *config.Plan, node string) (formers
 		if f.Kind == "input" {
 			a := &FlowAccount{account{path: filepath.Join(dataDir, config.AccountsDir, "input."+f.Name), readOnly: true}}
 			a.loadLocked() // nothing else has it
-			formers[i].Books.Balance = a.Balance()
+			formers[i].Balance.Balance = a.Balance()
 			continue
 		}
 		if !filepath.IsAbs(f.Dir) {
@@ -107,22 +107,22 @@ func (all *accounts) followRename(old *journalAccount, plan *config.Plan) {
 	}
 }
 
-// Formers returns the inputs and outputs that have left the file, with their books.
+// Formers returns the inputs and outputs that have left the file, with their balances.
 func (s *Store) Formers() []Former {
 	formers := slices.Clone(s.Journals().formers)
 	for i, f := range formers {
 		if f.Kind == "output" {
-			formers[i].Books = s.accounts.of(f.Dir).books()
+			formers[i].Balance = s.accounts.of(f.Dir).balance()
 		}
 	}
 	return formers
 }
 
-// SummaryBooks returns how many saves of open summaries are on disk, and how many were lost.
-func (s *Store) SummaryBooks() (b Books) {
+// SummaryBalance returns how many saves of open summaries are on disk, and how many were lost.
+func (s *Store) SummaryBalance() (b JournalBalance) {
 	if journals := s.ruleState.all(); len(journals) > 0 {
 		all := s.accounts.of(journals[0].dir)
-		b = all.books()
+		b = all.balance()
 		b.Balance = observe.Balance{Received: b.Lost, Lost: b.Lost}
 		if journal.Exists(all.dir) {
 			all.mu.Lock()

@@ -9,8 +9,8 @@ import (
 	"github.com/skidway/skidway/journal"
 )
 
-// These are counted on a journal's reporter, each before its events leave the journal or,
-// for the last, after they have entered it.
+// These counters are on a journal's reporter. The first two are raised before their events
+// leave the journal, and the last after they have entered it, so a crash shows no false loss.
 const (
 	purgedCounter = "dropped_purged"
 	movedCounter  = "moved"
@@ -26,8 +26,8 @@ var (
 	journalCounts = slices.Concat([]string{"written", "waiting", "dropped", "lost", "lost_at", "repeats", "generation"}, outputCounters)
 )
 
-// A journalAccount is that of an output's journal, or of dead letters. It is kept outside
-// the journal, and so notices when any of that has gone, be it the whole directory.
+// A journalAccount counts the events that have entered and left one journal. Its file is
+// outside the journal's directory, so it shows a loss even if that directory is deleted.
 type journalAccount struct {
 	account
 	dir     string
@@ -70,32 +70,39 @@ func (a *journalAccount) open(options journal.Options, mostUnanswered int) (*jou
 	}
 	c["waiting"], c["generation"] = found, a.counted.Generation
 	a.loseLocked(lost)
-	a.settleLocked()
+	a.reconcileLocked()
 	a.saveLocked(journalCounts, false)
 	a.closeFile() // until the journal is used
-	j.Observe(a.observe)
+	j.Observe(a.saveCounts)
 	return j, nil
 }
 
+// loseLocked counts events as lost, and notes when that was found.
 func (a *journalAccount) loseLocked(events int64) {
 	if events > 0 {
 		a.counts["lost"], a.counts["lost_at"] = a.counts["lost"]+events, time.Now().Unix()
 	}
 }
 
-// settleLocked squares the books while no event is on its way. What was counted and is
-// still waiting will be counted again, and so is a repeat. What has left uncounted did so
-// just before a power cut.
-func (a *journalAccount) settleLocked() {
+// reconcileLocked corrects the counts of a journal that has just been opened, so that the
+// events that came in equal those that have left or still wait.
+//
+// An event that was counted as sent and is still in the journal will be sent again, and so
+// counts as a repeat. If instead events are missing from the counts, they are first taken
+// off "added", which counts a pipeline's new events even if a stop kept them from being
+// sent. The rest were sent just before a power cut, which lost their count.
+func (a *journalAccount) reconcileLocked() {
 	c := a.counts
-	c["repeats"] += a.booksLocked().Surplus()
+	c["repeats"] += a.balanceLocked().Surplus()
 	if uncounted := -c["repeats"]; uncounted > 0 {
 		addedTwice := min(uncounted, c["added"])
 		c["added"], c["sent"], c["repeats"] = c["added"]-addedTwice, c["sent"]+uncounted-addedTwice, 0
 	}
 }
 
-func (a *journalAccount) observe(closed bool) {
+// saveCounts is the journal's observer. It saves the journal's counts if they have changed,
+// and notes a clean close.
+func (a *journalAccount) saveCounts(closed bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.journal == nil || !a.countLocked() && !closed {
@@ -120,7 +127,7 @@ func (a *journalAccount) countLocked() bool {
 	return true
 }
 
-func (a *journalAccount) booksLocked() observe.Balance {
+func (a *journalAccount) balanceLocked() observe.Balance {
 	c := a.counts
 	return observe.Balance{
 		Received: c["written"] - c[storedAgainCounter], Added: c["added"] + c[storedAgainCounter], Repeats: c["repeats"],
@@ -130,8 +137,8 @@ func (a *journalAccount) booksLocked() observe.Balance {
 	}
 }
 
-// Books are what a journal's account says.
-type Books struct {
+// A JournalBalance is what has become of a journal's events, by its account.
+type JournalBalance struct {
 	observe.Balance
 	// Resent is the most events that can have been sent more than once.
 	Resent int64 `json:"resent"`
@@ -139,19 +146,20 @@ type Books struct {
 	LastLoss time.Time `json:"last_loss,omitzero"`
 }
 
-// Plus returns the books of two journals together.
-func (b Books) Plus(other Books) Books {
-	return Books{b.Balance.Plus(other.Balance), b.Resent + other.Resent, slices.MaxFunc([]time.Time{b.LastLoss, other.LastLoss}, time.Time.Compare)}
+// Plus returns the balance of two journals together.
+func (b JournalBalance) Plus(other JournalBalance) JournalBalance {
+	return JournalBalance{b.Balance.Plus(other.Balance), b.Resent + other.Resent, slices.MaxFunc([]time.Time{b.LastLoss, other.LastLoss}, time.Time.Compare)}
 }
 
-func (a *journalAccount) books() Books {
+// balance brings the account up to date, and returns what it says.
+func (a *journalAccount) balance() JournalBalance {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.journal != nil && a.countLocked() {
 		defer a.saveLocked(journalCounts, false)
 	}
 	a.updateLocked()
-	b := Books{Balance: a.booksLocked(), Resent: a.counts["resent"] + a.counts["repeats"]}
+	b := JournalBalance{Balance: a.balanceLocked(), Resent: a.counts["resent"] + a.counts["repeats"]}
 	if at := a.counts["lost_at"]; at != 0 {
 		b.LastLoss = time.Unix(at, 0)
 	}

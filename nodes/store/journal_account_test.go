@@ -13,14 +13,14 @@ import (
 func TestWhatASkidwayWithoutAccountsDeliveredIsNotLost(t *testing.T) {
 	dataDir := t.TempDir()
 	options := journal.Options{Dir: filepath.Join(dataDir, "out"), MaxSize: journal.MinSize, Report: observe.Discard()}
-	run := func(events int) Books {
+	run := func(events int) JournalBalance {
 		all := &accounts{dataDir: dataDir, journals: map[string]*journalAccount{}}
 		j, err := all.open(options)
 		testkit.Must(t, err)
 		w := Write{Items: []*Item{{Batch: accessLines(events), Journals: []*journal.Journal{j}}}}
 		testkit.Must(t, w.Commit(t.Context()))
 		testkit.Must(t, j.Close())
-		return all.of(options.Dir).books()
+		return all.of(options.Dir).balance()
 	}
 	run(3)
 	older, err := journal.Open(options)
@@ -29,7 +29,7 @@ func TestWhatASkidwayWithoutAccountsDeliveredIsNotLost(t *testing.T) {
 	older.Ack(r.Seq)
 	testkit.Must(t, older.Close())
 	if got, want := run(2).Balance, (observe.Balance{Received: 5, Delivered: 3, Waiting: 2}); got != want {
-		t.Errorf("after the upgrade the books are %+v, want %+v", got, want)
+		t.Errorf("after the upgrade the balance is %+v, want %+v", got, want)
 	}
 
 	testkit.Must(t, os.RemoveAll(options.Dir))

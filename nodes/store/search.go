@@ -38,7 +38,7 @@ type Found struct {
 	Origin
 	// Events is valid only during the call that it is passed to.
 	Events *event.Batch
-	// Note is that of dead letters, and Priority that of the route which stored them.
+	// Note is set for dead letters. Priority comes from the route that stored the events.
 	Note     DeadLetterNote
 	Priority int
 

@@ -4,6 +4,10 @@
 // Routing stores events with a Write, and each output reads its own journal.
 // Operators search, replay and purge with a Selection. A Store starts no input and
 // no sender, so a command can open one by itself while the node is stopped.
+//
+// Each input, route and journal also has an account: a small file of counts that outlives
+// the process. A balance is what an account says has become of the events, and is what
+// `skidway audit` shows.
 package store
 
 import (

@@ -37,7 +37,7 @@ func (s *site) awaitAuditRow(want auditRow, flags ...string) {
 	})
 }
 
-func TestTheBooksOfANodeBalanceOverRestarts(t *testing.T) {
+func TestANodeAccountsForEveryEventOverRestarts(t *testing.T) {
 	t.Parallel()
 	s := listeningSite(t, `
 		inputs.in = { type = "tcp", address = "${IN}", parser = "json" }
@@ -101,7 +101,7 @@ func TestAnAuditCountsWhatDamageHasCost(t *testing.T) {
 	}
 }
 
-func TestWhatHasLeftTheFileStaysInTheBooks(t *testing.T) {
+func TestWhatHasLeftTheFileStaysInTheAudit(t *testing.T) {
 	t.Parallel()
 	const topology = `
 		inputs.in = { type = "tcp", address = "${IN}" }

@@ -61,7 +61,7 @@ func (g *Group) each(ctx context.Context, atOnce int, do func(m Member, alone fu
 	return errors.Join(append(errs, g.LeftOut)...)
 }
 
-// Search is that of a Client. With a limit it asks one node after another.
+// Search searches all the nodes. With a limit it asks one after another.
 func (g *Group) Search(ctx context.Context, s store.Selection, visit func(*store.Found) error) error {
 	atOnce, limited := mostAtOnce, s.Limit > 0
 	if limited {
@@ -85,7 +85,7 @@ func (g *Group) Search(ctx context.Context, s store.Selection, visit func(*store
 	})
 }
 
-// Edit is that of a Client, for one node after another.
+// Edit edits one node after another.
 func (g *Group) Edit(ctx context.Context, edit Edit, s store.Selection, progress func(int64)) (total int64, err error) {
 	err = g.each(ctx, 1, func(m Member, _ func(func() error) error) error {
 		own := s
@@ -102,7 +102,7 @@ func (g *Group) Edit(ctx context.Context, edit Edit, s store.Selection, progress
 	return total, err
 }
 
-// Tap is that of a Client, for all nodes at once. It leaves out those that lack the name,
+// Tap taps all the nodes at once. It leaves out those that lack the name,
 // unless all do.
 func (g *Group) Tap(ctx context.Context, s store.Selection, show func(b *event.Batch, missed int64) error) error {
 	tapping, end := context.WithCancel(ctx)

@@ -79,7 +79,7 @@ func (c *Console) adopt(client *admin.Client, node string) error {
 	return nil
 }
 
-// with is that of a reachableNode. Only a tap needs the node to run. A stopped node's
+// with implements reachableNode. Only a tap needs the node to run. A stopped node's
 // journals are open meanwhile, so use must not wait for the browser.
 func (c *Console) with(ctx context.Context, action string, use func(*admin.Client) error) error {
 	client, _, absence := c.running(ctx)

@@ -32,7 +32,7 @@ type processView struct {
 	Version string `json:"version"`
 	Config  string `json:"config"`
 	Silent  bool   `json:"silent"`
-	// Age is that of its report, in seconds.
+	// Age is how old its report is, in seconds.
 	Age float64 `json:"age"`
 }
 

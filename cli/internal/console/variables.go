@@ -22,7 +22,7 @@ type variables struct{ filled *option.Node }
 
 func noVariables() variables { return variables{new(option.Node)} }
 
-// variables returns those of the topology file, as far as it can be read.
+// variables returns the variables that the topology file uses, as far as it can be read.
 func (c *Console) variables() variables {
 	v := noVariables()
 	data, _ := os.ReadFile(c.config.Path)

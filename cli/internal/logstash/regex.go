@@ -70,7 +70,7 @@ func replacement(text string) string {
 
 var classEscapes = strings.NewReplacer(`\t`, "\t", `\n`, "\n", `\r`, "\r", `\s`, " \t\r\n", `\\`, `\`, `\`, "")
 
-// characters returns those of a setting that Logstash puts inside a class.
+// characters returns the characters of a setting that Logstash puts inside a class.
 func (p *plugin) characters(name string) string {
 	text := p.text(name)
 	if classRange().MatchString(text) {

@@ -26,7 +26,7 @@ type source struct {
 	sections []syntax.Section
 	// text is all its files, without their lines of comment.
 	text string
-	// settings are those of logstash.yml and pipelines.yml.
+	// settings come from logstash.yml and pipelines.yml.
 	settings map[string]string
 }
 
@@ -115,7 +115,7 @@ func (c *converter) filesIn(path string) (files []string) {
 	return files
 }
 
-// readSettings returns those of a logstash.yml near path, if there is one.
+// readSettings reads a logstash.yml near path, if there is one.
 func readSettings(path string) map[string]string {
 	settings, dir := map[string]string{}, filepath.Dir(path)
 	for _, near := range []string{dir, filepath.Join(dir, ".."), filepath.Join(dir, "..", "config")} {

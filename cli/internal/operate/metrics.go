@@ -36,7 +36,7 @@ func describe(s metrics.Scrape, status nodes.Status) {
 		maps.Copy(out.Counts, map[string]int64{"dropped_journal_full": j.DroppedFull, "dropped_max_age": j.DroppedAge, "dropped_damaged": j.Damaged})
 		labelled := component(s, "output", out.Health, "sent", "resent", "added", "dead_letters")
 		describeJournal(labelled, j, status.Time)
-		labelled.Counter("journal_lost_events", "Stored events that were damaged or deleted, over all restarts.", out.Books.Lost+out.DeadLetterBooks.Lost)
+		labelled.Counter("journal_lost_events", "Stored events that were damaged or deleted, over all restarts.", out.Balance.Lost+out.DeadLetterBalance.Lost)
 		describeDestinations(labelled, out.Destinations)
 		describeDeadLetters(s, out.Name, out.DeadLetters)
 	}

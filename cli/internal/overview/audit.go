@@ -22,7 +22,7 @@ type Audit struct {
 	Rows   []Row `json:"rows"`
 }
 
-// A Row is the books of one component of one process, or of a link.
+// A Row is the balance of one component of one process, or of a link.
 type Row struct {
 	Node     string `json:"node,omitempty"`
 	Role     string `json:"role,omitempty"`
@@ -34,7 +34,7 @@ type Row struct {
 	Note string `json:"note,omitempty"`
 }
 
-// NewAudit balances the books of a fleet. Every process that is not silent must have
+// NewAudit accounts for a fleet's events. Every process that is not silent must have
 // reported again between earlier and now, so that no event on its way passes for a loss.
 func NewAudit(earlier, now *Fleet) *Audit {
 	a := &Audit{Time: now.Time, Rows: []Row{}}

@@ -1,5 +1,5 @@
 // Package overview makes one picture of the reports of a fleet's members: who sends to
-// whom, what holds up what, and whether the books balance. It does no I/O.
+// whom, what holds up what, and whether every event is accounted for. It does no I/O.
 package overview
 
 import (
@@ -33,7 +33,7 @@ type Process struct {
 	Summary
 	fleet.Member
 
-	// lastRates are those of a silent process's inputs, in its last report.
+	// lastRates are the rates of a silent process's inputs in its last report.
 	lastRates map[string]float64
 }
 
@@ -46,7 +46,7 @@ func (p *Process) CarriesEvents() bool {
 type Summary struct {
 	// Title is its certificate's name, and more where that is needed to tell it from others.
 	Title string `json:"name"`
-	// State and Severity are those of its worst problem. State is "ok" if it has none.
+	// State and Severity come from its worst problem. State is "ok" if it has none.
 	State    string             `json:"state"`
 	Severity diagnosis.Severity `json:"severity,omitempty"`
 	// In and Out are events a second.
@@ -244,7 +244,7 @@ func (f *Fleet) ByTitle() map[string]*Process {
 	return processes
 }
 
-// Titles returns those of some processes.
+// Titles returns each process's title.
 func Titles(processes []*Process) (titles []string) {
 	for _, p := range processes {
 		titles = append(titles, p.Title)

@@ -43,7 +43,7 @@ type identity struct {
 	Inode  inode `json:"inode,omitzero"`
 	Born   int64 `json:"born,omitzero"`
 	Packed bool  `json:"packed,omitzero"`
-	// HomeInode and HomeBorn are those of the file that it was written to.
+	// HomeInode and HomeBorn identify the file that it was written to.
 	HomeInode inode `json:"home_inode,omitzero"`
 	HomeBorn  int64 `json:"home_born,omitzero"`
 	// Size and Modified are from when the marks last held.

@@ -26,8 +26,9 @@ type pendingBatch struct {
 	refused []refusal
 }
 
-// change returns the batch, ready to be changed.
-func (p *pendingBatch) change() *event.Batch {
+// writable returns the batch for the caller to change. It copies one that others share, and
+// discards the record, which would be out of date.
+func (p *pendingBatch) writable() *event.Batch {
 	if p.readOnly {
 		own := p.batch.Clone()
 		p.batch.Release()
@@ -62,7 +63,7 @@ func (r *reader) merge(p *pendingBatch) *pendingBatch {
 		if next == nil || p.batch.Len()+next.batch.Len() > r.batchSize() || next.group.replayed() != p.group.replayed() {
 			return next
 		}
-		p.change().AddAll(next.batch)
+		p.writable().AddAll(next.batch)
 		next.batch.Release()
 		p.group.records = append(p.group.records, next.group.records...)
 	}
@@ -75,7 +76,7 @@ func (s *shared) transform(p *pendingBatch) bool {
 	hasPipeline, skips := len(s.Pipeline) > 0, s.formatter.Skips
 	numbered := hasPipeline || skips != nil
 	if numbered {
-		for i, e := range p.change().All() {
+		for i, e := range p.writable().All() {
 			e.SetOrigin(i)
 		}
 	}
@@ -83,7 +84,7 @@ func (s *shared) transform(p *pendingBatch) bool {
 		return false
 	}
 	if !hasPipeline && p.group.replayed() && filter.Suspended(p.batch) { // their pipeline has since gone
-		new(filter.Pass).Resume(p.change())
+		new(filter.Pass).Resume(p.writable())
 	}
 	if skips != nil {
 		before := p.batch.Len()

@@ -70,7 +70,7 @@ func (w watermark) isBefore(r journal.Record) bool {
 
 // An objectSet is the objects that are gathered and sealed together.
 type objectSet struct {
-	// Name is that of each object, and Files begins the names of their files.
+	// Each object is called Name, and the names of their files begin with Files.
 	Name    string    `json:"name"`
 	Files   string    `json:"files"`
 	Records watermark `json:"records"`

@@ -183,7 +183,7 @@ func (u *uploader) isFull(set *objectSet) bool {
 // add appends the payloads of a transformed record to their partitions' objects.
 func (u *uploader) add(set *objectSet, p *pendingBatch) error {
 	if u.idField != nil {
-		u.addIDs(p.change())
+		u.addIDs(p.writable())
 	}
 	defer p.batch.Release()
 	u.lines, u.ends = u.formatter.AppendLines(u.lines[:0], u.ends[:0], p.batch)

@@ -78,17 +78,17 @@ func (r *Router) StartIntake(name string, report *observe.Reporter) *Intake {
 	return in
 }
 
-// Submit is that of a component.Intake.
+// Submit implements component.Intake.
 func (in *Intake) Submit(ctx context.Context, b *event.Batch, receipt component.Receipt) error {
 	return in.submit(ctx, &submission{batch: b, awaited: receipt != nil}, receipt)
 }
 
-// SubmitUnawaited is that of a component.Patient.
+// SubmitUnawaited implements component.Patient.
 func (in *Intake) SubmitUnawaited(ctx context.Context, b *event.Batch, receipt component.Receipt) error {
 	return in.submit(ctx, &submission{batch: b}, receipt)
 }
 
-// SubmitRecord is that of a component.Intake.
+// SubmitRecord implements component.Intake.
 func (in *Intake) SubmitRecord(ctx context.Context, record []byte, receipt component.Receipt) error {
 	b, err := event.Decode(record)
 	if err != nil {
@@ -282,7 +282,7 @@ func (in *Intake) HeldBack() bool { return in.policy.heldBack.Load() }
 // OutputsFailing makes the intake a component.Diagnosed.
 func (in *Intake) OutputsFailing() bool { return in.router.FeedsFailingOutput(in.name) }
 
-// MayGather is that of a component.Patient. A throttle would take gathered events
+// MayGather implements component.Patient. A throttle would take gathered events
 // for a burst and drop some, and a drain would never find the input empty.
 func (in *Intake) MayGather() bool {
 	return !in.router.Graph().Plan.Throttles && !in.router.Draining()
@@ -295,7 +295,7 @@ func (in *Intake) InputStopping() { in.policy.inputStopping() }
 // replaces one which has ended. What that one read is stored first, since it alone
 // may use the reserve.
 func (in *Intake) InputStarting(running context.Context) {
-	if in.policy.isHurried() {
+	if in.policy.usesReserve() {
 		in.Flush(running)
 	}
 	in.policy.inputStarting(running)

@@ -64,7 +64,7 @@ type OverflowReturn struct {
 }
 
 // ReturnOverflow starts that work, which ends with ctx or the graph. It goes on
-// from previous, which is that of the retired graph, or nil.
+// from previous, which is the same work under the retired graph, or nil.
 func (g *Graph) ReturnOverflow(ctx context.Context, previous *OverflowReturn) *OverflowReturn {
 	next := &OverflowReturn{Done: make(chan struct{}), cleared: map[*journal.Journal]int64{}}
 	go func() {

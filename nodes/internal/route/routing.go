@@ -119,7 +119,7 @@ func (r *routing) throughRoute(route *config.Route, steps []string, item *store.
 	}
 	r.account(r.graph.RouteAccounts[route.Name], counts, out, len(route.Outputs))
 	// A stopping input has little time to read what its peers have sent.
-	item.Priority, item.MayCompact = route.Priority, !r.policy.isHurried()
+	item.Priority, item.MayCompact = route.Priority, !r.policy.usesReserve()
 	for _, name := range route.Outputs {
 		item.Journals = append(item.Journals, r.graph.Outputs[name])
 	}

@@ -52,7 +52,7 @@ func (g *Graph) Tick(ctx context.Context) {
 }
 
 // Flush stores what is held by the states that do not go on in next, which may be
-// nil. That is the only copy, so it is stored as that of a stopping input is: it
+// nil. That is the only copy, so it is stored like a stopping input's events: it
 // waits for filters and for room until grace ends, and then goes past them.
 func (g *Graph) Flush(grace context.Context, next *Graph) {
 	const lastTry = 2 * time.Second

@@ -96,13 +96,14 @@ func (p *waitPolicy) spaceContext() context.Context {
 	return p.forSpace
 }
 
-// isHurried reports whether an input is stopping whose source cannot give its events again.
-func (p *waitPolicy) isHurried() bool { return p != nil && p.spaceContext().Err() != nil }
+// usesReserve reports whether an input is stopping whose source cannot give its events again.
+func (p *waitPolicy) usesReserve() bool { return p != nil && p.spaceContext().Err() != nil }
 
 func (p *waitPolicy) hasExpired() bool { return p != nil && p.unexpired.Err() != nil }
 
-// write is journal.Write, but turns to the reserve when the wait for space ends.
-// Like filter, it accepts a nil policy, which waits for ever.
+// write stores entries as journal.Write does. Once usesReserve is true, it waits for
+// space no longer: it uses the journals' reserve, and sets heldBack if one is full. A nil
+// policy waits for ever.
 func (p *waitPolicy) write(ctx context.Context, entries []journal.Entry, done func(error)) error {
 	if p == nil {
 		return journal.Write(ctx, entries, done)
@@ -157,7 +158,7 @@ func (p *waitPolicy) overflows(j *journal.Journal, full bool) bool {
 
 const reasonStopped = "the input stopped before the filter had answered"
 
-// filter is f.Process, but gives up on b when the policy expires.
+// filter is f.Process, but gives up on b when the policy expires. A nil policy never does.
 func (p *waitPolicy) filter(ctx context.Context, f *external.Filter, pass *filter.Pass, b *event.Batch) (*event.Batch, []external.Failure, error) {
 	if p == nil {
 		return f.Process(ctx, pass, b)
