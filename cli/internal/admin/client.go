@@ -232,7 +232,7 @@ func (c *Client) Move(ctx context.Context, put func(*store.Chunk) error) error {
 			return context.Canceled
 		}
 		defer putting.Unlock()
-		return put(r.Chunk)
+		return put(r.Parcel)
 	})
 }
 

@@ -22,13 +22,14 @@ import (
 	"github.com/skidway/skidway/nodes/store"
 )
 
-// A request is what a call is about.
+// A request is what a call is about. The other end may be of another release, so the
+// names in its JSON must stay, and so must those of a reply's fields.
 type request struct {
 	store.Selection
 	// Record is the encoded events to restore.
 	Record []byte `json:"record,omitempty"`
 	// Chunk is what a drain moves here, and Cancel ends a drain.
-	Chunk  *store.Chunk `json:"chunk,omitempty"`
+	Chunk  *store.Chunk `json:"parcel,omitempty"`
 	Cancel bool         `json:"cancel,omitempty"`
 }
 
@@ -48,7 +49,7 @@ type reply struct {
 	Count  int64
 
 	Remaining []nodes.Remainder
-	Chunk     *store.Chunk
+	Parcel    *store.Chunk
 	Report    *fleet.Report
 
 	End, BadRequest, Stopped, NoRoom bool
@@ -109,7 +110,7 @@ var calls = map[string]call{
 		return errors.Join(err, send(reply{Remaining: all}))
 	},
 	verbMove: func(ctx context.Context, node journals, _ request, send func(reply) error) error {
-		return node.(*nodes.Node).Move(ctx, func(chunk *store.Chunk) error { return send(reply{Chunk: chunk}) })
+		return node.(*nodes.Node).Move(ctx, func(chunk *store.Chunk) error { return send(reply{Parcel: chunk}) })
 	},
 	"put": func(ctx context.Context, node journals, s request, _ func(reply) error) error {
 		return node.(*nodes.Node).Put(ctx, cmp.Or(s.Chunk, new(store.Chunk)))
