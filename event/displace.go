@@ -46,13 +46,21 @@ func (r Ref) lastOriginal(e Event) Ref {
 }
 
 // Undisplace deletes r's value, and puts back the one that Displace kept, if there is one.
-// That has the last of the names that Displace tries, and comes after r in the event.
+// Of r and the names that Displace tries, that one comes last in the event.
 func (r Ref) Undisplace(e Event) {
-	kept := r.lastOriginal(e)
-	own, _ := locate(e, r.paths)
-	at, _ := locate(e, kept.paths)
+	var kept *Ref
+	last, _ := locate(e, r.paths)
+	for name := r.Original(); ; name = name.Original() {
+		at, found := locate(e, name.paths)
+		if !found {
+			break
+		}
+		if at.field > last.field || at.field == last.field && at.json.Off > last.json.Off {
+			kept, last = new(name), at
+		}
+	}
 	r.Delete(e)
-	if at.field > own.field || at.field == own.field && at.json.Off > own.json.Off {
+	if kept != nil {
 		kept.Rename(e, r)
 	}
 }

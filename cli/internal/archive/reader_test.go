@@ -68,6 +68,7 @@ func TestAnEventComesBackAsItWasBeforeItsIDWasWritten(t *testing.T) {
 		for _, members := range []string{
 			`"n":1`, `"n":1,"id":2`, `"id_original":2`, `"id_original":"\n"`, `"id_original":2,"id":1`,
 			`"id_original":2,"id_original_original":3`, `"id_original":2,"id_original_original":3,"id":1`,
+			`"id_original_original":3,"id":1`,
 		} {
 			want := fmt.Sprintf(around, members)
 			b := testkit.Batch(t, want)
