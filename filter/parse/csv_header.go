@@ -160,7 +160,21 @@ func (p *csv) isForeign(row []byte) bool {
 			named++
 		}
 	}
-	return named > 1
+	return named > 1 && !p.isFullRow(row)
+}
+
+// isFullRow reports whether a row has a cell for each column, and no cell is a title.
+// Any titles within its cells are then only words.
+func (p *csv) isFullRow(row []byte) bool {
+	cells := 0
+	for more := true; more; cells++ {
+		var cell []byte
+		cell, row, more = p.cutTitle(row)
+		if p.columnOf(cell) >= 0 {
+			return false
+		}
+	}
+	return cells >= len(p.titles)
 }
 
 // sameTitle compares in any case, and lets a space or a dash stand for "_".

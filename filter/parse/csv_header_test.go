@@ -94,6 +94,18 @@ func TestRaggedRowsAreNeverReadAgainstTheirHeader(t *testing.T) {
 	}
 }
 
+func TestTitlesWithinACellMakeNoHeader(t *testing.T) {
+	for separator, row := range map[string]string{",": `x,y,"missing: d, a, b"`, ";": "x;y;missing: d, a, b"} {
+		parser, err := libraryOf(t, "p = { type = 'csv', columns = ['a', 'b', 'c'], ragged = true, separator = '"+separator+"' }").Get([]string{"p"}, time.UTC)
+		testkit.Must(t, err)
+		p := parser.(component.HeadedParser)
+		if p.Header("file", []byte(row)) == component.ForeignHeader {
+			t.Errorf("%s is taken for a header", row)
+		}
+		examples{"1" + separator + "2", `{"a":"1","b":"2"}`}.check(t, p.For("file"))
+	}
+}
+
 func FuzzCSVHeader(f *testing.F) {
 	f.Add("amount,user,time", "1,2,3")
 	p := headedCSV(f)
