@@ -32,13 +32,19 @@ func check(t *testing.T, result *logstash.Result) (*config.File, error) {
 // run returns the events that the filters make of one, without @metadata if that is empty.
 func run(t *testing.T, filters, in string) string {
 	t.Helper()
-	result, err := convert(t, "filter { "+filters+" }", logstash.Options{ECS: "disabled"})
+	return runPipeline(t, "filter { "+filters+" }", logstash.Options{ECS: "disabled"}, "main", in)
+}
+
+// runPipeline is run for any one pipeline of a whole configuration.
+func runPipeline(t *testing.T, text string, o logstash.Options, pipeline, in string) string {
+	t.Helper()
+	result, err := convert(t, text, o)
 	testkit.Must(t, err)
 	file, err := check(t, result)
 	if err != nil {
 		t.Fatalf("%v\n%s", err, result.Topology(""))
 	}
-	step, err := file.Pipeline("main")
+	step, err := file.Pipeline(pipeline)
 	testkit.Must(t, err)
 	b, _ := step.Pipeline.Run(testkit.Batch(t, in))
 	return strings.NewReplacer(`,"@metadata":{}`, "", `"@metadata":{},`, "").Replace(strings.Join(testkit.JSON(b), " "))
@@ -79,6 +85,33 @@ func TestFiltersGiveLogstashsEvents(t *testing.T) {
 			`{"a":[1234,1,1,0,7,1,-25],"b":1234.5,"c":["1","2"],"d":[true,"on"]}`},
 		{`if [severity] =~ /err/ or [host] =~ /w/ { drop {} } elseif [level] { mutate { add_field => { s => "%{severity}" } } }`, `{"level":3,"hostname":"w"}`, `{"level":3,"hostname":"w","s":"-"}`},
 		{`truncate { fields => [a, b] length_bytes => 2 } cidr { address_field => c network => "::/0" add_tag => six }`, `{"a":"abc","b":123,"c":"::1"}`, `{"a":"ab","b":123,"c":"::1","tags":["six"]}`},
+		{`drop { percentage => 0 }`, `{"a":1}`, `{"a":1}`},
+		{`mutate { id => tidy add_field => { a => 1 b => "5%{" } }`, `{}`, `{"a":"1","b":"5%{"}`},
+		{`mutate { remove_tag => [a, "b*"] remove_field => "x*" }`, `{"xy":1,"tags":["a","b*","bc"]}`, `{"xy":1,"tags":["bc"]}`},
+		{`mutate { uppercase => [host, "a-b", "[c][in]"] replace => { d => "%{n}%{" } }`, `{"host":"h","a-b":"x","c":{"in":"y"},"n":1}`, `{"host":"H","a-b":"X","c":{"in":"Y"},"n":1,"d":"1%{"}`},
+		{`mutate { gsub => [a, "[\h\u00e9]{,2}!", "<\&>", b, "(?<n>\d)", "\k<n>x\\ \0y", c, "(\d)", "\10${NONE:z}"] }`, `{"a":"ffé!","b":"1","c":"2"}`, `{"a":"f<fé!>","b":"1x\\ 1y","c":"20z"}`},
+		{`mutate { add_field => { a => "%{{YYYY-ww}}" b => "%{+HH''mm}" c => "%{+ZZ}" } }`, `{"@timestamp":"2025-12-30T09:05:00Z"}`, `{"@timestamp":"2025-12-30T09:05:00Z","a":"2026-01","b":"09'05","c":"+00:00"}`},
+		{`date { match => [t, "dd/MM/yy HH:mm"] timezone => UTC target => "@timestamp" remove_field => t }`, `{"t":"04/03/26 09:10"}`, `{"@timestamp":"2026-03-04T09:10:00Z"}`},
+		{`grok { pattern => "^%{PAIR}" pattern_definitions => { PAIR => "%{WORD:k.k}=%{INT:[v][n]:int}" } timeout_millis => 30000 }`, `{"message":"a=1"}`, `{"message":"a=1","k.k":"a","v":{"n":1}}`},
+		{`grok { match => { message => "%{WORD:w} %{x y}" } }`, `{"message":"a %{x y}"}`, `{"message":"a %{x y}","w":"a"}`},
+		{`json { source => a skip_on_invalid_json => true add_tag => ok }`, `{"a":"x"}`, `{"a":"x"}`},
+		{`csv { columns => [a, b, a] skip_header => true }`, `{"message":"1,2,3"}`, `{"message":"1,2,3","b":"2","a":"3"}`},
+		{`csv { columns => [a, "[b][c]"] skip_header => true target => t }`, `{"message":"a,[b][c]"}`, ``},
+		{`csv { columns => [a, b] skip_header => true }`, `{"message":"a,2"}`, `{"message":"a,2","a":"a","b":"2"}`},
+		{`kv { source => s field_split => "§" }`, `{"s":"a=1 2§b=ç"}`, `{"s":"a=1 2§b=ç","a":"1 2","b":"ç"}`},
+		{`kv { source => a } kv { source => b }`, `{"a":"x=1","b":"y=2"}`, `{"a":"x=1","b":"y=2","x":"1","y":"2"}`},
+		{`dissect { mapping => { message => "%{a} %{b}" b => "%{c}:%{d}" } convert_datatype => { c => int d => float } }`, `{"message":"x 1:2.5"}`, `{"message":"x 1:2.5","a":"x","b":"1:2.5","c":1,"d":2.5}`},
+		{`dissect { convert_datatype => { a => int } }`, `{"a":"7"}`, `{"a":7}`},
+		{`translate { field => c dictionary => { a => 007 b => [1, x] } } translate { field => d destination => e dictionary => { b => [1, x] } }`, `{"c":"a","d":"b"}`, `{"c":"a","d":"b","translation":7,"e":[1,"x"]}`},
+		{`translate { field => c regex => true dictionary => { "^4" => "client" } fallback => "not %{c}" add_tag => ok }`, `{"c":"500"}`, `{"c":"500","translation":"not 500","tags":["ok"]}`},
+		{`syslog_pri { use_labels => false }`, `{}`, `{"syslog_facility_code":1,"syslog_severity_code":5}`},
+		{`syslog_pri { ecs_compatibility => v8 }`, `{"log":{"syslog":{"priority":34}}}`,
+			`{"log":{"syslog":{"priority":34,"facility":{"code":4,"name":"security/authorization"},"severity":{"code":2,"name":"critical"}}}}`},
+		{`split { field => l target => one }`, `{"l":[1,null,"b"]}`, `{"l":[1,null,"b"],"one":1} {"l":[1,null,"b"],"one":"b"}`},
+		{`clone { add_tag => c } mutate { add_field => { b => 2 } }`, `{"a":1}`, `{"a":1,"b":"2"}`},
+		{`prune { blacklist_names => ["^a\.b$"] }`, `{"a":{"b":1}}`, `{"a":{"b":1}}`},
+		{`prune { blacklist_names => ["sg"] }`, `{"msg":1,"o":{"msg":2}}`, `{"o":{"msg":2}}`},
+		{`mutate { add_field => { a => "%{gone}" } } if [a] == "%{gone}" { drop {} }`, `{}`, ``},
 		{`drop {}`, `{}`, ``},
 		{`json_encode { source => o }`, `{"o":{"a":[1,"<"]}}`, `{"o":"{\"a\":[1,\"<\"]}"}`},
 		{`if [a] == "${SITE}" { drop {} } mutate { add_field => { b => "${SITE} ${NONE:x}" } }`, `{"a":1}`, `{"a":1,"b":"a\" OR * x"}`},
@@ -98,6 +131,7 @@ func TestConditionsHoldWhenLogstashsDo(t *testing.T) {
 		`[l] == "a"`: false, `[e] == []`: true, `[l] == []`: false, `[severity] == "error"`: false,
 		`[m] =~ /^next$/`: true, `[m] =~ /x.*next/`: false, `[m] =~ /(?m)x.*next/`: true, `[m] =~ '"q"'`: true, `[m] =~ "\"q\""`: true, `[gone] !~ /x/`: true,
 		`[m] =~ /x (?!")/`: false, `[m] =~ /x (?=")/`: true,
+		`[s] in []`: false, `[s] not in []`: true, `"text"`: true, `200 in [200, 300]`: true, `[s] =~ /^[[0-4]&&[^3]]+$/`: true, `[s] =~ /^[0-4&&[^2]]/`: false,
 		`[f] and [f] or [n]`: true, `[f] and ([f] or [n])`: false, `!([n] or [f]) or [f]`: false, `[n] xor [s]`: false, `[n] nand [f]`: true, `!(![n] and ![s]) and [f]`: false,
 	} {
 		if got := run(t, "if "+condition+" { drop {} } else { }", in) == ""; got != want {
@@ -121,6 +155,46 @@ func TestWhatIsNotConvertedIsReportedAndFailsCheck(t *testing.T) {
 		"output { elasticsearch { action => update } }":                  "`action` converts only as index or create",
 		"input { tcp { port => 1 codec => netflow } }":                   "the netflow codec",
 		"input { beats { port => 1 codec => multiline { what => a } } }": "cannot join lines",
+
+		"input { if [a] { stdin {} } }":                                                  "an input section can have no conditions",
+		"input { tcp { port => 1 proxy_protocol => true } }":                             "list your load balancers' networks",
+		"input { tcp { port => 70000 } }":                                                "a port from 1 to 65535",
+		"input { tcp { port => [1, 2] } }":                                               "`port` takes one value",
+		"input { tcp { port => 1 ssl_enabled => '${TLS}' } }":                            "`ssl_enabled` must be true or false",
+		"input { tcp { port => 1 codec => line { delimiter => '|' } } }":                 "a record ends only with a newline",
+		"input { beats { port => 1 ssl_certificate_authorities => ['/a', '/b'] } }":      "`tls.ca` is one file",
+		"input { gelf { use_udp => false } }":                                            "neither UDP nor TCP",
+		"input { stdin { codec => multiline { pattern => '%{MINE}' what => next } } }":   "write %{MINE} as a regular expression",
+		"input { stdin { codec => multiline { pattern => '^(?!a)' what => next } } }":    "without lookarounds",
+		"input { kafka { security_protocol => '${PROTOCOL}' } }":                         "`security_protocol` must be constant",
+		"input { kafka { security_protocol => SASL_SSL } }":                              "only the SASL mechanisms PLAIN and SCRAM",
+		"input { kafka {} } filter { multiline { pattern => a what => next } }":          "the input `kafka` cannot join these lines",
+		"filter { if [a] { multiline { pattern => a what => next } } }":                  "not plain which input",
+		"filter { if [a] =~ 1 { drop {} } }":                                             "regular expression",
+		"filter { if [a]" + strings.Repeat(" xor [a]", 17) + " { drop {} } }":            "the condition is too long",
+		"filter { cidr { address => '%{a}' network => '%{b}' } }":                        "%{b} is no constant block",
+		"filter { cidr { address => '10.0.0.%{a}' network => '10.0.0.0/8' } }":           "10.0.0.%{a} is not one field",
+		"filter { date { match => [a] } }":                                               "`match` takes a field and its formats",
+		"filter { date { match => [a, 'yyyy-MM-dd ZZZ'] } }":                             "the `ZZZ` in the date pattern",
+		"filter { date { match => [a, 'dd MMM yyyy'] locale => fr } }":                   "months are read only in English",
+		"filter { drop { percentage => '${SHARE}' } }":                                   "`percentage` must be a number",
+		"filter { fingerprint { method => IPV4_NETWORK } }":                              "only hashes the fields that it names",
+		"filter { geoip { source => a database => '/g.mmdb' ecs_compatibility => v8 } }": "with ECS it needs a `target`",
+		"filter { grok { } }":                                                           "`match` is missing",
+		"filter { kv { prefix => '%{a}' } }":                                            "depend on the event",
+		"filter { kv { trim_value => 'a-z' } }":                                         "`trim_value` has a range of characters",
+		"filter { mutate { add_field => { a => '%{+G}' } } }":                           "the `G` in the date pattern",
+		"filter { mutate { add_tag => { a => b } } }":                                   "has a hash where Logstash takes text",
+		"filter { mutate { convert => { a => date } } }":                                "no conversion to `date`",
+		"filter { mutate { gsub => [a, b] } }":                                          "`gsub` takes a field, a pattern and a replacement",
+		"filter { mutate { join => { a => '${GLUE:+}' } } }":                            "a variable would be pasted",
+		"filter { mutate { rename => [a] } }":                                           "`rename` takes keys and values",
+		"filter { translate { field => a regex => true dictionary_path => '/d.yml' } }": "a `lookup` rule has no regular expressions",
+		"filter { truncate { length_bytes => 1 } }":                                     "only with `fields`",
+		"output { email { password => hunter22 } }":                                     "Skidway has no such output",
+		"output { stdout { codec => msgpack } }":                                        "the msgpack codec",
+		"output { http { url => 'http://u:hunter22@h.example' } }":                      "holds a login",
+		"output { http { url => 'http://h.example' headers => { A => '%{a}' } } }":      "the header A depends on the event",
 	} {
 		result, err := convert(t, text, logstash.Options{})
 		testkit.Must(t, err)

@@ -1,8 +1,11 @@
 package logstash_test
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -66,6 +69,37 @@ func TestPluginsKeepTheirSettings(t *testing.T) {
 			`fields = ["city_name", "latitude"]`, "the rule has no `area_code`"},
 		`filter { geoip { source => "[client][ip]" default_database_type => ASN ecs_compatibility => v8 } }`: {
 			`database = "${GEOIP_ASN_DATABASE}"`, `target = "client.as"`},
+		`filter { geoip { source => ip target => client database => "/GeoLiteCity.dat" ecs_compatibility => v8 } }`: {
+			`database = "${GEOIP_CITY_DATABASE}"`, `target = "client.geo"`, `field = "client.ip", expr = "ip"`, "MaxMind no longer offers"},
+		`filter { fingerprint { source => [a, b] } fingerprint { method => UUID target => u } }`: {
+			`fields = ["b"], target = "fingerprint"`, `field = "u", template = "{@id}"`},
+		`filter { drop { id => "most of them" percentage => 75 } }`: {
+			`{ type = "sample", name = "most of them", rate = 0.25 }`},
+		`filter { grok { match => { message => "%{WORD:host}" } } useragent { source => a regexes => "/r.yaml" } }`: {
+			"the capture `host` replaces that field", "does not read `regexes`"},
+		`filter { csv { quote_char => "'" autogenerate_column_names => false } kv { allow_duplicate_values => false } }`: {
+			"only double quotes enclose a cell", "cells past the last column are kept", "a pair that is repeated gives a list"},
+		`input { file { path => "/a.log" ignore_older => 60 } tcp { port => 1 codec => line { charset => "ISO-8859-1" } } pipeline { address => a } }`: {
+			"files are read whatever their age", "any other byte of iso-8859-1 becomes U+FFFD", "no pipeline here sends to `a`"},
+		`input { journald { lowercase => true seekto => head } }`: {
+			`lowercase = true`, `from = "pid", to = "_pid"`, "reads earlier boots too"},
+		`input { syslog { host => "127.0.0.1" } }`: {
+			`address = "tcp://127.0.0.1:514"`, `address = "udp://127.0.0.1:514"`},
+		`input { tcp { port => 1 ssl_enabled => true ssl_key_passphrase => swordfish ssl_extra_chain_certs => "/x.pem" ` + certificate + ` } }`: {
+			"the key must not be encrypted", "must hold the whole chain"},
+		`input { kafka { security_protocol => SASL_SSL sasl_mechanism => "${MECHANISM}" jaas_path => "/j.conf"
+			ssl_truststore_location => "/t.jks" ssl_keystore_location => "/k.jks" ssl_keystore_password => swordfish } }`: {
+			`tls = { cert = "${KAFKA_CERT}", key = "${KAFKA_KEY}", ca = "${KAFKA_CA}" }`, `sasl = "${MECHANISM}"`, `user = "${KAFKA_USER}"`, "the JAAS file is not read"},
+		`output { file { path => "out/a.log" message_format => "%{a}!" } stdout { codec => dots } null {} }`: {
+			`template = "{a}!"`, `template = "."`, `path = "stdin => a, stdout"`, "out/a.log now starts at the topology's directory"},
+		`output { http { url => "http://h.example" http_compression => true } }`: {
+			`compression = "gzip"`},
+		`output { elasticsearch { hosts => "https://a.example" path => "es/" index => "web-%{+xxxx.ww}" compression_level => 1 ssl_verification_mode => none } }`: {
+			`address = "https://a.example:9200/es"`, `index = "web-{@timestamp:%G.%V}"`, `compression = "gzip"`, "Skidway always verifies the server"},
+		`output { elasticsearch { hosts => ["${ES}", "${OTHER}:9201"] cacert => "/ca.pem" } }`: {
+			`address = ["${ES}", "http://${OTHER}:9201"]`, `tls = { ca = "/ca.pem" }`, "ES must hold one address"},
+		`output { elasticsearch { protocol => transport document_type => t template => "/t.json" } }`: {
+			"the cluster's HTTP port", "without a type", "installs no template"},
 	} {
 		result, err := convert(t, text, logstash.Options{ECS: "disabled"})
 		testkit.Must(t, err)
@@ -111,5 +145,85 @@ func TestACommentShowsNoPartOfASecretThatHoldsAnother(t *testing.T) {
 	testkit.Must(t, err)
 	for range 50 { // the secrets are kept in a map
 		wantIn(t, result, "# The second was ....\n")
+	}
+}
+
+func TestInputsGiveLogstashsEvents(t *testing.T) {
+	const cef = `{"message":"CEF:0|Acme|Gate|1|7|Blocked|5|src=10.0.0.1"}`
+	for _, c := range []struct{ ecs, input, in, want string }{
+		{"disabled", `beats { port => 1 type => b include_codec_tag => false }`, `{"type":"own"}`, `{"type":"own"}`},
+		{"disabled", `beats { port => 1 type => b include_codec_tag => false tags => ["from_%{a}"] }`, `{"a":1}`, `{"a":1,"type":"b","tags":["from_1"]}`},
+		{"disabled", `udp { port => 1 codec => line }`, `{"message":"{\"a\":1}"}`, `{"message":"{\"a\":1}"}`},
+		{"v8", `udp { port => 1 }`, `{"message":"m"}`, `{"message":"m","event":{"original":"m"}}`},
+		{"disabled", `udp { port => 1 codec => cef }`, cef,
+			`{"cefVersion":"0","deviceVendor":"Acme","deviceProduct":"Gate","deviceVersion":"1","deviceEventClassId":"7","name":"Blocked","severity":"5","sourceAddress":"10.0.0.1"}`},
+		{"v8", `udp { port => 1 codec => cef }`, cef, // in ECS, the severity is a number
+			`{"cef":{"version":"0","name":"Blocked"},"observer":{"vendor":"Acme","product":"Gate","version":"1"},"source":{"ip":"10.0.0.1"},
+			"event":{"code":"7","severity":5,"original":"CEF:0|Acme|Gate|1|7|Blocked|5|src=10.0.0.1"}}`},
+	} {
+		name, _, _ := strings.Cut(c.input, " ")
+		wantEvent(t, c.input, runPipeline(t, "input { "+c.input+" }", logstash.Options{ECS: c.ecs}, "from-"+name, c.in), c.want)
+	}
+}
+
+// wantEvent compares two events, whatever the order of their fields.
+func wantEvent(t *testing.T, what, got, want string) {
+	t.Helper()
+	var gotFields, wantFields any
+	testkit.Must(t, json.Unmarshal([]byte(want), &wantFields))
+	if err := json.Unmarshal([]byte(got), &gotFields); err != nil || !reflect.DeepEqual(gotFields, wantFields) {
+		t.Errorf("%s\n got %s\nwant %s", what, got, want)
+	}
+}
+
+func TestADictionaryFileHasNoHeader(t *testing.T) {
+	for name, text := range map[string]string{"d.csv": "404,gone\n500,broken\n", "d.yml": "'404': gone\n", "d.json": `{"404":"gone"}`} {
+		path := testkit.WriteFile(t, filepath.Join(t.TempDir(), name), text)
+		wantEvent(t, name, run(t, `translate { field => c dictionary_path => "`+path+`" }`, `{"c":404}`), `{"c":404,"translation":"gone"}`)
+	}
+}
+
+func TestGrokFindsLogstashsPatternsAndTheUsersOwn(t *testing.T) {
+	dir := t.TempDir()
+	testkit.WriteFile(t, filepath.Join(dir, "core", "patterns", "legacy", "shop"), "ORDER %{INT:order}\n")
+	testkit.WriteFile(t, filepath.Join(dir, "core", "patterns", "ecs-v1", "shop"), "ORDER %{INT:[order][id]}\n")
+	testkit.WriteFile(t, filepath.Join(dir, "own", "shop"), "ORDER %{INT:mine}\n")
+	t.Setenv("LOGSTASH_PATTERNS", filepath.Join(dir, "core", "patterns", "legacy"))
+	for _, c := range []struct{ ecs, patterns, setting, want string }{
+		{"disabled", dir + "/core", "", `"order":"7"`},
+		{"v8", dir + "/core/patterns", "", `"order":{"id":"7"}`},
+		{"disabled", dir + "/core/patterns/legacy", "", `"order":"7"`},
+		{"disabled", "", "", `"order":"7"`},
+		{"disabled", dir + "/core", `patterns_dir => "` + dir + `/own"`, `"mine":"7"`},
+	} {
+		got := runPipeline(t, `filter { grok { match => { a => "%{ORDER}" } `+c.setting+` } }`, logstash.Options{ECS: c.ecs, Patterns: c.patterns}, "main", `{"a":"7"}`)
+		wantEvent(t, fmt.Sprint(c), got, `{"a":"7",`+c.want+`}`)
+	}
+}
+
+func TestNamesThatOnlyECSHasTurnItOn(t *testing.T) {
+	result, err := convert(t, `input { udp { port => 1 } } filter { mutate { remove_field => "[event][original]" } }`, logstash.Options{})
+	testkit.Must(t, err)
+	wantIn(t, result, "the names of Logstash 8", "(?<[host][ip]>")
+}
+
+func TestAListOfPipelinesThatCannotBeReadIsRefused(t *testing.T) {
+	t.Setenv("PIPELINES", "conf.d")
+	for list, want := range map[string]string{
+		"- [":                      "pipelines.yml is not valid YAML",
+		"pipeline.id: a":           "pipelines.yml:1: expected a list of pipelines",
+		"- path.config: gone.conf": "pipelines.yml:1: the `path.config` of `main` matches no file",
+		"- path.config: big.conf":  "big.conf is over 16 MiB",
+		"- path.config: ${PIPELINES}/${NONE:a}.conf": "a.conf:2: expected a value",
+		"- path.config: unused":                      "pipelines.yml:1: there is no `input`, `filter` or `output` here",
+	} {
+		dir := t.TempDir()
+		for name, text := range map[string]string{"pipelines.yml": list, "big.conf": "", "conf.d/a.conf": "input {\n a { b => } }", "unused/.a": "input {}", "unused/a~": "input {}"} {
+			testkit.WriteFile(t, filepath.Join(dir, name), text)
+		}
+		testkit.Must(t, os.Truncate(filepath.Join(dir, "big.conf"), 16<<20+1))
+		if _, err := logstash.Import(dir, logstash.Options{Catalog: catalog.All}); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s gives %v", list, err)
+		}
 	}
 }
