@@ -77,10 +77,21 @@ func (p *plugin) csv() []*table {
 	if p.flag(false, "skip_header") {
 		after = append(after, newRule("filter", "condition", join("AND", isHeader...).text))
 	}
-	p.eachPair("convert", func(column, kind string) { after = append(after, p.convert(inside(target, column), kind)...) })
+	p.eachPair("convert", func(column, kind string) { after = append(after, p.convertCell(inside(target, column), kind)...) })
 	parser := p.addParser(newRule("csv", "columns", columns, "separator", p.text("separator"), "ragged", true, "skip_empty", true))
 	return p.decorated(newRule("parse", "field", unlessMessage(p.text("source")), "parser", parser, "target", field(target),
 		"tag_on_failure", []string{"_csvparsefailure"}), after...)
+}
+
+// convertCell leaves a cell that is not of the type as it is, where mutate would make 0 of it.
+func (p *plugin) convertCell(reference, kind string) []*table {
+	spelling := map[string]string{"integer": `^\s*[+-]?\d+\s*$`, "float": `\d`, "boolean": `(?i)^\s*(?:true|false)\s*$`}[kind]
+	if spelling == "" {
+		p.refuse("there is no conversion to `%s`; write a `timestamp` or `set` rule", kind)
+		return nil
+	}
+	name := field(reference)
+	return when(test(name, matching(spelling)).text, newRule("convert", "fields", newTable(name, kind), "tag_on_failure", noTags))
 }
 
 func (p *plugin) kv() (all []*table) {
