@@ -149,19 +149,30 @@ type dissectPart struct {
 }
 
 func (p *plugin) dissect() (all []*table) {
-	tags, mappings := p.failureTags("_dissectfailure"), p.pairs("mapping")
-	var conversions []*table
-	p.eachPair("convert_datatype", func(key, kind string) { conversions = append(conversions, p.convert(key, kind)...) })
-	for i, mapping := range mappings {
+	p.has("add_field", "remove_field", "add_tag", "remove_tag") // they follow each mapping that matches, so none without one
+	tags := p.failureTags("_dissectfailure")
+	for _, mapping := range p.pairs("mapping") {
 		pattern, after := p.dissectPattern(strings.Join(p.textsOf(mapping.Value), ""))
 		rule := newRule("parse", "field", unlessMessage(mapping.Key), "pattern", pattern, "required", true, "tag_on_failure", tags)
-		if i < len(mappings)-1 {
-			all = append(all, rule.with("on_success", after))
-		} else {
-			return append(all, p.decorated(rule, append(after, conversions...)...)...)
-		}
+		all = append(all, p.decorated(rule, after...)...)
 	}
-	return append(conversions, p.decorations()...)
+	p.eachPair("convert_datatype", func(reference, kind string) { all = append(all, p.convertDatatype(reference, kind)...) })
+	return all
+}
+
+// convertDatatype keeps and tags what is no number, where mutate would make 0 of it.
+func (p *plugin) convertDatatype(reference, kind string) []*table {
+	name, suffix := field(reference), "_"+reference+"_"+kind
+	all := append(when(not(exists(reference)).text, addTags("_dataconversionnullvalue"+suffix)...),
+		newRule("convert", "fields", newTable(name, "float"), "tag_on_failure", []string{"_dataconversionuncoercible" + suffix}))
+	switch strings.ToLower(kind) {
+	case "float":
+	case "int": // which cuts off a fraction
+		all = append(all, when(test(name, matching(`^-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?$`)).text, p.convert(reference, "int")...)...)
+	default:
+		p.refuse("`convert_datatype` takes int or float; correct the original")
+	}
+	return all
 }
 
 // dissectPattern also returns the rules that join the parts of a field.
