@@ -8,7 +8,7 @@ import (
 // This file converts the date patterns of Joda-Time, and those of java.time.
 
 // jodaToken finds a quoted text or a run of one letter.
-var jodaToken = lazyRegexp(`'[^']*'|%|y+|Y+|x+|u+|M+|d+|D+|H+|k+|h+|K+|m+|s+|S+|E+|e+|w+|Z+|z+|X+|[a-zA-Z]`)
+var jodaToken = lazyRegexp(`''|'(?:[^']|'')*'|%|y+|Y+|x+|u+|M+|d+|D+|H+|k+|h+|K+|m+|s+|S+|E+|e+|w+|Z+|z+|X+|[a-zA-Z]`)
 
 // strftime converts a pattern, given the directive for a run of one letter or "".
 func strftime(pattern string, directive func(letter byte, count int) string) (layout string, err error) {
@@ -16,8 +16,10 @@ func strftime(pattern string, directive func(letter byte, count int) string) (la
 		switch {
 		case token == "''":
 			return "'"
-		case token[0] == '\'' || token == "%":
-			return strings.ReplaceAll(strings.Trim(token, "'"), "%", "%%")
+		case token == "%":
+			return "%%"
+		case token[0] == '\'':
+			return strings.NewReplacer("''", "'", "%", "%%").Replace(token[1 : len(token)-1])
 		case directive(token[0], len(token)) == "":
 			err = fmt.Errorf("the `%s` in the date pattern %q has no counterpart", token, pattern)
 		}
