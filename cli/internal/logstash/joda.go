@@ -72,7 +72,12 @@ func (p *plugin) timeFormat(pattern string) string {
 	if name := map[string]string{"ISO8601": "iso8601", "UNIX": "unix", "UNIX_MS": "unix_ms"}[pattern]; name != "" {
 		return name
 	}
-	layout, err := strftime(pattern, readingDirective)
+	layout, err := strftime(pattern, func(letter byte, count int) string {
+		if hour, differs := map[byte]int{'k': 24, 'K': 0}[letter]; differs {
+			p.note("`%c` is read as an ordinary hour, so a time whose hour is %d fails; put a `replace` rule first if there are any", letter, hour)
+		}
+		return readingDirective(letter, count)
+	})
 	if err != nil {
 		p.refuse("%v; give the `timestamp` rule a strftime layout, or no `formats` if the spelling is a common one", err)
 	}

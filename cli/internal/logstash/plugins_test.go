@@ -73,6 +73,8 @@ func TestPluginsKeepTheirSettings(t *testing.T) {
 			`database = "${GEOIP_CITY_DATABASE}"`, `target = "client.geo"`, `field = "client.ip", expr = "ip"`, "MaxMind no longer offers"},
 		`filter { fingerprint { source => [a, b] } fingerprint { method => UUID target => u } }`: {
 			`fields = ["b"], target = "fingerprint"`, `field = "u", template = "{@id}"`},
+		`filter { date { match => [t, "yyyy-MM-dd kk:mm", "yyyy-MM-dd KK:mm a"] } }`: {
+			"whose hour is 24 fails", "whose hour is 0 fails"},
 		`filter { drop { id => "most of them" percentage => 75 } }`: {
 			`{ type = "sample", name = "most of them", rate = 0.25 }`},
 		`filter { grok { match => { message => "%{WORD:host}" } } useragent { source => a regexes => "/r.yaml" } }`: {
