@@ -26,14 +26,21 @@ func (p *plugin) drop() []*table {
 
 func (p *plugin) split() []*table {
 	source := cmp.Or(p.text("field"), "message")
-	list, target := p.c.scratch("parts"), cmp.Or(p.text("target"), source)
-	parts := fmt.Sprintf(`filter(type(%s) == "string" ? split(%[1]s, %s) : %[1]s, # != nil and # != "")`, operand(source), p.constant(cmp.Or(p.text("terminator"), "\n")))
-	failure := []string{"_split_type_failure"}
-	if field(target) == field(source) {
-		// No part then has to be given a copy of the whole list.
-		return p.decorated(newRule("set", "field", field(source), "expr", parts, "required", true, "tag_on_failure", failure), newRule("split", "field", field(source)))
+	target, terminator := cmp.Or(p.text("target"), source), p.constant(cmp.Or(p.text("terminator"), "\n"))
+	parts := fmt.Sprintf(`filter(type(%s) == "string" ? split(%[1]s, %s) : %[1]s, # != nil and # != "")`, operand(source), terminator)
+	list, split := field(source), newRule("split", "field", field(source)) // no part then has to be given a copy of the whole list
+	if field(target) != field(source) {
+		list = p.c.scratch("parts")
+		split.with("field", list, "target", field(target))
 	}
-	return p.decorated(newRule("set", "field", list, "expr", parts, "required", true, "tag_on_failure", failure), newRule("split", "field", list, "target", field(target)))
+	all := p.decorated(newRule("set", "field", list, "expr", parts, "required", true, "tag_on_failure", []string{"_split_type_failure"}), split)
+	if list == field(source) && len(all[0].tables("on_success")) == 1 {
+		return all
+	}
+	// A text of one part gets neither the target nor the decorations.
+	whole := p.c.scratch("whole")
+	isWhole := fmt.Sprintf(`type(%s) == "string" and not (%[1]s contains %s) ? true : nil`, operand(source), terminator)
+	return append(rules(setExpression(scratchReference(whole), isWhole)), when(not(test(whole, "*")).text, all...)...)
 }
 
 func (p *plugin) clone() []*table {
