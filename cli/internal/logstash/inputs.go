@@ -218,17 +218,20 @@ func (p *plugin) syslogInput() input {
 
 	after := append(rules(newRule("convert", "fields", newTable(field(priority), "int"))),
 		p.decodePriority(priority, [4]string{"facility", "facility_label", "severity", "severity_label"}, inputFacilityLabels, inputSeverityLabels)...)
-	for _, written := range []string{"timestamp", "timestamp8601"} {
-		after = append(after, newRule("timestamp", "field", written, "timezone", p.text("timezone"), "tag_on_failure", []string{"_dateparsefailure"}))
-	}
+	after = append(after, setExpression("timestamp", "timestamp8601"),
+		newRule("timestamp", "field", "timestamp", "timezone", p.text("timezone"), "tag_on_failure", []string{"_dateparsefailure"}))
 	if p.ecs {
 		after = append(after, newRule("remove", "fields", []string{"timestamp"}))
 	}
-	read := newRule("parse", "grok", pattern, "names", p.named("logstash", ""), "tag_on_failure", []string{"_grokparsefailure_sysloginput"}, "on_success", after)
+	all := rules(newRule("parse", "grok", pattern, "names", p.named("logstash", ""), "tag_on_failure", []string{"_grokparsefailure_sysloginput"}, "on_success", after))
+	if service := strings.Join(p.textsOr("service_type", "system"), ""); p.ecs && service != "" {
+		all = append(all, when(not(exists("[service][type]")).text, newRule("add", "fields", newTable("service.type", service)))...)
+	}
+	p.note("a line that the pattern does not match is tagged, and gets no priority, facility or severity")
 	port := cmp.Or(p.text("port"), "514")
 	return input{
 		tables: rules(p.listening("tcp", "tcp", "", port), p.listening("udp", "udp", "", port)),
-		origin: peerPattern(p.named("host", "[host][ip]"), ""), after: rules(read),
+		origin: peerPattern(p.named("host", "[host][ip]"), ""), after: all,
 	}
 }
 

@@ -153,6 +153,13 @@ func TestACommentShowsNoPartOfASecretThatHoldsAnother(t *testing.T) {
 func TestInputsGiveLogstashsEvents(t *testing.T) {
 	const cef = `{"message":"CEF:0|Acme|Gate|1|7|Blocked|5|src=10.0.0.1"}`
 	for _, c := range []struct{ ecs, input, in, want string }{
+		{"disabled", `syslog { timezone => UTC }`, `{"message":"<34>2026-03-04T09:00:01Z gate su[7]: failed"}`,
+			`{"@timestamp":"2026-03-04T09:00:01Z","timestamp":"2026-03-04T09:00:01Z","timestamp8601":"2026-03-04T09:00:01Z","message":"failed","logsource":"gate","program":"su","pid":"7",
+			"priority":34,"facility":4,"facility_label":"security/authorization","severity":2,"severity_label":"Critical"}`},
+		{"v8", `syslog { }`, `{"message":"<34>2026-03-04T09:00:01Z gate su[7]: failed"}`,
+			`{"@timestamp":"2026-03-04T09:00:01Z","message":"failed","host":{"hostname":"gate"},"process":{"name":"su","pid":7},"service":{"type":"system"},
+			"event":{"original":"<34>2026-03-04T09:00:01Z gate su[7]: failed"},
+			"log":{"syslog":{"priority":34,"facility":{"code":4,"name":"security/authorization"},"severity":{"code":2,"name":"Critical"}}}}`},
 		{"disabled", `beats { port => 1 type => b include_codec_tag => false }`, `{"type":"own"}`, `{"type":"own"}`},
 		{"disabled", `beats { port => 1 type => b include_codec_tag => false tags => ["from_%{a}"] }`, `{"a":1}`, `{"a":1,"type":"b","tags":["from_1"]}`},
 		{"disabled", `udp { port => 1 codec => line }`, `{"message":"{\"a\":1}"}`, `{"message":"{\"a\":1}"}`},
