@@ -96,8 +96,11 @@ func glob(expr string) (string, bool) {
 	if parts[3] == "" {
 		name = strings.TrimSuffix(name, "*") + "*"
 	}
-	if strings.ContainsAny(name, ". ") || name[0] == '@' {
+	switch {
+	case !strings.Contains(name, "*"):
 		return field(name), true
+	case strings.ContainsAny(name, ". "): // with a wildcard, @a means only @a
+		return exactField(name), true
 	}
 	return name, true
 }
