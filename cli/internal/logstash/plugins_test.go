@@ -11,6 +11,7 @@ import (
 
 	"github.com/skidway/skidway/cli/internal/logstash"
 	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/filter/ruletest"
 	"github.com/skidway/skidway/nodes/catalog"
 )
 
@@ -234,5 +235,16 @@ func TestAListOfPipelinesThatCannotBeReadIsRefused(t *testing.T) {
 		if _, err := logstash.Import(dir, logstash.Options{Catalog: catalog.All}); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s gives %v", list, err)
 		}
+	}
+}
+
+func TestDNSAppendsOrReplacesAndDecoratesAnAnswer(t *testing.T) {
+	server := `nameserver => ["` + ruletest.StartNameServer(t).Address + `", "127.0.0.1:1"] timeout => 30 `
+	for _, c := range []struct{ settings, in, want string }{
+		{`reverse => a add_tag => ok`, `{"a":"192.0.2.7"}`, `{"a":["192.0.2.7","printer.example.com"],"tags":["ok"]}`},
+		{`reverse => a add_tag => ok`, `{"a":"192.0.2.8"}`, `{"a":"192.0.2.8"}`},
+		{`resolve => b reverse => a action => replace`, `{"a":"192.0.2.7","b":"printer.example.com."}`, `{"a":"printer.example.com","b":"192.0.2.7"}`},
+	} {
+		wantEvent(t, c.settings, run(t, "dns { "+server+c.settings+" }", c.in), c.want)
 	}
 }
