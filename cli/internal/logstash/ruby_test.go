@@ -35,6 +35,7 @@ def filter(event) = [event.tap { event.set('p', @params) }]`)
 		{`mutate { remove_tag => "is_%{k}" }`, `{"k":"a","tags":["is_a","is_b"]}`, `{"k":"a","tags":["is_b"]}`},
 		{`mutate { gsub => [a, "(?<=x)(\d)", "\1%{k}"] }`, `{"k":"!","a":["x1 y2",3]}`, `{"k":"!","a":["x1! y2",3]}`},
 		{`prune { blacklist_names => ["data"] }`, `{"data":1,"b":2,"@metadata":{"c":3}}`, `{"b":2,"@metadata":{"c":3}}`},
+		{`prune { blacklist_names => ["m.*a"] }`, `{"mega":1,"b":2,"@metadata":{"c":3}}`, `{"b":2,"@metadata":{"c":3}}`},
 		{`prune { whitelist_names => ["^a\d+$"] }`, `{"a1":1,"ab":2}`, `{"a1":1}`},
 		{`urldecode { all_fields => true }`, `{"a":"%C3%A9+","o":{"b":["%2F"]}}`, `{"a":"é+","o":{"b":["/"]}}`},
 		{`ruby { code => "event.set('a', '<${SITE}>'); event.set('n', ${NONE:2} + 1)" }`, `{}`, `{"a":"<\"'\\#{1}>","n":3}`},

@@ -3,6 +3,7 @@ package logstash
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -67,7 +68,7 @@ func (p *plugin) prune() []*table {
 			}
 		}
 		// A wildcard would reach @metadata too, which prune leaves alone.
-		reachesMetadata := setting[1] == "fields" && slices.ContainsFunc(globs, func(name string) bool { return strings.Contains("@metadata", strings.Trim(name, "*")) })
+		reachesMetadata := setting[1] == "fields" && slices.ContainsFunc(globs, matchesMetadata)
 		if len(globs) < len(patterns) || reachesMetadata {
 			all = append(all, p.inRuby("a `remove` rule has no regular expressions", "event.prune(:"+setting[2]+", %s)", "(?:"+strings.Join(patterns, ")|(?:")+")"))
 		} else if len(globs) > 0 && setting[1] == "keep" {
@@ -77,6 +78,11 @@ func (p *plugin) prune() []*table {
 		}
 	}
 	return append(all, p.decorations()...)
+}
+
+func matchesMetadata(glob string) bool {
+	matches, _ := path.Match(glob, "@metadata") // a glob that it cannot read does not match
+	return matches
 }
 
 func (p *plugin) jsonEncode() []*table {
