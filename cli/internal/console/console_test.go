@@ -132,3 +132,62 @@ func TestEveryRuleTypeHasAForm(t *testing.T) {
 	wantText(t, widgets, "redact.detect:choices", "redact.fields:names", "remove.keep:names", "rename.to:name", "parse.grok:list", "timestamp.formats:list", "redact.key:secret", "add.fields:table", "convert.fields:table", "filter.action:choice",
 		"throttle.limit:number", "throttle.per:text", "route.move:bool", "set.template:text", "sample.condition:text")
 }
+
+func TestAReplayByReasonTakesOnlyThoseDeadLetters(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, twoRules).startNode()
+	s.answer.Store(http.StatusBadRequest)
+	s.send(`{"message":"unwanted"}`, `{"message":"fine"}`)
+	var dead searchReply
+	testkit.Eventually(t, "the dead letter", func() bool {
+		dead = call[searchReply](s, "search", store.Selection{Name: "store", Dead: true})
+		return len(dead.Events) == 1 && len(dead.Causes) == 1
+	})
+	s.answer.Store(http.StatusOK)
+	if reply := call[replayReply](s, "replay", store.Selection{Name: "store", Dead: true, ReasonPart: "another reason"}); reply.Events != 0 {
+		t.Errorf("another reason replayed %d", reply.Events)
+	}
+	if reply := call[replayReply](s, "replay", store.Selection{Name: "store", Dead: true, ReasonPart: dead.Causes[0].Reason}); reply.Events != 1 {
+		t.Errorf("its own reason replayed %d", reply.Events)
+	}
+	s.awaitStored("unwanted")
+	s.wantRefusal("event", storedEvent{Name: "store", ID: strings.Repeat("1", 32)}, http.StatusNotFound, "no longer stored")
+}
+
+func TestATapOfAStoppedNodeIsToBeTriedAgain(t *testing.T) {
+	s := newSite(t, twoRules)
+	if line := call[tapLine](s, "tap", store.Selection{Name: "app"}); !line.Retry || line.Error == "" {
+		t.Errorf("%+v", line)
+	}
+	s.wantRefusal("tap", "no selection", http.StatusBadRequest, "cannot read the request")
+}
+
+func TestAPreviewHasLimitsAndTakesAnotherParser(t *testing.T) {
+	s := newSite(t, twoRules)
+	draft := s.draft()
+	draft.Input, draft.Parser, draft.Samples = "app", []string{"logfmt"}, strings.Repeat("password=hunter2\n", maxSamples+1)
+	stories := call[previewReply](s, "preview", draft).Stories
+	if len(stories) != maxSamples {
+		t.Fatalf("%d stories", len(stories))
+	}
+	wantText(t, stories[0].After, `"password":"[REDACTED]"`, `"env":"staging"`)
+	s.wantRefusal("preview", s.draft(slices.Repeat([]string{addRule}, maxRules)...), http.StatusRequestEntityTooLarge, "at most 1000 rules")
+}
+
+func TestAPipelineThatStandsInAnOutputIsFedByItsInputs(t *testing.T) {
+	s := newSite(t, twoRules).edit("=> tidy ", "", "retry_interval", "pipeline = 'tidy'\nretry_interval")
+	if inputs := call[pipelinesReply](s, "pipelines", nil).Pipelines[0].Inputs; len(inputs) != 1 || inputs[0].Name != "app" {
+		t.Errorf("%+v", inputs)
+	}
+}
+
+func TestAMistakeInTheFileIsShownInPlaceOfItsRules(t *testing.T) {
+	for pipeline, want := range map[string]string{
+		"rules = [5]":              "a rule must be a table",
+		"rules_file = 'gone.json'": "no such file",
+		"rules_file = 'a.json'\nrules = [{ type = 'ecs' }]": "cannot stand beside `rules`",
+	} {
+		wantText(t, call[pipelinesReply](newSite(t, "[pipelines.tidy]\n"+pipeline), "pipelines", nil).Pipelines[0].Error, want)
+	}
+	newSite(t, "[half a head").wantRefusal("pipelines", nil, http.StatusInternalServerError, "node.toml:")
+}

@@ -1,9 +1,11 @@
 package console
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -63,6 +65,11 @@ func TestARefusedSaveChangesNothing(t *testing.T) {
 	}{
 		{name: "a wrong rule", rule: `{"type":"rename","from":"a"}`, want: "\"rule\":3,\"text\":\"`to` is missing"},
 		{name: "not a table", rule: `5`, want: `"rule":3`},
+		{name: "not JSON", rule: `{"type":`, want: `"rule":3`},
+		{name: "a copy of a hidden key", rule: `{"type":"redact","fields":"a","action":"hash","key":"[hidden]"}`, want: "`key` was copied while hidden"},
+		{name: "half edited meanwhile", rule: addRule, want: "node.toml:", after: func(s *site) {
+			testkit.WriteFile(s, s.config.Path, s.read("node.toml")+"[half a head")
+		}},
 		{name: "wrong in the whole", rule: `{"type":"route","stream":"audit"}`, want: "no route of this node reads it"},
 		{name: "an unset variable", rule: `{"type":"add","fields":{"a":"${CONSOLE_TEST_UNSET}"}}`, want: "CONSOLE_TEST_UNSET is not set"},
 		{name: "a mistake elsewhere", rule: addRule, want: "node.toml:1: unknown key `wach`", before: func(s *site) {
@@ -183,4 +190,46 @@ func TestAFirstRuleGoesIntoTheFileThatHasItsRoute(t *testing.T) {
 		t.Errorf("%+v", reply)
 	}
 	wantText(t, s.read("more.toml"), "app => more-rules => store", "[[pipelines.more-rules.rules]]")
+}
+
+func TestAFirstRuleIsNotSavedOnceItsRouteHasGone(t *testing.T) {
+	s := newSite(t, twoRules)
+	view := call[pipelinesReply](s, "pipelines", nil).Proposed[0]
+	s.edit("routes.main", "routes.other")
+	s.wantRefusal("save", draftRequest{Pipeline: view.Name, Route: view.Route, Version: view.Version, Rules: []draftRule{{-1, addRule}}}, http.StatusConflict, "has changed")
+}
+
+func TestAnEditMadeDuringASaveIsKept(t *testing.T) {
+	path := testkit.WriteFile(t, filepath.Join(t.TempDir(), "node.toml"), "by hand")
+	err := replaceFile(path, []byte("as loaded"), []byte("from the page"))
+	content, _ := os.ReadFile(path)
+	if entries, _ := os.ReadDir(filepath.Dir(path)); !errors.Is(err, errChanged) || string(content) != "by hand" || len(entries) != 1 {
+		t.Errorf("%v; the file is %q, among %v", err, content, entries)
+	}
+}
+
+func TestANamedNodeIsNotHeldUpByWhatAnotherNodeLacksHere(t *testing.T) {
+	s := newSite(t, twoRules+`
+[pipelines.far]
+rules = [{ type = "lookup", key = "a", file = "only-there.csv" }]
+
+[inputs.other]
+type = "http"
+address = "http://127.0.0.1:1"
+
+[routes.remote]
+path = "other => far => store"
+
+[nodes]
+here.routes = ["main"]
+there.routes = ["remote"]
+`)
+	for node, saved := range map[string]bool{"here": true, "there": false} {
+		s.config.Node = node
+		s.startConsole(0)
+		draft := s.draft(addRule)
+		if reply := call[saveReply](s, "save", draft); (reply.Saved != nil) != saved {
+			t.Errorf("as %s: %+v", node, reply)
+		}
+	}
 }

@@ -190,6 +190,13 @@ func call[Out any](s *site, verb string, body any) (out Out) {
 	return out
 }
 
+func (s *site) wantRefusal(verb string, body any, status int, text string) {
+	s.Helper()
+	if got, reply := s.do(s.request(verb, body)); got != status || !strings.Contains(reply, text) {
+		s.Errorf("%s answered %d, and not %d with %q: %s", verb, got, status, text, reply)
+	}
+}
+
 // draft returns the first pipeline as the page would hold it, with new rules at its end.
 func (s *site) draft(added ...string) draftRequest {
 	view := call[pipelinesReply](s, "pipelines", nil).Pipelines[0]
