@@ -118,7 +118,7 @@ func TestFiltersGiveLogstashsEvents(t *testing.T) {
 		{`dissect { convert_datatype => { a => int b => float c => int d => int e => int } }`, `{"a":"-","b":"7ms","c":"-1.9","d":"1e3"}`,
 			`{"a":"-","b":"7ms","c":-1,"d":1000,"tags":["_dataconversionuncoercible_a_int","_dataconversionuncoercible_b_float","_dataconversionnullvalue_e_int"]}`},
 		{`dissect { mapping => { a => "%{n}:%{}" b => "%{}:%{m}" } convert_datatype => { n => int } add_tag => ok }`, `{"a":"1:2","b":"x"}`, `{"a":"1:2","b":"x","n":1,"tags":["ok","_dissectfailure"]}`},
-		{`mutate { add_field => { a => "%{+H 'o''clock'}" } }`, `{"@timestamp":"2025-12-30T09:05:00Z"}`, `{"@timestamp":"2025-12-30T09:05:00Z","a":"9 o'clock"}`},
+		{`mutate { add_field => { a => "%{+H% 'o''clock'}" } }`, `{"@timestamp":"2025-12-30T09:05:00Z"}`, `{"@timestamp":"2025-12-30T09:05:00Z","a":"9% o'clock"}`},
 		{`split { target => one add_tag => s }`, `{"message":"a"}`, `{"message":"a"}`},
 		{`split { terminator => "," add_tag => s }`, `{"message":"a,"}`, `{"message":"a","tags":["s"]}`},
 		{`split { add_tag => s }`, `{"message":["a"]}`, `{"message":"a","tags":["s"]}`},

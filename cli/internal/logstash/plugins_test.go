@@ -86,6 +86,10 @@ func TestPluginsKeepTheirSettings(t *testing.T) {
 			"files are read whatever their age", "any other byte of iso-8859-1 becomes U+FFFD", "no pipeline here sends to `a`"},
 		`input { journald { lowercase => true seekto => head } }`: {
 			`lowercase = true`, `from = "pid", to = "_pid"`, "reads earlier boots too"},
+		`input { lumberjack { port => 5044 ssl_certificate => "/c.pem" ssl_key => "/k.pem" } http { user => u password => swordfish } }`: {
+			`address = "tls://*:5044"`, "only the password is checked"},
+		`input { beats { port => 5044 } } filter { mutate { copy => { "[@metadata][ip_address]" => peer } } }`: {
+			`(?<[@metadata][ip_address]>`},
 		`input { syslog { host => "127.0.0.1" } }`: {
 			`address = "tcp://127.0.0.1:514"`, `address = "udp://127.0.0.1:514"`},
 		`input { tcp { port => 1 ssl_enabled => true ssl_key_passphrase => swordfish ssl_extra_chain_certs => "/x.pem" ` + certificate + ` } }`: {
