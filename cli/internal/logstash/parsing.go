@@ -77,10 +77,21 @@ func (p *plugin) csv() []*table {
 	if p.flag(false, "skip_header") {
 		after = append(after, newRule("filter", "condition", join("AND", isHeader...).text))
 	}
-	p.eachPair("convert", func(column, kind string) { after = append(after, p.convert(inside(target, column), kind)...) })
+	p.eachPair("convert", func(column, kind string) { after = append(after, p.convertCell(inside(target, column), kind)...) })
 	parser := p.addParser(newRule("csv", "columns", columns, "separator", p.text("separator"), "ragged", true, "skip_empty", true))
 	return p.decorated(newRule("parse", "field", unlessMessage(p.text("source")), "parser", parser, "target", field(target),
 		"tag_on_failure", []string{"_csvparsefailure"}), after...)
+}
+
+// convertCell leaves a cell that is not of the type as it is, where mutate would make 0 of it.
+func (p *plugin) convertCell(reference, kind string) []*table {
+	spelling := map[string]string{"integer": `^\s*[+-]?\d+\s*$`, "float": `\d`, "boolean": `(?i)^\s*(?:true|false)\s*$`}[kind]
+	if spelling == "" {
+		p.refuse("there is no conversion to `%s`; write a `timestamp` or `set` rule", kind)
+		return nil
+	}
+	name := field(reference)
+	return when(test(name, matching(spelling)).text, newRule("convert", "fields", newTable(name, kind), "tag_on_failure", noTags))
 }
 
 func (p *plugin) kv() (all []*table) {
@@ -138,19 +149,30 @@ type dissectPart struct {
 }
 
 func (p *plugin) dissect() (all []*table) {
-	tags, mappings := p.failureTags("_dissectfailure"), p.pairs("mapping")
-	var conversions []*table
-	p.eachPair("convert_datatype", func(key, kind string) { conversions = append(conversions, p.convert(key, kind)...) })
-	for i, mapping := range mappings {
+	p.has("add_field", "remove_field", "add_tag", "remove_tag") // they follow each mapping that matches, so none without one
+	tags := p.failureTags("_dissectfailure")
+	for _, mapping := range p.pairs("mapping") {
 		pattern, after := p.dissectPattern(strings.Join(p.textsOf(mapping.Value), ""))
 		rule := newRule("parse", "field", unlessMessage(mapping.Key), "pattern", pattern, "required", true, "tag_on_failure", tags)
-		if i < len(mappings)-1 {
-			all = append(all, rule.with("on_success", after))
-		} else {
-			return append(all, p.decorated(rule, append(after, conversions...)...)...)
-		}
+		all = append(all, p.decorated(rule, after...)...)
 	}
-	return append(conversions, p.decorations()...)
+	p.eachPair("convert_datatype", func(reference, kind string) { all = append(all, p.convertDatatype(reference, kind)...) })
+	return all
+}
+
+// convertDatatype keeps and tags what is no number, where mutate would make 0 of it.
+func (p *plugin) convertDatatype(reference, kind string) []*table {
+	name, suffix := field(reference), "_"+reference+"_"+kind
+	all := append(when(not(exists(reference)).text, addTags("_dataconversionnullvalue"+suffix)...),
+		newRule("convert", "fields", newTable(name, "float"), "tag_on_failure", []string{"_dataconversionuncoercible" + suffix}))
+	switch strings.ToLower(kind) {
+	case "float":
+	case "int": // which cuts off a fraction
+		all = append(all, when(test(name, matching(`^-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?$`)).text, p.convert(reference, "int")...)...)
+	default:
+		p.refuse("`convert_datatype` takes int or float; correct the original")
+	}
+	return all
 }
 
 // dissectPattern also returns the rules that join the parts of a field.
