@@ -96,6 +96,8 @@ func (p *plugin) translate() []*table {
 		rule.set("table", p.c.valueOf(syntax.Value{Kind: syntax.Hash, Pairs: p.pairs("dictionary")}))
 	}
 	switch fallback := p.text("fallback"); {
+	case !p.has("fallback") && field(target) == field(source): // in place, it counts as a match even without one
+		return when(condition, append(rules(rule), when(exists(source).text, p.decorations()...)...)...)
 	case !p.has("fallback"):
 	case !isDynamic(fallback):
 		rule.set("default", fallback)
@@ -119,6 +121,8 @@ func (p *plugin) translateByRegex(source, target string) []*table {
 	}
 	if p.has("fallback") {
 		cases = append(cases, newCase(exists(source).text, append(rules(p.setText(target, p.text("fallback"))), p.decorations()...)))
+	} else if decorations := p.decorations(); field(target) == field(source) && len(decorations) > 0 {
+		cases = append(cases, newCase(exists(source).text, decorations))
 	}
 	return rules(newSwitch(cases...))
 }
