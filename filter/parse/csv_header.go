@@ -97,7 +97,8 @@ func (p *csv) header(row []byte) (isHeader, reordered bool) {
 		}
 	}
 	if more || n < len(p.titles) {
-		return p.ragged && named > 1 && moved+strangers == 0, false
+		isHeader = p.ragged && named+moved > 1 && strangers == 0
+		return isHeader, isHeader && moved > 0
 	}
 	// One stranger may be the time's title, moved too.
 	reordered = moved > 0 && named+moved > 1 && (strangers == 0 || slices.Contains(p.columns, event.Timestamp))
@@ -130,7 +131,7 @@ func (p *csv) reordered(row []byte) *csv {
 	under := new(*p)
 	under.columns, under.spaced = nil, p.isSpaced(row)
 	var strangers []int
-	for more := true; more; {
+	for more := true; more && len(under.columns) < len(p.columns); {
 		var cell []byte
 		cell, row, more = p.cutTitle(row)
 		if n := p.columnOf(cell); n >= 0 {

@@ -66,7 +66,7 @@ func TestEachSourceIsReadByItsOwnHeader(t *testing.T) {
 	}
 }
 
-func TestRaggedRowsAreNeverReadAgainstTheirHeader(t *testing.T) {
+func TestRaggedRowsAreReadByTheirHeader(t *testing.T) {
 	for header, c := range map[string]struct {
 		kind component.Header
 		rows examples
@@ -74,8 +74,9 @@ func TestRaggedRowsAreNeverReadAgainstTheirHeader(t *testing.T) {
 		"b,a,c":   {component.MatchingHeader, examples{"1,,3", `{"b":"1","c":"3"}`, "1,2", `{"b":"1","a":"2"}`}},
 		"a,b,c,d": {component.MatchingHeader, examples{"1,2,3,4", `{"a":"1","b":"2","c":"3","column4":"4"}`}},
 		"A,B":     {component.MatchingHeader, examples{"1,2", `{"a":"1","b":"2"}`}},
-		"b,a,c,d": {component.ForeignHeader, examples{"1,2,3,4", fails}},
-		"a,c":     {component.ForeignHeader, examples{"1,3", fails}},
+		"b,a,c,d": {component.MatchingHeader, examples{"1,2,3,4", `{"b":"1","a":"2","c":"3","column4":"4"}`, "1,2,3", `{"b":"1","a":"2","c":"3"}`}},
+		"d,a,b,c": {component.ForeignHeader, examples{"1,2,3,4", fails}},
+		"a,c":     {component.ForeignHeader, examples{"1,3", fails, "1,3,5", fails}},
 		"a;b;c":   {component.ForeignHeader, examples{"1;2;3", fails}},
 		"b,a,a":   {component.ForeignHeader, examples{"1,2,3", fails}},
 	} {
