@@ -26,7 +26,10 @@ func (r Ref) Original() Ref {
 // Displace is Set, but keeps a different value that e has there as r's Original, or
 // under a longer name if e uses that one.
 func (r Ref) Displace(e Event, v Value) {
-	if old, found := r.Value(e); found && old.Kind != Null && !bytes.Equal(e.b.Bytes(old), e.b.Bytes(v)) {
+	old, found := r.Value(e)
+	// A null is kept only where Undisplace would otherwise take another value for the displaced one.
+	isWorthKeeping := found && (old.Kind != Null || r.lastOriginal(e).text != r.text)
+	if isWorthKeeping && !bytes.Equal(e.b.Bytes(old), e.b.Bytes(v)) {
 		if at := r.Index(e); at >= 0 {
 			e.KeepOriginal(e.Fields()[at].Key, old)
 		} else {

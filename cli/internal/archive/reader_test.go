@@ -67,7 +67,7 @@ func TestAnEventComesBackAsItWasBeforeItsIDWasWritten(t *testing.T) {
 	for field, around := range map[string]string{"id": "{%s}", "a.id": `{"a":{%s}}`} {
 		for _, members := range []string{
 			`"n":1`, `"n":1,"id":2`, `"id_original":2`, `"id_original":"\n"`, `"id_original":2,"id":1`,
-			`"id_original":2,"id_original_original":3`, `"id_original":2,"id_original_original":3,"id":1`,
+			`"id_original":2,"id":null`, `"id_original":2,"id_original_original":3`, `"id_original":2,"id_original_original":3,"id":1`,
 			`"id_original_original":3,"id":1`,
 		} {
 			want := fmt.Sprintf(around, members)
@@ -79,6 +79,14 @@ func TestAnEventComesBackAsItWasBeforeItsIDWasWritten(t *testing.T) {
 				t.Errorf("%s was stored as %s, and came back as %s: %v", want, line, events, err)
 			}
 		}
+	}
+}
+
+func TestANullIDIsNotTakenForTheFieldAfterIt(t *testing.T) {
+	b := testkit.Batch(t, `{"id":null,"id_original":2}`)
+	event.NewRef("id").Displace(b.At(0), b.PutString(ownID))
+	if events, _, err := read("a", []byte(b.At(0).String()+"\n")); err != nil || events[0] != `{"id_original":2,"id":null}` {
+		t.Errorf("got %s: %v", events, err)
 	}
 }
 
