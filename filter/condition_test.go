@@ -48,6 +48,7 @@ func TestQueryMistakesNameTheColumn(t *testing.T) {
 		`a: b`: "column 3: a value must follow", `a:>= 5`: "column 3: a number", `a >= 5`: "column 3: test a field", `a=="b"`: "column 1: test a field",
 		`a="b"`: "column 1: write field:", `a:~"("`: "column 3: error parsing regexp", `a:[1 TO 2]`: "column 3: write a range", `a:'b c'`: "column 3: put the whole",
 		`ip:10.0.0.0/33`: "column 4: this address block", `http://x`: "column 1: put text", `()`: "column 2: expected", `[a] =~ /x/`: "column 5: match a regular", `""`: "column 1: there is no word",
+		`a:=b`: "column 3: write field:value", `a:!b`: "column 3: write field:value", `'a b'`: "column 1: put a phrase in straight double quotes",
 		strings.Repeat("(", 1e5): "column 101: nested more than 100",
 	} {
 		if _, err := filter.ParseCondition(query); err == nil || !strings.HasPrefix(err.Error(), want) {

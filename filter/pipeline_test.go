@@ -122,6 +122,19 @@ func TestCountsAndExplanations(t *testing.T) {
 	}
 }
 
+func TestAnExplanationSaysWhatEachKindOfRuleDid(t *testing.T) {
+	for rule, want := range map[string]string{
+		`type="metric", name="m"`:                                        "counted it",
+		`type="aggregate", fields={n="count"}`:                           "took it into a summary",
+		`type="switch", cases=[{condition="b:1", rules=[{type="ecs"}]}]`: "no case matched",
+		`type="metric", name="m", field="a", tag_on_failure=[]`:          "failed: the field is no number that the metric can take",
+	} {
+		if _, _, steps := compile(t, rules(rule)).Explain(testkit.Batch(t, `{"a":"x"}`)); steps[0][0].Outcome != want {
+			t.Errorf("%s: got %+v, want %s", rule, steps[0], want)
+		}
+	}
+}
+
 func TestMaySet(t *testing.T) {
 	for rule, want := range map[string]bool{
 		`type="set", field="@pipeline_output", template="x"`: true, `type="set", field="x", template="x"`: false,
@@ -155,6 +168,10 @@ func TestEveryProblemIsLocated(t *testing.T) {
 		{`type="timestamp", timezone="Mars/Base"`, "`timezone`"},
 		{`type="sample", rate=10`, "must be at most 1"},
 		{`type="lookup", file="none.csv", key="a"`, "no such file"},
+		{`type="metric", name="m", kind="histogram", field="a", buckets=[2, 1]`, "must rise"},
+		{`type="metric", name="n", kind="histogram", field="a", buckets=[1, 1]`, "must rise"},
+		{`type="redact", fields="a", action="hash", key="k", with="x"`, "goes only with"},
+		{`type="strip_prefix", prefix=""`, "must not be empty"},
 		{`type="sample", rate=1, name="filter#1"`, "another rule of this pipeline is called"},
 	}
 	var each []string
@@ -201,6 +218,19 @@ func TestEveryOptionHasHelp(t *testing.T) {
 		specs := option.Specs(reflect.TypeOf(kind.Options()).Elem())
 		if len(specs) == 0 || slices.ContainsFunc(specs, func(s option.Spec) bool { return s.Help == "" }) {
 			t.Errorf("%s declares %+v", kind.Name, specs)
+		}
+	}
+}
+
+func TestARulesFileMustExistAndStandAlone(t *testing.T) {
+	dir := t.TempDir()
+	testkit.WriteFile(t, filepath.Join(dir, "r.json"), `{"type": "ecs"}`)
+	for table, want := range map[string]string{
+		`rules_file = "none.json"`:                      "no such file",
+		"rules_file = 'r.json'\n" + rules(`type="ecs"`): "keep one of them",
+	} {
+		if _, err := compileIn(t, dir, table); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", table, err, want)
 		}
 	}
 }

@@ -42,6 +42,9 @@ func TestRuleOrderCausesNoLeak(t *testing.T) {
 		{"rename above", rules(`type="rename", from="u.password", to="pw"`, `type="rename", from="pw", to="p"`, hidePassword), `{"u":{"password":"p"}}`, out(`{"u":{},"p":"X"}`)},
 		{"object renamed above", rules(`type="rename", from="u", to="v"`, `type="redact", fields="u.id", with="X"`), `{"u":{"id":1},"id":2}`, out(`{"v":{"id":"X"},"id":2}`)},
 		{"strip_prefix above", rules(`type="strip_prefix", prefix="a_"`, `type="redact", fields="a_pin", with="X"`), `{"a_pin":1}`, out(`{"pin":"X"}`)},
+		{"a hidden object's member renamed above", rules(`type="rename", from="password.old", to="p"`, hidePassword), `{"password":{"old":1}}`, out(`{"password":"X","p":"X"}`)},
+		{"replace into a target above", rules(`type="replace", field="password", target="p", regex="t", with="-"`, hidePassword), `{"password":"hunter2"}`, out(`{"password":"X","p":"X"}`)},
+		{"split into a target above", rules(`type="split", field="password", target="p"`, `type="remove", keep="p"`, hidePassword), `{"password":[1]}`, out(`{"p":"X"}`)},
 		{"remove above", rules(`type="remove", fields="password"`, copyOut, hidePassword), `{"password":"hunter2","m":"is hunter2"}`, out(`{"m":"is X"}`, `s {"m":"is X"}`)},
 	})
 }

@@ -59,7 +59,10 @@ func TestECSKeepsMeaningAndReplacesNothing(t *testing.T) {
 		`{"@source":"file://web1/var/a.log"}`:                      `{"@source":"file://web1/var/a.log","log":{"file":{"path":"/var/a.log"}},"host":{"name":"web1"}}`,
 		`{"path":"/tmp","status":"ok","name":"job","level":99}`:    `{"path":"/tmp","status":"ok","name":"job","level":99}`,
 		`{"event":"login","host":"a","host.name":"b","user":"an"}`: `{"host.name":"b","user":{"name":"an"},"labels":{"event":"login","host":"a"}}`,
-		beat: beat,
+		`{"observed_timestamp":"2026-03-04T09:10:11Z"}`:            `{"event":{"created":"2026-03-04T09:10:11Z"}}`,
+		`{"observed_timestamp":"soon"}`:                            `{"observed_timestamp":"soon"}`,
+		`{"@source":"udp://192.0.2.1:514"}`:                        `{"@source":"udp://192.0.2.1:514","log":{"source":{"address":"192.0.2.1:514"}}}`,
+		beat:                                                       beat,
 	} {
 		b, before, p := testkit.Batch(t, in), testkit.Batch(t, in).At(0), compile(t, rules(`type="ecs"`))
 		for range 2 { // a second pass changes nothing

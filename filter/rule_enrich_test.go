@@ -2,10 +2,14 @@ package filter_test
 
 import (
 	"fmt"
+	"net"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/maxmind/mmdbwriter"
+	"github.com/maxmind/mmdbwriter/mmdbtype"
 
 	"github.com/skidway/skidway/component/testkit"
 	"github.com/skidway/skidway/filter"
@@ -29,13 +33,30 @@ func TestLookupReadsJSONAndYAML(t *testing.T) {
 	}
 }
 
+func TestALookupKeepsTheKindsOfYAML(t *testing.T) {
+	for content, want := range map[string]string{
+		"a: [True, FALSE, ~, 'true', no]": `{"k":"a","o":[true,false,null,"true","no"]}`,
+		"# nothing yet\n":                 `{"k":"a"}`,
+	} {
+		path := testkit.WriteFile(t, filepath.Join(t.TempDir(), "t.yml"), content)
+		play(t, []scenario{{content, rules(fmt.Sprintf(`type = "lookup", key = "k", target = "o", file = %q`, path)), `{"k":"a"}`, out(want)}})
+	}
+}
+
 func TestMistakesInALookupFileAreRefused(t *testing.T) {
+	var manyColumns string
+	for i := range 2000 {
+		manyColumns += fmt.Sprintf(`"c%d":1,`, i)
+	}
+	manyColumns += `"last":1`
 	for _, c := range [][3]string{
 		{"t.json", "{\n\"a\": }", "t.json:2"},
 		{"t.json", `"a"`, "a value or fields for each key"},
 		{"t.json", `[{"k":1,"v":1},{"v":2}]`, "row 2 has no `k`"},
 		{"t.json", `[{"k":1,"v":1},{"k":1,"v":2}]`, "row 2: an earlier row has the same key"},
 		{"t.yml", "a: [", "not valid YAML"},
+		{"t.json", `[1]`, "row 1 has no `k`"},
+		{"t.json", `{"a":{` + manyColumns + `}}`, "different fields"},
 		{"t.yml", "a: &a [*a]", "never end"},
 		{"t.csv", "k,v,v\n", "column 3 needs a name of its own"},
 		{"t.csv", "k,v\n,1\n", "nothing in column 1"},
@@ -72,11 +93,41 @@ func TestGeoIP(t *testing.T) {
 		{"IPv6 with a port", rule(`fields = "region_iso_code"`), `{"ip":"[2a02:cf40::1]:80"}`, out(`{"ip":"[2a02:cf40::1]:80","geo":{"region_iso_code":"GB-ENG"}}`)},
 		{"a private address", rule(`target = "g"`), `{"ip":"10.0.0.1"}`, out(`{"ip":"10.0.0.1"}`)},
 		{"no address", rule(`target = "g"`), `{"ip":"-"}`, out(`{"ip":"-","tags":["_rule_failure"]}`)},
+		{"null", rule(`target = "g"`), `{"ip":null}`, out(`{"ip":null}`)},
+		{"the first of a list", rule(`fields = "city_name"`), `{"ip":["81.2.69.1","::1"]}`, out(`{"ip":["81.2.69.1","::1"],"geo":{"city_name":"London"}}`)},
+		{"only what the database lacks", rule(`fields = "organization"`), `{"ip":"81.2.69.1"}`, out(`{"ip":"81.2.69.1"}`)},
 	})
+	for keys, want := range map[string]string{`target = "ip"`: "would replace the address", `fields = "city_nam"`: "did you mean `city_name`?"} {
+		if _, err := compileIn(t, ".", rule(keys)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", keys, err, want)
+		}
+	}
 	testkit.WriteFile(t, path, "half a download")
 	if _, err := compileIn(t, ".", rule(`target = "g"`)); err == nil || !strings.Contains(err.Error(), "no whole MaxMind database") {
 		t.Errorf("the error is %v", err)
 	}
+}
+
+func TestGeoIPWithADatabaseOfIPv4Networks(t *testing.T) {
+	tree, err := mmdbwriter.New(mmdbwriter.Options{DatabaseType: "GeoLite2-ASN", IPVersion: 4, IncludeReservedNetworks: true})
+	testkit.Must(t, err)
+	for last, record := range []mmdbtype.Map{
+		{"autonomous_system_number": mmdbtype.Uint32(64496), "autonomous_system_organization": mmdbtype.String("Example")},
+		{"autonomous_system_number": mmdbtype.String("no number")},
+	} {
+		testkit.Must(t, tree.Insert(&net.IPNet{IP: net.IP{192, 0, 2, byte(last)}, Mask: net.CIDRMask(32, 32)}, record))
+	}
+	var content strings.Builder
+	_, err = tree.WriteTo(&content)
+	testkit.Must(t, err)
+	path := testkit.WriteFile(t, filepath.Join(t.TempDir(), "asn.mmdb"), content.String())
+	rule := rules(fmt.Sprintf(`type = "geoip", field = "ip", target = "as", database = %q`, path))
+	play(t, []scenario{
+		{"a network", rule, `{"ip":"192.0.2.0"}`, out(`{"ip":"192.0.2.0","as":{"number":64496,"organization":{"name":"Example"}}}`)},
+		{"IPv4 written as IPv6", rule, `{"ip":"::ffff:192.0.2.0"}`, out(`{"ip":"::ffff:192.0.2.0","as":{"number":64496,"organization":{"name":"Example"}}}`)},
+		{"IPv6", rule, `{"ip":"2001:db8::1"}`, out(`{"ip":"2001:db8::1"}`)},
+		{"a damaged record", rule, `{"ip":"192.0.2.1"}`, out(`{"ip":"192.0.2.1","tags":["_rule_failure"]}`)},
+	})
 }
 
 func TestDNSAsksOnceAndOutlastsASilentServer(t *testing.T) {

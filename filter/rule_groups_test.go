@@ -36,6 +36,36 @@ func TestAggregateFunctions(t *testing.T) {
 	}
 }
 
+func TestAggregateAtTheEdgesOfItsValues(t *testing.T) {
+	const at = `{"@timestamp":"2026-01-01T00:00:00Z",`
+	for name, c := range map[string]struct {
+		keys     string
+		in, want []string
+	}{
+		"a sum past 64 bits does not wrap": {`fields = { s = "sum(v)" }`, out(at+`"v":9000000000000000000}`, `{"v":9000000000000000000}`), out(at + `"s":1.8e+19}`)},
+		"times are compared as times": {`fields = { s = "max(v)" }`, out(at+`"v":"2026-03-04T10:00:00+02:00"}`, `{"v":"2026-03-04T09:00:00Z"}`, `{"v":"soon"}`),
+			out(`{"v":"soon","tags":["_rule_failure"]}`, at+`"s":"2026-03-04T09:00:00Z"}`)},
+		"an event of no group passes": {`by = "k", fields = { n = "count" }`, out(`{"k":null}`, `{"v":1}`), out(`{"k":null}`, `{"v":1}`)},
+	} {
+		p := compile(t, rules(`type = "aggregate", `+c.keys))
+		if got := append(results(p.Run(testkit.Batch(t, c.in...))), flush(p)...); !slices.Equal(got, c.want) {
+			t.Errorf("%s: out came %s", name, got)
+		}
+	}
+}
+
+func TestAnEventAfterTheWindowBeginsANewGroup(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := compile(t, rules(`type = "aggregate", window = "1m", fields = { l = "list(v)" }`))
+		got := results(p.Run(testkit.Batch(t, `{"v":1,"@timestamp":1}`, `{"v":2}`)))
+		time.Sleep(time.Minute)
+		got = append(got, results(p.Run(testkit.Batch(t, `{"v":3,"@timestamp":3}`)))...)
+		if got = append(got, flush(p)...); !slices.Equal(got, out(`{"@timestamp":1,"l":[1,2]}`, `{"@timestamp":3,"l":[3]}`)) {
+			t.Errorf("out came %s", got)
+		}
+	})
+}
+
 // Passes are kept or undone in any order, as when reloads catch several inputs.
 func TestCountsAreExactWhateverIsUndoneAndHoweverFullTheStateIs(t *testing.T) {
 	for seed := range uint64(200) {
@@ -104,6 +134,15 @@ func TestAMetricCapsItsSeriesAndRedactsItsLabels(t *testing.T) {
 	const want = "{logins_total Made from events by a metric rule. [user_name mail] [] [{[ ] 2 [2]} {[_other _other] 2 [2]} {[a [REDACTED]] 1 [1]}]}"
 	if got := fmt.Sprint(p.Metrics()[0]); got != want {
 		t.Errorf("the metric is %s", got)
+	}
+}
+
+func TestACounterTakesOnlyNumbersThatCannotLowerIt(t *testing.T) {
+	p := compile(t, rules(`type = "metric", name = "bytes_total", field = "n", labels = "l"`))
+	p.Run(testkit.Batch(t, `{"n":2,"l":"a\u0000b"}`, `{"n":"0.5","l":"a\u0000b"}`, `{"n":null}`, `{}`, `{"n":-1}`, `{"n":"NaN"}`, `{"n":1e999}`))
+	got := p.Metrics()[0].Series
+	if len(got) != 1 || got[0].Sum != 2.5 || !slices.Equal(got[0].Labels, []string{"a\uFFFDb"}) || p.Counts()[0].Failed != 3 {
+		t.Errorf("the series are %+v, and the counts %+v", got, p.Counts())
 	}
 }
 

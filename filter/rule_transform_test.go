@@ -2,6 +2,7 @@ package filter_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/skidway/skidway/component/testkit"
@@ -25,11 +26,30 @@ func TestTransforms(t *testing.T) {
 		{"append to a list", rules(`type = "add", append = true, fields = { a = ["y"], b = "z" }`), `{"a":["x"],"b":[]}`, out(`{"a":["x","y"],"b":["z"]}`)},
 		{"replace in a list", rules(`type = "replace", field = "l", regex = "a", with = ""`), `{"l":["ab",1,"c"]}`, out(`{"l":["b",1,"c"]}`)},
 		{"replace of empty matches", rules(`type = "replace", regex = "x*", with = "-"`), `{"message":"aéxb"}`, out(`{"message":"-a-é-b-"}`)},
+		{"replace of nothing", rules(`type = "replace", regex = "x", with = ""`), `{"message":"ab"}`, out(`{"message":"ab"}`)},
+		{"replace of nothing in a list", rules(`type = "replace", regex = "x", with = ""`), `{"message":["a",1]}`, out(`{"message":["a",1]}`)},
+		{"replace of nothing still fills a target", rules(`type = "replace", regex = "x", with = "", target = "t"`), `{"message":"ab"}`, out(`{"message":"ab","t":"ab"}`)},
+		{"replace spares a number", rules(`type = "replace", regex = "1", with = ""`), `{"message":10}`, out(`{"message":10}`)},
+		{"append to an object", rules(`type = "set", append = true, field = "a", expr = "b"`), `{"a":{"x":1},"b":{"y":2}}`, out(`{"a":{"x":1,"y":2},"b":{"y":2}}`)},
+		{"no time to read", rules(`type = "timestamp", field = "t"`), `{"t":null}`, out(`{"t":null}`)},
+		{"a query with gaps and bad bytes", rules(url), `{"message":"/?&a=1&&%ff=2"}`, out(`{"u":{"path":"/","query":{"a":"1","%ff":"2"}}}`)},
+		{"a list moves to its target", rules(`type = "parse", parser = "json", target = "l", move = true`), `{"message":"[1]"}`, out(`{"l":[1]}`)},
 		{"split, then rules", rules(`type = "split", field = "l"`, `type = "filter", condition = "l.n:2"`), `{"l":[{"n":1},{"n":2},3],"k":1}`, out(`{"l":{"n":1},"k":1}`, `{"l":3,"k":1}`)},
 		{"split of no list", rules(`type = "split", field = "l"`), `{"l":[]}`, out(`{"l":[]}`)},
 		{"append", rules(`type = "add", append = true, fields = { a = "y", b = "z" }`), `{"a":"x"}`, out(`{"a":["x","y"],"b":"z"}`)},
 		{"a time in a target", rules(`type = "timestamp", field = "t", target = "at", formats = "unix"`), `{"t":60}`, out(`{"t":60,"at":"1970-01-01T00:01:00Z"}`)},
 	})
+}
+
+func TestAReplacementThatGrowsTooLargeLeavesTheField(t *testing.T) {
+	text := `"` + strings.Repeat("a", 300) + `"`
+	p := compile(t, rules(`type = "replace", regex = "a", with = "`+strings.Repeat("b", 64<<10)+`"`))
+	for _, value := range []string{text, `["a",` + text + `]`} {
+		got := results(p.Run(testkit.Batch(t, `{"message":`+value+`}`)))
+		if !slices.Equal(got, out(`{"message":`+value+`,"tags":["_rule_failure"]}`)) {
+			t.Errorf("out came %.400s", got)
+		}
+	}
 }
 
 func idsOf(b *event.Batch) (ids []event.ID) {

@@ -45,6 +45,9 @@ func TestParseRule(t *testing.T) {
 		{"full_message stays", rules(`type="parse", parser="json", move=true`), `{"full_message":"f","message":"{\"full_message\":1}"}`, out(`{"full_message":"f"}`)},
 		{"a list is no text", rules(`type="parse", field="l", grok="%{WORD:w}"`), `{"l":["a","b"]}`, out(`{"l":["a","b"],"tags":["_parse_failure"]}`)},
 		{"a part of the record is no message", rules(`type="parse", field="path", grok='%{URIPATH:path}'`), `{"path":"/a?b"}`, out(`{"path":"/a","extra":"/a?b"}`)},
+		{"a taken extra becomes a list", rules(`type="parse", field="path", grok='%{URIPATH:path}'`), `{"path":"/a?b","extra":1}`, out(`{"path":"/a","extra":[1,"/a?b"]}`)},
+		{"parsed tags join the event's", rules(`type="parse", parser="json", move=true`), `{"tags":["a"],"message":"{\"tags\":[\"b\"]}"}`, out(`{"tags":["a","b"]}`)},
+		{"captured tags join the event's", rules(`type="parse", pattern="{tags}", move=true`), `{"tags":["a"],"message":"b"}`, out(`{"tags":["a","b"]}`)},
 		{
 			"access spares a Beat's objects", rules(`type="parse", parser="access", move=true`),
 			`{"agent":{"type":"filebeat"},"user":{"id":1},"client":"old","message":"::1 - bob [04/Mar/2026:09:10:11 +0000] \"-\" 400 0 \"-\" \"curl\""}`,
@@ -281,20 +284,23 @@ func TestThrottle(t *testing.T) {
 func TestLookupFilesAsPeopleSaveThem(t *testing.T) {
 	const found = `{"host":"007","team":"Zoë, ops","zip":"01234"}`
 	for name, c := range map[string]struct{ file, options, want string }{
-		"clean":          {"host,team,zip\n007,\"Zoë, ops\",01234\n7,x,1\n", "", found},
-		"from Windows":   {"\uFEFFHost,team,zip\r\n\r\n,,\r\n007,\"Zoë, ops\",01234", "", found},
-		"old Mac":        {"host,team,zip\r007,\"Zoë, ops\",01234\r", "", "t.csv:1: the lines end in CR alone"},
-		"padded":         {"team, host ,zip,,\n \"Zoë, ops\", 007 ,01234,,\n", "", found},
-		"semicolons":     {"name;team;zip\n007;Zoë, ops;01234\n", `, separator=";"`, found},
-		"tabs":           {"a\tteam\tname\tzip\n\tZoë, ops\t007\t01234\n", `, separator="\t", column="name"`, found},
-		"wrong split":    {"host;team\n007;x\n", "", "t.csv:1: the first row must name two or more columns"},
-		"title":          {"Our hosts,,\nhost,team,zip\n", "", "t.csv:1: the first row must name two or more columns"},
-		"Latin-1":        {"host,team\n007,Zo\xeb\n", "", "t.csv:2: the file is not UTF-8"},
-		"UTF-16":         {"h\x00,\x00t\x00", "", "t.csv:1: the file is not UTF-8"},
-		"unquoted comma": {"host,team\n007,a,b\n", "", "t.csv:2: this row has 3 cells"},
-		"open quote":     {"host,team\n007,\"a\n8,b\n", "", "t.csv:2: not valid CSV"},
-		"two answers":    {"host,team\n007,a\n007,a\n007,b\n", "", "t.csv:4: an earlier row has the same key"},
-		"empty":          {"", "", "t.csv:1: the file is empty"},
+		"clean":               {"host,team,zip\n007,\"Zoë, ops\",01234\n7,x,1\n", "", found},
+		"from Windows":        {"\uFEFFHost,team,zip\r\n\r\n,,\r\n007,\"Zoë, ops\",01234", "", found},
+		"old Mac":             {"host,team,zip\r007,\"Zoë, ops\",01234\r", "", "t.csv:1: the lines end in CR alone"},
+		"padded":              {"team, host ,zip,,\n \"Zoë, ops\", 007 ,01234,,\n", "", found},
+		"semicolons":          {"name;team;zip\n007;Zoë, ops;01234\n", `, separator=";"`, found},
+		"tabs":                {"a\tteam\tname\tzip\n\tZoë, ops\t007\t01234\n", `, separator="\t", column="name"`, found},
+		"wrong split":         {"host;team\n007;x\n", "", "t.csv:1: the first row must name two or more columns"},
+		"title":               {"Our hosts,,\nhost,team,zip\n", "", "t.csv:1: the first row must name two or more columns"},
+		"Latin-1":             {"host,team\n007,Zo\xeb\n", "", "t.csv:2: the file is not UTF-8"},
+		"UTF-16":              {"h\x00,\x00t\x00", "", "t.csv:1: the file is not UTF-8"},
+		"unquoted comma":      {"host,team\n007,a,b\n", "", "t.csv:2: this row has 3 cells"},
+		"open quote":          {"host,team\n007,\"a\n8,b\n", "", "t.csv:2: not valid CSV"},
+		"two answers":         {"host,team\n007,a\n007,a\n007,b\n", "", "t.csv:4: an earlier row has the same key"},
+		"empty":               {"", "", "t.csv:1: the file is empty"},
+		"no such column":      {"host,team\n007,a\n", `, column="hots"`, "did you mean `host`?"},
+		"no header":           {"7,x\n007,ops\n", `, header=false, target="team"`, `{"host":"007","team":"ops"}`},
+		"one default for all": {"host,team,zip\n7,x,1\n", `, default="-"`, `{"host":"007","team":"-","zip":"-"}`},
 	} {
 		dir := t.TempDir()
 		path := testkit.WriteFile(t, filepath.Join(dir, "t.csv"), c.file)

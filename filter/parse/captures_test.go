@@ -29,6 +29,10 @@ func TestPatternSkipsPaddingAndUnwantedParts(t *testing.T) {
 	}.check(t, parserOf(t, "pattern", `pattern = '{month->} {day} {time} {?rest}'`))
 }
 
+func TestPaddingBeforeTheLastLiteralIsSkipped(t *testing.T) {
+	examples{`a b...`, `{"k":"a","v":"b"}`}.check(t, parserOf(t, "pattern", `pattern = '{k} {v->}.'`))
+}
+
 func TestPattern(t *testing.T) { patternExamples.check(t, parserOf(t, "pattern", examplePattern)) }
 func FuzzPattern(f *testing.F) { patternExamples.fuzz(f, parserOf(f, "pattern", examplePattern)) }
 
@@ -166,4 +170,16 @@ func FuzzPairsAndURLs(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestParsersThatCannotWorkAreRefused(t *testing.T) {
+	for keys, want := range map[string]string{
+		`type = "kv", field_separators = "→"`:  "ASCII characters",
+		`type = "kv", field_separators = "=,"`: "take it out of `field_separators`",
+		`type = "grok", pattern = ""`:          "the pattern is empty",
+	} {
+		if _, err := libraryOf(t, "p = {"+keys+"}").build("p", yearsEnd(t)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", keys, err, want)
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,6 +26,16 @@ func TestGrokGivesWhatLogstashGives(t *testing.T) {
 		{`%{SYSLOGFACILITY} %{SYSLOGPROG}`, "<4.6> cron[7]", `{"log":{"syslog":{"facility":{"code":4},"priority":6}},"process":{"name":"cron","pid":7}}`},
 	} {
 		examples{c[1], c[2]}.check(t, parserOf(t, "grok", "pattern = '"+c[0]+"'"))
+	}
+}
+
+func TestACaptureIsConvertedOnlyIfItIsOfItsType(t *testing.T) {
+	for kind, all := range map[string]examples{
+		"int":   {"-1.59e2", `{"v":-159}`, "1.59e1", `{"v":15}`, "1e999", `{"v":"1e999"}`, "-", `{"v":"-"}`, "12ms", `{"v":"12ms"}`},
+		"float": {"1e3", `{"v":1.0e3}`, "1.2.3", `{"v":"1.2.3"}`, ".", `{"v":"."}`},
+		"bool":  {"FALSE", `{"v":false}`, "True", `{"v":true}`, "no", `{"v":"no"}`},
+	} {
+		all.check(t, parserOf(t, "grok", "pattern = '%{NOTSPACE:v:"+kind+"}'"))
 	}
 }
 
@@ -94,6 +105,44 @@ func TestAMistakeInAPatternFileNamesItsLine(t *testing.T) {
 	} {
 		if _, err := withPatternFiles(t, "p", text); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestPatternsDirMayBeAFileOrAGlob(t *testing.T) {
+	dir := t.TempDir()
+	file := testkit.WriteFile(t, filepath.Join(dir, "sub", "shop.grok"), "ORDER %{INT:n}")
+	for path, want := range map[string]string{
+		"sub/shop.grok": `{"n":"1"}`, "sub/*.grok": `{"n":"1"}`, "sub/*.none": "no such file", ".": "name the directory that holds them",
+	} {
+		o := GrokOptions{PatternsDir: []option.Path{option.Path(filepath.Join(dir, path))}}
+		p, err := o.Parser([]string{"%{ORDER}"}, nil)
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = result(t, p, "1")
+		}
+		if !strings.Contains(got, want) || err == nil && !slices.Contains(o.Files(), file) {
+			t.Errorf("%s: got %s, want %s; it watches %q", path, got, want, o.Files())
+		}
+	}
+}
+
+func TestDefinitionsThatGrowWithoutBoundAreRefused(t *testing.T) {
+	// chain defines ORDER through so many others, each of which has the next so many times.
+	chain := func(length, times int, last string) string {
+		text := "ORDER %{P0}\n"
+		for i := range length {
+			text += fmt.Sprintf("P%d %s\n", i, strings.Repeat(fmt.Sprintf("%%{P%d}", i+1), times))
+		}
+		return text + fmt.Sprintf("P%d %s", length, last)
+	}
+	for want, text := range map[string]string{
+		"refer to each other more than": chain(maxGrokDepth, 1, "a"),
+		"grows past 1 MiB":              chain(12, 2, strings.Repeat("a", 1<<10)),
+		"captures":                      chain(1, maxGrokCaptures+1, "(?<a>a)"),
+	} {
+		if _, err := withPatternFiles(t, "p", text); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %.200v, want %s", err, want)
 		}
 	}
 }

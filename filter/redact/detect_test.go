@@ -35,6 +35,14 @@ func TestAValueIsHiddenWhole(t *testing.T) {
 	}
 }
 
+func TestRarerSpellingsAreHiddenWhole(t *testing.T) {
+	const kind = "PGP PRIVATE" + " KEY BLOCK-----"
+	checkTexts(t, credentials, "key «-----BEGIN "+kind+"\n\n"+strings.Repeat("lQOYBFx1aBcDeFgH", 4)+"\n-----END "+kind+"» loaded",
+		`curl --user=ann:«S3cret» https://a.example`, `curl -u ann:$PASSWORD https://a.example`)
+	checkTexts(t, personal, "to «GB82\u00a0WEST\u00a01234\u00a05698\u00a07654\u00a032» today", `call «1-202-555-0143» now`, `«+44 20 7946 0958» 10:30`,
+		`Mozilla/5.0 (X11; Linux) Chrome/99.0.48.51 from «192.0.2.1»`, `GET Hosts/«192.0.2.1»`)
+}
+
 func TestCredentialsInOtherShapes(t *testing.T) {
 	body := strings.Repeat("MIIEvQIBADANBgkq", 4)
 	pem := func(kind string) string {

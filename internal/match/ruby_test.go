@@ -39,6 +39,9 @@ var dialect = []trial{
 	{`\X`, []string{"e\u0301a"}}, {`(?<q>["'])(?<v>.*?)\k<q>`, []string{`'a"b'`}}, {`(a|b)\1`, []string{"abb"}},
 	{`(?<a>k)(?i)\k'a'`, []string{"kK"}}, {`(?<n>\d+)\.\g<n>`, []string{"1.23"}}, {`(?<o>\()?\d(?(<o>)\)|;)`, []string{"(1)", "1;", "(1;"}},
 	{`(?<a>a*)+b`, []string{"aab"}}, {`(?:a*|b)*`, []string{"aab"}}, {`(?<=ab|c)(?<x>\d)(?!\.\d)`, []string{"c1.2 ab3"}},
+	{`a{2,}`, []string{"a aaa"}}, {`(?=a)a{2,}`, []string{"a aaa"}}, {`[[:ascii:]]+`, []string{"éa~é"}}, {`[[:a]]+`, []string{"b[:a"}},
+	{`\p{Any}\p{Punct}`, []string{"a$\n!"}}, {`\p{Alphabetic}\p{Uppercase}\p{Lowercase}`, []string{"1éÉé"}}, {`(?i)\p{Lu}+`, []string{"1aÉ"}}, {`(?i)[[:upper:]]+`, []string{"1aÉ"}},
+	{`(a)?(?(1)b|c)`, []string{"ab", "ac", "b"}}, {`[a&&b]|c`, []string{"abc"}}, {`(?=.)(?:[a&&b]|c)`, []string{"abc"}},
 	{`(?=(?<all>.*))\w`, []string{"-a b"}}, {`(?<a>x)(?<a>y)?(?'b'z)`, []string{"xz", "xyz"}}, {`(?:a{40}){40}b?`, []string{strings.Repeat("a", 1601)}},
 }
 
@@ -194,6 +197,8 @@ func TestMistakesInRubyExpressions(t *testing.T) {
 		`a{3,1}`: "smaller", `a{99999999999999999999}`: "100,000", `(?<a`: "name", `\k<b>`: "no group `b`", `(?<a>.)\1`: `\k<name>`,
 		`(?<a>\(\g<a>?\))`: "calls itself", `(?~a)`: "not supported", `\u12`: "hexadecimal", calls: "too large",
 		strings.Repeat("(", 10_000): "too deeply", strings.Repeat("[[:alpha:]]", 10_000): "too large",
+		`(?#a`: "a comment has no closing", `a{1}{1}{1}{1}{1}{1}{1}{1}{1}{1}`: "too many quantifiers", `\xg`: "not the number of a byte",
+		`(a)(?()b)`: "must name a group", `(a)(?(1)b|c|d)`: "two branches", "(a)" + strings.Repeat("(?(1)", 10_000): "too deeply",
 	} {
 		if _, err := CompileRuby(expr, time.Minute); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s: got %v, want %s", expr, err, want)
