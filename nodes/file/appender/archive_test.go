@@ -1,6 +1,7 @@
 package appender
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -61,5 +62,19 @@ func TestAFileThatIsRotatedDuringARestoreIsStillRead(t *testing.T) {
 	testkit.Must(t, os.Remove(rotated))
 	if _, err := listed.Open(t.Context()); err == nil {
 		t.Error("a deleted file was opened")
+	}
+}
+
+func TestAnArchiveThatIsMissingIsAnErrorAndABrokenLinkIsNot(t *testing.T) {
+	dir := t.TempDir()
+	testkit.Must(t, os.Symlink("gone", filepath.Join(dir, "app.jsonl.1")))
+	if files := listArchive(t, dir, "app.jsonl"); len(files) > 0 {
+		t.Errorf("it has %v", files)
+	}
+	template, err := format.ParseTemplate("none/app.jsonl")
+	testkit.Must(t, err)
+	s := &sender{Options: &Options{Path: Path{template: *template, base: dir}}}
+	if _, err := s.List(t.Context(), nil); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("got %v", err)
 	}
 }

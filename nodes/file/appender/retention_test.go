@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/skidway/skidway/component/observe"
@@ -262,5 +263,21 @@ func FuzzLedger(f *testing.F) {
 		} else {
 			k.wantFiles("theirs")
 		}
+	})
+}
+
+func TestFilesThatAreIdleAreClosedAndThenDeleted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := newKeeper(t)
+		k.put("idle", "a\n")
+		time.Sleep(idleTime + idleTime/2)
+		k.put("busy", "a\n")
+		time.Sleep(idleTime)
+		synctest.Wait()
+		// The files' times are those of the real clock.
+		info, err := os.Stat(k.path("busy"))
+		testkit.Must(t, err)
+		testkit.Must(t, k.retention.sweep(t.Context(), info.ModTime().Add(time.Hour)))
+		k.wantFiles("busy")
 	})
 }

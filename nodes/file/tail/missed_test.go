@@ -257,3 +257,48 @@ func TestADeletedFileThatDoesNotFitTheRescueIsCounted(t *testing.T) {
 	}
 	r.wantLogged("raise `rescue_size`")
 }
+
+func TestRotationsInADirectoryOfTheirOwnAreReadOnceAndInOrder(t *testing.T) {
+	r, first, second := newRig(t, "paths", "**/app.log*"), numbered("first", 100), numbered("second", 100)
+	r.writeLines("app.log", first[:50])
+	r.once()
+	r.writeLines("app.log", first[50:])
+	r.compress("app.log", "old/app.log.2.gz")
+	r.writeLines("old/app.log.1", second)
+	r.write("app.log", "live\n")
+	for i, name := range texts("old/app.log.2.gz", "old/app.log.1", "app.log") {
+		testkit.Must(t, os.Chtimes(r.path(name), time.Time{}, time.Now().Add(time.Duration(i)*100*time.Millisecond)))
+	}
+	r.runUntilIdle()
+	r.want(first, second, texts("live"))
+	r.wantGaps(false)
+}
+
+func TestADeletedFileThatCannotBeCopiedIsCounted(t *testing.T) {
+	r := newRig(t, "paths", "app.log")
+	r.write("app.log", "never read\n")
+	f := r.follower()
+	testkit.WriteFile(t, f.state.rescueDir, "in the way")
+	r.remove("app.log")
+	f.drain(func(pendingBatch) bool { return false })
+	f.finish()
+	if got := r.count("abandoned_bytes"); got != int64(len("never read\n")) {
+		t.Errorf("%d bytes count as abandoned", got)
+	}
+	r.wantLogged("cannot be copied into the data directory")
+}
+
+func TestHalfALineIsNotRescued(t *testing.T) {
+	r, line := newRig(t, "paths", "app.log", "rescue_size", "1KiB"), strings.Repeat("x", 2000)+"\n"
+	r.write("app.log", line)
+	f := r.follower()
+	r.remove("app.log")
+	f.drain(func(pendingBatch) bool { return false })
+	f.finish()
+	f.closeFiles()
+	if got := r.count("abandoned_bytes"); got != int64(len(line)) {
+		t.Errorf("%d bytes count as abandoned", got)
+	}
+	r.runUntilIdle()
+	r.want()
+}

@@ -375,3 +375,28 @@ func TestFilesAreClosedForAComponentThatWaitsForDescriptors(t *testing.T) {
 		t.Errorf("got %d lines of %d", got, files)
 	}
 }
+
+func TestAnExclusionWithASlashIsMatchedAgainstThePath(t *testing.T) {
+	r := newRig(t, "paths", "**/*.log", "exclude", "debug/*.log")
+	r.write("debug/a.log", "excluded\n")
+	r.write("app/debug/a.log", "read\n")
+	r.once()
+	r.want(texts("read"))
+}
+
+func TestAPatternWithAnOpenBracketIsRefused(t *testing.T) {
+	if err := new(Pattern).UnmarshalOption(&option.Node{Text: "app[1.log"}); !strings.Contains(fmt.Sprint(err), "a backslash before") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTextOnBothSidesOfAHoleIsRead(t *testing.T) {
+	for _, size := range []int{holeSize, 3 * chunkSize} {
+		for _, c := range [][2]string{{"a\n", "b\n"}, {"\xff\xfea\x00\n\x00", "b\x00\n\x00"}, {"\xfe\xff\x00a\x00\n", "\x00b\x00\n"}} {
+			r := newRig(t, "paths", "app.log")
+			r.write("app.log", c[0]+strings.Repeat("\x00", size)+c[1])
+			r.once()
+			r.wantInAll(texts("a", "b"))
+		}
+	}
+}

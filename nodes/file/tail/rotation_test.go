@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/skidway/skidway/component/testkit"
 )
@@ -307,4 +309,63 @@ func TestAnArchiveDatedBeforeItsLastLines(t *testing.T) {
 		r.once()
 		r.want(read, texts("b"))
 	}
+}
+
+func TestAnArchiveThatIsReadHalfWrittenIsReadOnWhenItGrows(t *testing.T) {
+	for _, written := range []int{12, 2000} { // before its first text, and after
+		r, lines := newRig(t, "paths", "*.gz"), numbered("line", 5000)
+		packed := gzipped(strings.Join(lines, "\n") + "\n")
+		r.write("a.gz", packed[:written])
+		now := time.Now()
+		r.system.now = func() time.Time { return now }
+		f := r.follower()
+		r.readAll(f)
+		r.write("a.gz", packed[written:])
+		for range 3 {
+			now = now.Add(restTime)
+			f.keepUp()
+			r.readAll(f)
+		}
+		r.want(lines)
+		r.wantGaps(false)
+	}
+}
+
+func TestAnArchiveGivesOnlyThePartThatWasAppended(t *testing.T) {
+	r, first, second := newRig(t, "paths", "*.gz"), numbered("first", 100), numbered("second", 100)
+	r.write("a.gz", gzipped(strings.Join(first, "\n")+"\n"))
+	r.once()
+	r.write("a.gz", gzipped(strings.Join(second, "\n")+"\n"))
+	r.once()
+	r.wantInAll(first, second)
+}
+
+func TestALineThatIsCutByTwoTruncationsIsJoined(t *testing.T) {
+	r, now := newRig(t, "paths", "app.log"), time.Now()
+	r.system.now = func() time.Time { return now }
+	r.system.writer = func(path string, _ os.FileInfo, _ time.Time) writerState {
+		if filepath.Base(path) == "app.log" {
+			return writerOpen
+		}
+		return writerClosed
+	}
+	r.write("app.log", "first\none ")
+	f := r.follower()
+	read := func() {
+		for range 3 {
+			now = now.Add(restTime)
+			f.keepUp()
+			r.readAll(f)
+		}
+	}
+	read()
+	for i, text := range texts("long ", "line\nlast\n") {
+		r.copyTruncate("app.log", fmt.Sprint("app.log-", i))
+		r.write("app.log", text)
+		read()
+	}
+	f.drain(func(pendingBatch) bool { return false })
+	f.finish()
+	r.wantInAll(texts("first", "one long line", "last"))
+	r.wantGaps(false)
 }

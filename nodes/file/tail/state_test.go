@@ -1,14 +1,19 @@
 package tail
 
 import (
+	"context"
+	"encoding/base64"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/skidway/skidway/component"
 	"github.com/skidway/skidway/component/observe"
 	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/event"
 )
 
 func (r *rig) editState(edit func(saved string) string) {
@@ -116,4 +121,92 @@ func FuzzState(f *testing.F) {
 			t.Errorf("%q was taken for saved offsets", data)
 		}
 	})
+}
+
+// A refuser is an intake that refuses its first batch, and would take the rest.
+type refuser struct {
+	*rig
+	refused bool
+}
+
+func (r *refuser) Submit(ctx context.Context, b *event.Batch, receipt component.Receipt) error {
+	if r.refused {
+		return r.rig.Submit(ctx, b, receipt)
+	}
+	r.refused = true
+	b.Release()
+	return errors.New("refused")
+}
+
+func TestNoOffsetIsSavedPastARefusedBatch(t *testing.T) {
+	r := newRig(t, "paths", "app.log")
+	r.write("app.log", "a\n")
+	r.once()
+	lines := numbered("line", 20_000)
+	r.writeLines("app.log", lines)
+	f := r.follower()
+	c, batches := startSubmitter(t.Context(), &refuser{rig: r}, f.state), 0
+	for f.fillOutbox(); len(f.outbox) > 0; f.fillOutbox() {
+		c.batches <- f.outbox[0]
+		f.outbox, batches = f.outbox[1:], batches+1
+	}
+	c.finish()
+	f.finish()
+	if batches < 2 {
+		t.Fatalf("the lines made %d batches", batches)
+	}
+	r.once()
+	r.want(texts("a"), lines)
+}
+
+func TestAnInputTakesOverTheNewestOffsetsOfThoseThatLeft(t *testing.T) {
+	r := newRig(t, "paths", "app.log")
+	for _, name := range texts("m", "z", "a", "last") {
+		r.env.StateDir = filepath.Join(filepath.Dir(r.env.StateDir), name)
+		r.env.Name, r.env.AllInputs = name, texts(name)
+		r.write("app.log", name+"\n")
+		r.once()
+	}
+	r.want(texts("m", "z", "a", "last"))
+}
+
+func TestOffsetsThatAnotherProcessUsesAreNotTakenOver(t *testing.T) {
+	r := newRig(t, "paths", "app.log")
+	r.write("app.log", "a\n")
+	r.once()
+	unlock, err := lockState(r.env.StateDir)
+	testkit.Must(t, err)
+	defer unlock()
+	r.env.StateDir = filepath.Join(filepath.Dir(r.env.StateDir), "other")
+	r.env.Name, r.env.AllInputs = "other", texts("other")
+	r.once()
+	r.want(texts("a", "a"))
+}
+
+func TestOffsetsThatWereDeletedAreSavedWholeAgain(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "state")
+	s := loadState(dir, observe.Discard())
+	s.header.Version = stateVersion
+	s.add(record{Rank: 0})
+	s.add(record{Rank: 1})
+	s.save()
+	testkit.Must(t, os.RemoveAll(dir))
+	s.update(1, func(r *record) { r.Offset = 7 })
+	if !s.save() && !s.save() {
+		t.Fatal("saving does not recover")
+	}
+	if again := loadState(dir, s.report); len(again.records) != 2 || again.records[1].Offset != 7 {
+		t.Errorf("the records are %+v", again.records)
+	}
+}
+
+func TestMalformedMarksAreRefused(t *testing.T) {
+	const sum = "12345678"
+	for name, data := range map[string]string{
+		"cut short": "\x05\x05\x00123", "begins before the file": "\x05\x06\x00" + sum, "resumes before the file": "\x05\x05\x06" + sum,
+	} {
+		if new(marks).UnmarshalText(base64.RawStdEncoding.AppendEncode(nil, []byte(data))) == nil {
+			t.Errorf("%s: it was read", name)
+		}
+	}
 }
