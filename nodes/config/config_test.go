@@ -1,8 +1,10 @@
 package config_test
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -73,6 +75,23 @@ func TestMistakes(t *testing.T) {
 		ends + route + "[outputs.'../up']":                                                                                         "4: the name \"../up\" may have only",
 		ends + route + "outputs.spare = { type = 'tcp' }":                                                                          "4: `address` is missing",
 		ends + route + "outputs.spare = { type = 'stdout' }":                                                                       "4: `spare` is in no running route",
+		ends + route + "pipelines = 1":                                                                                             "4: `pipelines` holds named tables",
+		ends + route + "outputs.type = 'tcp'":                                                                                      "4: `type` must be inside a named table",
+		ends + route + "fleet = 'a:1'":                                                                                             "4: `fleet` is a table",
+		ends + route + "fleet = { adress = 'a:1' }":                                                                                "4: unknown key `adress`",
+		ends + route + "include = 'none.toml'":                                                                                     "no such file",
+		ends + route + "outputs.out.template = '{a}'\noutputs.out.format = 'json'":                                                 "4: `template`: is used only with",
+		ends + route + "outputs.out.template = 1":                                                                                  "must be a template",
+		ends + route + "outputs.x = { type = 'tcp', address = 514 }":                                                               "must be a string such as",
+		ends + route + "outputs.x = { type = 'tcp', address = 'unix://' }":                                                         "names no socket file",
+		ends + route + "outputs.x = { type = 'file', path = 'logs/' }":                                                             "must name a file",
+		ends + route + "outputs.x = { type = 'file', path = 'a', mode = '0440' }":                                                  "let the owner read and write",
+		ends + route + "inputs.x = { type = 'tcp', address = 'unix://a', socket_mode = 660 }":                                      "permissions in quotes",
+		ends + route + "inputs.x = { type = 'http', address = 'http://u:p@127.0.0.1:1' }":                                          "takes no user or password",
+		ends + "routes.r.priority = 1":                                                                                             "`path` is missing",
+		ends + "routes.r.path = 'in, stream:s => out'":                                                                             "3: no `route` rule sends events to `stream:s`",
+		ends + toStream + "routes.r.path = 'in => p, p => out'":                                                                    "4: steps run one after another",
+		ends + toStream + "routes.r.path = 'in => p'":                                                                              "4: `p` is a pipeline, but stands where an output belongs",
 		ends + "inputs.too.type = 'stdin'\nroutes.r.path = 'in, too => out'":                                                       "would each get part of stdin",
 		ends + toStream + "routes.r.path = 'in => p => out'":                                                                       "3: a rule sends events to `s`, but no route of this node reads it",
 		ends + toStream + "routes.r.path = 'in, stream:s => p => out'":                                                             "4: route `r` leads back to its own input `stream:s`",
@@ -126,6 +145,67 @@ func TestDataDirectory(t *testing.T) {
 		testkit.Must(t, err)
 		if got, err := file.DataDir(config.Env{DataDir: c.flag}); got != c.want {
 			t.Errorf("%+v: got %s, %v", c, got, err)
+		}
+	}
+}
+
+func TestANodesOwnDataDirectoryComesBeforeTheFiles(t *testing.T) {
+	t.Setenv("SKIDWAY_DATA_DIR", "")
+	dir := t.TempDir()
+	file, err := config.Parse(filepath.Join(dir, "site.toml"), []byte("data_dir = 'all'\nnodes.n.data_dir = 'own'"), catalog.All)
+	testkit.Must(t, err)
+	if got, err := file.DataDir(config.Env{Node: "n"}); got != filepath.Join(dir, "own") {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestMistakesInAnIncludedFile(t *testing.T) {
+	for part, want := range map[string]string{
+		"\na = ":                  "part.toml:2: not valid TOML",
+		"outputs = 1":             "part.toml:1: `outputs` holds named tables",
+		"pipelines.in.rules = []": "the name `in` is also used at ",
+		strings.Repeat("#", config.MaxFileSize+1): "the most that a topology file may be",
+	} {
+		path := testkit.WriteFile(t, filepath.Join(t.TempDir(), "part.toml"), part)
+		if _, got := check(fmt.Sprintf("%sroutes.r.path = 'in => out'\ninclude = %q", ends, path), ""); !strings.Contains(got, want) {
+			t.Errorf("%.40s\n got %s\nwant %s", part, got, want)
+		}
+	}
+}
+
+// A reload waits for a change to these files.
+func TestAnIncludedFileThatCannotBeReadIsStillWatched(t *testing.T) {
+	dir := t.TempDir()
+	part := testkit.WriteFile(t, filepath.Join(dir, "part.toml"), "a = ")
+	_, err := config.Parse(filepath.Join(dir, "t.toml"), []byte("include = '*.toml'"), catalog.All)
+	if problem, ok := errors.AsType[*config.Error](err); !ok || !slices.Contains(problem.Files, part) {
+		t.Errorf("got %#v", err)
+	}
+}
+
+func TestTheHashForAFleetFollowsTheFilesThatRulesRead(t *testing.T) {
+	table := filepath.Join(t.TempDir(), "t.csv")
+	hash := func(content string) string {
+		testkit.WriteFile(t, table, content)
+		plan, problems := check(fmt.Sprintf(`%spipelines.p.rules = [{ type = "lookup", key = "k", file = %q }]
+			routes.r.path = "in => p => out"
+			fleet.address = "unix://broker"`, ends, table), "")
+		if plan == nil {
+			t.Fatal(problems)
+		}
+		return plan.Reporting.Config
+	}
+	if first := hash("k,v\na,1\n"); first != hash("k,v\na,1\n") || first == hash("k,v\na,2\n") {
+		t.Error("the hash is not that of the table's content")
+	}
+}
+
+func TestOnlyAnArchiveInJSONCanBeReadBack(t *testing.T) {
+	for keys, want := range map[string]string{`path = "a", format = "message"`: "only json can be read back", `pth = "a"`: "unknown key `pth`"} {
+		file, err := config.Parse("t.toml", []byte(`outputs.o = { type = "file", `+keys+` }`), catalog.All)
+		testkit.Must(t, err)
+		if _, _, err := file.Archive("o"); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", keys, err, want)
 		}
 	}
 }

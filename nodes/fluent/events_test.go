@@ -28,6 +28,7 @@ func TestValuesThatJSONLacksAreKept(t *testing.T) {
 		"\x82\x07\xa1x\xc3\xa1y":                                                 `{"7":"x","true":"y"}`,
 		"\x81\xa1a\x83\x07\x01\xc0\x02\x91\x01\x03":                              `{"a":{"7":1,"null":2,"kQE=":3}}`,
 		"\x81\xa1a\x82\xa1k\x01\xa1k\x02":                                        `{"a":{"k":2}}`,
+		"\x81\xa1a\xde\x00\x02\xa1j\x01\xa1k\x02":                                `{"a":{"j":1,"k":2}}`,
 		"\x82\xa1a\xdc\x04\x00" + strings.Repeat("\x01", 1024) + "\xa1b\xa4kept": `{"a":"[` + strings.Repeat("1,", 511) + `1","b":"kept","tags":["_truncated"]}`,
 	} {
 		e := eventOf("\x01", record)
@@ -52,5 +53,23 @@ func TestTimesInOtherFormsAreRead(t *testing.T) {
 		if e := eventOf(when, "\x80"); len(e.Fields()) != 1 || strings.HasPrefix(string(e.Text(event.Timestamp)), "1970") {
 			t.Errorf("%q is not the time of arrival: %s", when, e)
 		}
+	}
+}
+
+func TestMessagesOfAnotherShapeAreRefused(t *testing.T) {
+	for name, message := range map[string]string{"a tag alone": "\x91\xa1t", "a number for a tag": "\x93\x01\x01\x80", "a map for entries": "\x92\xa1t\x80"} {
+		if _, err := parseChunk([]byte(message)); err == nil {
+			t.Errorf("%s was taken", name)
+		}
+	}
+	if _, valid := (&scanner{values: 1}).scan([]byte("\x92\xa1t\xc1")); valid {
+		t.Error("the byte that MessagePack never uses was taken")
+	}
+}
+
+func TestWhatNestsTooDeepIsCutAndItsNeighbourKept(t *testing.T) {
+	e := eventOf("\x01", "\x82\xa1a"+strings.Repeat("\x91", 2*event.MaxDepth)+"\x01\xa1b\xa4kept")
+	if got := e.String(); !strings.Contains(got, "[null]") || !strings.HasSuffix(got, `]],"b":"kept","tags":["_truncated"]}`) {
+		t.Errorf("got %s", got)
 	}
 }

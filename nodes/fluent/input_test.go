@@ -242,6 +242,7 @@ func TestABadStreamIsClosedAfterItsGoodChunks(t *testing.T) {
 		"cannot be read":           pack(list{"app", []byte("not gzip"), object{"compressed": "gzip"}}),
 		"raise `max_chunk_size`":   pack(list{"app", []byte(bomb), object{"compressed": "gzip"}}),
 		"a chunk of more than":     []byte("\x92\xa1t\xdd\xff\xff\xff\xff"),
+		"a tag or a chunk id of":   pack(list{strings.Repeat("t", 8<<10), march4, object{"log": "bad"}}),
 	} {
 		t.Run(cause, func(t *testing.T) {
 			n, address := listen(t, "max_chunk_size = '64KiB'")

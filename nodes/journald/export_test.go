@@ -38,6 +38,31 @@ func TestAnEntryThatIsCutShortIsNoEvent(t *testing.T) {
 	}
 }
 
+func TestWhatIsNotTheExportFormatIsNoEvent(t *testing.T) {
+	for name, export := range map[string]string{
+		"no cursor":                "A=1\n\n",
+		"a long name":              sampleCursor + strings.Repeat("A", longestName+1) + "=1\n\n",
+		"text for a size":          sampleCursor + "MESSAGE\nnot a size\n\n",
+		"a size that is too small": sampleCursor + "MESSAGE\n\x01\x00\x00\x00\x00\x00\x00\x00ab\n\n",
+	} {
+		if events, err := eventsOf(t, strings.NewReader(export)); len(events) > 0 || !errors.Is(err, errFormat) {
+			t.Errorf("%s: got %q, %v", name, events, err)
+		}
+	}
+}
+
+func TestAnEntryWithTooManyFieldsIsCutAndTheNextIsWhole(t *testing.T) {
+	entries := newEntryReader(strings.NewReader(strings.Repeat("A=1\n", mostFields+1)+sampleCursor+"\n"+sampleCursor+"B=2\n\n"), 1<<20)
+	testkit.Must(t, entries.next())
+	if !entries.cut || len(entries.fields) != mostFields {
+		t.Errorf("the first has %d fields, and is cut: %v", len(entries.fields), entries.cut)
+	}
+	testkit.Must(t, entries.next())
+	if entries.cut || string(entries.get("B")) != "2" {
+		t.Errorf("the second has %q, and is cut: %v", entries.data, entries.cut)
+	}
+}
+
 func FuzzExport(f *testing.F) {
 	f.Add([]byte(sampleCursor + "__REALTIME_TIMESTAMP=1772615411123456\nPRIORITY=3\n_COMM=c\nA=1\nA=\xff\nMESSAGE\n\x03\x00\x00\x00\x00\x00\x00\x00a\nb\n\n"))
 	f.Add([]byte(sampleCursor + "_SYSTEMD_UNIT=a.service\nUNIT=b\nMESSAGE=" + strings.Repeat("é", 600) + "\n\n" + sampleCursor + "\n"))
