@@ -1,7 +1,9 @@
 package component_test
 
 import (
+	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/skidway/skidway/component"
@@ -56,4 +58,30 @@ func TestAPeriodHasItsStartButNotItsEnd(t *testing.T) {
 			t.Errorf("overlap with %v should be %v", other, want)
 		}
 	}
+}
+
+func TestAMessageThatStandsForTheRecordIsKeptAsTheFullMessage(t *testing.T) {
+	b := (&component.Records{Parser: jsonParser{}, StoreFullMessage: true, MaxEventSize: 1000, Report: observe.Discard()}).NewBuilder("test://")
+	e, text := b.Begin(b.NewID(), []byte(`{"a":1}`))
+	e.Set(event.Message, text)
+	b.ParseAsRecord(e)
+	if got := e.String(); got != `{"full_message":"{\"a\":1}","a":1}` {
+		t.Errorf("got %s", got)
+	}
+}
+
+type stoppedIntake struct{ component.Intake }
+
+func (stoppedIntake) Submit(context.Context, *event.Batch, component.Receipt) error {
+	return context.Canceled
+}
+
+func TestNoReceiptIsOwedForARefusedBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // which fails if Wait blocks
+		var receipts component.Receipts
+		if receipts.Submit(t.Context(), stoppedIntake{}, event.NewBatch(), func() { t.Error("it counts as stored") }) == nil {
+			t.Error("the refusal was lost")
+		}
+		receipts.Wait()
+	})
 }

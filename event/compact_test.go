@@ -279,6 +279,48 @@ func TestNothingFollowsFromAnUnreadableRecord(t *testing.T) {
 	}
 }
 
+func TestColumnsThatAreCutShortAreRefusedAndChangedOnesGiveValidJSON(t *testing.T) {
+	small := NewBatch()
+	parsed(t, small, `{"a":"x\u0000\u0001y","b":1}`)
+	parsed(t, small, `{"b":1,"c":[true]}`)
+	for _, b := range []*Batch{small, logLines(0, leastToCut)} {
+		var c compressor
+		c.columns.write(b)
+		decode := func(body []byte) (*Batch, error) {
+			return Decode(envelope{Header{CompactVersion, b.Len(), len(body) + c.columns.repeated}, codecNone, len(body), body}.record())
+		}
+		if _, err := decode(c.columns.body); err != nil {
+			t.Fatal(err)
+		}
+		for at := range min(len(c.columns.body), 300) {
+			if _, err := decode(c.columns.body[:at]); err == nil {
+				t.Errorf("%d bytes of %d were decoded", at, len(c.columns.body))
+			}
+			for _, change := range []byte{0, 1, 0x7f, 0xff} {
+				body := bytes.Clone(c.columns.body)
+				body[at] = change
+				damaged, err := decode(body)
+				if err != nil {
+					continue
+				}
+				if damaged.Valid() && !json.Valid(damaged.At(0).AppendJSON(nil)) {
+					t.Errorf("byte %d as %#x gave %s", at, change, damaged.At(0))
+				}
+				damaged.Release()
+			}
+		}
+	}
+}
+
+func TestABatchTooLargeToSqueezeIsStillEncoded(t *testing.T) {
+	b := NewBatch()
+	b.Add(ID{1, 2}).Set(Message, b.Put(String, make([]byte, largestCompact)))
+	got, err := Decode(b.Squeeze())
+	if err != nil || !bytes.Equal(got.At(0).Text(Message), b.At(0).Text(Message)) {
+		t.Errorf("it does not come back: %v", err)
+	}
+}
+
 func FuzzCompact(f *testing.F) {
 	b := randomBatch(f, rand.New(rand.NewPCG(1, 2)), 4)
 	var c compressor

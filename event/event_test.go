@@ -401,3 +401,12 @@ func TestABodyWithAnyByteChangedIsRefusedOrGivesValidJSON(t *testing.T) {
 		}
 	}
 }
+
+func TestATwinsLongValueCountsTowardsTheSize(t *testing.T) {
+	b := NewBatch()
+	e := parsed(t, b, `{"a":"`+strings.Repeat("x", 1000)+`"}`)
+	before := b.Size()
+	if twin := b.AddTwin(e); twin.String() != e.String() || b.Size() < before+1000 {
+		t.Errorf("the twin is %s, and the size went from %d to %d", twin, before, b.Size())
+	}
+}

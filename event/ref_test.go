@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -210,5 +211,21 @@ func TestDisplaceKeepsEveryEarlierValue(t *testing.T) {
 		if e.String() != c.want {
 			t.Errorf("displacing %s in %s gave %s, want %s", c.name, c.in, e, c.want)
 		}
+	}
+}
+
+func TestRenameReplacesWhatHadTheName(t *testing.T) {
+	e := parsed(t, NewBatch(), `{"a":1,"x":0,"b":2}`)
+	if !NewRef("b").Rename(e, NewRef("a")) || e.String() != `{"x":0,"a":2}` {
+		t.Errorf("got %s", e)
+	}
+}
+
+func TestANameOfVeryManyPartsIsReadBack(t *testing.T) {
+	e, ref := parsed(t, NewBatch(), `{}`), RefOf(slices.Repeat([]string{"a"}, 2*MaxDepth)...)
+	ref.Merge(e, e.b.PutString("N"))
+	again := parsed(t, NewBatch(), e.String())
+	if _, got, _ := ref.Get(again); string(got) != "N" {
+		t.Errorf("got %q from %s", got, e)
 	}
 }

@@ -85,15 +85,20 @@ max_size = "1KiB"`)
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
 	for text, want := range map[string]string{
-		"":                            "t.toml:1: `address` is missing. Where to send.",
-		"\n\na = ":                    "t.toml:3: not valid TOML",
-		"\na =\u00a01":                "t.toml:2: not valid TOML: column 4 has the invisible character U+00A0",
-		"a\u00a0= 1":                  "t.toml:1: not valid TOML: column 2 has the invisible character U+00A0",
-		"a = “x”":                     "t.toml:1: not valid TOML: “ is a typographic quote",
-		"é = 1":                       "t.toml:1: not valid TOML: é can stand only between quotes",
-		"a = 1\na = 2":                "t.toml:2: not valid TOML",
-		"\naddress = '${UNSET_HERE}'": "t.toml:2: variable UNSET_HERE is not set",
-		"\xff\xfea\x00":               "t.toml:1: the file is not UTF-8",
+		"":                                  "t.toml:1: `address` is missing. Where to send.",
+		"\n\na = ":                          "t.toml:3: not valid TOML",
+		"\na =\u00a01":                      "t.toml:2: not valid TOML: column 4 has the invisible character U+00A0",
+		"a\u00a0= 1":                        "t.toml:1: not valid TOML: column 2 has the invisible character U+00A0",
+		"a = “x”":                           "t.toml:1: not valid TOML: “ is a typographic quote",
+		"é = 1":                             "t.toml:1: not valid TOML: é can stand only between quotes",
+		"a = 1\na = 2":                      "t.toml:2: not valid TOML",
+		"\naddress = '${UNSET_HERE}'":       "t.toml:2: variable UNSET_HERE is not set",
+		"\xff\xfea\x00":                     "t.toml:1: the file is not UTF-8",
+		"address = '${A'":                   "t.toml:1: `${` has no closing `}`",
+		"address = 'a'\njournal = [1]":      "t.toml:2: `journal` must be a table, not a list",
+		"address = 'a'\nworkers = {}":       "t.toml:2: `workers` must be a whole number, not a table",
+		"address = 'a'\nframing = ['line']": "t.toml:2: `framing` must be a string",
+		"a = " + strings.Repeat("[", 200) + strings.Repeat("]", 200): "t.toml:1: nested more than",
 	} {
 		if _, got := decode(t, "t.toml", text); !strings.HasPrefix(got, want) {
 			t.Errorf("%q: got %q, want %q", text, got, want)
@@ -109,7 +114,7 @@ func TestJSONKeepsOrderAndLines(t *testing.T) {
 	if got := string(root.AppendJSON(nil)); got != `[{"z":1.0,"a":[true]}]` || root.Items[0].Get("a").Line != 3 {
 		t.Errorf("got %s, line %d", got, root.Items[0].Get("a").Line)
 	}
-	for _, bad := range []string{"", "{", "{} {}", `{"a":1,"a":2}`, strings.Repeat("[", 200)} {
+	for _, bad := range []string{"", "{", "{} {}", "{1:2}", `{"a":1,"a":2}`, strings.Repeat("[", 200)} {
 		if _, err := ParseJSON("r.json", []byte(bad)); err == nil {
 			t.Errorf("%q was accepted", bad)
 		}

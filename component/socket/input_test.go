@@ -215,6 +215,15 @@ func TestLinesAreJoinedForEachPeer(t *testing.T) {
 	}
 }
 
+func TestALineWithoutItsLengthIsKeptAndReported(t *testing.T) {
+	r := start(t, "tcp", func(c *Config) { c.Framing = frame.Octet })
+	r.dial("3 oneno length\n3 two")
+	r.expect("one", "no length", "two")
+	if !strings.Contains(r.log.String(), "give both ends the same framing") {
+		t.Error("the log has no remedy")
+	}
+}
+
 func liveHeap() int {
 	var stats runtime.MemStats
 	runtime.GC()

@@ -92,6 +92,17 @@ func TestDoubtfulTimesAreNotGuessed(t *testing.T) {
 	checkTimes(t, yearsEnd(t), []string{"%F %T %Z"}, examples{"2026-03-04 09:10:11 PM", fails})
 }
 
+func TestAZonesNameSettlesTheRepeatedHour(t *testing.T) {
+	checkTimes(t, clockAt(t, "Europe/Dublin", "2026-12-20T00:00:00Z"), nil, examples{
+		"2026-10-25 01:30:00 IST", "2026-10-25T00:30:00Z", "2026-10-25 01:30:00 GMT", "2026-10-25T01:30:00Z",
+	})
+}
+
+func TestNearMissesOfAFormat(t *testing.T) {
+	checkTimes(t, yearsEnd(t), nil, examples{"2026-03-04 09.10", fails, "1e999", fails})
+	checkTimes(t, yearsEnd(t), []string{"%F  %I:%M %p"}, examples{"2026-03-04 09:10 PM", "2026-03-04T21:10:00Z", "2026-03-04 13:10 AM", fails})
+}
+
 func TestParseAllocatesNothing(t *testing.T) {
 	want := time.Date(2026, 3, 4, 9, 10, 11, 123e6, time.UTC)
 	for _, text := range []string{"2026-03-04T14:40:11.123+0530", "1772615411123", "Wed, 4 March 2026 10:10:11.123 Europe/Paris", "yesterday"} {

@@ -4,7 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -168,4 +171,34 @@ func TestListenWaitsForAnAddressThatIsAboutToBeFree(t *testing.T) {
 		testkit.Must(t, err)
 		l.Close()
 	})
+}
+
+func TestAnAuthorityThatCannotBeReadIsNotReplacedByTheSystems(t *testing.T) {
+	dir := t.TempDir()
+	testkit.WriteFile(t, filepath.Join(dir, "text.pem"), "no certificate")
+	for name, want := range map[string]string{"none.pem": "no such file", "text.pem": "holds no PEM certificate"} {
+		e, err := endpoint("tls://"+testkit.FreeAddress(t), &TLS{CA: option.Path(filepath.Join(dir, name))}, Dialing, Streams...)
+		if err == nil {
+			_, err = e.Dial(t.Context())
+		}
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", name, err, want)
+		}
+	}
+}
+
+func TestASocketFileHasItsModeAndIsNotTakenFromItsListener(t *testing.T) {
+	t.Chdir(t.TempDir()) // a socket's path must be short
+	e, err := endpoint("unix://s", nil, Listening, Streams...)
+	testkit.Must(t, err)
+	e.SocketMode = 0o620
+	l, err := e.Listen()
+	testkit.Must(t, err)
+	defer l.Close()
+	if _, err := e.Listen(); !errors.Is(err, syscall.EADDRINUSE) {
+		t.Errorf("a second listener got %v", err)
+	}
+	if info, err := os.Stat("s"); err != nil || info.Mode().Perm() != 0o620 {
+		t.Errorf("the file is %v, %v", info, err)
+	}
 }
