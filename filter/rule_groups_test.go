@@ -54,6 +54,16 @@ func TestAggregateAtTheEdgesOfItsValues(t *testing.T) {
 	}
 }
 
+func TestSumsThatOverflowBothWaysStayANumber(t *testing.T) {
+	p := compile(t, rules(`type = "aggregate", fields = { s = "sum(v)" }`))
+	for _, e := range []string{`{"v":1e308}`, `{"v":-1e308}`} {
+		p.Run(testkit.Batch(t, e, e))
+	}
+	if got := flush(p); len(got) != 1 || !strings.HasSuffix(got[0], `"s":0}`) {
+		t.Errorf("out came %s", got)
+	}
+}
+
 func TestAnEventAfterTheWindowBeginsANewGroup(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := compile(t, rules(`type = "aggregate", window = "1m", fields = { l = "list(v)" }`))

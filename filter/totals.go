@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"math"
 	"strconv"
 
 	"github.com/skidway/skidway/event"
@@ -142,7 +143,12 @@ func (c *cell) addNumber(text []byte) {
 		return
 	}
 	fraction, _ := strconv.ParseFloat(string(text), 64) // accepts has checked it
-	c.fraction += fraction
+	c.addFraction(fraction)
+}
+
+// addFraction stops short of infinity, since one of each sign would add up to no number.
+func (c *cell) addFraction(n float64) {
+	c.fraction = max(-math.MaxFloat64, min(c.fraction+n, math.MaxFloat64))
 }
 
 func (c *cell) addWhole(n int64) {
@@ -166,7 +172,7 @@ func (t *totals) merge(columns []column, later *totals) {
 			continue
 		case f == sumOf:
 			own.addWhole(other.whole)
-			own.fraction += other.fraction
+			own.addFraction(other.fraction)
 		case f == listOf:
 			own.text, own.hashes = append(own.text, other.text...), append(own.hashes, other.hashes...)
 		case own.givesWayTo(f, other.text):
