@@ -2,7 +2,6 @@ package parse
 
 import (
 	"bytes"
-	"math"
 	"slices"
 	"strconv"
 
@@ -154,11 +153,29 @@ func convertedNumber(b *event.Batch, v event.Value, kind captureKind) event.Valu
 		return v
 	}
 	if kind == asInt && len(exponent) > 0 {
-		value, err := strconv.ParseFloat(string(written), 64)
-		if err != nil {
-			return v
-		}
-		number = strconv.AppendFloat(b.Arena(), math.Trunc(value), 'f', 0, 64)
+		return shifted(b, v, whole, fraction, exponent)
+	}
+	return b.Commit(event.Number, number)
+}
+
+// shifted returns the whole part of v, a number with an exponent. It moves the
+// point, since a float64 would change the digits. A number too large for one stays text.
+func shifted(b *event.Batch, v event.Value, whole, fraction, exponent []byte) event.Value {
+	const mostDigits = 309
+	shift, _ := strconv.ParseInt(string(exponent[1:]), 10, 32) // the nearest, if it does not fit
+	significant := bytes.TrimLeft(slices.Concat(whole, fraction), "0")
+	size, number := int64(len(significant)-len(fraction))+shift, b.Arena()
+	switch {
+	case len(significant) == 0 || size <= 0:
+		return b.Commit(event.Number, append(number, '0'))
+	case size > mostDigits:
+		return v
+	case b.Bytes(v)[0] == '-':
+		number = append(number, '-')
+	}
+	number = append(number, significant[:min(int(size), len(significant))]...)
+	for range int(size) - len(significant) {
+		number = append(number, '0')
 	}
 	return b.Commit(event.Number, number)
 }

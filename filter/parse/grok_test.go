@@ -31,7 +31,8 @@ func TestGrokGivesWhatLogstashGives(t *testing.T) {
 
 func TestACaptureIsConvertedOnlyIfItIsOfItsType(t *testing.T) {
 	for kind, all := range map[string]examples{
-		"int":   {"-1.59e2", `{"v":-159}`, "1.59e1", `{"v":15}`, "1e999", `{"v":"1e999"}`, "-", `{"v":"-"}`, "12ms", `{"v":"12ms"}`},
+		"int": {"-1.59e2", `{"v":-159}`, "1.59e1", `{"v":15}`, "1e23", `{"v":100000000000000000000000}`, "-1e-1", `{"v":0}`, "1.234567890123456789E+18", `{"v":1234567890123456789}`, "0.05e2", `{"v":5}`, "0e999", `{"v":0}`,
+			"1e999", `{"v":"1e999"}`, "-", `{"v":"-"}`, "12ms", `{"v":"12ms"}`},
 		"float": {"1e3", `{"v":1.0e3}`, "1.2.3", `{"v":"1.2.3"}`, ".", `{"v":"."}`},
 		"bool":  {"FALSE", `{"v":false}`, "True", `{"v":true}`, "no", `{"v":"no"}`},
 	} {
