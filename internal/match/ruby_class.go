@@ -3,7 +3,6 @@ package match
 import (
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 )
 
@@ -109,9 +108,6 @@ func (p *rubyParser) escapedRune(from string) rune {
 		digits := p.takeRun(hexDigits, 4)
 		return p.codePoint(from, digits, len(digits) == 4)
 	case p.take("c"), p.take("C-"):
-		if p.take("?") {
-			return unicode.MaxASCII
-		}
 		return p.takeRune() & 0x1f
 	case p.rest[0] == 'x' || strings.IndexByte(octalDigits, p.rest[0]) >= 0:
 		return p.escapedBytes(from)

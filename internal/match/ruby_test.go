@@ -39,7 +39,7 @@ var dialect = []trial{
 	{`\X`, []string{"e\u0301a"}}, {`(?<q>["'])(?<v>.*?)\k<q>`, []string{`'a"b'`}}, {`(a|b)\1`, []string{"abb"}},
 	{`(?<a>k)(?i)\k'a'`, []string{"kK"}}, {`(?<n>\d+)\.\g<n>`, []string{"1.23"}}, {`(?<o>\()?\d(?(<o>)\)|;)`, []string{"(1)", "1;", "(1;"}},
 	{`(?<a>a*)+b`, []string{"aab"}}, {`(?:a*|b)*`, []string{"aab"}}, {`(?<=ab|c)(?<x>\d)(?!\.\d)`, []string{"c1.2 ab3"}},
-	{`a{2,}`, []string{"a aaa"}}, {`(?=a)a{2,}`, []string{"a aaa"}}, {`[[:ascii:]]+`, []string{"éa~é"}}, {`[[:a]]+`, []string{"b[:a"}},
+	{`a{2,}`, []string{"a aaa"}}, {`(?=a)a{2,}`, []string{"a aaa"}}, {`\c?`, []string{"?\x7f\x1f"}}, {`[[:ascii:]]+`, []string{"éa~é"}}, {`[[:a]]+`, []string{"b[:a"}},
 	{`\p{Any}\p{Punct}`, []string{"a$\n!"}}, {`\p{Alphabetic}\p{Uppercase}\p{Lowercase}`, []string{"1éÉé"}}, {`(?i)\p{Lu}+`, []string{"1aÉ"}}, {`(?i)[[:upper:]]+`, []string{"1aÉ"}},
 	{`(a)?(?(1)b|c)`, []string{"ab", "ac", "b"}}, {`[a&&b]|c`, []string{"abc"}}, {`(?=.)(?:[a&&b]|c)`, []string{"abc"}},
 	{`(?=(?<all>.*))\w`, []string{"-a b"}}, {`(?<a>x)(?<a>y)?(?'b'z)`, []string{"xz", "xyz"}}, {`(?:a{40}){40}b?`, []string{strings.Repeat("a", 1601)}},
