@@ -1,6 +1,7 @@
 package option
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -156,5 +157,12 @@ func TestDaysComeFirstInADuration(t *testing.T) {
 		if got, err := ParseDuration(text); err == nil {
 			t.Errorf("%s was read as %v", text, got)
 		}
+	}
+}
+
+func TestASecretIsNotPrinted(t *testing.T) {
+	secret := Secret("s3cret")
+	if got := fmt.Sprintf("%v %+v %#v %q %s", secret, struct{ Token Secret }{secret}, secret, secret, []Secret{secret}); strings.Contains(got, "s3cret") {
+		t.Errorf("got %s", got)
 	}
 }

@@ -35,6 +35,9 @@ const hidden = "[hidden]"
 
 func (Secret) String() string { return hidden }
 
+// GoString keeps the secret out of %#v.
+func (Secret) GoString() string { return hidden }
+
 // LogValue keeps the secret out of logs.
 func (Secret) LogValue() slog.Value { return slog.StringValue(hidden) }
 
