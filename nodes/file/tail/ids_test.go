@@ -118,3 +118,19 @@ func TestPaddingThatIsFilledWithoutAChangeOfTimeIsRead(t *testing.T) {
 	r.readAll(f)
 	r.want(texts("mapped"))
 }
+
+func TestAnArchiveKeepsItsIDsOnAMachineWithAnotherName(t *testing.T) {
+	r, lines := newRig(t, "paths", "*.gz"), numbered("line", 3)
+	r.write("a.gz", gzipped(strings.Join(lines, "\n")+"\n"))
+	r.withholdReceipts()
+	r.start()
+	r.want(lines)
+	r.stop()
+	first := r.ids
+	r.messages, r.ids, r.system.host = nil, nil, "renamed"
+	r.once()
+	r.want(lines)
+	if !slices.Equal(r.ids, first) {
+		t.Errorf("the ids were %v, and are %v", first, r.ids)
+	}
+}

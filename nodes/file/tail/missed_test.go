@@ -302,3 +302,16 @@ func TestHalfALineIsNotRescued(t *testing.T) {
 	r.runUntilIdle()
 	r.want()
 }
+
+func TestTheSameTextWithTheSameTimeInANewFileIsNotReadAgain(t *testing.T) {
+	r := newRig(t, "paths", "app.log")
+	r.write("app.log", "a\nb\n")
+	r.once()
+	r.write("restored", "a\nb\n")
+	testkit.Must(t, os.Chtimes(r.path("restored"), time.Time{}, statFile(r.path("app.log")).info.ModTime()))
+	r.rename("restored", "app.log")
+	r.runUntilIdle()
+	r.write("app.log", "c\n")
+	r.runUntilIdle()
+	r.want(texts("a", "b", "c"))
+}

@@ -400,3 +400,25 @@ func TestTextOnBothSidesOfAHoleIsRead(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileThatCannotBeOpenedForAWhileIsReportedAndReadOn(t *testing.T) {
+	r, now := newRig(t, "paths", "app.log"), time.Now()
+	r.system.now = func() time.Time { return now }
+	r.write("app.log", "a\n")
+	f := r.follower()
+	r.readAll(f)
+	f.failed(f.tails[0], &os.PathError{Op: "open", Path: r.path("app.log"), Err: syscall.EIO})
+	if got := fmt.Sprint(r.env.Report.Troubles()); !strings.Contains(got, syscall.EIO.Error()) {
+		t.Errorf("the troubles are %s", got)
+	}
+	r.write("app.log", "b\n")
+	for range 3 {
+		now = now.Add(time.Minute)
+		f.keepUp()
+		r.readAll(f)
+	}
+	r.want(texts("a", "b"))
+	if got := r.env.Report.Troubles(); len(got) > 0 {
+		t.Errorf("the troubles are still %v", got)
+	}
+}
