@@ -59,7 +59,7 @@ func TestSumsThatOverflowBothWaysStayANumber(t *testing.T) {
 	for _, e := range []string{`{"v":1e308}`, `{"v":-1e308}`} {
 		p.Run(testkit.Batch(t, e, e))
 	}
-	if got := flush(p); len(got) != 1 || !strings.HasSuffix(got[0], `"s":0}`) {
+	if got := flush(p); len(got) != 1 || !strings.HasPrefix(got[0], `{"s":0,`) {
 		t.Errorf("out came %s", got)
 	}
 }
