@@ -192,7 +192,8 @@ func TestOffsetsThatWereDeletedAreSavedWholeAgain(t *testing.T) {
 	s.save()
 	testkit.Must(t, os.RemoveAll(dir))
 	s.update(1, func(r *record) { r.Offset = 7 })
-	if !s.save() && !s.save() {
+	s.save() // which may only find that there is nothing to append to
+	if !s.save() {
 		t.Fatal("saving does not recover")
 	}
 	if again := loadState(dir, s.report); len(again.records) != 2 || again.records[1].Offset != 7 {
