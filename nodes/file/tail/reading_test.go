@@ -375,3 +375,50 @@ func TestFilesAreClosedForAComponentThatWaitsForDescriptors(t *testing.T) {
 		t.Errorf("got %d lines of %d", got, files)
 	}
 }
+
+func TestAnExclusionWithASlashIsMatchedAgainstThePath(t *testing.T) {
+	r := newRig(t, "paths", "**/*.log", "exclude", "debug/*.log")
+	r.write("debug/a.log", "excluded\n")
+	r.write("app/debug/a.log", "read\n")
+	r.once()
+	r.want(texts("read"))
+}
+
+func TestAPatternWithAnOpenBracketIsRefused(t *testing.T) {
+	if err := new(Pattern).UnmarshalOption(&option.Node{Text: "app[1.log"}); !strings.Contains(fmt.Sprint(err), "a backslash before") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTextOnBothSidesOfAHoleIsRead(t *testing.T) {
+	for _, size := range []int{holeSize, 3 * chunkSize} {
+		for _, c := range [][2]string{{"a\n", "b\n"}, {"\xff\xfea\x00\n\x00", "b\x00\n\x00"}, {"\xfe\xff\x00a\x00\n", "\x00b\x00\n"}} {
+			r := newRig(t, "paths", "app.log")
+			r.write("app.log", c[0]+strings.Repeat("\x00", size)+c[1])
+			r.once()
+			r.wantInAll(texts("a", "b"))
+		}
+	}
+}
+
+func TestAFileThatCannotBeOpenedForAWhileIsReportedAndReadOn(t *testing.T) {
+	r, now := newRig(t, "paths", "app.log"), time.Now()
+	r.system.now = func() time.Time { return now }
+	r.write("app.log", "a\n")
+	f := r.follower()
+	r.readAll(f)
+	f.failed(f.tails[0], &os.PathError{Op: "open", Path: r.path("app.log"), Err: syscall.EIO})
+	if got := fmt.Sprint(r.env.Report.Troubles()); !strings.Contains(got, syscall.EIO.Error()) {
+		t.Errorf("the troubles are %s", got)
+	}
+	r.write("app.log", "b\n")
+	for range 3 {
+		now = now.Add(time.Minute)
+		f.keepUp()
+		r.readAll(f)
+	}
+	r.want(texts("a", "b"))
+	if got := r.env.Report.Troubles(); len(got) > 0 {
+		t.Errorf("the troubles are still %v", got)
+	}
+}
