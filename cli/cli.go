@@ -37,6 +37,14 @@ type badCall struct{ error }
 // Main runs a command line, without the program's name, and returns its exit code.
 // Topology files may use the types in catalog.
 func Main(catalog config.Catalog, args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	return execute(ctx, catalog, args)
+}
+
+// execute is Main, with the end of ctx in place of a signal.
+func execute(ctx context.Context, catalog config.Catalog, args []string) int {
 	t := &target{catalog: catalog}
 	run := t.onFile(runCommand(t))
 	root := &cobra.Command{
@@ -80,9 +88,6 @@ func Main(catalog config.Catalog, args []string) int {
 	declareArguments(root)
 	root.SetArgs(args)
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0

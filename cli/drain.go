@@ -20,8 +20,8 @@ import (
 	"github.com/skidway/skidway/nodes/store"
 )
 
-// drainPoll is how often a drained node is asked what it still holds.
-const drainPoll = 250 * time.Millisecond
+// drainPoll is how often a drained node is asked what it still holds. Tests shorten it.
+var drainPoll = 250 * time.Millisecond
 
 // A drainCall is one run of drain.
 type drainCall struct {
