@@ -54,6 +54,8 @@ func TestExitCodes(t *testing.T) {
 		{allowBoth + " --curve-secret-key-file " + pair.Secret, "cannot read the file", 2},
 		{allowBoth + " --curve-allow-backend short --curve-secret-key-file " + keyFile, "--curve-allow-backend: entry 2 must be a key", 2},
 		{"--help", "--tls-ca file", 0},
+		{"--version", "skidway-broker version ", 0},
+		{both + " --fleet tls://" + a, "needs --tls-ca", 2},
 		{"", "--frontend is missing", 2},
 		{both + " --colour", "unknown flag", 2},
 		{both + " extra", "only flags", 2},
