@@ -78,7 +78,7 @@ func execute(ctx context.Context, catalog config.Catalog, args []string) int {
 	)
 	began := false
 	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
-		began = true
+		began = cmd.ValidateRequiredFlags() == nil // which cobra checks only after this
 		if cmd != run {
 			hangup.Release()
 		}

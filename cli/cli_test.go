@@ -195,6 +195,7 @@ func TestMistakesInACallExitWith2AndChangeNothing(t *testing.T) {
 		"restore site.toml archive ( --to out": "query: ",
 		"restore site.toml archive --to out --since 2026-03-04 --until 2026-03-04": "--since is not before --until",
 
+		"dismiss one": `"fleet" not set`,
 		"top site.toml --fleet unix://fleet.sock":       "--fleet takes the place of FILE and --data-dir",
 		"top --data-dir d --fleet unix://fleet.sock":    "--fleet takes the place of FILE and --data-dir",
 		"tap --fleet unix://fleet.sock":                 "NAME is missing",
