@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/skidway/skidway/component/testkit"
+	"github.com/skidway/skidway/filter/ruletest"
 	"github.com/skidway/skidway/topologies"
 )
 
@@ -156,4 +157,12 @@ func TestImportWritesATopologyAndOverwritesNothing(t *testing.T) {
 		"import logstash plain.conf --patterns absent":   "absent",
 		"import logstash plain.conf --geoip absent.mmdb": "absent.mmdb",
 	})
+}
+
+func TestImportNamesADatabaseByItsAbsolutePath(t *testing.T) {
+	inNewDir(t, "geo.conf", `input { stdin {} } filter { geoip { source => "ip" target => "geo" } } output { stdout { codec => json_lines } }`)
+	path, err := filepath.Abs("cities.mmdb")
+	testkit.Must(t, err)
+	ruletest.WriteCityDatabase(t, path, "Oslo")
+	call(t, "import logstash geo.conf --geoip cities.mmdb").want(0).prints(path).omits("GEOIP_CITY_DATABASE")
 }

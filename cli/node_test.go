@@ -96,6 +96,12 @@ func (s *site) edit(old, with string) {
 	testkit.WriteFile(s.t, s.path, strings.ReplaceAll(textOf(s.t, s.path), old, with))
 }
 
+// rename gives the output another name in the file.
+func (s *site) rename(name string) {
+	s.edit("outputs.out ", "outputs."+name+" ")
+	s.edit("=> out", "=> "+name)
+}
+
 func (s *site) send(lines ...string) { fmt.Fprintln(s.stdin, strings.Join(lines, "\n")) }
 
 func (s *site) await(waiting, retained, dead int64) {
@@ -215,6 +221,15 @@ func TestAWrongDataDirectoryIsNotTakenForAnEmptyNode(t *testing.T) {
 	wantFiles(t, ".", "empty", "site.toml")
 }
 
+func TestTheJournalOfARenamedOutputIsStillShownAndSearched(t *testing.T) {
+	inNewDir(t)
+	s := newSite(t, "a", "").start().fill()
+	s.stop()
+	s.rename("other")
+	call(t, "journal status a.toml").want(0).prints("Nothing in the file drains " + s.node.Plan().Outputs["out"].Queue.Dir + ": 2 events")
+	call(t, "journal search a.toml message:first").want(0).finds("first")
+}
+
 func TestAuditFailsForADeletedJournalUntilABaselineHasIt(t *testing.T) {
 	inNewDir(t)
 	s := newSite(t, "a", "").start().fill()
@@ -248,8 +263,7 @@ func TestDrainMovesAllToAPeerOrSaysWhatIsLeft(t *testing.T) {
 func TestDrainLeavesWhatThePeerHasNoOutputFor(t *testing.T) {
 	inNewDir(t)
 	a, b := newSite(t, "a", "").start().fill(), newSite(t, "b", "")
-	b.edit("outputs.out ", "outputs.other ")
-	b.edit("=> out", "=> other")
+	b.rename("other")
 	b.start()
 	const refusal = "Left: 2 events waiting for output out; b.data does not take them: it has no output or filter `out`"
 	call(t, "drain a.toml --to b.data").want(1, refusal).omits("Moved")
