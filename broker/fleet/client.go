@@ -56,6 +56,7 @@ func (c *Client) Members(ctx context.Context) ([]Member, error) {
 		}
 		m := Member{Name: e.Name, Instance: e.Instance, Age: e.Age, Silent: e.Silent, Dismissed: e.Dismissed, Outdated: e.Outdated}
 		if err := decode(e.Report, &m.Report); err != nil {
+			m.Unreadable = true
 			m.Findings = []diagnosis.Finding{{State: "FAULT", Severity: diagnosis.Critical, Summary: "its report cannot be read", Causes: []string{err.Error()}}}
 		}
 		members = append(members, m)

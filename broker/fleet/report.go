@@ -105,5 +105,7 @@ type Member struct {
 	Dismissed bool `json:"dismissed,omitempty"`
 	// Outdated says that the broker crashed, and may have lost a later report.
 	Outdated bool `json:"outdated,omitempty"`
+	// Unreadable says that its report could not be decoded, so its figures are missing.
+	Unreadable bool `json:"unreadable,omitempty"`
 	Report
 }

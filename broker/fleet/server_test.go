@@ -245,7 +245,7 @@ func TestAReportThatCannotBeReadHidesNoOther(t *testing.T) {
 	r := newRig(t).start()
 	r.join("odd", "not a report")
 	r.join("newer", map[string]any{"role": "indexer", "field_of_a_later_version": []int{1}})
-	if odd := r.await("odd", false); len(odd.Findings) != 1 || !odd.Findings[0].IsProblem() || odd.Findings[0].Summary != "its report cannot be read" {
+	if odd := r.await("odd", false); !odd.Unreadable || len(odd.Findings) != 1 || !odd.Findings[0].IsProblem() || odd.Findings[0].Summary != "its report cannot be read" {
 		t.Errorf("got %+v", odd)
 	}
 	if newer := r.await("newer", false); newer.Role != "indexer" || newer.Findings != nil {

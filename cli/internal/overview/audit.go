@@ -49,8 +49,7 @@ func NewAudit(earlier, now *Fleet) *Audit {
 		}
 	}
 	for _, p := range now.Processes {
-		if p.Outdated && slices.ContainsFunc(p.Components, func(c fleet.Component) bool { return c.Kind == "output" }) {
-			const note = "it has not reported since the fleet broker crashed, so it may have held more than is shown"
+		if note := whyIncomplete(p); note != "" {
 			a.Rows = append(a.Rows, Row{Node: p.Title, Role: p.Role, Instance: p.Instance, Kind: "node", Name: p.Role, Balance: observe.Balance{Gaps: 1}, Note: note})
 		}
 		for i, c := range p.Components {
@@ -62,6 +61,17 @@ func NewAudit(earlier, now *Fleet) *Audit {
 	a.Rows = append(a.Rows, links...)
 	a.Since(new(Audit))
 	return a
+}
+
+// whyIncomplete says why a process's rows may not show all that it holds, or returns "".
+func whyIncomplete(p *Process) string {
+	switch {
+	case p.Unreadable && !p.Dismissed:
+		return "its report cannot be read, so nothing is known of its events"
+	case p.Outdated && slices.ContainsFunc(p.Components, func(c fleet.Component) bool { return c.Kind == "output" }):
+		return "it has not reported since the fleet broker crashed, so it may have held more than is shown"
+	}
+	return ""
 }
 
 // Since leaves out of the verdict the losses and gaps that an earlier audit has shown, and

@@ -132,6 +132,15 @@ func TestRemovedComponentsAndSharedDirectoriesAreCountedOnce(t *testing.T) {
 	}
 }
 
+func TestANodeWhoseReportCannotBeReadIsAGapUntilItIsDismissed(t *testing.T) {
+	for dismissed, gaps := range map[bool]int64{false: 1, true: 0} {
+		f := New([]fleet.Member{{Name: "odd", Unreadable: true, Silent: true, Dismissed: dismissed}})
+		if a := NewAudit(f, f); a.Gaps != gaps || a.Clean != dismissed {
+			t.Errorf("dismissed is %v, and the audit %+v", dismissed, a)
+		}
+	}
+}
+
 func TestABaselineExcusesOldLossesButNotWhatASilentNodeHolds(t *testing.T) {
 	audit := func(lost, gaps int64) *Audit {
 		m := member("web", "collector", fleet.Component{Kind: "output", Name: "out", Balance: observe.Balance{Lost: lost, Gaps: gaps, Waiting: 7}})
