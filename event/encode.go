@@ -36,7 +36,6 @@ const (
 // compresses better by itself: ids, shapes, lengths and values.
 type encoder struct {
 	ids, shapes, lengths, values []byte
-	headRoom                     int              // how many unused bytes values begins with
 	used                         []Key            // in order of first use
 	keys                         []storedKey      // by Key
 	out                          bytes.Buffer     // the body up to its values, and then the envelope
@@ -73,9 +72,8 @@ func (b *Batch) Encode() []byte {
 	for _, k := range enc.used {
 		enc.bin(b.KeyName(k))
 	}
-	enc.bin(enc.ids, enc.shapes, enc.lengths)
-	_ = enc.pack.EncodeBytesLen(len(enc.values) - enc.headRoom)
-	body := enc.prepend(enc.out.Bytes())
+	enc.bin(enc.ids, enc.shapes, enc.lengths, enc.values)
+	body := enc.out.Bytes()
 	enc.packed = slices.Grow(enc.packed[:0], s2.MaxEncodedLen(len(body)))
 	enc.packed = s2.Encode(enc.packed[:cap(enc.packed)], body)
 
@@ -107,18 +105,6 @@ func (enc *encoder) beginRecord(h Header, codec, size int) {
 	_ = enc.pack.EncodeBytesLen(size)
 }
 
-// prepend returns head followed by the values. Those are most of a body, and are
-// not copied unless the room before them is too small.
-func (enc *encoder) prepend(head []byte) []byte {
-	if lacking := len(head) - enc.headRoom; lacking > 0 {
-		enc.values, enc.headRoom = slices.Insert(enc.values, 0, head[:lacking]...), len(head)
-	}
-	body := enc.values[enc.headRoom-len(head):]
-	copy(body, head)
-	enc.headRoom = len(head) + len(head)/8
-	return body
-}
-
 func (enc *encoder) bin(parts ...[]byte) {
 	for _, part := range parts {
 		_ = enc.pack.EncodeBytesLen(len(part))
@@ -145,7 +131,7 @@ func (enc *encoder) listFields(b *Batch) {
 	// Room for the worst case lets the loop count instead of append.
 	most := binary.MaxVarintLen32 * (len(b.fields) + len(b.rows))
 	shapes, lengths := slices.Grow(enc.shapes[:0], most)[:most], slices.Grow(enc.lengths[:0], most)[:most]
-	values, arena := slices.Grow(Wiped(enc.values), enc.headRoom+len(b.arena))[:enc.headRoom], b.arena
+	values, arena := slices.Grow(Wiped(enc.values), len(b.arena)), b.arena
 	keys := append(enc.keys[:0], make([]storedKey, b.Keys())...)
 	enc.used = enc.used[:0]
 	var s, l int
