@@ -48,8 +48,8 @@ type acceptor struct {
 	watch *time.Timer // runs closeIdle while connections are open
 }
 
-// Budgeted returns a listener that takes each connection's descriptor from the
-// process's budget, and reports a shortage. Closing it closes l. On a connection
+// Budgeted returns a listener for net/http. It takes each connection's descriptor
+// from the process's budget, and reports a shortage. Closing it closes l. On a connection
 // from a load balancer, Read and RemoteAddr first wait for the PROXY header.
 func Budgeted(l net.Listener, report *observe.Reporter) net.Listener {
 	return newAcceptor(l, budget.ProcessDescriptors(), report)
@@ -66,6 +66,7 @@ func (a *acceptor) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.yields = true
 	if own, ok := a.Listener.(*Listener); ok && own.Endpoint.isBalancer(s.RemoteAddr()) {
 		return &proxiedSocket{s, sync.OnceValue(func() bool { return s.learnClient(context.Background(), a.report) })}, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -23,11 +24,17 @@ type socket struct {
 	closed func()
 	// client, if set, is the address in the peer's PROXY header.
 	client atomic.Pointer[net.TCPAddr]
+	// yields lets other goroutines run after each large read. HTTP/2 buffers what it
+	// reads, so with many senders it would fill every window before any handler ran.
+	yields bool
 
 	mu                   sync.Mutex
 	received             int64
 	reading, interrupted bool
 }
+
+// largeRead is half of an HTTP/2 frame of the usual size.
+const largeRead = 8 << 10
 
 // ErrSlow is what a Read gives when its peer holds up a MemoryLimiter. The read deadline
 // has then passed; with a new one the connection can go on.
@@ -55,6 +62,9 @@ func (s *socket) Read(p []byte) (n int, err error) {
 		s.reading = true
 		s.mu.Unlock()
 		n, err = s.Conn.Read(p)
+	}
+	if s.yields && n >= largeRead {
+		defer runtime.Gosched()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

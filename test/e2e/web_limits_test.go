@@ -234,7 +234,7 @@ func TestForwardInputPastItsLimits(t *testing.T) {
 	})
 	t.Run("senders held back", func(t *testing.T) {
 		n := startWebNode(t, "forward", forwardType, fmt.Sprintf(
-			"busy_timeout = '1h'\n[outputs.out]\ntype = 'tcp'\naddress = %q\njournal.max_size = '16MiB'", testkit.FreeAddress(t)), 320)
+			"busy_timeout = '1h'\n[outputs.out]\ntype = 'tcp'\naddress = %q\njournal.max_size = '16MiB'", testkit.FreeAddress(t)), 240)
 		noise := make([]byte, 300<<10)
 		_, _ = rand.Read(noise)
 		n.hold(1000, bytes.Repeat(forwarded(1, string(noise)), 3))
