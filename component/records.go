@@ -332,7 +332,7 @@ func (b *Builder) isHeader(record []byte) bool {
 		b.Report.Counter("header_rows").Add(1)
 		return true
 	case ForeignHeader:
-		b.Report.Warn("a header row has other columns or another separator than the parser, so the rows under it do not parse",
+		b.Report.Warn("a header row has other columns or another separator than the parser, so the rows under it may not parse",
 			"source", b.source, "remedy", "make the parser's `columns`, `header` and `separator` fit the file")
 	}
 	return false

@@ -49,11 +49,13 @@ func (h *headed) Header(source string, row []byte) (kind component.Header) {
 			return component.MatchingHeader
 		case table.isForeign(row):
 			kind = component.ForeignHeader
-			if table.ragged { // it would read the rows into the wrong fields
-				strict := *h.For(source).(firstOf)[i].(*csv)
-				strict.ragged = false
-				h.remember(source, i, &strict)
+			// The rows under it must fail, rather than fill the wrong fields.
+			strict := *h.For(source).(firstOf)[i].(*csv)
+			strict.ragged = false
+			if !table.agreesWithOrder(row, strict.columns) {
+				strict.columns = nil
 			}
+			h.remember(source, i, &strict)
 		}
 	}
 	return kind
@@ -61,7 +63,7 @@ func (h *headed) Header(source string, row []byte) (kind component.Header) {
 
 // remember has a source read with p in the place of the parser at i.
 func (h *headed) remember(source string, i int, p component.Parser) {
-	h.bySource.Put([]byte(source), slices.Replace(slices.Clone(h.firstOf), i, i+1, p))
+	h.bySource.Put([]byte(source), slices.Replace(slices.Clone(h.For(source).(firstOf)), i, i+1, p))
 }
 
 func (h *headed) For(source string) component.Parser {
@@ -162,6 +164,18 @@ func (p *csv) isForeign(row []byte) bool {
 		}
 	}
 	return named > 1 && !p.isFullRow(row)
+}
+
+// agreesWithOrder reports whether each title in a row stands where order has its column.
+func (p *csv) agreesWithOrder(row []byte, order []event.Name) bool {
+	for _, column := range order {
+		var cell []byte
+		cell, row, _ = p.cutTitle(row)
+		if n := p.columnOf(cell); n >= 0 && p.columns[n] != column {
+			return false
+		}
+	}
+	return true
 }
 
 // isFullRow reports whether a row has a cell for each column, and no cell is a title.

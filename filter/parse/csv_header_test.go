@@ -30,7 +30,8 @@ func TestCSVKnowsItsHeaderRow(t *testing.T) {
 		},
 		`columns = ["@timestamp", ""]`: {"soon,text": component.NoHeader},
 	} {
-		p := &headed{firstOf: firstOf{jsonObject{}, parserOf(t, "csv", options)}}
+		list := firstOf{jsonObject{}, parserOf(t, "csv", options)}
+		p := &headed{firstOf: list, usual: list}
 		for row, want := range rows {
 			text := []byte(row)
 			if got := p.Header("", text); got != want {
@@ -90,8 +91,29 @@ func TestRaggedRowsAreReadByTheirHeader(t *testing.T) {
 		examples{"1,2", `{"a":"1","b":"2"}`}.check(t, p.For("another"))
 
 		p.Header("file", []byte("b,a,c"))
-		p.Header("file", []byte("a,b and more,c,text")) // a row that looks like a foreign header
+		p.Header("file", []byte("b,a and more,c,text")) // a row that looks like a foreign header
 		examples{"1,2,3", `{"b":"1","a":"2","c":"3"}`}.check(t, p.For("file"))
+		p.Header("file", []byte("a,x,c")) // a foreign header in another order than the last
+		examples{"1,2,3", fails}.check(t, p.For("file"))
+	}
+}
+
+func TestRowsUnderAForeignHeaderFillNoWrongField(t *testing.T) {
+	for header, want := range map[string]string{
+		"c,a,x":   fails,
+		"x,a,b":   fails,
+		"x,a,b,c": fails,
+		"a,x,c":   `{"a":"1","b":"2","c":"3"}`, // one column has another title
+	} {
+		parser, err := libraryOf(t, "p = { type = 'csv', columns = ['a', 'b', 'c'] }").Get([]string{"p"}, time.UTC)
+		testkit.Must(t, err)
+		p := parser.(component.HeadedParser)
+		if kind := p.Header("file", []byte(header)); kind != component.ForeignHeader {
+			t.Errorf("%s is a header of kind %d", header, kind)
+		}
+		examples{"1,2,3", want}.check(t, p.For("file"))
+		p.Header("file", []byte("a,b,c"))
+		examples{"1,2,3", `{"a":"1","b":"2","c":"3"}`}.check(t, p.For("file"))
 	}
 }
 
