@@ -18,7 +18,7 @@ type Proxy struct {
 	stalled gate
 
 	mu       sync.Mutex
-	listener net.Listener
+	listener net.Listener // nil during an outage
 	conns    []*net.TCPConn
 	muted    map[*net.TCPConn]bool
 	// asking has the clients that have sent something since they last got anything.
@@ -48,7 +48,7 @@ func (p *Proxy) Up() {
 			if err != nil {
 				return
 			}
-			go p.join(client.(*net.TCPConn))
+			go p.join(l, client.(*net.TCPConn))
 		}
 	}()
 }
@@ -56,7 +56,10 @@ func (p *Proxy) Up() {
 // Down refuses new connections and resets the others.
 func (p *Proxy) Down() {
 	p.mu.Lock()
-	p.listener.Close()
+	if p.listener != nil {
+		p.listener.Close()
+		p.listener = nil
+	}
 	p.mu.Unlock()
 	p.Reset()
 }
@@ -111,11 +114,16 @@ func (p *Proxy) Stall() { p.stalled.shut() }
 // Resume undoes Stall.
 func (p *Proxy) Resume() { p.stalled.open() }
 
-func (p *Proxy) join(client *net.TCPConn) {
+func (p *Proxy) join(from net.Listener, client *net.TCPConn) {
 	defer client.Close()
 	p.mu.Lock()
 	p.conns = append(p.conns, client)
+	missedByDown := p.listener != from
 	p.mu.Unlock()
+	if missedByDown { // it was accepted just before an outage, and must not outlive it
+		_ = client.SetLinger(0)
+		return
+	}
 	server, err := net.Dial("tcp", p.target)
 	if err != nil {
 		_ = client.SetLinger(0)
