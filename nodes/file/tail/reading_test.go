@@ -195,6 +195,7 @@ func TestBusyFilesDoNotStarveQuietOnes(t *testing.T) {
 }
 
 func TestClosedFilesAreStillFollowed(t *testing.T) {
+	t.Parallel() // it mostly waits
 	r := newRig(t, "paths", "*.log", "max_open_files", "2", "poll_interval", "1h")
 	var want []string
 	r.start()
@@ -249,6 +250,7 @@ func TestAFileTakenOutOfTheSettingsIsLeftAlone(t *testing.T) {
 }
 
 func TestANumberedNeighbourIsNoRotation(t *testing.T) {
+	t.Parallel() // it mostly waits
 	r := newRig(t, "paths", "worker")
 	r.write("worker", "a\n")
 	r.once()

@@ -79,6 +79,7 @@ func TestAFileMovedAnywhereIsReadToItsEnd(t *testing.T) {
 }
 
 func TestAnEmptyFileFilledAndCopiedWhileStopped(t *testing.T) {
+	t.Parallel() // it mostly waits
 	r := newRig(t, "paths", "app.log")
 	r.write("app.log.2", "from before\n")
 	tick()
@@ -293,6 +294,7 @@ func TestACopySeenOnlyEmptyAndThenDeletedRepeatsNothing(t *testing.T) {
 
 // With copytruncate, logrotate dates an archive from before it made the copy.
 func TestAnArchiveDatedBeforeItsLastLines(t *testing.T) {
+	t.Parallel() // it mostly waits
 	for _, read := range [][]string{nil, texts("a")} {
 		r := newRig(t, "paths", "app.log")
 		r.write("app.log", "")
