@@ -123,9 +123,10 @@ func (c *candidate) readHead(scratch []byte) (err error) {
 	return nil
 }
 
-// beginsLike reports whether c has the first text that is known of t.
+// beginsLike reports whether c has the first text that is known of t. A file that was
+// empty when it was opened does not, since the other checks go by its head.
 func (c *candidate) beginsLike(t *tail) bool {
-	if len(t.Marks) == 0 {
+	if len(t.Marks) == 0 || len(c.head.text) == 0 {
 		return false
 	}
 	result, _ := c.check(t.Marks[0])
@@ -187,7 +188,15 @@ func (c *candidate) ends() (marks, error) {
 func (f *follower) repeats(c *candidate, t *tail) (bool, error) {
 	if t.Packed && !c.packed { // the archive was found first, and its original is about to go
 		result, _, _ := t.Marks.compare(c.content)
-		return result == hasAll && (uncompressed(t.Path) == cmp.Or(c.home, c.path) || c.home == "" && c.info.Size() == t.Marks.end()), nil
+		switch {
+		case result != hasAll:
+			return false, nil
+		case uncompressed(t.Path) == cmp.Or(c.home, c.path):
+			return true, nil
+		case c.home != "" || c.info.Size() == t.Marks.end():
+			return c.home == "", nil
+		}
+		// The original is deleted and the archive has not been read as far, so look into it.
 	}
 	if result, _, err := t.Marks.compare(c.content); result == differs {
 		return false, err

@@ -109,6 +109,14 @@ func (r *rig) readAll(f *follower) {
 	}
 }
 
+// scanAndRead has f look at the files and take all that it can, gathering nothing.
+func (r *rig) scanAndRead(f *follower) {
+	f.scan()
+	r.readAll(f)
+	f.closeBatch()
+	r.readAll(f)
+}
+
 func (r *rig) start() {
 	in := &input{options: &r.options, env: r.env, system: r.system}
 	testkit.Must(r, in.Open())

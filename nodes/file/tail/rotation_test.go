@@ -371,3 +371,44 @@ func TestALineThatIsCutByTwoTruncationsIsJoined(t *testing.T) {
 	r.wantInAll(texts("first", "one long line", "last"))
 	r.wantGaps(false)
 }
+
+func TestACopyThatIsFilledWhileItIsExaminedRepeatsNothing(t *testing.T) {
+	for _, paths := range []string{"app.log", "app.log*"} {
+		r, old := newRig(t, "paths", paths), numbered("old", 100)
+		born := r.system.born
+		r.system.born = func(file *os.File) int64 { // called just after the file's size is taken
+			if filepath.Base(file.Name()) == "app.log.1" && r.read("app.log.1") == "" {
+				r.writeLines("app.log.1", old)
+			}
+			return born(file)
+		}
+		r.writeLines("app.log", old)
+		f := r.follower()
+		r.readAll(f)
+		tick()
+		r.write("app.log.1", "")
+		r.scanAndRead(f)
+		r.truncate("app.log")
+		r.write("app.log", "new\n")
+		r.scanAndRead(f)
+		r.want(old, texts("new"))
+	}
+}
+
+func TestADeletedCopyRepeatsNothingOfAnArchiveThatIsStillUnread(t *testing.T) {
+	r, old := newRig(t, "paths", "app.log*"), numbered("old", 100)
+	r.writeLines("app.log", old)
+	f := r.follower()
+	r.readAll(f)
+	r.write("app.log.1", "")
+	r.scanAndRead(f) // which opens the copy while it is empty
+	dated := time.Now()
+	tick()
+	r.write("app.log", "last\n")
+	r.copyTruncate("app.log", "app.log.1")
+	r.compress("app.log.1", "app.log.2.gz") // as after two rotations
+	testkit.Must(t, os.Chtimes(r.path("app.log.2.gz"), dated, dated))
+	r.write("app.log", "new\n")
+	r.scanAndRead(f)
+	r.want(old, texts("last", "new"))
+}
