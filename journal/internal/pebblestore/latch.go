@@ -24,7 +24,6 @@ type errorLatchFS struct {
 
 	failure    atomic.Pointer[error]
 	committing atomic.Bool // the log is taking records, and not just deletions
-	newLog     atomic.Bool // a log has been made since the directory was synced
 	log        atomic.Pointer[latchedLog]
 }
 
@@ -58,11 +57,11 @@ func (f *errorLatchFS) Create(name string, category vfs.DiskWriteCategory) (vfs.
 			f.spareLog = ""
 			return err
 		}
-		if IsLog(name) {
-			f.newLog.Store(true)
-		}
 		file, err = f.FS.Create(name, category)
-		return err
+		if err != nil || !IsLog(name) {
+			return err
+		}
+		return SyncDir(f.FS, f.dir) // or a power cut could take the log's name, and so its records
 	})
 	if file == nil {
 		file, err = vfs.NewMem().Create("nowhere", category)
@@ -83,12 +82,10 @@ func (f *errorLatchFS) ReuseForWrite(_, name string, category vfs.DiskWriteCateg
 	return f.Create(name, category)
 }
 
-// OpenDir takes no descriptor. Pebble keeps several directories open, and all
-// that it does with them is an occasional sync.
-func (f *errorLatchFS) OpenDir(name string) (vfs.File, error) {
-	placeholder, err := vfs.NewMem().OpenDir("")
-	return &latchedDir{placeholder, f, name}, err
-}
+// OpenDir returns a placeholder, since all that Pebble does with a directory is to sync it.
+// Only a log's name has to last, and Create sees to that. A table's need not, because its
+// log stays until the table has been moved out.
+func (f *errorLatchFS) OpenDir(string) (vfs.File, error) { return vfs.NewMem().OpenDir("") }
 
 // Remove spares logs, which are needed until their tables have been moved out.
 func (f *errorLatchFS) Remove(name string) error {
@@ -111,21 +108,6 @@ func (f *errorLatchFS) Rename(from, to string) error {
 func (f *errorLatchFS) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }
 
 func (f *errorLatchFS) Unwrap() vfs.FS { return f.FS }
-
-type latchedDir struct {
-	vfs.File
-	fs   *errorLatchFS
-	name string
-}
-
-// Sync is needed only for the name of a new log. A table's name need not last
-// here, since its log stays until the table has been moved out.
-func (d *latchedDir) Sync() error {
-	if d.name == d.fs.dir && !d.fs.newLog.Swap(false) {
-		return nil
-	}
-	return d.fs.try(func() error { return SyncDir(d.fs.FS, d.name) })
-}
 
 // SyncDir makes the names in a directory durable.
 func SyncDir(fs vfs.FS, dir string) error {

@@ -62,9 +62,9 @@ type Store struct {
 	fs *errorLatchFS
 }
 
-// Create makes a store in an empty directory. It holds capacity bytes of values
-// in memory without flushing by itself. It calls onNewLog with the path of each
-// log that it starts, while that file is open.
+// Create makes a store in an empty directory, which the caller has made durable. It
+// holds capacity bytes of values in memory without flushing by itself. It calls
+// onNewLog with the path of each log that it starts, while that file is open.
 func Create(fs vfs.FS, dir string, capacity int64, onNewLog func(path string)) (*Store, error) {
 	s := &Store{fs: &errorLatchFS{FS: fs, dir: dir, onNewLog: onNewLog}}
 	o := &pebble.Options{

@@ -171,3 +171,27 @@ func TestALogThatPebbleLeavesBetweenTwoSyncsIsDurable(t *testing.T) {
 		}
 	}
 }
+
+// Pebble syncs the directory after it makes a log, and also from a flush that may be
+// running at that moment. The log's name must last in whatever order those come.
+func TestALogIsDurableWhenAFlushSyncsTheDirectoryJustBeforeItIsMade(t *testing.T) {
+	mem := vfs.NewCrashableMem()
+	var syncOfFlush func() error
+	s := create(t, errorfs.Wrap(mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if syncOfFlush != nil && op.Kind == errorfs.OpCreate && IsLog(op.Path) {
+			return syncOfFlush()
+		}
+		return nil
+	})))
+	testkit.Must(t, SyncDir(mem, ""))
+	dir, err := s.fs.OpenDir("head")
+	testkit.Must(t, err)
+	syncOfFlush = dir.Sync
+	testkit.Must(t, s.Flush(nil))
+	testkit.Must(t, put(s, "a", noise(100)))
+
+	after := mem.CrashClone(vfs.CrashCloneCfg{})
+	if !slices.ContainsFunc(list(after, IsLog), func(log string) bool { return bytes.Contains(read(t, after, log), noise(100)) }) {
+		t.Errorf("the synced value is in none of %v", list(after, IsLog))
+	}
+}
