@@ -2,6 +2,7 @@ package journal
 
 import (
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -13,6 +14,9 @@ import (
 type faultyFS struct {
 	vfs.FS
 	syncs, tables, reuses atomic.Int64
+	// slowEvery, unless zero, has one in so many changes let other goroutines run first.
+	slowEvery int64
+	changes   atomic.Int64
 
 	mu       sync.Mutex
 	before   func(op string) error // runs before each change, and may fail it
@@ -50,6 +54,11 @@ func (f *faultyFS) peakUsed() int64 {
 
 // change runs one operation at a time, so that before sees a still filesystem.
 func (f *faultyFS) change(op string, do func() error) error {
+	if f.slowEvery > 0 && f.changes.Add(1)%f.slowEvery == 0 {
+		for range 2000 {
+			runtime.Gosched()
+		}
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.before != nil {

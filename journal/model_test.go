@@ -58,6 +58,7 @@ func newModel(t *testing.T, seed int) *model {
 
 func (m *model) start(fs vfs.FS) {
 	m.disk = newFaultyFS(fs)
+	m.disk.slowEvery = 11 // so that Pebble's work in the background overlaps the journal's
 	m.o.FS, m.out, m.dropped = m.disk, map[int]uint64{}, 0
 	m.j = open(m, m.o)
 }
