@@ -29,7 +29,7 @@ type model struct {
 	owed    map[int]Record // synced, and not delivered or excused; without Data
 	out     map[int]uint64 // handed out
 	settled map[int]bool   // delivered or dropped: a crash may bring these back
-	hurt    map[int]bool   // in a file that was damaged
+	hurt    map[int]bool   // in the file that has just been damaged
 	dropped int64          // of Stats.DroppedFull, accounted for
 }
 
@@ -244,6 +244,7 @@ func (m *model) damage() {
 	}
 	m.start(fs)
 	m.check(true)
+	clear(m.hurt) // a record that is still there had a second copy, and is owed like any other
 }
 
 // fillDisk has a write meet a full disk, which the reader has to get by on.
