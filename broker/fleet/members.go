@@ -33,11 +33,12 @@ type member struct {
 	report    []byte // replaced, and never changed
 	reported  time.Time
 	conn      *transport.Conn // nil while it is not connected
+	current   bool            // the report came over conn, and not from an earlier run
 	dismissed bool
 	outdated  bool
 }
 
-func (m *member) isSilent() bool { return m.conn == nil || time.Since(m.reported) > silentAfter }
+func (m *member) isSilent() bool { return !m.current || time.Since(m.reported) > silentAfter }
 
 // members are all that have ever reported. The lock guards them and is never held during I/O.
 type members struct {
@@ -64,7 +65,7 @@ func (ms *members) join(key memberKey, conn *transport.Conn) error {
 	case m.conn != nil:
 		m.conn.Abort()
 	}
-	m.conn = conn
+	m.conn, m.current = conn, false
 	return nil
 }
 
@@ -79,10 +80,11 @@ func (ms *members) update(key memberKey, conn *transport.Conn, report []byte) er
 	if stored > maxStored {
 		return errFleetFull
 	}
-	if m.report == nil || m.dismissed || m.outdated {
+	if m.isSilent() {
 		ms.changes++
 	}
-	ms.stored, m.report, m.reported, m.dismissed, m.outdated = stored, report, time.Now(), false, false
+	ms.stored = stored
+	*m = member{report: report, reported: time.Now(), conn: conn, current: true}
 	return nil
 }
 
@@ -90,7 +92,7 @@ func (ms *members) leave(key memberKey, conn *transport.Conn) {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
 	if m := ms.all[key]; m != nil && m.conn == conn {
-		m.conn = nil
+		m.conn, m.current = nil, false
 		ms.changes++
 		if m.report == nil {
 			delete(ms.all, key)

@@ -55,6 +55,25 @@ func TestAMemberThatReportsIsNeitherReplacedNorDismissed(t *testing.T) {
 	}
 }
 
+func TestAMemberThatComesBackIsSilentUntilItReports(t *testing.T) {
+	ms, key, conn := newMembers(), memberKey{name: "a"}, new(transport.Conn)
+	ms.leave(key, ms.report(t, "a", "stopped"))
+	testkit.Must(t, ms.join(key, conn))
+	if e := ms.byName()["a"]; !e.Silent {
+		t.Errorf("the report of its last run passes for a current one: %+v", e)
+	}
+
+	_, before := ms.entries()
+	testkit.Must(t, ms.update(key, conn, []byte("running")))
+	all, after := ms.entries()
+	if all[0].Silent || string(all[0].Report) != "running" {
+		t.Errorf("after it reported: %+v", all[0])
+	}
+	if after == before {
+		t.Error("its return is not saved at once, so after a crash its old report would pass for its last")
+	}
+}
+
 func TestReportsAreBoundedTogether(t *testing.T) {
 	ms, large := newMembers(), make([]byte, maxMessage)
 	var err error
